@@ -1,0 +1,221 @@
+package joinplan
+
+// defaultBudget is in the units of effort, each a few nanoseconds on a desktop.
+const defaultBudget = 4_000_000
+
+// ordering searches the join orders of a block. Its nodes begin as the
+// relations. Past the budget, each round merges some nodes into one.
+type ordering struct {
+	*block
+	// node and around hold, for each relation, the relations of its node and
+	// those adjacent to that.
+	node, around [MaxRelations]mask
+	nodes        int
+	// lone holds the relations that are still nodes of their own.
+	lone  mask
+	round int
+	// bySize holds the results that wait to be extended, by their count of nodes.
+	bySize [][]*result
+	// spent is the effort so far, at these prices for a new set and a join.
+	spent, perSet, perJoin int64
+}
+
+// orderJoins fills the table up to the join of all relations, if it finds one.
+// Past the budget this is Kossmann and Stocker's IDP-1: plan all joins of up to
+// k nodes, make the best of the largest a node, and begin again. That node keeps
+// its plan for every site, so merging fixes what is joined and not where.
+func (b *block) orderJoins() {
+	sites := int64(b.net.usable.count())
+	o := ordering{block: b, nodes: len(b.leaves), lone: b.graph.all, perSet: 64 + sites*sites, perJoin: 8 + sites}
+	o.bySize = make([][]*result, o.nodes+1)
+	for r := range b.leaves {
+		o.node[r], o.around[r] = bit(r), b.graph.vertices[r].adjacent
+	}
+	if o.nodes == 2 || o.affords(o.nodes, b.budget) {
+		o.plan(o.nodes)
+		return
+	}
+	b.iterated = true
+	for o.nodes > 1 {
+		best := o.plan(o.blockSize())
+		if best == nil {
+			return
+		}
+		o.merge(best.rels)
+	}
+}
+
+// blockSize returns the most nodes that a round can afford to join. A round
+// that does a tenth of the remaining joins gets a tenth of the remaining
+// budget, so sparse graphs get large blocks and dense ones small.
+func (o *ordering) blockSize() int {
+	perNode := (o.budget - o.spent) / int64(o.nodes-1)
+	k := 2
+	for k < o.nodes && o.affords(k+1, perNode*int64(k)) {
+		k++
+	}
+	return k
+}
+
+func (o *ordering) merge(rels mask) {
+	around := o.adjacent(rels)
+	for rest := rels; rest != 0; rest &^= o.node[rest.first()] {
+		o.nodes--
+	}
+	o.nodes++
+	for r := range rels.all() {
+		o.node[r], o.around[r] = rels, around
+	}
+	o.lone &^= rels
+}
+
+func (o *ordering) adjacent(rels mask) (around mask) {
+	for rest := rels; rest != 0; rest &^= o.node[rest.first()] {
+		around |= o.around[rest.first()]
+	}
+	return around &^ rels
+}
+
+// grow visits once each connected set that adds up to room nodes to set. It
+// adds those in next, or their neighbours, and never one that is barred. It
+// stops, and returns false, when visit does.
+func (o *ordering) grow(set, next, barred mask, size, room int, visit func(set mask, size int) bool) bool {
+	for next &^= barred; next != 0; {
+		r := next.first()
+		barred |= o.node[r]
+		next &^= barred
+		if !visit(set|o.node[r], size+1) || room > 1 && !o.grow(set|o.node[r], next|o.around[r], barred, size+1, room-1, visit) {
+			return false
+		}
+	}
+	return true
+}
+
+// partners visits once each connected set of up to room nodes that is adjacent
+// to left and has nothing barred.
+func (o *ordering) partners(left, barred mask, room int, visit func(right mask, size int) bool) bool {
+	barred |= left
+	for next := o.adjacent(left) &^ barred; next != 0 && room > 0; next &^= barred {
+		r := next.first()
+		barred |= o.node[r]
+		if !visit(o.node[r], 1) || room > 1 && !o.grow(o.node[r], o.around[r], barred, 1, room-1, visit) {
+			return false
+		}
+	}
+	return true
+}
+
+// effort prices the join of two sets, with the key filters that it may try.
+func (o *ordering) effort(a, b mask) int64 {
+	return o.perJoin + o.filterEffort(a, b) + o.filterEffort(b, a)
+}
+
+func (o *ordering) filterEffort(left, right mask) int64 {
+	if !right.single() || right&o.targets == 0 {
+		return 0
+	}
+	t := &o.keysTo[right.first()]
+	if t.from&left == 0 {
+		return 0
+	}
+	effort := 2 * o.perJoin * int64(t.copies)
+	if len(o.leaves[right.first()].parts) > 1 {
+		effort *= o.perJoin / 4
+	}
+	return effort
+}
+
+// affords reports whether planning all joins of up to k nodes takes no more
+// than the given effort. Counting is far cheaper than planning.
+func (o *ordering) affords(k int, effort int64) bool {
+	var barred mask
+	count := func(left mask, size int) bool {
+		effort -= o.perSet
+		return effort >= 0 && o.partners(left, barred, k-size, func(right mask, _ int) bool {
+			effort -= o.effort(left, right)
+			return effort >= 0
+		})
+	}
+	for barred != o.graph.all {
+		r := (^barred).first()
+		barred |= o.node[r]
+		if !count(o.node[r], 1) || !o.grow(o.node[r], o.around[r], barred, 1, k-1, count) {
+			return false
+		}
+	}
+	return true
+}
+
+// plan fills the table for all joins of up to k nodes, and returns the best of
+// the largest. Like Moerkotte and Neumann's DPccp it meets each pair of
+// connected sets once, and after all the pairs that make either set: it takes
+// the nodes from last to first, and for each the sets that begin with it, from
+// small to large.
+func (o *ordering) plan(k int) (best *result) {
+	o.round++
+	bestSize, bestScore := 2, never
+	for r := len(o.leaves) - 1; r >= 0; r-- {
+		if o.node[r].first() != r {
+			continue
+		}
+		var barred mask
+		for i := range r {
+			if o.node[i].first() < r {
+				barred |= o.node[i]
+			}
+		}
+		o.bySize[1] = append(o.bySize[1], o.table[o.node[r]])
+		for size := 1; size <= k; size++ {
+			for _, left := range o.bySize[size] {
+				if !left.closed {
+					o.filterJoins(left, o.lone)
+					left.closed = true
+				}
+				if left.at == 0 {
+					continue
+				}
+				if size >= bestSize {
+					if score := o.score(left); best == nil || size > bestSize || score < bestScore {
+						best, bestSize, bestScore = left, size, score
+					}
+				}
+				o.partners(left.rels, barred, k-size, func(right mask, rightSize int) bool {
+					o.extend(left, right, size+rightSize)
+					return true
+				})
+			}
+			o.bySize[size] = o.bySize[size][:0]
+		}
+	}
+	return best
+}
+
+// extend joins left to the set rels, into a result of size nodes.
+func (o *ordering) extend(left *result, rels mask, size int) {
+	right := o.table[rels]
+	if right == nil || right.at == 0 || !o.graph.joinable(left.rels, rels) {
+		return
+	}
+	out := o.table[left.rels|rels]
+	if out == nil {
+		product := o.graph.size(left, right)
+		out = o.newResult(product.rows(), o.graph.width(left.rels|rels), left.permitted&right.permitted)
+		out.rels, out.size = left.rels|rels, product
+		o.table[out.rels] = out
+		o.spent += o.perSet
+	}
+	if out.round != o.round {
+		out.round = o.round
+		o.bySize[size] = append(o.bySize[size], out)
+	}
+	// What an earlier round closed, it planned from nodes at least as fine.
+	if !out.closed {
+		o.join(out, left, right)
+		o.spent += o.effort(left.rels, rels)
+	}
+}
+
+// score ranks the candidates for a merge, the lowest first.
+func (o *ordering) score(r *result) float64 {
+	return r.bytes
+}
