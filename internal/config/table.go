@@ -1,0 +1,207 @@
+package config
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/edged/edged/privacy"
+)
+
+const (
+	maxTables     = 256
+	maxNameLength = 255
+	maxAllowTerms = 64
+	maxSkip       = 1_000_000
+)
+
+// Table is this node's shard of a table. An unset option has its zero value.
+type Table struct {
+	Name string
+	Line int
+	// Path is an absolute doublestar pattern.
+	Path      string
+	Nulls     []string
+	Delimiter string
+	// Decimal is "." or ",".
+	Decimal string
+	// Encoding is "utf-8", "utf-16" or "latin-1".
+	Encoding   string
+	DateFormat string
+	Skip       *int
+	Header     *bool
+	Level      *privacy.Level
+	// Allow is nil when unset, and empty when only the owner is allowed.
+	Allow   privacy.List
+	Replica string
+	// Types is sorted by column.
+	Types []ColumnType
+}
+
+// ColumnType is a column's declared type, which only the engine can check.
+type ColumnType struct {
+	Column string
+	Type   string
+	Line   int
+}
+
+type tableDocument struct {
+	Path       string
+	Nulls      []string
+	Delimiter  string
+	Decimal    string
+	Encoding   string
+	DateFormat string `toml:"date_format"`
+	Skip       *int
+	Header     *bool
+	Level      *privacy.Level
+	Allow      *[]string
+	Replica    string
+	Columns    map[string]struct{ Type string }
+}
+
+// globEscaper makes a folder's name match only itself. A backslash goes in a
+// class, because doublestar.SplitPattern leaves an escaped one doubled.
+var globEscaper = strings.NewReplacer(
+	`\`, `[\\]`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`)
+
+func (c *Config) setTables(docs map[string]tableDocument) error {
+	names := slices.Sorted(maps.Keys(docs))
+	if len(names) > maxTables {
+		return c.invalid(keyPath{"tables"}, "has %d tables", len(names)).
+			Fix("Keep at most %d; one table's path can match many files.", maxTables)
+	}
+	if err := c.checkSQLNames(keyPath{"tables"}, names); err != nil {
+		return err
+	}
+	for _, name := range names {
+		t, err := c.table(name, docs[name])
+		if err != nil {
+			return err
+		}
+		c.Tables = append(c.Tables, t)
+	}
+	return nil
+}
+
+func (c *Config) table(name string, doc tableDocument) (t Table, err error) {
+	at := keyPath{"tables", name}
+	t = Table{
+		Name: name, Line: c.lines.of(at),
+		Nulls: doc.Nulls, Delimiter: doc.Delimiter, Decimal: doc.Decimal,
+		Encoding: strings.ToLower(doc.Encoding), DateFormat: doc.DateFormat,
+		Skip: doc.Skip, Header: doc.Header, Level: doc.Level, Replica: doc.Replica,
+	}
+	if err := c.checkOptions(at, t); err != nil {
+		return t, err
+	}
+	if t.Allow, err = c.allowList(at.with("allow"), doc.Allow); err != nil {
+		return t, err
+	}
+	if t.Types, err = c.columnTypes(at.with("columns"), doc); err != nil {
+		return t, err
+	}
+	t.Path, err = c.pattern(at, doc.Path)
+	return t, err
+}
+
+func (c *Config) checkOptions(at keyPath, t Table) error {
+	for _, option := range []struct {
+		name string
+		ok   bool
+		want string
+	}{
+		{"delimiter", utf8.RuneCountInString(t.Delimiter) == 1 && !strings.ContainsAny(t.Delimiter, "\r\n\"\x00"),
+			`one character, such as ";", or "\t" in double quotes for a tab`},
+		{"decimal", t.Decimal == "." || t.Decimal == ",", `"." or ","`},
+		{"encoding", slices.Contains([]string{"utf-8", "utf-16", "latin-1"}, t.Encoding), `"utf-8", "utf-16" or "latin-1"`},
+		{"date_format", strings.Contains(t.DateFormat, "%"), `a strptime format, such as "%d/%m/%Y"`},
+		{"skip", t.Skip != nil && *t.Skip >= 0 && *t.Skip <= maxSkip, "a number of lines from 0 to 1000000"},
+		{"level", t.Level != nil && *t.Level >= 0 && *t.Level <= privacy.MaxLevel, "a level from 0 to 9"},
+		{"replica", validName(t.Replica), `a name such as a node could have, like "north"`},
+	} {
+		if key := at.with(option.name); c.lines.of(key) != 0 && !option.ok {
+			return c.invalid(key, "has a value that it cannot take").Fix("Set it to %s.", option.want)
+		}
+	}
+	return nil
+}
+
+func (c *Config) pattern(table keyPath, path string) (string, error) {
+	at := table.with("path")
+	switch {
+	case path == "":
+		return "", c.invalid(table, "has no path").Fix(`Name its files, like this: path = "visits/*.csv"`)
+	case strings.HasPrefix(path, "~/"):
+		return "", c.invalid(at, "starts with ~, which only a shell expands").Fix("Write the folder out in full.")
+	case strings.Contains(path, "://"):
+		return "", c.invalid(at, "is a URL").Fix("Name files on this machine.")
+	case !doublestar.ValidatePattern(path):
+		return "", c.invalid(at, "is %q, which is not a valid pattern", path).
+			Fix(`Close each [ and {, or put a backslash before one that is part of a name.`)
+	case filepath.IsAbs(path):
+		return filepath.Clean(path), nil
+	case strings.Contains(c.File, `\`) && strings.Contains(path, "{"):
+		// To expand braces, doublestar reads the folder's name as a pattern again.
+		return "", c.invalid(at, "has braces, which cannot be matched under a folder with a backslash in its name").
+			Fix("Rename the folder, or match the files with * instead.")
+	}
+	return filepath.Join(globEscaper.Replace(filepath.Dir(c.File)), path), nil
+}
+
+func (c *Config) allowList(at keyPath, terms *[]string) (privacy.List, error) {
+	if terms == nil {
+		return nil, nil
+	}
+	if len(*terms) > maxAllowTerms {
+		return nil, c.invalid(at, "has %d terms", len(*terms)).Fix("Keep at most %d; a tag can stand for many members.", maxAllowTerms)
+	}
+	for _, term := range *terms {
+		if !validName(strings.TrimPrefix(term, "tag:")) {
+			return nil, c.invalid(at, "has %q, which is neither a member's name nor a tag", term).
+				Fix(`Write each term like "lab" or "tag:clinic".`)
+		}
+	}
+	return append(privacy.List{}, *terms...), nil
+}
+
+func (c *Config) columnTypes(at keyPath, doc tableDocument) ([]ColumnType, error) {
+	names := slices.Sorted(maps.Keys(doc.Columns))
+	if err := c.checkSQLNames(at, names); err != nil {
+		return nil, err
+	}
+	var types []ColumnType
+	for _, name := range names {
+		declared := strings.TrimSpace(doc.Columns[name].Type)
+		if declared == "" {
+			return nil, c.invalid(at.with(name), "has no type").Fix(`Add one, like this: type = "VARCHAR"`)
+		}
+		types = append(types, ColumnType{Column: name, Type: declared, Line: c.lines.of(at.with(name, "type"))})
+	}
+	return types, nil
+}
+
+// checkSQLNames checks the names of a section's tables or columns.
+func (c *Config) checkSQLNames(in keyPath, names []string) error {
+	seen := make(map[string]keyPath, len(names))
+	for _, name := range names {
+		at := in.with(name)
+		if name == "" || len(name) > maxNameLength || strings.ContainsFunc(name, unicode.IsControl) {
+			return c.invalid(at, "is not a usable name").Fix("Use 1 to %d bytes of printable text.", maxNameLength)
+		}
+		if other, ok := seen[strings.ToLower(name)]; ok {
+			if c.lines.of(other) > c.lines.of(at) {
+				at, other = other, at
+			}
+			return c.invalid(at, "differs only in letter case from %s on line %d", other, c.lines.of(other)).
+				Fix("Rename or remove one, since SQL cannot tell them apart.")
+		}
+		seen[strings.ToLower(name)] = at
+	}
+	return nil
+}
