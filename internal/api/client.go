@@ -1,0 +1,130 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/edged/edged/internal/fault"
+)
+
+const (
+	// replyTimeout bounds the calls that a daemon answers from what it already
+	// knows, so that a frozen one cannot hang a script.
+	replyTimeout  = 10 * time.Second
+	maxReplyBytes = 64 << 20
+)
+
+// Client is the [Service] of the daemon in a folder. It holds no connection
+// between calls, so it needs no closing.
+type Client struct {
+	dir  string
+	http http.Client
+}
+
+var _ Service = (*Client)(nil)
+
+// NewClient returns a client for the daemon in dir.
+func NewClient(dir string) (*Client, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{dir: dir, http: http.Client{Transport: &http.Transport{
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dialSocket(ctx, dir) },
+		DisableKeepAlives: true,
+	}}}, nil
+}
+
+// Status implements [Service].
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return call[Status](ctx, c, http.MethodGet, statusPath, nil)
+}
+
+// Peers implements [Service].
+func (c *Client) Peers(ctx context.Context) ([]Peer, error) {
+	return call[[]Peer](ctx, c, http.MethodGet, peersPath, nil)
+}
+
+// Invite implements [Service].
+func (c *Client) Invite(ctx context.Context, req InviteRequest) (Invitation, error) {
+	body, err := json.Marshal(req)
+	if err != nil {
+		return Invitation{}, err
+	}
+	return call[Invitation](ctx, c, http.MethodPost, invitePath, body)
+}
+
+// call makes a request whose reply is prompt and is one JSON value.
+func call[Resp any](ctx context.Context, c *Client, method, path string, body []byte) (resp Resp, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, replyTimeout,
+		fault.New(fault.Unreachable, "the daemon in %s did not answer within %v", c.dir, replyTimeout).
+			Fix("See whether it is suspended or the machine is overloaded."))
+	defer cancel()
+	r, err := c.open(ctx, method, path, body)
+	if err != nil {
+		return resp, err
+	}
+	defer r.Close()
+	if err := json.NewDecoder(io.LimitReader(r, maxReplyBytes)).Decode(&resp); err != nil {
+		return resp, c.explain(ctx, err)
+	}
+	return resp, nil
+}
+
+// open makes a request, and returns the body of its reply or the daemon's error.
+func (c *Client) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
+	req, err := http.NewRequestWithContext(ctx, method, "http://edged"+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return nil, c.explain(ctx, err)
+	}
+	if resp.StatusCode == http.StatusOK {
+		return resp.Body, nil
+	}
+	defer resp.Body.Close()
+	var p problem
+	if err := json.NewDecoder(io.LimitReader(resp.Body, maxReplyBytes)).Decode(&p); err != nil || p.Kind == 0 {
+		return nil, fault.New(fault.Failed, "the daemon answered %q", resp.Status).Fix(restartRemedy)
+	}
+	return nil, new(fault.Error(p))
+}
+
+// explain says what a failure of the connection means.
+func (c *Client) explain(ctx context.Context, err error) error {
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		err = e.Err // the URL is made up, and would only mislead
+	}
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
+		return fault.New(fault.Unreachable, "no daemon is running in %s", c.dir).
+			Fix("Start one with `edged run --dir %s`.", shellWord(c.dir))
+	case errors.Is(err, fs.ErrPermission):
+		return fault.New(fault.Failed, "this user may not open the control socket in %s", c.dir).
+			Fix("Run the command as the user who runs the daemon, or as root.")
+	}
+	return fault.New(fault.Failed, "lost the daemon in %s: %v", c.dir, err).Fix("See its log for why it stopped.")
+}
+
+// shellWord quotes a path, if it must be, for a command that can be pasted.
+func shellWord(path string) string {
+	if !strings.ContainsAny(path, " \t\n'\"\\$`&|;<>()[]{}*?!#") {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}

@@ -1,0 +1,103 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/edged/edged/internal/fault"
+)
+
+const maxRequestBytes = 1 << 20
+
+const restartRemedy = "If edged was upgraded, restart the daemon so that it matches this command."
+
+func routes(s Service) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET "+statusPath, get(s.Status))
+	mux.Handle("GET "+peersPath, get(s.Peers))
+	mux.Handle("POST "+invitePath, post(s.Invite))
+	mux.Handle("/", refuse(fault.New(fault.Invalid, "the daemon does not know this request").Fix(restartRemedy)))
+	return mux
+}
+
+// get serves a method that takes no argument.
+func get[Resp any](method func(context.Context) (Resp, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		resp, err := method(r.Context())
+		reply(w, resp, err)
+	}
+}
+
+// post serves a method whose argument is the request's body.
+func post[Req, Resp any](method func(context.Context, Req) (Resp, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		req, err := readRequest[Req](w, r)
+		if err != nil {
+			writeError(w, err)
+			return
+		}
+		resp, err := method(r.Context(), req)
+		reply(w, resp, err)
+	}
+}
+
+func refuse(err error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { writeError(w, err) }
+}
+
+func readRequest[Req any](w http.ResponseWriter, r *http.Request) (req Req, err error) {
+	// Only once the body is read to its end does net/http notice a client leave.
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return req, fault.New(fault.Invalid, "the request is larger than 1 MiB").Fix("Send a smaller one.")
+	}
+	if err != nil {
+		return req, err
+	}
+	d := json.NewDecoder(bytes.NewReader(body))
+	// An option from a newer client must not be dropped without a word.
+	d.DisallowUnknownFields()
+	if err := d.Decode(&req); err != nil {
+		return req, fault.New(fault.Invalid, "the daemon cannot read the request: %v", err).Fix(restartRemedy)
+	}
+	return req, nil
+}
+
+func reply[Resp any](w http.ResponseWriter, resp Resp, err error) {
+	if err != nil {
+		writeError(w, err)
+		return
+	}
+	writeJSON(w, http.StatusOK, resp)
+}
+
+// problem is a [fault.Error] in JSON.
+type problem struct {
+	Kind   fault.Kind `json:"kind"`
+	Cause  string     `json:"cause"`
+	Remedy string     `json:"remedy,omitempty"`
+}
+
+func writeError(w http.ResponseWriter, err error) {
+	e := fault.From(err)
+	status := http.StatusInternalServerError
+	switch e.Kind {
+	case fault.Invalid:
+		status = http.StatusBadRequest
+	case fault.Refused:
+		status = http.StatusForbidden
+	case fault.Unreachable:
+		status = http.StatusServiceUnavailable
+	}
+	writeJSON(w, status, problem(*e))
+}
+
+func writeJSON[T any](w http.ResponseWriter, status int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // the client has gone, so there is nobody to tell
+}

@@ -1,0 +1,65 @@
+// Package api is how programs reach a running node: one [Service], served as
+// HTTP and JSON on a control socket in the node's folder, and a [Client] for it.
+// Whoever can open the socket acts as the node, so only its owner can.
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/edged/edged/privacy"
+)
+
+// Service is what a node does on request. Its methods run concurrently, and
+// return soon after ctx ends, which it does when the client leaves.
+type Service interface {
+	Status(ctx context.Context) (Status, error)
+	// Peers lists all nodes by name, this one too.
+	Peers(ctx context.Context) ([]Peer, error)
+	Invite(ctx context.Context, req InviteRequest) (Invitation, error)
+}
+
+// The path of each method.
+const (
+	statusPath = "/v1/status"
+	peersPath  = "/v1/peers"
+	invitePath = "/v1/invitations"
+)
+
+// Status describes a node that is ready.
+type Status struct {
+	Name    string        `json:"name"`
+	Level   privacy.Level `json:"level"`
+	Tags    []string      `json:"tags"`
+	Version string        `json:"version"`
+	// Listen has the port in use, even if the config left it open.
+	Listen string `json:"listen"`
+	// Alive and Down count nodes, this one too.
+	Alive int `json:"alive"`
+	Down  int `json:"down"`
+	// ConfigProblem says why the last reload was refused, if it was.
+	ConfigProblem string `json:"config_problem,omitempty"`
+}
+
+// Peer is a node as this node sees it.
+type Peer struct {
+	Name  string        `json:"name"`
+	Alive bool          `json:"alive"`
+	Level privacy.Level `json:"level"`
+	Tags  []string      `json:"tags"`
+	// RTT is nil for a node that is down or has not been measured.
+	RTT *time.Duration `json:"rtt_ns"`
+}
+
+// InviteRequest says whom a token admits, and for how long it can be redeemed.
+type InviteRequest struct {
+	Name  string        `json:"name"`
+	Level privacy.Level `json:"level"`
+	Tags  []string      `json:"tags"`
+	TTL   time.Duration `json:"ttl_ns"`
+}
+
+// Invitation holds a single-use token.
+type Invitation struct {
+	Token string `json:"token"`
+}
