@@ -107,13 +107,10 @@ func workloads(relations, shards int) (all []workload) {
 
 // The figures for ten relations are claimed for an exact search.
 func TestBenchmarkPlans(t *testing.T) {
-	for _, w := range slices.Concat(workloads(10, 1), workloads(60, 1)) {
+	for _, w := range slices.Concat(workloads(10, 1), workloads(60, 1), workloads(8, 8)) {
 		t.Run(w.String(), func(t *testing.T) {
 			p := w.problem(0)
-			plan, err := joinplan.Search(p)
-			if err != nil {
-				t.Fatal(err)
-			}
+			plan := mustSearch(t, p)
 			if w.relations == 10 && !plan.Exact {
 				t.Error("the default budget does not cover it")
 			}
@@ -132,46 +129,11 @@ func BenchmarkSearch(b *testing.B) {
 			var exact float64
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
-				plan, err := joinplan.Search(problems[i%len(problems)])
-				if err != nil {
-					b.Fatal(err)
-				}
-				if plan.Exact {
+				if mustSearch(b, problems[i%len(problems)]).Exact {
 					exact++
 				}
 			}
 			b.ReportMetric(exact/float64(b.N), "exact")
-		})
-	}
-}
-
-// BenchmarkIterativeLoss reports how much slower than the best plan the
-// iterative search's is, on problems small enough to know the best.
-func BenchmarkIterativeLoss(b *testing.B) {
-	for _, shape := range shapes {
-		b.Run(shape, func(b *testing.B) {
-			var logs, worst float64
-			for seed := 0; b.Loop(); seed++ {
-				w := workload{shape, 20, seed%2 == 1, 1}
-				if shape == "star" || shape == "clique" {
-					w.relations = 11
-				}
-				p := w.problem(seed)
-				p.Budget = math.MaxInt32
-				best, err := joinplan.Search(p)
-				if err != nil || !best.Exact {
-					b.Fatalf("no exact plan: %v", err)
-				}
-				p.Budget = 50_000
-				plan, err := joinplan.Search(p)
-				if err != nil || plan.Exact {
-					b.Fatalf("no iterative plan: %v", err)
-				}
-				ratio := plan.Time.Seconds() / best.Time.Seconds()
-				logs, worst = logs+math.Log(ratio), max(worst, ratio)
-			}
-			b.ReportMetric(math.Exp(logs/float64(b.N)), "x-mean")
-			b.ReportMetric(worst, "x-worst")
 		})
 	}
 }

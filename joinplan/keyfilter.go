@@ -22,6 +22,10 @@ type keyFilters struct {
 	reduced []source
 	tries   int
 	useful  []keySet
+	// hurried says that even the smallest rounds have overspent the budget, as
+	// they do with many shards on many sites. Keys are then taken only at the
+	// site of the join, or where their input is ready first.
+	hurried bool
 }
 
 type target struct {
@@ -130,8 +134,12 @@ func (j *filterJoin) try() {
 			sites |= bit(s)
 		}
 	}
-	if sites == 0 {
+	if sites == 0 || senders == 0 {
 		return
+	}
+	anywhere := senders
+	if j.hurried {
+		anywhere = bit(j.left.fastest(senders))
 	}
 	var soonest [MaxSites]float64
 	for c := range (j.keysTo[j.keys.To].holders & j.left.permitted).all() {
@@ -143,7 +151,7 @@ func (j *filterJoin) try() {
 	for s := range sites.all() {
 		work := rows * net.perRow[s]
 		least := j.leastArrival(s, &soonest, j.out.cells[s].time-work)
-		for a := range senders.all() {
+		for a := range (anywhere | senders&bit(s)).all() {
 			if least+work >= j.out.cells[s].time {
 				break
 			}

@@ -1,6 +1,7 @@
 package joinplan
 
-// defaultBudget is in the units of effort, each a few nanoseconds on a desktop.
+// defaultBudget is in the units of effort, each 5 to 10 ns on a
+// server. That is ample for a clique of ten relations on 15 sites.
 const defaultBudget = 4_000_000
 
 // ordering searches the join orders of a block. Its nodes begin as the
@@ -14,6 +15,8 @@ type ordering struct {
 	// lone holds the relations that are still nodes of their own.
 	lone  mask
 	round int
+	// iterating says that the block is past the budget.
+	iterating bool
 	// bySize holds the results that wait to be extended, by their count of nodes.
 	bySize [][]*result
 	// spent is the effort so far, at these prices for a new set and a join.
@@ -35,7 +38,7 @@ func (b *block) orderJoins() {
 		o.plan(o.nodes)
 		return
 	}
-	b.iterated = true
+	b.iterated, o.iterating = true, true
 	for o.nodes > 1 {
 		best := o.plan(o.blockSize())
 		if best == nil {
@@ -153,31 +156,28 @@ func (o *ordering) affords(k int, effort int64) bool {
 // small to large.
 func (o *ordering) plan(k int) (best *result) {
 	o.round++
-	bestSize, bestScore := 2, never
+	bestSize := 2
 	for r := len(o.leaves) - 1; r >= 0; r-- {
 		if o.node[r].first() != r {
 			continue
 		}
 		var barred mask
 		for i := range r {
-			if o.node[i].first() < r {
-				barred |= o.node[i]
-			}
+			barred |= o.node[i]
 		}
 		o.bySize[1] = append(o.bySize[1], o.table[o.node[r]])
 		for size := 1; size <= k; size++ {
 			for _, left := range o.bySize[size] {
 				if !left.closed {
+					o.hurried = o.iterating && o.spent > o.budget
 					o.filterJoins(left, o.lone)
 					left.closed = true
 				}
 				if left.at == 0 {
 					continue
 				}
-				if size >= bestSize {
-					if score := o.score(left); best == nil || size > bestSize || score < bestScore {
-						best, bestSize, bestScore = left, size, score
-					}
+				if size > bestSize || size == bestSize && (best == nil || mergesBetter(left, best)) {
+					best, bestSize = left, size
 				}
 				o.partners(left.rels, barred, k-size, func(right mask, rightSize int) bool {
 					o.extend(left, right, size+rightSize)
@@ -215,7 +215,12 @@ func (o *ordering) extend(left *result, rels mask, size int) {
 	}
 }
 
-// score ranks the candidates for a merge, the lowest first.
-func (o *ordering) score(r *result) float64 {
-	return r.bytes
+// mergesBetter reports whether a should be merged rather than b. A join that
+// narrows the permitted sites is put off, since its keys can no longer reach
+// the holders that it shuts out, whose tables must then travel whole.
+func mergesBetter(a, b *result) bool {
+	if x, y := a.permitted.count(), b.permitted.count(); x != y {
+		return x > y
+	}
+	return a.cells[a.fastest(a.at)].time < b.cells[b.fastest(b.at)].time
 }

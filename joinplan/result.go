@@ -48,6 +48,17 @@ func (r *result) improve(s int, c cell) {
 	}
 }
 
+// fastest returns the site that has r first, among one or more.
+func (r *result) fastest(among mask) int {
+	best := among.first()
+	for s := range among.all() {
+		if r.cells[s].time < r.cells[best].time {
+			best = s
+		}
+	}
+	return best
+}
+
 // sentTo is the cost of computing r at one site and having it at another.
 func (r *result) sentTo(net *network, from, to int) cost {
 	c := &r.cells[from]

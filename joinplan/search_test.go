@@ -120,6 +120,43 @@ func TestIterativeSearchIsSound(t *testing.T) {
 	}
 }
 
+// A budget far below the default makes problems iterative that are small
+// enough for their best plan to be known.
+func TestIterativeSearchStaysNearTheBest(t *testing.T) {
+	const seeds = 20
+	for _, w := range workloads(14, 1) {
+		if w.shape == "star" || w.shape == "clique" {
+			w.relations = 10
+		}
+		var logs, worst float64
+		for seed := range seeds {
+			p := w.problem(seed)
+			best := mustSearch(t, p)
+			p.Budget = 20_000
+			plan := mustSearch(t, p)
+			if !best.Exact || plan.Exact {
+				t.Fatalf("%v: exact is %v with the default budget, and %v with a small one", w, best.Exact, plan.Exact)
+			}
+			ratio := plan.Time.Seconds() / best.Time.Seconds()
+			logs, worst = logs+math.Log(ratio), max(worst, ratio)
+		}
+		mean := math.Exp(logs / seeds)
+		t.Logf("%v: mean %.2f, worst %.2f times the best", w, mean, worst)
+		if mean > 1.3 || worst > 3 {
+			t.Errorf("%v: too far from the best", w)
+		}
+	}
+}
+
+func mustSearch(t testing.TB, p joinplan.Problem) *joinplan.Plan {
+	t.Helper()
+	plan, err := joinplan.Search(p)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return plan
+}
+
 func TestSearchAtTheLimits(t *testing.T) {
 	for seed := range 3 {
 		t, g := seeded{t, seed}, newGenerator(seed)
@@ -134,10 +171,7 @@ func TestSearchAtTheLimits(t *testing.T) {
 		if seed > 0 { // The first is a cross product, whose rows would overflow.
 			g.connect(p.Query)
 		}
-		plan, err := joinplan.Search(p)
-		if err != nil {
-			t.Fatalf("%v", err)
-		}
-		check(t, &p, plan)
+		p.Sites[p.Requester].Speed = 1e7
+		check(t, &p, mustSearch(t, p))
 	}
 }
