@@ -24,11 +24,8 @@
 //  2. Solve each relation into a time for each site: the best copy of each
 //     shard, or the nested block by these same phases.
 //  3. Do the same for each connected set of relations, from its pairs of
-//     connected subsets (Moerkotte and Neumann, "Analysis of Two Existing and
-//     One New Dynamic Programming Algorithm for the Generation of Optimal Bushy
-//     Join Trees without Cross Products", VLDB 2006). Past a budget, fix the
-//     best few joins and repeat (Kossmann and Stocker, "Iterative Dynamic
-//     Programming: A New Class of Query Optimization Algorithms", TODS 2000).
+//     connected subsets (Moerkotte and Neumann's DPccp). Past a budget, fix the
+//     best few joins and repeat (Kossmann and Stocker's IDP).
 //  4. Add the finishing step and the delivery, and read the steps back from the
 //     fastest site.
 //
