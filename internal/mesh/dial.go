@@ -1,0 +1,222 @@
+package mesh
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/sec"
+
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/pki"
+)
+
+const (
+	dialTimeout = 10 * time.Second
+	// openTimeout is shorter, because a user waits on it.
+	openTimeout = 3 * time.Second
+)
+
+var (
+	errNoAddress = errors.New("no address of it is known")
+	errClosed    = errors.New("it closed the connection")
+)
+
+// Open returns a stream to the named member. On a live connection that costs no
+// round trip; otherwise it dials at once, and gives up within three seconds. The
+// context bounds only the opening. If the member does not serve the protocol,
+// the first Read says so.
+func (m *Mesh) Open(ctx context.Context, name, proto string) (*Stream, error) {
+	bounded, cancel := context.WithTimeout(ctx, openTimeout)
+	defer cancel()
+	for {
+		s, cert, err := m.reach(bounded, name)
+		if err == nil {
+			var stream *Stream
+			if stream, err = openStream(bounded, s, proto); err == nil {
+				stream.peer = cert
+				return stream, nil
+			}
+			if s.conn.IsClosed() && bounded.Err() == nil {
+				continue
+			}
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		return nil, unreachable(name, err)
+	}
+}
+
+// Connect returns once there is an admitted connection to the named member.
+func (m *Mesh) Connect(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	if _, _, err := m.reach(ctx, name); err != nil {
+		return unreachable(name, err)
+	}
+	return nil
+}
+
+func (m *Mesh) reach(ctx context.Context, name string) (*session, pki.Certificate, error) {
+	m.mu.Lock()
+	e := m.byName[name]
+	if e == nil {
+		m.mu.Unlock()
+		return nil, pki.Certificate{}, errors.New("no member has that name")
+	}
+	id, addrs := e.id, e.addrs
+	m.mu.Unlock()
+	return m.dial(ctx, id, addrs)
+}
+
+// DialPeer connects to a libp2p identity at addresses from an untrusted source.
+// They are remembered only if a member answers there.
+func (m *Mesh) DialPeer(ctx context.Context, id peer.ID, addrs []string) error {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	_, _, err := m.dial(ctx, id, cleanAddrs(addrs))
+	return err
+}
+
+// DialAddr connects to whichever member listens at a host:port. It does nothing
+// if that is this node, or one that is connected already.
+func (m *Mesh) DialAddr(ctx context.Context, addr string) error {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	m.mu.Lock()
+	id := m.foundAt[addr]
+	m.mu.Unlock()
+	if s, _ := m.admitted(id); s != nil || id == m.host.ID() {
+		return nil
+	}
+	id, err := m.identify(ctx, addr)
+	if err == nil {
+		m.mu.Lock()
+		m.foundAt[addr] = id
+		m.mu.Unlock()
+		if id != m.host.ID() {
+			_, _, err = m.dial(ctx, id, []string{addr})
+		}
+	}
+	if err != nil {
+		return unreachable(addr, err)
+	}
+	return nil
+}
+
+// identify learns whose key answers at an address. libp2p dials only a known key,
+// so this asks for one that nobody has, and reads the real one from the refusal.
+func (m *Mesh) identify(ctx context.Context, addr string) (peer.ID, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	nobody, err := peerID(pki.PublicKey{})
+	if err != nil {
+		return "", err
+	}
+	targets, err := m.stack.resolve(ctx, []string{addr})
+	if err != nil {
+		return "", err
+	}
+	refusals := make(chan error, len(targets))
+	for _, target := range targets {
+		go func() {
+			conn, err := m.stack.swarm.TransportForDialing(target).Dial(ctx, target, nobody)
+			if err == nil {
+				conn.Close()
+				err = errNotAccepted
+			}
+			refusals <- err
+		}()
+	}
+	for range targets {
+		refusal := <-refusals
+		if mismatch, ok := errors.AsType[sec.ErrPeerIDMismatch](refusal); ok {
+			return mismatch.Actual, nil
+		}
+		err = errors.Join(err, refusal)
+	}
+	return "", dialError{[]string{addr}, err}
+}
+
+func (m *Mesh) admitted(id peer.ID) (*session, pki.Certificate) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if e := m.byID[id]; e != nil {
+		return e.best(), e.cert
+	}
+	return nil, pki.Certificate{}
+}
+
+// dial returns an admitted connection to id, whichever end makes it first.
+func (m *Mesh) dial(ctx context.Context, id peer.ID, addrs []string) (*session, pki.Certificate, error) {
+	if s, cert := m.admitted(id); s != nil {
+		return s, cert, nil
+	}
+	if id == m.host.ID() {
+		return nil, pki.Certificate{}, errors.New("it is this node itself")
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	failed := make(chan error, 1)
+	go func() { failed <- m.dialAndGreet(ctx, id, addrs) }()
+	var err error
+	for {
+		changed := m.Changed()
+		if s, cert := m.admitted(id); s != nil {
+			return s, cert, nil
+		} else if err != nil {
+			return nil, cert, err
+		}
+		select {
+		case <-changed:
+		case err = <-failed:
+		}
+	}
+}
+
+// dialAndGreet returns the reason to give if there is no admitted connection after it.
+func (m *Mesh) dialAndGreet(ctx context.Context, id peer.ID, addrs []string) error {
+	conn, err := m.stack.dial(ctx, id, addrs)
+	if err != nil {
+		return err
+	}
+	s := m.session(conn)
+	if s == nil {
+		return errClosed
+	}
+	select {
+	case <-s.settled:
+		return cmp.Or(s.refusal, errClosed)
+	case <-ctx.Done():
+		return dialError{addrs, ctx.Err()}
+	}
+}
+
+// dialError words libp2p's list of failures, one for each address, as one clause.
+type dialError struct {
+	addrs []string
+	err   error
+}
+
+func (e dialError) Unwrap() error { return e.err }
+
+func (e dialError) Error() string {
+	at := strings.Join(e.addrs, ", ")
+	if _, ok := errors.AsType[sec.ErrPeerIDMismatch](e.err); ok {
+		return "another node answers at " + at
+	}
+	if errors.Is(e.err, syscall.ENETUNREACH) {
+		return "there is no route to " + at
+	}
+	return "nothing answers at " + at
+}
+
+func unreachable(who string, err error) error {
+	return fault.New(fault.Unreachable, "%s is unreachable: %v", who, err).
+		Fix("Check that the same version of `edged run` is running there, and that its port is open for UDP or TCP.")
+}

@@ -1,0 +1,67 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
+	blankhost "github.com/libp2p/go-libp2p/p2p/host/blank"
+)
+
+// Host returns the mesh as a libp2p host, for libraries that need one. Streams
+// that it opens or serves are with admitted members only. It runs no identify
+// service, so the caller must tell such a library when a member connects.
+func (m *Mesh) Host() host.Host { return m.host }
+
+type memberHost struct {
+	*blankhost.BlankHost
+	mesh *Mesh
+}
+
+func newMemberHost(m *Mesh) (*memberHost, error) {
+	blank := blankhost.NewBlankHost(m.stack.swarm, blankhost.WithEventBus(m.stack.bus))
+	if blank == nil {
+		return nil, errors.New("start libp2p: no host")
+	}
+	return &memberHost{BlankHost: blank, mesh: m}, nil
+}
+
+func (h *memberHost) Connect(ctx context.Context, to peer.AddrInfo) error {
+	return h.mesh.DialPeer(ctx, to.ID, HostPorts(to.Addrs...))
+}
+
+// NewStream never dials. Members run one version, so the first protocol will do.
+func (h *memberHost) NewStream(ctx context.Context, id peer.ID, protos ...protocol.ID) (network.Stream, error) {
+	s, cert := h.mesh.admitted(id)
+	if s == nil || len(protos) == 0 {
+		return nil, network.ErrNoConn
+	}
+	stream, err := openStream(ctx, s, string(protos[0]))
+	if err != nil {
+		return nil, err
+	}
+	stream.peer = cert
+	return hostStream{stream.raw, stream}, nil
+}
+
+func (h *memberHost) SetStreamHandler(proto protocol.ID, handler network.StreamHandler) {
+	h.SetStreamHandlerMatch(proto, func(asked protocol.ID) bool { return asked == proto }, handler)
+}
+
+func (h *memberHost) SetStreamHandlerMatch(proto protocol.ID, match func(protocol.ID) bool, handler network.StreamHandler) {
+	h.Mux().AddHandlerWithFunc(proto, match, streamHandler(func(s *Stream) { handler(hostStream{s.raw, s}) }))
+}
+
+func (h *memberHost) Close() error { return h.mesh.Close() }
+
+// hostStream is a Stream in libp2p's interface.
+type hostStream struct {
+	network.Stream
+	stream *Stream
+}
+
+func (s hostStream) Read(p []byte) (int, error)  { return s.stream.Read(p) }
+func (s hostStream) Write(p []byte) (int, error) { return s.stream.Write(p) }

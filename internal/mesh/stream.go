@@ -1,0 +1,186 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime/debug"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/multiformats/go-multistream"
+
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/privacy"
+)
+
+// negotiateTimeout bounds the wait for an inbound stream to name its protocol.
+const negotiateTimeout = 30 * time.Second
+
+// Stream is an ordered, encrypted byte stream to another member. One goroutine
+// may read while another writes. Read returns io.EOF only if the peer closed its
+// side; a lost connection or a reset is always another error.
+type Stream struct {
+	raw     network.Stream
+	lazy    io.Reader // the negotiation, on a stream that we opened
+	session *session
+	peer    pki.Certificate
+}
+
+// Peer returns the member at the other end, from a certificate that was verified
+// against the connection's key.
+func (s *Stream) Peer() privacy.Member { return s.peer.Member() }
+
+func (s *Stream) Read(p []byte) (int, error) {
+	if s.lazy != nil {
+		// An empty read waits for the peer to accept the protocol, and no more.
+		if _, err := s.lazy.Read(nil); errors.Is(err, multistream.ErrNotSupported[protocol.ID]{}) {
+			return 0, fault.New(fault.Unreachable, "%s does not serve %s", s.peerName(), s.raw.Protocol()).
+				Fix("Check with `edged status` there that it has finished starting, and that it runs the same edged.")
+		} else if err != nil {
+			return 0, s.broken(err)
+		}
+	}
+	n, err := s.raw.Read(p)
+	if n > 0 {
+		s.session.hear()
+	}
+	if err == io.EOF { //nolint:errorlint // Only the bare value is a clean end.
+		return n, err
+	}
+	return n, s.broken(err)
+}
+
+// broken takes io.EOF out of an error's chain. yamux puts it there when a TCP
+// connection is lost, and errors.Is would take a dead node for the end of its data.
+func (s *Stream) broken(err error) error {
+	if errors.Is(err, io.EOF) {
+		return fmt.Errorf("lost the connection to %s: %w", s.peerName(), network.ErrReset)
+	}
+	return err
+}
+
+func (s *Stream) peerName() string {
+	if s.peer.Name() == "" {
+		return "the other node"
+	}
+	return s.peer.Name()
+}
+
+func (s *Stream) Write(p []byte) (int, error) {
+	n, err := s.raw.Write(p)
+	return n, s.broken(err)
+}
+
+// Close stops reading and ends the stream after what was written. It does not
+// wait for delivery.
+func (s *Stream) Close() error { return s.raw.Close() }
+
+// CloseWrite gives the peer io.EOF after what was written.
+func (s *Stream) CloseWrite() error { return s.raw.CloseWrite() }
+
+// Reset abandons the stream, so that reads and writes fail at both ends.
+func (s *Stream) Reset() error { return s.raw.Reset() }
+
+// SetDeadline sets both deadlines.
+func (s *Stream) SetDeadline(t time.Time) error { return s.raw.SetDeadline(t) }
+
+// SetReadDeadline makes reads fail from t on.
+func (s *Stream) SetReadDeadline(t time.Time) error { return s.raw.SetReadDeadline(t) }
+
+// SetWriteDeadline makes writes fail from t on.
+func (s *Stream) SetWriteDeadline(t time.Time) error { return s.raw.SetWriteDeadline(t) }
+
+// openStream names the protocol and does not wait for the answer, which the
+// first Read takes. So a request leaves in the stream's first flight.
+func openStream(ctx context.Context, s *session, proto string) (*Stream, error) {
+	raw, err := s.conn.NewStream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = raw.Reset() })()
+	lazy := multistream.NewMSSelect(raw, protocol.ID(proto))
+	if err = raw.SetProtocol(protocol.ID(proto)); err == nil {
+		err = lazy.Flush()
+	}
+	if err != nil {
+		_ = raw.Reset()
+		return nil, err
+	}
+	return &Stream{raw: raw, lazy: lazy, session: s}, nil
+}
+
+// Handle serves a protocol to admitted members, each stream in a goroutine of its
+// own. The stream is closed when the handler returns, and reset if it panics.
+func (m *Mesh) Handle(proto string, handler func(*Stream)) {
+	m.host.Mux().AddHandler(protocol.ID(proto), streamHandler(handler))
+}
+
+// Unhandle stops serving a protocol. Streams that are open stay so.
+func (m *Mesh) Unhandle(proto string) { m.host.Mux().RemoveHandler(protocol.ID(proto)) }
+
+func streamHandler(handler func(*Stream)) protocol.HandlerFunc {
+	return func(_ protocol.ID, s io.ReadWriteCloser) error {
+		handler(s.(*Stream))
+		return nil
+	}
+}
+
+// serve takes every inbound stream.
+func (m *Mesh) serve(raw network.Stream) {
+	defer func() {
+		if p := recover(); p != nil {
+			_ = raw.Reset()
+			m.log.Error("a handler panicked", "protocol", raw.Protocol(), "panic", p, "stack", string(debug.Stack()))
+		}
+	}()
+	s, mux := m.gate(raw)
+	if s == nil {
+		_ = raw.ResetWithError(network.StreamGated)
+		return
+	}
+	_ = raw.SetDeadline(time.Now().Add(negotiateTimeout))
+	proto, handler, err := mux.Negotiate(raw)
+	if err != nil {
+		_ = raw.Close() // A reset could overtake the refusal.
+		return
+	}
+	if raw.SetProtocol(proto) != nil {
+		_ = raw.ResetWithError(network.StreamResourceLimitExceeded)
+		return
+	}
+	_ = raw.SetDeadline(time.Time{})
+	s.session.hear()
+	_ = handler(proto, s)
+	_ = raw.Close()
+}
+
+// gate returns the protocols that a stream may choose from: a member's, or the
+// door's. It returns a nil Stream for one that may have neither.
+func (m *Mesh) gate(raw network.Stream) (*Stream, protocol.Switch) {
+	conn := raw.Conn()
+	s := m.session(conn)
+	if s == nil {
+		return nil, nil
+	}
+	dialled := conn.Stat().Direction == network.DirOutbound
+	if dialled {
+		// The peer admits us first, and its streams can overtake its hello.
+		<-s.settled
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	stream := &Stream{raw: raw, session: s}
+	if s.member != nil {
+		stream.peer = s.member.cert
+		return stream, m.host.Mux()
+	}
+	if s.streams++; dialled || s.streams > strangerStreams {
+		s.evict.Reset(0)
+		return nil, nil
+	}
+	return stream, m.door
+}

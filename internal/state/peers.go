@@ -1,0 +1,71 @@
+package state
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/edged/edged/internal/pki"
+)
+
+// Peer is another member and the addresses at which it was last known.
+type Peer struct {
+	Certificate []byte
+	Addrs       []string
+}
+
+// Advert is a node's signed offer, with the certificate that proves it. This
+// package checks neither: whoever loads one verifies it.
+type Advert struct {
+	Certificate []byte
+	Body        []byte
+	Signature   []byte
+}
+
+// Peers loads the saved peer list, which may be empty.
+func (f Folder) Peers() ([]Peer, error) {
+	var peers []Peer
+	_, err := load(f.path(peersFile), peersFile, &peers)
+	return peers, err
+}
+
+// SavePeers stores the peer list.
+func (f Folder) SavePeers(peers []Peer) error { return store(f.path(peersFile), peersFile, peers) }
+
+// Advertisers lists the nodes that have a saved advert.
+func (f Folder) Advertisers() ([]string, error) {
+	entries, err := os.ReadDir(f.path(advertsDir))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, cannotRead(f.path(advertsDir), err)
+	}
+	var names []string
+	for _, e := range entries {
+		if pki.CheckName(e.Name()) == nil {
+			names = append(names, e.Name())
+		}
+	}
+	return names, nil
+}
+
+// Advert loads the advert of a node that [Folder.Advertisers] lists.
+func (f Folder) Advert(name string) (Advert, error) {
+	var a Advert
+	if err := pki.CheckName(name); err != nil {
+		return a, err
+	}
+	path := f.path(advertsDir, name)
+	found, err := load(path, advertKind, &a)
+	if err == nil && !found {
+		err = cannotRead(path, fs.ErrNotExist)
+	}
+	return a, err
+}
+
+// SaveAdvert stores a node's advert. Each has a file of its own, so that one
+// node's change does not rewrite them all.
+func (f Folder) SaveAdvert(name string, a Advert) error {
+	if err := pki.CheckName(name); err != nil {
+		return err
+	}
+	return store(f.path(advertsDir, name), advertKind, a)
+}
