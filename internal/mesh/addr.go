@@ -184,12 +184,17 @@ func (st *stack) bound() []netip.AddrPort {
 	return bound
 }
 
-// Addrs returns where others can reach this node now. A node that listens on
-// every interface names loopback only while it has nothing else.
+// Addrs returns where others can reach this node now.
 func (m *Mesh) Addrs() []string {
 	if len(m.cfg.Advertise) > 0 {
 		return slices.Clone(m.cfg.Advertise)
 	}
+	return m.ListenAddrs()
+}
+
+// ListenAddrs returns where this node listens. If that is on every interface, it
+// names loopback only while it has nothing else.
+func (m *Mesh) ListenAddrs() []string {
 	var addrs, local []string
 	for _, at := range m.stack.bound() {
 		if !at.Addr().IsUnspecified() {

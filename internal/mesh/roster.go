@@ -56,12 +56,30 @@ func (m *Mesh) Member(name string) (privacy.Member, bool) {
 	return cert.Member(), ok
 }
 
+// Connected reports whether there is an admitted connection to the named member.
+func (m *Mesh) Connected(name string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	e := m.byName[name]
+	return e != nil && e.best() != nil
+}
+
 // NameOf returns the name of the member that has a libp2p identity.
 func (m *Mesh) NameOf(id peer.ID) (string, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if e := m.byID[id]; e != nil {
 		return e.cert.Name(), true
+	}
+	return "", false
+}
+
+// IDOf returns the libp2p identity of the named member.
+func (m *Mesh) IDOf(name string) (peer.ID, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if e := m.byName[name]; e != nil {
+		return e.id, true
 	}
 	return "", false
 }

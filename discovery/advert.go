@@ -1,0 +1,237 @@
+package discovery
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/wire"
+)
+
+const (
+	advertPurpose = "advert/1"
+	maxCatalog    = 1 << 20
+	maxAdvert     = maxCatalog + 16<<10
+)
+
+// advertBody is what a node signs. Seq counts its adverts, so no clock orders them.
+type advertBody struct {
+	Seq   uint64
+	Offer Offer
+	Addrs []string
+}
+
+// advert is a verified advert. The zero advert stands for none.
+type advert struct {
+	advertBody
+	digest digest
+	signed state.Advert
+}
+
+type digest [16]byte
+
+func digestOf(data []byte) digest {
+	sum := sha256.Sum256(data)
+	return digest(sum[:len(digest{})])
+}
+
+func (a advert) version() version { return version{a.Seq, a.digest} }
+
+// version orders one node's adverts. The digest breaks ties, so that all agree
+// even when a node has lost count and signed two with one number.
+type version struct {
+	Seq    uint64
+	Digest digest
+}
+
+func (v version) after(o version) bool {
+	return cmp.Or(cmp.Compare(v.Seq, o.Seq), bytes.Compare(v.Digest[:], o.Digest[:])) > 0
+}
+
+func checkOffer(o Offer) error {
+	if len(o.Catalog) > maxCatalog {
+		return fault.New(fault.Invalid, "the description of this node's tables takes %d bytes, and the limit is %d", len(o.Catalog), maxCatalog).
+			Fix("Serve fewer tables or columns from this node.")
+	}
+	if o.CPUs < 0 || o.Speed < 0 || math.IsNaN(o.Speed) || math.IsInf(o.Speed, 0) {
+		return fmt.Errorf("an offer of %d CPUs at speed %v makes no sense", o.CPUs, o.Speed)
+	}
+	return nil
+}
+
+// adverts holds the newest advert of every node, in memory and on disk.
+type adverts struct {
+	mesh    *mesh.Mesh
+	self    string
+	folder  state.Folder
+	log     *slog.Logger
+	changed func() // called when our own advert changes
+
+	// writing orders changes, and is held across the disk so that mu need not be.
+	writing sync.Mutex
+	offer   *Offer // nil until the first SetOffer
+	unsaved map[string]bool
+	outbid  *rate.Limiter
+	closed  bool
+
+	mu   sync.Mutex
+	held map[string]advert
+}
+
+func newAdverts(m *mesh.Mesh, folder state.Folder, log *slog.Logger, changed func()) *adverts {
+	return &adverts{
+		mesh: m, self: m.Self().Name, folder: folder, log: log, changed: changed,
+		unsaved: map[string]bool{}, held: map[string]advert{},
+		outbid: rate.NewLimiter(rate.Every(time.Minute), 3),
+	}
+}
+
+// load passes over a damaged advert: its node shows as stale until it is fetched again.
+func (as *adverts) load() error {
+	names, err := as.folder.Advertisers()
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		signed, err := as.folder.Advert(name)
+		if err != nil && !errors.Is(err, state.ErrDamaged) {
+			return err
+		}
+		if err == nil {
+			var a advert
+			if name, a, err = as.verify(signed); err == nil {
+				as.held[name] = a
+				as.learnAddrs(a)
+				continue
+			}
+		}
+		as.log.Warn("ignoring a saved advert", "node", name, "error", fault.From(err).Cause)
+	}
+	return nil
+}
+
+func (as *adverts) close() {
+	as.writing.Lock()
+	defer as.writing.Unlock()
+	as.closed = true
+}
+
+func (as *adverts) get(name string) advert {
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	return as.held[name]
+}
+
+// verify enters the certificate in the roster, and checks the advert against the
+// one then in force. A record with no body carries only a certificate.
+func (as *adverts) verify(signed state.Advert) (string, advert, error) {
+	cert, err := as.mesh.Learn(signed.Certificate)
+	if err != nil || len(signed.Body) == 0 {
+		return cert.Name(), advert{}, err
+	}
+	if len(signed.Body) > maxAdvert || !cert.Signed(advertPurpose, signed.Body, signed.Signature) {
+		return cert.Name(), advert{}, fmt.Errorf("an advert in the name of %s is not its own", cert.Name())
+	}
+	a := advert{digest: digestOf(signed.Body), signed: signed}
+	if err := wire.Unmarshal(signed.Body, &a.advertBody); err != nil {
+		return cert.Name(), advert{}, err
+	}
+	return cert.Name(), a, checkOffer(a.Offer)
+}
+
+func (as *adverts) learnAddrs(a advert) {
+	_, _ = as.mesh.Learn(a.signed.Certificate, a.Addrs...) // verify has accepted the certificate
+}
+
+// accept takes an advert from any member, and keeps it if it is the newest.
+func (as *adverts) accept(signed state.Advert) error {
+	name, a, err := as.verify(signed)
+	if err != nil || a.Seq == 0 {
+		return err
+	}
+	as.writing.Lock()
+	defer as.writing.Unlock()
+	if !a.version().after(as.get(name).version()) {
+		return nil
+	}
+	if name != as.self || as.offer == nil {
+		as.keep(name, a)
+		as.learnAddrs(a)
+		return nil
+	}
+	// The cluster remembers more of our adverts than we do. The limit keeps two
+	// boards with one key from outbidding each other without end.
+	if !as.outbid.Allow() {
+		return nil
+	}
+	as.log.Warn("another copy of this node has advertised; its folder was restored from a backup or cloned")
+	return as.issue(a.Seq)
+}
+
+func (as *adverts) setOffer(offer Offer) error {
+	as.writing.Lock()
+	defer as.writing.Unlock()
+	as.offer = &offer
+	return as.issue(0)
+}
+
+// maintain republishes if our addresses have changed, and retries failed writes.
+func (as *adverts) maintain() error {
+	as.writing.Lock()
+	defer as.writing.Unlock()
+	for _, name := range slices.Collect(maps.Keys(as.unsaved)) {
+		as.keep(name, as.get(name))
+	}
+	if as.offer == nil {
+		return nil
+	}
+	return as.issue(0)
+}
+
+// issue signs a new advert numbered past seq, unless the last one will still do.
+func (as *adverts) issue(seq uint64) error {
+	last := as.get(as.self)
+	body := advertBody{Seq: last.Seq, Offer: *as.offer, Addrs: as.mesh.Addrs()}
+	data, err := wire.Marshal(body)
+	if err != nil || seq == 0 && bytes.Equal(data, last.signed.Body) {
+		return err
+	}
+	body.Seq = max(seq, last.Seq) + 1
+	if data, err = wire.Marshal(body); err != nil {
+		return err
+	}
+	signed := state.Advert{Certificate: as.mesh.Certificate().Bytes(), Body: data, Signature: as.mesh.Sign(advertPurpose, data)}
+	as.keep(as.self, advert{advertBody: body, digest: digestOf(data), signed: signed})
+	as.changed()
+	return nil
+}
+
+// keep stores an advert before anyone can see it. A full disk does not stop it
+// being used, since a wrong view of the cluster is worse than a forgetful one.
+func (as *adverts) keep(name string, a advert) {
+	if as.closed {
+		return
+	}
+	if err := as.folder.SaveAdvert(name, a.signed); err == nil {
+		delete(as.unsaved, name)
+	} else if !as.unsaved[name] {
+		as.unsaved[name] = true
+		as.log.Warn("cannot save an advert", "node", name, "error", fault.From(err).Cause)
+	}
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	as.held[name] = a
+}

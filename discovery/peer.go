@@ -1,0 +1,155 @@
+package discovery
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/mesh"
+)
+
+const (
+	pollInterval = 20 * time.Second
+	// Retries start at minRetry and double. A node with no connection at all keeps
+	// to aloneRetry, since it has nothing else to do and nobody else to hear from.
+	minRetry   = 100 * time.Millisecond
+	aloneRetry = 2 * time.Second
+	maxRetry   = 15 * time.Second
+)
+
+// tended is the state of the goroutine that tends one peer.
+type tended struct {
+	name   string
+	wake   signal
+	missed atomic.Bool            // a dial has failed since the last connection
+	agreed atomic.Pointer[digest] // what both ends last held
+}
+
+// watchRoster gives each member a goroutine, and wakes it when there is news.
+func (d *Discovery) watchRoster() {
+	seen := map[string]mesh.Peer{}
+	for {
+		changed := d.mesh.Changed()
+		for _, now := range d.mesh.Peers() {
+			name := now.Certificate.Name()
+			before, known := seen[name]
+			seen[name] = now
+			if !known {
+				p := &tended{name: name, wake: newSignal()}
+				d.mu.Lock()
+				d.peers[name] = p
+				d.mu.Unlock()
+				d.workers.Go(func() { d.tend(p) })
+			}
+			d.noteChange(d.tendedPeer(name), before, now)
+		}
+		select {
+		case <-changed:
+		case <-d.ctx.Done():
+			return
+		}
+	}
+}
+
+func (d *Discovery) noteChange(p *tended, before, now mesh.Peer) {
+	if now.Connection != before.Connection || !slices.Equal(now.Addrs, before.Addrs) {
+		p.missed.Store(false)
+		p.wake.raise()
+	}
+	switch {
+	case now.Problem != before.Problem && now.Problem != "":
+		d.log.Warn("cannot use a node", "node", p.name, "problem", now.Problem)
+	case now.Connection != 0 && before.Connection == 0:
+		d.log.Info("a node is alive", "node", p.name)
+	case now.Connection == 0 && before.Connection != 0:
+		d.log.Info("a node is down", "node", p.name)
+	}
+}
+
+func (d *Discovery) tendedPeer(name string) *tended {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.peers[name]
+}
+
+// poke has a peer polled, or dialled, now.
+func (d *Discovery) poke(name string) {
+	if p := d.tendedPeer(name); p != nil {
+		p.wake.raise()
+	}
+}
+
+// heardOf acts on Serf's news of a node, unless it only confirms what we know.
+func (d *Discovery) heardOf(name string, news rumour) {
+	if news.alive != d.mesh.Connected(name) || news.seq > d.adverts.get(name).Seq {
+		d.poke(name)
+	}
+}
+
+// tend never gives a peer up, however long it is down.
+func (d *Discovery) tend(p *tended) {
+	for retry := minRetry; ; {
+		wait := pollInterval
+		if err := d.visit(p); err == nil {
+			retry = minRetry
+		} else {
+			d.log.Debug("cannot reach a node", "node", p.name, "error", fault.From(err).Cause)
+			wait, retry = retry, d.backOff(retry)
+		}
+		if !pause(d.ctx, wait, p.wake) {
+			return
+		}
+	}
+}
+
+func (d *Discovery) backOff(retry time.Duration) time.Duration {
+	if connected, _ := d.census(); connected == 0 {
+		return min(2*retry, aloneRetry)
+	}
+	return min(2*retry, maxRetry)
+}
+
+// census counts the other members, and those of them that are connected.
+func (d *Discovery) census() (connected, members int) {
+	peers := d.mesh.Peers()
+	for _, p := range peers {
+		if p.Connection != 0 {
+			connected++
+		}
+	}
+	return connected, len(peers)
+}
+
+func (d *Discovery) visit(p *tended) error {
+	if err := d.mesh.Connect(d.ctx, p.name); err != nil {
+		p.missed.Store(true)
+		return err
+	}
+	theirs, err := d.poll(p.name)
+	if err != nil {
+		// Dropping a connection fails the queries on it, so it takes three
+		// witnesses: Serf, the poll, and silence on every stream.
+		if d.ctx.Err() == nil && !d.serf.view()[p.name].alive {
+			d.mesh.DropIfSilent(p.name, pollTimeout)
+		}
+		return err
+	}
+	d.notices.meet(p.name)
+	d.serf.meet(p.name)
+	if theirs == d.holdings().digest() {
+		p.agreed.Store(&theirs)
+		return nil
+	}
+	select {
+	case d.syncing <- struct{}{}:
+		defer func() { <-d.syncing }()
+	case <-d.ctx.Done():
+		return d.ctx.Err()
+	}
+	if theirs == d.holdings().digest() { // Another sync has brought the same news.
+		p.agreed.Store(&theirs)
+		return nil
+	}
+	return d.sync(d.ctx, p.name, false)
+}

@@ -1,0 +1,66 @@
+package discovery
+
+import (
+	"context"
+	"time"
+
+	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/wire"
+)
+
+// A poll is one small round trip. It times the link, fetches the peer's own
+// measurements if they have changed, and shows whether a sync is needed.
+const (
+	pollProtocol = "/edged/poll/1"
+	pollTimeout  = 3 * time.Second
+	maxPollFrame = 64 << 10
+)
+
+type pollRequest struct {
+	LinksVersion uint64 // of the row that the caller holds
+}
+
+type pollReply struct {
+	Holdings     digest
+	LinksVersion uint64
+	Links        linkRow // only if the caller's is out of date
+}
+
+// poll returns the digest of what the peer holds.
+func (d *Discovery) poll(name string) (digest, error) {
+	ctx, cancel := context.WithTimeout(d.ctx, pollTimeout)
+	defer cancel()
+	s, err := d.mesh.Open(ctx, name, pollProtocol)
+	if err != nil {
+		return digest{}, err
+	}
+	defer s.Close()
+	defer resetWith(ctx, s)()
+	_, held := d.links.row(name)
+	start := time.Now()
+	if err := wire.Write(s, pollRequest{LinksVersion: held}); err != nil {
+		return digest{}, err
+	}
+	var reply pollReply
+	if err := wire.ReadMax(s, &reply, maxPollFrame); err != nil {
+		return digest{}, err
+	}
+	d.links.sampleRTT(name, time.Since(start))
+	if reply.LinksVersion != held {
+		d.links.setRow(name, reply.Links, reply.LinksVersion)
+	}
+	return reply.Holdings, nil
+}
+
+func (d *Discovery) servePoll(s *mesh.Stream) {
+	_ = s.SetDeadline(time.Now().Add(pollTimeout))
+	var request pollRequest
+	if wire.ReadMax(s, &request, maxPollFrame) != nil {
+		return
+	}
+	reply := pollReply{Holdings: d.holdings().digest()}
+	if reply.Links, reply.LinksVersion = d.links.row(d.self); reply.LinksVersion == request.LinksVersion {
+		reply.Links = nil
+	}
+	_ = wire.Write(s, reply)
+}

@@ -1,0 +1,55 @@
+package discovery
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	readyTimeout = 3 * time.Second
+	readyStep    = 20 * time.Millisecond
+)
+
+// becomeReady waits for agreement, not just for a sync with each peer. Of two
+// nodes that start at once and meet a third, the later then hears of the earlier,
+// and goes on to agree with it too.
+func (d *Discovery) becomeReady() {
+	select {
+	case <-d.offered:
+	case <-d.ctx.Done():
+		return
+	}
+	ctx, cancel := context.WithTimeout(d.ctx, readyTimeout)
+	defer cancel()
+	for ctx.Err() == nil && !d.settled() {
+		pause(ctx, readyStep, nil)
+	}
+	if d.ctx.Err() == nil {
+		close(d.ready)
+	}
+}
+
+// settled reports whether every member agrees with us or is out of reach, and
+// prods those that do not agree.
+func (d *Discovery) settled() bool {
+	settled, seeds := d.seedsTried()
+	ours, peers := d.holdings().digest(), d.mesh.Peers()
+	connected := 0
+	for _, known := range peers {
+		p := d.tendedPeer(known.Certificate.Name())
+		switch {
+		case p == nil:
+			settled = false
+		case known.Connection == 0:
+			settled = settled && p.missed.Load()
+		default:
+			connected++
+			if agreed := p.agreed.Load(); agreed == nil || *agreed != ours {
+				settled = false
+				p.wake.raise()
+			}
+		}
+	}
+	// A node that has reached nobody gives the others time to reach it.
+	return settled && (connected > 0 || len(peers)+seeds == 0)
+}

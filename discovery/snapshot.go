@@ -1,0 +1,104 @@
+package discovery
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/serf/coordinate"
+
+	"github.com/edged/edged/privacy"
+)
+
+// Links that nobody has measured or declared are taken for middling Wi-Fi.
+const (
+	defaultRTT  = 10 * time.Millisecond
+	defaultRate = 10e6 / 8
+)
+
+// Offer is what a node can do for the others.
+type Offer struct {
+	SQL    bool
+	CPUs   int
+	Memory uint64 // bytes
+	Speed  float64
+	// Catalog describes the node's data. It is opaque here, and at most 1 MiB.
+	Catalog []byte
+}
+
+// Node is a member as seen from this one.
+type Node struct {
+	Member privacy.Member
+	// Alive means that there is an admitted connection to the node now.
+	Alive bool
+	// Problem says why a node that answers cannot be used, as when it speaks
+	// another protocol version.
+	Problem string
+	// Offer is the latest that we hold, even if the node is down.
+	Offer Offer
+	// Stale means that we hold no offer, or that the node has announced a newer one.
+	Stale bool
+}
+
+// Link is an estimate of the path from one node to another.
+type Link struct {
+	RTT  time.Duration
+	Rate float64 // bytes a second; always finite and above zero
+}
+
+// Snapshot is the cluster at one moment. It never changes, and callers must not
+// change it, since snapshots share memory.
+type Snapshot struct {
+	Self  string
+	Nodes []Node // sorted by name, Self among them
+
+	links  map[string]linkRow
+	coords map[string]*coordinate.Coordinate
+}
+
+// Node returns the node of that name.
+func (s Snapshot) Node(name string) (Node, bool) {
+	i, ok := slices.BinarySearchFunc(s.Nodes, name, func(n Node, name string) int { return cmp.Compare(n.Member.Name, name) })
+	if !ok {
+		return Node{}, false
+	}
+	return s.Nodes[i], true
+}
+
+// Link estimates the path between any two nodes. It takes the first that it has
+// of a measurement by from, one by to, a declared rate or Vivaldi's round trip,
+// and a default. A node's link to itself has no delay and the highest rate.
+func (s Snapshot) Link(from, to string) Link {
+	if from == to {
+		return Link{Rate: maxRate}
+	}
+	out, back := s.links[from][to], s.links[to][from]
+	var predicted time.Duration
+	if a, b := s.coords[from], s.coords[to]; a != nil && b != nil && a.IsCompatibleWith(b) {
+		predicted = min(max(a.DistanceTo(b), 0), maxRTT)
+	}
+	return Link{
+		RTT:  cmp.Or(out.RTT, back.RTT, predicted, defaultRTT),
+		Rate: cmp.Or(out.Rate, back.Rate, out.Declared, back.Declared, defaultRate),
+	}
+}
+
+// Snapshot returns the cluster as it is known now, without waiting on the network.
+func (d *Discovery) Snapshot() Snapshot {
+	s := Snapshot{Self: d.self, links: d.links.rows(), coords: map[string]*coordinate.Coordinate{}}
+	s.Nodes = []Node{{Member: d.mesh.Self(), Alive: true}}
+	for _, p := range d.mesh.Peers() {
+		s.Nodes = append(s.Nodes, Node{Member: p.Certificate.Member(), Alive: p.Connection != 0, Problem: p.Problem})
+	}
+	slices.SortFunc(s.Nodes, func(a, b Node) int { return cmp.Compare(a.Member.Name, b.Member.Name) })
+	gossip := d.serf.view()
+	for i := range s.Nodes {
+		n := &s.Nodes[i]
+		name := n.Member.Name
+		held := d.adverts.get(name)
+		n.Offer = held.Offer
+		n.Stale = held.Seq == 0 || name != d.self && gossip[name].seq > held.Seq
+		s.coords[name] = d.serf.coordinate(name)
+	}
+	return s
+}
