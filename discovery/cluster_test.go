@@ -32,14 +32,15 @@ func TestMain(m *testing.M) {
 // node is a member's folder and, between start and stop, its running parts.
 type node struct {
 	*Discovery
-	t         *testing.T
-	name      string
-	dir       string
-	config    Config
-	listen    string
-	advertise []string
-	inviter   *admission.Inviter
-	mute      atomic.Bool // drops all that it sends, as a power cut would
+	t           *testing.T
+	name        string
+	dir         string
+	config      Config
+	listen      string
+	advertise   []string
+	realNetwork bool // plain sockets, which cannot be muted
+	inviter     *admission.Inviter
+	mute        atomic.Bool // drops all that it sends, as a power cut would
 }
 
 func found(t *testing.T, name string) *node {
@@ -86,11 +87,15 @@ func (n *node) start() *node {
 	if err != nil {
 		n.t.Fatal(err)
 	}
-	m := meshtest.Start(n.t, mesh.Config{Identity: id, Listen: n.listen, Advertise: n.advertise, NoTCP: true,
-		ListenPacket: func(network string, addr *net.UDPAddr) (net.PacketConn, error) {
+	cfg := mesh.Config{Identity: id, Listen: n.listen, Advertise: n.advertise}
+	if !n.realNetwork {
+		cfg.NoTCP = true
+		cfg.ListenPacket = func(network string, addr *net.UDPAddr) (net.PacketConn, error) {
 			conn, err := net.ListenUDP(network, addr)
 			return mutableConn{conn, &n.mute}, err
-		}})
+		}
+	}
+	m := meshtest.Start(n.t, cfg)
 	if n.inviter, err = admission.NewInviter(state.Folder(n.dir), m, nil); err != nil {
 		n.t.Fatal(err)
 	}

@@ -144,6 +144,7 @@ func TestANodeReturnsOnANewAddressWithItsOldOffer(t *testing.T) {
 	a.awaitAlive("b", false)
 	b.start()
 	a.awaitAlive("b", true)
+	b.awaitAlive("a", true)
 	if err := a.Refresh(t.Context(), "b"); err != nil {
 		t.Fatal(err)
 	}

@@ -20,7 +20,6 @@ type Inviter struct {
 	folder state.Folder
 	mesh   *mesh.Mesh
 	log    *slog.Logger
-	now    func() time.Time
 	key    pki.PrivateKey
 	held   bool
 
@@ -31,7 +30,7 @@ type Inviter struct {
 // NewInviter serves joins on m if the folder holds the cluster key. On any other
 // node it serves nothing, and Invite says where to go. The log may be nil.
 func NewInviter(folder state.Folder, m *mesh.Mesh, log *slog.Logger) (*Inviter, error) {
-	v := &Inviter{folder: folder, mesh: m, log: cmp.Or(log, slog.New(slog.DiscardHandler)), now: time.Now}
+	v := &Inviter{folder: folder, mesh: m, log: cmp.Or(log, slog.New(slog.DiscardHandler))}
 	var err error
 	if v.key, v.held, err = folder.ClusterKey(); err != nil {
 		return nil, err
@@ -67,7 +66,7 @@ func (v *Inviter) Invite(member privacy.Member, ttl time.Duration) (string, erro
 	rand.Read(token.Secret[:])
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	ledger, err := v.ledger.Invite(member, token.Secret, v.now(), cmp.Or(ttl, pki.DefaultTTL))
+	ledger, err := v.ledger.Invite(member, token.Secret, time.Now(), cmp.Or(ttl, pki.DefaultTTL))
 	if err != nil {
 		return "", err
 	}
@@ -113,7 +112,7 @@ func (v *Inviter) redeem(request joinRequest, key pki.PublicKey) (pki.Certificat
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	ledger, grant, err := v.ledger.Redeem(request.Secret, key, v.now())
+	ledger, grant, err := v.ledger.Redeem(request.Secret, key, time.Now())
 	if err != nil {
 		return pki.Certificate{}, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -63,15 +64,11 @@ func (m *Mesh) Connect(ctx context.Context, name string) error {
 }
 
 func (m *Mesh) reach(ctx context.Context, name string) (*session, pki.Certificate, error) {
-	m.mu.Lock()
-	e := m.byName[name]
-	if e == nil {
-		m.mu.Unlock()
+	id, ok := m.IDOf(name)
+	if !ok {
 		return nil, pki.Certificate{}, errors.New("no member has that name")
 	}
-	id, addrs := e.id, e.addrs
-	m.mu.Unlock()
-	return m.dial(ctx, id, addrs)
+	return m.dial(ctx, id, nil)
 }
 
 // DialPeer connects to a libp2p identity at addresses from an untrusted source.
@@ -152,7 +149,8 @@ func (m *Mesh) admitted(id peer.ID) (*session, pki.Certificate) {
 	return nil, pki.Certificate{}
 }
 
-// dial returns an admitted connection to id, whichever end makes it first.
+// dial returns an admitted connection to id, whichever end makes it first. It tries
+// addrs as well as the addresses in the roster.
 func (m *Mesh) dial(ctx context.Context, id peer.ID, addrs []string) (*session, pki.Certificate, error) {
 	if s, cert := m.admitted(id); s != nil {
 		return s, cert, nil
@@ -162,21 +160,46 @@ func (m *Mesh) dial(ctx context.Context, id peer.ID, addrs []string) (*session, 
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	failed := make(chan error, 1)
-	go func() { failed <- m.dialAndGreet(ctx, id, addrs) }()
+	returned := make(chan struct{})
+	defer close(returned)
+	failed, pending := make(chan error), 0
+	try := func(addrs []string) {
+		err := m.dialAndGreet(ctx, id, addrs)
+		select {
+		case failed <- err:
+		case <-returned:
+		}
+	}
 	var err error
-	for {
+	for first := true; ; first = false {
 		changed := m.Changed()
 		if s, cert := m.admitted(id); s != nil {
 			return s, cert, nil
-		} else if err != nil {
-			return nil, cert, err
+		}
+		// News that the member has moved must not wait for the old address to time out.
+		if known := m.addrsOf(id); first || !containsAll(addrs, known) {
+			addrs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(addrs, known))))
+			pending++
+			go try(addrs)
+		}
+		if pending == 0 {
+			return nil, pki.Certificate{}, err
 		}
 		select {
 		case <-changed:
 		case err = <-failed:
+			pending--
 		}
 	}
+}
+
+func (m *Mesh) addrsOf(id peer.ID) []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if e := m.byID[id]; e != nil {
+		return e.addrs
+	}
+	return nil
 }
 
 // dialAndGreet returns the reason to give if there is no admitted connection after it.

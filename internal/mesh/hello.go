@@ -55,7 +55,7 @@ func (m *Mesh) sayHello(s *session) {
 		m.mu.Lock()
 		s.settleLocked(err)
 		m.mu.Unlock()
-		_ = s.conn.CloseWithError(network.ConnGated)
+		s.close(network.ConnGated)
 	}
 }
 

@@ -138,7 +138,7 @@ func (m *Mesh) enterLocked(cert pki.Certificate) (*member, error) {
 		// Open streams rest on the old certificate, so they end with it.
 		for _, s := range e.sessions {
 			s.member = nil
-			go s.conn.CloseWithError(network.ConnSupplanted)
+			go s.close(network.ConnSupplanted)
 		}
 		e.sessions = nil
 		delete(m.byID, e.id)

@@ -36,6 +36,9 @@ type session struct {
 	streams int // opened as a stranger
 }
 
+// close can wait on the network, so it is never called with Mesh.mu held.
+func (s *session) close(why network.ConnErrorCode) { _ = s.conn.CloseWithError(why) }
+
 func (s *session) hear() { s.heard.Store(int64(time.Since(s.opened))) }
 
 func (s *session) silence() time.Duration {
@@ -75,14 +78,20 @@ func (m *Mesh) session(conn network.Conn) *session {
 		return s
 	}
 	s := &session{id: rand.Uint64() | 1, conn: conn, opened: time.Now(), settled: make(chan struct{})}
-	s.evict = time.AfterFunc(strangerTime, func() { _ = conn.CloseWithError(network.ConnGated) })
+	s.evict = time.AfterFunc(strangerTime, func() { s.close(network.ConnGated) })
 	m.sessions[conn] = s
 	if conn.Stat().Direction == network.DirOutbound {
 		go m.sayHello(s)
+	} else {
+		m.limitStrangersLocked()
 	}
+	return s
+}
+
+func (m *Mesh) limitStrangersLocked() {
 	var strangers []*session
 	for _, other := range m.sessions {
-		if other.member == nil && !other.conn.IsClosed() {
+		if other.member == nil && other.conn.Stat().Direction == network.DirInbound && !other.conn.IsClosed() {
 			strangers = append(strangers, other)
 		}
 	}
@@ -90,7 +99,6 @@ func (m *Mesh) session(conn network.Conn) *session {
 	for _, old := range strangers[min(len(strangers), maxStrangers):] {
 		old.evict.Reset(0)
 	}
-	return s
 }
 
 func (m *Mesh) disconnected(_ network.Network, conn network.Conn) {
@@ -116,7 +124,7 @@ func (m *Mesh) admitLocked(s *session, e *member, boot uint64) {
 	e.sessions = slices.DeleteFunc(e.sessions, func(old *session) bool {
 		dead := old.boot != boot || s.opened.Sub(old.opened) > crossingTime
 		if dead {
-			go old.conn.CloseWithError(network.ConnSupplanted)
+			go old.close(network.ConnSupplanted)
 		}
 		return dead
 	})

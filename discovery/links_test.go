@@ -1,0 +1,107 @@
+package discovery
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/serf/coordinate"
+
+	"github.com/edged/edged/internal/wire"
+)
+
+const ms = time.Millisecond
+
+func TestLinkTakesTheBestEvidence(t *testing.T) {
+	near, far := coordinate.NewCoordinate(coordinate.DefaultConfig()), coordinate.NewCoordinate(coordinate.DefaultConfig())
+	near.Height, far.Height, far.Vec[0] = 0, 0, 0.25
+	s := Snapshot{
+		links: map[string]linkRow{
+			"a": {"b": {RTT: 2 * ms, Rate: 1e6, Declared: 9e9}, "c": {Declared: 5e5}, "d": {RTT: 7 * ms, Rate: 3e6}},
+			"b": {"a": {RTT: 3 * ms, Rate: 2e6}},
+		},
+		coords: map[string]*coordinate.Coordinate{"a": near, "c": far},
+	}
+	for _, c := range []struct {
+		from, to string
+		want     Link
+	}{
+		{"a", "b", Link{2 * ms, 1e6}},
+		{"b", "a", Link{3 * ms, 2e6}},
+		{"d", "a", Link{7 * ms, 3e6}},
+		{"c", "a", Link{250 * ms, 5e5}},
+		{"b", "c", Link{defaultRTT, defaultRate}},
+		{"a", "a", Link{0, maxRate}},
+	} {
+		if got := s.Link(c.from, c.to); got != c.want {
+			t.Errorf("%s to %s is %v, want %v", c.from, c.to, got, c.want)
+		}
+	}
+}
+
+func TestEstimatesFollowTransfersAndIgnoreNoise(t *testing.T) {
+	notices := 0
+	l := newLinks("a", func() { notices++ })
+	link := func() Link { return Snapshot{links: l.rows()}.Link("a", "b") }
+	for _, rtt := range []time.Duration{20 * ms, 300 * ms, 19 * ms, 20 * ms} {
+		l.sampleRTT("b", rtt)
+	}
+	if got := link().RTT; got != 19*ms || notices != 1 {
+		t.Errorf("jitter gave %v and %d notices", got, notices)
+	}
+	for range rttWindow {
+		l.sampleRTT("b", 100*ms)
+	}
+	l.observe("b", 10e6, 1100*ms)
+	before := Snapshot{links: l.rows()}
+	l.observe("b", 500, 5*time.Second)
+	l.observe("b", 20e3, 110*ms)
+	l.observe("b", 10e6, 0)
+	if got, want := link(), (Link{100 * ms, 10e6}); got != want {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	for range 3 {
+		l.observe("b", 1e6, 1100*ms)
+	}
+	if got := link().Rate; got < 1e6 || got > 1.4e6 {
+		t.Errorf("after a tenfold drop the rate is %v", got)
+	}
+	if got := before.Link("a", "b").Rate; got != 10e6 {
+		t.Errorf("an earlier snapshot changed to %v", got)
+	}
+}
+
+func TestADeclaredRateCanBeWithdrawn(t *testing.T) {
+	l := newLinks("a", func() {})
+	for _, c := range []struct {
+		rates map[string]float64
+		want  float64
+	}{{map[string]float64{"b": 5e5}, 5e5}, {nil, defaultRate}} {
+		l.declare(c.rates)
+		if got := (Snapshot{links: l.rows()}).Link("a", "b").Rate; got != c.want {
+			t.Errorf("with %v the rate is %v", c.rates, got)
+		}
+	}
+}
+
+func FuzzPollReply(f *testing.F) {
+	for _, m := range []measure{{RTT: ms, Rate: 1e6}, {RTT: -1, Rate: math.NaN(), Declared: math.Inf(1)}} {
+		data, err := wire.Marshal(pollReply{Links: linkRow{"c": m}})
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(data)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var reply pollReply
+		if wire.Unmarshal(data, &reply) != nil {
+			return
+		}
+		l := newLinks("a", func() {})
+		l.setRow("b", reply.Links, reply.LinksVersion)
+		got := Snapshot{links: l.rows()}.Link("b", "c")
+		if sane := got.RTT > 0 && got.RTT <= maxRTT && got.Rate >= minRate && got.Rate <= maxRate; !sane {
+			t.Errorf("a peer made a link %v", got)
+		}
+	})
+}
