@@ -251,3 +251,20 @@ func TestFolderNameIsNotAPattern(t *testing.T) {
 		}
 	}
 }
+
+func TestKeepFixed(t *testing.T) {
+	running, err := load(t, t.TempDir(), everyKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	next, err := load(t, t.TempDir(), "peers = ['new:1']")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := next.KeepFixed(running), []string{"listen", "advertise", "mdns", "memory_limit"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if again := next.KeepFixed(running); again != nil || !slices.Equal(next.Peers, []string{"new:1"}) {
+		t.Errorf("%q still differ, and peers is %q", again, next.Peers)
+	}
+}

@@ -8,11 +8,13 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+
+	"github.com/edged/edged/internal/pki"
 )
 
 const (
 	defaultPort  = 7420
-	maxPeers     = 256
+	maxPeers     = pki.MaxMembers
 	maxAdvertise = 16
 )
 
@@ -36,7 +38,7 @@ func (c *Config) setNetwork(doc document) (err error) {
 	c.Rates = make(map[string]float64, len(doc.Links))
 	for _, name := range slices.Sorted(maps.Keys(doc.Links)) {
 		at, text := keyPath{"links", name}, doc.Links[name].Rate
-		if !validName(name) {
+		if pki.CheckName(name) != nil {
 			return c.invalid(at, "cannot be a node's name").Fix("Name the node at the link's other end, as `edged peers` does.")
 		}
 		if c.lines.of(at.with("rate")) == 0 {
@@ -86,7 +88,3 @@ func dialable(address string) bool {
 	}
 	return hostName.MatchString(host)
 }
-
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
-
-func validName(name string) bool { return namePattern.MatchString(name) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/privacy"
 )
 
@@ -123,7 +124,7 @@ func (c *Config) checkOptions(at keyPath, t Table) error {
 		{"date_format", strings.Contains(t.DateFormat, "%"), `a strptime format, such as "%d/%m/%Y"`},
 		{"skip", t.Skip != nil && *t.Skip >= 0 && *t.Skip <= maxSkip, "a number of lines from 0 to 1000000"},
 		{"level", t.Level != nil && *t.Level >= 0 && *t.Level <= privacy.MaxLevel, "a level from 0 to 9"},
-		{"replica", validName(t.Replica), `a name such as a node could have, like "north"`},
+		{"replica", pki.CheckName(t.Replica) == nil, `a name such as a node could have, like "north"`},
 	} {
 		if key := at.with(option.name); c.lines.of(key) != 0 && !option.ok {
 			return c.invalid(key, "has a value that it cannot take").Fix("Set it to %s.", option.want)
@@ -162,7 +163,8 @@ func (c *Config) allowList(at keyPath, terms *[]string) (privacy.List, error) {
 		return nil, c.invalid(at, "has %d terms", len(*terms)).Fix("Keep at most %d; a tag can stand for many members.", maxAllowTerms)
 	}
 	for _, term := range *terms {
-		if !validName(strings.TrimPrefix(term, "tag:")) {
+		tag, tagged := strings.CutPrefix(term, "tag:")
+		if valid := pki.CheckName(term) == nil || tagged && pki.CheckTag(tag) == nil; !valid {
 			return nil, c.invalid(at, "has %q, which is neither a member's name nor a tag", term).
 				Fix(`Write each term like "lab" or "tag:clinic".`)
 		}
