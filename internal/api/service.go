@@ -39,6 +39,8 @@ type Status struct {
 	Down  int `json:"down"`
 	// ConfigProblem says why the last reload was refused, if it was.
 	ConfigProblem string `json:"config_problem,omitempty"`
+	// NeedsRestart names the keys of the config whose change has yet to take effect.
+	NeedsRestart []string `json:"needs_restart,omitempty"`
 }
 
 // Peer is a node as this node sees it.
@@ -47,8 +49,10 @@ type Peer struct {
 	Alive bool          `json:"alive"`
 	Level privacy.Level `json:"level"`
 	Tags  []string      `json:"tags"`
-	// RTT is nil for a node that is down or has not been measured.
-	RTT *time.Duration `json:"rtt_ns"`
+	// RTT is the estimated round trip to a node that is alive.
+	RTT time.Duration `json:"rtt_ns"`
+	// Problem says why a node that answers cannot be used.
+	Problem string `json:"problem,omitempty"`
 }
 
 // InviteRequest says whom a token admits, and for how long it can be redeemed.

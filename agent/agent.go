@@ -1,0 +1,154 @@
+// Package agent runs a node of edged as a library. A node is a folder: [Init] or
+// [Join] gives it an identity, an optional edged.toml in it configures it, and
+// [Start] runs it. The edged command can then reach it with --dir.
+//
+// Nodes share nothing, so one process can run many.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/admission"
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/state"
+)
+
+// Options adjusts a node. The zero value is ready to use.
+type Options struct {
+	// Log hears of what changes or fails, and nothing from an idle node. The
+	// default writes text to standard error.
+	Log *slog.Logger
+	// JoinToken is redeemed if the folder has no identity yet, and ignored if it
+	// has. Start keeps trying for as long as the inviting node is out of reach.
+	JoinToken string
+}
+
+// Node is a running node. It is safe for concurrent use.
+type Node struct {
+	dir string
+	log *slog.Logger
+
+	control   *api.Server
+	mesh      *mesh.Mesh
+	inviter   *admission.Inviter
+	discovery *discovery.Discovery
+
+	closeControl sync.Once
+	// life is held for the whole of a reload, an invitation or the close.
+	life sync.Mutex
+	// closers undo the steps of the start, in reverse. There are none once closed.
+	closers []func() error
+
+	mu       sync.Mutex
+	settings settings
+}
+
+var errClosed = fault.New(fault.Unreachable, "the node has stopped")
+
+// Start runs the node in dir, and returns once it is ready: it is listening, and
+// has met the members that it can reach. The context bounds only the start.
+// While the node runs, no other can use its folder.
+func Start(ctx context.Context, dir string, opts Options) (*Node, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{dir: dir, log: cmp.Or(opts.Log, slog.New(slog.NewTextHandler(os.Stderr, nil)))}
+	if err := n.start(ctx, opts.JoinToken); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	return n, nil
+}
+
+func (n *Node) start(ctx context.Context, joinToken string) error {
+	cfg, err := config.Load(filepath.Join(n.dir, config.FileName))
+	if err != nil {
+		return err
+	}
+	n.settings.config = cfg
+	folder := state.Folder(n.dir)
+	if joinToken != "" && !folder.HasIdentity() {
+		if err := n.joinWhenReachable(ctx, joinToken); err != nil {
+			return err
+		}
+	}
+	// Before the lock, which would create a folder whose name was mistyped.
+	identity, err := folder.Identity()
+	if err != nil {
+		return err
+	}
+	if err := cfg.CheckLevel(identity.Certificate.Member().Level); err != nil {
+		return err
+	}
+	unlock, err := folder.Lock()
+	if err != nil {
+		return err
+	}
+	n.onClose(func() error { unlock(); return nil })
+
+	if n.control, err = api.Listen(n.dir, n.log); err != nil {
+		return err
+	}
+	if n.mesh, err = n.listen(cfg, identity); err != nil {
+		return err
+	}
+	n.onClose(n.mesh.Close)
+	if n.inviter, err = admission.NewInviter(folder, n.mesh, n.log); err != nil {
+		return err
+	}
+	n.discovery, err = discovery.Start(discovery.Config{
+		Mesh: n.mesh, Dir: n.dir, Peers: cfg.Peers, MDNS: cfg.MDNS, Rates: cfg.Rates, Log: n.log,
+	})
+	if err != nil {
+		return err
+	}
+	n.onClose(n.discovery.Close)
+	if err := n.discovery.SetOffer(offer(cfg)); err != nil {
+		return err
+	}
+
+	select {
+	case <-n.discovery.Ready():
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	n.control.Ready(service{n})
+	n.log.Info("ready", "name", n.mesh.Self().Name, "level", n.mesh.Self().Level, "listen", n.address())
+	return nil
+}
+
+func offer(cfg *config.Config) discovery.Offer {
+	return discovery.Offer{CPUs: runtime.GOMAXPROCS(0), Memory: cfg.MemoryLimit}
+}
+
+func (n *Node) onClose(f func() error) { n.closers = append(n.closers, f) }
+
+// Close stops the node and frees its folder. It stays a member, and can be
+// started again. Closing it twice does no harm.
+func (n *Node) Close() (err error) {
+	// Requests end first, and outside the lock, since one may be waiting for it.
+	n.closeControl.Do(func() {
+		if n.control != nil {
+			err = n.control.Close()
+		}
+	})
+	n.life.Lock()
+	defer n.life.Unlock()
+	for _, closer := range slices.Backward(n.closers) {
+		err = errors.Join(err, closer())
+	}
+	n.closers = nil
+	return err
+}

@@ -1,0 +1,47 @@
+package agent
+
+import (
+	"context"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/version"
+	"github.com/edged/edged/privacy"
+)
+
+// service is the node as an [api.Service]. It is a type apart, so that its
+// methods are no part of what this package promises.
+type service struct{ node *Node }
+
+func (s service) Status(context.Context) (api.Status, error) {
+	self, settings := s.node.mesh.Self(), s.node.current()
+	status := api.Status{
+		Name: self.Name, Level: self.Level, Tags: self.Tags,
+		Version: version.String(), Listen: s.node.address(),
+		ConfigProblem: settings.problem, NeedsRestart: settings.needsRestart,
+	}
+	for _, n := range s.node.discovery.Snapshot().Nodes {
+		if n.Alive {
+			status.Alive++
+		} else {
+			status.Down++
+		}
+	}
+	return status, nil
+}
+
+func (s service) Peers(context.Context) ([]api.Peer, error) {
+	snapshot := s.node.discovery.Snapshot()
+	peers := make([]api.Peer, len(snapshot.Nodes))
+	for i, n := range snapshot.Nodes {
+		peers[i] = api.Peer{
+			Name: n.Member.Name, Level: n.Member.Level, Tags: n.Member.Tags,
+			Alive: n.Alive, Problem: n.Problem, RTT: snapshot.Link(snapshot.Self, n.Member.Name).RTT,
+		}
+	}
+	return peers, nil
+}
+
+func (s service) Invite(_ context.Context, req api.InviteRequest) (api.Invitation, error) {
+	token, err := s.node.Invite(privacy.Member{Name: req.Name, Level: req.Level, Tags: req.Tags}, req.TTL)
+	return api.Invitation{Token: token}, err
+}
