@@ -1,0 +1,32 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/edged/edged/agent"
+)
+
+func newInitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "init --name NAME",
+		Short: "Make a cluster and its first node",
+		Long: `Make a cluster and its first node. This node holds the cluster key, so only
+it can invite others. Whoever can read its folder can admit anyone.`,
+		Example: "  edged init --name hub --level 2 --tag clinic",
+		Args:    cobra.NoArgs,
+	}
+	dirFlag, member := addDirFlag(cmd), addMemberFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		dir, err := dirFlag.path()
+		if err != nil {
+			return err
+		}
+		if err := agent.Init(dir, *member); err != nil {
+			return err
+		}
+		tell(cmd.ErrOrStderr(), "Made a cluster in %s, with %s at level %d as its first node.\n%s Then add others with `edged invite`.",
+			dir, member.Name, member.Level, dirFlag.startHint())
+		return nil
+	}
+	return cmd
+}

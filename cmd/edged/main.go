@@ -1,0 +1,99 @@
+// Command edged turns a few Linux boxes into a private cluster with no server.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/render"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first signal asks for a clean end. A second then kills.
+	context.AfterFunc(ctx, stop)
+	if cmd, err := newRootCommand().ExecuteContextC(ctx); err != nil {
+		e, ok := errors.AsType[*fault.Error](err)
+		if !ok {
+			e = usageError(cmd, err)
+		}
+		tell(os.Stderr, "edged: %v", e)
+		os.Exit(int(e.Kind))
+	}
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "edged",
+		Short: "A private cluster of small computers, with no server",
+		Long: `edged turns a few Linux boxes into a private cluster with no server.
+
+Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
+3 refused by privacy policy; 4 needed data or nodes are unreachable.`,
+		Example: `  edged init --name hub      # on the first box
+  edged run &
+  edged invite --name lab    # prints a token
+
+  edged join TOKEN           # on the second box
+  edged run`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(
+		newInitCommand(),
+		newInviteCommand(),
+		newJoinCommand(),
+		newRunCommand(),
+		newStatusCommand(),
+		newPeersCommand(),
+		newVersionCommand(),
+	)
+	classifyErrors(root)
+	return root
+}
+
+// classifyErrors gives a kind to every error from running a command. An error
+// with none is then cobra's, about the command line.
+func classifyErrors(cmd *cobra.Command) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			switch err := run(cmd, args); {
+			case err == nil:
+				return nil
+			case errors.Is(err, context.Canceled):
+				return fault.New(fault.Failed, "interrupted")
+			default:
+				return fault.From(err)
+			}
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		classifyErrors(sub)
+	}
+}
+
+func usageError(cmd *cobra.Command, err error) *fault.Error {
+	cause, near, ok := strings.Cut(err.Error(), "\n\nDid you mean this?")
+	e := fault.New(fault.Invalid, "%s", cause)
+	if ok {
+		return e.Fix("Did you mean %s?", strings.Join(strings.Fields(near), " or "))
+	}
+	return e.Fix("See `%s --help`.", cmd.CommandPath())
+}
+
+// tell prints a message for a person. It may quote another node or a file, so
+// what could command a terminal is escaped.
+func tell(w io.Writer, format string, args ...any) {
+	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
+		fmt.Fprintln(w, render.Printable(line))
+	}
+}

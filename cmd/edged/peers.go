@@ -1,0 +1,53 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edged/edged/internal/render"
+)
+
+var peerColumns = []render.Column{
+	{Name: "name"},
+	{Name: "state"},
+	{Name: "level", Kind: render.Number},
+	{Name: "tags", Kind: render.RawJSON},
+	{Name: "rtt_ms", Kind: render.Number},
+}
+
+func newPeersCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "peers",
+		Short: "List the cluster's nodes",
+		Long: `List all nodes as this one sees them, itself too: whether each is alive or down,
+its level and tags, and the round trip to it in milliseconds.`,
+		Example: `  edged peers
+  edged peers --format json`,
+		Args: cobra.NoArgs,
+	}
+	dir, format := addDirFlag(cmd), addFormatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		client, err := dir.client()
+		if err != nil {
+			return err
+		}
+		peers, err := client.Peers(cmd.Context())
+		if err != nil {
+			return err
+		}
+		rows := make([]render.Row, len(peers))
+		for i, p := range peers {
+			state, rtt := "down", (*string)(nil)
+			if p.Alive {
+				state, rtt = "alive", new(fmt.Sprintf("%.2f", p.RTT.Seconds()*1000))
+			}
+			rows[i] = render.Row{&p.Name, &state, intCell(p.Level), listCell(*format, p.Tags), rtt}
+			if p.Problem != "" {
+				tell(cmd.ErrOrStderr(), "warning: cannot use %s: %s", p.Name, p.Problem)
+			}
+		}
+		return render.All(cmd.OutOrStdout(), *format, peerColumns, rows)
+	}
+	return cmd
+}

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edged/edged/agent"
+)
+
+func newRunCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run this node's daemon in the foreground",
+		Long: `Run this node's daemon in the foreground, and log to standard error.
+
+SIGHUP reloads edged.toml. SIGTERM or Ctrl-C stops the daemon, and the node stays
+a member. A folder with no identity first joins with the token in
+EDGED_JOIN_TOKEN, and waits for the inviting node if it is out of reach.`,
+		Example: `  edged run
+  EDGED_JOIN_TOKEN=edged-... edged run --dir /srv/edged`,
+		Args: cobra.NoArgs,
+	}
+	dirFlag := addDirFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		dir, err := dirFlag.path()
+		if err != nil {
+			return err
+		}
+		return runDaemon(cmd.Context(), dir)
+	}
+	return cmd
+}
+
+func runDaemon(ctx context.Context, dir string) error {
+	// Before the start, during which a SIGHUP would otherwise kill.
+	reload := make(chan os.Signal, 1)
+	signal.Notify(reload, syscall.SIGHUP)
+	// Nor must the daemon die with whatever reads its log.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	node, err := agent.Start(ctx, dir, agent.Options{JoinToken: os.Getenv("EDGED_JOIN_TOKEN")})
+	if errors.Is(err, context.Canceled) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for {
+		select {
+		case <-reload:
+			_ = node.Reload() // it logs why, and the old config stays in force
+		case <-ctx.Done():
+			return node.Close()
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edged/edged/internal/render"
+)
+
+var statusColumns = []render.Column{
+	{Name: "name"},
+	{Name: "level", Kind: render.Number},
+	{Name: "tags", Kind: render.RawJSON},
+	{Name: "listen"},
+	{Name: "nodes_alive", Kind: render.Number},
+	{Name: "nodes_down", Kind: render.Number},
+	{Name: "version"},
+}
+
+func newStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Say whether this node's daemon is ready",
+		Long: `Describe this node, and exit 0, once its daemon is ready. Exit 4 while it is
+starting, or if none is running.`,
+		Example: `  edged status
+  until edged status >/dev/null 2>&1; do sleep 1; done`,
+		Args: cobra.NoArgs,
+	}
+	dir, format := addDirFlag(cmd), addFormatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		client, err := dir.client()
+		if err != nil {
+			return err
+		}
+		s, err := client.Status(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if s.ConfigProblem != "" {
+			tell(cmd.ErrOrStderr(), "warning: the last reload failed, so the old config is in force: %s", s.ConfigProblem)
+		}
+		if len(s.NeedsRestart) > 0 {
+			tell(cmd.ErrOrStderr(), "warning: restart the daemon to apply %s", strings.Join(s.NeedsRestart, ", "))
+		}
+		return render.All(cmd.OutOrStdout(), *format, statusColumns, []render.Row{{
+			&s.Name, intCell(s.Level), listCell(*format, s.Tags), &s.Listen, intCell(s.Alive), intCell(s.Down), &s.Version,
+		}})
+	}
+	return cmd
+}
