@@ -3,6 +3,7 @@ package discovery
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ const (
 	advertPurpose = "advert/1"
 	maxCatalog    = 1 << 20
 	maxAdvert     = maxCatalog + 16<<10
+	// maintainInterval is how soon a change of address is advertised.
+	maintainInterval = 5 * time.Second
 )
 
 // advertBody is what a node signs. Seq counts its adverts, so no clock orders them.
@@ -188,14 +191,22 @@ func (as *adverts) setOffer(offer Offer) error {
 	return as.issue(0)
 }
 
-// maintain republishes if our addresses have changed, and retries failed writes.
+// keepCurrent republishes when our addresses change, and retries failed writes.
+func (as *adverts) keepCurrent(ctx context.Context) {
+	for pause(ctx, maintainInterval, nil) {
+		if err := as.maintain(); err != nil {
+			as.log.Warn("cannot advertise", "error", err)
+		}
+	}
+}
+
 func (as *adverts) maintain() error {
 	as.writing.Lock()
 	defer as.writing.Unlock()
 	for _, name := range slices.Collect(maps.Keys(as.unsaved)) {
 		as.keep(name, as.get(name))
 	}
-	if as.offer == nil {
+	if as.offer == nil || slices.Equal(as.mesh.Addrs(), as.get(as.self).Addrs) {
 		return nil
 	}
 	return as.issue(0)

@@ -118,6 +118,7 @@ func Start(cfg Config) (*Discovery, error) {
 	d.workers.Go(d.announceChanges)
 	d.workers.Go(d.probeLinks)
 	d.workers.Go(d.becomeReady)
+	d.workers.Go(func() { d.adverts.keepCurrent(d.ctx) })
 	d.workers.Go(func() { d.notices.listen(d.ctx, d.poke) })
 	d.workers.Go(func() { d.serf.listen(d.ctx, d.heardOf) })
 	d.workers.Go(func() { d.serf.keepJoined(d.ctx) })

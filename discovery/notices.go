@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	noticeTopic = "edged/changed/1"
-	maxNotice   = 64 << 10 // of a gossipsub message, control lists included
-	// maintainInterval is how soon a change of address is advertised.
-	maintainInterval = 5 * time.Second
+	noticeTopic   = "edged/changed/1"
+	maxNotice     = 64 << 10 // of a gossipsub message, control lists included
+	noticeGap     = 30 * time.Millisecond
+	linkNoticeGap = 100 * time.Millisecond
 )
 
 // notices carries one message: "poll me". Gossipsub signs it with its author.
@@ -69,16 +69,19 @@ func (n *notices) listen(ctx context.Context, poke func(name string)) {
 
 // announceChanges tells the cluster when our advert or our links have changed.
 // Every notice draws a poll from every member, so a larger cluster waits longer
-// between them.
+// between them. For news of links the wait grows with n², because those polls are
+// measurements too, and their jitter would feed a storm of notices.
 func (d *Discovery) announceChanges() {
 	var seq, linksVersion uint64
-	for pause(d.ctx, maintainInterval, d.announce) {
-		if err := d.adverts.maintain(); err != nil {
-			d.log.Warn("cannot advertise", "error", err)
-		}
+	var linksDue time.Time
+	for wait := time.Duration(0); pause(d.ctx, wait, d.announce); {
 		nowSeq := d.adverts.get(d.self).Seq
 		_, nowLinks := d.links.row(d.self)
 		if nowSeq == seq && nowLinks == linksVersion {
+			wait = time.Hour
+			continue
+		}
+		if wait = time.Until(linksDue); nowSeq == seq && wait > 0 {
 			continue
 		}
 		seq, linksVersion = nowSeq, nowLinks
@@ -86,8 +89,10 @@ func (d *Discovery) announceChanges() {
 			d.log.Debug("cannot publish a notice", "error", err)
 		}
 		d.serf.announce(seq)
-		_, members := d.census()
-		pause(d.ctx, time.Duration(members)*40*time.Millisecond, nil)
+		_, others := d.census()
+		n := time.Duration(others + 1)
+		linksDue, wait = time.Now().Add(n*n*linkNoticeGap), 0
+		pause(d.ctx, n*noticeGap, nil)
 	}
 }
 

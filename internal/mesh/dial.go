@@ -1,7 +1,6 @@
 package mesh
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/sec"
 
@@ -121,8 +121,13 @@ func (m *Mesh) identify(ctx context.Context, addr string) (peer.ID, error) {
 	}
 	refusals := make(chan error, len(targets))
 	for _, target := range targets {
+		transport := m.stack.swarm.TransportForDialing(target)
+		if transport == nil { // as after Close
+			refusals <- errClosed
+			continue
+		}
 		go func() {
-			conn, err := m.stack.swarm.TransportForDialing(target).Dial(ctx, target, nobody)
+			conn, err := transport.Dial(ctx, target, nobody)
 			if err == nil {
 				conn.Close()
 				err = errNotAccepted
@@ -214,7 +219,11 @@ func (m *Mesh) dialAndGreet(ctx context.Context, id peer.ID, addrs []string) err
 	}
 	select {
 	case <-s.settled:
-		return cmp.Or(s.refusal, errClosed)
+		if s.refusal == nil {
+			return errClosed
+		}
+		s.close(network.ConnGated)
+		return s.refusal
 	case <-ctx.Done():
 		return dialError{addrs, ctx.Err()}
 	}

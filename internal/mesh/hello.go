@@ -52,10 +52,10 @@ func (m *Mesh) sayHello(s *session) {
 		return err
 	}()
 	if err != nil {
+		// Whoever dialled closes the connection, once it has read why; or the timer does.
 		m.mu.Lock()
+		defer m.mu.Unlock()
 		s.settleLocked(err)
-		m.mu.Unlock()
-		s.close(network.ConnGated)
 	}
 }
 

@@ -279,3 +279,12 @@ func TestListenErrors(t *testing.T) {
 	_, err = mesh.New(mesh.Config{Identity: id, Listen: "127.0.0.1:0", Advertise: []string{"0.0.0.0:7420"}})
 	wantFault(t, err, fault.Invalid, "not an address")
 }
+
+func TestAClosedMeshFailsToDial(t *testing.T) {
+	meshes := meshtest.New(t, alice, bob)
+	a, b := meshes[0], meshes[1]
+	a.Close()
+	wantFault(t, a.DialAddr(t.Context(), b.Addrs()[0]), fault.Unreachable, "unreachable")
+	_, err := a.Open(t.Context(), "bob", echoProtocol)
+	wantFault(t, err, fault.Unreachable, "unreachable")
+}
