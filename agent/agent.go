@@ -12,7 +12,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 
@@ -20,8 +19,11 @@ import (
 	"github.com/edged/edged/internal/admission"
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/state"
 )
 
@@ -44,6 +46,12 @@ type Node struct {
 	mesh      *mesh.Mesh
 	inviter   *admission.Inviter
 	discovery *discovery.Discovery
+	audit     *exchange.Audit
+	// engine and queries are nil in a build with no SQL.
+	engine  *engine.Engine
+	queries *query.Service
+	// offering orders the offers, so that the last one published is the latest.
+	offering sync.Mutex
 
 	closeControl sync.Once
 	// life is held for the whole of a reload, an invitation or the close.
@@ -57,8 +65,8 @@ type Node struct {
 
 var errClosed = fault.New(fault.Unreachable, "the node has stopped")
 
-// Start runs the node in dir, and returns once it is ready: it is listening, and
-// has met the members that it can reach. The context bounds only the start.
+// Start runs the node in dir, and returns once it is ready: it is listening, has
+// loaded its tables, and has met the members that it can reach. The context bounds only the start.
 // While the node runs, no other can use its folder.
 func Start(ctx context.Context, dir string, opts Options) (*Node, error) {
 	dir, err := filepath.Abs(dir)
@@ -108,14 +116,7 @@ func (n *Node) start(ctx context.Context, joinToken string) error {
 	if n.inviter, err = admission.NewInviter(folder, n.mesh, n.log); err != nil {
 		return err
 	}
-	n.discovery, err = discovery.Start(discovery.Config{
-		Mesh: n.mesh, Dir: n.dir, Peers: cfg.Peers, MDNS: cfg.MDNS, Rates: cfg.Rates, Log: n.log,
-	})
-	if err != nil {
-		return err
-	}
-	n.onClose(n.discovery.Close)
-	if err := n.discovery.SetOffer(offer(cfg)); err != nil {
+	if err := n.startData(ctx, cfg); err != nil {
 		return err
 	}
 
@@ -124,13 +125,9 @@ func (n *Node) start(ctx context.Context, joinToken string) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	n.control.Ready(service{n})
+	n.control.Ready(service{api.Data{Queries: n.queries, AuditLog: n.audit}, n})
 	n.log.Info("ready", "name", n.mesh.Self().Name, "level", n.mesh.Self().Level, "listen", n.address())
 	return nil
-}
-
-func offer(cfg *config.Config) discovery.Offer {
-	return discovery.Offer{CPUs: runtime.GOMAXPROCS(0), Memory: cfg.MemoryLimit}
 }
 
 func (n *Node) onClose(f func() error) { n.closers = append(n.closers, f) }

@@ -3,13 +3,13 @@ package agent
 import (
 	"net/netip"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/state"
 )
 
 // listen starts the mesh. Where the port is left open it tries last time's
@@ -22,7 +22,7 @@ func (n *Node) listen(cfg *config.Config, identity pki.Identity) (*mesh.Mesh, er
 	if cfg.Listen.Port() != 0 {
 		return on(cfg.Listen.Port())
 	}
-	file := filepath.Join(n.dir, "state", "port")
+	file := state.Folder(n.dir).Path("port")
 	if last, ok := readPort(file); ok {
 		m, err := on(last)
 		if err == nil {

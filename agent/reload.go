@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"strings"
 
 	"github.com/edged/edged/internal/config"
@@ -62,5 +63,12 @@ func (n *Node) reload(running *config.Config) (settings, error) {
 		return settings{}, err
 	}
 	next := settings{config: cfg, needsRestart: cfg.KeepFixed(running)}
-	return next, n.discovery.Reload(cfg.Peers, cfg.Rates)
+	apply, err := n.prepareTables(context.Background(), cfg)
+	if err == nil {
+		err = n.discovery.Reload(cfg.Peers, cfg.Rates)
+	}
+	if err != nil {
+		return settings{}, err
+	}
+	return next, apply()
 }

@@ -10,7 +10,10 @@ import (
 
 // service is the node as an [api.Service]. It is a type apart, so that its
 // methods are no part of what this package promises.
-type service struct{ node *Node }
+type service struct {
+	api.Data
+	node *Node
+}
 
 func (s service) Status(context.Context) (api.Status, error) {
 	self, settings := s.node.mesh.Self(), s.node.current()
@@ -18,6 +21,9 @@ func (s service) Status(context.Context) (api.Status, error) {
 		Name: self.Name, Level: self.Level, Tags: self.Tags,
 		Version: version.String(), Listen: s.node.address(),
 		ConfigProblem: settings.problem, NeedsRestart: settings.needsRestart,
+	}
+	if s.node.engine != nil {
+		status.Queries, status.TableProblems = s.node.queries.Running(), s.node.engine.Problems()
 	}
 	for _, n := range s.node.discovery.Snapshot().Nodes {
 		if n.Alive {

@@ -44,7 +44,10 @@ Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
   edged invite --name lab    # prints a token
 
   edged join TOKEN           # on the second box
-  edged run`,
+  edged run &
+  edged query "SELECT count(*) FROM visits"
+
+  edged demo                 # or see it all at work, on this machine alone`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -55,6 +58,11 @@ Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
 		newRunCommand(),
 		newStatusCommand(),
 		newPeersCommand(),
+		newTablesCommand(),
+		newQueryCommand(),
+		newExplainCommand(),
+		newAuditCommand(),
+		newDemoCommand(),
 		newVersionCommand(),
 	)
 	classifyErrors(root)
@@ -95,5 +103,11 @@ func usageError(cmd *cobra.Command, err error) *fault.Error {
 func tell(w io.Writer, format string, args ...any) {
 	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
 		fmt.Fprintln(w, render.Printable(line))
+	}
+}
+
+func warn(w io.Writer, warnings []string) {
+	for _, warning := range warnings {
+		tell(w, "warning: %s", warning)
 	}
 }

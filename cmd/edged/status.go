@@ -15,6 +15,7 @@ var statusColumns = []render.Column{
 	{Name: "listen"},
 	{Name: "nodes_alive", Kind: render.Number},
 	{Name: "nodes_down", Kind: render.Number},
+	{Name: "queries", Kind: render.Number},
 	{Name: "version"},
 }
 
@@ -41,11 +42,12 @@ starting, or if none is running.`,
 		if s.ConfigProblem != "" {
 			tell(cmd.ErrOrStderr(), "warning: the last reload failed, so the old config is in force: %s", s.ConfigProblem)
 		}
+		warn(cmd.ErrOrStderr(), s.TableProblems)
 		if len(s.NeedsRestart) > 0 {
 			tell(cmd.ErrOrStderr(), "warning: restart the daemon to apply %s", strings.Join(s.NeedsRestart, ", "))
 		}
 		return render.All(cmd.OutOrStdout(), *format, statusColumns, []render.Row{{
-			&s.Name, intCell(s.Level), listCell(*format, s.Tags), &s.Listen, intCell(s.Alive), intCell(s.Down), &s.Version,
+			&s.Name, intCell(s.Level), listCell(*format, s.Tags), &s.Listen, intCell(s.Alive), intCell(s.Down), intCell(s.Queries), &s.Version,
 		}})
 	}
 	return cmd

@@ -175,7 +175,7 @@ func TestBadRequests(t *testing.T) {
 		{"/v2/invitations", "{}", "does not know this request"},
 		{invitePath, "{", "cannot read the request"},
 		{invitePath, `{"colour": 1}`, `unknown field "colour"`},
-		{invitePath, strings.Repeat(" ", maxRequestBytes+1), "larger than 1 MiB"},
+		{invitePath, strings.Repeat(" ", maxRequestBytes+1), "larger than 2 MiB"},
 	} {
 		_, err := call[Invitation](t.Context(), client, http.MethodPost, tc.path, []byte(tc.body))
 		wantFault(t, err, fault.Invalid, tc.want)

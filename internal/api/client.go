@@ -65,12 +65,36 @@ func (c *Client) Invite(ctx context.Context, req InviteRequest) (Invitation, err
 	return call[Invitation](ctx, c, http.MethodPost, invitePath, body)
 }
 
+// Explain implements [Service]. An analysis takes as long as its query.
+func (c *Client) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
+	body, err := json.Marshal(req)
+	if err != nil {
+		return Plan{}, err
+	}
+	return await[Plan](ctx, c, http.MethodPost, explainPath, body)
+}
+
+// Tables implements [Service].
+func (c *Client) Tables(ctx context.Context) ([]Table, error) {
+	return call[[]Table](ctx, c, http.MethodGet, tablesPath, nil)
+}
+
+// Audit implements [Service].
+func (c *Client) Audit(ctx context.Context) (Audit, error) {
+	return call[Audit](ctx, c, http.MethodGet, auditPath, nil)
+}
+
 // call makes a request whose reply is prompt and is one JSON value.
 func call[Resp any](ctx context.Context, c *Client, method, path string, body []byte) (resp Resp, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, replyTimeout,
 		fault.New(fault.Unreachable, "the daemon in %s did not answer within %v", c.dir, replyTimeout).
 			Fix("See whether it is suspended or the machine is overloaded."))
 	defer cancel()
+	return await[Resp](ctx, c, method, path, body)
+}
+
+// await makes a request whose reply is one JSON value, and waits as long as it takes.
+func await[Resp any](ctx context.Context, c *Client, method, path string, body []byte) (resp Resp, err error) {
 	r, err := c.open(ctx, method, path, body)
 	if err != nil {
 		return resp, err

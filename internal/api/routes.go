@@ -11,7 +11,8 @@ import (
 	"github.com/edged/edged/internal/fault"
 )
 
-const maxRequestBytes = 1 << 20
+// maxRequestBytes holds the longest query, however it is escaped.
+const maxRequestBytes = 2 << 20
 
 const restartRemedy = "If edged was upgraded, restart the daemon so that it matches this command."
 
@@ -20,6 +21,10 @@ func routes(s Service) http.Handler {
 	mux.Handle("GET "+statusPath, get(s.Status))
 	mux.Handle("GET "+peersPath, get(s.Peers))
 	mux.Handle("POST "+invitePath, post(s.Invite))
+	mux.Handle("POST "+queryPath, serveRows(s))
+	mux.Handle("POST "+explainPath, post(s.Explain))
+	mux.Handle("GET "+tablesPath, get(s.Tables))
+	mux.Handle("GET "+auditPath, get(s.Audit))
 	mux.Handle("/", refuse(fault.New(fault.Invalid, "the daemon does not know this request").Fix(restartRemedy)))
 	return mux
 }
@@ -53,7 +58,7 @@ func readRequest[Req any](w http.ResponseWriter, r *http.Request) (req Req, err 
 	// Only once the body is read to its end does net/http notice a client leave.
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return req, fault.New(fault.Invalid, "the request is larger than 1 MiB").Fix("Send a smaller one.")
+		return req, fault.New(fault.Invalid, "the request is larger than 2 MiB").Fix("Send a smaller one.")
 	}
 	if err != nil {
 		return req, err

@@ -17,6 +17,13 @@ type Service interface {
 	// Peers lists all nodes by name, this one too.
 	Peers(ctx context.Context) ([]Peer, error)
 	Invite(ctx context.Context, req InviteRequest) (Invitation, error)
+	// Query gives out a whole answer. If it fails after the first row, the rows are not all.
+	Query(ctx context.Context, req QueryRequest, out Rows) error
+	Explain(ctx context.Context, req ExplainRequest) (Plan, error)
+	// Tables lists the cluster's tables by name.
+	Tables(ctx context.Context) ([]Table, error)
+	// Audit lists what this node sent or refused, oldest first.
+	Audit(ctx context.Context) (Audit, error)
 }
 
 // The path of each method.
@@ -24,6 +31,11 @@ const (
 	statusPath = "/v1/status"
 	peersPath  = "/v1/peers"
 	invitePath = "/v1/invitations"
+	// The control socket's query has its own path, since its answer is in edged's own framing.
+	queryPath   = "/v1/rows"
+	explainPath = "/v1/plans"
+	tablesPath  = "/v1/tables"
+	auditPath   = "/v1/audit"
 )
 
 // Status describes a node that is ready.
@@ -39,6 +51,10 @@ type Status struct {
 	Down  int `json:"down"`
 	// ConfigProblem says why the last reload was refused, if it was.
 	ConfigProblem string `json:"config_problem,omitempty"`
+	// TableProblems says which of this node's tables are unavailable, and why.
+	TableProblems []string `json:"table_problems,omitempty"`
+	// Queries counts those in which this node is taking part.
+	Queries int `json:"queries"`
 	// NeedsRestart names the keys of the config whose change has yet to take effect.
 	NeedsRestart []string `json:"needs_restart,omitempty"`
 }

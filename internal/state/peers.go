@@ -25,18 +25,18 @@ type Advert struct {
 // Peers loads the saved peer list, which may be empty.
 func (f Folder) Peers() ([]Peer, error) {
 	var peers []Peer
-	_, err := load(f.path(peersFile), peersFile, &peers)
+	_, err := load(f.Path(peersFile), peersFile, &peers)
 	return peers, err
 }
 
 // SavePeers stores the peer list.
-func (f Folder) SavePeers(peers []Peer) error { return store(f.path(peersFile), peersFile, peers) }
+func (f Folder) SavePeers(peers []Peer) error { return store(f.Path(peersFile), peersFile, peers) }
 
 // Advertisers lists the nodes that have a saved advert.
 func (f Folder) Advertisers() ([]string, error) {
-	entries, err := os.ReadDir(f.path(advertsDir))
+	entries, err := os.ReadDir(f.Path(advertsDir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, cannotRead(f.path(advertsDir), err)
+		return nil, cannotRead(f.Path(advertsDir), err)
 	}
 	var names []string
 	for _, e := range entries {
@@ -53,7 +53,7 @@ func (f Folder) Advert(name string) (Advert, error) {
 	if err := pki.CheckName(name); err != nil {
 		return a, err
 	}
-	path := f.path(advertsDir, name)
+	path := f.Path(advertsDir, name)
 	found, err := load(path, advertKind, &a)
 	if err == nil && !found {
 		err = cannotRead(path, fs.ErrNotExist)
@@ -67,5 +67,5 @@ func (f Folder) SaveAdvert(name string, a Advert) error {
 	if err := pki.CheckName(name); err != nil {
 		return err
 	}
-	return store(f.path(advertsDir, name), advertKind, a)
+	return store(f.Path(advertsDir, name), advertKind, a)
 }

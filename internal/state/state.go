@@ -32,35 +32,36 @@ const (
 // "state", apart from the files that belong to the user.
 type Folder string
 
-func (f Folder) path(parts ...string) string {
+// Path returns the place of a file in the state, which only its owner can read.
+func (f Folder) Path(parts ...string) string {
 	return filepath.Join(string(f), "state", filepath.Join(parts...))
 }
 
 // Lock makes the folder if need be, and claims it until unlock is called or the
 // process ends. Whoever writes to the folder must hold it.
 func (f Folder) Lock() (unlock func(), err error) {
-	if err := makeDir(f.path()); err != nil {
-		return nil, cannotWrite(f.path(), err)
+	if err := makeDir(f.Path()); err != nil {
+		return nil, cannotWrite(f.Path(), err)
 	}
-	dir, err := os.Open(f.path())
+	dir, err := os.Open(f.Path())
 	if err != nil {
-		return nil, cannotRead(f.path(), err)
+		return nil, cannotRead(f.Path(), err)
 	}
 	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		dir.Close()
 		if errors.Is(err, syscall.EWOULDBLOCK) {
 			return nil, fault.New(fault.Failed, "another edged is using %s", f).Fix("Stop it, or give this one its own --dir.")
 		}
-		return nil, cannotWrite(f.path(), err)
+		return nil, cannotWrite(f.Path(), err)
 	}
 	// Best effort, so that a node still starts on a disk that has gone read-only.
 	if info, err := dir.Stat(); err == nil && info.Mode().Perm() != 0o700 {
 		_ = dir.Chmod(0o700)
 	}
 	for _, pattern := range []string{tempPattern, advertsDir + "/" + tempPattern} {
-		leftovers, _ := fs.Glob(os.DirFS(f.path()), pattern)
+		leftovers, _ := fs.Glob(os.DirFS(f.Path()), pattern)
 		for _, name := range leftovers {
-			_ = os.Remove(f.path(name))
+			_ = os.Remove(f.Path(name))
 		}
 	}
 	return func() {
@@ -79,14 +80,14 @@ type identityRecord struct {
 // HasIdentity reports whether the folder belongs to a member. In doubt it says
 // yes, so that nobody overwrites an identity that they could not read.
 func (f Folder) HasIdentity() bool {
-	_, err := os.Stat(f.path(identityFile))
+	_, err := os.Stat(f.Path(identityFile))
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // Identity loads the member's key and certificate.
 func (f Folder) Identity() (pki.Identity, error) {
 	var r identityRecord
-	if found, err := load(f.path(identityFile), identityFile, &r); err != nil {
+	if found, err := load(f.Path(identityFile), identityFile, &r); err != nil {
 		return pki.Identity{}, err
 	} else if !found {
 		return pki.Identity{}, fault.New(fault.Invalid, "%s holds no member of a cluster", f).
@@ -94,7 +95,7 @@ func (f Folder) Identity() (pki.Identity, error) {
 	}
 	id, err := pki.NewIdentity(r.Cluster, r.Key, r.Certificate)
 	if err != nil {
-		return id, fault.New(fault.Failed, "%s is unusable: %v", f.path(identityFile), err).Fix("Upgrade edged, or restore the file from a backup.")
+		return id, fault.New(fault.Failed, "%s is unusable: %v", f.Path(identityFile), err).Fix("Upgrade edged, or restore the file from a backup.")
 	}
 	return id, nil
 }
@@ -102,18 +103,18 @@ func (f Folder) Identity() (pki.Identity, error) {
 // SaveIdentity makes the folder a member's, so it is the last step of init and join.
 func (f Folder) SaveIdentity(id pki.Identity) error {
 	r := identityRecord{Cluster: id.Certificate.Cluster(), Key: id.Key, Certificate: id.Certificate.Bytes()}
-	if err := store(f.path(identityFile), identityFile, r); err != nil {
+	if err := store(f.Path(identityFile), identityFile, r); err != nil {
 		return err
 	}
-	_ = os.Remove(f.path(joinSeedFile)) // It is never read again.
+	_ = os.Remove(f.Path(joinSeedFile)) // It is never read again.
 	return nil
 }
 
 // Clear removes what an init or a join that was cut off has left of a cluster.
 func (f Folder) Clear() error {
 	for _, name := range []string{clusterKeyFile, ledgerFile, peersFile, advertsDir} {
-		if err := os.RemoveAll(f.path(name)); err != nil {
-			return cannotWrite(f.path(name), err)
+		if err := os.RemoveAll(f.Path(name)); err != nil {
+			return cannotWrite(f.Path(name), err)
 		}
 	}
 	return nil
@@ -123,10 +124,10 @@ func (f Folder) Clear() error {
 // try with that token in this folder, and another for any other token.
 func (f Folder) JoinKey(secret pki.Secret) (pki.PrivateKey, error) {
 	var seed pki.PrivateKey
-	found, err := load(f.path(joinSeedFile), joinSeedFile, &seed)
+	found, err := load(f.Path(joinSeedFile), joinSeedFile, &seed)
 	if err == nil && !found {
 		rand.Read(seed[:])
-		err = store(f.path(joinSeedFile), joinSeedFile, &seed)
+		err = store(f.Path(joinSeedFile), joinSeedFile, &seed)
 	}
 	if err != nil {
 		return pki.PrivateKey{}, err
@@ -136,25 +137,25 @@ func (f Folder) JoinKey(secret pki.Secret) (pki.PrivateKey, error) {
 
 // ClusterKey loads the cluster key, and reports whether this member holds it.
 func (f Folder) ClusterKey() (key pki.PrivateKey, held bool, err error) {
-	held, err = load(f.path(clusterKeyFile), clusterKeyFile, &key)
+	held, err = load(f.Path(clusterKeyFile), clusterKeyFile, &key)
 	return key, held, err
 }
 
 // SaveClusterKey stores the cluster key.
 func (f Folder) SaveClusterKey(key pki.PrivateKey) error {
-	return store(f.path(clusterKeyFile), clusterKeyFile, &key)
+	return store(f.Path(clusterKeyFile), clusterKeyFile, &key)
 }
 
 // Ledger loads the record of members and invitations. A missing one is an error,
 // since an empty one would give out names that are taken.
 func (f Folder) Ledger() (pki.Ledger, error) {
 	var l pki.Ledger
-	found, err := load(f.path(ledgerFile), ledgerFile, &l)
+	found, err := load(f.Path(ledgerFile), ledgerFile, &l)
 	if err == nil && !found {
-		err = fault.New(fault.Failed, "%s is missing", f.path(ledgerFile)).Fix("Restore it from a backup.")
+		err = fault.New(fault.Failed, "%s is missing", f.Path(ledgerFile)).Fix("Restore it from a backup.")
 	}
 	return l, err
 }
 
 // SaveLedger stores the record of members and invitations.
-func (f Folder) SaveLedger(l pki.Ledger) error { return store(f.path(ledgerFile), ledgerFile, l) }
+func (f Folder) SaveLedger(l pki.Ledger) error { return store(f.Path(ledgerFile), ledgerFile, l) }

@@ -59,10 +59,10 @@ func TestStateIsKeptAndIsTheOwnersAlone(t *testing.T) {
 func TestDamageAndNewerFormatsAreToldApart(t *testing.T) {
 	f := Folder(t.TempDir())
 	must(t, f.SavePeers(somePeers))
-	good, err := os.ReadFile(f.path(peersFile))
+	good, err := os.ReadFile(f.Path(peersFile))
 	must(t, err)
 	loadFrom := func(data []byte) error {
-		must(t, os.WriteFile(f.path(peersFile), data, 0o600))
+		must(t, os.WriteFile(f.Path(peersFile), data, 0o600))
 		_, err := f.Peers()
 		return err
 	}
@@ -82,13 +82,13 @@ func TestDamageAndNewerFormatsAreToldApart(t *testing.T) {
 
 func TestLock(t *testing.T) {
 	f := Folder(t.TempDir())
-	must(t, f.SavePeers(nil), os.WriteFile(f.path(".tmp-1"), nil, 0o600))
+	must(t, f.SavePeers(nil), os.WriteFile(f.Path(".tmp-1"), nil, 0o600))
 	unlock, err := f.Lock()
 	must(t, err)
 	if _, err := f.Lock(); err == nil || !strings.Contains(err.Error(), "another edged") {
 		t.Errorf("a second lock gave %v", err)
 	}
-	if _, err := os.Stat(f.path(".tmp-1")); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(f.Path(".tmp-1")); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a crash's leftover remains: %v", err)
 	}
 	unlock()

@@ -1,0 +1,85 @@
+package agent
+
+import (
+	"context"
+	"runtime"
+
+	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/state"
+)
+
+// startData starts discovery and the parts that hold and send data, and makes
+// the first offer once the tables are loaded.
+func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
+	folder := state.Folder(n.dir)
+	n.audit = exchange.NewAudit(folder.Path())
+	n.onClose(n.audit.Close)
+	find := discovery.Config{Mesh: n.mesh, Dir: n.dir, Peers: cfg.Peers, MDNS: cfg.MDNS, Rates: cfg.Rates, Log: n.log}
+	if engine.Available {
+		n.engine, err = engine.Open(engine.Options{Scratch: folder.Path("scratch"), Memory: cfg.MemoryLimit, Log: n.log, Changed: n.reoffer})
+		if err != nil {
+			return err
+		}
+		n.onClose(n.engine.Close)
+		find.Recheck = n.engine.Recheck
+	}
+	apply, err := n.prepareTables(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	if n.discovery, err = discovery.Start(find); err != nil {
+		return err
+	}
+	n.onClose(n.discovery.Close)
+	if n.engine != nil {
+		n.queries = query.Start(n.mesh, n.discovery, n.engine, exchange.NewDoor(n.mesh, n.audit))
+		n.onClose(func() error { n.queries.Close(); return nil })
+	}
+	return apply()
+}
+
+// prepareTables checks a config's tables, and returns the function that loads and offers them.
+func (n *Node) prepareTables(ctx context.Context, cfg *config.Config) (apply func() error, err error) {
+	if n.engine == nil {
+		if len(cfg.Tables) > 0 {
+			return nil, cfg.Errorf(cfg.Tables[0].Line, "this build of edged has no SQL engine, so it cannot serve tables").
+				Fix("Move the table to an arm64 or amd64 node, with a build that has cgo.")
+		}
+		return n.offer, nil
+	}
+	configure, err := n.engine.Prepare(ctx, cfg, n.mesh.Self())
+	return func() error {
+		configure()
+		// Before the files are read, so that no peer takes a new shard for none.
+		if err := n.offer(); err != nil {
+			return err
+		}
+		n.engine.Recheck(ctx)
+		return context.Cause(ctx)
+	}, err
+}
+
+// offer publishes what the node has now.
+func (n *Node) offer() (err error) {
+	n.offering.Lock()
+	defer n.offering.Unlock()
+	offer := discovery.Offer{CPUs: runtime.GOMAXPROCS(0), Memory: n.current().config.MemoryLimit}
+	if n.engine != nil {
+		offer.SQL, offer.Speed = true, n.engine.Speed
+		if offer.Catalog, err = catalog.Encode(n.engine.Shards()); err != nil {
+			return err
+		}
+	}
+	return n.discovery.SetOffer(offer)
+}
+
+func (n *Node) reoffer() {
+	if err := n.offer(); err != nil {
+		n.log.Error("cannot tell the cluster of a changed table", "cause", err)
+	}
+}

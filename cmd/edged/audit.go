@@ -1,0 +1,57 @@
+package main
+
+import (
+	"io"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/render"
+)
+
+var auditColumns = []render.Column{
+	{Name: "time"}, {Name: "to"}, {Name: "requester"}, {Name: "level", Kind: render.Number},
+	{Name: "rows", Kind: render.Number}, {Name: "bytes", Kind: render.Number}, {Name: "allowed", Kind: render.Bool},
+	{Name: "tables", Kind: render.RawJSON}, {Name: "what"}, {Name: "query"},
+}
+
+func newAuditCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "audit",
+		Short: "List the labelled data that this node sent or refused",
+		Long: `List, oldest first, each time that this node sent labelled data to another, or
+refused to: to whom, at whose request, from which tables, and how much. Data
+with no label is not recorded.`,
+		Example: `  edged audit
+  edged audit --format jsonl`,
+		Args: cobra.NoArgs,
+	}
+	dir, format := addDirFlag(cmd), addFormatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		client, err := dir.client()
+		if err != nil {
+			return err
+		}
+		audit, err := client.Audit(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if audit.Torn > 0 {
+			tell(cmd.ErrOrStderr(), "warning: a crash or a full disk cut short %d of the log's entries", audit.Torn)
+		}
+		return printAudit(cmd.OutOrStdout(), *format, audit.Entries)
+	}
+	return cmd
+}
+
+func printAudit(w io.Writer, format render.Format, entries []api.AuditEntry) error {
+	rows := make([]render.Row, len(entries))
+	for i, e := range entries {
+		rows[i] = render.Row{
+			new(e.Time.Format("2006-01-02T15:04:05.000Z07:00")), &e.To, &e.Requester, intCell(e.Label.Level), intCell(e.Rows), intCell(e.Bytes),
+			new(strconv.FormatBool(e.Allowed)), listCell(format, e.Tables), new(e.What + e.Reason), &e.Query,
+		}
+	}
+	return render.All(w, format, auditColumns, rows)
+}

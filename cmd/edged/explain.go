@@ -1,0 +1,74 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/render"
+)
+
+// planFormat is a format of rows, or dot.
+type planFormat string
+
+func (f *planFormat) String() string { return string(*f) }
+func (*planFormat) Type() string     { return "FORMAT" }
+
+func (f *planFormat) Set(name string) error {
+	if !slices.Contains([]string{"table", "csv", "json", "jsonl", "dot"}, name) {
+		return errors.New("the formats are table, csv, json, jsonl and dot")
+	}
+	*f = planFormat(name)
+	return nil
+}
+
+func newExplainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain [SQL]",
+		Short: "Show where a query would run, and why there",
+		Long: `Show a query's plan as a tree of fragments: the site of each, its estimated rows,
+bytes and time, its label, and the sites that the label ruled out. No data moves.
+
+With --analyze the query runs, its rows are dropped, and each measurement stands
+beside its estimate.`,
+		Example: `  edged explain "SELECT ward, avg(cost) FROM visits GROUP BY ward"
+  edged explain --analyze -f report.sql
+  edged explain -f report.sql --format dot | dot -Tsvg > plan.svg`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	dir, statement, format := addDirFlag(cmd), addStatementFlags(cmd), planFormat(render.Table)
+	cmd.Flags().Var(&format, "format", "table (a tree), json, dot, or a row for each fragment as csv or jsonl")
+	analyze := cmd.Flags().Bool("analyze", false, "run the query, and show what was measured")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		req, err := statement.request(cmd, args)
+		if err != nil {
+			return err
+		}
+		client, err := dir.client()
+		if err != nil {
+			return err
+		}
+		plan, err := client.Explain(cmd.Context(), api.ExplainRequest{QueryRequest: req, Analyze: *analyze})
+		if err != nil {
+			return err
+		}
+		warn(cmd.ErrOrStderr(), plan.Warnings)
+		out := cmd.OutOrStdout()
+		switch format {
+		case "table":
+			return printTree(out, plan)
+		case "dot":
+			return printDot(out, plan)
+		case "json":
+			enc := json.NewEncoder(out)
+			enc.SetIndent("", "  ")
+			enc.SetEscapeHTML(false)
+			return enc.Encode(plan)
+		}
+		return printFragments(out, render.Format(format), plan)
+	}
+	return cmd
+}

@@ -1,0 +1,167 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/render"
+)
+
+// scaled prints an amount to about three digits, with the unit for its power of a thousand.
+func scaled(amount float64, units ...string) string {
+	for len(units) > 1 && amount >= 999.5 {
+		amount, units = amount/1000, units[1:]
+	}
+	if amount < 9.95 && amount != math.Trunc(amount) {
+		return fmt.Sprintf("%.1f%s", amount, units[0])
+	}
+	return fmt.Sprintf("%.0f%s", amount, units[0])
+}
+
+func milliseconds(ms float64) string { return scaled(ms, " ms", " s") }
+
+func outputText(o api.Output) string {
+	rows := scaled(o.Rows, "", "k", "M", "G") + " rows"
+	if o.Rows == 1 {
+		rows = "1 row"
+	}
+	return fmt.Sprintf("%s, %s, ready at %s", rows, scaled(o.Bytes, " B", " kB", " MB", " GB"), milliseconds(o.ReadyMS))
+}
+
+func steps(f api.Fragment) string {
+	if len(f.Steps) == 0 {
+		return "select"
+	}
+	return strings.Join(f.Steps, " → ")
+}
+
+// details returns the lines that describe a fragment, below its site and steps.
+func details(f api.Fragment, labelled bool) []string {
+	lines := []string{"estimated " + outputText(f.Estimated)}
+	if f.Measured != nil {
+		lines = append(lines, "measured  "+outputText(*f.Measured))
+	}
+	if labelled {
+		lines = append(lines, "label     "+f.Label.String())
+	}
+	// Sites that fall short in the same way share a line.
+	var reasons []string
+	sites := map[string][]string{}
+	for _, r := range f.RuledOut {
+		if sites[r.Why] = append(sites[r.Why], r.Site); len(sites[r.Why]) == 1 {
+			reasons = append(reasons, r.Why)
+		}
+	}
+	for _, why := range reasons {
+		lines = append(lines, fmt.Sprintf("ruled out %s: %s", strings.Join(sites[why], ", "), why))
+	}
+	return lines
+}
+
+// hasLabels reports whether any of the plan's data is labelled. Whoever sets no label meets none.
+func hasLabels(plan api.Plan) bool {
+	return slices.ContainsFunc(plan.Fragments, func(f api.Fragment) bool { return f.Label.Level > 0 || len(f.Label.Allow) > 0 })
+}
+
+func summary(plan api.Plan) string {
+	sites := map[string]bool{}
+	for _, f := range plan.Fragments {
+		sites[f.Site] = true
+	}
+	text := "Estimated " + milliseconds(plan.EstimatedMS)
+	if plan.MeasuredMS != nil {
+		text += ", measured " + milliseconds(*plan.MeasuredMS)
+	}
+	text += fmt.Sprintf(". Fragments: %d. Sites: %d.", len(plan.Fragments), len(sites))
+	if !plan.Exact {
+		text += " There were too many plans to try them all."
+	}
+	return text
+}
+
+// printTree prints each fragment above those that it reads.
+func printTree(w io.Writer, plan api.Plan) error {
+	var b strings.Builder
+	shown := map[int]bool{}
+	var visit func(f api.Fragment, branch, indent string)
+	visit = func(f api.Fragment, branch, indent string) {
+		if shown[f.ID] {
+			fmt.Fprintf(&b, "%s#%d at %s, as above\n", branch, f.ID, f.Site)
+			return
+		}
+		shown[f.ID] = true
+		fmt.Fprintf(&b, "%s#%d at %s: %s\n", branch, f.ID, f.Site, render.Printable(steps(f)))
+		stem := "   "
+		if len(f.Inputs) > 0 {
+			stem = "│  "
+		}
+		for _, line := range details(f, hasLabels(plan)) {
+			fmt.Fprintf(&b, "%s%s%s\n", indent, stem, render.Printable(line))
+		}
+		for i, id := range f.Inputs {
+			if i < len(f.Inputs)-1 {
+				visit(plan.Fragments[id-1], indent+"├─ ", indent+"│  ")
+			} else {
+				visit(plan.Fragments[id-1], indent+"└─ ", indent+"   ")
+			}
+		}
+	}
+	visit(plan.Fragments[len(plan.Fragments)-1], "", "")
+	_, err := fmt.Fprintln(w, b.String()+summary(plan))
+	return err
+}
+
+// dotText returns lines as a Graphviz string, each set to the left.
+func dotText(lines ...string) string {
+	var b strings.Builder
+	for _, line := range lines {
+		b.WriteString(strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;").Replace(render.Printable(line)) + `\l`)
+	}
+	return `"` + b.String() + `"`
+}
+
+// printDot prints the plan for Graphviz, with a box around each site's fragments.
+func printDot(w io.Writer, plan api.Plan) error {
+	var b strings.Builder
+	fmt.Fprintf(&b, "digraph plan {\n  rankdir=BT; label=%s; node [shape=box];\n", dotText(summary(plan)))
+	for _, f := range plan.Fragments {
+		text := dotText(append([]string{fmt.Sprintf("#%d %s", f.ID, steps(f))}, details(f, hasLabels(plan))...)...)
+		fmt.Fprintf(&b, "  subgraph %q { label=%s; f%d [label=%s]; }\n", "cluster_"+f.Site, dotText(f.Site), f.ID, text)
+		for _, id := range f.Inputs {
+			fmt.Fprintf(&b, "  f%d -> f%d;\n", id, f.ID)
+		}
+	}
+	_, err := fmt.Fprintln(w, b.String()+"}")
+	return err
+}
+
+func printFragments(w io.Writer, format render.Format, plan api.Plan) error {
+	columns := []render.Column{{Name: "id", Kind: render.Number}, {Name: "site"}, {Name: "steps"}, {Name: "inputs"}, {Name: "label"}}
+	for _, name := range []string{"rows", "bytes", "ready_ms", "measured_rows", "measured_bytes", "measured_ready_ms"} {
+		columns = append(columns, render.Column{Name: name, Kind: render.Number})
+	}
+	columns = append(columns, render.Column{Name: "ruled_out", Kind: render.RawJSON})
+	cells := func(o *api.Output) render.Row {
+		if o == nil {
+			return render.Row{nil, nil, nil}
+		}
+		number := func(f float64) *string { return new(strconv.FormatFloat(f, 'f', -1, 64)) }
+		return render.Row{number(o.Rows), number(o.Bytes), number(o.ReadyMS)}
+	}
+	var rows []render.Row
+	for _, f := range plan.Fragments {
+		var ruledOut []string
+		for _, r := range f.RuledOut {
+			ruledOut = append(ruledOut, r.Site)
+		}
+		rows = append(rows, slices.Concat(
+			render.Row{intCell(f.ID), &f.Site, new(steps(f)), new(strings.Trim(fmt.Sprint(f.Inputs), "[]")), new(f.Label.String())},
+			cells(&f.Estimated), cells(f.Measured), render.Row{listCell(format, ruledOut)}))
+	}
+	return render.All(w, format, columns, rows)
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"io"
+	"regexp"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/render"
+)
+
+func newQueryCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "query [SQL]",
+		Short: "Answer a SELECT over the cluster's tables",
+		Long: `Answer one SELECT, in DuckDB's SQL, over the tables of all nodes.
+
+The answer is the one that a single database with all the data would give, or an
+error: exit 3 if this node may not see some of the data, and 4 if some cannot be
+reached. Ctrl-C cancels the work on every node.`,
+		Example: `  edged query "SELECT _node, count(*) FROM visits GROUP BY ALL"
+  edged query -f report.sql --format csv > report.csv`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	dir, format, statement := addDirFlag(cmd), addFormatFlag(cmd), addStatementFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		req, err := statement.request(cmd, args)
+		if err != nil {
+			return err
+		}
+		client, err := dir.client()
+		if err != nil {
+			return err
+		}
+		out := &rowPrinter{stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), format: *format}
+		return out.finish(client.Query(cmd.Context(), req, out))
+	}
+	return cmd
+}
+
+// rowPrinter prints an answer as it arrives.
+type rowPrinter struct {
+	stdout, stderr io.Writer
+	format         render.Format
+	rows           *render.Writer
+}
+
+var numberType = regexp.MustCompile(`^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM|FLOAT|DOUBLE|DECIMAL\([\d,]+\))$`)
+
+func (p *rowPrinter) Head(head api.Head) error {
+	warn(p.stderr, head.Warnings)
+	columns := make([]render.Column, len(head.Columns))
+	for i, c := range head.Columns {
+		columns[i].Name = c.Name
+		if numberType.MatchString(c.Type) {
+			columns[i].Kind = render.Number
+		} else if c.Type == "BOOLEAN" {
+			columns[i].Kind = render.Bool
+		}
+	}
+	p.rows = render.NewWriter(p.stdout, p.format, columns)
+	return nil
+}
+
+func (p *rowPrinter) Row(row []*string) error { return p.rows.Write(row) }
+
+// finish closes the answer only if the query, whose error it returns, gave all of it.
+func (p *rowPrinter) finish(err error) error {
+	if err == nil {
+		return p.rows.Close()
+	}
+	if p.rows != nil {
+		_ = p.rows.Flush() // err is the failure to report
+	}
+	return err
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"io"
+	"os"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/query"
+)
+
+// statementFlags say where a command's SQL comes from, and how to run it.
+type statementFlags struct {
+	file         string
+	allowPartial bool
+}
+
+func addStatementFlags(cmd *cobra.Command) *statementFlags {
+	s := new(statementFlags)
+	cmd.Flags().StringVarP(&s.file, "file", "f", "", "read the SQL from `FILE`, or from standard input for -")
+	cmd.Flags().BoolVar(&s.allowPartial, "allow-partial", false, "leave out the shards that cannot be reached, and name them")
+	return s
+}
+
+func (s *statementFlags) request(cmd *cobra.Command, args []string) (req api.QueryRequest, err error) {
+	req.AllowPartial = s.allowPartial
+	switch {
+	case len(args) > 0 && s.file != "":
+		return req, fault.New(fault.Invalid, "there is both SQL and a file of it").Fix("Give one or the other.")
+	case len(args) > 0:
+		req.SQL = args[0]
+	case s.file == "" && term.IsTerminal(int(os.Stdin.Fd())):
+		return req, fault.New(fault.Invalid, "there is no SQL to run").Fix("Give it as an argument, or name a file with -f.")
+	case s.file == "" || s.file == "-":
+		req.SQL, err = readSQL(cmd.InOrStdin())
+	default:
+		var file *os.File
+		if file, err = os.Open(s.file); err == nil {
+			defer file.Close()
+			req.SQL, err = readSQL(file)
+		}
+	}
+	switch {
+	case err != nil:
+		return req, fault.New(fault.Invalid, "cannot read the SQL: %v", err).Fix("Name a text file that holds one SELECT.")
+	case len(req.SQL) > query.MaxSQL:
+		return req, query.ErrTooLong
+	case !utf8.ValidString(req.SQL):
+		// JSON would carry it with a substitute for each stray byte, and a literal would then match nothing.
+		return req, fault.New(fault.Invalid, "the SQL is not UTF-8").Fix("Save it as UTF-8, or as UTF-16 with a byte-order mark.")
+	}
+	return req, nil
+}
+
+func readSQL(r io.Reader) (string, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), query.MaxSQL+1))
+	return string(text), err
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/render"
+	"github.com/edged/edged/internal/sqltree"
+)
+
+var (
+	shardColumns = []render.Column{
+		{Name: "name"}, {Name: "kind"}, {Name: "node"}, {Name: "level", Kind: render.Number}, {Name: "rows_approx", Kind: render.Number},
+		{Name: "allow"}, {Name: "replica"}, {Name: "state"},
+	}
+	columnColumns = []render.Column{{Name: "column"}, {Name: "type"}, {Name: "node"}, {Name: "level", Kind: render.Number}, {Name: "allow"}}
+)
+
+func newTablesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "tables [NAME]",
+		Short: "List the cluster's tables, or one table's columns",
+		Long: `List each shard of each table, those on nodes that are down too. With a name,
+list that table's columns and labels, shard by shard.
+
+Row counts are rounded up to a power of two, since every member may see them.`,
+		Example: `  edged tables
+  edged tables visits`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	dir, format := addDirFlag(cmd), addFormatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		client, err := dir.client()
+		if err != nil {
+			return err
+		}
+		tables, err := client.Tables(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if len(args) == 0 {
+			for _, t := range tables {
+				warn(cmd.ErrOrStderr(), t.Warnings)
+			}
+			return printShards(cmd.OutOrStdout(), *format, tables)
+		}
+		i := slices.IndexFunc(tables, func(t api.Table) bool { return sqltree.Same(t.Name, args[0]) })
+		if i < 0 {
+			return fault.New(fault.Invalid, "the cluster has no table %q", args[0]).Fix("`edged tables` lists them.")
+		}
+		warn(cmd.ErrOrStderr(), tables[i].Warnings)
+		return printColumns(cmd.OutOrStdout(), *format, tables[i])
+	}
+	return cmd
+}
+
+// allowCell prints a label's lists, all of which a member must be on.
+func allowCell(label api.Label) *string {
+	var lists []string
+	for _, list := range label.Allow {
+		lists = append(lists, strings.Join(list, ","))
+	}
+	return new(strings.Join(lists, " and "))
+}
+
+func printShards(w io.Writer, format render.Format, tables []api.Table) error {
+	var rows []render.Row
+	for _, t := range tables {
+		for _, s := range t.Shards {
+			rows = append(rows, render.Row{
+				&t.Name, new("table"), &s.Node, intCell(s.Label.Level), intCell(int64(s.RowsApprox)), allowCell(s.Label), &s.Replica, &s.State,
+			})
+		}
+	}
+	return render.All(w, format, shardColumns, rows)
+}
+
+func printColumns(w io.Writer, format render.Format, t api.Table) error {
+	var rows []render.Row
+	for _, s := range t.Shards {
+		for _, c := range s.Columns {
+			rows = append(rows, render.Row{&c.Name, new(strings.Trim(c.Type, `"`)), &s.Node, intCell(s.Label.Level), allowCell(s.Label)})
+		}
+	}
+	return render.All(w, format, columnColumns, rows)
+}

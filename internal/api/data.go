@@ -1,0 +1,117 @@
+package api
+
+import (
+	"time"
+
+	"github.com/edged/edged/privacy"
+)
+
+// QueryRequest is one SELECT.
+type QueryRequest struct {
+	SQL string `json:"sql"`
+	// AllowPartial accepts an answer that lacks unreachable shards, with a warning for each.
+	AllowPartial bool `json:"allow_partial,omitempty"`
+	// Without names parts of the planner to switch off, to measure what each gains. See [query.Request].
+	Without []string `json:"without,omitempty"`
+}
+
+// ExplainRequest is a query to plan, and for an analysis also to run.
+type ExplainRequest struct {
+	QueryRequest
+	Analyze bool `json:"analyze,omitempty"`
+}
+
+// Column is a column of a table or of an answer, with its DuckDB type.
+type Column struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+}
+
+// Label is a [privacy.Label] in JSON.
+type Label struct {
+	Level privacy.Level  `json:"level"`
+	Allow []privacy.List `json:"allow,omitempty"`
+}
+
+func (l Label) String() string { return privacy.Label(l).String() }
+
+// Plan is how a query is answered.
+type Plan struct {
+	EstimatedMS float64 `json:"estimated_ms"`
+	// MeasuredMS is absent unless the query was run.
+	MeasuredMS *float64 `json:"measured_ms,omitempty"`
+	// Exact says that the search left no plan out.
+	Exact bool `json:"exact"`
+	// Fragments come each after its inputs. The last yields the answer.
+	Fragments []Fragment `json:"fragments"`
+	Warnings  []string   `json:"warnings,omitempty"`
+}
+
+// Fragment is one statement at one site.
+type Fragment struct {
+	// ID counts from 1, in the order of the plan.
+	ID        int        `json:"id"`
+	Site      string     `json:"site"`
+	Steps     []string   `json:"steps"`
+	Inputs    []int      `json:"inputs"`
+	Label     Label      `json:"label"`
+	Estimated Output     `json:"estimated"`
+	Measured  *Output    `json:"measured,omitempty"`
+	RuledOut  []RuledOut `json:"ruled_out,omitempty"`
+	SQL       string     `json:"sql"`
+}
+
+// Output is the size of a fragment's result, and when it is ready, from the start of the query.
+type Output struct {
+	Rows    float64 `json:"rows"`
+	Bytes   float64 `json:"bytes"`
+	ReadyMS float64 `json:"ready_ms"`
+}
+
+// RuledOut is a node that may not see a fragment's data.
+type RuledOut struct {
+	Site string `json:"site"`
+	Why  string `json:"why"`
+}
+
+// Table is all the shards of one name.
+type Table struct {
+	Name    string   `json:"name"`
+	Columns []Column `json:"columns"`
+	Shards  []Shard  `json:"shards"`
+	// Warnings tell of shards that are unavailable or that disagree.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Shard is one node's part of a table.
+type Shard struct {
+	Node    string `json:"node"`
+	Replica string `json:"replica,omitempty"`
+	// State is "ready", "unavailable", or "down" if its node is.
+	State      string   `json:"state"`
+	Label      Label    `json:"label"`
+	RowsApprox uint64   `json:"rows_approx"`
+	Columns    []Column `json:"columns"`
+}
+
+// Audit is a node's audit log.
+type Audit struct {
+	Entries []AuditEntry `json:"entries"`
+	// Torn counts the lines that a crash cut short.
+	Torn int `json:"torn,omitempty"`
+}
+
+// AuditEntry is labelled data that the node sent or refused.
+type AuditEntry struct {
+	Time      time.Time `json:"time"`
+	Query     string    `json:"query"`
+	To        string    `json:"to"`
+	Requester string    `json:"requester"`
+	Tables    []string  `json:"tables"`
+	Label     Label     `json:"label"`
+	What      string    `json:"what,omitempty"`
+	Rows      int64     `json:"rows"`
+	Bytes     int64     `json:"bytes"`
+	Allowed   bool      `json:"allowed"`
+	Reason    string    `json:"reason,omitempty"`
+}

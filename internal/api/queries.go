@@ -1,0 +1,127 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/query"
+)
+
+// Data is the part of a [Service] that deals in tables.
+type Data struct {
+	// Queries is nil in a build with no SQL.
+	Queries  *query.Service
+	AuditLog *exchange.Audit
+}
+
+var errNoSQL = fault.New(fault.Unreachable, "this build of edged has no SQL engine").Fix("Ask at a node that has one.")
+
+func columnsOf(columns []catalog.Column) []Column {
+	list := make([]Column, len(columns))
+	for i, c := range columns {
+		list[i] = Column{c.Name, c.Type}
+	}
+	return list
+}
+
+// Query implements [Service].
+func (d Data) Query(ctx context.Context, req QueryRequest, out Rows) error {
+	if d.Queries == nil {
+		return errNoSQL
+	}
+	result, err := d.Queries.Query(ctx, query.Request(req))
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	if err := out.Head(Head{columnsOf(result.Columns), result.Warnings}); err != nil {
+		return err
+	}
+	return result.Each(out.Row)
+}
+
+func millis(d time.Duration) float64 { return math.Round(d.Seconds()*1e4) / 10 }
+
+// Explain implements [Service].
+func (d Data) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
+	if d.Queries == nil {
+		return Plan{}, errNoSQL
+	}
+	ex, err := d.Queries.Explain(ctx, query.Request(req.QueryRequest), req.Analyze)
+	if err != nil {
+		return Plan{}, err
+	}
+	plan := Plan{EstimatedMS: millis(ex.Estimated), Exact: ex.Exact, Warnings: ex.Warnings}
+	if req.Analyze {
+		plan.MeasuredMS = new(millis(ex.Measured))
+	}
+	for i, f := range ex.Fragments {
+		out := Fragment{
+			ID: i + 1, Site: f.Node, Steps: append([]string{}, f.Does...), Inputs: []int{}, Label: Label(f.Label), SQL: f.SQL,
+			Estimated: Output{math.Round(f.Rows), math.Round(f.Bytes), millis(f.Ready)},
+		}
+		for _, in := range f.Pieces {
+			out.Inputs = append(out.Inputs, in.Fragment+1)
+		}
+		for _, r := range f.RuledOut {
+			out.RuledOut = append(out.RuledOut, RuledOut{r.Node, r.Why})
+		}
+		if m := f.Measured; m != nil {
+			out.Measured = &Output{float64(m.Rows), float64(m.Bytes), millis(m.Ready)}
+		}
+		plan.Fragments = append(plan.Fragments, out)
+	}
+	return plan, nil
+}
+
+// Tables implements [Service].
+func (d Data) Tables(ctx context.Context) ([]Table, error) {
+	if d.Queries == nil {
+		return nil, errNoSQL
+	}
+	snap, all, err := d.Queries.Tables(ctx)
+	tables := make([]Table, len(all))
+	for i, t := range all {
+		table := Table{Name: t.Name, Columns: columnsOf(t.Columns)}
+		for _, column := range slices.Sorted(maps.Keys(t.Conflicts)) {
+			table.Warnings = append(table.Warnings, t.Conflicts[column])
+		}
+		for _, part := range t.Parts {
+			if mismatch := part.Mismatch(); mismatch != "" {
+				table.Warnings = append(table.Warnings, mismatch)
+			}
+			for _, cp := range part.Copies {
+				shard := Shard{Node: cp.Node, Replica: cp.Replica, State: "ready", Label: Label(part.Label(cp.Node)), RowsApprox: cp.Rows, Columns: columnsOf(cp.Columns)}
+				if n, _ := snap.Node(cp.Node); !n.Alive {
+					shard.State = "down"
+				} else if cp.Problem != "" {
+					shard.State = "unavailable"
+					table.Warnings = append(table.Warnings, fmt.Sprintf("table %s is unavailable on node %s: %s", t.Name, cp.Node, cp.Problem))
+				}
+				table.Shards = append(table.Shards, shard)
+			}
+		}
+		tables[i] = table
+	}
+	return tables, err
+}
+
+// Audit implements [Service].
+func (d Data) Audit(context.Context) (Audit, error) {
+	entries, torn, err := d.AuditLog.Entries()
+	audit := Audit{Torn: torn}
+	for _, e := range entries {
+		audit.Entries = append(audit.Entries, AuditEntry{
+			Time: e.Time, Query: e.Query, To: e.To, Requester: e.Requester, Tables: e.Tables, Label: Label{e.Level, e.Allow},
+			What: e.What, Rows: e.Rows, Bytes: e.Bytes, Allowed: e.Allowed, Reason: e.Reason,
+		})
+	}
+	return audit, err
+}

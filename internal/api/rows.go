@@ -1,0 +1,87 @@
+package api
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"github.com/edged/edged/internal/fault"
+)
+
+// Head comes before an answer's rows.
+type Head struct {
+	Columns []Column `json:"columns"`
+	// Warnings must be shown beside the rows.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Rows receives an answer. An error from either method ends the query.
+type Rows interface {
+	Head(head Head) error
+	// Row has each value as DuckDB prints it, and nil for NULL.
+	Row(row []*string) error
+}
+
+// line is one line of an answer on the socket: the head, then the rows, and then
+// the end or a failure. Without one of those two, the answer was cut short.
+type line struct {
+	Head    *Head     `json:"head,omitempty"`
+	Row     []*string `json:"row,omitempty"`
+	End     bool      `json:"end,omitempty"`
+	Failure *problem  `json:"failure,omitempty"`
+}
+
+type lineWriter struct{ *json.Encoder }
+
+func (w lineWriter) Head(head Head) error    { return w.Encode(line{Head: &head}) }
+func (w lineWriter) Row(row []*string) error { return w.Encode(line{Row: row}) }
+
+func serveRows(s Service) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		req, err := readRequest[QueryRequest](w, r)
+		if err != nil {
+			writeError(w, err)
+			return
+		}
+		w.Header().Set("Content-Type", "application/jsonl")
+		buffered := bufio.NewWriterSize(w, 64<<10)
+		out := lineWriter{json.NewEncoder(buffered)}
+		last := line{End: true}
+		if err := s.Query(r.Context(), req, out); err != nil {
+			last = line{Failure: new(problem(*fault.From(err)))}
+		}
+		// If these fail the client has gone, and there is nobody to tell.
+		_ = out.Encode(last)
+		_ = buffered.Flush()
+	}
+}
+
+// Query implements [Service].
+func (c *Client) Query(ctx context.Context, req QueryRequest, out Rows) error {
+	body, err := json.Marshal(req)
+	if err != nil {
+		return err
+	}
+	r, err := c.open(ctx, http.MethodPost, queryPath, body)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	for dec := json.NewDecoder(r); err == nil; {
+		var l line
+		switch err = dec.Decode(&l); {
+		case err != nil:
+			return c.explain(ctx, err)
+		case l.End:
+			return nil
+		case l.Failure != nil:
+			return new(fault.Error(*l.Failure))
+		case l.Head != nil:
+			err = out.Head(*l.Head)
+		default:
+			err = out.Row(l.Row)
+		}
+	}
+	return err
+}

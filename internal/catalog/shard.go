@@ -1,0 +1,96 @@
+// Package catalog says which tables the cluster has. Each node offers its own
+// shards; Merge unites the offers into tables. All of it is public to members.
+package catalog
+
+import (
+	"fmt"
+	"hash/fnv"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/privacy"
+)
+
+const (
+	// NodeColumn is the hidden column that names each row's shard.
+	NodeColumn = "_node"
+	// Untyped is the type of a text file's column that holds no value, so that
+	// it takes the type that other shards give it.
+	Untyped = `"NULL"`
+
+	formatVersion = 1
+)
+
+// Column is a column of a table or of a result, with its type in DuckDB's spelling.
+type Column struct {
+	Name string
+	Type string
+	// Distinct counts a table's values, rounded by Blur.
+	Distinct uint64 `msgpack:",omitempty"`
+}
+
+// Portable reports whether values of the type arrive at another node as they left.
+func Portable(typ string) bool {
+	return !slices.ContainsFunc([]string{Untyped, "AGGREGATE_STATE", "TUPLE", "UNION(", "VARIANT", "TYPE"}, func(s string) bool {
+		return strings.Contains(typ, s)
+	})
+}
+
+// Find returns the index of the named column, or -1.
+func Find(columns []Column, name string) int {
+	return slices.IndexFunc(columns, func(c Column) bool { return sqltree.Same(c.Name, name) })
+}
+
+// Shard is what a node says of its part of a table.
+type Shard struct {
+	Table string
+	// Replica, if set, makes this a copy of every shard with the same.
+	Replica string
+	Label   privacy.Label
+	Columns []Column
+	// Rows is rounded by Blur.
+	Rows uint64
+	// Problem says why the shard is unavailable, in words that quote no data.
+	Problem string
+}
+
+// Schema identifies what a plan assumes of the shard.
+func (s Shard) Schema() uint64 {
+	h := fnv.New64a()
+	_, _ = fmt.Fprintf(h, "%q", s.Replica) // a hash takes every write
+	for _, c := range s.Columns {
+		_, _ = fmt.Fprintf(h, "%q%q", c.Name, c.Type)
+	}
+	return h.Sum64()
+}
+
+// Blur rounds a count up to a power of two, 16 at least, which makes it public.
+func Blur(count uint64) uint64 { return 1 << bits.Len64(max(count, 16)-1) }
+
+type offer struct {
+	Version int
+	Shards  []Shard
+}
+
+// Encode returns a node's shards as its advert carries them.
+func Encode(shards []Shard) ([]byte, error) {
+	return wire.Marshal(offer{Version: formatVersion, Shards: shards})
+}
+
+// Decode reads what Encode wrote. No bytes are no shards.
+func Decode(data []byte) ([]Shard, error) {
+	if len(data) == 0 {
+		return nil, nil
+	}
+	var o offer
+	if err := wire.Unmarshal(data, &o); err != nil {
+		return nil, err
+	}
+	if o.Version > formatVersion {
+		return nil, fmt.Errorf("it has version %d, and this build reads up to %d", o.Version, formatVersion)
+	}
+	return o.Shards, nil
+}

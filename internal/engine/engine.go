@@ -1,0 +1,136 @@
+// Package engine is the node's DuckDB: it reads the node's files, binds queries
+// and runs fragments.
+//
+// It keeps two instances. The binder is sealed off from files and holds only
+// empty stubs, so any text may be given to it. The worker holds the data, and
+// is given only text that the binder has shown to read its declared inputs and
+// nothing else.
+package engine
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math"
+	"net/url"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/edged/edged/internal/spool"
+)
+
+// maxRunning is the most fragments that run at once. More wait, and hold
+// nothing that another needs, since a fragment starts only once its inputs are in.
+const maxRunning = 8
+
+// Options configures an engine.
+type Options struct {
+	// Scratch is a folder for what does not fit in memory. Open empties it.
+	Scratch string
+	// Memory is the worker's limit, in bytes.
+	Memory uint64
+	Log    *slog.Logger
+	// Changed is called, with no lock held, after Shards may have changed.
+	Changed func()
+}
+
+// Engine is safe for concurrent use.
+type Engine struct {
+	*Binder
+	*Tables
+	// Spool makes the files for pieces.
+	Spool *spool.Pool
+	// Zone is this machine's time zone, and Speed its rows a second.
+	Zone  string
+	Speed float64
+
+	worker   *sql.DB
+	sessions chan *session
+}
+
+// session is a connection to the worker, and what is set on it.
+type session struct {
+	*sql.Conn
+	clock Clock
+}
+
+func openInstance(own url.Values, setup string) (*sql.DB, error) {
+	settings := url.Values{
+		"autoinstall_known_extensions": {"false"},
+		"autoload_known_extensions":    {"false"},
+		"allow_persistent_secrets":     {"false"},
+		// One query's internal error must not end every later one.
+		"disable_database_invalidation": {"true"},
+	}
+	maps.Copy(settings, own)
+	db, err := openDuckDB(settings)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := db.Exec(setup); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+// Open starts an engine with no tables.
+func Open(opts Options) (*Engine, error) {
+	if err := errors.Join(os.RemoveAll(opts.Scratch), os.Mkdir(opts.Scratch, 0o700)); err != nil {
+		return nil, err
+	}
+	binder, err := newBinder()
+	if err != nil {
+		return nil, fmt.Errorf("cannot start DuckDB: %w", err)
+	}
+	worker, err := openInstance(url.Values{
+		"memory_limit":   {strconv.FormatUint(opts.Memory, 10) + "B"},
+		"temp_directory": {opts.Scratch},
+		// A piece's path is a file descriptor, and the next piece may get the same.
+		"enable_external_file_cache": {"false"},
+	}, "CREATE SCHEMA "+shardSchema+";"+clockMacros("CAST(getvariable('now') AS TIMESTAMPTZ)"))
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot start DuckDB: %w", err), binder.db.Close())
+	}
+	e := &Engine{
+		Binder: binder, Tables: newTables(worker, binder, opts), Spool: spool.NewPool(opts.Scratch),
+		worker: worker, sessions: make(chan *session, maxRunning),
+	}
+	for range maxRunning {
+		e.sessions <- &session{}
+	}
+	if err := errors.Join(worker.QueryRow("SELECT current_setting('TimeZone')").Scan(&e.Zone), e.measure()); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot start DuckDB: %w", err), e.Close())
+	}
+	return e, nil
+}
+
+// measure times a small grouping. The result is rounded to a power of two, so
+// that like machines come out alike.
+func (e *Engine) measure() error {
+	const rows = 100_000
+	best := time.Duration(math.MaxInt64)
+	for range 3 {
+		start := time.Now()
+		if _, err := e.worker.Exec(fmt.Sprintf("SELECT sum(n) FROM (SELECT count(*) AS n FROM range(%d) GROUP BY hash(range) %% 1024)", rows)); err != nil {
+			return err
+		}
+		best = min(best, time.Since(start))
+	}
+	e.Speed = math.Exp2(math.Round(math.Log2(rows / best.Seconds())))
+	return nil
+}
+
+// Close waits for running fragments, and frees all that the engine holds.
+func (e *Engine) Close() error {
+	e.stopWatching()
+	var errs []error
+	for range maxRunning {
+		if s := <-e.sessions; s.Conn != nil {
+			errs = append(errs, s.Close())
+		}
+	}
+	return errors.Join(append(errs, e.worker.Close(), e.Binder.db.Close())...)
+}

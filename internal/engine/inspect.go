@@ -1,0 +1,55 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/edged/edged/internal/sqltree"
+)
+
+// readOperators are the operators of a bound plan that only compute rows from rows.
+var readOperators = []string{
+	"AGGREGATE_AND_GROUP_BY", "ANY_JOIN", "ASOF_JOIN", "CHUNK_GET", "COMPARISON_JOIN", "CROSS_PRODUCT", "CTE_REF",
+	"DELIM_GET", "DELIM_JOIN", "DISTINCT", "DUMMY_SCAN", "EMPTY_RESULT", "EXCEPT", "EXPRESSION_GET", "FILTER",
+	"INTERSECT", "LIMIT", "MATERIALIZED_CTE", "ORDER_BY", "PIVOT", "POSITIONAL_JOIN", "PROJECTION",
+	"RECURSIVE_CTE", "SAMPLE", "TOP_N", "UNION", "UNNEST", "WINDOW",
+}
+
+// inspect binds a statement and walks its plan, where views and macros can hide
+// nothing. It may read generators, and the stubs if that is allowed.
+func (b *Binder) inspect(ctx context.Context, text string, stubs bool) error {
+	doc, err := b.serialize(ctx, "json_serialize_plan(CAST(? AS VARCHAR), optimize := false, skip_default := true, "+compact+")", text)
+	if err != nil {
+		return err
+	}
+	if len(doc.Items("plans")) != 1 {
+		return refuse("the query is not one statement")
+	}
+	return inspectOperator(doc.Items("plans")[0], stubs)
+}
+
+func refuse(format string, args ...any) error {
+	return &sqltree.Problem{Position: -1, Message: fmt.Sprintf(format, args...)}
+}
+
+func inspectOperator(op *sqltree.Node, stubs bool) error {
+	name := strings.TrimPrefix(op.Type(), "LOGICAL_")
+	path := op.Texts("qname", "path")
+	switch {
+	case name != "GET":
+		if !slices.Contains(readOperators, name) {
+			return refuse("the query needs the operator %s, which edged does not run", name)
+		}
+	case len(path) > 0 && sqltree.IsGenerator(path[len(path)-1]):
+	case !stubs || !slices.Equal(path, []string{"seq_scan"}):
+		return refuse("the query reads a node's own state through %s, which is closed to queries", strings.Join(path, "."))
+	}
+	for _, child := range op.Items("children") {
+		if err := inspectOperator(child, stubs); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/sqltree"
+)
+
+// Stubs is the binder while it holds an empty stub of each table of one catalog.
+// It is the dialect that sqlsplit needs.
+type Stubs struct {
+	*Binder
+	ctx context.Context
+}
+
+// WithStubs calls use with stubs of the tables, whose types must be sound.
+func (b *Binder) WithStubs(ctx context.Context, tables catalog.Catalog, use func(Stubs) error) error {
+	want := map[string]string{}
+	for _, t := range tables {
+		var list []string
+		for _, c := range t.Columns {
+			list = append(list, sqltree.Ident(c.Name)+" "+c.Type)
+		}
+		if len(list) > 0 {
+			want[sqltree.Fold(t.Name)] = strings.Join(list, ", ")
+		}
+	}
+	b.mu.RLock()
+	if maps.Equal(want, b.stubs) {
+		defer b.mu.RUnlock()
+		return use(Stubs{b, ctx})
+	}
+	b.mu.RUnlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err := b.install(want); err != nil {
+		return fmt.Errorf("cannot make stubs of the cluster's tables: %w", err)
+	}
+	return use(Stubs{b, ctx})
+}
+
+// The stubs are seen through views, because a table has a rowid, which no shard could give.
+const (
+	stubSchema = "stubs"
+	dropStub   = "DROP VIEW IF EXISTS " + sqltree.PlainSchema + ".%[1]s; DROP VIEW IF EXISTS " + sqltree.NodeSchema + ".%[1]s; DROP TABLE IF EXISTS " + stubSchema + ".%[1]s;"
+	makeStub   = dropStub + "CREATE TABLE " + stubSchema + ".%[1]s (%[2]s, " + catalog.NodeColumn + " VARCHAR);" +
+		"CREATE VIEW " + sqltree.NodeSchema + ".%[1]s AS FROM " + stubSchema + ".%[1]s;" +
+		"CREATE VIEW " + sqltree.PlainSchema + ".%[1]s AS SELECT * EXCLUDE (" + catalog.NodeColumn + ") FROM " + stubSchema + ".%[1]s"
+)
+
+func (b *Binder) install(want map[string]string) error {
+	for name, columns := range b.stubs {
+		if want[name] != columns {
+			delete(b.stubs, name)
+			if _, err := b.db.Exec(fmt.Sprintf(dropStub, sqltree.Ident(name))); err != nil {
+				return err
+			}
+		}
+	}
+	for name, columns := range want {
+		if b.stubs[name] != columns {
+			if _, err := b.db.Exec(fmt.Sprintf(makeStub, sqltree.Ident(name), columns)); err != nil {
+				return err
+			}
+			b.stubs[name] = columns
+		}
+	}
+	return nil
+}
+
+// Bind checks that a statement which Parse took reads nothing but the stubs. What
+// is wrong with it is a *sqltree.Problem.
+func (s Stubs) Bind(text string) error { return s.inspect(s.ctx, text, true) }
+
+// Describe returns the columns of a query that Print or sqlsplit wrote.
+func (s Stubs) Describe(text string) ([]catalog.Column, error) { return describe(s.ctx, s.db, text) }
+
+// Print returns the text of each query.
+func (s Stubs) Print(queries ...*sqltree.Node) ([]string, error) {
+	docs := make([]string, len(queries))
+	for i, q := range queries {
+		docs[i] = sqltree.Document(q)
+	}
+	// JSON holds no raw line break.
+	return s.values("SELECT json_deserialize_sql(unnest(string_split(CAST(? AS VARCHAR), chr(10))))", strings.Join(docs, "\n"))
+}
+
+// Values runs a query of no table and one text column.
+func (s Stubs) Values(text string) ([]string, error) { return s.values(text) }
+
+func (s Stubs) values(text string, args ...any) (values []string, err error) {
+	rows, err := s.db.QueryContext(s.ctx, text, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var value string
+		if err := rows.Scan(&value); err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+	}
+	return values, rows.Err()
+}
+
+// Reparse returns the tree of text that Print wrote, or nil.
+func (s Stubs) Reparse(text string) *sqltree.Node {
+	tree, _ := s.Parse(s.ctx, text)
+	return tree
+}

@@ -1,0 +1,301 @@
+//go:build cgo
+
+package query
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/internal/engine/oracle"
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/mesh/meshtest"
+	"github.com/edged/edged/joinplan"
+	"github.com/edged/edged/privacy"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// node is a real node in this process, less its control socket.
+type node struct {
+	*Service
+	t         testing.TB
+	dir       string
+	config    string
+	audit     *exchange.Audit
+	discovery *discovery.Discovery
+	stop      func()
+}
+
+type cluster struct {
+	t      testing.TB
+	nodes  []*node
+	oracle *oracle.Oracle
+}
+
+// newCluster starts nodes with no tables, and an oracle with none.
+func newCluster(t testing.TB, members ...privacy.Member) *cluster {
+	t.Helper()
+	c := &cluster{t: t}
+	var err error
+	c.oracle, err = oracle.Open()
+	must(t, err)
+	t.Cleanup(func() { c.oracle.Close() })
+	for _, m := range meshtest.New(t, members...) {
+		c.nodes = append(c.nodes, startNode(t, m))
+	}
+	c.settle()
+	return c
+}
+
+func plain(names ...string) (members []privacy.Member) {
+	for _, name := range names {
+		members = append(members, privacy.Member{Name: name})
+	}
+	return members
+}
+
+func startNode(t testing.TB, m *mesh.Mesh) *node {
+	n := &node{t: t, dir: t.TempDir()}
+	log := slog.New(slog.DiscardHandler)
+	var e *engine.Engine
+	var err error
+	n.discovery, err = discovery.Start(discovery.Config{Mesh: m, Dir: n.dir, Log: log, Recheck: func(ctx context.Context) { e.Recheck(ctx) }})
+	must(t, err)
+	e, err = engine.Open(engine.Options{Scratch: filepath.Join(n.dir, "scratch"), Memory: 256e6, Log: log, Changed: func() { n.publish() }})
+	must(t, err)
+	n.audit = exchange.NewAudit(n.dir)
+	n.Service = Start(m, n.discovery, e, exchange.NewDoor(m, n.audit))
+	n.publish()
+	n.stop = sync.OnceFunc(func() {
+		m.Close()
+		n.Close()
+		n.discovery.Close()
+		e.Close()
+		n.audit.Close()
+	})
+	t.Cleanup(n.stop)
+	return n
+}
+
+func (n *node) publish() {
+	data, err := catalog.Encode(n.engine.Shards())
+	if err == nil {
+		err = n.discovery.SetOffer(discovery.Offer{SQL: true, CPUs: 1, Speed: n.engine.Speed, Catalog: data})
+	}
+	if err != nil {
+		n.t.Log(err)
+	}
+}
+
+// configure replaces the node's edged.toml, and reloads it.
+func (n *node) configure(text string) {
+	n.t.Helper()
+	n.config = text
+	n.write(config.FileName, text)
+	cfg, err := config.Load(filepath.Join(n.dir, config.FileName))
+	must(n.t, err)
+	apply, err := n.engine.Prepare(n.t.Context(), cfg, n.mesh.Self())
+	must(n.t, err)
+	apply()
+	n.engine.Recheck(n.t.Context())
+	n.publish()
+}
+
+func (n *node) write(name, text string) {
+	n.t.Helper()
+	must(n.t, os.WriteFile(filepath.Join(n.dir, name), []byte(text), 0o600))
+}
+
+// csv gives the node a table. The settings are lines of its section.
+func (n *node) csv(table, text string, settings ...string) {
+	n.t.Helper()
+	n.write(table+".csv", text)
+	n.configure(fmt.Sprintf("%s[tables.%s]\npath = '%[2]s.csv'\n%s\n", n.config, table, strings.Join(settings, "\n")))
+}
+
+func (c *cluster) node(name string) *node {
+	return c.nodes[slices.IndexFunc(c.nodes, func(n *node) bool { return n.name() == name })]
+}
+
+// settle waits until every node has every other's latest offer.
+func (c *cluster) settle() {
+	c.t.Helper()
+	meshtest.Eventually(c.t, "the nodes agree", func() bool {
+		for _, a := range c.nodes {
+			for _, b := range c.nodes {
+				own, _ := b.discovery.Snapshot().Node(b.name())
+				seen, _ := a.discovery.Snapshot().Node(b.name())
+				if !seen.Alive || seen.Stale || string(seen.Offer.Catalog) != string(own.Offer.Catalog) {
+					return false
+				}
+			}
+		}
+		return true
+	})
+}
+
+// spread makes a table in the oracle, and deals its rows out to the nodes as Parquet.
+func (c *cluster) spread(table, query string, nodes ...string) {
+	c.t.Helper()
+	_, err := c.oracle.Exec(fmt.Sprintf("CREATE TABLE %s AS %s", table, query))
+	must(c.t, err)
+	for i, name := range nodes {
+		n := c.node(name)
+		_, err := c.oracle.Exec(fmt.Sprintf("COPY (FROM %s WHERE rowid %% %d = %d) TO '%s/%[1]s.parquet'", table, len(nodes), i, n.dir))
+		must(c.t, err)
+		n.configure(fmt.Sprintf("%s[tables.%s]\npath = '%[2]s.parquet'\n", n.config, table))
+	}
+	c.settle()
+}
+
+func collect(result *Result) (a oracle.Answer, err error) {
+	defer result.Close()
+	for _, c := range result.Columns {
+		a.Columns = append(a.Columns, c.Name)
+	}
+	return a, result.Each(func(row []*string) error { a.Add(row); return nil })
+}
+
+func (n *node) ask(sql string) (oracle.Answer, error) {
+	result, err := n.Query(n.t.Context(), Request{SQL: sql})
+	if err != nil {
+		return oracle.Answer{}, err
+	}
+	return collect(result)
+}
+
+// askSkewed asks under made-up links and speeds, so that each seed gives another
+// plan: small tables would otherwise always be shipped whole.
+func (n *node) askSkewed(sql string, seed int) (oracle.Answer, *plan, error) {
+	draw := func(parts ...int) float64 {
+		h := fnv.New32a()
+		fmt.Fprint(h, seed, parts)
+		return float64(uint(1) << (h.Sum32() >> 8 % 12))
+	}
+	st := &statement{Request: Request{SQL: sql}, adjust: func(p *joinplan.Problem) {
+		p.Overhead = 0
+		for i := range p.Sites {
+			p.Sites[i].Speed = 1e5 * draw(i)
+			for j := range p.Sites {
+				p.Links[i][j] = joinplan.Link{Rate: draw(i, j)}
+			}
+		}
+	}}
+	p, err := n.plan(n.t.Context(), st)
+	if err != nil {
+		return oracle.Answer{}, nil, err
+	}
+	out, err := n.execute(n.t.Context(), p, false)
+	if err != nil {
+		return oracle.Answer{}, p, err
+	}
+	a, err := collect(&Result{Columns: p.columns, rows: out.rows})
+	return a, p, err
+}
+
+func (p *plan) String() string {
+	if p == nil {
+		return "no plan"
+	}
+	var b strings.Builder
+	for id, f := range p.Fragments {
+		fmt.Fprintf(&b, "piece%d at %s: %s\n", id+1, p.site(f), f.SQL)
+	}
+	return b.String()
+}
+
+func (p *plan) steps() (steps []string) {
+	for _, f := range p.Fragments {
+		steps = append(steps, f.Does...)
+	}
+	return steps
+}
+
+// agree checks that several plans give the wanted answer, and returns the steps that they took.
+func (c *cluster) agree(t testing.TB, sql string, want oracle.Answer) (steps []string) {
+	t.Helper()
+	for seed := range 4 {
+		got, p, err := c.nodes[seed%len(c.nodes)].askSkewed(sql, seed+len(sql))
+		if err != nil {
+			t.Errorf("%s\nfailed: %v\n%v", sql, err, p)
+			return nil
+		}
+		if difference := got.Differs(want, oracle.Ordered(sql)); difference != "" {
+			t.Errorf("%s\n%s\n%v", sql, difference, p)
+			return nil
+		}
+		steps = append(steps, p.steps()...)
+	}
+	return steps
+}
+
+// same checks a query against the oracle.
+func (c *cluster) same(t testing.TB, sql string) (steps []string) {
+	t.Helper()
+	want, err := c.oracle.Ask(sql)
+	if err != nil {
+		t.Errorf("%s\nthe oracle fails: %v", sql, err)
+		return nil
+	}
+	return c.agree(t, sql, want)
+}
+
+// flat prints an answer as "a,b|c,NULL".
+func flat(a oracle.Answer) string {
+	var rows []string
+	for _, row := range a.Rows {
+		rows = append(rows, strings.ReplaceAll(strings.Join(row, ","), oracle.Null, "NULL"))
+	}
+	return strings.Join(rows, "|")
+}
+
+// gives checks that several plans give rows that flat prints as want.
+func (c *cluster) gives(t testing.TB, sql, want string) {
+	t.Helper()
+	for seed := range 6 {
+		got, p, err := c.nodes[seed%len(c.nodes)].askSkewed(sql, seed)
+		if err != nil || flat(got) != want {
+			t.Errorf("%s\ngives %q, %v\nwant %q\n%v", sql, flat(got), err, want, p)
+			return
+		}
+	}
+}
+
+func (n *node) gives(sql, want string) {
+	n.t.Helper()
+	if got, err := n.ask(sql); err != nil || flat(got) != want {
+		n.t.Errorf("%s\nat %s gives %q, %v\nwant %q", sql, n.name(), flat(got), err, want)
+	}
+}
+
+func wantFault(t testing.TB, err error, kind fault.Kind, texts ...string) {
+	t.Helper()
+	if err == nil || fault.From(err).Kind != kind || slices.ContainsFunc(texts, func(s string) bool { return !strings.Contains(err.Error(), s) }) {
+		t.Errorf("got %v\nwant exit code %d and %q", err, kind, texts)
+	}
+}
+
+func (n *node) fails(sql string, kind fault.Kind, texts ...string) {
+	n.t.Helper()
+	_, err := n.ask(sql)
+	wantFault(n.t, err, kind, texts...)
+}

@@ -1,0 +1,153 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/internal/sqltree"
+)
+
+// ErrTooLong is the error for a query of more than MaxSQL bytes.
+var ErrTooLong = fault.New(fault.Invalid, "the query is longer than %d KiB", MaxSQL>>10).Fix("Put long lists of values in a table.")
+
+// compiled is a query that binds, split into blocks.
+type compiled struct {
+	*sqlsplit.Query
+	columns []catalog.Column
+}
+
+func (s *Service) compile(ctx context.Context, v *view, text string) (*compiled, error) {
+	if c, ok := v.queries.Get(text); ok {
+		return c, nil
+	}
+	if len(text) > MaxSQL {
+		return nil, ErrTooLong
+	}
+	tree, err := s.engine.Parse(ctx, text)
+	if err != nil {
+		return nil, located(err, text)
+	}
+	c := &compiled{}
+	err = s.engine.WithStubs(ctx, v.tables, func(stubs engine.Stubs) error {
+		if tree, c.columns, err = bind(stubs, v.tables, text, tree); err != nil {
+			return &setback{err: located(err, text)}
+		}
+		if c.Query, err = sqlsplit.Split(tree, v.tables, stubs); err != nil {
+			return &setback{err: err}
+		}
+		return nil
+	})
+	// Once cancelled, the binder's every answer was no, and the split is a poor one.
+	if err != nil || ctx.Err() != nil {
+		return nil, errors.Join(err, context.Cause(ctx))
+	}
+	v.queries.Add(text, c)
+	return c, nil
+}
+
+// bind returns the tree to split, and the columns of the answer.
+func bind(stubs engine.Stubs, tables catalog.Catalog, text string, tree *sqltree.Node) (*sqltree.Node, []catalog.Column, error) {
+	resolved, err := sqlsplit.Resolve(tree, tables)
+	if unknown, ok := errors.AsType[*sqlsplit.UnknownTable](err); ok {
+		return nil, nil, unknownTable(unknown, stubs.Bind(text), tables)
+	}
+	for _, t := range sqlsplit.Tables(resolved, tables) {
+		if len(t.Columns) == 0 {
+			return nil, nil, unreadable(t, t.Parts[0].Copies[0])
+		}
+	}
+	exposed, err := sqlsplit.ExposeNode(resolved, tables, stubs)
+	if err != nil {
+		return nil, nil, err
+	}
+	printed, err := stubs.Print(exposed)
+	if err != nil {
+		return nil, nil, err
+	}
+	if exposed == resolved {
+		err = stubs.Bind(text)
+	} else if err = stubs.Bind(printed[0]); err != nil {
+		err = relocated(err, tree, stubs.Reparse(printed[0]))
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	// A column is named after its expression as written, which Resolve may have changed.
+	if exposed == resolved {
+		if printed, err = stubs.Print(tree); err != nil {
+			return nil, nil, err
+		}
+	}
+	columns, err := stubs.Describe(printed[0])
+	return exposed, columns, err
+}
+
+// unknownTable keeps DuckDB's suggestion only if it names one of the cluster's tables.
+func unknownTable(unknown *sqlsplit.UnknownTable, bindErr error, tables catalog.Catalog) error {
+	message := unknown.Error()
+	if strings.ContainsAny(unknown.Name, "./") {
+		message += ", and a query cannot read a file; declare the file as a table in a node's edged.toml"
+	} else if bindErr != nil {
+		for _, t := range tables {
+			if said := sqltree.Fold(bindErr.Error()); strings.Contains(said, sqltree.Fold(fmt.Sprintf(`did you mean "%s"`, t.Name))) {
+				message += fmt.Sprintf("\nDid you mean %s?", sqltree.Ident(t.Name))
+			}
+		}
+	}
+	return &sqltree.Problem{Position: unknown.Position, Message: message}
+}
+
+// relocated moves a problem in rewritten text to the same name or call in the user's.
+func relocated(err error, original, rewritten *sqltree.Node) error {
+	p, ok := errors.AsType[*sqltree.Problem](err)
+	if !ok {
+		return err
+	}
+	moved := &sqltree.Problem{Position: -1, Message: p.Message}
+	for n := range rewritten.All() {
+		if n.Position() != p.Position || !n.IsColumn() && n.Function() == "" {
+			continue
+		}
+		for m := range original.All() {
+			if moved.Position < 0 && m.Function() == n.Function() && slices.Equal(m.Names(), n.Names()) {
+				moved.Position = m.Position()
+			}
+		}
+	}
+	return moved
+}
+
+// located words a problem for the user: where it is, what, and DuckDB's suggestion.
+func located(err error, text string) error {
+	p, ok := errors.AsType[*sqltree.Problem](err)
+	if !ok {
+		return err
+	}
+	cause, suggestion, _ := strings.Cut(strings.TrimSpace(p.Message), "\n")
+	cause = strings.TrimRight(cause, ".! ")
+	remedy := strings.TrimSpace(suggestion)
+	if p.Position >= 0 && p.Position <= len(text) {
+		before := text[:p.Position]
+		start := strings.LastIndexByte(before, '\n') + 1
+		rest, _, _ := strings.Cut(text[p.Position:], "\n")
+		cause = fmt.Sprintf("line %d, column %d: %s", strings.Count(before, "\n")+1, utf8.RuneCountInString(before[start:])+1, cause)
+		remedy = strings.TrimLeft(remedy+"\n"+excerpt([]rune(before[start:]), []rune(rest)), "\n")
+	}
+	return &fault.Error{Kind: fault.Invalid, Cause: cause, Remedy: remedy}
+}
+
+// excerpt shows the text around a position, with a caret under it.
+func excerpt(before, after []rune) string {
+	const around = 50
+	before, after = before[max(0, len(before)-around):], after[:min(len(after), around)]
+	line := strings.NewReplacer("\t", " ", "\r", "").Replace(string(before) + string(after))
+	return "  " + line + "\n  " + strings.Repeat(" ", len(before)) + "^"
+}

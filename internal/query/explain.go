@@ -1,0 +1,65 @@
+package query
+
+import (
+	"context"
+	"time"
+
+	"github.com/edged/edged/internal/sqlsplit"
+)
+
+// Explanation is a plan, and for an analysis what became of it.
+type Explanation struct {
+	// Fragments come each after those that it reads. The last yields the answer.
+	Fragments []Explained
+	Estimated time.Duration
+	// Measured is zero unless the query was run.
+	Measured time.Duration
+	// Exact says that the search left no plan out.
+	Exact    bool
+	Warnings []string
+}
+
+// Explained is one fragment.
+type Explained struct {
+	*sqlsplit.Fragment
+	Node     string
+	RuledOut []RuledOut
+	Measured *Measurement
+}
+
+// RuledOut is a node that may not see a fragment's output, and so could not have run it.
+type RuledOut struct {
+	Node, Why string
+}
+
+// Explain plans a query. For an analysis it also runs it, and drops the rows.
+func (s *Service) Explain(ctx context.Context, req Request, analyze bool) (*Explanation, error) {
+	var out *outcome
+	p, err := s.attempt(ctx, req, func(ctx context.Context, p *plan) (err error) {
+		if analyze {
+			out, err = s.execute(ctx, p, true)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	ex := &Explanation{Estimated: p.Time, Exact: p.Exact, Warnings: p.warnings}
+	for _, f := range p.Fragments {
+		e := Explained{Fragment: f, Node: p.site(f)}
+		for _, n := range p.snap.Nodes {
+			if why := f.Label.Shortfall(n.Member); why != "" && n.Member.Name != e.Node {
+				e.RuledOut = append(e.RuledOut, RuledOut{n.Member.Name, why})
+			}
+		}
+		ex.Fragments = append(ex.Fragments, e)
+	}
+	if analyze {
+		out.rows.Data.Close()
+		ex.Measured = out.time
+		for id, m := range out.measured {
+			ex.Fragments[id].Measured = m
+		}
+	}
+	return ex, nil
+}

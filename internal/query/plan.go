@@ -1,0 +1,205 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/joinplan"
+	"github.com/edged/edged/privacy"
+)
+
+const (
+	// transferOverhead is the time to start a statement at each end of a transfer.
+	transferOverhead = 4 * time.Millisecond
+	// codecBytesPerRow turns a site's speed into the rate at which it encodes or decodes a piece.
+	codecBytesPerRow = 1.5
+)
+
+// statement is a request, and what its failed attempts have shown.
+type statement struct {
+	Request
+	// lost holds the sites that stopped answering, and cut the links that failed.
+	lost map[string]error
+	cut  map[[2]string]bool
+	// adjust, if set, changes what the planner is told of the cluster. No answer may depend on it.
+	adjust func(*joinplan.Problem)
+}
+
+// plan is a query's fragments, and the cluster for which they were planned.
+type plan struct {
+	*sqlsplit.Plan
+	snap     discovery.Snapshot
+	sites    []discovery.Node
+	columns  []catalog.Column
+	warnings []string
+}
+
+func (p *plan) site(f *sqlsplit.Fragment) string { return p.sites[f.Site].Member.Name }
+
+func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
+	snap, v := s.look(ctx)
+	c, err := s.compile(ctx, v, st.SQL)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{snap: snap, columns: c.columns}
+	reads := c.Reads()
+	if err := refusal(reads, s.mesh.Self(), snap); err != nil {
+		return nil, &setback{err: err}
+	}
+	placed, err := p.place(reads, st, s.mesh.Self())
+	if err == nil && len(reads) > 0 {
+		err = p.unknowns(v, st)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.chooseSites(placed, st)
+	p.Plan, err = c.Plan(p.problem(st), placed)
+	if refused, ok := errors.AsType[*joinplan.Refusal](err); ok {
+		return nil, fault.New(fault.Refused, "refused: %v", refused).Fix("Add that node to the allow list of each table named.")
+	}
+	if errors.Is(err, joinplan.ErrUnreachable) {
+		var links []string
+		for link := range st.cut {
+			links = append(links, link[0]+" cannot send to "+link[1])
+		}
+		slices.Sort(links)
+		return nil, fault.New(fault.Unreachable, "%v: %s", err, strings.Join(links, ", ")).Fix("Check the network between those nodes.")
+	}
+	return p, err
+}
+
+// usable returns why a node cannot be a site, or nil.
+func (p *plan) usable(name string, st *statement) error {
+	n, _ := p.snap.Node(name)
+	switch {
+	case st.lost[name] != nil:
+		return st.lost[name]
+	case n.Problem != "":
+		return fmt.Errorf("node %s cannot be used: %s", name, n.Problem)
+	case !n.Alive:
+		return fmt.Errorf("node %s is down", name)
+	case !n.Offer.SQL || !(n.Offer.Speed > 0):
+		return fmt.Errorf("node %s runs no SQL", name)
+	}
+	return nil
+}
+
+// place finds the copies of each shard that can be read now.
+func (p *plan) place(reads []sqlsplit.Read, st *statement, requester privacy.Member) (map[*catalog.Part]sqlsplit.Placement, error) {
+	placed := map[*catalog.Part]sqlsplit.Placement{}
+	for _, read := range reads {
+		if mismatch := read.Part.Mismatch(); mismatch != "" {
+			p.warnings = append(p.warnings, mismatch)
+		}
+		var place sqlsplit.Placement
+		var missing *setback
+		for _, cp := range read.Part.Copies {
+			label := read.Part.Label(cp.Node)
+			if !label.Admits(requester) {
+				continue
+			}
+			if err := p.usable(cp.Node, st); err != nil {
+				missing = &setback{wanted: cp.Node, err: absent(read, missing, err)}
+			} else if cp.Problem != "" {
+				missing = &setback{err: unreadable(read.Table, cp)}
+			} else {
+				place.Copies, place.Label = append(place.Copies, cp), place.Label.Join(label)
+			}
+		}
+		switch {
+		case len(place.Copies) > 0:
+			placed[read.Part] = place
+		case !st.AllowPartial:
+			return nil, missing
+		default:
+			p.warnings = append(p.warnings, "the answer is partial: "+fault.From(missing.err).Cause)
+		}
+	}
+	return placed, nil
+}
+
+const orPartial = "or pass --allow-partial for an answer without it."
+
+// absent words the lack of a copy, after those that were already found lacking.
+func absent(read sqlsplit.Read, earlier *setback, why error) error {
+	cause := fmt.Sprintf("shard %s of table %s is unreachable: %v", read.Part.Name, read.Table.Name, why)
+	if earlier != nil {
+		cause = fmt.Sprintf("%s, and %v", fault.From(earlier.err).Cause, why)
+	}
+	return fault.New(fault.Unreachable, "%s", cause).Fix("Bring the node back, " + orPartial)
+}
+
+func unreadable(t *catalog.Table, cp catalog.Copy) error {
+	return fault.New(fault.Unreachable, "table %s is unavailable on node %s: %s", t.Name, cp.Node, cp.Problem).
+		Fix("Mend its files or settings (`edged status` there has the details), " + orPartial)
+}
+
+// unknowns deals with the nodes that may hold a shard of which we do not know.
+func (p *plan) unknowns(v *view, st *statement) error {
+	for _, node := range slices.Sorted(maps.Keys(v.unreadable)) {
+		err := fault.New(fault.Unreachable, "the list of node %s's tables cannot be read: %v", node, v.unreadable[node])
+		if !st.AllowPartial {
+			return err.Fix("Run the same version of edged on both nodes, " + orPartial)
+		}
+		p.warnings = append(p.warnings, "the answer may be partial: "+err.Cause)
+	}
+	for _, n := range p.snap.Nodes {
+		if n.Stale && n.Alive && n.Offer.CPUs == 0 {
+			p.warnings = append(p.warnings, fmt.Sprintf("the answer may be partial: node %s has not yet said which tables it has", n.Member.Name))
+		}
+	}
+	return nil
+}
+
+// chooseSites lists the usable nodes. If the planner cannot take them all, it
+// gets this node and the owners first, and then the nearest.
+func (p *plan) chooseSites(placed map[*catalog.Part]sqlsplit.Placement, st *statement) {
+	rank := map[string]int{}
+	for _, place := range placed {
+		for _, cp := range place.Copies {
+			rank[cp.Node] = -1
+		}
+	}
+	rank[p.snap.Self] = -2
+	p.sites = slices.DeleteFunc(slices.Clone(p.snap.Nodes), func(n discovery.Node) bool { return p.usable(n.Member.Name, st) != nil })
+	slices.SortStableFunc(p.sites, func(a, b discovery.Node) int {
+		x, y := a.Member.Name, b.Member.Name
+		return cmp.Or(cmp.Compare(rank[x], rank[y]), cmp.Compare(p.snap.Link(p.snap.Self, x).RTT, p.snap.Link(p.snap.Self, y).RTT))
+	})
+	p.sites = p.sites[:min(len(p.sites), joinplan.MaxSites)]
+}
+
+// problem describes the sites and their links. The requester is the first.
+func (p *plan) problem(st *statement) joinplan.Problem {
+	problem := joinplan.Problem{Overhead: transferOverhead}
+	for _, from := range p.sites {
+		problem.Sites = append(problem.Sites, joinplan.Site{Member: from.Member, Speed: from.Offer.Speed})
+		var links []joinplan.Link
+		for _, to := range p.sites {
+			link := p.snap.Link(from.Member.Name, to.Member.Name)
+			// On a fast link, the time goes into packing and unpacking.
+			link.Rate = 1 / (1/link.Rate + 1/(codecBytesPerRow*from.Offer.Speed) + 1/(codecBytesPerRow*to.Offer.Speed))
+			if st.cut[[2]string{from.Member.Name, to.Member.Name}] {
+				link.Rate = 0
+			}
+			links = append(links, joinplan.Link(link))
+		}
+		problem.Links = append(problem.Links, links)
+	}
+	if st.adjust != nil {
+		st.adjust(&problem)
+	}
+	return problem
+}

@@ -1,0 +1,82 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/wire"
+)
+
+// serveRun carries out another node's order.
+func (s *Service) serveRun(stream *mesh.Stream) {
+	ctx, done, err := s.begin(context.Background())
+	if err != nil {
+		return
+	}
+	defer done()
+	r := &run{Service: s, coordinator: stream.Peer(), heard: func(string) {}, result: -1}
+	_ = stream.SetReadDeadline(time.Now().Add(exchange.Stall)) // a dead stream fails the read itself
+	if err := wire.Read(stream, &r.order); err != nil {
+		return
+	}
+	_ = stream.SetReadDeadline(time.Time{})
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r.ctx = ctx
+
+	var writing sync.Mutex
+	var tell func(report, exchange.Mark)
+	tell = func(rep report, mark exchange.Mark) {
+		parcel := exchange.Parcel[report]{Mark: mark, What: "counts", Message: rep}
+		if rep.Failure != nil {
+			parcel.What = "error"
+		}
+		err := exchange.Send(s.door, r.pass, stream, parcel, nil)
+		if refused, ok := errors.AsType[*fault.Error](err); ok && !mark.Label.Public() {
+			tell(report{Failure: refused}, exchange.Mark{})
+		} else if err != nil {
+			cancel()
+		}
+	}
+	r.report = func(rep report, mark exchange.Mark) {
+		writing.Lock()
+		defer writing.Unlock()
+		tell(rep, mark)
+	}
+	if r.pass, err = s.door.Verify(r.Ticket, stream.Peer()); err == nil {
+		err = r.open()
+	}
+	if err != nil {
+		r.report(report{Failure: fault.From(err)}, exchange.Mark{})
+		return
+	}
+	defer r.close()
+
+	var helpers sync.WaitGroup
+	helpers.Go(func() {
+		_, _ = io.Copy(io.Discard, io.LimitReader(stream, 1)) // however the read ends, the coordinator wants no more
+		cancel()
+	})
+	helpers.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(beat):
+				r.report(report{}, exchange.Mark{})
+			}
+		}
+	})
+	if r.work() {
+		r.report(report{Done: true}, exchange.Mark{})
+	}
+	cancel()
+	stream.Close()
+	helpers.Wait()
+}

@@ -1,0 +1,110 @@
+package query
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"unicode/utf8"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/privacy"
+)
+
+// cachedQueries is how many split queries a view remembers.
+const cachedQueries = 128
+
+// view is the cluster's tables according to one set of adverts.
+type view struct {
+	offers map[string][]byte
+	tables catalog.Catalog
+	// unreadable holds the nodes whose offers cannot be understood, and why.
+	unreadable map[string]error
+	queries    *lru.Cache[string, *compiled]
+}
+
+// look returns a snapshot of the cluster, and its tables.
+func (s *Service) look(ctx context.Context) (discovery.Snapshot, *view) {
+	snap := s.cluster.Snapshot()
+	offers := map[string][]byte{}
+	for _, n := range snap.Nodes {
+		offers[n.Member.Name] = n.Offer.Catalog
+	}
+	s.viewMu.Lock()
+	defer s.viewMu.Unlock()
+	if s.view == nil || !maps.EqualFunc(offers, s.view.offers, bytes.Equal) {
+		// Others will use the view, so one caller's Ctrl-C must not spoil it.
+		s.view = newView(context.WithoutCancel(ctx), s.engine.Binder, offers)
+	}
+	return snap, s.view
+}
+
+func newView(ctx context.Context, binder *engine.Binder, offers map[string][]byte) *view {
+	v := &view{offers: offers, unreadable: map[string]error{}}
+	v.queries, _ = lru.New[string, *compiled](cachedQueries) // only a size below 1 is an error
+	var copies []catalog.Copy
+	for node, offer := range offers {
+		shards, err := catalog.Decode(offer)
+		if err != nil {
+			v.unreadable[node] = err
+		}
+		for _, shard := range shards {
+			if err := errors.Join(wellFormed(shard), binder.Sound(ctx, shard.Columns)); err != nil {
+				shard.Columns, shard.Problem = nil, "this node cannot use its description: "+err.Error()
+			}
+			copies = append(copies, catalog.Copy{Node: node, Shard: shard})
+		}
+	}
+	v.tables = catalog.Merge(copies, func(a, b string) (string, bool) { return binder.Common(ctx, a, b) })
+	return v
+}
+
+// wellFormed checks another node's word before it goes into SQL.
+func wellFormed(shard catalog.Shard) error {
+	names := []string{shard.Table}
+	for i, c := range shard.Columns {
+		if catalog.Find(shard.Columns, c.Name) != i || catalog.Find([]catalog.Column{c}, catalog.NodeColumn) == 0 {
+			return fmt.Errorf("it repeats the column %q", c.Name)
+		}
+		names = append(names, c.Name)
+	}
+	for _, name := range names {
+		if name == "" || !utf8.ValidString(name) || strings.Contains(name, "\x00") {
+			return fmt.Errorf("%q is not a name", name)
+		}
+	}
+	return nil
+}
+
+// strictest returns the label of a node's own shard, given the other copies that the view knows.
+func (v *view) strictest(own catalog.Copy) privacy.Label {
+	part := catalog.Part{Copies: []catalog.Copy{own}}
+	if t := v.tables.Table(own.Table); t != nil && own.Replica != "" {
+		for _, p := range t.Parts {
+			for _, other := range p.Copies {
+				if other.Replica == own.Replica && other.Node != own.Node {
+					part.Copies = append(part.Copies, other)
+				}
+			}
+		}
+	}
+	return part.Label(own.Node)
+}
+
+// Tables returns the cluster's tables as the adverts now have them.
+func (s *Service) Tables(ctx context.Context) (discovery.Snapshot, catalog.Catalog, error) {
+	ctx, done, err := s.begin(ctx)
+	if err != nil {
+		return discovery.Snapshot{}, nil, err
+	}
+	defer done()
+	s.refresh(ctx, func(n discovery.Node) bool { return n.Alive })
+	snap, v := s.look(ctx)
+	return snap, v.tables, nil
+}

@@ -1,0 +1,102 @@
+// Package spool holds intermediate results. A small one stays in memory, which
+// spares an SD card. A large one goes to a file that has no name, so that
+// nothing is left behind however the process ends.
+package spool
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/edged/edged/internal/fault"
+)
+
+const (
+	// MaxSize is the most bytes in one file.
+	MaxSize = 16 << 30
+	// One file may take fileMemory, and all of a pool's together poolMemory.
+	fileMemory = 8 << 20
+	poolMemory = 32 << 20
+)
+
+// Pool makes files. It is safe for concurrent use.
+type Pool struct {
+	dir      string
+	inMemory atomic.Int64
+}
+
+// NewPool returns a pool whose large files are on the file system of dir.
+func NewPool(dir string) *Pool { return &Pool{dir: dir} }
+
+// File is written once, and then read by any number of goroutines.
+type File struct {
+	pool   *Pool
+	file   *os.File
+	size   int64
+	onDisk bool
+}
+
+// New returns an empty file.
+func (p *Pool) New() (*File, error) {
+	fd, err := unix.MemfdCreate("edged", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("cannot make a file in memory: %w", err)
+	}
+	return &File{pool: p, file: os.NewFile(uintptr(fd), "a result in memory")}, nil
+}
+
+func (f *File) Write(p []byte) (int, error) {
+	size := f.size + int64(len(p))
+	if size > MaxSize {
+		return 0, fault.New(fault.Failed, "an intermediate result is larger than %d GiB", MaxSize>>30).Fix("Select fewer rows or columns.")
+	}
+	if !f.onDisk && (size > fileMemory || f.pool.inMemory.Load()+int64(len(p)) > poolMemory) {
+		if err := f.spill(); err != nil {
+			return 0, err
+		}
+	}
+	n, err := f.file.Write(p)
+	if f.size += int64(n); !f.onDisk {
+		f.pool.inMemory.Add(int64(n))
+	}
+	return n, err
+}
+
+func (f *File) spill() error {
+	disk, err := os.CreateTemp(f.pool.dir, "result")
+	if err != nil {
+		return err
+	}
+	if err = os.Remove(disk.Name()); err == nil {
+		_, err = io.Copy(disk, f.Reader())
+	}
+	if err != nil {
+		disk.Close()
+		return err
+	}
+	f.Close()
+	f.file, f.onDisk = disk, true
+	return nil
+}
+
+// Size returns the bytes written.
+func (f *File) Size() int64 { return f.size }
+
+// Reader returns a reader from the start.
+func (f *File) Reader() io.Reader { return io.NewSectionReader(f.file, 0, f.size) }
+
+// Path returns a name by which this process can open the file, until Close.
+func (f *File) Path() string { return PathOf(f.file) }
+
+// PathOf returns a name by which this process can open f again.
+func PathOf(f *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", f.Fd()) }
+
+// Close frees the file.
+func (f *File) Close() {
+	if f.file.Close() == nil && !f.onDisk {
+		f.pool.inMemory.Add(-f.size)
+	}
+}

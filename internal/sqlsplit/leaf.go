@@ -1,0 +1,137 @@
+package sqlsplit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/sqltree"
+)
+
+func (s *splitter) addColumn(l *leaf, c catalog.Column, index int) {
+	col := &column{Column: c, id: s.unique(c.Name), leaf: l, index: index}
+	s.columns[col.id] = col
+	l.columns = append(l.columns, col)
+}
+
+// tableLeaf returns the leaf for a table in FROM, with columns named as the query sees them.
+func (s *splitter) tableLeaf(ref *sqltree.Node) *leaf {
+	t := tableOf(ref, s.catalog)
+	l := &leaf{name: t.Name, table: t, parts: t.Parts}
+	var renamed []catalog.Column
+	if len(ref.Items("column_name_alias")) > 0 {
+		renamed = s.closed(sqltree.Select(ref, sqltree.Star()))
+	}
+	for i, c := range t.Columns {
+		if i < len(renamed) {
+			c.Name = renamed[i].Name
+		}
+		s.addColumn(l, c, i)
+	}
+	if ref.Text("schema_name") == sqltree.NodeSchema {
+		s.addColumn(l, catalog.Column{Name: catalog.NodeColumn, Type: "VARCHAR", Distinct: uint64(len(t.Parts))}, -1)
+	}
+	return l
+}
+
+// blockLeaf returns the leaf for a query, or nil if its rows cannot be made
+// apart from their reader.
+func (s *splitter) blockLeaf(name string, query *sqltree.Node) *leaf {
+	columns := s.closed(query)
+	if columns == nil || slices.ContainsFunc(columns, func(c catalog.Column) bool { return !catalog.Portable(c.Type) }) {
+		return nil
+	}
+	b, err := s.block(query)
+	if err != nil {
+		return nil
+	}
+	l := &leaf{name: name, block: b}
+	for i, c := range b.columns {
+		s.addColumn(l, c, i)
+	}
+	return l
+}
+
+// columnsIn returns the columns that a resolved expression reads, each once.
+func (s *splitter) columnsIn(expr *sqltree.Node) (columns []*column) {
+	for n := range expr.All() {
+		if !n.IsColumn() {
+			continue
+		}
+		if c := s.columns[n.Names()[0]]; c != nil && !slices.Contains(columns, c) {
+			columns = append(columns, c)
+		}
+	}
+	return columns
+}
+
+// columnOf returns the column that a resolved expression is, or nil.
+func (s *splitter) columnOf(expr *sqltree.Node) *column {
+	if names := expr.Names(); len(names) == 1 {
+		return s.columns[names[0]]
+	}
+	return nil
+}
+
+// leavesIn returns the leaves that a resolved expression reads, each once.
+func (s *splitter) leavesIn(expr *sqltree.Node) (leaves []*leaf) {
+	for _, c := range s.columnsIn(expr) {
+		leaves = including(leaves, c.leaf)
+	}
+	return leaves
+}
+
+func including(leaves []*leaf, more ...*leaf) []*leaf {
+	for _, l := range more {
+		if !slices.Contains(leaves, l) {
+			leaves = append(slices.Clip(leaves), l)
+		}
+	}
+	return leaves
+}
+
+func without(leaves []*leaf, l *leaf) []*leaf {
+	return slices.DeleteFunc(slices.Clone(leaves), func(other *leaf) bool { return other == l })
+}
+
+// prune leaves out the shards that the leaf's conditions on _node reject.
+func (s *splitter) prune(l *leaf) {
+	if len(l.parts) == 0 {
+		return
+	}
+	node := l.columns[len(l.columns)-1]
+	var conditions, rows []string
+	for i, f := range l.filters {
+		if s.onlyNode(f) {
+			conditions = append(conditions, l.where[i])
+		}
+	}
+	if len(conditions) == 0 {
+		return
+	}
+	for _, part := range l.parts {
+		rows = append(rows, "("+sqltree.Literal(part.Name)+")")
+	}
+	id := sqltree.Ident(node.id)
+	kept, err := s.Values(fmt.Sprintf("SELECT %s FROM (VALUES %s) AS parts(%s)%s", id, strings.Join(rows, ", "), id, clause("WHERE", conditions)))
+	// A condition that fails here is left to fail, or not, on the rows.
+	if err == nil {
+		l.parts = slices.DeleteFunc(slices.Clone(l.parts), func(p *catalog.Part) bool { return !slices.Contains(kept, p.Name) })
+	}
+}
+
+// onlyNode reports whether a condition depends on _node and on nothing else.
+func (s *splitter) onlyNode(expr *sqltree.Node) bool {
+	return len(s.columnsIn(expr)) > 0 && !s.calls(expr, sqltree.Clock) && !expr.Contains(func(n *sqltree.Node) bool {
+		return n.IsColumn() && (s.columnOf(n) == nil || s.columnOf(n).index >= 0)
+	})
+}
+
+// clause returns a keyword and its conditions, or "" for none.
+func clause(keyword string, conditions []string) string {
+	if len(conditions) == 0 {
+		return ""
+	}
+	return " " + keyword + " (" + strings.Join(conditions, ") AND (") + ")"
+}

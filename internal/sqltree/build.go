@@ -1,0 +1,147 @@
+package sqltree
+
+import "strconv"
+
+// The constructors set only the fields that DuckDB requires; it defaults the rest.
+
+func object() *Node { return &Node{kind: kindObject} }
+
+func typed(typ string) *Node { return object().With("type", String(typ)) }
+
+func expression(class, typ string) *Node { return typed(typ).With("class", String(class)) }
+
+// Column returns a name, dotted if it has several parts.
+func Column(names ...string) *Node {
+	return expression("COLUMN_REF", "COLUMN_REF").With("column_names", Strings(names...))
+}
+
+// Star returns *.
+func Star() *Node { return expression("STAR", "STAR") }
+
+// Int returns an integer literal.
+func Int(i int) *Node {
+	literal := object().With("kind", String("INTEGER")).With("text", String(strconv.Itoa(i)))
+	return expression("CONSTANT", "VALUE_CONSTANT").With("literal", literal)
+}
+
+// Text returns a string literal.
+func Text(s string) *Node {
+	return expression("CONSTANT", "VALUE_CONSTANT").With("literal", object().With("kind", String("STRING")).With("text", String(s)))
+}
+
+// Struct returns a struct whose fields are named by their aliases.
+func Struct(fields ...*Node) *Node {
+	args := List()
+	for _, f := range fields {
+		args.vals = append(args.vals, object().With("name", String(f.Alias())).With("expression", f))
+	}
+	return Call("struct_pack").With("arguments", args)
+}
+
+// Lambda returns a function of one parameter.
+func Lambda(parameter string, body *Node) *Node {
+	return expression("LAMBDA", "LAMBDA").With("lhs", Column(parameter)).With("expr", body).With("syntax_type", String("LAMBDA_KEYWORD"))
+}
+
+// QualifiedColumn returns an entry of a star's qualified_exclude_list.
+func QualifiedColumn(table, column string) *Node {
+	return object().With("table", String(table)).With("column", String(column))
+}
+
+// Call returns a call of a function.
+func Call(name string, args ...*Node) *Node {
+	return expression("FUNCTION", "FUNCTION").Named(name).With("order_bys", typed("ORDER_MODIFIER")).WithArgs(args...)
+}
+
+// Named returns the call with another function's name, in no schema.
+func (n *Node) Named(function string) *Node {
+	return n.With("function_name", String(function)).With("schema", String("")).With("catalog", String("")).
+		With("qualified_name", object().With("path", Strings(function)))
+}
+
+// Equal returns left = right.
+func Equal(left, right *Node) *Node {
+	return expression("COMPARISON", "COMPARE_EQUAL").With("left", left).With("right", right)
+}
+
+// Greater returns left > right.
+func Greater(left, right *Node) *Node {
+	return Equal(left, right).With("type", String("COMPARE_GREATERTHAN"))
+}
+
+// And returns the conjunction of the terms, or nil for none.
+func And(terms ...*Node) *Node { return conjunction("CONJUNCTION_AND", terms) }
+
+// Or returns the disjunction of the terms, or nil for none.
+func Or(terms ...*Node) *Node { return conjunction("CONJUNCTION_OR", terms) }
+
+func conjunction(typ string, terms []*Node) *Node {
+	switch len(terms) {
+	case 0:
+		return nil
+	case 1:
+		return terms[0]
+	}
+	return expression("CONJUNCTION", typ).With("children", List(terms...))
+}
+
+// Table returns an item of FROM that names a table or a CTE.
+func Table(path ...string) *Node { return typed("BASE_TABLE").Renamed(path...) }
+
+// Renamed returns the item of FROM reading another table, with an optional schema.
+func (n *Node) Renamed(path ...string) *Node {
+	schema := ""
+	if len(path) > 1 {
+		schema = path[0]
+	}
+	return n.With("table_name", String(path[len(path)-1])).With("schema_name", String(schema)).
+		With("catalog_name", String("")).With("qualified_name", object().With("path", Strings(path...)))
+}
+
+// Derived returns a query as an item of FROM.
+func Derived(query *Node) *Node { return typed("SUBQUERY").WithQuery(query) }
+
+// Query returns the query inside a subquery expression or a derived table.
+func (n *Node) Query() *Node { return n.Get("subquery", "node") }
+
+// WithQuery returns the subquery expression or derived table around another query.
+func (n *Node) WithQuery(query *Node) *Node {
+	return n.With("subquery", object().With("node", query))
+}
+
+// Select returns SELECT list FROM from. A nil from leaves the clause out.
+func Select(from *Node, list ...*Node) *Node {
+	if from == nil {
+		from = typed("EMPTY")
+	}
+	return typed("SELECT_NODE").WithCTEs().With("select_list", List(list...)).With("from_table", from).
+		With("aggregate_handling", String("STANDARD_HANDLING"))
+}
+
+// GroupedBy returns the SELECT with the keys as its GROUP BY.
+func (n *Node) GroupedBy(keys ...*Node) *Node {
+	if len(keys) == 0 {
+		return n
+	}
+	set := List()
+	for i := range keys {
+		set.vals = append(set.vals, &Node{text: strconv.Itoa(i)})
+	}
+	return n.With("group_expressions", List(keys...)).With("group_sets", List(set))
+}
+
+// Distinct returns the modifier of SELECT DISTINCT.
+func Distinct() *Node { return typed("DISTINCT_MODIFIER") }
+
+// CTEs returns the entries of a query's WITH, each a "key" and a "value".
+func (n *Node) CTEs() []*Node { return n.Items("cte_map", "map") }
+
+// WithCTEs returns the query with other entries in its WITH.
+func (n *Node) WithCTEs(entries ...*Node) *Node {
+	return n.With("cte_map", object().With("map", List(entries...)))
+}
+
+// Document returns a query in the form that json_deserialize_sql reads.
+func Document(query *Node) string {
+	return `{"error":false,"statements":[{"node":` + query.JSON() + `}]}`
+}

@@ -1,0 +1,26 @@
+package sqltree
+
+// The schemas in which the binder keeps its stubs: each table as it is, and with
+// _node as a last column.
+const (
+	PlainSchema = "main"
+	NodeSchema  = "with_node"
+)
+
+// Kind is a set of ways in which a function is more than a value of its
+// arguments. A plain scalar function has none.
+type Kind uint8
+
+// The kinds of function.
+const (
+	Aggregate Kind = 1 << iota
+	Window
+	// Unnest makes many rows of one.
+	Unnest
+	// Volatile may give another value each time.
+	Volatile
+	// Clock depends on the time of the query.
+	Clock
+	// Opaque is a macro that hides an aggregate or a subquery.
+	Opaque
+)
