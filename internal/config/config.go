@@ -66,11 +66,16 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := read(path)
+	text, err := Read(path)
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "cannot read the config: %v", err).
 			Fix("Make it a text file of at most 1 MiB that this user can read, or remove it.")
 	}
+	return Parse(path, text)
+}
+
+// Parse checks text as if it were the file at an absolute path.
+func Parse(path string, text []byte) (*Config, error) {
 	c := &Config{File: path, lines: lines{}}
 	if err := c.checkKeys(text); err != nil {
 		return nil, err
@@ -91,8 +96,8 @@ func Load(path string) (*Config, error) {
 	return c, nil
 }
 
-// read returns the file as UTF-8 with no byte-order mark.
-func read(path string) ([]byte, error) {
+// Read returns a file as UTF-8 with no byte-order mark, or nil if there is none.
+func Read(path string) ([]byte, error) {
 	// Lstat, so that a link to a missing file is not taken for having no config.
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

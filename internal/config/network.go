@@ -44,7 +44,7 @@ func (c *Config) setNetwork(doc document) (err error) {
 		if c.lines.of(at.with("rate")) == 0 {
 			return c.invalid(at, "has no rate").Fix(`Add one, like this: rate = "5Mbit"`)
 		}
-		rate, ok := parseRate(text)
+		rate, ok := ParseRate(text)
 		if !ok {
 			return c.invalid(at.with("rate"), "is %q, which is not a rate", text).
 				Fix(`Give a number above zero and one of bit, kbit, Mbit and Gbit, like this: rate = "5Mbit"`)

@@ -39,18 +39,21 @@ func parseQuantity(text string, units map[string]float64) (float64, bool) {
 	return n, err == nil && n > 0
 }
 
-// parseRate returns bytes a second.
-func parseRate(text string) (float64, bool) {
+// ParseRate reads a rate such as "5Mbit", and returns bytes a second.
+func ParseRate(text string) (float64, bool) {
 	bits, ok := parseQuantity(strings.TrimSuffix(text, "/s"), rateUnits)
 	return bits / 8, ok
 }
+
+// ParseSize reads a size such as "256MB", and returns bytes.
+func ParseSize(text string) (float64, bool) { return parseQuantity(text, sizeUnits) }
 
 func (c *Config) setMemoryLimit(text *string) error {
 	if text == nil {
 		c.MemoryLimit = availableMemory() / memoryShare
 		return nil
 	}
-	size, ok := parseQuantity(*text, sizeUnits)
+	size, ok := ParseSize(*text)
 	if !ok || size < minMemoryLimit || size > maxMemoryLimit {
 		return c.invalid(keyPath{"memory_limit"}, "is %q, which is not a size from 1MB to 1024TiB", *text).
 			Fix(`Give a number and a unit such as MB, MiB, GB or GiB, like this: memory_limit = "256MB"`)

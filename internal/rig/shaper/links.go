@@ -1,0 +1,197 @@
+// Package shaper gives a network of hosts its delays, rates and losses, in user
+// space. [Links] decides when each packet arrives. A [Router] applies that to
+// TUN devices, and a [Switch] to sockets within one process.
+package shaper
+
+import (
+	"container/heap"
+	"math/rand/v2"
+	"net/netip"
+	"sync"
+	"time"
+)
+
+const (
+	// MaxHosts is the most that one network joins.
+	MaxHosts = 64
+	// MTU is Ethernet's, so that path MTU discovery ends where it would in the field.
+	MTU = 1500
+	// queueTime is the longest that a packet waits for its turn on a link.
+	queueTime = 100 * time.Millisecond
+	// maxInFlight bounds memory at 192 MiB, where links have a delay and no rate.
+	maxInFlight = 1 << 17
+)
+
+// Subnet holds every host. It exists only inside the network.
+var Subnet = netip.MustParsePrefix("10.77.0.0/24")
+
+// Addr returns the address of a host, counted from 0.
+func Addr(host int) netip.Addr {
+	ip := Subnet.Addr().As4()
+	ip[3] = byte(host + 1)
+	return netip.AddrFrom4(ip)
+}
+
+// Shape is how a link treats packets in each direction.
+type Shape struct {
+	Delay time.Duration // round trip
+	Rate  float64       // bits a second; 0 is no limit
+	Loss  float64       // from 0 to 1
+}
+
+// State is one direction of a link. Bytes counts whole IP packets that arrived.
+type State struct {
+	Shape
+	Cut                     bool
+	Bytes, Packets, Dropped int64
+}
+
+type direction struct {
+	State
+	random   *rand.Rand
+	idleAt   time.Time // when all that is queued will have been sent
+	lastDue  time.Time
+	from, to int
+}
+
+type packet struct {
+	link   *direction
+	due    time.Time
+	serial uint64
+	size   int // on the wire
+	data   []byte
+	buffer [MTU]byte
+}
+
+var packets = sync.Pool{New: func() any { return new(packet) }}
+
+// Links holds a link for each pair of hosts, and the packets on them. It reads no
+// clock, and is safe for concurrent use.
+type Links struct {
+	hosts int
+
+	mu         sync.Mutex
+	directions []direction
+	inFlight   byDue
+	serial     uint64
+}
+
+// NewLinks returns perfect links. Each direction draws its losses from a fixed
+// seed, so traffic on one link does not change the fate of packets on another.
+func NewLinks(hosts int) *Links {
+	l := &Links{hosts: hosts, directions: make([]direction, hosts*hosts)}
+	for i := range l.directions {
+		l.directions[i] = direction{from: i / hosts, to: i % hosts, random: rand.New(rand.NewPCG(uint64(i), 0))}
+	}
+	return l
+}
+
+func (l *Links) between(from, to int) *direction { return &l.directions[from*l.hosts+to] }
+
+// Set shapes a link. Packets that are already on it keep their times.
+func (l *Links) Set(a, b int, shape Shape) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.between(a, b).Shape, l.between(b, a).Shape = shape, shape
+}
+
+// SetCut cuts or heals a link. A cut link drops even the packets already on it.
+func (l *Links) SetCut(a, b int, cut bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.between(a, b).Cut, l.between(b, a).Cut = cut, cut
+}
+
+// State describes one direction of a link.
+func (l *Links) State(from, to int) State {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.between(from, to).State
+}
+
+// hostAt returns the host that has an address.
+func (l *Links) hostAt(ip netip.Addr) (int, bool) {
+	if !Subnet.Contains(ip) {
+		return 0, false
+	}
+	host := int(ip.As4()[3]) - 1
+	return host, host >= 0 && host < l.hosts
+}
+
+// send takes the packet, and reports whether it is now the first that is due.
+func (l *Links) send(now time.Time, from, to int, p *packet) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	d := l.between(from, to)
+	if d.Cut || d.idleAt.Sub(now) > queueTime || len(l.inFlight) == maxInFlight {
+		d.drop(p)
+		return false
+	}
+	d.idleAt = later(d.idleAt, now)
+	if d.Rate > 0 {
+		d.idleAt = d.idleAt.Add(time.Duration(float64(8*p.size) / d.Rate * float64(time.Second)))
+	}
+	// As on a radio, a lost packet has still used its time on the link.
+	if d.Loss > 0 && d.random.Float64() < d.Loss {
+		d.drop(p)
+		return false
+	}
+	// A delay that was just shortened must not reorder packets.
+	d.lastDue = later(d.lastDue, d.idleAt.Add(d.Delay/2))
+	l.serial++
+	p.link, p.due, p.serial = d, d.lastDue, l.serial
+	heap.Push(&l.inFlight, p)
+	return l.inFlight[0] == p
+}
+
+// arrive appends the packets that are due, which the caller then owns. It also
+// returns when the next is due, or the zero time.
+func (l *Links) arrive(now time.Time, arrived []*packet) ([]*packet, time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for len(l.inFlight) > 0 {
+		if due := l.inFlight[0].due; due.After(now) {
+			return arrived, due
+		}
+		p := heap.Pop(&l.inFlight).(*packet)
+		if p.link.Cut {
+			p.link.drop(p)
+			continue
+		}
+		p.link.Bytes += int64(p.size)
+		p.link.Packets++
+		arrived = append(arrived, p)
+	}
+	return arrived, time.Time{}
+}
+
+func (d *direction) drop(p *packet) {
+	d.Dropped++
+	packets.Put(p)
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// byDue is a heap of packets, in order of arrival and then of sending.
+type byDue []*packet
+
+func (h byDue) Len() int      { return len(h) }
+func (h byDue) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+func (h *byDue) Push(p any)   { *h = append(*h, p.(*packet)) }
+
+func (h byDue) Less(i, j int) bool {
+	order := h[i].due.Compare(h[j].due)
+	return order < 0 || order == 0 && h[i].serial < h[j].serial
+}
+
+func (h *byDue) Pop() any {
+	last := len(*h) - 1
+	p := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return p
+}

@@ -1,0 +1,122 @@
+package testbed
+
+import (
+	"crypto/rand"
+	"errors"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/rig/shaper"
+	"github.com/edged/edged/internal/state"
+)
+
+const port = 7420
+
+// networkKeys are those of edged.toml that the testbed decides.
+var networkKeys = []string{"listen", "advertise", "peers", "mdns"}
+
+func listenAddr(node int) string { return netip.AddrPortFrom(shaper.Addr(node), port).String() }
+
+// settings returns a node's config as a tree, with each table's path made
+// absolute and then passed through place.
+func (t Topology) settings(n Node, place func(pattern string) string) (map[string]any, error) {
+	cfg, err := n.parseConfig(filepath.Join(t.Dir, n.Name+".Config"))
+	if err != nil {
+		return nil, err
+	}
+	tree := map[string]any{}
+	if err := toml.Unmarshal([]byte(n.Config), &tree); err != nil {
+		return nil, err
+	}
+	for _, key := range networkKeys {
+		if _, set := tree[key]; set {
+			return nil, fault.New(fault.Invalid, "the config of %s sets %s", n.Name, key).Fix("Remove it: the testbed gives each node its addresses.")
+		}
+	}
+	for _, table := range cfg.Tables {
+		tree["tables"].(map[string]any)[table.Name].(map[string]any)["path"] = place(table.Path)
+	}
+	return tree, nil
+}
+
+// writeConfig writes a node's edged.toml. The keys of defaults hold where the node sets none.
+func (t Topology) writeConfig(node int, dir string, defaults map[string]any) error {
+	tree, err := t.settings(t.Nodes[node], func(pattern string) string { return pattern })
+	if err != nil {
+		return err
+	}
+	tree["listen"], tree["mdns"] = listenAddr(node), false
+	for key, value := range defaults {
+		if _, set := tree[key]; !set {
+			tree[key] = value
+		}
+	}
+	text, err := toml.Marshal(tree)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, config.FileName), text, 0o600)
+}
+
+// enrol leaves in each folder what init, invite and join would have, without the
+// network. So nodes can start in any order, and behind any link.
+func (t Topology) enrol(dir func(node int) string) error {
+	var clusterKey pki.PrivateKey
+	rand.Read(clusterKey[:])
+	var ledger pki.Ledger
+	identities, peers := make([]pki.Identity, len(t.Nodes)), make([]state.Peer, len(t.Nodes))
+	for i, n := range t.Nodes {
+		id := &identities[i]
+		rand.Read(id.Key[:])
+		var grant pki.Grant
+		var err error
+		if i == 0 {
+			ledger = pki.NewLedger(n.member(), id.Key.Public())
+			grant = ledger.Grants[0]
+		} else {
+			var secret pki.Secret
+			rand.Read(secret[:])
+			if ledger, err = ledger.Invite(n.member(), secret, time.Now(), pki.DefaultTTL); err == nil {
+				ledger, grant, err = ledger.Redeem(secret, id.Key.Public(), time.Now())
+			}
+		}
+		if err == nil {
+			id.Certificate, err = grant.Certificate(clusterKey)
+		}
+		if err != nil {
+			return err
+		}
+		peers[i] = state.Peer{Certificate: id.Certificate.Bytes(), Addrs: []string{listenAddr(i)}}
+	}
+	// The first node last, so that its identity shows that all are there.
+	for i, id := range slices.Backward(identities) {
+		folder := state.Folder(dir(i))
+		unlock, err := folder.Lock()
+		if err != nil {
+			return err
+		}
+		err = folder.SavePeers(slices.Concat(peers[:i], peers[i+1:]))
+		if i == 0 {
+			err = errors.Join(err, folder.SaveClusterKey(clusterKey), folder.SaveLedger(ledger))
+		}
+		if err == nil {
+			err = folder.SaveIdentity(id)
+		}
+		unlock()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
