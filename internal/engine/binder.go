@@ -26,6 +26,12 @@ const (
 	compact = "skip_empty := true, skip_null := true"
 )
 
+// A fragment spells out what its query leaves unsaid, and nests its joins.
+var (
+	querySize    = sqltree.Size{Tokens: 25_000, Depth: 128}
+	fragmentSize = sqltree.Size{Tokens: 100_000, Depth: 640}
+)
+
 // Binder parses and binds. It can reach no file and holds no row.
 type Binder struct {
 	db      *sql.DB
@@ -77,6 +83,13 @@ func (b *Binder) serialize(ctx context.Context, call, text string) (*sqltree.Nod
 // Parse returns the tree of one statement that only reads, and only tables. What
 // is wrong with the text is a *sqltree.Problem.
 func (b *Binder) Parse(ctx context.Context, text string) (*sqltree.Node, error) {
+	return b.parse(ctx, text, querySize)
+}
+
+func (b *Binder) parse(ctx context.Context, text string, limit sqltree.Size) (*sqltree.Node, error) {
+	if err := limit.Check(text); err != nil {
+		return nil, err
+	}
 	if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
 		return nil, &sqltree.Problem{Position: -1, Message: "the query is not UTF-8 text"}
 	}

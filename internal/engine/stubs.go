@@ -110,6 +110,6 @@ func (s Stubs) values(text string, args ...any) (values []string, err error) {
 
 // Reparse returns the tree of text that Print wrote, or nil.
 func (s Stubs) Reparse(text string) *sqltree.Node {
-	tree, _ := s.Parse(s.ctx, text)
+	tree, _ := s.parse(s.ctx, text, fragmentSize)
 	return tree
 }

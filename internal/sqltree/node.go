@@ -11,7 +11,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strconv"
+	"strings"
 )
 
 type kind uint8
@@ -84,6 +84,9 @@ func (n *Node) appendJSON(b []byte) []byte {
 	case kindLiteral:
 		return append(b, n.text...)
 	case kindString:
+		if !strings.ContainsFunc(n.text, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
+			return append(append(append(b, '"'), n.text...), '"')
+		}
 		quoted, _ := json.Marshal(n.text) // a string always encodes
 		return append(b, quoted...)
 	case kindObject:
@@ -95,7 +98,7 @@ func (n *Node) appendJSON(b []byte) []byte {
 			b = append(b, ',')
 		}
 		if n.kind == kindObject {
-			b = append(strconv.AppendQuote(b, n.keys[i]), ':')
+			b = append(String(n.keys[i]).appendJSON(b), ':')
 		}
 		b = v.appendJSON(b)
 	}

@@ -1,0 +1,184 @@
+//go:build cgo
+
+package query
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/mesh/meshtest"
+	"github.com/edged/edged/internal/wire"
+)
+
+func TestWrongSQL(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, plain("a")...)
+	a := c.node("a")
+	a.csv("flights", "carrier,delay\nAA,1\n")
+	for sql, texts := range map[string][]string{
+		"SELECT carrier\nFORM flights":    {"line 2, column 6", "syntax error"},
+		"SELECT 'é', carier FROM flights": {"line 1, column 13", "carier", `"carrier"`, "\n              ^"},
+		"FROM flihgts":                    {"column 6", `no table "flihgts"`, `Did you mean "flights"?`},
+		"SELECT summ(delay) FROM flights": {"column 8", "Did you mean"},
+		"SELECT rowid FROM flights":       {"rowid"},
+		"":                                {"empty"},
+		"-- nothing":                      {"empty"},
+		"SELECT 1; SELECT 2":              {"2 statements"},
+		"SELECT 1; DROP VIEW flights":     {"read-only"},
+		"DELETE FROM flights":             {"read-only"},
+		"COPY flights TO 'out.csv'":       {"read-only"},
+		"SET threads = 1":                 {"read-only"},
+		"ATTACH 'x.db'":                   {"read-only"},
+		"PRAGMA version":                  {"read-only"},
+		"WITH d AS (DELETE FROM flights RETURNING *) FROM d": {"read-only"},
+		"PIVOT flights ON carrier":                           {"list its values with IN"},
+		"FROM read_csv('flights.csv')":                       {"read_csv() is closed"},
+		"FROM '/etc/passwd.csv'":                             {"cannot read a file"},
+		"FROM glob('*')":                                     {"closed"},
+		"FROM query('SELECT 1')":                             {"closed"},
+		"FROM duckdb_settings()":                             {"closed"},
+		"FROM information_schema.tables":                     {"no table"},
+		"FROM pg_settings":                                   {"no table"},
+		"FROM with_node.flights":                             {"no table"},
+		"SHOW TABLES":                                        {"edged tables"},
+		"SELECT current_setting('temp_directory')":           {"closed"},
+		"SELECT 'threads'.current_setting()":                 {"closed"},
+		"SELECT get_block_size('memory')":                    {"closed"},
+		"SELECT $1":                                          {"parameter"},
+		"SELECT '\xff'":                                      {"UTF-8"},
+		"SELECT " + strings.Repeat("1", MaxSQL):              {"longer than 256 KiB"},
+		"SELECT " + strings.Repeat("(", 50_000) + "1":        {"more than 128 brackets"},
+		"SELECT 1" + strings.Repeat(",1", 50_000):            {"more than 25000 words"},
+		"SELECT 1" + strings.Repeat("+1", 5_000):             {"depth"},
+	} {
+		a.fails(sql, fault.Invalid, texts...)
+	}
+	a.gives("FROM flights; -- still there", "AA,1")
+}
+
+func TestFilesAreSeenAsTheyAreNow(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, plain("a", "b")...)
+	a, b := c.node("a"), c.node("b")
+	b.write("t1.csv", "k\n1\n")
+	b.configure("tables.t.path = 't?.csv'")
+	a.gives("FROM t", "1")
+	b.write("t1.csv", "k\n2\n")
+	a.gives("FROM t", "2")
+	b.write("t2.csv", "v,k\nx,3\n")
+	b.write("t3.csv", "")
+	a.gives("FROM t ORDER BY k", "2,NULL|3,x")
+	b.write("t2.csv", "w,k\ny,3.5\n")
+	a.gives("SELECT w, k FROM t ORDER BY k", "NULL,2.0|y,3.5")
+
+	must(t, errors.Join(os.Remove(filepath.Join(b.dir, "t1.csv")), os.Remove(filepath.Join(b.dir, "t2.csv"))))
+	a.fails("SELECT count(*) FROM t", fault.Unreachable, "table t is unavailable on node b", "no file")
+	b.write("t1.csv", "k\n7\n")
+	a.gives("FROM t", "7")
+	b.configure("")
+	a.fails("FROM t", fault.Invalid, "no table")
+}
+
+func TestLostShards(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, plain("a", "b", "c")...)
+	a := c.node("a")
+	a.csv("t", "v\n1\n")
+	c.node("b").csv("t", "v\n2\n")
+	c.node("b").csv("copied", "v\n5\n", "replica = 'r'")
+	c.node("c").csv("copied", "v\n5\n", "replica = 'r'")
+	c.settle()
+	a.gives("SELECT count(*) FROM copied", "1")
+
+	c.node("b").stop()
+	a.fails("SELECT sum(v) FROM t", fault.Unreachable, "shard b of table t", "node b", "--allow-partial")
+	a.gives("SELECT sum(v) FROM t WHERE _node <> 'b'", "1")
+	a.gives("SELECT sum(v) FROM copied", "5")
+	result, err := a.Query(t.Context(), Request{SQL: "SELECT sum(v) FROM t", AllowPartial: true})
+	must(t, err)
+	if got, _ := collect(result); flat(got) != "1" || len(result.Warnings) != 1 || !strings.Contains(result.Warnings[0], "partial: shard b of table t") {
+		t.Errorf("got %q with warnings %q", flat(got), result.Warnings)
+	}
+}
+
+// dieInTransfer makes a node answer each order with the first half of a piece.
+func dieInTransfer(t *testing.T, n *node, end func(*mesh.Stream) error) {
+	n.mesh.Unhandle(runProtocol)
+	n.mesh.Handle(runProtocol, func(s *mesh.Stream) {
+		var o order
+		if wire.Read(s, &o) != nil {
+			return
+		}
+		piece, err := n.engine.Run(t.Context(), engine.Fragment{SQL: "SELECT 2 AS v", Clock: o.Clock})
+		if err != nil {
+			return
+		}
+		defer piece.Data.Close()
+		out, err := n.mesh.Open(t.Context(), o.Fragments[0].To[0], pieceProtocol)
+		if err != nil {
+			return
+		}
+		head := exchange.Parcel[shipment]{Size: piece.Data.Size(), Message: shipment{o.Ticket.ID, o.Fragments[0].ID, []catalog.Column{{Name: "v", Type: "BIGINT"}}}}
+		if wire.Write(out, head) == nil {
+			_, _ = io.CopyN(out, piece.Data.Reader(), head.Size/2)
+		}
+		_ = end(out)
+		_, _ = io.Copy(io.Discard, s)
+	})
+}
+
+func TestDeathInMidTransferIsNotTheEndOfTheRows(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, plain("a", "b", "c")...)
+	a, b := c.node("a"), c.node("b")
+	a.csv("t", "v\n1\n")
+	b.csv("t", "v\n2\n")
+	b.csv("copied", "v\n5\n", "replica = 'r'")
+	c.node("c").csv("copied", "v\n5\n", "replica = 'r'")
+	c.settle()
+	for _, end := range []func(*mesh.Stream) error{(*mesh.Stream).Close, (*mesh.Stream).Reset} {
+		dieInTransfer(t, b, end)
+		a.fails("SELECT v FROM t WHERE _node = 'b'", fault.Unreachable, "node b")
+		a.gives("FROM copied", "5")
+	}
+}
+
+func TestCancellingStopsEveryNode(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, plain("a", "b", "c")...)
+	c.spread("t", "SELECT i AS k FROM range(1000) r(i)", "b", "c")
+	ctx, cancel := context.WithCancel(t.Context())
+	failed := make(chan error)
+	go func() {
+		_, err := c.node("a").Query(ctx, Request{SQL: "SELECT count(*) FROM t WHERE sleep_ms(60000 + k) IS NULL"})
+		failed <- err
+	}()
+	running := func(want int) func() bool {
+		return func() bool { return c.node("a").Running()+c.node("b").Running()+c.node("c").Running() == want }
+	}
+	meshtest.Eventually(t, "all three run", running(3))
+	cancel()
+	if err := <-failed; !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	meshtest.Eventually(t, "none runs", running(0))
+}
+
+func TestQueryPastTheMemoryLimitFailsAlone(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, plain("a", "b")...)
+	c.spread("t", "SELECT i AS k FROM range(1000) r(i)", "b")
+	a := c.node("a")
+	a.fails("SELECT length(list(repeat('x', 1000) || i || k)) FROM t, range(2000) r(i)", fault.Failed, "memory_limit")
+	a.gives("SELECT count(*) FROM t", "1000")
+}
