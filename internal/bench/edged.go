@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/bench/report"
@@ -35,6 +36,9 @@ func buildEdged(ctx context.Context, dir string) (string, error) {
 func (t trial) measureEdged(ctx context.Context, run *report.Run) error {
 	t.say("%s: starting edged", t.layout.name)
 	if err := t.cluster.Start(ctx); err != nil {
+		return err
+	}
+	if err := t.awaitQuiet(ctx); err != nil {
 		return err
 	}
 	client, err := api.NewClient(t.cluster.Dir(clientSite.String()))
@@ -74,6 +78,28 @@ func (t trial) measureEdged(ctx context.Context, run *report.Run) error {
 		run.Slowdown, err = t.slowDown(ctx, t.askEdged(client, report.Edged))
 	}
 	return err
+}
+
+// awaitQuiet lets new daemons finish probing their links, which would slow the
+// first queries and count as their traffic. Any probe is larger than a second's gossip.
+func (t trial) awaitQuiet(ctx context.Context) error {
+	const gossipBytes, patience = 48 << 10, 30
+	var last int64
+	for range patience {
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		links, err := t.traffic()
+		total := report.Result{Links: links}.Bytes()
+		if err != nil || total-last < gossipBytes {
+			return err
+		}
+		last = total
+	}
+	t.say("the links are still busy after %d s, and that traffic will count against the queries", patience)
+	return nil
 }
 
 type collector struct{ oracle.Answer }
