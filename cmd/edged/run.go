@@ -49,6 +49,7 @@ func runDaemon(ctx context.Context, dir string) error {
 	} else if err != nil {
 		return err
 	}
+	go trimWhenIdle(ctx)
 	for {
 		select {
 		case <-reload:

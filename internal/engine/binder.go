@@ -46,7 +46,7 @@ type Binder struct {
 }
 
 func newBinder() (*Binder, error) {
-	db, err := openInstance(url.Values{"threads": {"1"}, "memory_limit": {"64MB"}},
+	db, err := openInstance(url.Values{"threads": {"1"}, "async_threads": {"0"}, "memory_limit": {"64MB"}},
 		"CREATE SCHEMA "+stubSchema+"; CREATE SCHEMA "+sqltree.NodeSchema+";"+clockMacros("TIMESTAMPTZ '2001-01-01 00:00:00+00'")+
 			"SET temp_directory = ''; SET enable_external_access = false; SET lock_configuration = true")
 	if err != nil {

@@ -14,3 +14,6 @@ const Available = false
 func openDuckDB(url.Values) (*sql.DB, error) {
 	return nil, errors.New("this build has no SQL engine")
 }
+
+// Trim has nothing to return in this build.
+func Trim() {}

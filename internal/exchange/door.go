@@ -8,6 +8,7 @@ package exchange
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -139,7 +140,7 @@ func Receive[T any](s *mesh.Stream) (p Parcel[T], err error) {
 // ReadBody copies a body of the given size. A stream that ends short of it is an error.
 func ReadBody(into io.Writer, s *mesh.Stream, size int64) error {
 	_, err := io.CopyN(into, patient{s}, size)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
 	return err

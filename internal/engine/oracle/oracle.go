@@ -113,21 +113,13 @@ func (a Answer) Differs(want Answer, ordered bool) string {
 	return ""
 }
 
-// long returns the value of a number with so many digits that it must be floating point.
-func long(cell string) (float64, bool) {
-	if len(cell) < 15 || !strings.Contains(cell, ".") {
-		return 0, false
-	}
-	f, err := strconv.ParseFloat(cell, 64)
-	return f, err == nil
-}
+// long reports whether a number has so many digits that it must be floating point.
+func long(cell string) bool { return len(cell) >= 15 && strings.Contains(cell, ".") }
 
 func same(a, b string) bool {
-	_, longA := long(a)
-	_, longB := long(b)
 	x, errA := strconv.ParseFloat(a, 64)
 	y, errB := strconv.ParseFloat(b, 64)
-	return a == b || (longA || longB) && errA == nil && errB == nil && math.Abs(x-y) <= 1e-11*max(math.Abs(x), 1)
+	return a == b || (long(a) || long(b)) && errA == nil && errB == nil && math.Abs(x-y) <= 1e-11*max(math.Abs(x), 1)
 }
 
 func sorted(rows [][]string) [][]string {
