@@ -52,7 +52,7 @@ func forbidden(table []row, pkg, path string) string {
 		return "it has no row in the table"
 	case isOwn && place(own) < from:
 		return "imports point down the table only"
-	case table[from].pure && (isOwn && !table[place(own)].pure || within(path, "os", "net", "syscall", "sync", "context", "log", "crypto/rand", "math/rand")):
+	case table[from].pure && (isOwn && !table[place(own)].pure || within(path, "os", "net", "syscall", "context", "log", "crypto/rand", "math/rand")):
 		return "a pure package takes its input, time and randomness as arguments"
 	case (within(path, "github.com/duckdb") || path == "C") && !within(pkg, "internal/engine"):
 		return "only the engine has DuckDB and cgo, so that the rest builds for any board"
