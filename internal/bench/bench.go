@@ -16,6 +16,9 @@ import (
 	"github.com/edged/edged/testbed"
 )
 
+// floorRuns is generous, since one DuckDB is quick and a floor that noise has raised would flatter.
+const floorRuns = 5
+
 // benchmark is what the layouts share.
 type benchmark struct {
 	Options
@@ -102,7 +105,7 @@ func (b *benchmark) prepareQueries(ctx context.Context) error {
 			q.reference, err = b.data.Reference(q.Query)
 		}
 		if err == nil {
-			q.alone, err = b.data.Time(ctx, q.Query, b.Runs)
+			q.alone, err = b.data.Time(ctx, q.Query, floorRuns)
 		}
 		if err != nil {
 			return fmt.Errorf("query %d on one DuckDB: %w", number, err)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/bench/report"
+	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/fault"
 )
 
@@ -71,6 +72,7 @@ func (o *Options) settle() (err error) {
 	}
 	o.Queries = slices.Compact(slices.Sorted(slices.Values(o.Queries)))
 	_, linkExists := findLink(standardLinks, o.SlowLink)
+	_, isSize := config.ParseSize(o.MemoryLimit)
 	switch {
 	case o.Queries[0] < 1 || slices.Max(o.Queries) > 22:
 		return fault.New(fault.Invalid, "the queries are numbered from 1 to 22")
@@ -80,6 +82,8 @@ func (o *Options) settle() (err error) {
 		return fault.New(fault.Invalid, "there must be at least one run")
 	case o.Timeout < 0:
 		return fault.New(fault.Invalid, "the timeout cannot be negative")
+	case o.MemoryLimit != "" && !isSize:
+		return fault.New(fault.Invalid, "the memory limit %q is not a size", o.MemoryLimit).Fix("Give one such as 256MB.")
 	case o.SlowLink != "" && !linkExists:
 		return fault.New(fault.Invalid, "there is no link %q", o.SlowLink).Fix("Name two of the sites 1 to 5, as in 1-2.")
 	case (o.SlowLink != "" || o.Explain) && !slices.Contains(o.Systems, report.Edged):

@@ -19,6 +19,7 @@ func TestOptions(t *testing.T) {
 		`no system "trino"`: func(o *Options) { o.Systems = []string{"trino"} },
 		"1 to 22":           func(o *Options) { o.Queries = []int{23, 1} },
 		"scale":             func(o *Options) { o.Scale = 0 },
+		"not a size":        func(o *Options) { o.MemoryLimit = "lots" },
 		"one run":           func(o *Options) { o.Runs = 0 },
 		`no link "2-2"`:     func(o *Options) { o.SlowLink = "2-2" },
 		"only edged":        func(o *Options) { o.Systems = []string{report.Postgres} },

@@ -112,10 +112,10 @@ func (c *canvas) panel(r Run) {
 	c.legend(all)
 	c.gridLines(scale)
 
-	// The mean stands apart, in the room of two queries.
-	step := float64(plotRight-plotLeft) / float64(len(r.Queries)+2)
+	// The mean stands apart, in the room of three queries.
+	step := float64(plotRight-plotLeft) / float64(len(r.Queries)+3)
 	for i := range len(r.Queries) + 1 {
-		x, label, style := plotRight-step, "geo. mean", `text-anchor="middle" font-weight="bold" font-size="12"`
+		x, label, style := plotRight-1.5*step, "geo. mean", `text-anchor="middle" font-weight="bold" font-size="12"`
 		if i < len(r.Queries) {
 			x, label, style = plotLeft+step*(float64(i)+0.5), fmt.Sprint(r.Queries[i]), `text-anchor="middle"`
 		}

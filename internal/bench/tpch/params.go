@@ -63,7 +63,7 @@ func (d dice) parameters(query int, scale float64) []string {
 	case 3:
 		return []string{"BUILDING", d.pick(segments), "1995-03-15", date(1995, 3, d.between(1, 31))}
 	case 4:
-		return d.months("1993-07-01", "1993-10-01", 3, 1993, 1, 58)
+		return d.months("1993-07-01", "1993-10-01", 3, 1, 58)
 	case 5:
 		return append(d.year(), "ASIA", d.pick(regions))
 	case 6:
@@ -79,7 +79,7 @@ func (d dice) parameters(query int, scale float64) []string {
 	case 9:
 		return []string{"green", d.pick(colors)}
 	case 10:
-		return d.months("1993-10-01", "1994-01-01", 3, 1993, 2, 25)
+		return d.months("1993-10-01", "1994-01-01", 3, 2, 25)
 	case 11:
 		return []string{"GERMANY", d.nation(), "0.0001000000", fmt.Sprintf("%.10f", 0.0001/scale)}
 	case 12:
@@ -88,9 +88,9 @@ func (d dice) parameters(query int, scale float64) []string {
 	case 13:
 		return []string{"special", d.pick(adjectives), "requests", d.pick(nouns)}
 	case 14:
-		return d.months("1995-09-01", "1995-10-01", 1, 1993, 1, 60)
+		return d.months("1995-09-01", "1995-10-01", 1, 1, 60)
 	case 15:
-		return d.months("1996-01-01", "1996-04-01", 3, 1993, 1, 58)
+		return d.months("1996-01-01", "1996-04-01", 3, 1, 58)
 	case 16:
 		return []string{"Brand#45", d.brand(), "MEDIUM POLISHED", d.pick(grades, finishes),
 			"49, 14, 23, 45, 19, 3, 36, 9", strings.Join(d.distinct(8, 1, 50), ", ")}
@@ -139,10 +139,10 @@ func (d dice) year() []string {
 	return []string{"1994-01-01", date(year, 1, 1), "1995-01-01", date(year+1, 1, 1)}
 }
 
-// months moves a span to begin in a month from first to last, which count on from January of the year.
-func (d dice) months(from, to string, length, year, first, last int) []string {
+// months moves a span to begin in a month from first to last, which count on from January 1993.
+func (d dice) months(from, to string, length, first, last int) []string {
 	month := d.between(first, last)
-	return []string{from, date(year, month, 1), to, date(year, month+length, 1)}
+	return []string{from, date(1993, month, 1), to, date(1993, month+length, 1)}
 }
 
 // date carries over a month or a day that is out of range.
