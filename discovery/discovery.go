@@ -221,8 +221,8 @@ func (d *Discovery) runRecheck(ctx context.Context) error {
 // Observe learns from a transfer that this node sent to peer. The time should run
 // from the first byte written to the receiver's answer, and leave out any wait
 // for the data to be produced. Transfers too small to show a rate are ignored.
-func (d *Discovery) Observe(peer string, bytes int64, elapsed time.Duration) {
-	if _, ok := d.mesh.Member(peer); ok && peer != d.self {
+func (d *Discovery) Observe(peer, via string, bytes int64, elapsed time.Duration) {
+	if _, ok := d.mesh.Member(peer); ok && peer != d.self && via == "" {
 		d.links.observe(peer, bytes, elapsed)
 	}
 }

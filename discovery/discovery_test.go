@@ -58,7 +58,7 @@ func TestChangesAndMeasurementsSpread(t *testing.T) {
 		return m.RTT > 0 && m.Rate > 0
 	})
 	for range 20 {
-		b.Observe("c", 1<<20, 100*time.Second)
+		b.Observe("c", "", 1<<20, 100*time.Second)
 	}
 	meshtest.Eventually(t, "a hears that the link is slow", func() bool { return a.Snapshot().Link("b", "c").Rate < 20e3 })
 }

@@ -27,7 +27,7 @@ func TestLinkTakesTheBestEvidence(t *testing.T) {
 		want     Link
 	}{
 		{"a", "b", Link{2 * ms, 1e6}},
-		{"b", "a", Link{3 * ms, 2e6}},
+		{"b", "a", Link{2 * ms, 2e6}},
 		{"d", "a", Link{7 * ms, 3e6}},
 		{"c", "a", Link{250 * ms, 5e5}},
 		{"b", "c", Link{defaultRTT, defaultRate}},

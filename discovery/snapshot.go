@@ -3,6 +3,7 @@ package discovery
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/serf/coordinate"
@@ -54,11 +55,12 @@ type Snapshot struct {
 
 	links  map[string]linkRow
 	coords map[string]*coordinate.Coordinate
+	hops   func() hopTable // made on first use
 }
 
 // Node returns the node of that name.
 func (s Snapshot) Node(name string) (Node, bool) {
-	i, ok := slices.BinarySearchFunc(s.Nodes, name, func(n Node, name string) int { return cmp.Compare(n.Member.Name, name) })
+	i, ok := s.index(name)
 	if !ok {
 		return Node{}, false
 	}
@@ -67,7 +69,7 @@ func (s Snapshot) Node(name string) (Node, bool) {
 
 // Link estimates the path between any two nodes. It takes the first that it has
 // of a measurement by from, one by to, a declared rate or Vivaldi's round trip,
-// and a default. A node's link to itself has no delay and the highest rate.
+// and a default. Of two measured round trips the shorter counts. A node's link to itself has no delay and the highest rate.
 func (s Snapshot) Link(from, to string) Link {
 	if from == to {
 		return Link{Rate: maxRate}
@@ -78,10 +80,13 @@ func (s Snapshot) Link(from, to string) Link {
 		predicted = min(max(a.DistanceTo(b), 0), maxRTT)
 	}
 	return Link{
-		RTT:  cmp.Or(out.RTT, back.RTT, predicted, defaultRTT),
+		RTT:  cmp.Or(shorter(out.RTT, back.RTT), predicted, defaultRTT),
 		Rate: cmp.Or(out.Rate, back.Rate, out.Declared, back.Declared, defaultRate),
 	}
 }
+
+// shorter returns the lesser of two round trips, of which zero is unknown.
+func shorter(a, b time.Duration) time.Duration { return cmp.Or(min(a, b), a, b) }
 
 // Snapshot returns the cluster as it is known now, without waiting on the network.
 func (d *Discovery) Snapshot() Snapshot {
@@ -100,5 +105,6 @@ func (d *Discovery) Snapshot() Snapshot {
 		n.Stale = held.Seq == 0 || name != d.self && gossip[name].seq > held.Seq
 		s.coords[name] = d.serf.coordinate(name)
 	}
+	s.hops = sync.OnceValue(s.measuredHops)
 	return s
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/internal/wire"
@@ -77,15 +78,32 @@ func (m *Mesh) answerHello(s *Stream) {
 	}
 }
 
+// verify returns a hello's certificate if it is the cluster's, and for the key
+// that the sender proved.
+func (m *Mesh) verify(h hello, proved peer.ID) (pki.Certificate, error) {
+	cert, err := pki.Verify(m.Certificate().Cluster(), h.Certificate)
+	if err != nil {
+		return pki.Certificate{}, err
+	}
+	if id, err := peerID(cert.Key()); err != nil || id != proved || id == m.host.ID() {
+		return pki.Certificate{}, fmt.Errorf("it showed the certificate of %s, which is not its own", cert.Name())
+	}
+	return cert, nil
+}
+
+func (m *Mesh) checkVersion(h hello) error {
+	if h.Version != m.cfg.version {
+		return fmt.Errorf("it speaks protocol version %d, and this node speaks %d", h.Version, m.cfg.version)
+	}
+	return nil
+}
+
 // admit judges a hello. It reports whether the sender proved to be a member, and
 // returns an error unless the connection is now admitted.
 func (m *Mesh) admit(s *session, h hello) (bool, error) {
-	cert, err := pki.Verify(m.Certificate().Cluster(), h.Certificate)
+	cert, err := m.verify(h, s.conn.RemotePeer())
 	if err != nil {
 		return false, err
-	}
-	if id, err := peerID(cert.Key()); err != nil || id != s.conn.RemotePeer() || id == m.host.ID() {
-		return false, fmt.Errorf("it showed the certificate of %s, which is not its own", cert.Name())
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -102,10 +120,10 @@ func (m *Mesh) admit(s *session, h hello) (bool, error) {
 	} else if !containsAll(e.addrs, h.Addrs) {
 		e.addrs = cleanAddrs(h.Addrs)
 	}
-	if h.Version != m.cfg.version {
-		e.problem = fmt.Sprintf("it speaks protocol version %d, and this node speaks %d", h.Version, m.cfg.version)
+	if err := m.checkVersion(h); err != nil {
+		e.problem = err.Error()
 		m.notifyLocked()
-		return true, errors.New(e.problem)
+		return true, err
 	}
 	m.admitLocked(s, e, h.Boot)
 	return true, nil

@@ -44,7 +44,7 @@ func (h *memberHost) NewStream(ctx context.Context, id peer.ID, protos ...protoc
 		return nil, err
 	}
 	stream.peer = cert
-	return hostStream{stream.raw, stream}, nil
+	return hostStream{stream.raw.(network.Stream), stream}, nil
 }
 
 func (h *memberHost) SetStreamHandler(proto protocol.ID, handler network.StreamHandler) {
@@ -52,7 +52,12 @@ func (h *memberHost) SetStreamHandler(proto protocol.ID, handler network.StreamH
 }
 
 func (h *memberHost) SetStreamHandlerMatch(proto protocol.ID, match func(protocol.ID) bool, handler network.StreamHandler) {
-	h.Mux().AddHandlerWithFunc(proto, match, streamHandler(func(s *Stream) { handler(hostStream{s.raw, s}) }))
+	h.Mux().AddHandlerWithFunc(proto, match, streamHandler(func(s *Stream) {
+		// libp2p's interface has no place for a stream without a connection.
+		if direct, ok := s.raw.(network.Stream); ok {
+			handler(hostStream{direct, s})
+		}
+	}))
 }
 
 func (h *memberHost) Close() error { return h.mesh.Close() }

@@ -5,6 +5,9 @@
 // only then does any other protocol answer. A stranger can only redeem an
 // invitation. Everything inbound passes through Mesh.gate.
 //
+// A member also carries tunnels between two others. The ends of a tunnel repeat
+// the handshake and the exchange of certificates inside it.
+//
 // The host is assembled from a bare swarm, because libp2p's stock host tells
 // any caller its addresses and protocols, and answers its pings.
 package mesh
@@ -16,6 +19,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -53,14 +57,15 @@ type Config struct {
 
 // Mesh is one member's connections to the others. It is safe for concurrent use.
 type Mesh struct {
-	cfg    Config
-	log    *slog.Logger
-	stack  *stack
-	host   *memberHost
-	door   protocol.Switch // the protocols that strangers may use
-	boot   uint64          // tells this run of the node from its earlier ones
-	ctx    context.Context
-	cancel context.CancelFunc
+	cfg     Config
+	log     *slog.Logger
+	stack   *stack
+	host    *memberHost
+	door    protocol.Switch // the protocols that strangers may use
+	boot    uint64          // tells this run of the node from its earlier ones
+	ctx     context.Context
+	cancel  context.CancelFunc
+	relayed atomic.Int32 // tunnels that this node carries
 
 	mu       sync.Mutex
 	byName   map[string]*member // ourselves too
@@ -68,6 +73,8 @@ type Mesh struct {
 	sessions map[network.Conn]*session
 	foundAt  map[string]peer.ID // who last answered at an address given to DialAddr
 	changed  chan struct{}
+	tunnels  []*tunnel // oldest first
+	attempts map[path]*attempt
 }
 
 // New starts listening. It dials nobody until asked to.
@@ -96,11 +103,14 @@ func New(cfg Config) (*Mesh, error) {
 		byID:     map[peer.ID]*member{self.id: self},
 		sessions: map[network.Conn]*session{},
 		foundAt:  map[string]peer.ID{},
+		attempts: map[path]*attempt{},
 		changed:  make(chan struct{}),
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	if m.host, err = newMemberHost(m); err == nil {
 		m.door.AddHandler(helloProtocol, streamHandler(m.answerHello))
+		m.Handle(relayProtocol, m.relay)
+		m.Handle(tunnelProtocol, m.answerTunnel)
 		st.swarm.SetStreamHandler(m.serve)
 		st.swarm.Notify(&network.NotifyBundle{ConnectedF: m.connected, DisconnectedF: m.disconnected})
 		err = st.listen(listen)

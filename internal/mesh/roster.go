@@ -141,6 +141,7 @@ func (m *Mesh) enterLocked(cert pki.Certificate) (*member, error) {
 			go s.close(network.ConnSupplanted)
 		}
 		e.sessions = nil
+		m.dropTunnelsLocked(func(t *tunnel) bool { return t.name == cert.Name() })
 		delete(m.byID, e.id)
 	}
 	e.cert, e.id = cert, id

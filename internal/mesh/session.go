@@ -128,6 +128,7 @@ func (m *Mesh) admitLocked(s *session, e *member, boot uint64) {
 		}
 		return dead
 	})
+	m.dropEarlierRunsLocked(e.cert.Name(), boot)
 	e.sessions, e.problem = append(e.sessions, s), ""
 	s.member, s.boot = e, boot
 	s.evict.Stop()

@@ -39,6 +39,7 @@ const tcpDelay = 400 * time.Millisecond
 type stack struct {
 	swarm *swarm.Swarm
 	bus   event.Bus
+	tls   sec.SecureTransport // for TCP and for tunnels
 	noTCP bool
 	close func() error
 }
@@ -143,6 +144,7 @@ func (st *stack) addTCP(key crypto.PrivKey, limits network.ResourceManager) erro
 	if err != nil {
 		return err
 	}
+	st.tls = security
 	up, err := upgrader.New([]sec.SecureTransport{security}, muxers, nil, limits, nil)
 	if err != nil {
 		return err

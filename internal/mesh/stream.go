@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"runtime/debug"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/libp2p/go-yamux/v5"
 	"github.com/multiformats/go-multistream"
 
 	"github.com/edged/edged/internal/fault"
@@ -24,21 +26,26 @@ const negotiateTimeout = 30 * time.Second
 // may read while another writes. Read returns io.EOF only if the peer closed its
 // side; a lost connection or a reset is always another error.
 type Stream struct {
-	raw     network.Stream
+	raw     network.MuxedStream
+	proto   protocol.ID
 	lazy    io.Reader // the negotiation, on a stream that we opened
-	session *session
+	session *session  // nil in a tunnel
+	via     string
 	peer    pki.Certificate
 }
 
 // Peer returns the member at the other end, from a certificate that was verified
-// against the connection's key.
+// against the key which that end proved. It is never a relay's word.
 func (s *Stream) Peer() privacy.Member { return s.peer.Member() }
+
+// Via returns the member that carries the stream, or "" if it is direct.
+func (s *Stream) Via() string { return s.via }
 
 func (s *Stream) Read(p []byte) (int, error) {
 	if s.lazy != nil {
 		// An empty read waits for the peer to accept the protocol, and no more.
 		if _, err := s.lazy.Read(nil); errors.Is(err, multistream.ErrNotSupported[protocol.ID]{}) {
-			return 0, fault.New(fault.Unreachable, "%s does not serve %s", s.peerName(), s.raw.Protocol()).
+			return 0, fault.New(fault.Unreachable, "%s does not serve %s", s.peerName(), s.proto).
 				Fix("Check with `edged status` there that it has finished starting, and that it runs the same edged.")
 		} else if err != nil {
 			return 0, s.broken(err)
@@ -46,7 +53,9 @@ func (s *Stream) Read(p []byte) (int, error) {
 	}
 	n, err := s.raw.Read(p)
 	if n > 0 {
-		s.session.hear()
+		s.hear()
+		// Beside data, yamux may report its connection's io.EOF. The next Read tells which it was.
+		return n, nil
 	}
 	if err == io.EOF { //nolint:errorlint // Only the bare value is a clean end.
 		return n, err
@@ -54,9 +63,19 @@ func (s *Stream) Read(p []byte) (int, error) {
 	return n, s.broken(err)
 }
 
+func (s *Stream) hear() {
+	if s.session != nil {
+		s.session.hear()
+	}
+}
+
 // broken takes io.EOF out of an error's chain. yamux puts it there when a TCP
 // connection is lost, and errors.Is would take a dead node for the end of its data.
+// It also gives yamux's timeout the name that QUIC's has.
 func (s *Stream) broken(err error) error {
+	if errors.Is(err, yamux.ErrTimeout) {
+		return os.ErrDeadlineExceeded
+	}
 	if errors.Is(err, io.EOF) {
 		return fmt.Errorf("lost the connection to %s: %w", s.peerName(), network.ErrReset)
 	}
@@ -94,23 +113,40 @@ func (s *Stream) SetReadDeadline(t time.Time) error { return s.raw.SetReadDeadli
 // SetWriteDeadline makes writes fail from t on.
 func (s *Stream) SetWriteDeadline(t time.Time) error { return s.raw.SetWriteDeadline(t) }
 
-// openStream names the protocol and does not wait for the answer, which the
-// first Read takes. So a request leaves in the stream's first flight.
 func openStream(ctx context.Context, s *session, proto string) (*Stream, error) {
 	raw, err := s.conn.NewStream(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer context.AfterFunc(ctx, func() { _ = raw.Reset() })()
-	lazy := multistream.NewMSSelect(raw, protocol.ID(proto))
-	if err = raw.SetProtocol(protocol.ID(proto)); err == nil {
+	stream := &Stream{raw: raw, session: s}
+	if err := stream.propose(ctx, protocol.ID(proto)); err != nil {
+		return nil, err
+	}
+	return stream, nil
+}
+
+// propose names the protocol and does not wait for the answer, which the first
+// Read takes. So a request leaves in the stream's first flight.
+func (s *Stream) propose(ctx context.Context, proto protocol.ID) error {
+	defer context.AfterFunc(ctx, func() { _ = s.Reset() })()
+	lazy := multistream.NewMSSelect(s.raw, proto)
+	s.lazy = lazy
+	err := s.setProtocol(proto)
+	if err == nil {
 		err = lazy.Flush()
 	}
 	if err != nil {
-		_ = raw.Reset()
-		return nil, err
+		_ = s.Reset()
 	}
-	return &Stream{raw: raw, lazy: lazy, session: s}, nil
+	return err
+}
+
+func (s *Stream) setProtocol(proto protocol.ID) error {
+	s.proto = proto
+	if direct, ok := s.raw.(network.Stream); ok {
+		return direct.SetProtocol(proto)
+	}
+	return nil
 }
 
 // Handle serves a protocol to admitted members, each stream in a goroutine of its
@@ -129,31 +165,36 @@ func streamHandler(handler func(*Stream)) protocol.HandlerFunc {
 	}
 }
 
-// serve takes every inbound stream.
+// serve takes every inbound stream of a connection.
 func (m *Mesh) serve(raw network.Stream) {
+	if s, mux := m.gate(raw); s != nil {
+		m.dispatch(s, mux)
+	} else {
+		_ = raw.ResetWithError(network.StreamGated)
+	}
+}
+
+// dispatch runs the handler that an inbound stream asks for.
+func (m *Mesh) dispatch(s *Stream, mux protocol.Switch) {
+	raw := s.raw
 	defer func() {
 		if p := recover(); p != nil {
 			_ = raw.Reset()
-			m.log.Error("a handler panicked", "protocol", raw.Protocol(), "panic", p, "stack", string(debug.Stack()))
+			m.log.Error("a handler panicked", "protocol", s.proto, "panic", p, "stack", string(debug.Stack()))
 		}
 	}()
-	s, mux := m.gate(raw)
-	if s == nil {
-		_ = raw.ResetWithError(network.StreamGated)
-		return
-	}
 	_ = raw.SetDeadline(time.Now().Add(negotiateTimeout))
 	proto, handler, err := mux.Negotiate(raw)
 	if err != nil {
 		_ = raw.Close() // A reset could overtake the refusal.
 		return
 	}
-	if raw.SetProtocol(proto) != nil {
+	if s.setProtocol(proto) != nil {
 		_ = raw.ResetWithError(network.StreamResourceLimitExceeded)
 		return
 	}
 	_ = raw.SetDeadline(time.Time{})
-	s.session.hear()
+	s.hear()
 	_ = handler(proto, s)
 	_ = raw.Close()
 }

@@ -51,7 +51,7 @@ func (r *run) send(to string, id int, piece *engine.Piece, mark exchange.Mark) e
 	if err != nil {
 		return &brokenLink{r.name(), to, err}
 	}
-	r.cluster.Observe(to, piece.Data.Size(), time.Since(start))
+	r.cluster.Observe(to, s.Via(), piece.Data.Size(), time.Since(start))
 	return nil
 }
 

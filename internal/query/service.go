@@ -39,7 +39,7 @@ const (
 type Cluster interface {
 	Snapshot() discovery.Snapshot
 	Refresh(ctx context.Context, names ...string) error
-	Observe(peer string, bytes int64, elapsed time.Duration)
+	Observe(peer, via string, bytes int64, elapsed time.Duration)
 }
 
 // Service is a node's part in queries. It is safe for concurrent use.

@@ -1,0 +1,149 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/sec"
+	p2pyamux "github.com/libp2p/go-libp2p/p2p/muxer/yamux"
+	"github.com/libp2p/go-yamux/v5"
+
+	"github.com/edged/edged/internal/wire"
+)
+
+// A tunnel is set up as a TCP connection is: libp2p's TLS, then yamux, then a
+// hello each way on the first stream.
+const (
+	tunnelProtocol = "/edged/tunnel/1"
+	// tunnelWindow is each stream's. yamux renews it when half is used, and that
+	// half covers 100 Mbit/s over 80 ms.
+	tunnelWindow  = 2 << 20
+	tunnelStreams = 256 // each way
+	tunnelFrame   = 16 << 10
+)
+
+func tunnelConfig() *yamux.Config {
+	cfg := yamux.DefaultConfig()
+	cfg.InitialStreamWindowSize, cfg.MaxStreamWindowSize = tunnelWindow, tunnelWindow
+	cfg.MaxIncomingStreams, cfg.AcceptBacklog = tunnelStreams, tunnelStreams
+	cfg.MaxMessageSize = tunnelFrame // one TLS record
+	cfg.ReadBufSize = 0              // TLS buffers
+	cfg.LogOutput = io.Discard
+	// tunnel.watch judges the path, and is silent when nobody depends on it.
+	cfg.EnableKeepAlive, cfg.MeasureRTTInterval, cfg.ConnectionWriteTimeout = false, 24*time.Hour, tunnelIdle
+	return cfg
+}
+
+// dialTunnel makes a tunnel to the holder of the key id, and to no other.
+func (m *Mesh) dialTunnel(p path, id peer.ID) error {
+	ctx, cancel := context.WithTimeout(m.ctx, dialTimeout)
+	defer cancel()
+	leg, err := m.openLeg(ctx, p)
+	if err != nil {
+		return err
+	}
+	t := m.newTunnel(leg)
+	defer context.AfterFunc(ctx, t.close)()
+	if err = m.greet(ctx, t, id); err != nil {
+		t.close()
+	}
+	if _, ok := errors.AsType[sec.ErrPeerIDMismatch](err); ok {
+		return errors.New("another node answers in its place")
+	}
+	return err
+}
+
+func (m *Mesh) greet(ctx context.Context, t *tunnel, id peer.ID) error {
+	secure, err := m.stack.tls.SecureOutbound(ctx, t.leg, id)
+	if err != nil {
+		return err
+	}
+	if t.session, err = yamux.Client(secure, tunnelConfig(), nil); err != nil {
+		return err
+	}
+	t.streams = p2pyamux.NewMuxedConn(t.session)
+	if t.control, err = t.streams.OpenStream(ctx); err != nil {
+		return err
+	}
+	var theirs hello
+	if err = wire.Write(t.control, m.hello()); err == nil {
+		err = wire.ReadMax(t.control, &theirs, maxHello)
+	}
+	if errors.Is(err, network.ErrReset) {
+		return errors.New("the tunnel was refused or cut")
+	} else if err != nil {
+		return err
+	}
+	return m.admitTunnel(t, theirs, id)
+}
+
+// answerTunnel serves a tunnel that a relay brings, for as long as it lasts.
+func (m *Mesh) answerTunnel(leg *Stream) {
+	if leg.via != "" {
+		return
+	}
+	t := m.newTunnel(leg)
+	limit := time.AfterFunc(dialTimeout, t.close)
+	err := m.welcome(t)
+	limit.Stop()
+	if err != nil {
+		m.log.Debug("refused a tunnel", "via", t.via, "error", err)
+		t.close()
+	}
+	<-t.ctx.Done()
+}
+
+func (m *Mesh) welcome(t *tunnel) error {
+	secure, err := m.stack.tls.SecureInbound(t.ctx, t.leg, "")
+	if err != nil {
+		return err
+	}
+	if t.session, err = yamux.Server(secure, tunnelConfig(), nil); err != nil {
+		return err
+	}
+	t.streams = p2pyamux.NewMuxedConn(t.session)
+	if t.control, err = t.streams.AcceptStream(); err != nil {
+		return err
+	}
+	var theirs hello
+	if err := wire.ReadMax(t.control, &theirs, maxHello); err != nil {
+		return err
+	}
+	if err := m.admitTunnel(t, theirs, secure.RemotePeer()); err != nil {
+		return err
+	}
+	return wire.Write(t.control, m.hello())
+}
+
+// admitTunnel judges the far end's hello, and puts the tunnel to use.
+func (m *Mesh) admitTunnel(t *tunnel, h hello, proved peer.ID) error {
+	cert, err := m.verify(h, proved)
+	if err != nil {
+		return err
+	}
+	if err := m.checkVersion(h); err != nil {
+		return err
+	}
+	if cert.Name() == t.via {
+		return fmt.Errorf("%s is its own relay", t.via)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	e, err := m.enterLocked(cert)
+	if err != nil {
+		return err
+	}
+	m.dropEarlierRunsLocked(cert.Name(), h.Boot)
+	if len(m.tunnels) >= maxTunnels {
+		return errTooManyTunnels
+	}
+	t.name, t.peer, t.boot = cert.Name(), e.cert, h.Boot
+	m.tunnels = append(m.tunnels, t)
+	go m.keep(t)
+	return nil
+}

@@ -1,0 +1,87 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/edged/edged/internal/wire"
+)
+
+const (
+	relayProtocol = "/edged/relay/1"
+	maxRelayFrame = 256
+	// maxRelayed is how many tunnels a node carries for others.
+	maxRelayed  = 256
+	relayBuffer = 8 << 10 // each way
+)
+
+type relayRequest struct{ To string }
+
+// verdict is the one byte that a relay says for itself.
+type verdict byte
+
+const (
+	relayReady verdict = iota
+	relayFull
+	relayCutOff
+)
+
+// openLeg returns a stream that the relay has joined to the far end, or says it has.
+func (m *Mesh) openLeg(ctx context.Context, p path) (*Stream, error) {
+	leg, err := m.Open(ctx, p.via, relayProtocol)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = leg.Reset() })()
+	var answer [1]byte
+	if err = wire.Write(leg, relayRequest{To: p.name}); err == nil {
+		_, err = io.ReadFull(leg, answer[:])
+	}
+	switch {
+	case err != nil:
+		err = fmt.Errorf("the relay did not answer: %w", err)
+	case verdict(answer[0]) == relayReady:
+		return leg, nil
+	case verdict(answer[0]) == relayFull:
+		err = fmt.Errorf("the relay is at its limit of %d tunnels", maxRelayed)
+	default:
+		err = errors.New("the relay cannot reach it")
+	}
+	_ = leg.Reset()
+	return nil, err
+}
+
+// relay joins a member's stream to a new one to another member, and passes on
+// bytes that it cannot read until either breaks.
+func (m *Mesh) relay(in *Stream) {
+	_ = in.SetDeadline(time.Now().Add(dialTimeout))
+	var request relayRequest
+	if in.via != "" || wire.ReadMax(in, &request, maxRelayFrame) != nil {
+		return
+	}
+	say := func(v verdict) { _, _ = in.Write([]byte{byte(v)}) } // a dead stream fails the copy
+	defer m.relayed.Add(-1)
+	if m.relayed.Add(1) > maxRelayed {
+		say(relayFull)
+		return
+	}
+	out, err := m.Open(m.ctx, request.To, tunnelProtocol)
+	if err != nil {
+		say(relayCutOff)
+		return
+	}
+	say(relayReady)
+	_ = in.SetDeadline(time.Time{})
+	go forward(in, out)
+	forward(out, in)
+}
+
+// forward resets both legs when it ends, since a tunnel has no use for half of one.
+func forward(to, from *Stream) {
+	_, _ = io.CopyBuffer(to, from, make([]byte, relayBuffer))
+	_ = to.Reset()
+	_ = from.Reset()
+}
