@@ -24,6 +24,7 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/seam"
 	"github.com/edged/edged/internal/state"
 )
 
@@ -109,7 +110,7 @@ func (n *Node) start(ctx context.Context, joinToken string) error {
 	if n.control, err = api.Listen(n.dir, n.log); err != nil {
 		return err
 	}
-	if n.mesh, err = n.listen(cfg, identity); err != nil {
+	if n.mesh, err = n.listen(cfg, identity, seam.Packets(ctx)); err != nil {
 		return err
 	}
 	n.onClose(n.mesh.Close)

@@ -9,15 +9,19 @@ import (
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/seam"
 	"github.com/edged/edged/internal/state"
 )
 
 // listen starts the mesh. Where the port is left open it tries last time's
 // first, since that is the one in tokens and in the others' saved addresses.
-func (n *Node) listen(cfg *config.Config, identity pki.Identity) (*mesh.Mesh, error) {
+func (n *Node) listen(cfg *config.Config, identity pki.Identity, packets seam.ListenPacket) (*mesh.Mesh, error) {
 	on := func(port uint16) (*mesh.Mesh, error) {
 		address := netip.AddrPortFrom(cfg.Listen.Addr(), port)
-		return mesh.New(mesh.Config{Identity: identity, Listen: address.String(), Advertise: cfg.Advertise, Log: n.log})
+		return mesh.New(mesh.Config{
+			Identity: identity, Listen: address.String(), Advertise: cfg.Advertise, Log: n.log,
+			ListenPacket: packets, NoTCP: packets != nil,
+		})
 	}
 	if cfg.Listen.Port() != 0 {
 		return on(cfg.Listen.Port())

@@ -4,7 +4,6 @@
 package testbed
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -15,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/rig"
 	"github.com/edged/edged/internal/rig/shaper"
 )
 
@@ -23,20 +23,33 @@ type Backend string
 
 // The back ends.
 const (
+	// InProcess runs every daemon in this process, and needs no privilege. Only the
+	// daemons meet the links, and caps are not enforced: one on memory sets the
+	// default memory_limit.
+	InProcess Backend = "process"
 	// Namespaces gives each node a network namespace and a real daemon. Any program
 	// can run on its hosts. It needs root, a TUN device and nsenter.
 	Namespaces Backend = "namespaces"
+	// Compose gives each node a container, from an image that is built from
+	// scratch. It needs Docker with Compose, and a TUN device.
+	Compose Backend = "compose"
 )
+
+const orInProcess = "or use the process back end, which needs nothing."
 
 // Options says how to run a topology.
 type Options struct {
+	// Backend is InProcess by default.
 	Backend Backend
-	// Binary is the path of edged.
+	// Binary is the path of edged. InProcess needs it only to run edged as a command.
 	Binary string
+	// Programs names other programs of this machine that Compose's image is to have.
+	Programs []string
 	// Dir is a folder for the testbed to make, and to remove at the end. The
 	// default is a temporary one.
 	Dir string
-	// NoDaemons brings up only the hosts and their links. See [Cluster.Start].
+	// NoDaemons brings up only the hosts and their links, which Compose cannot.
+	// See [Cluster.Start].
 	NoDaemons bool
 }
 
@@ -92,8 +105,14 @@ func Up(ctx context.Context, t Topology, o Options) (_ *Cluster, err error) {
 	}
 	c := &Cluster{topology: t, options: o}
 	switch o.Backend {
+	case InProcess, "":
+		err = c.useProcess()
 	case Namespaces:
 		err = c.useNamespaces()
+	case Compose:
+		err = c.useCompose(ctx)
+	case rig.Sockets:
+		err = c.useSockets()
 	default:
 		err = fault.New(fault.Invalid, "there is no back end %.80q", o.Backend).Fix("Use process, namespaces or compose.")
 	}
@@ -118,8 +137,8 @@ func makeDir(dir string) (_ string, err error) {
 	return filepath.Abs(dir)
 }
 
-// Close kills all that runs on the hosts, and removes them and the testbed's
-// folder. Closing twice does no harm.
+// Close removes the hosts and the testbed's folder. It kills the daemons, and all
+// else that runs in a namespace or a container. Closing twice does no harm.
 func (c *Cluster) Close() (err error) {
 	c.life.Lock()
 	defer c.life.Unlock()
@@ -130,7 +149,7 @@ func (c *Cluster) Close() (err error) {
 	if c.hosts != nil {
 		err = c.hosts.close()
 	}
-	return errors.Join(err, os.RemoveAll(c.options.Dir))
+	return errors.Join(err, rig.Sweep(c.options.Dir))
 }
 
 // find returns the numbers of the named nodes, or of all if none is named.
@@ -161,9 +180,9 @@ func (c *Cluster) Addr(node string) netip.Addr {
 }
 
 // Dir returns a node's folder, for --dir. It holds the control socket, edged.toml
-// and the daemon's log, edged.log.
+// and the daemon's log, edged.log. Under Compose it is in a volume, and Dir is empty.
 func (c *Cluster) Dir(node string) string {
-	if i := c.topology.index(node); i >= 0 {
+	if i := c.topology.index(node); i >= 0 && c.options.Backend != Compose {
 		return c.dir(i)
 	}
 	return ""
@@ -188,10 +207,10 @@ func (c *Cluster) Command(ctx context.Context, node, program string, args ...str
 	if err != nil {
 		return &exec.Cmd{Path: program, Err: err}
 	}
-	if program == "edged" {
-		program = cmp.Or(c.options.Binary, program)
-	}
 	line, env := c.hosts.command(nodes[0], append([]string{program}, args...))
+	if line == nil {
+		return &exec.Cmd{Path: program, Err: errOnlyLinks}
+	}
 	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
 	cmd.Env = append(os.Environ(), env...)
 	return cmd

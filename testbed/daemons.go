@@ -75,7 +75,7 @@ func (c *Cluster) pending(ctx context.Context, started []int) (pending, err erro
 	for node := range c.topology.Nodes {
 		_, err := c.hosts.running(node)
 		if err != nil && slices.Contains(started, node) {
-			return nil, c.about(node, err)
+			return nil, about(c.name(node), err)
 		}
 		running[c.name(node)] = err == nil
 	}
@@ -94,14 +94,14 @@ func (c *Cluster) pending(ctx context.Context, started []int) (pending, err erro
 			}
 		}
 		if err := c.hosts.meets(ctx, node, peers); err != nil {
-			return c.about(node, err), nil
+			return about(c.name(node), err), nil
 		}
 	}
 	return nil, nil
 }
 
-// Stop ends the named nodes' daemons cleanly; with no names, all. Their hosts
-// stay up, and their folders stay as they are.
+// Stop ends the named nodes' daemons cleanly; with no names, all. Their folders
+// stay as they are. So do their hosts, but for containers, which end with them.
 func (c *Cluster) Stop(nodes ...string) error {
 	return c.each(nodes, func(node int) error { return c.hosts.stop(node, false) })
 }
@@ -134,17 +134,17 @@ func (c *Cluster) each(names []string, act func(node int) error) error {
 	all.Wait()
 	for i, err := range errs {
 		if err != nil {
-			return c.about(nodes[i], err)
+			return about(c.name(nodes[i]), err)
 		}
 	}
 	return nil
 }
 
 // about names the node in an error.
-func (c *Cluster) about(node int, err error) error {
+func about(node string, err error) error {
 	if errors.Is(err, context.Canceled) {
 		return err
 	}
 	e := fault.From(err)
-	return &fault.Error{Kind: e.Kind, Cause: c.name(node) + ": " + e.Cause, Remedy: e.Remedy}
+	return &fault.Error{Kind: e.Kind, Cause: node + ": " + e.Cause, Remedy: e.Remedy}
 }

@@ -25,9 +25,8 @@ var networkKeys = []string{"listen", "advertise", "peers", "mdns"}
 
 func listenAddr(node int) string { return netip.AddrPortFrom(shaper.Addr(node), port).String() }
 
-// settings returns a node's config as a tree, with each table's path made
-// absolute and then passed through place.
-func (t Topology) settings(n Node, place func(pattern string) string) (map[string]any, error) {
+// settings returns a node's config as a tree, with each table's path from place.
+func (t Topology) settings(n Node, place func(config.Table) (string, error)) (map[string]any, error) {
 	cfg, err := n.parseConfig(filepath.Join(t.Dir, n.Name+".Config"))
 	if err != nil {
 		return nil, err
@@ -42,14 +41,17 @@ func (t Topology) settings(n Node, place func(pattern string) string) (map[strin
 		}
 	}
 	for _, table := range cfg.Tables {
-		tree["tables"].(map[string]any)[table.Name].(map[string]any)["path"] = place(table.Path)
+		keys := tree["tables"].(map[string]any)[table.Name].(map[string]any)
+		if keys["path"], err = place(table); err != nil {
+			return nil, err
+		}
 	}
 	return tree, nil
 }
 
 // writeConfig writes a node's edged.toml. The keys of defaults hold where the node sets none.
 func (t Topology) writeConfig(node int, dir string, defaults map[string]any) error {
-	tree, err := t.settings(t.Nodes[node], func(pattern string) string { return pattern })
+	tree, err := t.settings(t.Nodes[node], func(table config.Table) (string, error) { return table.Path, nil })
 	if err != nil {
 		return err
 	}

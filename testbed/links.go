@@ -16,6 +16,10 @@ type Traffic struct {
 	Dropped int64
 }
 
+func trafficOf(from, to string, s shaper.State) Traffic {
+	return Traffic{from, to, Shape(s.Shape), s.Cut, s.Bytes, s.Packets, s.Dropped}
+}
+
 // network is a cluster's links, wherever their shaper runs.
 type network interface {
 	set(a, b int, shape Shape) error
@@ -99,8 +103,7 @@ func (n localNetwork) traffic() ([]Traffic, error) {
 	for a, from := range n.nodes {
 		for b, to := range n.nodes {
 			if a != b {
-				s := n.links.State(a, b)
-				all = append(all, Traffic{from.Name, to.Name, Shape(s.Shape), s.Cut, s.Bytes, s.Packets, s.Dropped})
+				all = append(all, trafficOf(from.Name, to.Name, n.links.State(a, b)))
 			}
 		}
 	}

@@ -26,8 +26,6 @@ func (c *Cluster) makeFolders(defaults func(Node) map[string]any) error {
 	return c.topology.enrol(c.dir)
 }
 
-func noDefaults(Node) map[string]any { return nil }
-
 func (c *Cluster) binDir() string { return filepath.Join(c.options.Dir, "bin") }
 
 func (c *Cluster) environment(node int) []string {

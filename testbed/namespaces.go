@@ -15,8 +15,6 @@ import (
 	"github.com/edged/edged/internal/rig/shaper"
 )
 
-const orInProcess = "or use the process back end, which needs nothing."
-
 // namespaces is the back end whose hosts are network namespaces.
 type namespaces struct {
 	cluster *Cluster
@@ -43,6 +41,7 @@ func (c *Cluster) useNamespaces() (err error) {
 	}
 	c.hosts = n
 	id := rand.Text()[:8]
+	var made rig.Made
 	for i, node := range c.topology.Nodes {
 		switch err := n.addHost(i); {
 		case errors.Is(err, netns.ErrNoPrivilege):
@@ -56,8 +55,12 @@ func (c *Cluster) useNamespaces() (err error) {
 			return fault.New(fault.Failed, "cannot cap the CPU and memory of %s: %v", node.Name, err).
 				Fix("Remove its caps, or use the compose back end.")
 		}
+		made.Groups = append(made.Groups, n.hosts[i].caps)
+		if err := made.Record(c.options.Dir); err != nil {
+			return errors.Join(err, n.hosts[i].caps.Remove())
+		}
 	}
-	return c.makeFolders(noDefaults)
+	return c.makeFolders(func(Node) map[string]any { return nil })
 }
 
 func (n *namespaces) addHost(node int) error {
@@ -138,12 +141,12 @@ func (n *namespaces) running(node int) (int, error) {
 }
 
 func (n *namespaces) meets(ctx context.Context, node int, peers []string) error {
-	return rig.Met(ctx, n.cluster.dir(node), peers, true)
+	return rig.Met(ctx, n.cluster.dir(node), peers)
 }
 
 func (n *namespaces) close() (err error) {
 	for node, h := range n.hosts {
-		err = errors.Join(err, n.stop(node, true), h.namespace.Close(), h.caps.Remove())
+		err = errors.Join(err, n.stop(node, true), h.namespace.Close())
 	}
 	n.router.Close()
 	return err

@@ -63,6 +63,7 @@ Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
 		newExplainCommand(),
 		newAuditCommand(),
 		newDemoCommand(),
+		newTestbedCommand(),
 		newVersionCommand(),
 	)
 	classifyErrors(root)

@@ -4,21 +4,33 @@ package rig
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/state"
 )
 
-// Met returns nil once the node in dir is ready and holds each peer's advert, and
-// so knows of its tables. With alive, it must be connected to each as well.
-func Met(ctx context.Context, dir string, peers []string, alive bool) error {
+// Met returns nil once the node in dir is ready, is connected to each of the
+// peers, and knows their tables.
+func Met(ctx context.Context, dir string, peers []string) error {
+	return checkPeers(ctx, dir, func(p api.Peer, known bool) bool {
+		return p.Alive && known || !slices.Contains(peers, p.Name)
+	})
+}
+
+// Formed returns nil once the node in dir is ready and knows every node's tables.
+// It stays so when another node goes down.
+func Formed(ctx context.Context, dir string) error {
+	return checkPeers(ctx, dir, func(_ api.Peer, known bool) bool { return known })
+}
+
+func checkPeers(ctx context.Context, dir string, ok func(p api.Peer, known bool) bool) error {
 	client, err := api.NewClient(dir)
 	if err != nil {
 		return err
 	}
-	seen, err := client.Peers(ctx)
+	peers, err := client.Peers(ctx)
 	if err != nil {
 		return err
 	}
@@ -26,10 +38,9 @@ func Met(ctx context.Context, dir string, peers []string, alive bool) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range peers {
-		connected := slices.ContainsFunc(seen, func(p api.Peer) bool { return p.Name == name && p.Alive })
-		if alive && !connected || !slices.Contains(advertisers, name) {
-			return fmt.Errorf("it has not met %s", name)
+	for _, p := range peers {
+		if !ok(p, slices.Contains(advertisers, p.Name)) {
+			return fault.New(fault.Unreachable, "it has not met %s", p.Name)
 		}
 	}
 	return nil

@@ -22,6 +22,15 @@ const (
 	maxInFlight = 1 << 17
 )
 
+// Waking for a packet costs more than moving it, so one may wait for those close
+// behind it, as in a network card. The last of a burst is always on time. A full
+// packet is mostly part of a longer message, so it can wait longer at no cost.
+const (
+	fullPacket = 1200
+	fullWait   = 900 * time.Microsecond
+	smallWait  = 100 * time.Microsecond
+)
+
 // Subnet holds every host. It exists only inside the network.
 var Subnet = netip.MustParsePrefix("10.77.0.0/24")
 
@@ -48,19 +57,28 @@ type State struct {
 
 type direction struct {
 	State
+	from, to int
 	random   *rand.Rand
 	idleAt   time.Time // when all that is queued will have been sent
-	lastDue  time.Time
-	from, to int
+	newest   *batch    // nil once it has arrived
+}
+
+// batch is packets that arrive together.
+type batch struct {
+	packets []*packet
+	due     time.Time
+	latest  time.Time // how far due may be put off
+	serial  uint64
+	index   int // in the heap
 }
 
 type packet struct {
-	link   *direction
-	due    time.Time
-	serial uint64
-	size   int // on the wire
-	data   []byte
-	buffer [MTU]byte
+	link *direction
+	size int // on the wire
+	data []byte
+	// A Switch has no headers to keep these in.
+	fromPort, toPort uint16
+	buffer           [MTU]byte
 }
 
 var packets = sync.Pool{New: func() any { return new(packet) }}
@@ -72,7 +90,8 @@ type Links struct {
 
 	mu         sync.Mutex
 	directions []direction
-	inFlight   byDue
+	batches    byDue
+	inFlight   int // packets
 	serial     uint64
 }
 
@@ -118,12 +137,12 @@ func (l *Links) hostAt(ip netip.Addr) (int, bool) {
 	return host, host >= 0 && host < l.hosts
 }
 
-// send takes the packet, and reports whether it is now the first that is due.
+// send takes the packet, and reports whether the next arrival is now sooner.
 func (l *Links) send(now time.Time, from, to int, p *packet) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	d := l.between(from, to)
-	if d.Cut || d.idleAt.Sub(now) > queueTime || len(l.inFlight) == maxInFlight {
+	if d.Cut || d.idleAt.Sub(now) > queueTime || l.inFlight == maxInFlight {
 		d.drop(p)
 		return false
 	}
@@ -136,31 +155,56 @@ func (l *Links) send(now time.Time, from, to int, p *packet) bool {
 		d.drop(p)
 		return false
 	}
-	// A delay that was just shortened must not reorder packets.
-	d.lastDue = later(d.lastDue, d.idleAt.Add(d.Delay/2))
-	l.serial++
-	p.link, p.due, p.serial = d, d.lastDue, l.serial
-	heap.Push(&l.inFlight, p)
-	return l.inFlight[0] == p
+	p.link = d
+	l.inFlight++
+	return l.schedule(p, d.idleAt.Add(d.Delay/2))
+}
+
+func (l *Links) schedule(p *packet, due time.Time) (first bool) {
+	b := p.link.newest
+	if b != nil {
+		due = later(due, b.due) // a delay that was just shortened must not reorder packets
+	}
+	latest := due.Add(smallWait)
+	if p.size >= fullPacket {
+		latest = due.Add(fullWait)
+	}
+	if b == nil || due.After(b.latest) {
+		l.serial++
+		p.link.newest = &batch{packets: []*packet{p}, due: due, latest: latest, serial: l.serial}
+		heap.Push(&l.batches, p.link.newest)
+		return p.link.newest.index == 0
+	}
+	if b.packets, b.due = append(b.packets, p), due; latest.Before(b.latest) {
+		b.latest = latest
+	}
+	heap.Fix(&l.batches, b.index)
+	return false
 }
 
 // arrive appends the packets that are due, which the caller then owns. It also
-// returns when the next is due, or the zero time.
+// returns when the next are due, or the zero time.
 func (l *Links) arrive(now time.Time, arrived []*packet) ([]*packet, time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for len(l.inFlight) > 0 {
-		if due := l.inFlight[0].due; due.After(now) {
+	for len(l.batches) > 0 {
+		if due := l.batches[0].due; due.After(now) {
 			return arrived, due
 		}
-		p := heap.Pop(&l.inFlight).(*packet)
-		if p.link.Cut {
-			p.link.drop(p)
-			continue
+		b := heap.Pop(&l.batches).(*batch)
+		d := b.packets[0].link
+		if l.inFlight -= len(b.packets); d.newest == b {
+			d.newest = nil
 		}
-		p.link.Bytes += int64(p.size)
-		p.link.Packets++
-		arrived = append(arrived, p)
+		for _, p := range b.packets {
+			if d.Cut {
+				d.drop(p)
+				continue
+			}
+			d.Bytes += int64(p.size)
+			d.Packets++
+			arrived = append(arrived, p)
+		}
 	}
 	return arrived, time.Time{}
 }
@@ -177,12 +221,20 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-// byDue is a heap of packets, in order of arrival and then of sending.
-type byDue []*packet
+// byDue is a heap of batches, in order of arrival and then of sending.
+type byDue []*batch
 
-func (h byDue) Len() int      { return len(h) }
-func (h byDue) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *byDue) Push(p any)   { *h = append(*h, p.(*packet)) }
+func (h byDue) Len() int { return len(h) }
+
+func (h byDue) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].index, h[j].index = i, j
+}
+
+func (h *byDue) Push(b any) {
+	b.(*batch).index = len(*h)
+	*h = append(*h, b.(*batch))
+}
 
 func (h byDue) Less(i, j int) bool {
 	order := h[i].due.Compare(h[j].due)
@@ -191,7 +243,7 @@ func (h byDue) Less(i, j int) bool {
 
 func (h *byDue) Pop() any {
 	last := len(*h) - 1
-	p := (*h)[last]
+	b := (*h)[last]
 	(*h)[last], *h = nil, (*h)[:last]
-	return p
+	return b
 }

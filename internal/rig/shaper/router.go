@@ -12,9 +12,6 @@ import (
 )
 
 const (
-	// tick is the least sleep after a delivery. At 100 Mbit/s packets are 0.12 ms
-	// apart, and waking for each would cost more than moving it.
-	tick = 300 * time.Microsecond
 	// readBurst keeps one busy host from holding up the others' packets.
 	readBurst = 64
 	// niceness lets packets keep their times while the hosts' programs fill every core.
@@ -48,8 +45,8 @@ func NewRouter(links *Links) (*Router, error) {
 	return r, nil
 }
 
-// Plug gives a host its device, in place of any that it had. The router takes
-// over the descriptor, which must not block.
+// Plug gives a host its device, in place of any that it had; -1 is none. The
+// router takes over the descriptor, which must not block.
 func (r *Router) Plug(host, device int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -80,11 +77,7 @@ func (r *Router) signal() {
 
 func (r *Router) run() {
 	defer close(r.done)
-	// Never unlocked, so that the thread ends here and its priority with it.
-	runtime.LockOSThread()
-	// Both only sharpen the timing, and the first needs a privilege.
-	_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), niceness)
-	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0)
+	defer sharpenThread()()
 
 	polled := make([]unix.PollFd, r.links.hosts+1)
 	for i := range polled {
@@ -108,11 +101,7 @@ func (r *Router) run() {
 		}
 		var timeout *unix.Timespec
 		if !next.IsZero() {
-			wait := max(time.Until(next), 0)
-			if len(arrived) > 0 {
-				wait = max(wait, tick)
-			}
-			timeout = new(unix.NsecToTimespec(wait.Nanoseconds()))
+			timeout = new(unix.NsecToTimespec(max(time.Until(next), 0).Nanoseconds()))
 		}
 		if ready, _ := unix.Ppoll(polled, timeout, nil); ready <= 0 {
 			continue
@@ -125,6 +114,21 @@ func (r *Router) run() {
 		if wake.Revents != 0 && !r.takeChanges(devices) {
 			return
 		}
+	}
+}
+
+// sharpenThread keeps the goroutine on a thread that wakes on time, as far as this
+// process's privileges allow, and returns the function that undoes it.
+func sharpenThread() (restore func()) {
+	runtime.LockOSThread()
+	thread := unix.Gettid()
+	priority, _ := unix.Getpriority(unix.PRIO_PROCESS, thread)
+	_ = unix.Setpriority(unix.PRIO_PROCESS, thread, niceness)
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0)
+	return func() {
+		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 0, 0, 0, 0)
+		_ = unix.Setpriority(unix.PRIO_PROCESS, thread, 20-priority) // the kernel reports 20 less the niceness
+		runtime.UnlockOSThread()
 	}
 }
 

@@ -1,0 +1,208 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/render"
+	"github.com/edged/edged/internal/rig"
+)
+
+// testbedName is the value of --name, which all of the testbed's commands take.
+type testbedName string
+
+func (n *testbedName) call(cmd *cobra.Command, req rig.Request) (rig.Reply, error) {
+	home, err := rig.HomeOf(string(*n))
+	if err != nil {
+		return rig.Reply{}, err
+	}
+	return home.Call(cmd.Context(), req)
+}
+
+func newTestbedCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "testbed",
+		Short: "Run a whole cluster on this machine, with slow links and faults",
+		Long: `Run the cluster of a topology file on this machine: its nodes with their levels,
+tables and caps, and its links with their delays, rates and losses.`,
+		Example: `  edged testbed up examples/farm/topology.toml --detach
+  edged testbed run office edged query "SELECT count(*) FROM readings"
+  edged testbed link office barn --delay 300ms --rate 256kbit
+  edged testbed cut north
+  edged testbed down`,
+		// Cobra would answer a mistyped subcommand with help, and exit 0.
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return cmd.Help()
+			}
+			e := fault.New(fault.Invalid, "unknown command %.80q for %q", args[0], cmd.CommandPath())
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				return e.Fix("Did you mean %s?", strings.Join(near, " or "))
+			}
+			return e.Fix("See `%s --help`.", cmd.CommandPath())
+		},
+		SuggestionsMinimumDistance: 2,
+	}
+	name := new(testbedName)
+	cmd.PersistentFlags().StringVar((*string)(name), "name", "default", "the testbed's `NAME`, so that several can be up")
+	simple := func(op rig.Op, args, short string) *cobra.Command {
+		return &cobra.Command{
+			Use: string(op) + " " + args, Short: short, Args: cobra.MinimumNArgs(1),
+			RunE: func(cmd *cobra.Command, nodes []string) error {
+				_, err := name.call(cmd, rig.Request{Op: op, Nodes: nodes})
+				return err
+			},
+		}
+	}
+	cmd.AddCommand(
+		newTestbedUpCommand(name),
+		newTestbedDownCommand(name),
+		newTestbedRunCommand(name),
+		newTestbedNodesCommand(name),
+		newTestbedLinksCommand(name),
+		newTestbedLinkCommand(name),
+		simple(rig.OpCut, "NODE [OTHER...]", "Drop all packets between a node and some others, or all others"),
+		simple(rig.OpHeal, "NODE [OTHER...]", "Undo a cut"),
+		simple(rig.OpKill, "NODE...", "Kill daemons, with no word to their peers"),
+		simple(rig.OpStop, "NODE...", "Stop daemons cleanly"),
+		simple(rig.OpStart, "NODE...", "Start daemons, and wait until the nodes that can meet have met"),
+		newTestbedImageCommand(),
+		newTestbedComposeCommand(),
+	)
+	cmd.AddCommand(newContainerCommands(name)...)
+	return cmd
+}
+
+func newTestbedRunCommand(name *testbedName) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run NODE PROGRAM [ARG...]",
+		Short: "Run a program on a node's host",
+		Long: `Run a program on a node's host, with EDGED_DIR set to the node's folder and edged
+in its PATH. Its input, output and exit code are this command's.`,
+		Example: `  edged testbed run office edged peers
+  edged testbed run office ping 10.77.0.2    # on the namespaces back end`,
+		Args: cobra.MinimumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			node, argv := args[0], args[1:]
+			if len(argv) > 1 && argv[0] == "--" {
+				argv = argv[1:]
+			}
+			reply, err := name.call(cmd, rig.Request{Op: rig.OpRun, Nodes: []string{node}})
+			if err != nil {
+				return err
+			}
+			run := exec.Command(reply.Prefix[0], slices.Concat(reply.Prefix[1:], argv)...)
+			if run.Env = append(os.Environ(), reply.Env...); run.Err != nil {
+				return run.Err
+			}
+			return syscall.Exec(run.Path, run.Args, run.Environ())
+		},
+	}
+	cmd.Flags().SetInterspersed(false)
+	return cmd
+}
+
+func newTestbedLinkCommand(name *testbedName) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "link NODE OTHER",
+		Short:   "Change a link's delay, rate or loss",
+		Example: "  edged testbed link office barn --delay 300ms --rate 256kbit --loss 2%",
+		Args:    cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, nodes []string) error {
+			shape := map[string]string{}
+			for _, key := range rig.ShapeKeys {
+				if flag := cmd.Flag(key); flag.Changed {
+					shape[key] = flag.Value.String()
+				}
+			}
+			_, err := name.call(cmd, rig.Request{Op: rig.OpLink, Nodes: nodes, Shape: shape})
+			return err
+		},
+	}
+	cmd.Flags().String("delay", "", "the round trip, a `TIME` such as 20ms")
+	cmd.Flags().String("rate", "", "the `RATE` in each direction, such as 5Mbit or unlimited")
+	cmd.Flags().String("loss", "", "the `SHARE` of packets lost in each direction, such as 0.5%")
+	cmd.MarkFlagsOneRequired(rig.ShapeKeys...)
+	return cmd
+}
+
+func newTestbedDownCommand(name *testbedName) *cobra.Command {
+	return &cobra.Command{
+		Use:   "down",
+		Short: "Remove the testbed, or what a killed one left",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			home, err := rig.HomeOf(string(*name))
+			if err != nil {
+				return err
+			}
+			_, err = home.Call(cmd.Context(), rig.Request{Op: rig.OpDown})
+			if err == nil || fault.From(err).Kind != fault.Unreachable {
+				return err
+			}
+			listener, release, err := home.Claim()
+			if err != nil {
+				return err
+			}
+			tell(cmd.ErrOrStderr(), "This user has no testbed named %s up, and nothing is left of one.", *name)
+			return errors.Join(release(), listener.Close())
+		},
+	}
+}
+
+func newTestbedNodesCommand(name *testbedName) *cobra.Command {
+	cmd := &cobra.Command{Use: "nodes", Short: "List the nodes, with their addresses and folders", Args: cobra.NoArgs}
+	format := addFormatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		reply, err := name.call(cmd, rig.Request{Op: rig.OpNodes})
+		if err != nil {
+			return err
+		}
+		return printTestbedNodes(cmd.OutOrStdout(), *format, reply.Nodes)
+	}
+	return cmd
+}
+
+func printTestbedNodes(w io.Writer, format render.Format, nodes []rig.NodeState) error {
+	columns := []render.Column{{Name: "name"}, {Name: "state"}, {Name: "address"}, {Name: "pid", Kind: render.Number}, {Name: "dir"}}
+	rows := make([]render.Row, len(nodes))
+	for i, n := range nodes {
+		state, pid := "stopped", (*string)(nil)
+		if n.PID != 0 {
+			state, pid = "running", intCell(n.PID)
+		}
+		rows[i] = render.Row{&n.Name, &state, &n.Address, pid, &n.Dir}
+	}
+	return render.All(w, format, columns, rows)
+}
+
+func newTestbedLinksCommand(name *testbedName) *cobra.Command {
+	cmd := &cobra.Command{Use: "links", Short: "List each direction of each link, with what it has carried", Args: cobra.NoArgs}
+	format := addFormatFlag(cmd)
+	columns := []render.Column{
+		{Name: "from"}, {Name: "to"}, {Name: "delay"}, {Name: "rate"}, {Name: "loss"}, {Name: "cut", Kind: render.Bool},
+		{Name: "bytes", Kind: render.Number}, {Name: "packets", Kind: render.Number}, {Name: "dropped", Kind: render.Number},
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		reply, err := name.call(cmd, rig.Request{Op: rig.OpLinks})
+		if err != nil {
+			return err
+		}
+		rows := make([]render.Row, len(reply.Links))
+		for i, l := range reply.Links {
+			delay, rate, loss := rig.ShapeText(l.Shape)
+			rows[i] = render.Row{&l.From, &l.To, &delay, &rate, &loss, new(strconv.FormatBool(l.Cut)), intCell(l.Bytes), intCell(l.Packets), intCell(l.Dropped)}
+		}
+		return render.All(cmd.OutOrStdout(), *format, columns, rows)
+	}
+	return cmd
+}

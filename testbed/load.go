@@ -1,0 +1,239 @@
+package testbed
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/rig"
+	"github.com/edged/edged/internal/rig/shaper"
+	"github.com/edged/edged/privacy"
+)
+
+// hostKeys are the keys of a node's section that are not those of edged.toml.
+var hostKeys = []string{"level", "tags", "cpus", "memory"}
+
+// Load reads a topology file of at most 1 MiB. An error in it gives its line.
+func Load(path string) (Topology, error) {
+	_, err := os.Stat(path)
+	var text []byte
+	if err == nil {
+		text, err = config.Read(path)
+	}
+	if err != nil {
+		return Topology{}, fault.New(fault.Invalid, "cannot read the topology: %v", err).Fix("Name a TOML file of at most 1 MiB that this user can read.")
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return Topology{}, err
+	}
+	f := file{path: path, lines: scanKeys(text), topology: Topology{Dir: dir}}
+	if f.lines.tooDeep != 0 {
+		return Topology{}, f.errorAt(f.lines.tooDeep, fault.New(fault.Invalid, "a key is nested too deeply").Fix("Keep to %d levels.", maxKeyDepth))
+	}
+	var tree map[string]any
+	if err := toml.Unmarshal(text, &tree); err != nil {
+		line := 1
+		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ = e.Position()
+		}
+		return Topology{}, f.errorAt(line, fault.New(fault.Invalid, "%s", strings.TrimPrefix(err.Error(), "toml: ")).
+			Fix(`Correct the line: the file is TOML in UTF-8, with each key once and text in "straight quotes".`))
+	}
+	if m := f.read(tree); m != nil {
+		return Topology{}, f.errorAt(f.lines.of(m.key), m.err)
+	}
+	return f.topology, nil
+}
+
+// file is a topology as it is read.
+type file struct {
+	path     string
+	lines    *keyLines
+	topology Topology
+}
+
+func (f *file) errorAt(line int, e *fault.Error) error {
+	return fault.New(fault.Invalid, "%s, line %d: %s", f.path, line, e.Cause).Fix("%s", e.Remedy)
+}
+
+func (f *file) read(tree map[string]any) *mistake {
+	t := &f.topology
+	nodes, badNodes := section(tree, "nodes")
+	links, badLinks := section(tree, "links")
+	if m := cmp.Or(onlyKeys(nil, tree, "nodes", "links", "default_link"), badNodes, badLinks, readShape(&t.Default, tree, "default_link")); m != nil {
+		return m
+	}
+	for _, key := range f.lines.below("nodes", 1) {
+		n, m := readNode(nodes, key)
+		if m != nil {
+			return m
+		}
+		t.Nodes = append(t.Nodes, n)
+	}
+	for _, key := range f.lines.below("links", 1) {
+		if _, m := section(links, key...); m != nil {
+			return wrong(key, `Write it under [links], like this: lab.clinic = { delay = "20ms" }`, "does not name two nodes")
+		}
+	}
+	for _, key := range f.lines.below("links", 2) {
+		l := Link{A: key[1], B: key[2], Shape: t.Default}
+		if m := readShape(&l.Shape, links[l.A].(map[string]any), key...); m != nil {
+			return m
+		}
+		t.Links = append(t.Links, l)
+	}
+	if m := t.check(); m != nil {
+		return m
+	}
+	for _, n := range t.Nodes {
+		if m := f.checkConfig(n); m != nil {
+			return m
+		}
+	}
+	return nil
+}
+
+// section returns the section that the end of key names in its parent, or nil if there is none.
+func section(parent map[string]any, key ...string) (map[string]any, *mistake) {
+	value, set := parent[key[len(key)-1]]
+	keys, ok := value.(map[string]any)
+	if set && !ok {
+		return nil, wrong(key, "Start it with the line ["+keyText(key)+"], and put its keys below.", "must be a section")
+	}
+	return keys, nil
+}
+
+func onlyKeys(key []string, keys map[string]any, known ...string) *mistake {
+	for _, name := range slices.Sorted(maps.Keys(keys)) {
+		if !slices.Contains(known, name) {
+			return wrong(under(key, name), cmp.Or(didYouMean(name, known), "The keys here are: "+strings.Join(known, ", ")+"."), "is an unknown key")
+		}
+	}
+	return nil
+}
+
+func didYouMean(name string, known []string) string {
+	for _, k := range known {
+		// Past two edits, it is another word.
+		if len(name) <= len(k)+2 && levenshtein.ComputeDistance(strings.ToLower(name), k) <= 2 {
+			return "Did you mean " + k + "?"
+		}
+	}
+	return ""
+}
+
+func readShape(shape *Shape, parent map[string]any, key ...string) *mistake {
+	keys, m := section(parent, key...)
+	if m = cmp.Or(m, onlyKeys(key, keys, rig.ShapeKeys...)); m != nil {
+		return m
+	}
+	for _, name := range rig.ShapeKeys {
+		if value, set := keys[name]; set {
+			text, isText := value.(string)
+			if err := rig.SetShape((*shaper.Shape)(shape), name, text); !isText {
+				return wrong(under(key, name), err.Remedy, "must be text in quotes")
+			} else if err != nil {
+				return &mistake{under(key, name), err}
+			}
+		}
+	}
+	return shape.check(key)
+}
+
+func readNode(nodes map[string]any, key []string) (Node, *mistake) {
+	n := Node{Name: key[1]}
+	keys, m := section(nodes, key...)
+	if m != nil {
+		return n, m
+	}
+	for _, name := range slices.Sorted(maps.Keys(keys)) {
+		at := under(key, name)
+		switch {
+		case slices.Contains(hostKeys, name):
+			if example, ok := n.set(name, keys[name]); !ok {
+				return n, wrong(at, "Write it like this: "+name+" = "+example, "has a value that it cannot take")
+			}
+			delete(keys, name)
+		case slices.Contains(networkKeys, name):
+			return n, wrong(at, "Remove it: the testbed gives each node its addresses.", "cannot be set in a topology")
+		}
+	}
+	text, err := toml.Marshal(keys)
+	if err != nil {
+		return n, &mistake{key, fault.From(err)}
+	}
+	n.Config = string(text)
+	return n, nil
+}
+
+// set reads one of the hostKeys.
+func (n *Node) set(key string, value any) (example string, ok bool) {
+	whole, isWhole := value.(int64)
+	switch key {
+	case "level":
+		n.Level = privacy.Level(whole)
+		return "2", isWhole && int64(n.Level) == whole
+	case "cpus":
+		if n.CPUs, _ = value.(float64); isWhole {
+			n.CPUs = float64(whole)
+		}
+		return "0.5", n.CPUs > 0
+	case "memory":
+		text, _ := value.(string)
+		size, ok := config.ParseSize(text)
+		n.Memory = int64(min(max(size, 1), 2*maxMemory))
+		return `"512MiB"`, ok
+	default:
+		list, ok := value.([]any)
+		for _, item := range list {
+			tag, isText := item.(string)
+			n.Tags, ok = append(n.Tags, tag), ok && isText
+		}
+		return `["clinic"]`, ok
+	}
+}
+
+// configError takes apart an error from package config, after the file's name.
+var configError = regexp.MustCompile(`(?s)^, line (\d+): (.*?)(?: on line (\d+))?$`)
+
+// checkConfig moves an error in a node's config to the lines that it came from.
+func (f *file) checkConfig(n Node) *mistake {
+	path, node := filepath.Join(f.topology.Dir, config.FileName), []string{"nodes", n.Name}
+	_, err := n.parseConfig(path)
+	if err == nil {
+		return nil
+	}
+	e := fault.From(err)
+	parts := configError.FindStringSubmatch(strings.TrimPrefix(e.Cause, path))
+	if parts == nil {
+		return &mistake{node, e}
+	}
+	lines := scanKeys([]byte(n.Config))
+	source := func(line string) []string {
+		number, _ := strconv.Atoi(line)
+		return under(node, lines.at(number)...)
+	}
+	key, cause, remedy := source(parts[1]), parts[2], e.Remedy
+	if parts[3] != "" {
+		cause += " on line " + strconv.Itoa(f.lines.of(source(parts[3])))
+	}
+	if len(key) == len(node)+1 && strings.HasSuffix(cause, "unknown key") {
+		remedy = cmp.Or(didYouMean(key[len(node)], under(hostKeys, "tables", "memory_limit")),
+			"The keys here are "+strings.Join(hostKeys, ", ")+", and those of edged.toml.")
+	} else if strings.HasPrefix(remedy, "Move it above") {
+		remedy = "Move it to just below [" + keyText(node) + "]."
+	}
+	return &mistake{key, fault.New(fault.Invalid, "on node %s, %s", n.Name, cause).Fix("%s", remedy)}
+}
