@@ -14,6 +14,7 @@ import (
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/render"
+	"github.com/edged/edged/testbed"
 )
 
 const demoQuery = `SELECT ward, count(*) AS tests, round(avg(glucose), 2) AS glucose
@@ -24,9 +25,9 @@ func newDemoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "See edged at work on a throwaway cluster",
-		Long: `Start four real nodes on loopback, with generated data, and show a join with its
-plan, the plan moving when a label forbids a site, and a refusal. It needs no
-root and no network, and removes all that it made.`,
+		Long: `Start four real nodes in this process, with generated data and slow, uneven links,
+and show a join with its plan, the plan moving when a label forbids a site, and a
+refusal. It needs no root and no network, and removes all that it made.`,
 		Example: `  edged demo
   edged demo --keep    # then try your own queries, from another terminal`,
 		Args: cobra.NoArgs,
@@ -65,7 +66,16 @@ func (d demo) say(format string, args ...any) { fmt.Fprintf(d.out, "\n"+format+"
 
 func (d demo) showCluster(ctx context.Context) error {
 	fmt.Fprintln(d.out, `1. Four nodes have formed a cluster, with no server: clinic and doctor at
-   privacy level 2, lab at level 1 and kiosk at level 0. Two hold a CSV file.`)
+   privacy level 2, lab at level 1 and kiosk at level 0. Two hold a CSV file.
+   Their links are slow and uneven, as a town's are:`)
+	fmt.Fprintln(d.out)
+	show := func(ends string, s testbed.Shape) {
+		fmt.Fprintf(d.out, "     %-16s %3d ms round trip, %2.0f Mbit/s\n", ends, s.Delay.Milliseconds(), s.Rate/1e6)
+	}
+	for _, l := range demoLinks {
+		show(l.A+" to "+l.B, l.Shape)
+	}
+	show("kiosk to any", kioskLink)
 	return d.tables(ctx)
 }
 

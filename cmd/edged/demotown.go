@@ -1,18 +1,18 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"time"
 
-	"github.com/edged/edged/agent"
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/privacy"
+	"github.com/edged/edged/testbed"
 )
 
 // The results far outweigh the patients, so that the best site for their join is clear.
@@ -21,10 +21,19 @@ const (
 	demoResults  = 400_000
 )
 
+// The doctor is far from both holders of data, so that no plan gains by going there.
+var demoLinks = []testbed.Link{
+	{A: "clinic", B: "lab", Shape: testbed.Shape{Delay: 20 * time.Millisecond, Rate: 20e6}},
+	{A: "doctor", B: "clinic", Shape: testbed.Shape{Delay: 40 * time.Millisecond, Rate: 2e6}},
+	{A: "doctor", B: "lab", Shape: testbed.Shape{Delay: 60 * time.Millisecond, Rate: 1e6}},
+}
+
+var kioskLink = testbed.Shape{Delay: 80 * time.Millisecond, Rate: 1e6}
+
 // town is the demo's cluster.
 type town struct {
 	root    string
-	nodes   map[string]*agent.Node
+	cluster *testbed.Cluster
 	clients map[string]*api.Client
 }
 
@@ -33,32 +42,54 @@ func startTown(ctx context.Context) (*town, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &town{root: root, nodes: map[string]*agent.Node{}, clients: map[string]*api.Client{}}
-	err = errors.Join(t.hold("clinic", "patients", 0), t.hold("lab", "results", 0), t.configure("doctor", ""), t.configure("kiosk", ""), t.generate())
-	for _, m := range []privacy.Member{{Name: "clinic", Level: 2}, {Name: "lab", Level: 1}, {Name: "doctor", Level: 2}, {Name: "kiosk"}} {
-		if err == nil {
-			err = t.start(ctx, m)
-		}
-	}
-	if err != nil {
+	t := &town{root: root, clients: map[string]*api.Client{}}
+	if err := t.start(ctx); err != nil {
 		return nil, errors.Join(err, t.close())
 	}
 	return t, nil
 }
 
-func (t *town) dir(node string) string     { return filepath.Join(t.root, node) }
+func (t *town) start(ctx context.Context) (err error) {
+	if err := t.generate(); err != nil {
+		return err
+	}
+	topology := testbed.Topology{Dir: t.root, Links: demoLinks, Default: kioskLink, Nodes: []testbed.Node{
+		{Name: "clinic", Level: 2, Config: demoConfig("clinic", "patients")},
+		{Name: "lab", Level: 1, Config: demoConfig("lab", "results")},
+		{Name: "doctor", Level: 2, Config: demoConfig("doctor")},
+		{Name: "kiosk", Config: demoConfig("kiosk")},
+	}}
+	if t.cluster, err = testbed.Up(ctx, topology, testbed.Options{Dir: filepath.Join(t.root, "town")}); err != nil {
+		return err
+	}
+	for _, n := range topology.Nodes {
+		if t.clients[n.Name], err = api.NewClient(t.dir(n.Name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// demoConfig declares the rates of a node's links, since the first query comes
+// before they have all been measured.
+func demoConfig(node string, tables ...string) string {
+	text := "memory_limit = \"256MB\"\n"
+	for _, l := range demoLinks {
+		if l.A == node {
+			text += fmt.Sprintf("links.%s.rate = \"%.0fbit\"\n", l.B, l.Rate)
+		}
+	}
+	for _, table := range tables {
+		text += fmt.Sprintf("tables.%s = { path = \"%[1]s.csv\", level = 0 }\n", table)
+	}
+	return text
+}
+
+func (t *town) dir(node string) string     { return t.cluster.Dir(node) }
 func (t *town) at(node string) *api.Client { return t.clients[node] }
 
-func (t *town) write(node, name string, data []byte) error {
-	return errors.Join(os.MkdirAll(t.dir(node), 0o700), os.WriteFile(filepath.Join(t.dir(node), name), data, 0o600))
-}
-
-func (t *town) configure(node, tables string) error {
-	return t.write(node, config.FileName, []byte("listen = \"127.0.0.1:0\"\nmdns = false\nmemory_limit = \"256MB\"\n"+tables))
-}
-
-func (t *town) hold(node, table string, level privacy.Level) error {
-	return t.configure(node, fmt.Sprintf("\n[tables.%s]\npath = \"%[1]s.csv\"\nlevel = %d\n", table, level))
+func (t *town) write(name string, data []byte) error {
+	return os.WriteFile(filepath.Join(t.root, name), data, 0o600)
 }
 
 func (t *town) generate() error {
@@ -72,39 +103,24 @@ func (t *town) generate() error {
 		id := random.IntN(demoPatients)
 		results = fmt.Appendf(results, "%d,%.3f\n", id, 5+0.2*float64(id%len(wards))+0.8*random.NormFloat64())
 	}
-	return errors.Join(t.write("clinic", "patients.csv", patients), t.write("lab", "results.csv", results))
-}
-
-// start runs a node. The clinic makes the cluster, and invites the others.
-func (t *town) start(ctx context.Context, m privacy.Member) (err error) {
-	opts := agent.Options{Log: slog.New(slog.DiscardHandler)}
-	if first := t.nodes["clinic"]; first == nil {
-		err = agent.Init(t.dir(m.Name), m)
-	} else {
-		opts.JoinToken, err = first.Invite(m, 0)
-	}
-	if err != nil {
-		return err
-	}
-	node, err := agent.Start(ctx, t.dir(m.Name), opts)
-	if err != nil {
-		return err
-	}
-	t.nodes[m.Name] = node
-	t.clients[m.Name], err = api.NewClient(t.dir(m.Name))
-	return err
+	return errors.Join(t.write("patients.csv", patients), t.write("results.csv", results))
 }
 
 func (t *town) restrictPatients() error {
-	if err := t.hold("clinic", "patients", 2); err != nil {
+	path := filepath.Join(t.dir("clinic"), config.FileName)
+	text, err := os.ReadFile(path)
+	if err != nil {
 		return err
 	}
-	return t.nodes["clinic"].Reload()
+	if err := os.WriteFile(path, bytes.Replace(text, []byte("\nlevel = 0\n"), []byte("\nlevel = 2\n"), 1), 0o600); err != nil {
+		return err
+	}
+	return t.cluster.Reload("clinic")
 }
 
 func (t *town) close() (err error) {
-	for _, node := range t.nodes {
-		err = errors.Join(err, node.Close())
+	if t.cluster != nil {
+		err = t.cluster.Close()
 	}
 	return errors.Join(err, os.RemoveAll(t.root))
 }
