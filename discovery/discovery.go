@@ -18,7 +18,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/mesh"
@@ -63,6 +63,8 @@ type Discovery struct {
 	offerOnce  sync.Once
 	ready      chan struct{}
 	announce   signal
+	urgent     atomic.Bool   // our links have news that must not wait
+	probing    chan struct{} // a semaphore
 	rechecking chan struct{} // a semaphore
 	syncing    chan struct{} // a semaphore
 
@@ -84,6 +86,7 @@ func Start(cfg Config) (*Discovery, error) {
 		ready:      make(chan struct{}),
 		announce:   newSignal(),
 		rechecking: make(chan struct{}, 1),
+		probing:    make(chan struct{}, maxProbes),
 		syncing:    make(chan struct{}, maxSyncs),
 		peers:      map[string]*tended{},
 		seeds:      map[string]*seed{},
@@ -112,11 +115,12 @@ func Start(cfg Config) (*Discovery, error) {
 	d.mesh.Handle(pollProtocol, d.servePoll)
 	d.mesh.Handle(syncProtocol, d.serveSync)
 	d.mesh.Handle(probeProtocol, serveProbe)
+	d.mesh.Handle(alarmProtocol, d.serveAlarm)
 	d.configure(cfg.Peers, cfg.Rates)
 	d.workers.Go(d.watchRoster)
 	d.workers.Go(d.keepPeersSaved)
 	d.workers.Go(d.announceChanges)
-	d.workers.Go(d.probeLinks)
+	d.workers.Go(d.survey)
 	d.workers.Go(d.becomeReady)
 	d.workers.Go(func() { d.adverts.keepCurrent(d.ctx) })
 	d.workers.Go(func() { d.notices.listen(d.ctx, d.poke) })
@@ -132,7 +136,7 @@ func Start(cfg Config) (*Discovery, error) {
 func (d *Discovery) Close() error { return d.close() }
 
 func (d *Discovery) stop() error {
-	for _, proto := range []string{pollProtocol, syncProtocol, probeProtocol} {
+	for _, proto := range []string{pollProtocol, syncProtocol, probeProtocol, alarmProtocol} {
 		d.mesh.Unhandle(proto)
 	}
 	d.cancel()
@@ -216,13 +220,4 @@ func (d *Discovery) runRecheck(ctx context.Context) error {
 		d.recheck(ctx)
 	}
 	return nil
-}
-
-// Observe learns from a transfer that this node sent to peer. The time should run
-// from the first byte written to the receiver's answer, and leave out any wait
-// for the data to be produced. Transfers too small to show a rate are ignored.
-func (d *Discovery) Observe(peer, via string, bytes int64, elapsed time.Duration) {
-	if _, ok := d.mesh.Member(peer); ok && peer != d.self && via == "" {
-		d.links.observe(peer, bytes, elapsed)
-	}
 }

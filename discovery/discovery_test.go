@@ -57,10 +57,6 @@ func TestChangesAndMeasurementsSpread(t *testing.T) {
 		m := a.Snapshot().links["b"]["c"]
 		return m.RTT > 0 && m.Rate > 0
 	})
-	for range 20 {
-		b.Observe("c", "", 1<<20, 100*time.Second)
-	}
-	meshtest.Eventually(t, "a hears that the link is slow", func() bool { return a.Snapshot().Link("b", "c").Rate < 20e3 })
 }
 
 func TestNoticesAndTagsTravel(t *testing.T) {
@@ -250,7 +246,7 @@ func TestNothingIsWrittenWhenNothingChanges(t *testing.T) {
 	// An advertised address, unlike a port, cannot be taken while the node is down.
 	b.advertise = b.adverts.get("b").Addrs
 	b.run()
-	meshtest.Eventually(t, "b has probed its link", func() bool { return !b.links.lastRated("a").IsZero() })
+	meshtest.Eventually(t, "b has probed its link", func() bool { return b.links.own("a").Rate > 0 })
 	if err := a.Refresh(t.Context(), "b"); err != nil {
 		t.Fatal(err)
 	}

@@ -17,14 +17,13 @@ const (
 )
 
 const (
-	// rttWindow polls are kept and the least counts, since queues only ever add delay.
-	rttWindow = 5
+	// rttWindow samples are kept and the least counts, since queues only ever add delay.
+	// Those within rttSlotTime count as one, so that a busy moment cannot push out the rest.
+	rttWindow   = 5
+	rttSlotTime = 5 * time.Second
 	// Others hear of an estimate when it moves by this share, so jitter costs no traffic.
 	notableChange = 0.25
 	notableRTT    = 2 * time.Millisecond
-	// A transfer shows a rate if it is large, or if it is slow for its size.
-	largeTransfer = 256 << 10
-	smallTransfer = 8 << 10
 )
 
 // measure is what one node knows of its link to another. Zero means unknown.
@@ -47,8 +46,7 @@ type links struct {
 	all      map[string]linkRow
 	versions map[string]uint64 // compared for equality only
 	told     linkRow           // our row as of its last new version
-	rtts     map[string][]time.Duration
-	ratedAt  map[string]time.Time
+	rtts     map[string][]rttSlot
 }
 
 func newLinks(self string, changed func()) *links {
@@ -56,8 +54,7 @@ func newLinks(self string, changed func()) *links {
 		self: self, changed: changed,
 		all:      map[string]linkRow{self: {}},
 		versions: map[string]uint64{self: rand.Uint64()},
-		rtts:     map[string][]time.Duration{},
-		ratedAt:  map[string]time.Time{},
+		rtts:     map[string][]rttSlot{},
 	}
 }
 
@@ -114,51 +111,41 @@ func (l *links) declare(rates map[string]float64) {
 	}
 }
 
-func (l *links) sampleRTT(peer string, rtt time.Duration) {
+// rttSlot is the least round trip of those sampled from some time on.
+type rttSlot struct {
+	from time.Time
+	rtt  time.Duration
+}
+
+func (l *links) sampleRTT(peer string, rtt time.Duration, now time.Time) {
+	rtt = min(max(rtt, time.Microsecond), maxRTT)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	recent := l.rtts[peer]
-	recent = append(recent[max(0, len(recent)-rttWindow+1):], min(max(rtt, time.Microsecond), maxRTT))
+	if last := len(recent) - 1; last >= 0 && now.Sub(recent[last].from) < rttSlotTime {
+		recent[last].rtt = min(recent[last].rtt, rtt)
+	} else {
+		recent = append(recent[max(0, len(recent)-rttWindow+1):], rttSlot{now, rtt})
+	}
 	l.rtts[peer] = recent
+	for _, slot := range recent {
+		rtt = min(rtt, slot.rtt)
+	}
 	m := l.all[l.self][peer]
-	m.RTT = slices.Min(recent)
+	m.RTT = rtt
 	l.setLocked(peer, m)
 }
 
-func (l *links) rtt(peer string) time.Duration {
+func (l *links) setRate(peer string, rate float64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	m := l.all[l.self][peer]
+	m.Rate = boundRate(rate)
+	l.setLocked(peer, m)
+}
+
+// own returns this node's measure of its link to a peer.
+func (l *links) own(peer string) measure {
 	row, _ := l.row(l.self)
-	return row[peer].RTT
-}
-
-func (l *links) observe(peer string, bytes int64, elapsed time.Duration) {
-	rtt := l.rtt(peer)
-	slow := elapsed > 4*rtt+100*time.Millisecond
-	if elapsed > 0 && (bytes >= largeTransfer || bytes >= smallTransfer && slow) {
-		l.sampleRate(peer, transferRate(bytes, elapsed, rtt))
-	}
-}
-
-// transferRate takes off the round trip that the answer cost, but never most of the time.
-func transferRate(bytes int64, elapsed, rtt time.Duration) float64 {
-	return float64(bytes) / max(elapsed-rtt, elapsed/2, time.Microsecond).Seconds()
-}
-
-// sampleRate moves the estimate halfway to the sample, as a ratio, so that a
-// tenfold drop shows within three transfers.
-func (l *links) sampleRate(peer string, rate float64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	m := l.all[l.self][peer]
-	if rate = boundRate(rate); m.Rate > 0 {
-		rate = math.Sqrt(rate * m.Rate)
-	}
-	m.Rate, l.ratedAt[peer] = rate, time.Now()
-	l.setLocked(peer, m)
-}
-
-// lastRated returns when the rate to a peer was last sampled, or the zero time.
-func (l *links) lastRated(peer string) time.Time {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.ratedAt[peer]
+	return row[peer]
 }

@@ -39,35 +39,26 @@ func TestLinkTakesTheBestEvidence(t *testing.T) {
 	}
 }
 
-func TestEstimatesFollowTransfersAndIgnoreNoise(t *testing.T) {
-	notices := 0
+func TestRoundTripsIgnoreNoiseAndFollowChange(t *testing.T) {
+	notices, now := 0, time.Now()
 	l := newLinks("a", func() { notices++ })
-	link := func() Link { return Snapshot{links: l.rows()}.Link("a", "b") }
 	for _, rtt := range []time.Duration{20 * ms, 300 * ms, 19 * ms, 20 * ms} {
-		l.sampleRTT("b", rtt)
+		now = now.Add(pollInterval)
+		l.sampleRTT("b", rtt, now)
 	}
-	if got := link().RTT; got != 19*ms || notices != 1 {
+	for range 10 * rttWindow {
+		l.sampleRTT("b", 100*ms, now)
+	}
+	before := Snapshot{links: l.rows()}
+	if got := l.own("b").RTT; got != 19*ms || notices != 1 {
 		t.Errorf("jitter gave %v and %d notices", got, notices)
 	}
 	for range rttWindow {
-		l.sampleRTT("b", 100*ms)
+		now = now.Add(pollInterval)
+		l.sampleRTT("b", 100*ms, now)
 	}
-	l.observe("b", 10e6, 1100*ms)
-	before := Snapshot{links: l.rows()}
-	l.observe("b", 500, 5*time.Second)
-	l.observe("b", 20e3, 110*ms)
-	l.observe("b", 10e6, 0)
-	if got, want := link(), (Link{100 * ms, 10e6}); got != want {
-		t.Errorf("got %v, want %v", got, want)
-	}
-	for range 3 {
-		l.observe("b", 1e6, 1100*ms)
-	}
-	if got := link().Rate; got < 1e6 || got > 1.4e6 {
-		t.Errorf("after a tenfold drop the rate is %v", got)
-	}
-	if got := before.Link("a", "b").Rate; got != 10e6 {
-		t.Errorf("an earlier snapshot changed to %v", got)
+	if got, earlier := l.own("b").RTT, before.Link("a", "b").RTT; got != 100*ms || earlier != 19*ms {
+		t.Errorf("a longer path gave %v, and %v in an earlier snapshot", got, earlier)
 	}
 }
 

@@ -75,13 +75,14 @@ func (d *Discovery) announceChanges() {
 	var seq, linksVersion uint64
 	var linksDue time.Time
 	for wait := time.Duration(0); pause(d.ctx, wait, d.announce); {
+		urgent := d.urgent.Swap(false)
 		nowSeq := d.adverts.get(d.self).Seq
 		_, nowLinks := d.links.row(d.self)
 		if nowSeq == seq && nowLinks == linksVersion {
 			wait = time.Hour
 			continue
 		}
-		if wait = time.Until(linksDue); nowSeq == seq && wait > 0 {
+		if wait = time.Until(linksDue); nowSeq == seq && wait > 0 && !urgent {
 			continue
 		}
 		seq, linksVersion = nowSeq, nowLinks
@@ -94,6 +95,13 @@ func (d *Discovery) announceChanges() {
 		linksDue, wait = time.Now().Add(n*n*linkNoticeGap), 0
 		pause(d.ctx, n*noticeGap, nil)
 	}
+}
+
+// hurryNews has our links announced without the usual wait. Only probes call it,
+// and polls cause none, so it feeds no storm.
+func (d *Discovery) hurryNews() {
+	d.urgent.Store(true)
+	d.announce.raise()
 }
 
 // debugOnly keeps a library's chatter out of the user's log.

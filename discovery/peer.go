@@ -22,11 +22,12 @@ const (
 type tended struct {
 	name   string
 	wake   signal
+	watch  *watch
 	missed atomic.Bool            // a dial has failed since the last connection
 	agreed atomic.Pointer[digest] // what both ends last held
 }
 
-// watchRoster gives each member a goroutine, and wakes it when there is news.
+// watchRoster gives each member its goroutines, and wakes them when there is news.
 func (d *Discovery) watchRoster() {
 	seen := map[string]mesh.Peer{}
 	for {
@@ -36,11 +37,12 @@ func (d *Discovery) watchRoster() {
 			before, known := seen[name]
 			seen[name] = now
 			if !known {
-				p := &tended{name: name, wake: newSignal()}
+				p := &tended{name: name, wake: newSignal(), watch: newWatch()}
 				d.mu.Lock()
 				d.peers[name] = p
 				d.mu.Unlock()
 				d.workers.Go(func() { d.tend(p) })
+				d.workers.Go(func() { d.watchLink(p) })
 			}
 			d.noteChange(d.tendedPeer(name), before, now)
 		}

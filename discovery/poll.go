@@ -45,7 +45,7 @@ func (d *Discovery) poll(name string) (digest, error) {
 	if err := wire.ReadMax(s, &reply, maxPollFrame); err != nil {
 		return digest{}, err
 	}
-	d.links.sampleRTT(name, time.Since(start))
+	d.links.sampleRTT(name, time.Since(start), time.Now())
 	if reply.LinksVersion != held {
 		d.links.setRow(name, reply.Links, reply.LinksVersion)
 	}

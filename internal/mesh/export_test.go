@@ -1,5 +1,11 @@
 package mesh
 
+import (
+	"context"
+
+	"github.com/multiformats/go-multistream"
+)
+
 // WithVersion returns cfg for a node that speaks another protocol version.
 func WithVersion(cfg Config, version int) Config {
 	cfg.version = version
@@ -52,4 +58,18 @@ func (m *Mesh) GreetOver(leg *Stream, far *Mesh) error {
 	t := m.newTunnel(leg)
 	defer t.close()
 	return m.greet(t.ctx, t, far.host.ID())
+}
+
+// Knock asks far for a protocol, whether or not it has admitted this node.
+func (m *Mesh) Knock(ctx context.Context, far *Mesh, proto string) error {
+	conn, err := m.stack.dial(ctx, far.host.ID(), far.Addrs())
+	if err != nil {
+		return err
+	}
+	raw, err := conn.NewStream(ctx)
+	if err != nil {
+		return err
+	}
+	defer raw.Close()
+	return multistream.SelectProtoOrFail(proto, raw)
 }
