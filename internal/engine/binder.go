@@ -95,9 +95,9 @@ func (b *Binder) parse(ctx context.Context, text string, limit sqltree.Size) (*s
 	}
 	doc, err := b.serialize(ctx, "json_serialize_sql(CAST(? AS VARCHAR), "+compact+")", text)
 	if p, ok := errors.AsType[*sqltree.Problem](err); ok && strings.HasPrefix(p.Message, "Only SELECT") {
-		p.Message = "edged is read-only, and runs one SELECT at a time"
+		p.Message = "edged is read-only, and runs one SELECT at a time\nTo change a table, change its files."
 		if strings.Contains(sqltree.Fold(text), "pivot") {
-			p.Message += "; a PIVOT must list its values with IN"
+			p.Message += " A PIVOT must list its values with IN."
 		}
 	}
 	if err != nil {
@@ -109,7 +109,7 @@ func (b *Binder) parse(ctx context.Context, text string, limit sqltree.Size) (*s
 	case 1:
 		return statements[0].Get("node"), sqltree.Guard(statements[0].Get("node"))
 	default:
-		return nil, &sqltree.Problem{Position: -1, Message: fmt.Sprintf("the query has %d statements, and edged runs one at a time", len(statements))}
+		return nil, &sqltree.Problem{Position: -1, Message: fmt.Sprintf("the query has %d statements, and edged runs one at a time\nAsk them one by one.", len(statements))}
 	}
 }
 

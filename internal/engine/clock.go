@@ -42,11 +42,11 @@ func clockMacros(now string) string {
 
 // set gives the session a query's zone, and its time if the fragment reads that.
 func (s *session) set(ctx context.Context, clock Clock, readsTime bool) error {
-	if s.clock.Zone != clock.Zone {
+	if s.zone != clock.Zone {
 		if _, err := s.ExecContext(ctx, "SET SESSION TimeZone = "+sqltree.Literal(clock.Zone)); err != nil {
 			return err
 		}
-		s.clock.Zone = clock.Zone
+		s.zone = clock.Zone
 	}
 	if !readsTime {
 		return nil

@@ -22,10 +22,6 @@ import (
 	"github.com/edged/edged/internal/spool"
 )
 
-// maxRunning is the most fragments that run at once. More wait, and hold
-// nothing that another needs, since a fragment starts only once its inputs are in.
-const maxRunning = 8
-
 // Options configures an engine.
 type Options struct {
 	// Scratch is a folder for what does not fit in memory. Open empties it.
@@ -46,15 +42,11 @@ type Engine struct {
 	// Zone is this machine's time zone, and Speed its rows a second.
 	Zone  string
 	Speed float64
+	// Hash is the same on two nodes if their hash() is.
+	Hash uint64
 
 	worker   *sql.DB
-	sessions chan *session
-}
-
-// session is a connection to the worker, and what is set on it.
-type session struct {
-	*sql.Conn
-	clock Clock
+	sessions *sessions
 }
 
 func openInstance(own url.Values, setup string) (*sql.DB, error) {
@@ -76,6 +68,9 @@ func openInstance(own url.Values, setup string) (*sql.DB, error) {
 	return db, nil
 }
 
+// hashProbe hashes a value of each type that a Bloom filter may.
+const hashProbe = `hash(-7::BIGINT, 'short', repeat('long', 9), 'x'::BLOB, '00000000-0000-4000-8000-00000000002a'::UUID, DATE '2001-02-03', TIMESTAMP '2001-02-03 04:05:06', NULL::BIGINT)`
+
 // Open starts an engine with no tables.
 func Open(opts Options) (*Engine, error) {
 	if err := errors.Join(os.RemoveAll(opts.Scratch), os.Mkdir(opts.Scratch, 0o700)); err != nil {
@@ -96,12 +91,9 @@ func Open(opts Options) (*Engine, error) {
 	}
 	e := &Engine{
 		Binder: binder, Tables: newTables(worker, binder, opts), Spool: spool.NewPool(opts.Scratch),
-		worker: worker, sessions: make(chan *session, maxRunning),
+		worker: worker, sessions: &sessions{db: worker, running: make(chan struct{}, maxRunning)},
 	}
-	for range maxRunning {
-		e.sessions <- &session{}
-	}
-	if err := errors.Join(worker.QueryRow("SELECT current_setting('TimeZone')").Scan(&e.Zone), e.measure()); err != nil {
+	if err := errors.Join(worker.QueryRow("SELECT current_setting('TimeZone'), "+hashProbe).Scan(&e.Zone, &e.Hash), e.measure()); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start DuckDB: %w", err), e.Close())
 	}
 	return e, nil
@@ -126,11 +118,5 @@ func (e *Engine) measure() error {
 // Close waits for running fragments, and frees all that the engine holds.
 func (e *Engine) Close() error {
 	e.stopWatching()
-	var errs []error
-	for range maxRunning {
-		if s := <-e.sessions; s.Conn != nil {
-			errs = append(errs, s.Close())
-		}
-	}
-	return errors.Join(append(errs, e.worker.Close(), e.Binder.db.Close())...)
+	return errors.Join(e.sessions.close(), e.worker.Close(), e.Binder.db.Close())
 }

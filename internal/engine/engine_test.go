@@ -32,11 +32,22 @@ func open(t *testing.T) *Engine {
 	return e
 }
 
+func run(t *testing.T, e *Engine, f Fragment) *Piece {
+	t.Helper()
+	f.Clock = e.Now()
+	c, err := e.Check(t.Context(), f)
+	must(t, err)
+	data, err := e.Spool.New()
+	must(t, err)
+	t.Cleanup(data.Close)
+	_, err = e.Run(t.Context(), c, data)
+	must(t, err)
+	return &Piece{Columns: c.Columns(), Encoding: f.Encoding, Data: data}
+}
+
 func text(t *testing.T, e *Engine, sql string, inputs ...Input) string {
 	t.Helper()
-	piece, err := e.Run(t.Context(), Fragment{SQL: sql, Inputs: inputs, Clock: e.Now(), AsText: true})
-	must(t, err)
-	defer piece.Data.Close()
+	piece := run(t, e, Fragment{SQL: sql, Inputs: inputs, Encoding: TextZstd})
 	var rows []string
 	must(t, piece.ReadText(func(row []*string) error {
 		var cells []string
@@ -71,7 +82,7 @@ func read(t *testing.T, e *Engine, settings string, files map[string]string) str
 	e.Recheck(t.Context())
 	shard := e.Shards()[0]
 	if shard.Problem != "" {
-		return shard.Problem
+		return e.Problems()[0]
 	}
 	scan, err := e.Scan(t.Context(), "T", shard.Schema())
 	must(t, err)
@@ -104,6 +115,10 @@ func TestReadingFiles(t *testing.T) {
 		{"path = 'a.csv'\ndate_format = '%d/%m/%Y'", files{"a.csv": "d\n02/03/2024\n"}, "d DATE: 2024-03-02"},
 		{"path = 'a.csv'\ncolumns.zip.type = 'text'", files{"a.csv": "zip,n\n1.50,1\n"}, "zip VARCHAR,n BIGINT: 1.50,1"},
 		{"path = 'a.csv'", files{"a.csv": "k,none\n1,\n"}, `k BIGINT,none "NULL": 1,NULL`},
+		{"path = 'a.csv'", files{"a.csv": "ticket,cost\n1,10\n#N/A,20\n"}, "1,10|#N/A,20"},
+		{"path = 'a.csv'", files{"a.csv": "note\nfine\n\"late, sorry\"\nok\n"}, "fine|late, sorry|ok"},
+		{"path = 'site=north/a.csv'", files{"site=north/a.csv": "site,v\nsouth,1\n"}, "south,1"},
+		{"path = 'a.csv'", files{"a.csv": "k\n" + strings.Repeat("123456\n", 200_000) + "7\n"}, "|123456|7"},
 		{"path = '*.csv.gz'", files{"a.csv.gz": zipped.String()}, "k BIGINT: 5"},
 		{"path = '**/*.csv'", files{"a[1].csv": "k,v\n1,x\n", "a1.csv": "k\n2\n", "it's/b*.csv": "V,K\ny,3\n"}, "k BIGINT,v VARCHAR: 2,NULL|1,x|3,y"},
 		{"path = '*.jsonl'\ncolumns.k.type = 'INTEGER'", files{"a.jsonl": `{"k":"1","o":{"x":[1],"z":null}}` + "\n", "b.jsonl": `{"late":true}`}, "late BOOLEAN: 1,{'x': [1], 'z': NULL},NULL|NULL,NULL,true"},
@@ -111,6 +126,8 @@ func TestReadingFiles(t *testing.T) {
 		{"path = 'a.csv'", files{}, "no file with data matches its path"},
 		{"path = 'a.*'", files{"a.csv": "k\n1\n", "a.jsonl": "{}"}, "both CSV and JSON Lines"},
 		{"path = 'a.csv'", files{"a.csv": "a,b\n1,2\n3,4,5\n6,7\n"}, "same number of fields"},
+		{"path = 'a.csv'", files{"a.csv": "name,cost\nAl,10\nBo,20\nSmith, Cy,30\n"}, "line 4 differs from line 1"},
+		{"path = 'a.csv'", files{"a.csv": "Report\nname,cost\nAl,10\n"}, "set skip"},
 		{"path = 'a.csv'", files{"a.csv": "_Node\nx\n"}, "a column _node"},
 		{"path = 'a.parquet'", files{"a.parquet": "k\n1\n"}, "cannot be read as Parquet"},
 		{"path = 'a.jsonl'", files{"a.jsonl": "{\"k\":1}\n{\"k\":\n{\"k\":3}\n"}, "cannot be read as JSON Lines"},
@@ -138,6 +155,7 @@ func TestEveryTypeSurvivesAPiece(t *testing.T) {
 	}))
 	values := map[string]string{
 		"nan and zero": "SELECT unnest(['nan', '-0.0', '0.0', '-inf', '4.9e-324']::DOUBLE[])",
+		"extremes":     "SELECT if(i % 2 = 0, 9223372036854775807 - i, i - 9223372036854775807), if(i % 2 = 0, 2147483647 - i, i - 2147483647)::INTEGER, hash(i) FROM range(3000) r(i)",
 		"nested text":  `SELECT {'h': 1::HUGEINT, 's': unnest(['NULL', NULL, '', ' a, ''b'' \ }']), 'f': 0.1::FLOAT, 'b': '\x00\x5C'::BLOB}`,
 	}
 	for _, c := range columns {
@@ -158,19 +176,12 @@ func TestEveryTypeSurvivesAPiece(t *testing.T) {
 		t.Errorf("only %d types are tried", len(values))
 	}
 	for name, sql := range values {
-		piece, err := e.Run(t.Context(), Fragment{SQL: sql, Clock: e.Now()})
-		if err == nil {
-			err = e.Sound(t.Context(), piece.Columns)
-		}
-		if err != nil {
-			t.Errorf("%s: %v", name, err)
-			continue
-		}
-		const shown = "SELECT #1, typeof(#1) FROM "
+		piece := run(t, e, Fragment{SQL: sql, Encoding: Parquet})
+		must(t, e.Sound(t.Context(), piece.Columns))
+		const shown = "SELECT *, typeof(#1) FROM "
 		if got, want := text(t, e, shown+"p", piece.Input("p")), text(t, e, shown+"("+sql+")"); got != want {
 			t.Errorf("%s arrives as\n%s, want\n%s", name, got, want)
 		}
-		piece.Data.Close()
 	}
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,8 +18,12 @@ import (
 	"github.com/edged/edged/internal/sqltree"
 )
 
-// maxFiles is the most files in one shard.
-const maxFiles = 100_000
+const (
+	// maxFiles is the most files in one shard.
+	maxFiles = 100_000
+	// maxObject is DuckDB's limit on one line of JSON.
+	maxObject = 16 << 20
+)
 
 // file is a file as it was at one moment. The kernel sets changed, so no tool
 // that restores a modification time can hide a write.
@@ -27,6 +32,16 @@ type file struct {
 	size    int64
 	inode   uint64
 	changed int64
+}
+
+func fileOf(path string, info fs.FileInfo) file {
+	stat := info.Sys().(*syscall.Stat_t)
+	return file{path, info.Size(), stat.Ino, stat.Ctim.Nano()}
+}
+
+func (f file) hasChanged() bool {
+	info, err := os.Stat(f.path)
+	return err != nil || fileOf(f.path, info) != f
 }
 
 // unavailable is why a shard cannot be read. public quotes no data and no path,
@@ -61,8 +76,7 @@ func list(pattern string) ([]file, *unavailable) {
 		}
 		// A logger makes its next file before it has a row for it.
 		if info.Mode().IsRegular() && info.Size() > 0 {
-			stat := info.Sys().(*syscall.Stat_t)
-			files = append(files, file{path, info.Size(), stat.Ino, stat.Ctim.Nano()})
+			files = append(files, fileOf(path, info))
 		}
 	}
 	if len(files) == 0 {
@@ -90,8 +104,13 @@ const (
 	parquet format = "Parquet"
 )
 
+func isPacked(path string) bool { return filepath.Ext(path) == ".gz" || filepath.Ext(path) == ".zst" }
+
 func formatOf(path string) format {
-	switch filepath.Ext(strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(path), ".gz"), ".zst")) {
+	if isPacked(path) {
+		path = strings.TrimSuffix(path, filepath.Ext(path))
+	}
+	switch strings.ToLower(filepath.Ext(path)) {
 	case ".parquet", ".parq":
 		return parquet
 	case ".jsonl", ".ndjson", ".json":
@@ -121,7 +140,8 @@ func reader(spec config.Table, files []file) (string, format, *unavailable) {
 		}
 		paths = append(paths, globEscaper.Replace(f.path))
 	}
-	args := []string{literals(paths), "union_by_name = true"}
+	// A folder named site=north would otherwise overwrite a column site.
+	args := []string{literals(paths), "union_by_name = true", "hive_partitioning = false"}
 	option := func(name, value string) {
 		if value != "" {
 			args = append(args, name+" = "+sqltree.Literal(value))
@@ -138,15 +158,18 @@ func reader(spec config.Table, files []file) (string, format, *unavailable) {
 	args = append(args, "sample_size = -1")
 	option("dateformat", spec.DateFormat)
 	if kind == jsonl {
+		// The reader takes twice this at once, which a small memory_limit may not have.
+		if size := sizeOf(files); size < maxObject && !slices.ContainsFunc(paths, isPacked) {
+			args = append(args, fmt.Sprintf("maximum_object_size = %d", max(size, 64<<10)))
+		}
 		return "read_json(" + strings.Join(append(args, "maximum_sample_files = -1"), ", ") + ")", kind, nil
 	}
 	option("delim", spec.Delimiter)
 	option("decimal_separator", spec.Decimal)
 	option("encoding", spec.Encoding)
 	args = append(args, "nullstr = "+literals(append([]string{""}, spec.Nulls...)))
-	if spec.Skip != nil {
-		args = append(args, fmt.Sprintf("skip = %d", *spec.Skip))
-	}
+	// Left to guess, the reader drops rows that start with #, and all those above a ragged one.
+	args = append(args, "comment = ''", fmt.Sprintf("skip = %d", *cmp.Or(spec.Skip, new(0))))
 	if spec.Header != nil {
 		args = append(args, fmt.Sprintf("header = %t", *spec.Header))
 	}

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -17,13 +16,6 @@ import (
 	"github.com/edged/edged/internal/sqltree"
 )
 
-// Piece is rows in a file: Parquet, or for a fragment run AsText, a line of JSON each.
-type Piece struct {
-	Columns []catalog.Column
-	Rows    int64
-	Data    *spool.File
-}
-
 // Input is a table that a fragment may read.
 type Input struct {
 	name    string
@@ -31,22 +23,12 @@ type Input struct {
 	rows    string
 }
 
-// Input returns the piece as an input. Its types must be sound.
-func (p *Piece) Input(name string) Input {
-	var list []string
-	for i, c := range p.Columns {
-		list = append(list, fmt.Sprintf("CAST(c%d AS %s) AS %s", i, c.Type, sqltree.Ident(c.Name)))
-	}
-	return Input{name, p.Columns, fmt.Sprintf("SELECT %s FROM read_parquet('%s')", strings.Join(list, ", "), p.Data.Path())}
-}
-
 // Fragment is SQL from a planner, which is not trusted, and all that it may read.
 type Fragment struct {
-	SQL    string
-	Inputs []Input
-	Clock  Clock
-	// AsText asks for each value as DuckDB prints it. See ReadText.
-	AsText bool
+	SQL      string
+	Inputs   []Input
+	Clock    Clock
+	Encoding Encoding
 }
 
 // checked is what the binder found of a fragment.
@@ -91,7 +73,7 @@ func (b *Binder) check(ctx context.Context, f Fragment) (checked, error) {
 		return ref
 	})
 	if err == nil {
-		err = b.inspect(ctx, text, false)
+		err = b.inspect(ctx, text, query, false)
 	}
 	if err != nil {
 		return checked{}, fmt.Errorf("a fragment was rejected: %w", err)
@@ -103,56 +85,41 @@ func (b *Binder) check(ctx context.Context, f Fragment) (checked, error) {
 	return c, err
 }
 
-// inexact matches the types that Parquet would round or cannot hold. As text they lose nothing.
-var inexact = regexp.MustCompile(`HUGEINT|INTERVAL|TIME WITH TIME ZONE|STRUCT(\(\)|[^(]|$)`)
+// Checked is a fragment that is safe to run.
+type Checked struct {
+	fragment Fragment
+	checked
+}
 
-// Run checks a fragment and runs it. The caller must close the piece's Data. An
-// error's text may quote the inputs' values.
-func (e *Engine) Run(ctx context.Context, f Fragment) (*Piece, error) {
+// Check returns a fragment in the form that can be run, or why it may not be.
+func (e *Engine) Check(ctx context.Context, f Fragment) (Checked, error) {
+	if int(f.Encoding) >= len(copyOptions) {
+		return Checked{}, fmt.Errorf("a fragment was rejected: there is no encoding %d", f.Encoding)
+	}
 	c, err := e.check(ctx, f)
-	if err != nil {
-		return nil, err
-	}
-	var names, values []string
-	for i, col := range c.columns {
-		name := fmt.Sprintf("c%d", i)
-		if names, values = append(names, name), append(values, name); f.AsText || inexact.MatchString(col.Type) {
-			values[i] = fmt.Sprintf("CAST(%s AS VARCHAR)", name)
-		}
-		if !f.AsText {
-			values[i] += " AS " + name
-		}
-	}
-	list, format := strings.Join(values, ", "), "parquet, COMPRESSION zstd, WRITE_BLOOM_FILTER false"
-	if f.AsText {
-		list, format = "["+list+"] AS row", "json"
-	}
-	query := fmt.Sprintf("SELECT %s FROM (%s) AS fragment(%s)", list, f.over(func(in Input) string { return in.rows }), strings.Join(names, ", "))
+	return Checked{f, c}, err
+}
 
-	var s *session
-	select {
-	case s = <-e.sessions:
-		defer func() { e.sessions <- s }()
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+// Columns returns those of the fragment's output.
+func (c Checked) Columns() []catalog.Column { return c.columns }
+
+// Run writes a fragment's output as it is made, and returns its rows. An error's
+// text may quote the inputs' values.
+func (e *Engine) Run(ctx context.Context, c Checked, into io.Writer) (rows int64, err error) {
+	s, err := e.sessions.take(ctx)
+	if err != nil {
+		return 0, err
 	}
-	if s.Conn == nil {
-		if s.Conn, err = e.worker.Conn(ctx); err != nil {
-			return nil, err
-		}
-	}
+	defer e.sessions.give(s)
+	f := c.fragment
 	if err := s.set(ctx, f.Clock, c.readsTime); err != nil {
-		return nil, err
+		return 0, err
 	}
-	piece := &Piece{Columns: c.columns}
-	if piece.Data, err = e.Spool.New(); err != nil {
-		return nil, err
-	}
-	if piece.Rows, err = s.copy(ctx, query, format, piece.Data); err != nil {
-		piece.Data.Close()
-		return nil, explain(err)
-	}
-	return piece, nil
+	err = f.Encoding.through(into, func(w io.Writer) (err error) {
+		rows, err = s.copy(ctx, f.Encoding.encoded(f.over(func(in Input) string { return in.rows }), c.columns), copyOptions[f.Encoding], w)
+		return err
+	})
+	return rows, err
 }
 
 // copy writes a query's rows through a pipe. The driver would hold them all in
@@ -180,21 +147,19 @@ func (s *session) copy(ctx context.Context, query, format string, into io.Writer
 		return 0, context.Cause(ctx)
 	}
 	if err != nil {
-		return 0, err
+		return 0, explain(err)
 	}
 	return result.RowsAffected()
 }
 
-// explain drops the part of DuckDB's message that points into the fragment's
-// text, which the user never wrote.
+// ours matches what DuckDB's message has that the user never wrote and cannot do:
+// the fragment's text, the marks in our names, and advice to change a setting.
+var ours = regexp.MustCompile(`(?s)\n\n.*|\b#+\d+\b|,? or SET \w+=.*`)
+
 func explain(err error) error {
-	if _, ok := errors.AsType[*fault.Error](err); ok || errors.Is(err, context.Canceled) {
-		return err
-	}
-	message, _, _ := strings.Cut(err.Error(), "\n\n")
-	if strings.HasPrefix(message, "Out of Memory Error") {
+	if strings.HasPrefix(err.Error(), "Out of Memory Error") {
 		return fault.New(fault.Failed, "the query needs more memory than memory_limit allows").
 			Fix("Raise memory_limit in that node's edged.toml, or ask for less at once.")
 	}
-	return fault.New(fault.Failed, "%s", message)
+	return fault.New(fault.Failed, "%s", strings.TrimSuffix(ours.ReplaceAllString(err.Error(), ""), "."))
 }

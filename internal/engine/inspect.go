@@ -18,10 +18,20 @@ var readOperators = []string{
 }
 
 // inspect binds a statement and walks its plan, where views and macros can hide
-// nothing. It may read generators, and the stubs if that is allowed.
-func (b *Binder) inspect(ctx context.Context, text string, stubs bool) error {
+// nothing. It may read generators, and the stubs if that is allowed. The query is
+// the part of the text that has passed the check of its syntax.
+func (b *Binder) inspect(ctx context.Context, text string, query *sqltree.Node, stubs bool) error {
 	doc, err := b.serialize(ctx, "json_serialize_plan(CAST(? AS VARCHAR), optimize := false, skip_default := true, "+compact+")", text)
 	if err != nil {
+		// DuckDB cannot write out some plans that it can run, such as those of WITH
+		// ORDINALITY. Only a macro could hide a read from the syntax.
+		if !query.Contains(func(n *sqltree.Node) bool { return b.Kind(n.Function())&sqltree.Opaque != 0 }) {
+			if _, failure := describe(ctx, b.db, text); failure == nil {
+				return nil
+			} else if strings.HasPrefix(failure.Error(), "Out of Memory") {
+				return refuse("a constant in the query is too large")
+			}
+		}
 		return err
 	}
 	if len(doc.Items("plans")) != 1 {

@@ -1,13 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
+	"errors"
 	"fmt"
-	"regexp"
+	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/config"
@@ -15,43 +15,21 @@ import (
 )
 
 const (
-	// shardSchema is off the search path, so no bare name can reach a shard.
-	shardSchema = "shards"
 	// maxColumns is the most columns in one shard.
 	maxColumns = 4096
 	// sampled is how many rows the counts of distinct values are taken from.
 	sampled = 1 << 20
 )
 
-// version is a shard's rows as its files were at one moment.
-type version struct {
-	db *sql.DB
-	// from is the item of FROM that yields the rows, and stored says that it is a
-	// table of the worker. Text is parsed once, and Parquet read where it lies.
-	from    string
-	stored  bool
-	columns []catalog.Column
-	rows    uint64
-	users   atomic.Int32
-}
+const tooLarge = "its files cannot be loaded within memory_limit"
 
-func (v *version) release() {
-	if v != nil && v.users.Add(-1) == 0 && v.stored {
-		_, _ = v.db.Exec("DROP TABLE " + v.from) // fails only once the worker is closed, and the table gone
-	}
-}
-
-var linePattern = regexp.MustCompile(`(?i)\bline:? (\d+)`)
-
+// unreadable keeps even the line to the owner, since that tells of the number of rows.
 func unreadable(kind format, err error) *unavailable {
-	why := fmt.Sprintf("its files cannot be read as %s", kind)
-	if first, _, _ := strings.Cut(err.Error(), "\n"); strings.HasPrefix(first, "Out of Memory") {
-		why = "its files cannot be loaded within memory_limit"
-	} else if line := linePattern.FindStringSubmatch(first); line != nil {
-		why += ", at line " + line[1]
-	}
 	message, _, _ := strings.Cut(err.Error(), "\nLINE 1:")
-	return &unavailable{why, fmt.Errorf("%s", strings.TrimSpace(message))}
+	if strings.HasPrefix(message, "Out of Memory") {
+		return &unavailable{public: tooLarge}
+	}
+	return &unavailable{fmt.Sprintf("its files cannot be read as %s", kind), errors.New(strings.TrimSpace(message))}
 }
 
 // load reads the files, and returns a version with one user.
@@ -67,14 +45,13 @@ func (ts *Tables) load(ctx context.Context, spec config.Table, files []file) (*v
 		}
 		from = fmt.Sprintf("(SELECT * REPLACE (%s) FROM %s)", strings.Join(casts, ", "), from)
 	}
-	v := &version{db: ts.db, from: from}
+	v := &version{db: ts.db, from: from, files: files, token: rand.Uint64() | 1}
 	v.users.Store(1)
+	// Text is parsed once. Parquet can be read where it lies, and is stored later if there is room.
 	if kind != parquet {
-		v.from = fmt.Sprintf("%s.t%d", shardSchema, ts.loads.Add(1))
-		if _, err := ts.db.ExecContext(ctx, fmt.Sprintf("CREATE TABLE %s AS FROM %s", v.from, from)); err != nil {
+		if err := v.store(ctx, ts.loads.Add(1)); err != nil {
 			return nil, unreadable(kind, err)
 		}
-		v.stored = true
 	}
 	if problem := v.survey(ctx, spec, kind); problem != nil {
 		v.release()
@@ -94,14 +71,15 @@ func (v *version) survey(ctx context.Context, spec config.Table, kind format) *u
 		return &unavailable{public: fmt.Sprintf("it has more than %d columns", maxColumns)}
 	case catalog.Find(v.columns, catalog.NodeColumn) >= 0:
 		return &unavailable{public: "its files have a column " + catalog.NodeColumn + ", a name that edged keeps for the shard's owner"}
-	case kind == csv && len(v.columns) == 1 && spec.Delimiter == "" && strings.ContainsAny(v.columns[0].Name, ",;\t|"):
-		// Given ragged rows, the reader falls back to one column of whole lines.
-		return &unavailable{public: "its rows do not all have the same number of fields; set delimiter to learn the line"}
+	case kind == csv && len(v.columns) == 1 && spec.Delimiter == "":
+		if problem := v.ragged(ctx, spec); problem != nil {
+			return problem
+		}
 	}
 	counts, distinct := []string{"count(*)"}, []string{}
 	for _, c := range v.columns {
 		distinct = append(distinct, fmt.Sprintf("approx_count_distinct(%s)", sqltree.Ident(c.Name)))
-		if v.stored {
+		if v.stored() {
 			counts = append(counts, fmt.Sprintf("count(%s)", sqltree.Ident(c.Name)))
 		}
 	}
@@ -123,8 +101,28 @@ func (v *version) survey(ctx context.Context, spec config.Table, kind format) *u
 		}
 		c.Distinct = catalog.Blur(min(values[i], rows))
 		declared := slices.ContainsFunc(spec.Types, func(t config.ColumnType) bool { return sqltree.Same(t.Column, c.Name) })
-		if v.stored && filled[i+1] == 0 && !declared {
+		if v.stored() && filled[i+1] == 0 && !declared {
 			c.Type = catalog.Untyped
+		}
+	}
+	return nil
+}
+
+// ragged reports a CSV file that was read as one column of whole lines, which is
+// what the reader falls back to if rows differ in their number of fields.
+func (v *version) ragged(ctx context.Context, spec config.Table) *unavailable {
+	name, first := v.columns[0].Name, max(*cmp.Or(spec.Skip, new(0)), 0)+1
+	for _, delimiter := range []string{",", ";", "\t", "|"} {
+		count := strings.Count(name, delimiter)
+		fields := fmt.Sprintf("len(string_split(CAST(%s AS VARCHAR), %s)) - 1", sqltree.Ident(name), sqltree.Literal(delimiter))
+		found, err := v.numbers(ctx, []string{fmt.Sprintf("coalesce(min(rowid + 1) FILTER (%s <> %d), 0)", fields, count), fmt.Sprintf("count(*) FILTER (%s > 0) * 2 // greatest(count(*), 1)", fields)}, v.from)
+		if err != nil {
+			return unreadable(csv, err)
+		}
+		// A column of text may have a comma here and there, but not in most rows.
+		if found[0] > 0 && (count > 0 || found[1] > 0) {
+			return &unavailable{"its rows do not all have the same number of fields", fmt.Errorf(
+				"line %d differs from line %d; mend it, or set skip to pass over a title, or delimiter if there is one column", first+int(found[0]), first)}
 		}
 	}
 	return nil

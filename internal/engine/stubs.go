@@ -74,7 +74,9 @@ func (b *Binder) install(want map[string]string) error {
 
 // Bind checks that a statement which Parse took reads nothing but the stubs. What
 // is wrong with it is a *sqltree.Problem.
-func (s Stubs) Bind(text string) error { return s.inspect(s.ctx, text, true) }
+func (s Stubs) Bind(text string, query *sqltree.Node) error {
+	return s.inspect(s.ctx, text, query, true)
+}
 
 // Describe returns the columns of a query that Print or sqlsplit wrote.
 func (s Stubs) Describe(text string) ([]catalog.Column, error) { return describe(s.ctx, s.db, text) }

@@ -3,12 +3,10 @@ package engine
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"log/slog"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,11 +23,11 @@ const (
 	// pollRest is the multiple of a poll's own time that passes before the next,
 	// so that a file which never stops growing cannot keep a node busy.
 	pollRest = 20
+	// Parquet files are copied into the worker while all that it holds fits in
+	// 1/keepShare of its memory. One that has changed must first rest for keepAfter.
+	keepShare = 16
+	keepAfter = 30 * time.Second
 )
-
-// ErrStale says that a shard is not as a plan assumed: it is gone, or
-// unavailable, or has other columns. The node's advert says which.
-var ErrStale = errors.New("a shard has changed since the query was planned")
 
 // Tables is this node's shards.
 type Tables struct {
@@ -38,6 +36,8 @@ type Tables struct {
 	log     *slog.Logger
 	changed func()
 	loads   atomic.Int64
+	// room is the bytes of Parquet files that may be stored.
+	room int64
 
 	stopWatching func()
 
@@ -58,13 +58,15 @@ type table struct {
 	files   []file
 	problem *unavailable
 	current *version
+	// keepAt is when to store the current version, or zero if that is settled.
+	keepAt time.Time
 	// While it is unavailable, the shard keeps the columns that it last had.
 	columns []catalog.Column
 	rows    uint64
 }
 
 func newTables(db *sql.DB, binder *Binder, opts Options) *Tables {
-	ts := &Tables{db: db, binder: binder, log: opts.Log, changed: opts.Changed}
+	ts := &Tables{db: db, binder: binder, log: opts.Log, changed: opts.Changed, room: int64(opts.Memory / keepShare)}
 	ctx, cancel := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -75,7 +77,7 @@ func newTables(db *sql.DB, binder *Binder, opts Options) *Tables {
 			case <-time.After(wait):
 			}
 			start := time.Now()
-			ts.Recheck(ctx)
+			ts.poll(ctx)
 			wait = max(pollEvery, pollRest*time.Since(start))
 		}
 	})
@@ -163,14 +165,56 @@ func (t *table) shard() catalog.Shard {
 	return s
 }
 
+func (ts *Tables) all() []*table {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	return ts.tables
+}
+
 // Recheck loads each shard whose files or settings have changed.
 func (ts *Tables) Recheck(ctx context.Context) {
-	ts.mu.Lock()
-	tables := ts.tables
-	ts.mu.Unlock()
-	for _, t := range tables {
-		ts.refresh(ctx, t)
+	for _, t := range ts.all() {
+		ts.refresh(ctx, t, true)
 	}
+}
+
+func (ts *Tables) poll(ctx context.Context) {
+	for _, t := range ts.all() {
+		ts.refresh(ctx, t, false)
+		ts.keep(ctx, t)
+	}
+}
+
+// keep stores a shard that is read in place, if it is due and there is room.
+// Queries go on reading the files meanwhile.
+func (ts *Tables) keep(ctx context.Context, t *table) {
+	ts.mu.Lock()
+	old, room := t.current, ts.room
+	due := old != nil && !old.stored() && !t.keepAt.IsZero() && !time.Now().Before(t.keepAt)
+	for _, other := range ts.tables {
+		if v := other.current; v != nil && (v == old || v.stored()) {
+			room -= sizeOf(v.files)
+		}
+	}
+	if due {
+		t.keepAt = time.Time{}
+	}
+	ts.mu.Unlock()
+	if !due || room < 0 {
+		return
+	}
+	next := &version{db: old.db, from: old.from, files: old.files, token: old.token, columns: old.columns, rows: old.rows}
+	next.users.Store(1)
+	// If this fails, the files still serve.
+	if next.store(ctx, ts.loads.Add(1)) != nil {
+		return
+	}
+	ts.mu.Lock()
+	if t.current == old && !slices.ContainsFunc(old.files, file.hasChanged) {
+		t.current, next = next, old
+	}
+	ts.mu.Unlock()
+	next.release()
 }
 
 // sameReading reports whether two specs read the same rows from the same files.
@@ -185,8 +229,9 @@ func sameReading(a, b config.Table) bool {
 	return reflect.DeepEqual(plain(a), plain(b))
 }
 
-// refresh brings a shard up to date with its files, unless ctx ends first.
-func (ts *Tables) refresh(ctx context.Context, t *table) {
+// refresh brings a shard up to date with its files, unless ctx ends first. If
+// asked, it also tries again one that did not fit, as a query may have held the memory.
+func (ts *Tables) refresh(ctx context.Context, t *table, asked bool) {
 	select {
 	case t.loading <- struct{}{}:
 		defer func() { <-t.loading }()
@@ -195,9 +240,10 @@ func (ts *Tables) refresh(ctx context.Context, t *table) {
 	}
 	ts.mu.Lock()
 	spec, tried, before := t.spec, t.tried, t.files
+	retry := asked && t.problem != nil && t.problem.public == tooLarge
 	ts.mu.Unlock()
 	files, problem := list(spec.Path)
-	if slices.Equal(files, before) && sameReading(spec, tried) {
+	if slices.Equal(files, before) && sameReading(spec, tried) && !retry {
 		return
 	}
 	var next *version
@@ -218,11 +264,12 @@ func (ts *Tables) refresh(ctx context.Context, t *table) {
 	if next != nil {
 		t.columns, t.rows = next.columns, next.rows
 	}
-	if problem != nil && strings.Contains(problem.public, "memory_limit") {
-		t.files = nil // a query may have held the memory, so try again
+	if t.keepAt = time.Now(); old != nil {
+		t.keepAt = t.keepAt.Add(keepAfter)
 	}
 	ts.mu.Unlock()
 	old.release()
+	ts.keep(ctx, t)
 	if problem != nil {
 		ts.log.Warn("table is unavailable", "table", spec.Name, "why", problem.Error())
 	} else if wasUnavailable {
@@ -230,50 +277,3 @@ func (ts *Tables) refresh(ctx context.Context, t *table) {
 	}
 	ts.changed()
 }
-
-// Scan is a shard's rows as they are now, held until Close.
-type Scan struct {
-	catalog.Shard
-	version *version
-}
-
-// Scan returns the node's shard of a table, or ErrStale unless it has the given schema.
-func (ts *Tables) Scan(ctx context.Context, name string, schema uint64) (*Scan, error) {
-	ts.mu.Lock()
-	t := ts.find(name)
-	ts.mu.Unlock()
-	if t == nil {
-		return nil, ErrStale
-	}
-	if ts.refresh(ctx, t); ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	if t.current == nil || t.shard().Schema() != schema {
-		return nil, ErrStale
-	}
-	t.current.users.Add(1)
-	return &Scan{t.shard(), t.current}, nil
-}
-
-// Input returns the named columns, and no others, as a fragment's input.
-func (s *Scan) Input(name string, columns []string) (Input, error) {
-	in := Input{name: name}
-	var list []string
-	for _, column := range columns {
-		i := catalog.Find(s.Columns, column)
-		if i < 0 {
-			return in, fmt.Errorf("table %s has no column %s", s.Table, column)
-		}
-		in.columns, list = append(in.columns, s.Columns[i]), append(list, sqltree.Ident(s.Columns[i].Name))
-	}
-	if len(list) == 0 {
-		in.columns, list = []catalog.Column{{Name: "row", Type: "BOOLEAN"}}, []string{`true AS "row"`}
-	}
-	in.rows = fmt.Sprintf("SELECT %s FROM %s", strings.Join(list, ", "), s.version.from)
-	return in, nil
-}
-
-// Close lets go of the rows.
-func (s *Scan) Close() { s.version.release() }

@@ -185,13 +185,13 @@ func (n *node) ask(sql string) (oracle.Answer, error) {
 
 // askSkewed asks under made-up links and speeds, so that each seed gives another
 // plan: small tables would otherwise always be shipped whole.
-func (n *node) askSkewed(sql string, seed int) (oracle.Answer, *plan, error) {
+func (n *node) askSkewed(sql string, seed int, without ...string) (oracle.Answer, *plan, error) {
 	draw := func(parts ...int) float64 {
 		h := fnv.New32a()
 		fmt.Fprint(h, seed, parts)
 		return float64(uint(1) << (h.Sum32() >> 8 % 12))
 	}
-	st := &statement{Request: Request{SQL: sql}, adjust: func(p *joinplan.Problem) {
+	st := &statement{Request: Request{SQL: sql, Without: without}, adjust: func(p *joinplan.Problem) {
 		p.Overhead = 0
 		for i := range p.Sites {
 			p.Sites[i].Speed = 1e5 * draw(i)
@@ -200,11 +200,7 @@ func (n *node) askSkewed(sql string, seed int) (oracle.Answer, *plan, error) {
 			}
 		}
 	}}
-	p, err := n.plan(n.t.Context(), st)
-	if err != nil {
-		return oracle.Answer{}, nil, err
-	}
-	out, err := n.execute(n.t.Context(), p, false)
+	p, out, err := n.attempt(n.t.Context(), st, true)
 	if err != nil {
 		return oracle.Answer{}, p, err
 	}
@@ -230,11 +226,24 @@ func (p *plan) steps() (steps []string) {
 	return steps
 }
 
-// agree checks that several plans give the wanted answer, and returns the steps that they took.
+// quiesce waits until no node is working on a proof.
+func (c *cluster) quiesce() {
+	c.t.Helper()
+	meshtest.Eventually(c.t, "the proofs are done", func() bool {
+		return !slices.ContainsFunc(c.nodes, func(n *node) bool { return n.unproven.Load() > 0 })
+	})
+}
+
+// agree checks that several plans give the wanted answer, the last with one
+// rule switched off, and returns the steps that they took.
 func (c *cluster) agree(t testing.TB, sql string, want oracle.Answer) (steps []string) {
 	t.Helper()
-	for seed := range 4 {
-		got, p, err := c.nodes[seed%len(c.nodes)].askSkewed(sql, seed+len(sql))
+	for seed := range 5 {
+		var without []string
+		if seed == 4 {
+			without = append(without, ruleNames()[len(sql)%len(rules)])
+		}
+		got, p, err := c.nodes[seed%len(c.nodes)].askSkewed(sql, seed+len(sql), without...)
 		if err != nil {
 			t.Errorf("%s\nfailed: %v\n%v", sql, err, p)
 			return nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/edged/edged/internal/catalog"
@@ -22,12 +23,29 @@ var ErrTooLong = fault.New(fault.Invalid, "the query is longer than %d KiB", Max
 type compiled struct {
 	*sqlsplit.Query
 	columns []catalog.Column
+	last    atomic.Pointer[search]
 }
 
-func (s *Service) compile(ctx context.Context, v *view, text string) (*compiled, error) {
-	if c, ok := v.queries.Get(text); ok {
+type queryKey struct {
+	text string
+	off  sqlsplit.Rules
+}
+
+// current reports whether the query would be split the same way now.
+func (c *compiled) current(known proven) bool {
+	for pair, held := range c.Asked {
+		if known.holds(pair) != held {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Service) compile(ctx context.Context, v *view, key queryKey, known proven) (*compiled, error) {
+	if c, ok := v.queries.Get(key); ok && c.current(known) {
 		return c, nil
 	}
+	text := key.text
 	if len(text) > MaxSQL {
 		return nil, ErrTooLong
 	}
@@ -40,7 +58,7 @@ func (s *Service) compile(ctx context.Context, v *view, text string) (*compiled,
 		if tree, c.columns, err = bind(stubs, v.tables, text, tree); err != nil {
 			return &setback{err: located(err, text)}
 		}
-		if c.Query, err = sqlsplit.Split(tree, v.tables, stubs); err != nil {
+		if c.Query, err = sqlsplit.Split(tree, v.tables, stubs, sqlsplit.Options{Off: key.off, Proven: known.holds}); err != nil {
 			return &setback{err: err}
 		}
 		return nil
@@ -49,15 +67,17 @@ func (s *Service) compile(ctx context.Context, v *view, text string) (*compiled,
 	if err != nil || ctx.Err() != nil {
 		return nil, errors.Join(err, context.Cause(ctx))
 	}
-	v.queries.Add(text, c)
+	v.queries.Add(key, c)
 	return c, nil
 }
 
 // bind returns the tree to split, and the columns of the answer.
 func bind(stubs engine.Stubs, tables catalog.Catalog, text string, tree *sqltree.Node) (*sqltree.Node, []catalog.Column, error) {
-	resolved, err := sqlsplit.Resolve(tree, tables)
+	resolved, err := sqlsplit.Resolve(tree, tables, stubs)
 	if unknown, ok := errors.AsType[*sqlsplit.UnknownTable](err); ok {
-		return nil, nil, unknownTable(unknown, stubs.Bind(text), tables)
+		return nil, nil, unknownTable(unknown, stubs.Bind(text, tree), tables)
+	} else if err != nil {
+		return nil, nil, err
 	}
 	for _, t := range sqlsplit.Tables(resolved, tables) {
 		if len(t.Columns) == 0 {
@@ -73,18 +93,12 @@ func bind(stubs engine.Stubs, tables catalog.Catalog, text string, tree *sqltree
 		return nil, nil, err
 	}
 	if exposed == resolved {
-		err = stubs.Bind(text)
-	} else if err = stubs.Bind(printed[0]); err != nil {
+		err = stubs.Bind(text, tree)
+	} else if err = stubs.Bind(printed[0], exposed); err != nil {
 		err = relocated(err, tree, stubs.Reparse(printed[0]))
 	}
 	if err != nil {
 		return nil, nil, err
-	}
-	// A column is named after its expression as written, which Resolve may have changed.
-	if exposed == resolved {
-		if printed, err = stubs.Print(tree); err != nil {
-			return nil, nil, err
-		}
 	}
 	columns, err := stubs.Describe(printed[0])
 	return exposed, columns, err

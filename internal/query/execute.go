@@ -12,38 +12,46 @@ import (
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/sqlsplit"
 	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/joinplan"
 )
 
 // outcome is a plan that ran to its end.
 type outcome struct {
+	trail
 	rows *engine.Piece
 	time time.Duration
-	// measured is by fragment, and filled only for an analysis.
-	measured []*Measurement
 }
 
-// orders deals a plan's fragments out to their sites.
-func (p *plan) orders(common order) map[string]*order {
+// pack deals a plan's fragments out to their sites.
+func pack(p *sqlsplit.Plan, sites []joinplan.Site) (map[string][]byte, error) {
+	site := func(id int) string { return sites[p.Fragments[id].Site].Member.Name }
 	fragments := make([]fragment, len(p.Fragments))
 	for id, f := range p.Fragments {
-		fragments[id] = fragment{ID: id, SQL: f.SQL, Scans: f.Scans}
+		fragments[id] = fragment{ID: id, SQL: f.SQL, Scans: f.Scans, Text: f.Text}
 		for _, in := range f.Pieces {
-			from, producer := p.site(p.Fragments[in.Fragment]), &fragments[in.Fragment]
+			from, producer := site(in.Fragment), &fragments[in.Fragment]
 			fragments[id].Pieces = append(fragments[id].Pieces, source{Name: in.Name, Fragment: in.Fragment, From: from})
-			if from != p.site(f) && !slices.Contains(producer.To, p.site(f)) {
-				producer.To = append(producer.To, p.site(f))
+			if from != site(id) && !slices.Contains(producer.To, site(id)) {
+				producer.To = append(producer.To, site(id))
 			}
 		}
 	}
-	orders := map[string]*order{}
-	for id, f := range p.Fragments {
-		if orders[p.site(f)] == nil {
-			orders[p.site(f)] = new(common)
-		}
-		orders[p.site(f)].Fragments = append(orders[p.site(f)].Fragments, fragments[id])
+	dealt := map[string][]fragment{}
+	for id, f := range fragments {
+		dealt[site(id)] = append(dealt[site(id)], f)
 	}
-	return orders
+	packed := map[string][]byte{}
+	for name, list := range dealt {
+		var err error
+		if packed[name], err = wire.Pack(list); errors.Is(err, wire.ErrTooLarge) {
+			return nil, fault.New(fault.Invalid, "the query's fragments for node %s are larger than %d MiB", name, wire.MaxFrame>>20).Fix("Ask a smaller query.")
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return packed, nil
 }
 
 // execution is the coordinator's side of one attempt.
@@ -55,54 +63,63 @@ type execution struct {
 	began time.Time
 	// heard holds when each other site was last heard from, as time since began.
 	heard map[string]*atomic.Int64
-
-	mu       sync.Mutex
-	measured []*Measurement
 }
 
 // execute sends every site its order at once, and waits for the answer.
-func (s *Service) execute(ctx context.Context, p *plan, analyze bool) (*outcome, error) {
+func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	x := &execution{Service: s, plan: p, stop: stop, began: time.Now(), heard: map[string]*atomic.Int64{}, measured: make([]*Measurement, len(p.Fragments))}
-	pass := s.door.Issue()
-	orders := p.orders(order{Ticket: pass.Ticket(), Clock: s.engine.Now(), Analyze: analyze})
-	for site := range orders {
+	x := &execution{Service: s, plan: p, stop: stop, began: time.Now(), heard: map[string]*atomic.Int64{}}
+	for site := range p.packed {
 		x.heard[site] = new(atomic.Int64)
 	}
+	pass := s.door.Issue()
+	common := order{Ticket: pass.Ticket(), Clock: s.engine.Now(), Witness: p.witness, Direct: p.off.detours}
+	if p.Hashes {
+		common.Hash = s.engine.Hash
+	}
+	orderFor := func(site string) order {
+		o := common
+		o.Fragments = p.packed[site]
+		o.Versions = slices.DeleteFunc(slices.Clone(p.versions), func(v version) bool { return v.Node != site })
+		return o
+	}
 	local := &run{
-		Service: s, order: *orders[s.name()], pass: pass, coordinator: s.mesh.Self(), ctx: ctx, result: len(p.Fragments) - 1,
+		Service: s, order: orderFor(s.name()), pass: pass, coordinator: s.mesh.Self(), ctx: ctx,
 		report: func(rep report, _ exchange.Mark) { x.take(s.name(), rep) }, heard: x.hear,
 	}
 	if err := local.open(); err != nil {
 		return nil, err
 	}
 	var sites sync.WaitGroup
-	for site, o := range orders {
-		if site == s.name() {
-			sites.Go(func() { local.work() })
-		} else {
-			sites.Go(func() { x.follow(ctx, site, o) })
+	for site := range p.packed {
+		if site != s.name() {
+			sites.Go(func() { x.follow(ctx, site, orderFor(site)) })
 		}
 	}
-	var out *outcome
-	select {
-	case <-local.slots[local.result].filled:
-		out = &outcome{time: time.Since(x.began), measured: x.measured}
-		if analyze {
-			sites.Wait()
-		}
-	case <-ctx.Done():
-	}
-	err := context.Cause(ctx)
+	sites.Go(local.work)
+	out, err := x.await(ctx, local.slots[len(p.Fragments)-1])
 	stop(nil)
 	sites.Wait()
-	// Every piece arrived whole, so a later failure takes nothing from the answer.
-	if answer := local.slots[local.result]; out != nil {
-		out.rows, answer.piece, err = answer.piece, nil, nil
+	if err != nil {
+		local.close(nil)
+		return nil, err
 	}
-	local.close()
-	return out, err
+	local.close(out.rows)
+	return out, nil
+}
+
+// await returns the answer. Every piece of it arrived whole, so a later failure takes nothing from it.
+func (x *execution) await(ctx context.Context, answer *slot) (*outcome, error) {
+	select {
+	case <-answer.filled:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if !answer.piece.Encoding.IsText() || len(answer.piece.Columns) != len(x.plan.columns) {
+		return nil, fault.New(fault.Failed, "the answer arrived malformed")
+	}
+	return &outcome{trail: answer.trail, rows: answer.piece, time: time.Since(x.began)}, nil
 }
 
 func (x *execution) hear(site string) {
@@ -111,16 +128,21 @@ func (x *execution) hear(site string) {
 	}
 }
 
-func (x *execution) lose(site string, why error) {
-	err := fmt.Errorf("node %s stopped answering (%w)", site, why)
-	x.stop(&setback{lost: site, err: fault.New(fault.Unreachable, "%v", err)})
+// lose ends the attempt for want of a site. If a relay was in between, it may be the one at fault.
+func (x *execution) lose(site, via string, why error) {
+	err := fault.New(fault.Unreachable, "node %s stopped answering (%v)", site, fault.From(why).Cause)
+	x.stop(&setback{lost: site, without: switches{detours: via != ""}, err: err})
 }
 
 // follow sends a site its order, and takes its reports until it is done.
-func (x *execution) follow(ctx context.Context, site string, o *order) {
-	stream, err := x.mesh.Open(ctx, site, runProtocol)
+func (x *execution) follow(ctx context.Context, site string, o order) {
+	var via string
+	if !o.Direct {
+		via, _ = x.detour(x.plan.snap, site, int64(len(o.Fragments)), x.plan.label)
+	}
+	stream, err := x.mesh.OpenVia(ctx, site, via, runProtocol)
 	if err != nil {
-		x.lose(site, err)
+		x.lose(site, via, err)
 		return
 	}
 	ctx, finished := context.WithCancel(ctx)
@@ -128,13 +150,12 @@ func (x *execution) follow(ctx context.Context, site string, o *order) {
 	defer watching.Wait()
 	defer finished()
 	watching.Go(func() {
-		x.watch(ctx, site)
+		if err := x.watch(ctx, site); err != nil {
+			x.lose(site, via, err)
+		}
 		_ = stream.Reset()
 	})
-	if err = wire.Write(stream, o); errors.Is(err, wire.ErrTooLarge) {
-		x.stop(fault.New(fault.Invalid, "the query's fragments for node %s are larger than %d MiB", site, wire.MaxFrame>>20).Fix("Ask a smaller query."))
-	}
-	for err == nil {
+	for err = wire.Write(stream, o); err == nil; {
 		var parcel exchange.Parcel[report]
 		if parcel, err = exchange.Receive[report](stream); err == nil {
 			if x.hear(site); parcel.Message.Done {
@@ -143,53 +164,54 @@ func (x *execution) follow(ctx context.Context, site string, o *order) {
 			x.take(site, parcel.Message)
 		}
 	}
-	x.lose(site, err)
+	x.lose(site, via, errors.New("the connection broke"))
 }
 
-// watch gives a site up once it has been silent too long. A dead node resets no
-// QUIC stream, so only its silence tells.
-func (x *execution) watch(ctx context.Context, site string) {
+// watch returns an error once a site has been silent too long. A dead node
+// resets no QUIC stream, so only its silence tells.
+func (x *execution) watch(ctx context.Context, site string) error {
 	patience := silence + 4*x.plan.snap.Link(x.name(), site).RTT
 	x.hear(site)
 	for {
 		quiet := time.Since(x.began) - time.Duration(x.heard[site].Load())
 		if quiet >= patience {
-			x.lose(site, fmt.Errorf("silent for %v", patience.Round(time.Second)))
-			return
+			return fmt.Errorf("silent for %v", patience.Round(time.Second))
 		}
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case <-time.After(patience - quiet):
 		}
 	}
 }
 
 func (x *execution) take(site string, rep report) {
-	if m := rep.Measured; m != nil && m.Fragment >= 0 && m.Fragment < len(x.measured) {
-		// The site's clock started when the order arrived.
-		travel := x.plan.snap.Link(x.name(), site).RTT / 2
-		m.Started, m.Ready = m.Started+travel, m.Ready+travel
-		x.mu.Lock()
-		x.measured[m.Fragment] = m
-		x.mu.Unlock()
-	}
 	if rep.Failure == nil {
 		return
 	}
 	if rep.Failure.Kind < fault.Failed || rep.Failure.Kind > fault.Unreachable {
 		rep.Failure.Kind = fault.Failed
 	}
-	switch from, to := rep.Link[0], rep.Link[1]; {
+	setback := &setback{err: rep.Failure}
+	switch link := rep.Link; {
+	case rep.Outdated != "":
+		x.plan.view.proofs.change(func(known proven) proven { return known.without(rep.Outdated) })
+		setback.without.split = sqlsplit.Shardwise
+	case rep.OtherHash:
+		setback.without.split = sqlsplit.HashedKeys
 	case rep.Changed:
-		x.stop(&setback{changed: site, err: rep.Failure})
-	case from == x.name() && to != "":
-		x.stop(&setback{lost: to, err: rep.Failure})
-	case to == x.name():
-		x.stop(&setback{lost: from, err: rep.Failure})
-	case from != "":
-		x.stop(&setback{link: rep.Link, err: rep.Failure})
-	default:
+		setback.changed = site
+	case link == nil:
 		x.stop(rep.Failure)
+		return
+	case link.Via != "":
+		setback.without.detours = true
+	case link.From == x.name():
+		setback.lost = link.To
+	case link.To == x.name():
+		setback.lost = link.From
+	default:
+		setback.cut = *link
 	}
+	x.stop(setback)
 }

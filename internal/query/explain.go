@@ -34,13 +34,7 @@ type RuledOut struct {
 
 // Explain plans a query. For an analysis it also runs it, and drops the rows.
 func (s *Service) Explain(ctx context.Context, req Request, analyze bool) (*Explanation, error) {
-	var out *outcome
-	p, err := s.attempt(ctx, req, func(ctx context.Context, p *plan) (err error) {
-		if analyze {
-			out, err = s.execute(ctx, p, true)
-		}
-		return err
-	})
+	p, out, err := s.attempt(ctx, &statement{Request: req}, analyze)
 	if err != nil {
 		return nil, err
 	}
@@ -57,8 +51,13 @@ func (s *Service) Explain(ctx context.Context, req Request, analyze bool) (*Expl
 	if analyze {
 		out.rows.Data.Close()
 		ex.Measured = out.time
-		for id, m := range out.measured {
-			ex.Fragments[id].Measured = m
+		for _, m := range out.Measured {
+			if m.Fragment >= 0 && m.Fragment < len(ex.Fragments) {
+				f := &ex.Fragments[m.Fragment]
+				// A site's clock starts when its order arrives.
+				m.Ready += p.link(s.name(), f.Node).RTT / 2
+				f.Measured = &m
+			}
 		}
 	}
 	return ex, nil

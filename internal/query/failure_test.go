@@ -112,25 +112,25 @@ func TestLostShards(t *testing.T) {
 }
 
 // dieInTransfer makes a node answer each order with the first half of a piece.
-func dieInTransfer(t *testing.T, n *node, end func(*mesh.Stream) error) {
+func dieInTransfer(t *testing.T, n *node, betweenParcels bool, end func(*mesh.Stream) error) {
 	n.mesh.Unhandle(runProtocol)
 	n.mesh.Handle(runProtocol, func(s *mesh.Stream) {
 		var o order
-		if wire.Read(s, &o) != nil {
+		var fragments []fragment
+		if wire.Read(s, &o) != nil || wire.Unpack(o.Fragments, &fragments) != nil {
 			return
 		}
-		piece, err := n.engine.Run(t.Context(), engine.Fragment{SQL: "SELECT 2 AS v", Clock: o.Clock})
+		out, err := n.mesh.Open(t.Context(), fragments[0].To[0], pieceProtocol)
 		if err != nil {
 			return
 		}
-		defer piece.Data.Close()
-		out, err := n.mesh.Open(t.Context(), o.Fragments[0].To[0], pieceProtocol)
-		if err != nil {
-			return
+		const row = `{"row":["2"]}` + "\n"
+		head := exchange.Parcel[shipment]{Size: int64(len(row)), Message: shipment{Query: o.Ticket.ID, Fragment: fragments[0].ID}}
+		if !betweenParcels {
+			head.Size, head.Message.End = 2*head.Size, &manifest{Columns: []catalog.Column{{Name: "v", Type: "BIGINT"}}, Encoding: engine.Text}
 		}
-		head := exchange.Parcel[shipment]{Size: piece.Data.Size(), Message: shipment{o.Ticket.ID, o.Fragments[0].ID, []catalog.Column{{Name: "v", Type: "BIGINT"}}}}
 		if wire.Write(out, head) == nil {
-			_, _ = io.CopyN(out, piece.Data.Reader(), head.Size/2)
+			_, _ = io.WriteString(out, row)
 		}
 		_ = end(out)
 		_, _ = io.Copy(io.Discard, s)
@@ -147,9 +147,11 @@ func TestDeathInMidTransferIsNotTheEndOfTheRows(t *testing.T) {
 	c.node("c").csv("copied", "v\n5\n", "replica = 'r'")
 	c.settle()
 	for _, end := range []func(*mesh.Stream) error{(*mesh.Stream).Close, (*mesh.Stream).Reset} {
-		dieInTransfer(t, b, end)
-		a.fails("SELECT v FROM t WHERE _node = 'b'", fault.Unreachable, "node b")
-		a.gives("FROM copied", "5")
+		for _, betweenParcels := range []bool{false, true} {
+			dieInTransfer(t, b, betweenParcels, end)
+			a.fails("SELECT v FROM t WHERE _node = 'b'", fault.Unreachable, "node b")
+			a.gives("FROM copied", "5")
+		}
 	}
 }
 

@@ -25,34 +25,42 @@ const (
 	codecBytesPerRow = 1.5
 )
 
-// statement is a request, and what its failed attempts have shown.
-type statement struct {
-	Request
-	// lost holds the sites that stopped answering, and cut the links that failed.
-	lost map[string]error
-	cut  map[[2]string]bool
-	// adjust, if set, changes what the planner is told of the cluster. No answer may depend on it.
-	adjust func(*joinplan.Problem)
-}
+// blindLink is every link, to a planner that does not know one from another.
+var blindLink = discovery.Link{RTT: 20 * time.Millisecond, Rate: 20e6 / 8}
 
 // plan is a query's fragments, and the cluster for which they were planned.
 type plan struct {
-	*sqlsplit.Plan
-	snap     discovery.Snapshot
-	sites    []discovery.Node
+	*search
+	snap  discovery.Snapshot
+	view  *view
+	sites []discovery.Node
+	// label is that of all that the query reads.
+	label privacy.Label
+	// asked holds the pairs on which the split turned, and versions the rows for which they hold.
+	asked    map[sqlsplit.Pair]bool
+	versions []version
+	off      switches
+	witness  bool
+
 	columns  []catalog.Column
 	warnings []string
+	// partial says that a shard may be missing.
+	partial bool
 }
 
 func (p *plan) site(f *sqlsplit.Fragment) string { return p.sites[f.Site].Member.Name }
 
 func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
 	snap, v := s.look(ctx)
-	c, err := s.compile(ctx, v, st.SQL)
+	known := v.proofs.get()
+	c, err := s.compile(ctx, v, queryKey{st.SQL, st.off.split}, known)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{snap: snap, columns: c.columns}
+	p := &plan{snap: snap, view: v, asked: c.Asked, off: st.off, witness: st.witness, columns: c.columns}
+	if slices.Contains(slices.Collect(maps.Values(c.Asked)), true) {
+		p.versions = known.versions
+	}
 	reads := c.Reads()
 	if err := refusal(reads, s.mesh.Self(), snap); err != nil {
 		return nil, &setback{err: err}
@@ -65,19 +73,26 @@ func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
 		return nil, err
 	}
 	p.chooseSites(placed, st)
-	p.Plan, err = c.Plan(p.problem(st), placed)
+	p.search, err = s.search(c, p.describe(st), placed, st.off)
 	if refused, ok := errors.AsType[*joinplan.Refusal](err); ok {
 		return nil, fault.New(fault.Refused, "refused: %v", refused).Fix("Add that node to the allow list of each table named.")
 	}
 	if errors.Is(err, joinplan.ErrUnreachable) {
 		var links []string
 		for link := range st.cut {
-			links = append(links, link[0]+" cannot send to "+link[1])
+			links = append(links, link.From+" cannot send to "+link.To)
 		}
 		slices.Sort(links)
 		return nil, fault.New(fault.Unreachable, "%v: %s", err, strings.Join(links, ", ")).Fix("Check the network between those nodes.")
 	}
-	return p, err
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *plan) warnPartial(format string, args ...any) {
+	p.partial, p.warnings = true, append(p.warnings, fmt.Sprintf(format, args...))
 }
 
 // usable returns why a node cannot be a site, or nil.
@@ -115,16 +130,16 @@ func (p *plan) place(reads []sqlsplit.Read, st *statement, requester privacy.Mem
 			} else if cp.Problem != "" {
 				missing = &setback{err: unreadable(read.Table, cp)}
 			} else {
-				place.Copies, place.Label = append(place.Copies, cp), place.Label.Join(label)
+				place.Nodes, place.Label = append(place.Nodes, cp.Node), place.Label.Join(label)
 			}
 		}
 		switch {
-		case len(place.Copies) > 0:
-			placed[read.Part] = place
+		case len(place.Nodes) > 0:
+			placed[read.Part], p.label = place, p.label.Join(place.Label)
 		case !st.AllowPartial:
 			return nil, missing
 		default:
-			p.warnings = append(p.warnings, "the answer is partial: "+fault.From(missing.err).Cause)
+			p.warnPartial("the answer is partial: %s", fault.From(missing.err).Cause)
 		}
 	}
 	return placed, nil
@@ -153,11 +168,11 @@ func (p *plan) unknowns(v *view, st *statement) error {
 		if !st.AllowPartial {
 			return err.Fix("Run the same version of edged on both nodes, " + orPartial)
 		}
-		p.warnings = append(p.warnings, "the answer may be partial: "+err.Cause)
+		p.warnPartial("the answer may be partial: %s", err.Cause)
 	}
 	for _, n := range p.snap.Nodes {
 		if n.Stale && n.Alive && n.Offer.CPUs == 0 {
-			p.warnings = append(p.warnings, fmt.Sprintf("the answer may be partial: node %s has not yet said which tables it has", n.Member.Name))
+			p.warnPartial("the answer may be partial: node %s has not yet said which tables it has", n.Member.Name)
 		}
 	}
 	return nil
@@ -168,8 +183,8 @@ func (p *plan) unknowns(v *view, st *statement) error {
 func (p *plan) chooseSites(placed map[*catalog.Part]sqlsplit.Placement, st *statement) {
 	rank := map[string]int{}
 	for _, place := range placed {
-		for _, cp := range place.Copies {
-			rank[cp.Node] = -1
+		for _, node := range place.Nodes {
+			rank[node] = -1
 		}
 	}
 	rank[p.snap.Self] = -2
@@ -179,19 +194,33 @@ func (p *plan) chooseSites(placed map[*catalog.Part]sqlsplit.Placement, st *stat
 		return cmp.Or(cmp.Compare(rank[x], rank[y]), cmp.Compare(p.snap.Link(p.snap.Self, x).RTT, p.snap.Link(p.snap.Self, y).RTT))
 	})
 	p.sites = p.sites[:min(len(p.sites), joinplan.MaxSites)]
+	// In a fixed order, so that jitter does not make it another problem.
+	slices.SortFunc(p.sites[min(len(p.sites), 1):], func(a, b discovery.Node) int { return cmp.Compare(a.Member.Name, b.Member.Name) })
 }
 
-// problem describes the sites and their links. The requester is the first.
-func (p *plan) problem(st *statement) joinplan.Problem {
+// link returns the way between two sites as the planner may know it.
+func (p *plan) link(from, to string) (link discovery.Link) {
+	switch {
+	case p.off.links:
+		return blindLink
+	case p.off.detours:
+		return p.snap.Link(from, to)
+	}
+	_, link = p.snap.Route(from, to, typicalPiece, relays(p.snap, p.label))
+	return link
+}
+
+// describe returns the sites and their links. The requester is the first.
+func (p *plan) describe(st *statement) joinplan.Problem {
 	problem := joinplan.Problem{Overhead: transferOverhead}
 	for _, from := range p.sites {
 		problem.Sites = append(problem.Sites, joinplan.Site{Member: from.Member, Speed: from.Offer.Speed})
 		var links []joinplan.Link
 		for _, to := range p.sites {
-			link := p.snap.Link(from.Member.Name, to.Member.Name)
+			link := p.link(from.Member.Name, to.Member.Name)
 			// On a fast link, the time goes into packing and unpacking.
 			link.Rate = 1 / (1/link.Rate + 1/(codecBytesPerRow*from.Offer.Speed) + 1/(codecBytesPerRow*to.Offer.Speed))
-			if st.cut[[2]string{from.Member.Name, to.Member.Name}] {
+			if st.cut[route{From: from.Member.Name, To: to.Member.Name}] {
 				link.Rate = 0
 			}
 			links = append(links, joinplan.Link(link))

@@ -12,6 +12,7 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/sqlsplit"
 	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/privacy"
 )
 
@@ -132,11 +133,15 @@ func TestLabelChangesHoldForTheNextQuery(t *testing.T) {
 
 // forge returns a plan of the given fragments, whose sites index the named nodes.
 func (c *cluster) forge(at *node, sites []string, fragments ...*sqlsplit.Fragment) *plan {
-	p := &plan{Plan: &sqlsplit.Plan{Fragments: fragments}, snap: at.discovery.Snapshot()}
+	p := &plan{search: &search{Plan: &sqlsplit.Plan{Fragments: fragments}}, snap: at.discovery.Snapshot()}
+	var members []joinplan.Site
 	for _, name := range sites {
 		n, _ := p.snap.Node(name)
-		p.sites = append(p.sites, n)
+		members = append(members, joinplan.Site{Member: n.Member})
 	}
+	var err error
+	p.packed, err = pack(p.Plan, members)
+	must(c.t, err)
 	return p
 }
 
@@ -154,7 +159,7 @@ func TestSendersRefuseWrongPlans(t *testing.T) {
 	c := town(t)
 	doctor, kiosk := c.node("doctor"), c.node("kiosk")
 	run := func(at *node, sites []string, fragments ...*sqlsplit.Fragment) error {
-		_, err := at.execute(t.Context(), c.forge(at, sites, fragments...), true)
+		_, err := at.execute(t.Context(), c.forge(at, sites, fragments...))
 		if err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("the plan gave %v", err)
 		}
@@ -204,7 +209,9 @@ func TestTicketsCannotBeForgedOrBorrowed(t *testing.T) {
 		stream, err := kiosk.mesh.Open(t.Context(), "clinic", runProtocol)
 		must(t, err)
 		scan := c.scanVisits(0, "FROM s")
-		must(t, wire.Write(stream, order{Ticket: ticket, Clock: kiosk.engine.Now(), Fragments: []fragment{{SQL: scan.SQL, Scans: scan.Scans, To: []string{"doctor"}}}}))
+		packed, err := wire.Pack([]fragment{{SQL: scan.SQL, Scans: scan.Scans, To: []string{"doctor"}}})
+		must(t, err)
+		must(t, wire.Write(stream, order{Ticket: ticket, Clock: kiosk.engine.Now(), Fragments: packed}))
 		parcel, err := exchange.Receive[report](stream)
 		must(t, err)
 		wantFault(t, parcel.Message.Failure, fault.Refused, "doctor did not sign for kiosk")
@@ -222,7 +229,7 @@ func TestErrorTextIsLabelledData(t *testing.T) {
 	c.node("clinic").csv("broken", "n\n1\nsecret-word\n", "columns.n.type = 'INTEGER'")
 	c.settle()
 	_, err := c.node("kiosk").ask("FROM broken")
-	wantFault(t, err, fault.Unreachable, "cannot be read as CSV, at line 3")
+	wantFault(t, err, fault.Unreachable, "cannot be read as CSV")
 	if offer, _ := c.node("kiosk").discovery.Snapshot().Node("clinic"); strings.Contains(string(offer.Offer.Catalog), "secret") {
 		t.Errorf("the advert quotes data: %q", offer.Offer.Catalog)
 	}

@@ -14,8 +14,8 @@ const (
 	// On runProtocol a coordinator sends one order, and the site answers with
 	// parcels of reports. To end the stream from either side cancels the work.
 	runProtocol = "/edged/query/1"
-	// On pieceProtocol a producer sends one parcel with a body, and the consumer
-	// answers with one byte once it has all of it.
+	// On pieceProtocol a producer sends a piece as the bodies of one or more
+	// parcels, and the consumer answers with a receipt once it has all of them.
 	pieceProtocol = "/edged/piece/1"
 
 	// A site reports at least every beat. One that is silent for silence, and a
@@ -35,16 +35,26 @@ const (
 type order struct {
 	Ticket exchange.Ticket
 	Clock  engine.Clock
-	// Analyze asks for the measurements of each fragment.
-	Analyze   bool
-	Fragments []fragment
+	// Fragments is a packed list of fragment.
+	Fragments []byte
+	// Hash, if set, is the engine's hash function that the fragments assume.
+	Hash uint64 `msgpack:",omitempty"`
+	// Versions are those of the site's shards on which a scan may rely.
+	Versions []version `msgpack:",omitempty"`
+	// Witness asks for the version of each shard that is read.
+	Witness bool `msgpack:",omitempty"`
+	// Direct forbids detours.
+	Direct bool `msgpack:",omitempty"`
 }
 
 type fragment struct {
-	ID     int
+	ID int
+	// SQL is empty if the output is the one piece as it is.
 	SQL    string
 	Scans  []sqlsplit.Scan
 	Pieces []source
+	// Text says that the output is the answer.
+	Text bool
 	// To lists the other sites that read the output.
 	To []string
 }
@@ -56,31 +66,68 @@ type source struct {
 	From     string
 }
 
-// shipment heads a piece.
+// version names a shard's rows as they were at one moment.
+type version struct {
+	Node, Table string
+	Token       uint64
+}
+
+// shipment heads each parcel of a piece.
 type shipment struct {
 	Query    string
 	Fragment int
-	Columns  []catalog.Column
+	// End comes with the last.
+	End *manifest `msgpack:",omitempty"`
 }
 
-// report is a site's news. With no field set, it says only that the site lives.
-type report struct {
-	Measured *Measurement `msgpack:",omitempty"`
-	// Done says that every output has been delivered.
-	Done bool `msgpack:",omitempty"`
+// manifest describes a whole piece.
+type manifest struct {
+	Columns  []catalog.Column
+	Encoding engine.Encoding
+	Trail    trail
+}
 
-	Failure *fault.Error `msgpack:",omitempty"`
-	// With a failure, Changed says that the site's advert explains it, and Link
-	// names the producer and the consumer of a transfer that broke.
-	Changed bool      `msgpack:",omitempty"`
-	Link    [2]string `msgpack:",omitempty"`
+// The receipts for a piece.
+const (
+	receiptPrompt byte = iota + 1
+	// receiptLate says that the piece waited for its order, so its time tells nothing of the link.
+	receiptLate
+)
+
+// trail is what went into a piece. It travels with the piece, whose mark covers
+// it, and so reaches the coordinator at no cost in time.
+type trail struct {
+	Measured []Measurement
+	Versions []version `msgpack:",omitempty"`
 }
 
 // Measurement is what one fragment did.
 type Measurement struct {
-	Fragment    int
-	Rows, Bytes int64
-	// Started is when its inputs were in, and Ready when its output was. Both
-	// count from the start of the query.
-	Started, Ready time.Duration
+	Fragment int   `msgpack:"f"`
+	Rows     int64 `msgpack:"r"`
+	Bytes    int64 `msgpack:"b"`
+	// Ready is when its output was, from the start of the query.
+	Ready time.Duration `msgpack:"t"`
+}
+
+// report is a site's news. With no field set, it says only that the site lives.
+type report struct {
+	// Done says that every output has been delivered.
+	Done bool `msgpack:",omitempty"`
+
+	// The rest say why a failure may not recur under another plan.
+	Failure *fault.Error `msgpack:",omitempty"`
+	// Changed says that the site's advert explains it.
+	Changed bool `msgpack:",omitempty"`
+	// Outdated names a table whose version is not the order's.
+	Outdated string `msgpack:",omitempty"`
+	// OtherHash says that the site's hash function is not the order's.
+	OtherHash bool `msgpack:",omitempty"`
+	// Link is a transfer that broke.
+	Link *route `msgpack:",omitempty"`
+}
+
+// route is the way that a transfer takes. Via is empty if that is direct.
+type route struct {
+	From, Via, To string
 }

@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/wire"
 	"github.com/edged/edged/privacy"
 )
 
@@ -27,12 +28,14 @@ type run struct {
 	report func(report, exchange.Mark)
 	// heard is told of each site from which bytes arrive.
 	heard func(site string)
-	// result, at the coordinator, is the fragment whose output is the answer. Elsewhere it is -1.
-	result int
 
-	slots map[int]*slot
-	// receiving counts the transfers into slots. Service.mu orders them before the run's end.
-	receiving sync.WaitGroup
+	fragments []fragment
+	slots     map[int]*slot
+	// shards holds each table's rows, the same for all fragments, by folded name.
+	shards map[string]*pinned
+	// working counts the fragments and the transfers from them, and receiving the
+	// transfers into slots. Service.mu orders the latter before the run's end.
+	working, receiving sync.WaitGroup
 }
 
 // slot is where a piece is awaited.
@@ -40,28 +43,47 @@ type slot struct {
 	from string
 	// claimed is set, under Service.mu, by the transfer that fills the slot.
 	claimed bool
-	filled  chan struct{}
-	piece   *engine.Piece
-	mark    exchange.Mark
+	// piece belongs to the slot from its first byte, and is whole once filled is closed.
+	piece  *engine.Piece
+	filled chan struct{}
+	lineage
 }
 
-func (sl *slot) fill(piece *engine.Piece, mark exchange.Mark) {
-	sl.piece, sl.mark = piece, mark
-	close(sl.filled)
+// lineage is what a piece was made from.
+type lineage struct {
+	mark  exchange.Mark
+	trail trail
+}
+
+func (l *lineage) add(o lineage) {
+	l.mark, l.trail = l.mark.Join(o.mark), trail{united(l.trail.Measured, o.trail.Measured), united(l.trail.Versions, o.trail.Versions)}
+}
+
+// united returns a, and what b has beside.
+func united[T comparable](a, b []T) []T {
+	seen := map[T]bool{}
+	return slices.DeleteFunc(slices.Concat(a, b), func(item T) bool {
+		defer func() { seen[item] = true }()
+		return seen[item]
+	})
 }
 
 // open checks an order and enters its run, so that pieces can find it.
 func (r *run) open() error {
-	r.began, r.slots = time.Now(), map[int]*slot{}
-	malformed := len(r.Fragments) > maxFragments
-	for _, f := range r.Fragments {
-		malformed = malformed || r.slots[f.ID] != nil || len(f.Pieces)+len(f.Scans)+len(f.To) > maxFragments
+	r.began, r.slots, r.shards = time.Now(), map[int]*slot{}, map[string]*pinned{}
+	malformed := wire.Unpack(r.Fragments, &r.fragments) != nil || len(r.fragments) > maxFragments
+	for _, f := range r.fragments {
+		malformed = malformed || r.slots[f.ID] != nil || len(f.Pieces)+len(f.Scans)+len(f.To) > maxFragments ||
+			f.SQL == "" && (len(f.Pieces) != 1 || len(f.To) > 0)
 		for _, in := range f.Pieces {
 			// An input from this site comes from an earlier fragment, so none can wait on itself.
 			if r.slots[in.Fragment] == nil && in.From != r.name() {
 				r.slots[in.Fragment] = &slot{from: in.From, filled: make(chan struct{})}
 			}
 			malformed = malformed || r.slots[in.Fragment] == nil || in.Fragment == f.ID
+		}
+		for _, in := range f.Scans {
+			r.pin(in)
 		}
 		r.slots[f.ID] = &slot{from: r.name(), claimed: true, filled: make(chan struct{})}
 	}
@@ -79,47 +101,60 @@ func (r *run) open() error {
 	return nil
 }
 
-// close frees the run's pieces. Its context must be done, and work must have returned.
-func (r *run) close() {
+// close frees all that the run holds but keep. Its context must be done, and work must have returned.
+func (r *run) close(keep *engine.Piece) {
 	r.mu.Lock()
 	delete(r.runs, r.Ticket.ID)
 	r.mu.Unlock()
 	r.receiving.Wait()
 	for _, sl := range r.slots {
-		if sl.piece != nil {
+		if sl.piece != nil && sl.piece != keep {
 			sl.piece.Data.Close()
+		}
+	}
+	for _, shard := range r.shards {
+		if shard.scan != nil {
+			shard.scan.Close()
 		}
 	}
 }
 
-// work runs the fragments side by side, and reports whether all succeeded.
-func (r *run) work() bool {
-	var wg sync.WaitGroup
-	failures := make([]error, len(r.Fragments))
-	for i, f := range r.Fragments {
-		wg.Go(func() {
-			var mark exchange.Mark
-			if failures[i] = r.fragment(f, &mark); failures[i] != nil {
-				r.fail(failures[i], mark)
+// work runs the fragments side by side. It returns when all their outputs are
+// delivered, or else when the run's context is done.
+func (r *run) work() {
+	if r.Hash != 0 && r.Hash != r.engine.Hash {
+		r.report(report{OtherHash: true, Failure: fault.New(fault.Failed, "node %s has another version of DuckDB", r.name())}, exchange.Mark{})
+		<-r.ctx.Done()
+		return
+	}
+	for _, f := range r.fragments {
+		r.working.Go(func() {
+			var from lineage
+			if err := r.fragment(f, &from); err != nil {
+				r.fail(err, from.mark)
 			}
 		})
 	}
-	wg.Wait()
-	return errors.Join(failures...) == nil
+	r.working.Wait()
 }
 
-// fail reports an error whose text may derive from data with the mark.
+// fail reports an error whose text may derive from data with the mark. It then
+// waits for the coordinator to end the run, since others take a stream that
+// closes for a broken link, and the true cause must arrive first.
 func (r *run) fail(err error, mark exchange.Mark) {
 	if r.ctx.Err() != nil {
 		return
 	}
 	rep := report{Failure: new(*fault.From(err))}
 	broken, isBroken := errors.AsType[*brokenLink](err)
+	stale, isOutdated := errors.AsType[*outdated](err)
 	switch {
 	case isBroken:
-		rep.Failure.Kind, rep.Link, mark = fault.Unreachable, [2]string{broken.from, broken.to}, exchange.Mark{}
+		rep.Failure.Kind, rep.Link, mark = fault.Unreachable, &broken.route, exchange.Mark{}
+	case isOutdated:
+		rep.Outdated = stale.table
 	case errors.Is(err, engine.ErrStale):
-		rep.Failure.Cause = fmt.Sprintf("a table on node %s keeps changing while the query is planned", r.name())
+		rep.Failure.Cause = fmt.Sprintf("a table on node %s keeps changing while the query runs", r.name())
 		rep.Changed, mark = true, exchange.Mark{}
 	case rep.Failure.Kind == fault.Refused:
 		// It names labels, which are public, and the coordinator may be the one refused.
@@ -129,59 +164,5 @@ func (r *run) fail(err error, mark exchange.Mark) {
 		rep.Failure.Cause = fmt.Sprintf("on node %s: %s", r.name(), strings.ToValidUTF8(cause[:min(len(cause), maxErrorText)], ""))
 	}
 	r.report(rep, mark)
-}
-
-// fragment runs one fragment and delivers its output. It keeps in mark that of
-// everything that it has read.
-func (r *run) fragment(f fragment, mark *exchange.Mark) error {
-	job := engine.Fragment{SQL: f.SQL, Clock: r.Clock, AsText: f.ID == r.result}
-	for _, in := range f.Scans {
-		scan, err := r.engine.Scan(r.ctx, in.Table, in.Schema)
-		if err != nil {
-			return err
-		}
-		defer scan.Close()
-		input, err := scan.Input(in.Name, in.Columns)
-		if err != nil {
-			return err
-		}
-		_, v := r.look(r.ctx)
-		job.Inputs = append(job.Inputs, input)
-		*mark = mark.Join(exchange.Mark{Label: v.strictest(catalog.Copy{Node: r.name(), Shard: scan.Shard}), Tables: []string{scan.Table}})
-	}
-	for _, in := range f.Pieces {
-		sl := r.slots[in.Fragment]
-		select {
-		case <-sl.filled:
-		case <-r.ctx.Done():
-			return context.Cause(r.ctx)
-		}
-		job.Inputs, *mark = append(job.Inputs, sl.piece.Input(in.Name)), mark.Join(sl.mark)
-	}
-	// The coordinator learns whether and when the fragment fails, which is data too.
-	if err := r.door.Permit(r.pass, r.coordinator, *mark); err != nil {
-		return err
-	}
-	started := time.Since(r.began)
-	piece, err := r.engine.Run(r.ctx, job)
-	if err != nil {
-		return err
-	}
-	if r.Analyze {
-		r.report(report{Measured: &Measurement{f.ID, piece.Rows, piece.Data.Size(), started, time.Since(r.began)}}, *mark)
-	}
-	r.slots[f.ID].fill(piece, *mark)
-
-	var wg sync.WaitGroup
-	failures := make([]error, len(f.To))
-	for i, to := range f.To {
-		wg.Go(func() { failures[i] = r.send(to, f.ID, piece, *mark) })
-	}
-	wg.Wait()
-	for _, err := range failures {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	<-r.ctx.Done()
 }

@@ -11,10 +11,11 @@ package query
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/catalog"
@@ -22,6 +23,7 @@ import (
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/sqlsplit"
 )
 
 const (
@@ -29,10 +31,6 @@ const (
 	MaxSQL = 256 << 10
 	// maxRuns is the most queries in which a node takes part at once.
 	maxRuns = 64
-	// maxAttempts bounds the plans made for one query.
-	maxAttempts = 6
-	// refreshTimeout bounds the wait for fresh adverts before a query is given up.
-	refreshTimeout = 3 * time.Second
 )
 
 // Cluster is what a service needs of discovery.
@@ -56,6 +54,12 @@ type Service struct {
 
 	viewMu sync.Mutex
 	view   *view
+	facts  *lru.Cache[string, sqlsplit.Fact]
+
+	policy proofPolicy
+	// proving is held by the one proof that runs, and unproven counts it and those that wait.
+	proving  sync.Mutex
+	unproven atomic.Int32
 
 	mu   sync.Mutex
 	runs map[string]*run
@@ -65,7 +69,8 @@ type Service struct {
 
 // Start serves the query protocols on the mesh.
 func Start(m *mesh.Mesh, cluster Cluster, e *engine.Engine, door *exchange.Door) *Service {
-	s := &Service{mesh: m, cluster: cluster, engine: e, door: door, runs: map[string]*run{}, started: make(chan struct{})}
+	s := &Service{mesh: m, cluster: cluster, engine: e, door: door, runs: map[string]*run{}, started: make(chan struct{}), policy: defaultProofPolicy}
+	s.facts, _ = lru.New[string, sqlsplit.Fact](knownFacts) // only a size below 1 is an error
 	s.life, s.end = context.WithCancelCause(context.Background())
 	m.Handle(runProtocol, s.serveRun)
 	m.Handle(pieceProtocol, s.servePiece)
@@ -113,7 +118,7 @@ type Request struct {
 	SQL string
 	// AllowPartial accepts an answer that lacks unreachable shards.
 	AllowPartial bool
-	// Without names parts of the planner to switch off. No answer depends on them.
+	// Without names rules of the planner to switch off. No answer depends on them.
 	Without []string
 }
 
@@ -133,87 +138,9 @@ func (r *Result) Close() { r.rows.Data.Close() }
 
 // Query answers a query in full, or not at all.
 func (s *Service) Query(ctx context.Context, req Request) (*Result, error) {
-	var out *outcome
-	p, err := s.attempt(ctx, req, func(ctx context.Context, p *plan) (err error) {
-		out, err = s.execute(ctx, p, false)
-		return err
-	})
+	p, out, err := s.attempt(ctx, &statement{Request: req}, true)
 	if err != nil {
 		return nil, err
 	}
 	return &Result{Columns: p.columns, Warnings: p.warnings, rows: out.rows}, nil
-}
-
-// attempt plans a query and calls use with the plan. It goes round again for as
-// long as a failure teaches it something.
-func (s *Service) attempt(ctx context.Context, req Request, use func(context.Context, *plan) error) (*plan, error) {
-	ctx, done, err := s.begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	st := &statement{Request: req, lost: map[string]error{}, cut: map[[2]string]bool{}}
-	s.refresh(ctx, func(n discovery.Node) bool { return n.Alive && n.Stale })
-	for attempt, refreshed := 1, false; ; attempt++ {
-		p, err := s.plan(ctx, st)
-		if err == nil {
-			err = use(ctx, p)
-		}
-		if err == nil {
-			return p, nil
-		}
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		}
-		setback, ok := errors.AsType[*setback](err)
-		if !ok {
-			return nil, err
-		}
-		switch {
-		case attempt == maxAttempts:
-			return nil, setback.err
-		case setback.lost != "":
-			st.lost[setback.lost] = setback.err
-		case setback.link != [2]string{}:
-			st.cut[setback.link] = true
-		case setback.changed != "":
-			s.refresh(ctx, func(n discovery.Node) bool { return n.Member.Name == setback.changed })
-		case refreshed:
-			return nil, setback.err
-		default:
-			// The change that would let this query run may be only a moment old.
-			refreshed = true
-			s.refresh(ctx, func(n discovery.Node) bool {
-				return st.lost[n.Member.Name] == nil && (n.Alive || n.Member.Name == setback.wanted)
-			})
-		}
-	}
-}
-
-// setback is a failure after which another plan may succeed. With no other field
-// set, it is one that fresher adverts may cure.
-type setback struct {
-	// err is what to tell the user if none does.
-	err error
-	// lost is a site that stopped answering, changed one that is not as its
-	// advert said, and wanted one that is thought to be down.
-	lost, changed, wanted string
-	// link is two sites of which the first could not send to the second.
-	link [2]string
-}
-
-func (s *setback) Error() string { return fmt.Sprint(s.err) }
-
-func (s *Service) refresh(ctx context.Context, which func(discovery.Node) bool) {
-	var names []string
-	for _, n := range s.cluster.Snapshot().Nodes {
-		if which(n) {
-			names = append(names, n.Member.Name)
-		}
-	}
-	if len(names) > 0 {
-		ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
-		defer cancel()
-		_ = s.cluster.Refresh(ctx, names...) // planning reports a node that is needed and still missing
-	}
 }

@@ -20,7 +20,7 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 		return
 	}
 	defer done()
-	r := &run{Service: s, coordinator: stream.Peer(), heard: func(string) {}, result: -1}
+	r := &run{Service: s, coordinator: stream.Peer(), heard: func(string) {}}
 	_ = stream.SetReadDeadline(time.Now().Add(exchange.Stall)) // a dead stream fails the read itself
 	if err := wire.Read(stream, &r.order); err != nil {
 		return
@@ -33,11 +33,7 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 	var writing sync.Mutex
 	var tell func(report, exchange.Mark)
 	tell = func(rep report, mark exchange.Mark) {
-		parcel := exchange.Parcel[report]{Mark: mark, What: "counts", Message: rep}
-		if rep.Failure != nil {
-			parcel.What = "error"
-		}
-		err := exchange.Send(s.door, r.pass, stream, parcel, nil)
+		err := exchange.Send(s.door, r.pass, stream, exchange.Parcel[report]{Mark: mark, What: "error", Message: rep}, nil)
 		if refused, ok := errors.AsType[*fault.Error](err); ok && !mark.Label.Public() {
 			tell(report{Failure: refused}, exchange.Mark{})
 		} else if err != nil {
@@ -56,7 +52,7 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 		r.report(report{Failure: fault.From(err)}, exchange.Mark{})
 		return
 	}
-	defer r.close()
+	defer r.close(nil)
 
 	var helpers sync.WaitGroup
 	helpers.Go(func() {
@@ -73,7 +69,7 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 			}
 		}
 	})
-	if r.work() {
+	if r.work(); ctx.Err() == nil {
 		r.report(report{Done: true}, exchange.Mark{})
 	}
 	cancel()

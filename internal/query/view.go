@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -14,6 +15,7 @@ import (
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/internal/sqlsplit"
 	"github.com/edged/edged/privacy"
 )
 
@@ -26,7 +28,8 @@ type view struct {
 	tables catalog.Catalog
 	// unreadable holds the nodes whose offers cannot be understood, and why.
 	unreadable map[string]error
-	queries    *lru.Cache[string, *compiled]
+	queries    *lru.Cache[queryKey, *compiled]
+	proofs     proofs
 }
 
 // look returns a snapshot of the cluster, and its tables.
@@ -46,8 +49,8 @@ func (s *Service) look(ctx context.Context) (discovery.Snapshot, *view) {
 }
 
 func newView(ctx context.Context, binder *engine.Binder, offers map[string][]byte) *view {
-	v := &view{offers: offers, unreadable: map[string]error{}}
-	v.queries, _ = lru.New[string, *compiled](cachedQueries) // only a size below 1 is an error
+	v := &view{offers: offers, unreadable: map[string]error{}, proofs: proofs{next: map[sqlsplit.Pair]time.Time{}}}
+	v.queries, _ = lru.New[queryKey, *compiled](cachedQueries) // only a size below 1 is an error
 	var copies []catalog.Copy
 	for node, offer := range offers {
 		shards, err := catalog.Decode(offer)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -31,9 +32,11 @@ type Pool struct {
 // NewPool returns a pool whose large files are on the file system of dir.
 func NewPool(dir string) *Pool { return &Pool{dir: dir} }
 
-// File is written once, and then read by any number of goroutines.
+// File is written by one goroutine, and read by any number, meanwhile too.
 type File struct {
-	pool   *Pool
+	pool *Pool
+
+	mu     sync.RWMutex
 	file   *os.File
 	size   int64
 	onDisk bool
@@ -49,6 +52,8 @@ func (p *Pool) New() (*File, error) {
 }
 
 func (f *File) Write(p []byte) (int, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	size := f.size + int64(len(p))
 	if size > MaxSize {
 		return 0, fault.New(fault.Failed, "an intermediate result is larger than %d GiB", MaxSize>>30).Fix("Select fewer rows or columns.")
@@ -71,7 +76,7 @@ func (f *File) spill() error {
 		return err
 	}
 	if err = os.Remove(disk.Name()); err == nil {
-		_, err = io.Copy(disk, f.Reader())
+		_, err = io.Copy(disk, io.NewSectionReader(f.file, 0, f.size))
 	}
 	if err != nil {
 		disk.Close()
@@ -83,12 +88,23 @@ func (f *File) spill() error {
 }
 
 // Size returns the bytes written.
-func (f *File) Size() int64 { return f.size }
+func (f *File) Size() int64 {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.size
+}
+
+// ReadAt implements [io.ReaderAt].
+func (f *File) ReadAt(p []byte, offset int64) (int, error) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.file.ReadAt(p, offset)
+}
 
 // Reader returns a reader from the start.
-func (f *File) Reader() io.Reader { return io.NewSectionReader(f.file, 0, f.size) }
+func (f *File) Reader() io.Reader { return io.NewSectionReader(f, 0, f.Size()) }
 
-// Path returns a name by which this process can open the file, until Close.
+// Path returns a name by which this process can open the file, from its last write until Close.
 func (f *File) Path() string { return PathOf(f.file) }
 
 // PathOf returns a name by which this process can open f again.

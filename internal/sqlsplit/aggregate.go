@@ -13,35 +13,47 @@ var selfMerging = []string{"any_value", "bit_and", "bit_or", "bit_xor", "bool_an
 
 var spreads = []string{"stddev", "stddev_pop", "stddev_samp", "var_pop", "var_samp", "variance"}
 
+// stateOf names the column that holds the states of the aggregate in a hole.
+func stateOf(hole string) string { return hole + "state" }
+
 // states returns, as pairs of a hole and its text, what the shards compute for
-// each aggregate and how the top merges that.
-func (h *halver) states(shard *sqltree.Node) (states, merges []string) {
-	if len(h.aggregates) == 0 {
-		return nil, nil
+// each call and how the top merges that. The calls read from, in which the table
+// hole has the columns of the query empty. If padded is set, a state may be NULL
+// for a row that an outer join made up.
+func (s *splitter) states(calls []*sqltree.Node, holes []string, from *sqltree.Node, hole, empty string, padded bool) (states, merges []string, ok bool) {
+	if len(calls) == 0 {
+		return nil, nil, true
 	}
 	out := printer{}
-	calls := make([]string, len(h.aggregates))
+	texts := make([]string, len(calls))
 	var args []*sqltree.Node
-	for i, call := range h.aggregates {
-		out.expr(call, &calls[i])
+	for i, call := range calls {
+		if len(call.Args()) > 1 {
+			return nil, nil, false
+		}
+		out.expr(call, &texts[i])
 		args = append(args, append(call.Args(), sqltree.Int(1))[0])
-		h.failed = h.failed || len(call.Args()) > 1
 	}
 	var probe string
-	out.query(shard.With("select_list", sqltree.List(args...)), &probe)
-	if h.failed = h.failed || out.run(h) != nil; h.failed {
-		return nil, nil
+	if out.query(sqltree.Select(from, args...), &probe); out.run(s) != nil {
+		return nil, nil, false
 	}
-	types, err := h.Describe(h.d.fillJoin(probe, stub(h.d.joined())))
-	if h.failed = err != nil; h.failed {
-		return nil, nil
+	types, err := s.Describe(strings.Replace(probe, sqltree.Ident(hole), "("+empty+")", 1))
+	if err != nil {
+		return nil, nil, false
 	}
-	for i, call := range h.aggregates {
-		state, merge := halves(call.Function(), calls[i], types[i].Type, sqltree.Ident(h.holes[i]+"state"))
-		h.failed = h.failed || state == ""
-		states, merges = append(states, sqltree.Ident(h.holes[i]), state), append(merges, sqltree.Ident(h.holes[i]), merge)
+	for i, call := range calls {
+		column := sqltree.Ident(stateOf(holes[i]))
+		if padded && call.Function() == "count_star" {
+			column = "coalesce(" + column + ", 1)"
+		}
+		state, merge := halves(call.Function(), texts[i], types[i].Type, column)
+		if state == "" {
+			return nil, nil, false
+		}
+		states, merges = append(states, sqltree.Ident(holes[i]), state), append(merges, sqltree.Ident(holes[i]), merge)
 	}
-	return states, merges
+	return states, merges, true
 }
 
 // halves returns the state of an aggregate call whose argument has the type, and

@@ -24,6 +24,12 @@ type column struct {
 	output, filtered bool
 	// readers are the predicates that read it.
 	readers []int
+	// origin is the table's column that it shows unchanged and on the same node, if
+	// the table could be partitioned by that. base is that table's rows.
+	origin *Key
+	base   float64
+	// inner is the column of a local leaf's own leaves whose id it took over.
+	inner *column
 }
 
 func (c *column) ref() *sqltree.Node { return sqltree.Column(c.id) }
@@ -39,12 +45,16 @@ type leaf struct {
 	table *catalog.Table
 	parts []*catalog.Part
 	block *block
+	// local says that each node runs the block over its own shards.
+	local bool
 
 	columns []*column
 	filters []*sqltree.Node
 	where   []string
 	// selectivity is the estimated share of rows that pass the filters.
 	selectivity float64
+	// signature is the same for a leaf of another query that has the same rows.
+	signature string
 
 	attach *attachment
 	// hole names the leaf in the SQL that reads it by name: the top, for an
@@ -58,6 +68,8 @@ type attachment struct {
 	join   string
 	needs  []*leaf
 	fanout float64
+	// exists says that a second copy of one of its rows changes nothing.
+	exists bool
 }
 
 // predicate is a condition that a join applies.
@@ -69,7 +81,10 @@ type predicate struct {
 	on          *leaf
 	leaves      []*leaf
 	selectivity float64
-	keys        []*key
+	// boost undoes the share of filters that both its sides have.
+	boost     float64
+	keys      []*key
+	signature string
 }
 
 // key says that a row of to matters only if its terms match a row of from.
@@ -82,8 +97,11 @@ type keyTerm struct {
 	from, to       *sqltree.Node
 	fromSQL, toSQL string
 	operator       string
-	// fromDistinct and toDistinct count values before any filter.
-	fromDistinct, toDistinct, width float64
+	toColumns      []*column
+	// hashAs is the type in which a Bloom filter would hash it, if one can.
+	hashAs string
+	// fromDistinct and toDistinct count values before any filter, and base the rows of the smaller table.
+	fromDistinct, toDistinct, base, width float64
 }
 
 // block is a SELECT, as a join and the top that finishes it.
@@ -97,15 +115,26 @@ type block struct {
 	partial   *partial
 	rows      float64
 	// finish says in a word or two what the top does.
-	finish string
+	finish    string
+	signature string
+	// origins is set if the block could be a local leaf, and has one for each column.
+	origins []*Key
+	// proven says that to run it locally relies on a Pair, and ordered that it
+	// takes each shard's first rows.
+	proven, ordered bool
 }
 
 // draft is a block whose SQL is still in trees.
 type draft struct {
 	block
 	tree *sqltree.Node
-	// constants maps holes that need no data to their text.
+	// constants pairs holes with the text that fills them, and reads has the columns of that text.
 	constants []string
+	reads     []*column
+	// merged says that the constants hide the top's aggregates.
+	merged bool
+	// known is the block's rows, if its maker has a better estimate.
+	known float64
 	// wrap, for a block with a join, is the top's FROM.
 	wrap *wrap
 }
@@ -140,31 +169,38 @@ func (s *splitter) seal(d *draft, want []catalog.Column) (*block, error) {
 		return nil, err
 	}
 	b.top = strings.NewReplacer(d.constants...).Replace(b.top)
-	if err := s.check(b, b.top, stub(b.joined()), want); err != nil {
+	var err error
+	if b.columns, err = s.check(b, b.top, stub(b.joined()), want); err != nil {
 		return nil, err
 	}
 	for _, l := range slices.Concat(b.leaves, b.inputs) {
 		s.prune(l)
 	}
-	b.columns = slices.Clone(want)
 	s.estimate(d)
-	if len(b.leaves) == 1 && b.leaves[0].table != nil && d.wrap != nil {
+	s.sign(b)
+	if len(b.leaves) == 1 && b.leaves[0].sharded() && d.wrap != nil && s.uses(Partials) {
 		b.partial = s.partialOf(d)
+	}
+	if origins, ok := s.runsLocally(d); ok {
+		b.origins = origins
 	}
 	return b, nil
 }
 
-// check binds a top over stubs of what it reads.
-func (s *splitter) check(b *block, top, joined string, want []catalog.Column) error {
+// check binds a top over stubs of what it reads, and returns its columns.
+func (s *splitter) check(b *block, top, joined string, want []catalog.Column) ([]catalog.Column, error) {
 	inputs := make([]string, len(b.inputs))
 	for i, l := range b.inputs {
 		inputs[i] = stub(l.travelling())
 	}
 	got, err := s.Describe(b.fill(top, joined, inputs))
-	if err == nil && !slices.EqualFunc(got, want, func(a, b catalog.Column) bool { return a.Type == b.Type }) {
-		err = errors.New("its types change")
+	if err != nil || want == nil {
+		return got, err
 	}
-	return err
+	if !slices.EqualFunc(got, want, func(a, b catalog.Column) bool { return a.Type == b.Type }) {
+		return nil, errors.New("its types change")
+	}
+	return slices.Clone(want), nil
 }
 
 // fill returns a top with queries in its holes.
@@ -236,6 +272,25 @@ func (b *block) scans() iter.Seq[*leaf] {
 			}
 		}
 	}
+}
+
+// shards returns the shards of a sharded leaf: for each, its part of every table
+// that the leaf reads. Tables that are read together are matched by node.
+func (l *leaf) shards() (shards [][]*catalog.Part) {
+	if !l.sharded() {
+		return nil
+	}
+	for scan := range (&block{leaves: []*leaf{l}}).scans() {
+		for _, part := range scan.parts {
+			i := slices.IndexFunc(shards, func(parts []*catalog.Part) bool { return parts[0].Copies[0].Node == part.Copies[0].Node })
+			if i < 0 {
+				shards = append(shards, []*catalog.Part{part})
+			} else if !slices.Contains(shards[i], part) {
+				shards[i] = append(shards[i], part)
+			}
+		}
+	}
+	return shards
 }
 
 // conflict reports a column that is read, and whose shards disagree on its type.

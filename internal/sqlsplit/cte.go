@@ -8,8 +8,8 @@ import (
 )
 
 // inlineCTEs gives every CTE a name of its own, drops those that nothing reads,
-// and puts those that are read once in the place of their reader. One that is
-// read twice stays, so that both readers see the same rows.
+// and puts the rest in the place of their readers. One that is read twice stays,
+// unless both readers are sure to see the same rows.
 func (s *splitter) inlineCTEs(query *sqltree.Node) *sqltree.Node {
 	name := func(c *sqltree.CTE) string { return c.Name + s.mark + "cte" + strconv.Itoa(c.Index) }
 	query = sqltree.MapTables(query, name, func(ref *sqltree.Node, cte *sqltree.CTE) *sqltree.Node {
@@ -56,7 +56,8 @@ func (s *splitter) inlineOwn(q *sqltree.Node) *sqltree.Node {
 		key, body := entry.Text("key"), entry.Get("value", "query_node")
 		// A body that is not closed could bind to other columns where it landed.
 		// A volatile one could land where it runs more than once.
-		if readsOf(q, key) != 1 || s.calls(body, sqltree.Volatile) || s.closed(body) == nil {
+		reads := readsOf(q, key)
+		if reads > 1 && (reads > maxCopies || !s.repeatable(body)) || s.calls(body, sqltree.Volatile) || s.closed(body) == nil {
 			continue
 		}
 		aliases := entry.Texts("value", "aliases")
@@ -67,9 +68,30 @@ func (s *splitter) inlineOwn(q *sqltree.Node) *sqltree.Node {
 			}
 			own := ref.Texts("column_name_alias")
 			own = append(own, aliases[min(len(own), len(aliases)):]...)
-			return sqltree.Derived(body).As(ref.Alias()).With("column_name_alias", sqltree.Strings(own...)).With("sample", ref.Get("sample"))
+			return sqltree.Derived(body.Clone()).As(ref.Alias()).With("column_name_alias", sqltree.Strings(own...)).With("sample", ref.Get("sample"))
 		})
 		i--
 	}
 	return q
+}
+
+const (
+	// maxCopies is the most readers for which a CTE is copied, and maxCopied the
+	// most tables in it, so that CTEs over CTEs cannot grow without bound.
+	maxCopies = 4
+	maxCopied = 2
+)
+
+// repeatable reports whether a query only joins and filters a few tables.
+func (s *splitter) repeatable(q *sqltree.Node) bool {
+	tables := 0
+	for n := range q.All() {
+		if n.IsQuery() && !isFlat(n) || n.Get("sample") != nil || n.Type() == "PIVOT" || n.Text("ref_type") == "ASOF" || n.Text("ref_type") == "POSITIONAL" || s.kindOf(n)&^sqltree.Clock != 0 {
+			return false
+		}
+		if n.IsTable() {
+			tables++
+		}
+	}
+	return tables <= maxCopied && q.Contains(isStored)
 }

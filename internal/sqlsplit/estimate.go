@@ -17,7 +17,7 @@ const (
 	unblur = 0.75
 
 	rangeShare   = 1.0 / 3
-	betweenShare = 0.15
+	betweenShare = 0.1
 	likeShare    = 0.1
 	nullShare    = 0.05
 	havingShare  = 0.25
@@ -25,8 +25,9 @@ const (
 	// unknownRows is for a query of no table, and unknownValues for a computed key.
 	unknownRows   = 100
 	unknownValues = 200
-	// stateWidth is the bytes of an aggregate's state on the wire.
-	stateWidth = 8
+	// stateWidth and integerWidth are the bytes on the wire of an aggregate's state, and of an integer or a date.
+	stateWidth   = 8
+	integerWidth = 2.5
 	// mostRows keeps a product of many estimates in range.
 	mostRows = 1e30
 )
@@ -59,7 +60,7 @@ func width(c catalog.Column, rows float64) float64 {
 	case c.Type == "BOOLEAN":
 		plain = 0.2
 	case c.Type == "DATE" || strings.HasSuffix(c.Type, "INT") || c.Type == "INTEGER":
-		plain = 3
+		plain = integerWidth
 	case c.Type == "VARCHAR" || c.Type == "BLOB" || c.Type == "JSON" || c.Type == "UUID":
 		plain = 16
 	case strings.ContainsAny(c.Type, "[") || strings.HasPrefix(c.Type, "STRUCT") || strings.HasPrefix(c.Type, "MAP"):
@@ -110,7 +111,12 @@ func spread(expr *sqltree.Node) float64 {
 
 func (s *splitter) keyWidth(expr *sqltree.Node) (bytes float64) {
 	for _, c := range s.columnsIn(expr) {
-		bytes += width(catalog.Column{Type: c.Type}, 0)
+		// Sorted integers travel as the gaps between them.
+		if one := width(catalog.Column{Type: c.Type}, 0); one == integerWidth {
+			bytes += integerWidth / 2
+		} else {
+			bytes += one
+		}
 	}
 	return bytes
 }
@@ -133,6 +139,8 @@ func (s *splitter) selectivity(term *sqltree.Node) float64 {
 			miss *= 1 - s.selectivity(child)
 		}
 		return 1 - miss
+	case "OPERATOR_COALESCE", "OPERATOR_TRY":
+		return s.selectivity(children[0])
 	case "OPERATOR_NOT":
 		return max(1-s.selectivity(children[0]), nullShare)
 	case "COMPARE_EQUAL", "COMPARE_NOT_DISTINCT_FROM":
@@ -159,26 +167,45 @@ func (s *splitter) selectivity(term *sqltree.Node) float64 {
 
 func (s *splitter) selectivityOfAll(terms []*sqltree.Node) float64 {
 	share := 1.0
+	var bounded []*column
 	for _, term := range terms {
-		// A condition on _node has already taken its shards away.
-		if !s.onlyNode(term) {
+		columns := s.columnsIn(term)
+		isBound := len(columns) == 1 && strings.Contains(term.Type(), "THAN")
+		switch {
+		case s.onlyNode(term): // it has already taken its shards away
+		case isBound && slices.Contains(bounded, columns[0]):
+			share *= betweenShare / rangeShare
+		case isBound:
+			share, bounded = share*rangeShare, append(bounded, columns[0])
+		default:
 			share *= s.selectivity(term)
 		}
 	}
 	return share
 }
 
-// counts returns the values of a key in its source after that leaf's filters,
-// and the values from which both sides draw.
-func (k *key) counts() (present, domain float64) {
-	from, to, widest := 1.0, 1.0, 1.0
+// domain returns the values from which both sides of a key draw.
+func (k *key) domain() float64 {
+	from, to, widest, base := 1.0, 1.0, 1.0, mostRows
 	for _, t := range k.terms {
-		from, to, widest = from*t.fromDistinct, to*t.toDistinct, max(widest, t.fromDistinct, t.toDistinct)
+		from, to, widest, base = from*t.fromDistinct, to*t.toDistinct, max(widest, t.fromDistinct, t.toDistinct), min(base, t.base)
 	}
-	// Several columns together are mostly the smaller side's key.
-	domain = max(widest, min(max(from, to), k.from.total(), k.to.total()))
-	from = min(from, domain)
-	return max(-from*math.Expm1(-k.from.rows()/from)*min(1, 1/-math.Expm1(-k.from.total()/from)), 1), domain
+	// Several columns together are mostly the smaller table's key.
+	return max(widest, min(max(from, to), base))
+}
+
+// present returns how many values of a key are in some of the rows of its source.
+func (k *key) present(rows float64) float64 {
+	values := 1.0
+	for _, t := range k.terms {
+		values = min(values*t.fromDistinct, k.domain())
+	}
+	if k.from.table == nil {
+		return max(min(values, rows), 1)
+	}
+	// A value is left if any of its rows is.
+	all := k.from.total()
+	return max(values*(1-math.Pow(1-min(rows/all, 1), max(all/values, 1))), 1)
 }
 
 // estimate fills in a draft's selectivities and rows.
@@ -189,8 +216,7 @@ func (s *splitter) estimate(d *draft) {
 	rows := 1.0
 	for _, p := range d.predicates {
 		if p.on == nil && len(p.keys) > 0 {
-			_, domain := p.keys[0].counts()
-			p.selectivity = 1 / domain
+			p.selectivity = min(max(p.boost, 1)/p.keys[0].domain(), 1)
 		}
 	}
 	for _, l := range d.leaves {
@@ -215,6 +241,7 @@ func (s *splitter) estimate(d *draft) {
 		}
 	}
 	d.rows, d.finish = s.finishRows(d, max(rows, 1))
+	d.rows = cmp.Or(d.known, d.rows)
 }
 
 // fanout returns by how much an attached leaf multiplies the rows that it joins.
@@ -225,10 +252,9 @@ func (b *block) fanout(l *leaf) float64 {
 			if p.on == l && k.to == l {
 				back := key{from: l, to: k.from}
 				for _, t := range k.terms {
-					back.terms = append(back.terms, &keyTerm{fromDistinct: t.toDistinct, toDistinct: t.fromDistinct})
+					back.terms = append(back.terms, &keyTerm{fromDistinct: t.toDistinct, toDistinct: t.fromDistinct, base: t.base})
 				}
-				present, domain := back.counts()
-				matches, found = l.rows()/domain, min(present/domain, 1)
+				matches, found = l.rows()/k.domain(), min(back.present(l.rows())/k.domain(), 1)
 			}
 		}
 	}
@@ -267,7 +293,7 @@ func (s *splitter) finishRows(d *draft, rows float64) (float64, string) {
 	switch {
 	case groupsByAll(q):
 		rows, does = groups(q.Items("select_list")), append(does, "aggregate")
-	case isGrouped(q) || s.calls(q.Get("select_list"), sqltree.Aggregate):
+	case isGrouped(q) || d.merged || s.calls(q.Get("select_list"), sqltree.Aggregate):
 		rows, does = groups(q.Items("group_expressions")), append(does, "aggregate")
 	case modifier(q, "DISTINCT_MODIFIER") != nil:
 		rows, does = groups(q.Items("select_list")), append(does, "distinct")

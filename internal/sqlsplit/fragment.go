@@ -8,18 +8,30 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/sqltree"
 	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/privacy"
+)
+
+const (
+	// textRows is the most rows that are worth making into text before they
+	// travel, which saves the requester a statement.
+	textRows = 5000
+	// A step that is read twice is run twice, and not stored, if it has at most
+	// repeatSteps steps at its site that scan at most repeatRows rows.
+	repeatSteps = 5
+	repeatRows  = 200_000
 )
 
 // Fragment is one statement at one site.
 type Fragment struct {
 	Site int
-	// SQL reads Scans and Pieces by their names, and no other table.
+	// SQL reads Scans and Pieces by their names, and no other table. With none,
+	// the fragment's output is its one piece, as it is.
 	SQL    string
 	Scans  []Scan
 	Pieces []Piece
+	// Text says that the output is the answer, with each value printed.
+	Text bool
 	// Does lists its steps in words, from the first to run.
 	Does []string
 
@@ -28,6 +40,8 @@ type Fragment struct {
 	Rows, Bytes float64
 	Ready       time.Duration
 	Label       privacy.Label
+
+	step *joinplan.Step
 }
 
 // Scan is a fragment's read of its site's own shard.
@@ -36,6 +50,8 @@ type Scan struct {
 	Columns     []string
 	// Schema is the shard's as the plan knew it.
 	Schema uint64
+	// Relies says that the fragment is right only for the rows that proved the query's pairs.
+	Relies bool
 }
 
 // Piece is a fragment's read of an earlier one's output.
@@ -46,23 +62,25 @@ type Piece struct {
 
 type cutter struct {
 	*planner
-	fragments []*Fragment
-	readers   map[*joinplan.Step]int
-	made      map[*joinplan.Step]int
+	plan    *Plan
+	readers map[*joinplan.Step]int
+	made    map[*joinplan.Step]int
 }
 
 // cut makes a fragment of each step whose output leaves its site or is read twice.
-func (pl *planner) cut(plan *joinplan.Plan, requester int) []*Fragment {
-	c := &cutter{planner: pl, readers: map[*joinplan.Step]int{}, made: map[*joinplan.Step]int{}}
-	c.count(plan.Root)
-	root := plan.Root
-	last := c.fragment(root)
-	if root.Site == requester {
-		return c.fragments
+func (pl *planner) cut(plan *Plan, root *joinplan.Step, requester int) {
+	c := &cutter{planner: pl, plan: plan, readers: map[*joinplan.Step]int{}, made: map[*joinplan.Step]int{}}
+	c.count(root)
+	id := c.fragment(root)
+	last := plan.Fragments[id]
+	if last.Text = root.Site == requester || root.Rows <= textRows; root.Site == requester {
+		return
 	}
-	delivery := &Fragment{Site: requester, Does: []string{"deliver"}, Rows: root.Rows, Bytes: root.Bytes, Ready: plan.Time, Label: root.Label}
-	delivery.SQL = delivery.read(last)
-	return append(c.fragments, delivery)
+	delivery := &Fragment{Site: requester, Text: true, Does: []string{"deliver"}, Rows: root.Rows, Bytes: root.Bytes, Ready: plan.Time, Label: root.Label}
+	if sql := delivery.read(id); !last.Text {
+		delivery.SQL = sql
+	}
+	plan.Fragments = append(plan.Fragments, delivery)
 }
 
 func (c *cutter) count(step *joinplan.Step) {
@@ -75,19 +93,47 @@ func (c *cutter) count(step *joinplan.Step) {
 
 func (c *cutter) fragment(step *joinplan.Step) int {
 	if _, ok := c.made[step]; !ok {
-		f := &Fragment{Site: step.Site, Rows: step.Rows, Bytes: step.Bytes, Ready: step.Ready, Label: step.Label}
+		f := &Fragment{Site: step.Site, Rows: step.Rows, Bytes: step.Bytes, Ready: step.Ready, Label: step.Label, step: step}
 		f.SQL = c.sql(step, f)
-		c.made[step], c.fragments = len(c.fragments), append(c.fragments, f)
+		c.made[step], c.plan.Fragments = len(c.plan.Fragments), append(c.plan.Fragments, f)
 	}
 	return c.made[step]
 }
 
 // input returns the query by which fragment f gets a step's rows.
 func (c *cutter) input(step *joinplan.Step, f *Fragment) string {
-	if step.Site == f.Site && c.readers[step] == 1 {
+	// A Bloom filter is read twice by its one reader.
+	once := c.readers[step] == 1 && (step.Op != joinplan.OpKeys || !c.hashed[step.Key])
+	if steps, rows := c.effort(step, f.Site); step.Site == f.Site && (once || steps <= repeatSteps && rows <= repeatRows) {
 		return c.sql(step, f)
 	}
 	return f.read(c.fragment(step))
+}
+
+// effort returns the steps and the scanned rows that it takes to run a step
+// again at a site. They are past any limit if it might give other rows.
+func (c *cutter) effort(step *joinplan.Step, site int) (steps int, rows float64) {
+	if step.Site != site {
+		return 0, 0
+	}
+	switch step.Op {
+	case joinplan.OpScan:
+		if c.leaves[step.Relation].table != nil {
+			return 1, step.Relation.Shards[step.Shard].Scanned
+		}
+	case joinplan.OpJoin, joinplan.OpUnion:
+		// A subquery may sum floats, whose last digit can change from run to run.
+		if l := c.attachedIn(step); l != nil && l.attach.join == "" {
+			break
+		}
+		steps = 1
+		for _, in := range step.Inputs {
+			s, r := c.effort(in, site)
+			steps, rows = steps+s, rows+r
+		}
+		return steps, rows
+	}
+	return repeatSteps + 1, 0
 }
 
 func (f *Fragment) read(fragment int) string {
@@ -99,16 +145,25 @@ func (f *Fragment) read(fragment int) string {
 	return "SELECT * FROM " + piece.Name
 }
 
+func (f *Fragment) note(does string) {
+	if does != "" {
+		f.Does = append(f.Does, does)
+	}
+}
+
 func (c *cutter) sql(step *joinplan.Step, f *Fragment) (sql string) {
+	b, l := c.blocks[step.Block], c.leaves[step.Relation]
+	if step.Op == joinplan.OpReduce {
+		return c.reduce(step, f)
+	}
 	in := make([]string, len(step.Inputs))
 	for i, input := range step.Inputs {
 		in[i] = c.input(input, f)
 	}
-	b, l := c.blocks[step.Block], c.leaves[step.Relation]
 	var does string
 	switch step.Op {
 	case joinplan.OpScan:
-		sql, does = c.scan(step, f), "scan "+l.name
+		sql = c.shardOf(step, f).rows(l, false)
 	case joinplan.OpPartial:
 		sql, does = b.fillJoin(b.partial.shard, in[0]), b.partial.does
 	case joinplan.OpUnion:
@@ -117,122 +172,67 @@ func (c *cutter) sql(step *joinplan.Step, f *Fragment) (sql string) {
 			sql = stub(l.travelling())
 		}
 	case joinplan.OpKeys:
-		sql, does = c.keys[step.Key].take(in[0]), "take keys for "+c.keys[step.Key].to.name
-	case joinplan.OpReduce:
-		sql, does = c.keys[step.Key].reduce(in[0], in[1]), "filter by keys of "+c.keys[step.Key].from.name
+		sql, does = c.keys[step.Key].take(in[0], c.hashed[step.Key]), "take keys for "+c.keys[step.Key].to.name
 	case joinplan.OpJoin:
-		sql, does = c.join(step, in[0], in[1])
+		relations, applied := joinedBy(step, step.Block)
+		var leaves []*leaf
+		for _, r := range relations {
+			leaves = append(leaves, c.leaves[r])
+		}
+		sql, does = b.join(in[0], in[1], joining{leaves, c.attachedIn(step), step.Predicates, applied})
 	case joinplan.OpFinish:
 		sql, does = c.finish(step, in), b.finish
 	}
-	if does != "" {
-		f.Does = append(f.Does, does)
-	}
+	f.note(does)
 	return sql
 }
 
-func ids(columns []*column) (list []string) {
-	for _, c := range columns {
-		list = append(list, sqltree.Ident(c.id))
-	}
-	return list
+func (c *cutter) shardOf(step *joinplan.Step, f *Fragment) *shardReader {
+	return &shardReader{fragment: f, node: c.sites[step.Site].Member.Name, parts: c.shards[step.Relation][step.Shard]}
 }
 
-// filtered returns the leaf's rows, given a query of the columns that it reads.
-func (l *leaf) filtered(rows string) string {
-	if len(l.where) == 0 {
-		return rows
-	}
-	return fmt.Sprintf("SELECT %s FROM (%s)%s", selectList(ids(l.travelling())), rows, clause("WHERE", l.where))
-}
-
-// scan reads a shard as its table: by column name, and in the table's types.
-func (c *cutter) scan(step *joinplan.Step, f *Fragment) string {
-	l, part := c.leaves[step.Relation], c.parts[step.Relation][step.Shard]
-	own := part.Copies[slices.IndexFunc(part.Copies, func(cp catalog.Copy) bool { return cp.Node == c.sites[step.Site].Member.Name })]
-	scan := Scan{Name: "shard" + strconv.Itoa(len(f.Scans)+1), Table: own.Table, Schema: own.Schema()}
-	var list []string
-	for _, col := range l.read() {
-		value := sqltree.Literal(part.Name)
-		if col.index >= 0 {
-			value = fmt.Sprintf("CAST(NULL AS %s)", col.Type)
-			if i := catalog.Find(own.Columns, l.table.Columns[col.index].Name); i >= 0 && own.Columns[i].Type != catalog.Untyped {
-				scan.Columns, value = append(scan.Columns, own.Columns[i].Name), sqltree.Ident(own.Columns[i].Name)
-				if own.Columns[i].Type != col.Type {
-					value = fmt.Sprintf("CAST(%s AS %s)", value, col.Type)
-				}
-			}
+// reduce applies a key filter, as near to the scan as it can.
+func (c *cutter) reduce(step *joinplan.Step, f *Fragment) string {
+	k, hashed, rows := c.keys[step.Key], c.hashed[step.Key], step.Inputs[0]
+	filter := c.input(step.Inputs[1], f)
+	apply := func(rows string) string {
+		if c.plan.Hashes = c.plan.Hashes || hashed; hashed {
+			f.note("filter by hashed keys of " + k.from.name)
+		} else {
+			f.note("filter by keys of " + k.from.name)
 		}
-		list = append(list, value+" AS "+sqltree.Ident(col.id))
+		return k.reduce(rows, filter, hashed)
 	}
-	f.Scans = append(f.Scans, scan)
-	return l.filtered(fmt.Sprintf("SELECT %s FROM %s", selectList(list), scan.Name))
+	if rows.Op != joinplan.OpScan {
+		return apply(c.input(rows, f))
+	}
+	r := c.shardOf(rows, f)
+	r.target, r.reduce = k.innermost(), apply
+	return r.rows(k.to, false)
 }
 
-func (k *key) take(rows string) string {
-	var list []string
-	for i, t := range k.terms {
-		list = append(list, fmt.Sprintf("%s AS key%d", t.fromSQL, i))
-	}
-	return fmt.Sprintf("SELECT DISTINCT %s FROM (%s)", selectList(list), rows)
-}
-
-// reduce compares as the join will, so keys of different types and NULL keys fare the same.
-func (k *key) reduce(rows, keys string) string {
-	var conditions []string
-	for i, t := range k.terms {
-		conditions = append(conditions, fmt.Sprintf("(%s) %s keys.key%d", t.toSQL, t.operator, i))
-	}
-	return fmt.Sprintf("SELECT * FROM (%s) SEMI JOIN (%s) AS keys%s", rows, keys, clause("ON", conditions))
-}
-
-// joined returns the leaves that a step of a block has joined, and the predicates that it has applied.
-func (c *cutter) joined(step *joinplan.Step, of *joinplan.Block) (leaves []*leaf, applied []int) {
+// joinedBy returns the relations that a step of a block has joined, and the predicates that it has applied.
+func joinedBy(step *joinplan.Step, of *joinplan.Block) (relations []*joinplan.Relation, applied []int) {
 	if step.Op != joinplan.OpJoin || step.Block != of {
-		return []*leaf{c.leaves[step.Relation]}, nil
+		return []*joinplan.Relation{step.Relation}, nil
 	}
 	applied = slices.Clone(step.Predicates)
 	for _, in := range step.Inputs {
-		more, done := c.joined(in, of)
-		leaves, applied = append(leaves, more...), append(applied, done...)
+		more, done := joinedBy(in, of)
+		relations, applied = append(relations, more...), append(applied, done...)
 	}
-	return leaves, applied
+	return relations, applied
 }
 
-func (c *cutter) join(step *joinplan.Step, left, right string) (sql, does string) {
-	leaves, applied := c.joined(step, step.Block)
-	var needed []*column
-	for _, l := range leaves {
-		needed = append(needed, l.having(func(col *column) bool {
-			return col.output || slices.ContainsFunc(col.readers, func(p int) bool { return !slices.Contains(applied, p) })
-		})...)
+// attachedIn returns the attached leaf that a step joins, or nil.
+func (c *cutter) attachedIn(step *joinplan.Step) *leaf {
+	if step.Op != joinplan.OpJoin {
+		return nil
 	}
-	var attached *leaf
-	second, _ := c.joined(step.Inputs[1], step.Block)
-	if len(second) == 1 && second[0].attach != nil {
-		attached = second[0]
+	if second, _ := joinedBy(step.Inputs[1], step.Block); len(second) == 1 && second[0].Attach != nil {
+		return c.leaves[second[0]]
 	}
-	var on, where []string
-	for _, i := range step.Predicates {
-		if p := c.blocks[step.Block].predicates[i]; p.on == attached {
-			on = append(on, p.sql)
-		} else {
-			where = append(where, p.sql)
-		}
-	}
-	if len(on) == 0 {
-		on = []string{"true"}
-	}
-	head := fmt.Sprintf("SELECT %s FROM (%s)", selectList(ids(needed)), left)
-	kind := "INNER"
-	if attached != nil {
-		kind = attached.attach.join
-	}
-	if kind == "" {
-		return head + strings.Replace(clause("WHERE", on), sqltree.Ident(attached.hole), "("+right+")", 1) + clause("AND", where), "filter by subquery on " + attached.name
-	}
-	does = strings.TrimPrefix(strings.ToLower(kind)+" join", "inner ")
-	return fmt.Sprintf("%s %s JOIN (%s)%s%s", head, kind, right, clause("ON", on), clause("WHERE", where)), does
+	return nil
 }
 
 func (c *cutter) finish(step *joinplan.Step, in []string) string {
@@ -245,9 +245,8 @@ func (c *cutter) finish(step *joinplan.Step, in []string) string {
 		}
 	}
 	rows := b.fill(top, joined, in)
-	// A block's columns go by position: its own names may repeat.
 	if l := c.leaves[step.Relation]; l != nil {
-		return l.filtered(fmt.Sprintf("SELECT %s FROM (%s) AS block(%s)", selectList(ids(l.read())), rows, selectList(ids(l.columns))))
+		return l.over(rows)
 	}
 	var names, list []string
 	for i, col := range b.columns {

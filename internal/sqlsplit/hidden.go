@@ -2,6 +2,7 @@ package sqlsplit
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/sqltree"
@@ -61,10 +62,14 @@ func (e *exposer) expose(q *sqltree.Node, ctes [][]*sqltree.Node) *sqltree.Node 
 	var hide func(n *sqltree.Node) *sqltree.Node
 	hide = func(n *sqltree.Node) *sqltree.Node {
 		switch {
-		case n.IsQuery() || n.Type() == "PIVOT":
+		case n.IsQuery():
+			return hideFromOuterStars(n, exposed)
+		case n.Type() == "PIVOT":
 			return n
-		case n.Class() == "POSITIONAL_REFERENCE" && original.Type() == "JOIN" && e.err == nil:
-			e.err = n.Errorf("a SELECT over a join cannot use both _node and a column's position; use the column's name")
+		case n.Class() == "POSITIONAL_REFERENCE" && e.err == nil:
+			if index, _ := strconv.Atoi(n.Text("index")); original.Type() == "JOIN" || index > len(e.columnsOf(original, ctes)) {
+				e.err = n.Errorf("beside _node, a position must be one of a single table's columns\nUse the column's name.")
+			}
 		case n.Class() == "STAR":
 			return hideFromStar(n.Map(hide), exposed)
 		}
@@ -153,6 +158,17 @@ func (e *exposer) columnsOf(item *sqltree.Node, ctes [][]*sqltree.Node) (names [
 		names = append(names, c.Name)
 	}
 	return names
+}
+
+// hideFromOuterStars deals with a subquery's t.*, where t is a table of the query around it.
+func hideFromOuterStars(sub *sqltree.Node, exposed []*sqltree.Node) *sqltree.Node {
+	return rewrite(sub, func(n *sqltree.Node) *sqltree.Node {
+		alias := n.Text("relation_name")
+		if alias == "" || sub.Contains(func(item *sqltree.Node) bool { return item.Class() == "" && sqltree.Same(aliasOf(item), alias) }) {
+			return n
+		}
+		return hideFromStar(n, exposed)
+	})
 }
 
 func hideFromStar(star *sqltree.Node, exposed []*sqltree.Node) *sqltree.Node {

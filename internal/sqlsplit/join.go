@@ -41,6 +41,14 @@ func namesIn(root *sqltree.Node) map[string]bool {
 	return names
 }
 
+// asRewrittenJoin is asJoin, with as much of the work as can be moved to the shards.
+func (s *splitter) asRewrittenJoin(q *sqltree.Node) *draft {
+	if d := s.asJoin(q); d != nil && s.fuse(d) && s.early(d) {
+		return d
+	}
+	return nil
+}
+
 // asJoin splits a SELECT into leaves that may be joined in any order, and a top.
 func (s *splitter) asJoin(q *sqltree.Node) *draft {
 	if q.Type() != "SELECT_NODE" || len(q.CTEs()) > 0 || q.Get("sample") != nil || !q.Get("from_table").Contains(isStored) {
@@ -61,6 +69,7 @@ func (j *join) draft() *draft {
 	if len(j.leaves) > joinplan.MaxRelations {
 		return nil
 	}
+	j.deduce()
 	return &draft{block: block{leaves: j.leaves, predicates: j.withKeys(), hole: j.unique("join")}}
 }
 
@@ -98,7 +107,7 @@ func (j *join) fromLeaf(item *sqltree.Node) (*leaf, *scope) {
 		return nil, nil
 	}
 	j.leaves = append(j.leaves, l)
-	return l, scopeOf(item.Alias(), fields)
+	return l, scopeOf(aliasOf(item), fields)
 }
 
 // nameFields names an item's fields as DuckDB does, with its aliases and no duplicate.
@@ -228,7 +237,7 @@ func merge(item *sqltree.Node, left, right *scope) (*scope, []*sqltree.Node) {
 // attach makes l the inner side of a join. A condition on l alone filters it
 // first. Any other stays in ON, where it removes no row of the kept side.
 func (j *join) attach(l *leaf, kind string, conditions []*sqltree.Node, kept *leaf) {
-	l.attach = &attachment{join: kind}
+	l.attach = &attachment{join: kind, exists: kind != "LEFT"}
 	for _, term := range conditions {
 		others := without(j.leavesIn(term), l)
 		if len(others) == 0 {
@@ -245,11 +254,20 @@ func (j *join) attach(l *leaf, kind string, conditions []*sqltree.Node, kept *le
 
 // where takes the terms of a WHERE that it can, and returns the rest.
 func (j *join) where(clause *sqltree.Node, sc *scope) (rest []*sqltree.Node) {
-	for _, term := range sqltree.Conjuncts(clause) {
-		if resolved := j.resolve(term, sc, 0); resolved != nil {
-			j.filter(resolved, j.leaves[0])
-		} else if !j.subquery(term, sc) {
+	terms := sqltree.Conjuncts(clause)
+	guarded := len(j.leaves) > 1 || slices.ContainsFunc(terms, func(term *sqltree.Node) bool { return j.resolve(term, sc, 0) == nil })
+	for _, term := range terms {
+		switch resolved := j.resolve(term, sc, 0); {
+		case resolved == nil:
+			if !j.subquery(term, sc) {
+				rest = append(rest, term)
+			}
+		case guarded && isRisky(resolved) && len(j.leavesIn(resolved)) == 1:
+			// A join or another term may be what keeps it from the rows on which it would fail.
+			j.filter(tolerant(resolved), j.leaves[0])
 			rest = append(rest, term)
+		default:
+			j.filter(resolved, j.leaves[0])
 		}
 	}
 	return rest

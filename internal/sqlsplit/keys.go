@@ -1,7 +1,9 @@
 package sqlsplit
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/edged/edged/internal/sqltree"
 )
@@ -22,6 +24,7 @@ func (j *join) withKeys() (merged []*predicate) {
 			continue
 		}
 		merged[i].expr = sqltree.And(merged[i].expr, p.expr)
+		merged[i].boost = max(merged[i].boost, p.boost)
 		merged[i].keys = mergeKeys(merged[i].keys, p.keys)
 	}
 	return merged
@@ -69,10 +72,72 @@ func (s *splitter) keysOf(term *sqltree.Node, on *leaf, semi bool) (keys []*key)
 		free := on == nil && source.attach == nil || semi && source == on
 		if target == on || free && target.attach == nil {
 			keys = append(keys, &key{from: source, to: target, terms: []*keyTerm{{
-				from: from, to: to, operator: operator,
+				from: from, to: to, operator: operator, hashAs: s.hashType(from, to), toColumns: s.columnsIn(to),
 				fromDistinct: s.distinct(from), toDistinct: s.distinct(to), width: s.keyWidth(from),
+				base: min(s.columnsIn(from)[0].base, s.columnsIn(to)[0].base),
 			}}})
 		}
 	}
 	return keys
+}
+
+// hashType returns a type in which two columns hash alike whenever they are equal, or "".
+func (s *splitter) hashType(a, b *sqltree.Node) string {
+	if !s.alike(a, b) {
+		return ""
+	}
+	switch typ := s.columnOf(a).Type; typ {
+	case "TINYINT", "SMALLINT", "INTEGER", "BIGINT":
+		return "BIGINT"
+	case "VARCHAR", "BLOB", "UUID", "DATE", "TIMESTAMP":
+		return typ
+	}
+	return ""
+}
+
+const (
+	// hashSlots is the slots of a Bloom filter for each key. It has one hash
+	// function, and travels as the sorted gaps between its set bits.
+	hashSlots = 64
+	// hashWidth is the bytes that then stand for one key.
+	hashWidth = 1.1
+)
+
+func (k *key) hashable() bool {
+	return !slices.ContainsFunc(k.terms, func(t *keyTerm) bool { return t.hashAs == "" })
+}
+
+func (k *key) hash(side func(*keyTerm) string) string {
+	var list []string
+	for _, t := range k.terms {
+		list = append(list, fmt.Sprintf("CAST(%s AS %s)", side(t), t.hashAs))
+	}
+	return "hash(" + strings.Join(list, ", ") + ")"
+}
+
+// take returns the query of a filter for the keys of some rows. Sorted keys compress best.
+func (k *key) take(rows string, hashed bool) string {
+	if hashed {
+		return fmt.Sprintf("SELECT DISTINCT hash %% slots AS slot, slots FROM (SELECT hash, CAST(%d * count(*) OVER () AS UBIGINT) AS slots FROM (SELECT DISTINCT %s AS hash FROM (%s))) ORDER BY slot",
+			hashSlots, k.hash(func(t *keyTerm) string { return t.fromSQL }), rows)
+	}
+	var list []string
+	for i, t := range k.terms {
+		list = append(list, fmt.Sprintf("%s AS key%d", t.fromSQL, i))
+	}
+	return fmt.Sprintf("SELECT DISTINCT %s FROM (%s) ORDER BY ALL", selectList(list), rows)
+}
+
+// reduce returns the rows that pass a filter. It compares as the join will, so
+// keys of different types and NULL keys fare the same.
+func (k *key) reduce(rows, filter string, hashed bool) string {
+	var conditions []string
+	for i, t := range k.terms {
+		conditions = append(conditions, fmt.Sprintf("(%s) %s keys.key%d", t.toSQL, t.operator, i))
+	}
+	if hashed {
+		slots := fmt.Sprintf("(SELECT max(slots) FROM (%s))", filter)
+		return fmt.Sprintf("SELECT * FROM (%s) WHERE %s %% %s IN (SELECT slot FROM (%s))", rows, k.hash(func(t *keyTerm) string { return t.toSQL }), slots, filter)
+	}
+	return fmt.Sprintf("SELECT * FROM (%s) SEMI JOIN (%s) AS keys%s", rows, filter, clause("ON", conditions))
 }

@@ -10,7 +10,13 @@ import (
 )
 
 func (s *splitter) addColumn(l *leaf, c catalog.Column, index int) {
-	col := &column{Column: c, id: s.unique(c.Name), leaf: l, index: index}
+	col := &column{Column: c, id: s.unique(c.Name), leaf: l, index: index, base: unknownRows}
+	if l.table != nil || l.block != nil {
+		col.base = l.total()
+	}
+	if l.table != nil && index >= 0 {
+		col.origin = originOf(l.table, index)
+	}
 	s.columns[col.id] = col
 	l.columns = append(l.columns, col)
 }
@@ -46,9 +52,11 @@ func (s *splitter) blockLeaf(name string, query *sqltree.Node) *leaf {
 	if err != nil {
 		return nil
 	}
-	l := &leaf{name: name, block: b}
+	l := &leaf{name: name, block: b, local: b.origins != nil && len(b.leaves[0].shards()) > 1}
 	for i, c := range b.columns {
-		s.addColumn(l, c, i)
+		if s.addColumn(l, c, i); l.local {
+			l.columns[i].origin = b.origins[i]
+		}
 	}
 	return l
 }

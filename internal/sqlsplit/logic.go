@@ -37,6 +37,27 @@ func cannotFail(term *sqltree.Node) bool {
 	})
 }
 
+// partialFunctions fail on values that data commonly has.
+var partialFunctions = []string{"ln", "log", "log10", "log2", "make_date", "make_timestamp", "sqrt", "strptime"}
+
+// isRisky reports whether a condition divides by, casts or parses a column.
+func isRisky(term *sqltree.Node) bool {
+	return term.Contains(func(n *sqltree.Node) bool {
+		if args := n.Args(); slices.Contains([]string{"/", "//", "%"}, n.Function()) && len(args) == 2 {
+			n = args[1]
+		} else if (n.Class() != "CAST" || n.Bool("try_cast")) && !slices.Contains(partialFunctions, n.Function()) {
+			return false
+		}
+		return n.Contains((*sqltree.Node).IsColumn)
+	})
+}
+
+// tolerant returns a condition that drops only the rows for which term is surely not true.
+func tolerant(term *sqltree.Node) *sqltree.Node {
+	// The inner coalesce tells a NULL from a failure.
+	return sqltree.Coalesce(sqltree.Try(sqltree.Coalesce(term, sqltree.Equal(sqltree.Int(0), sqltree.Int(1)))), sqltree.True())
+}
+
 // implied returns conditions that follow from an OR and read fewer leaves: the
 // terms that all its branches share, and for each leaf the OR of its own terms.
 func (s *splitter) implied(or *sqltree.Node) (implied []*sqltree.Node) {

@@ -44,9 +44,7 @@ func (s *splitter) partialOf(d *draft) *partial {
 	}
 	h := &halver{splitter: s, d: d, scope: scopeOf(d.wrap.alias, fields).within(q)}
 	rest := q.With("from_table", nil).With("where_clause", nil)
-	// A subquery that is not just an input may aggregate the outer rows.
-	correlated := rest.Contains(func(n *sqltree.Node) bool { return n.Class() == "SUBQUERY" && !h.isInput(n.Query()) })
-	if correlated || s.calls(rest, sqltree.Volatile|sqltree.Opaque) {
+	if d.hasCorrelated(rest) || s.calls(rest, sqltree.Volatile|sqltree.Opaque) {
 		return nil
 	}
 	shard := sqltree.Select(q.Get("from_table"))
@@ -58,13 +56,14 @@ func (s *splitter) partialOf(d *draft) *partial {
 	}
 	var p *partial
 	switch {
+	case s.mayNotGroup(rest):
 	case isGrouped(q) || s.calls(rest, sqltree.Aggregate):
 		h.groupKeys(q)
 		p = h.grouped(shard, rest.Map(h.takeAggregates))
 	case s.calls(rest, sqltree.Window|sqltree.Unnest):
 	case modifier(q, "DISTINCT_MODIFIER") != nil:
 		h.addKeys(q.Items("select_list")...)
-		h.addKeys(h.orderKeys(q)...)
+		h.addKeys(orderKeys(q)...)
 		for _, target := range modifier(q, "DISTINCT_MODIFIER").Items("distinct_on_targets") {
 			h.addKeys(selected(q, target, true))
 		}
@@ -72,16 +71,21 @@ func (s *splitter) partialOf(d *draft) *partial {
 	default:
 		p = h.limited(shard, rest)
 	}
-	if p == nil || s.check(&d.block, p.top, p.empty, d.columns) != nil {
+	if p == nil {
+		return nil
+	}
+	if _, err := s.check(&d.block, p.top, p.empty, d.columns); err != nil {
 		return nil
 	}
 	return p
 }
 
-func (h *halver) isInput(q *sqltree.Node) bool {
-	list := q.Items("select_list")
-	return isFlat(q) && q.Get("where_clause") == nil && len(list) == 1 && isPlainStar(list[0]) &&
-		slices.ContainsFunc(h.d.inputs, func(l *leaf) bool { return l.hole == q.Text("from_table", "table_name") })
+// mayNotGroup reports whether a top has GROUP BY ALL and no aggregate. With no
+// column to group by either, DuckDB keeps every row.
+func (s *splitter) mayNotGroup(top *sqltree.Node) bool {
+	return groupsByAll(top) && !s.calls(top, sqltree.Aggregate) && !slices.ContainsFunc(top.Items("select_list"), func(item *sqltree.Node) bool {
+		return len(item.Names()) > 1 || item.IsColumn() && !slices.Contains(valueFunctions, sqltree.Fold(item.Names()[0])) && !containsName(aliasesOf(top), item.Names()[0])
+	})
 }
 
 func modifier(q *sqltree.Node, typ string) *sqltree.Node {
@@ -114,6 +118,13 @@ func (h *halver) groupKeys(q *sqltree.Node) {
 	if !groupsByAll(q) {
 		return
 	}
+	// DuckDB adds the columns of HAVING and its kin to ALL.
+	h.addKeys(h.columnsOutsideAggregates(sqltree.List(q.Get("having"), q.Get("qualify")))...)
+	for _, key := range orderKeys(q) {
+		if !slices.Contains(q.Items("select_list"), key) && !slices.ContainsFunc(q.Items("select_list"), func(item *sqltree.Node) bool { return sqltree.Shape(item) == sqltree.Shape(key) }) {
+			h.addKeys(h.columnsOutsideAggregates(key)...)
+		}
+	}
 	for _, item := range q.Items("select_list") {
 		if h.calls(item, sqltree.Aggregate|sqltree.Window) {
 			h.addKeys(h.columnsOutsideAggregates(item)...)
@@ -124,7 +135,7 @@ func (h *halver) groupKeys(q *sqltree.Node) {
 }
 
 // orderKeys returns what each term of ORDER BY sorts by.
-func (h *halver) orderKeys(q *sqltree.Node) (keys []*sqltree.Node) {
+func orderKeys(q *sqltree.Node) (keys []*sqltree.Node) {
 	order := modifier(q, "ORDER_MODIFIER")
 	if ordersByAll(order) {
 		return q.Items("select_list")
@@ -215,12 +226,12 @@ func (h *halver) grouped(shard, top *sqltree.Node) *partial {
 	for _, key := range h.keys {
 		p.rows *= h.d.wrap.distinct(key)
 	}
-	states, merges := h.states(shard)
-	if h.failed {
+	states, merges, ok := h.states(h.aggregates, h.holes, shard.Get("from_table"), h.d.hole, stub(h.d.joined()), false)
+	if !ok {
 		return nil
 	}
 	for _, hole := range h.holes {
-		list = append(list, sqltree.Column(hole).As(hole+"state"))
+		list = append(list, sqltree.Column(hole).As(stateOf(hole)))
 		p.width += stateWidth
 	}
 	if len(list) == 0 {
@@ -237,28 +248,36 @@ func (h *halver) grouped(shard, top *sqltree.Node) *partial {
 // limited has each shard yield only the rows that could be among the top's first.
 func (h *halver) limited(shard, top *sqltree.Node) *partial {
 	limit, ok := limitOf(top)
-	if !ok {
+	modifiers := h.firstRows(top, h.scope, limit)
+	if !ok || modifiers == nil {
 		return nil
-	}
-	var orders []*sqltree.Node
-	terms := modifier(top, "ORDER_MODIFIER").Items("orders")
-	for i, key := range h.orderKeys(top) {
-		if key = h.resolve(key.As(""), h.scope, 0); key == nil {
-			return nil
-		}
-		if len(h.columnsOutsideAggregates(key)) > 0 {
-			orders = append(orders, terms[min(i, len(terms)-1)].With("expression", key))
-		}
 	}
 	p := &partial{does: fmt.Sprintf("first %d rows", limit), rows: float64(limit)}
 	for _, f := range h.scope.star {
 		p.width += h.d.wrap.width(f.expr)
 	}
+	return h.print(p, shard.With("select_list", sqltree.List(sqltree.Star())).With("modifiers", modifiers), top, nil, nil)
+}
+
+// firstRows returns the ORDER BY and LIMIT that take a top's first rows from its
+// input, or nil if its order does not resolve.
+func (s *splitter) firstRows(top *sqltree.Node, sc *scope, limit int) *sqltree.Node {
+	var orders []*sqltree.Node
+	terms := modifier(top, "ORDER_MODIFIER").Items("orders")
+	for i, key := range orderKeys(top) {
+		if key = s.resolve(key.As(""), sc, 0); key == nil {
+			return nil
+		}
+		// A constant would be taken for a position.
+		if key.Contains((*sqltree.Node).IsColumn) {
+			orders = append(orders, terms[min(i, len(terms)-1)].With("expression", key))
+		}
+	}
 	modifiers := []*sqltree.Node{modifier(top, "LIMIT_MODIFIER").With("limit", sqltree.Int(limit)).With("offset", nil)}
 	if len(orders) > 0 {
 		modifiers = slices.Insert(modifiers, 0, modifier(top, "ORDER_MODIFIER").With("orders", sqltree.List(orders...)))
 	}
-	return h.print(p, shard.With("select_list", sqltree.List(sqltree.Star())).With("modifiers", sqltree.List(modifiers...)), top, nil, nil)
+	return sqltree.List(modifiers...)
 }
 
 // limitOf returns LIMIT plus OFFSET, where both are plain numbers.

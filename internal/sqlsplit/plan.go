@@ -11,107 +11,150 @@ import (
 
 // Placement says where a shard can be read now, and under which label.
 type Placement struct {
-	Copies []catalog.Copy
-	Label  privacy.Label
+	Nodes []string
+	Label privacy.Label
 }
 
 // Plan is a query as fragments, each after those whose output it reads. The
-// last yields the result at the requester.
+// last yields the result at the requester. It is immutable.
 type Plan struct {
 	Fragments []*Fragment
 	// Time is the estimated response time.
 	Time time.Duration
 	// Exact says that the search left no plan out.
 	Exact bool
+	// Hashes says that the sites must all have the same hash function.
+	Hashes bool
+
+	planner *planner
 }
 
 // planner holds what maps a joinplan problem back to the query.
 type planner struct {
 	sites  []joinplan.Site
 	placed map[*catalog.Part]Placement
+	facts  Facts
+	off    Rules
+
 	blocks map[*joinplan.Block]*block
 	leaves map[*joinplan.Relation]*leaf
-	parts  map[*joinplan.Relation][]*catalog.Part
+	shards map[*joinplan.Relation][][]*catalog.Part
 	keys   map[*joinplan.Key]*key
+	hashed map[*joinplan.Key]bool
+	// assumed and factors are the rows and the corrections that the plan was made with.
+	assumed map[*joinplan.Relation]float64
+	factors map[*predicate]float64
 }
 
 // Plan finds the fastest permitted plan in the cluster that p describes. A shard
 // that is not placed is left out of the answer. Its errors are joinplan's.
-func (q *Query) Plan(p joinplan.Problem, placed map[*catalog.Part]Placement) (*Plan, error) {
+func (q *Query) Plan(p joinplan.Problem, placed map[*catalog.Part]Placement, facts Facts) (*Plan, error) {
 	pl := &planner{
-		sites: p.Sites, placed: placed,
-		blocks: map[*joinplan.Block]*block{}, leaves: map[*joinplan.Relation]*leaf{},
-		parts: map[*joinplan.Relation][]*catalog.Part{}, keys: map[*joinplan.Key]*key{},
+		sites: p.Sites, placed: placed, facts: facts, off: q.off,
+		blocks: map[*joinplan.Block]*block{}, leaves: map[*joinplan.Relation]*leaf{}, shards: map[*joinplan.Relation][][]*catalog.Part{},
+		keys: map[*joinplan.Key]*key{}, hashed: map[*joinplan.Key]bool{},
+		assumed: map[*joinplan.Relation]float64{}, factors: map[*predicate]float64{},
 	}
-	p.Query = pl.block(q.root)
+	p.Query, p.NoKeyFilters = pl.block(q.root), q.off&KeyFilters != 0
+	if q.off&Blocks != 0 {
+		p.Query.Width = mostRows // so that the answer is not worth sending
+	}
 	steps, err := joinplan.Search(p)
 	if err != nil {
 		return nil, err
 	}
-	return &Plan{Fragments: pl.cut(steps, p.Requester), Time: steps.Time, Exact: steps.Exact}, nil
+	plan := &Plan{Time: steps.Time, Exact: steps.Exact, planner: pl}
+	pl.cut(plan, steps.Root, p.Requester)
+	return plan, nil
 }
 
 func (pl *planner) block(b *block) *joinplan.Block {
 	out := &joinplan.Block{
-		Relations: make([]joinplan.Relation, len(b.leaves)), Inputs: make([]joinplan.Relation, len(b.inputs)), Rows: b.rows,
+		Relations: make([]joinplan.Relation, len(b.leaves)), Inputs: make([]joinplan.Relation, len(b.inputs)), Rows: pl.known(b.signature, b.rows),
 	}
 	pl.blocks[out] = b
-	indexes := func(leaves ...*leaf) (list []int) {
-		for _, l := range leaves {
-			list = append(list, slices.Index(b.leaves, l))
-		}
-		return list
-	}
 	for i, l := range b.leaves {
 		pl.relation(&out.Relations[i], l)
 		if l.attach != nil {
-			out.Relations[i].Attach = &joinplan.Attach{Needs: indexes(l.attach.needs...), Fanout: l.attach.fanout}
+			out.Relations[i].Attach = &joinplan.Attach{Needs: b.indexes(l.attach.needs...), Fanout: l.attach.fanout}
 		}
 	}
 	for i, l := range b.inputs {
 		pl.relation(&out.Inputs[i], l)
 	}
 	for _, p := range b.predicates {
-		keys := make([]joinplan.Key, len(p.keys))
-		for i, k := range p.keys {
-			keys[i] = joinplan.Key{From: indexes(k.from)[0], To: indexes(k.to)[0]}
-			keys[i].FromDistinct, keys[i].Domain = k.counts()
-			for _, t := range k.terms {
-				keys[i].Width += t.width
-			}
-			pl.keys[&keys[i]] = k
-		}
-		out.Predicates = append(out.Predicates, joinplan.Predicate{Relations: indexes(p.leaves...), Selectivity: p.selectivity, Keys: keys})
+		out.Predicates = append(out.Predicates, pl.predicate(b, p))
 	}
 	for _, c := range b.columns {
-		out.Width += width(c, b.rows)
+		out.Width += width(c, out.Rows)
 	}
 	if b.partial != nil {
-		out.Partial = &joinplan.Partial{Rows: min(b.partial.rows, mostRows), Width: b.partial.width}
+		out.Partial = &joinplan.Partial{Rows: pl.known(b.signature+"partial", min(b.partial.rows, mostRows)), Width: b.partial.width}
+	}
+	return out
+}
+
+func (b *block) indexes(leaves ...*leaf) (list []int) {
+	for _, l := range leaves {
+		list = append(list, slices.Index(b.leaves, l))
+	}
+	return list
+}
+
+func (pl *planner) predicate(b *block, p *predicate) joinplan.Predicate {
+	pl.factors[p] = min(pl.known(p.signature, 1), 1/p.selectivity)
+	out := joinplan.Predicate{Relations: b.indexes(p.leaves...), Selectivity: min(p.selectivity*pl.factors[p], 1), Keys: make([]joinplan.Key, len(p.keys))}
+	for i, k := range p.keys {
+		var exact, target float64
+		for _, t := range k.terms {
+			exact += t.width
+		}
+		for _, c := range k.to.travelling() {
+			target += c.width() * pl.rows(k.to)
+		}
+		key := &out.Keys[i]
+		*key = joinplan.Key{
+			From: b.indexes(k.from)[0], To: b.indexes(k.to)[0], Domain: k.domain() / max(p.boost, 1),
+			FromDistinct: k.present(pl.rows(k.from)), Width: pl.known(k.signature(p), exact),
+		}
+		// A Bloom filter is smaller, and lets a share of the other rows through.
+		if pl.off&HashedKeys == 0 && k.hashable() && key.FromDistinct*(key.Width-2*hashWidth) > target/hashSlots {
+			key.Width, pl.hashed[key] = hashWidth, true
+		}
+		pl.keys[key] = k
 	}
 	return out
 }
 
 func (pl *planner) relation(r *joinplan.Relation, l *leaf) {
-	pl.leaves[r], r.Name = l, l.name
+	pl.leaves[r], pl.assumed[r], r.Name = l, pl.rows(l), l.name
 	for _, c := range l.travelling() {
-		r.Columns = append(r.Columns, joinplan.Column{Width: c.width(), Output: c.output, Predicates: c.readers})
+		r.Columns = append(r.Columns, joinplan.Column{Width: width(c.Column, pl.rows(l)), Output: c.output, Predicates: c.readers})
 	}
-	if l.block != nil {
+	if !l.sharded() {
 		r.Block = pl.block(l.block)
-		r.Block.Rows = l.rows()
+		r.Block.Rows = pl.rows(l)
 		return
 	}
-	for _, part := range l.parts {
-		place, ok := pl.placed[part]
-		if !ok {
+	var scanned float64
+	for _, parts := range l.shards() {
+		shard := joinplan.Shard{Name: parts[0].Name}
+		for _, part := range parts {
+			scanned += float64(part.Rows()) * unblur
+		}
+		parts = slices.DeleteFunc(parts, func(part *catalog.Part) bool { return pl.placed[part].Nodes == nil })
+		if len(parts) == 0 {
 			continue
 		}
-		rows := float64(part.Rows()) * unblur
-		shard := joinplan.Shard{Name: part.Name, Label: place.Label, Scanned: rows, Rows: max(rows*l.selectivity, 1)}
-		for _, cp := range place.Copies {
-			shard.Copies = append(shard.Copies, slices.IndexFunc(pl.sites, func(s joinplan.Site) bool { return s.Member.Name == cp.Node }))
+		for _, part := range parts {
+			shard.Scanned, shard.Label = shard.Scanned+float64(part.Rows())*unblur, shard.Label.Join(pl.placed[part].Label)
 		}
-		r.Shards, pl.parts[r] = append(r.Shards, shard), append(pl.parts[r], part)
+		for _, node := range pl.placed[parts[0]].Nodes {
+			shard.Copies = append(shard.Copies, slices.IndexFunc(pl.sites, func(s joinplan.Site) bool { return s.Member.Name == node }))
+		}
+		r.Shards, pl.shards[r] = append(r.Shards, shard), append(pl.shards[r], parts)
+	}
+	for i := range r.Shards {
+		r.Shards[i].Rows = max(pl.rows(l)*r.Shards[i].Scanned/max(scanned, 1), 1)
 	}
 }

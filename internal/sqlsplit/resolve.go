@@ -16,9 +16,10 @@ type UnknownTable struct {
 func (e *UnknownTable) Error() string { return "the cluster has no table " + sqltree.Ident(e.Name) }
 
 // Resolve gives each table in the query a schema and an alias, so that from here
-// on a name with no schema is a CTE.
-func Resolve(query *sqltree.Node, tables catalog.Catalog) (*sqltree.Node, error) {
-	var err error
+// on a name with no schema is a CTE. It also removes the spellings that would
+// hide a column or the clock from us.
+func Resolve(query *sqltree.Node, tables catalog.Catalog, d Dialect) (*sqltree.Node, error) {
+	query, err := pinNames(query, d)
 	query = sqltree.MapTables(query, nil, func(ref *sqltree.Node, cte *sqltree.CTE) *sqltree.Node {
 		if cte != nil {
 			return ref
@@ -34,12 +35,47 @@ func Resolve(query *sqltree.Node, tables catalog.Catalog) (*sqltree.Node, error)
 		return aliased(ref).Renamed(sqltree.PlainSchema, t.Name)
 	})
 	return rewrite(query, func(n *sqltree.Node) *sqltree.Node {
+		if n.Function() != "" {
+			return plainCall(n)
+		}
 		// main.t.a would not find t under its alias.
 		if names := unqualified(n.Names()); len(names) > 1 && len(names) < len(n.Names()) && tables.Table(names[0]) != nil {
 			return n.With("column_names", sqltree.Strings(names...))
 		}
 		return n
 	}), err
+}
+
+// pinNames gives an alias to each select item whose text we will change, since a
+// column with none is named after its text.
+func pinNames(query *sqltree.Node, d Dialect) (*sqltree.Node, error) {
+	hidden := namesNode(query)
+	names := map[*sqltree.Node]*string{}
+	out := printer{}
+	for q := range query.All() {
+		for _, item := range q.Items("select_list") {
+			changes := hidden || item.Contains(func(n *sqltree.Node) bool { return n.IsTable() || n.Function() != "" && plainCall(n) != n })
+			expands := item.Class() != "SUBQUERY" && item.Contains(func(n *sqltree.Node) bool {
+				return n.Class() == "STAR" && (n == item || n.Bool("columns")) || n.Function() == "unnest"
+			})
+			if changes && !expands && nameOf(item) == "" && item.Class() != "POSITIONAL_REFERENCE" && !slices.ContainsFunc(item.Args(), func(n *sqltree.Node) bool { return n.Class() == "STAR" }) {
+				names[item] = new(string)
+				out.expr(item, names[item])
+			}
+		}
+	}
+	if len(names) == 0 {
+		return query, nil
+	}
+	err := out.run(d)
+	var pin func(n *sqltree.Node) *sqltree.Node
+	pin = func(n *sqltree.Node) *sqltree.Node {
+		if name := names[n]; name != nil {
+			return n.Map(pin).As(*name)
+		}
+		return n.Map(pin)
+	}
+	return pin(query), err
 }
 
 // unqualified drops the names of DuckDB's default database and schema from a path.
@@ -86,12 +122,9 @@ func rewrite(n *sqltree.Node, f func(*sqltree.Node) *sqltree.Node) *sqltree.Node
 	return f(n.Map(func(child *sqltree.Node) *sqltree.Node { return rewrite(child, f) }))
 }
 
-// normalize removes the spellings that hide a column or the clock from us.
-func (s *splitter) normalize(query *sqltree.Node) *sqltree.Node {
+// narrowExists takes the star out of EXISTS, which reads no column.
+func narrowExists(query *sqltree.Node) *sqltree.Node {
 	return rewrite(query, func(n *sqltree.Node) *sqltree.Node {
-		if n.Function() != "" {
-			return plainCall(n)
-		}
 		inner := n.Query()
 		if list := inner.Items("select_list"); n.Text("subquery_type") == "EXISTS" && len(list) == 1 && isPlainStar(list[0]) && isFlat(inner) {
 			return n.WithQuery(inner.With("select_list", sqltree.List(sqltree.Int(1))))

@@ -45,11 +45,15 @@ func fieldsOf(l *leaf) (fields []*field) {
 // within returns the scope as the clauses of q see it.
 func (sc *scope) within(q *sqltree.Node) *scope {
 	inner := *sc
-	inner.aliases = nil
-	for _, item := range q.Items("select_list") {
-		inner.aliases = append(inner.aliases, item.Alias())
-	}
+	inner.aliases = aliasesOf(q)
 	return &inner
+}
+
+func aliasesOf(q *sqltree.Node) (aliases []string) {
+	for _, item := range q.Items("select_list") {
+		aliases = append(aliases, item.Alias())
+	}
+	return aliases
 }
 
 func named(fields []*field, name string) []*field {

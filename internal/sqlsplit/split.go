@@ -19,12 +19,14 @@
 //  2. Split: make a block of each SELECT. One that cannot be taken apart runs
 //     whole, over inputs that are filtered and pruned. Each block is bound again
 //     and must yield the types that the original did, or a plainer way is tried.
+//     Rules then move work towards the shards.
 //  3. Plan: estimate, ask joinplan, and cut its steps into fragments where data
 //     crosses a link.
 package sqlsplit
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -49,6 +51,9 @@ type Dialect interface {
 // valid for as long as the catalog does.
 type Query struct {
 	root *block
+	off  Rules
+	// Asked holds each pair on which the split turned, and whether it was proven.
+	Asked map[Pair]bool
 }
 
 // Read is a shard that a query needs.
@@ -59,13 +64,17 @@ type Read struct {
 
 type splitter struct {
 	Dialect
+	Options
+	asked   map[Pair]bool
 	catalog catalog.Catalog
 	// mark is in every name that we make, and in no text of the user's.
 	mark  string
 	names int
+	// numbers matches what makes those names unique.
+	numbers *regexp.Regexp
 	// declared holds every folded name that the query or its tables define.
 	declared map[string]bool
-	// whole says that a collation is in play. A type does not show it, so it
+	// whole forbids blocks, as a collation does: a type does not show one, so it
 	// would be lost wherever a value was cut off from its consumer.
 	whole bool
 
@@ -76,10 +85,10 @@ type splitter struct {
 }
 
 // Split splits a query that came from Resolve, and that binds.
-func Split(query *sqltree.Node, tables catalog.Catalog, d Dialect) (*Query, error) {
+func Split(query *sqltree.Node, tables catalog.Catalog, d Dialect, opts Options) (*Query, error) {
 	s := &splitter{
-		Dialect: d, catalog: tables, mark: "#",
-		whole:     query.Contains(func(n *sqltree.Node) bool { return n.Class() == "COLLATE" }),
+		Dialect: d, Options: opts, asked: map[Pair]bool{}, catalog: tables, mark: "#",
+		whole:     opts.Off&Blocks != 0 || query.Contains(func(n *sqltree.Node) bool { return n.Class() == "COLLATE" }),
 		columns:   map[string]*column{},
 		described: map[*sqltree.Node][]catalog.Column{},
 		blocks:    map[*sqltree.Node]*block{},
@@ -95,11 +104,14 @@ func Split(query *sqltree.Node, tables catalog.Catalog, d Dialect) (*Query, erro
 	for strings.Contains(text, s.mark) {
 		s.mark += "#"
 	}
-	root, err := s.block(s.inlineCTEs(s.normalize(query)))
+	if query = s.inlineCTEs(narrowExists(query)); s.uses(Pushdown) && !s.whole {
+		query = s.pushDown(query)
+	}
+	root, err := s.block(query)
 	if err != nil {
 		return nil, err
 	}
-	return &Query{root: root}, root.conflict()
+	return &Query{root: root, off: opts.Off, Asked: s.asked}, root.conflict()
 }
 
 // Reads lists the shards that the query needs, each once.
@@ -152,9 +164,9 @@ func (s *splitter) block(query *sqltree.Node) (*block, error) {
 		_, err := describe(s, query)
 		return nil, fmt.Errorf("the query does not bind once it is rewritten: %w", err)
 	}
-	ways := []func(*sqltree.Node) *draft{s.asJoin, s.overBlocks, s.overScans}
+	ways := []func(*sqltree.Node) *draft{s.asRewrittenJoin, s.asJoin, s.overBlocks, s.overScans}
 	if s.whole {
-		ways = ways[2:]
+		ways = ways[3:]
 	}
 	var err error
 	for _, way := range ways {

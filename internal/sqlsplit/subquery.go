@@ -47,7 +47,7 @@ func (j *join) subquery(term *sqltree.Node, sc *scope) bool {
 	if len(needs) == 0 {
 		return false
 	}
-	l.attach, p.leaves = &attachment{needs: needs, fanout: 0.5}, append(slices.Clip(needs), l)
+	l.attach, p.leaves = &attachment{needs: needs, fanout: unknownShare, exists: sub.Text("subquery_type") != "SCALAR"}, append(slices.Clip(needs), l)
 
 	// Only where a row needs a match to pass may the leaf's keys shrink the other side.
 	semi := frame == marker && sub.Text("subquery_type") != "SCALAR"
@@ -155,6 +155,9 @@ func (j *join) asLeaf(columns []*column) *leaf {
 		c.output = true
 		list, want = append(list, c.ref()), append(want, c.Column)
 	}
+	if !j.fuse(d) {
+		return nil
+	}
 	d.tree = sqltree.Select(sqltree.Table(d.hole), list...)
 	b, err := j.seal(d, want)
 	if err != nil {
@@ -162,7 +165,7 @@ func (j *join) asLeaf(columns []*column) *leaf {
 	}
 	l := &leaf{name: "subquery", block: b}
 	for i, c := range columns {
-		l.columns = append(l.columns, &column{Column: c.Column, id: c.id, leaf: l, index: i})
+		l.columns = append(l.columns, &column{Column: c.Column, id: c.id, leaf: l, index: i, base: c.base})
 		j.columns[c.id] = l.columns[i]
 	}
 	return l

@@ -28,7 +28,7 @@ func (j *join) finish(q *sqltree.Node, sc *scope) *draft {
 		return nil
 	}
 	w := &wrap{join: j, alias: j.unique("from"), scope: sc, names: map[*field]string{}}
-	list := w.selectList(q.Items("select_list"))
+	list := w.selectList(q)
 	modifiers := q.Get("modifiers").Map(func(m *sqltree.Node) *sqltree.Node {
 		if ordersByAll(m) {
 			return m
@@ -41,46 +41,81 @@ func (j *join) finish(q *sqltree.Node, sc *scope) *draft {
 	if w.lost {
 		return nil
 	}
-	offered := []*sqltree.Node{}
 	for _, f := range w.fields {
-		offered = append(offered, f.expr.As(w.names[f]))
 		for _, c := range j.columnsIn(f.expr) {
 			c.output = true
 		}
 	}
-	if len(offered) == 0 {
-		offered = append(offered, sqltree.Int(1).As(j.unique("row")))
-	}
-	lift := lifter{splitter: j.splitter, draft: d, blocks: true}
-	d.wrap = w
-	d.tree = q.Map(lift.node).With("from_table", sqltree.Derived(sqltree.Select(sqltree.Table(d.hole), offered...)).As(w.alias))
+	lift := j.newLifter(d, true)
+	d.wrap, d.tree = w, q.Map(lift.node).With("from_table", w.from(d.hole))
 	return d
 }
 
-func (w *wrap) selectList(items []*sqltree.Node) (list []*sqltree.Node) {
-	// ORDER BY finds a select item by its column's name, so one that is offered
-	// under another needs the first as an alias.
-	keepName := func(ref *sqltree.Node, name string) *sqltree.Node {
-		if names := ref.Names(); ref.Alias() == "" && !sqltree.Same(names[len(names)-1], name) {
-			return ref.As(name)
-		}
-		return ref
+// from returns the wrap as an item of FROM, over the table hole.
+func (w *wrap) from(hole string) *sqltree.Node {
+	var offered []*sqltree.Node
+	for _, f := range w.fields {
+		offered = append(offered, f.expr.As(w.names[f]))
 	}
-	for _, item := range items {
-		switch {
-		case item.Class() == "STAR":
-			fields := w.scope.expand(item)
-			w.lost = w.lost || len(fields) == 0
-			for _, f := range fields {
-				list = append(list, keepName(sqltree.Column(w.alias, w.offer(f)), f.name))
-			}
-		case item.IsColumn():
-			list = append(list, keepName(w.rewrite(item, nil), item.Names()[len(item.Names())-1]))
-		default:
-			list = append(list, w.rewrite(item, nil))
+	if len(offered) == 0 {
+		offered = append(offered, sqltree.Int(1).As(w.unique("row")))
+	}
+	return sqltree.Derived(sqltree.Select(sqltree.Table(hole), offered...)).As(w.alias)
+}
+
+// sources returns the scope in which the names of the top q resolve to leaves' columns.
+func (w *wrap) sources(q *sqltree.Node) *scope {
+	var fields []*field
+	for _, f := range w.fields {
+		fields = append(fields, &field{w.names[f], f.expr})
+	}
+	return scopeOf(w.alias, fields).within(q)
+}
+
+// hasCorrelated reports whether part of the top has a subquery that is not just
+// one of its inputs. Such a one may read, or aggregate, the join's rows.
+func (d *draft) hasCorrelated(n *sqltree.Node) bool {
+	return n.Contains(func(sub *sqltree.Node) bool {
+		q := sub.Query()
+		list := q.Items("select_list")
+		return sub.Class() == "SUBQUERY" && (!isFlat(q) || q.Get("where_clause") != nil || len(list) != 1 || !isPlainStar(list[0]) ||
+			!slices.ContainsFunc(d.inputs, func(l *leaf) bool { return l.hole == q.Text("from_table", "table_name") }))
+	})
+}
+
+func (w *wrap) selectList(q *sqltree.Node) (list []*sqltree.Node) {
+	var names []string // what each item is called
+	for _, item := range q.Items("select_list") {
+		if item.Class() != "STAR" {
+			list, names = append(list, w.rewrite(item, nil)), append(names, nameOf(item))
+			continue
 		}
+		fields := w.scope.expand(item)
+		w.lost = w.lost || len(fields) == 0
+		for _, f := range fields {
+			list, names = append(list, sqltree.Column(w.alias, w.offer(f))), append(names, f.name)
+		}
+	}
+	// Later clauses can find a select item by its column's name, which one that is
+	// offered under another has lost. An alias gives it back, but would outrank
+	// anything else of that name.
+	later := q.With("select_list", nil).With("from_table", nil).With("where_clause", nil)
+	for i, name := range names {
+		if sqltree.Same(nameOf(list[i]), name) || !later.Contains(func(n *sqltree.Node) bool { return len(n.Names()) == 1 && sqltree.Same(n.Names()[0], name) }) {
+			continue
+		}
+		w.lost = w.lost || len(named(w.scope.star, name)) < 2 || containsName(names[:i], name) || containsName(names[i+1:], name)
+		list[i] = list[i].As(name)
 	}
 	return list
+}
+
+// nameOf returns a select item's alias or its column's name, or "".
+func nameOf(item *sqltree.Node) string {
+	if names := item.Names(); item.Alias() == "" && len(names) > 0 {
+		return names[len(names)-1]
+	}
+	return item.Alias()
 }
 
 // offer returns the name under which the top reads a field: its own, if that

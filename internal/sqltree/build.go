@@ -24,6 +24,17 @@ func Int(i int) *Node {
 	return expression("CONSTANT", "VALUE_CONSTANT").With("literal", literal)
 }
 
+// Coalesce returns the first of the values that is not NULL.
+func Coalesce(values ...*Node) *Node {
+	return expression("OPERATOR", "OPERATOR_COALESCE").With("children", List(values...))
+}
+
+// Try returns the value, or NULL where it would fail.
+func Try(value *Node) *Node { return expression("OPERATOR", "OPERATOR_TRY").With("children", List(value)) }
+
+// True returns a condition that always holds.
+func True() *Node { return Equal(Int(1), Int(1)) }
+
 // Text returns a string literal.
 func Text(s string) *Node {
 	return expression("CONSTANT", "VALUE_CONSTANT").With("literal", object().With("kind", String("STRING")).With("text", String(s)))

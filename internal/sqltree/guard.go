@@ -47,13 +47,13 @@ func Guard(query *Node) error {
 		switch {
 		case n.IsQuery() && !slices.Contains([]string{"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"}, n.Type()):
 			verb, _, _ := strings.Cut(n.Type(), "_")
-			return n.Errorf("edged is read-only, so a query cannot hold %s", verb)
+			return n.Errorf("edged is read-only, so a query cannot hold %s\nChange the table's files instead.", verb)
 		case n.Type() == "TABLE_FUNCTION" && !IsGenerator(n.Get("function").Function()):
-			return n.Get("function").Errorf("%s() is closed to queries, which read only the cluster's tables", n.Get("function").Function())
+			return n.Get("function").Errorf("%s() is closed to queries, which read only the cluster's tables\nTo read a file, declare it as a table in a node's edged.toml.", n.Get("function").Function())
 		case IsIntrospector(n.Function()):
 			return n.Errorf("%s() is closed to queries, which cannot read or change a node's settings", n.Function())
 		case n.Type() == "SHOW_REF" && n.Get("query") == nil:
-			return n.Errorf("SHOW reads a node's own state, which is closed to queries; `edged tables` lists the tables")
+			return n.Errorf("SHOW reads a node's own state, which is closed to queries\n`edged tables` lists the tables.")
 		case n.Class() == "PARAMETER":
 			return n.Errorf("the query has a parameter, and no value for it")
 		}

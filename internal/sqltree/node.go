@@ -198,6 +198,12 @@ func (n *Node) Map(f func(*Node) *Node) *Node {
 	return out
 }
 
+// Clone returns a copy that shares no array or object with n.
+func (n *Node) Clone() *Node {
+	out := *n.Map((*Node).Clone)
+	return &out
+}
+
 // Walk calls visit on the objects of the tree, parents first. It skips the
 // children of one for which visit returns false.
 func (n *Node) Walk(visit func(*Node) bool) {

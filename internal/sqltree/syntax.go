@@ -98,7 +98,7 @@ func Shape(n *Node) string {
 		if n.IsColumn() {
 			return String(Fold(Strings(n.Names()...).JSON()))
 		}
-		if n.Class() != "" {
+		if n.Class() != "" || n.Get("query_location") != nil {
 			n = n.With("query_location", nil).With("query_location_length", nil)
 		}
 		return n.Map(strip)

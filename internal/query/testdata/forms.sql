@@ -218,3 +218,22 @@ SELECT e FROM (SELECT DISTINCT city::ENUM('c2', 'c1', 'c0') AS e FROM dept) JOIN
 SELECT id::VARIANT, union_value(k := id), row(id, name), map([id], [name]), id::BIT, name::BLOB, TIMETZ '12:00:00+02', [id, id]::INT[2] FROM dept;
 SELECT u.k FROM (SELECT DISTINCT union_value(k := dept) AS u FROM emp) JOIN dept ON id = 1;
 SELECT DISTINCT hired::TIMESTAMP::TIMESTAMPTZ, hired::TIMESTAMP_S, to_json(info) FROM emp WHERE id < 9;
+
+-- Names that mean one thing in ORDER BY or HAVING, and another in FROM.
+SELECT id, d.id FROM emp e LEFT JOIN dept d USING (id) ORDER BY id DESC;
+SELECT sum(pay) AS id, d.id FROM emp e JOIN dept d ON e.dept = d.id GROUP BY d.id ORDER BY id;
+SELECT dept, count(*) FROM emp GROUP BY ALL HAVING dept > 3;
+SELECT 'emp' FROM emp GROUP BY ALL;
+SELECT 'emp', count(*) FROM emp WHERE id < 0 GROUP BY ALL;
+SELECT info.id, e.id FROM emp e FULL JOIN dept info ON e.dept = info.id;
+SELECT (SELECT max(id) FROM dept) + dept, count(*) FROM emp GROUP BY (SELECT max(id) FROM dept) + dept;
+
+-- Spellings that must survive being printed and parsed again.
+SELECT e.id, t.* FROM emp e, unnest(e.tags) WITH ORDINALITY AS t(tag, n) WHERE e.id < 9;
+WITH RECURSIVE r(k, v) USING KEY (k) AS (SELECT id, 0 FROM dept UNION SELECT k, v + 1 FROM r WHERE v < 3) FROM r;
+SELECT b'101', 1e400, -1e400, id FROM dept;
+
+-- A condition that can fail must not meet rows that a join would have removed.
+SELECT e.id FROM emp e JOIN dept d ON e.id = d.id WHERE CASE WHEN e.id < 100 THEN true ELSE error('no') END;
+SELECT id FROM (SELECT id, name FROM emp WHERE id < 0) WHERE name::INTEGER > 0;
+SELECT id FROM (SELECT id, CASE WHEN id < 5 THEN id::VARCHAR END AS n FROM emp) WHERE n::INTEGER > 2;

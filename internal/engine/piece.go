@@ -1,0 +1,136 @@
+package engine
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/spool"
+	"github.com/edged/edged/internal/sqltree"
+)
+
+// Encoding is the form of a piece's bytes.
+type Encoding uint8
+
+// The encodings. The Parquet ones trade processor time for size.
+const (
+	ParquetFast Encoding = iota
+	Parquet
+	ParquetSmall
+	// Text is a line of JSON for each row, with each value as DuckDB prints it.
+	Text
+	TextZstd
+)
+
+var copyOptions = [...]string{
+	ParquetFast:  parquetOptions + "snappy",
+	Parquet:      parquetOptions + "zstd, COMPRESSION_LEVEL 1",
+	ParquetSmall: parquetOptions + "zstd, COMPRESSION_LEVEL 9",
+	Text:         "json",
+	TextZstd:     "json",
+}
+
+// Version 2 has the delta encodings, which shrink sorted keys by a quarter or more.
+const parquetOptions = "parquet, PARQUET_VERSION V2, WRITE_BLOOM_FILTER false, COMPRESSION "
+
+// IsText reports whether a piece in the encoding is an answer, and not an input.
+func (e Encoding) IsText() bool { return e == Text || e == TextZstd }
+
+// Piece is a fragment's output.
+type Piece struct {
+	Columns  []catalog.Column
+	Encoding Encoding
+	Rows     int64
+	Data     *spool.File
+}
+
+// inexact matches the types that Parquet would round or cannot hold. As text they lose nothing.
+var inexact = regexp.MustCompile(`HUGEINT|INTERVAL|TIME WITH TIME ZONE|STRUCT(\(\)|[^(]|$)`)
+
+// encoded returns the query that gives the rows of another in a form that the encoding keeps whole.
+func (e Encoding) encoded(query string, columns []catalog.Column) string {
+	var names, values []string
+	for i, col := range columns {
+		name := fmt.Sprintf("c%d", i)
+		if names, values = append(names, name), append(values, name); e.IsText() || inexact.MatchString(col.Type) {
+			values[i] = fmt.Sprintf("CAST(%s AS VARCHAR)", name)
+		}
+		if !e.IsText() {
+			values[i] += " AS " + name
+		}
+	}
+	list := strings.Join(values, ", ")
+	if e.IsText() {
+		list = "[" + list + "] AS row"
+	}
+	return fmt.Sprintf("SELECT %s FROM (%s) AS fragment(%s)", list, query, strings.Join(names, ", "))
+}
+
+// Input returns a Parquet piece as an input. Its types must be sound.
+func (p *Piece) Input(name string) Input {
+	var list []string
+	for i, c := range p.Columns {
+		list = append(list, fmt.Sprintf("CAST(c%d AS %s) AS %s", i, c.Type, sqltree.Ident(c.Name)))
+	}
+	return Input{name, p.Columns, fmt.Sprintf("SELECT %s FROM read_parquet('%s')", strings.Join(list, ", "), p.Data.Path())}
+}
+
+// maxWindow bounds the memory that another node's zstd can ask of us.
+const maxWindow = 16 << 20
+
+// textPackers compress TextZstd, since DuckDB compresses nothing that it writes to a pipe.
+var textPackers = sync.Pool{New: func() any {
+	w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(256<<10), zstd.WithLowerEncoderMem(true)) // only a wrong option is an error
+	return w
+}}
+
+// through calls write with the writer that takes DuckDB's output for the encoding.
+func (e Encoding) through(into io.Writer, write func(io.Writer) error) error {
+	if e != TextZstd {
+		return write(into)
+	}
+	packer := textPackers.Get().(*zstd.Encoder)
+	defer textPackers.Put(packer)
+	packer.Reset(into)
+	if err := write(packer); err != nil {
+		return err
+	}
+	return packer.Close()
+}
+
+// ReadText calls each for every row of a text piece. A nil value is NULL.
+func (p *Piece) ReadText(each func(row []*string) error) error {
+	var r io.Reader = bufio.NewReader(p.Data.Reader())
+	if p.Encoding == TextZstd {
+		unpacked, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxWindow))
+		if err != nil {
+			return err
+		}
+		defer unpacked.Close()
+		r = unpacked
+	}
+	for dec := json.NewDecoder(r); ; {
+		var line struct {
+			Row []*string `json:"row"`
+		}
+		switch err := dec.Decode(&line); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case len(line.Row) != len(p.Columns):
+			return fmt.Errorf("a row of the answer has %d values for %d columns", len(line.Row), len(p.Columns))
+		}
+		if err := each(line.Row); err != nil {
+			return err
+		}
+	}
+}

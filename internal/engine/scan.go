@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/sqltree"
+)
+
+// ErrStale says that a shard is not as a plan assumed: it is gone, or
+// unavailable, or has other columns. The node's advert says which.
+var ErrStale = errors.New("a shard has changed since the query was planned")
+
+// Scan is a shard's rows as they are now, held until Close.
+type Scan struct {
+	catalog.Shard
+	version *version
+}
+
+// Scan returns the node's shard of a table, or ErrStale unless it has the given schema.
+func (ts *Tables) Scan(ctx context.Context, name string, schema uint64) (*Scan, error) {
+	ts.mu.Lock()
+	t := ts.find(name)
+	ts.mu.Unlock()
+	if t == nil {
+		return nil, ErrStale
+	}
+	if ts.refresh(ctx, t, true); ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if t.current == nil || t.shard().Schema() != schema {
+		return nil, ErrStale
+	}
+	t.current.users.Add(1)
+	return &Scan{t.shard(), t.current}, nil
+}
+
+// Input returns the named columns, and no others, as a fragment's input.
+func (s *Scan) Input(name string, columns []string) (Input, error) {
+	in := Input{name: name}
+	var list []string
+	for _, column := range columns {
+		i := catalog.Find(s.Columns, column)
+		if i < 0 {
+			return in, fmt.Errorf("table %s has no column %s", s.Table, column)
+		}
+		in.columns, list = append(in.columns, s.Columns[i]), append(list, sqltree.Ident(s.Columns[i].Name))
+	}
+	if len(list) == 0 {
+		in.columns, list = []catalog.Column{{Name: "row", Type: "BOOLEAN"}}, []string{`true AS "row"`}
+	}
+	in.rows = fmt.Sprintf("SELECT %s FROM %s", strings.Join(list, ", "), s.version.from)
+	return in, nil
+}
+
+// Token is the same for two scans only if their rows are.
+func (s *Scan) Token() uint64 { return s.version.token }
+
+// Held returns ErrStale if files that were read in place have changed since the scan began.
+func (s *Scan) Held() error {
+	if !s.version.stored() && slices.ContainsFunc(s.version.files, file.hasChanged) {
+		return ErrStale
+	}
+	return nil
+}
+
+// Close lets go of the rows.
+func (s *Scan) Close() { s.version.release() }

@@ -1,0 +1,117 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/joinplan"
+)
+
+const (
+	// maxAttempts bounds the plans made for one query.
+	maxAttempts = 8
+	// refreshTimeout bounds the wait for fresh adverts before a query is given up.
+	refreshTimeout = 3 * time.Second
+)
+
+// statement is a request, and what its failed attempts have shown.
+type statement struct {
+	Request
+	off switches
+	// witness asks for the versions of the shards that are read.
+	witness bool
+	// lost holds the sites that stopped answering, and cut the links that failed.
+	lost map[string]error
+	cut  map[route]bool
+	// adjust, if set, changes what the planner is told of the cluster. No answer may depend on it.
+	adjust func(*joinplan.Problem)
+}
+
+// setback is a failure after which another plan may succeed. With no other field
+// set, it is one that fresher adverts may cure.
+type setback struct {
+	// err is what to tell the user if none does.
+	err error
+	// lost is a site that stopped answering, changed one that is not as its
+	// advert said, and wanted one that is thought to be down.
+	lost, changed, wanted string
+	// cut is a direct link that failed.
+	cut route
+	// without is what the next plan must not use.
+	without switches
+}
+
+func (s *setback) Error() string { return fmt.Sprint(s.err) }
+
+// attempt plans a query and, if asked, runs it. It goes round again for as long
+// as a failure teaches it something.
+func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, *outcome, error) {
+	off, err := switchedOff(st.Without)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, done, err := s.begin(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer done()
+	st.off, st.lost, st.cut = st.off.and(off), map[string]error{}, map[route]bool{}
+	s.refresh(ctx, func(n discovery.Node) bool { return n.Alive && n.Stale })
+	for attempt, refreshed := 1, false; ; attempt++ {
+		var out *outcome
+		p, err := s.plan(ctx, st)
+		if err == nil && run {
+			if out, err = s.execute(ctx, p); err == nil {
+				s.learn(p, out)
+				s.proveLater(p)
+			}
+		}
+		if err == nil {
+			return p, out, nil
+		}
+		if ctx.Err() != nil {
+			return p, nil, context.Cause(ctx)
+		}
+		setback, ok := errors.AsType[*setback](err)
+		if !ok {
+			return p, nil, err
+		}
+		switch {
+		case attempt == maxAttempts:
+			return p, nil, setback.err
+		case setback.without != switches{}:
+			st.off = st.off.and(setback.without)
+		case setback.lost != "":
+			st.lost[setback.lost] = setback.err
+		case setback.cut != route{}:
+			st.cut[setback.cut], st.off.detours = true, true
+		case setback.changed != "":
+			s.refresh(ctx, func(n discovery.Node) bool { return n.Member.Name == setback.changed })
+		case refreshed:
+			return p, nil, setback.err
+		default:
+			// The change that would let this query run may be only a moment old.
+			refreshed = true
+			s.refresh(ctx, func(n discovery.Node) bool {
+				return st.lost[n.Member.Name] == nil && (n.Alive || n.Member.Name == setback.wanted)
+			})
+		}
+	}
+}
+
+func (s *Service) refresh(ctx context.Context, which func(discovery.Node) bool) {
+	var names []string
+	for _, n := range s.cluster.Snapshot().Nodes {
+		if which(n) {
+			names = append(names, n.Member.Name)
+		}
+	}
+	if len(names) > 0 {
+		ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
+		defer cancel()
+		_ = s.cluster.Refresh(ctx, names...) // planning reports a node that is needed and still missing
+	}
+}

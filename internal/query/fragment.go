@@ -1,0 +1,126 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/internal/sqltree"
+)
+
+// pinned is a shard's rows as the run first found them.
+type pinned struct {
+	// load sets the rest, once.
+	load func() error
+	scan *engine.Scan
+	mark exchange.Mark
+}
+
+func (r *run) pin(in sqlsplit.Scan) {
+	p := &pinned{}
+	p.load = sync.OnceValue(func() (err error) {
+		if p.scan, err = r.engine.Scan(r.ctx, in.Table, in.Schema); err == nil {
+			_, v := r.look(r.ctx)
+			p.mark = exchange.Mark{Label: v.strictest(catalog.Copy{Node: r.name(), Shard: p.scan.Shard}), Tables: []string{p.scan.Table}}
+		}
+		return err
+	})
+	r.shards[sqltree.Fold(in.Table)] = p
+}
+
+// outdated says that a table's rows are not those for which a plan was proven right.
+type outdated struct{ table string }
+
+func (o *outdated) Error() string { return fmt.Sprintf("table %s has changed", o.table) }
+
+// inputs waits for all that a fragment reads, and keeps in from what it has got.
+func (r *run) inputs(f fragment, from *lineage) (inputs []engine.Input, err error) {
+	for _, in := range f.Scans {
+		shard := r.shards[sqltree.Fold(in.Table)]
+		if err := shard.load(); err != nil {
+			return nil, err
+		}
+		read, now := lineage{mark: shard.mark}, version{r.name(), shard.scan.Table, shard.scan.Token()}
+		if r.Witness {
+			read.trail.Versions = []version{now}
+		}
+		if from.add(read); in.Relies && !slices.Contains(r.Versions, now) {
+			return nil, &outdated{now.Table}
+		}
+		input, err := shard.scan.Input(in.Name, in.Columns)
+		if err != nil {
+			return nil, err
+		}
+		inputs = append(inputs, input)
+	}
+	for _, in := range f.Pieces {
+		sl := r.slots[in.Fragment]
+		select {
+		case <-sl.filled:
+		case <-r.ctx.Done():
+			return nil, context.Cause(r.ctx)
+		}
+		from.add(sl.lineage)
+		inputs = append(inputs, sl.piece.Input(in.Name))
+	}
+	return inputs, nil
+}
+
+// fragment runs one fragment, and has its output sent on as it is made.
+func (r *run) fragment(f fragment, from *lineage) error {
+	inputs, err := r.inputs(f, from)
+	if err != nil {
+		return err
+	}
+	// The coordinator learns whether and when the fragment fails, which is data too.
+	if err := r.door.Permit(r.pass, r.coordinator, from.mark); err != nil {
+		return err
+	}
+	sl := r.slots[f.ID]
+	if f.SQL == "" {
+		sl.piece = r.slots[f.Pieces[0].Fragment].piece
+	} else if err := r.produce(f, inputs, from.mark); err != nil {
+		return err
+	}
+	from.add(lineage{trail: trail{Measured: []Measurement{{f.ID, sl.piece.Rows, sl.piece.Data.Size(), time.Since(r.began)}}}})
+	sl.lineage = *from
+	close(sl.filled)
+	return nil
+}
+
+// produce writes a fragment's output into its slot.
+func (r *run) produce(f fragment, inputs []engine.Input, mark exchange.Mark) error {
+	encoding := r.encoding(f, mark)
+	checked, err := r.engine.Check(r.ctx, engine.Fragment{SQL: f.SQL, Inputs: inputs, Clock: r.Clock, Encoding: encoding})
+	if err != nil {
+		return err
+	}
+	data, err := r.engine.Spool.New()
+	if err != nil {
+		return err
+	}
+	sl := r.slots[f.ID]
+	sl.piece = &engine.Piece{Columns: checked.Columns(), Encoding: encoding, Data: data}
+	out := newOutflow(f.ID, sl, mark)
+	for _, to := range f.To {
+		r.working.Go(func() {
+			if err := r.send(to, out); err != nil {
+				r.fail(err, mark)
+			}
+		})
+	}
+	sl.piece.Rows, err = r.engine.Run(r.ctx, checked, out)
+	// A file that changed while it was read explains any error, and spoils any output.
+	for _, in := range f.Scans {
+		if stale := r.shards[sqltree.Fold(in.Table)].scan.Held(); stale != nil {
+			return stale
+		}
+	}
+	return err
+}

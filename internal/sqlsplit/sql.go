@@ -1,0 +1,168 @@
+package sqlsplit
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/sqltree"
+)
+
+func ids(columns []*column) (list []string) {
+	for _, c := range columns {
+		list = append(list, sqltree.Ident(c.id))
+	}
+	return list
+}
+
+// filtered returns the leaf's rows, given a query of the columns that it reads.
+func (l *leaf) filtered(rows string) string {
+	if len(l.where) == 0 {
+		return rows
+	}
+	return fmt.Sprintf("SELECT %s FROM (%s)%s", selectList(ids(l.travelling())), rows, clause("WHERE", l.where))
+}
+
+// over returns the leaf's rows, given its block's. Those go by position, as a block's own names may repeat.
+func (l *leaf) over(rows string) string {
+	return l.filtered(fmt.Sprintf("SELECT %s FROM (%s) AS block(%s)", selectList(ids(l.read())), rows, selectList(ids(l.columns))))
+}
+
+// joining is one join of a block.
+type joining struct {
+	// leaves are those of both its inputs, and attached the second input if that is an attached leaf.
+	leaves   []*leaf
+	attached *leaf
+	// predicates are those that it applies, and applied those and all beneath it.
+	predicates, applied []int
+}
+
+func (b *block) join(left, right string, j joining) (sql, does string) {
+	var needed []*column
+	for _, l := range j.leaves {
+		needed = append(needed, l.having(func(col *column) bool {
+			return col.output || slices.ContainsFunc(col.readers, func(p int) bool { return !slices.Contains(j.applied, p) })
+		})...)
+	}
+	var on, where []string
+	for _, i := range j.predicates {
+		if p := b.predicates[i]; p.on == j.attached {
+			on = append(on, p.sql)
+		} else {
+			where = append(where, p.sql)
+		}
+	}
+	if len(on) == 0 {
+		on = []string{"true"}
+	}
+	head := fmt.Sprintf("SELECT %s FROM (%s)", selectList(ids(needed)), left)
+	kind := "INNER"
+	if j.attached != nil {
+		kind = j.attached.attach.join
+	}
+	if kind == "" {
+		return head + strings.Replace(clause("WHERE", on), sqltree.Ident(j.attached.hole), "("+right+")", 1) + clause("AND", where), "filter by subquery on " + j.attached.name
+	}
+	does = strings.TrimPrefix(strings.ToLower(kind)+" join", "inner ")
+	return fmt.Sprintf("%s %s JOIN (%s)%s%s", head, kind, right, clause("ON", on), clause("WHERE", where)), does
+}
+
+// innermost returns the deepest leaf to which a key filter can be applied with the same effect.
+func (k *key) innermost() *leaf {
+	target := k.to
+	for {
+		var inner []*leaf
+		for _, t := range k.terms {
+			for _, c := range t.toColumns {
+				i := slices.IndexFunc(target.columns, func(own *column) bool { return own.id == c.id })
+				if target.columns[i].inner == nil {
+					return target
+				}
+				inner = including(inner, target.columns[i].inner.leaf)
+			}
+		}
+		if len(inner) != 1 || inner[0].attach != nil || target.block.ordered {
+			return target
+		}
+		target = inner[0]
+	}
+}
+
+// shardReader writes the SQL by which one node makes its share of a sharded leaf.
+type shardReader struct {
+	fragment *Fragment
+	node     string
+	parts    []*catalog.Part
+	// reduce, if set, is applied to the rows of target.
+	target *leaf
+	reduce func(rows string) string
+}
+
+func (r *shardReader) rows(l *leaf, relies bool) (sql string) {
+	if l.table != nil {
+		sql = r.scan(l, relies)
+	} else {
+		sql = l.over(l.block.fill(l.block.top, r.join(l.block, relies || l.block.proven), nil))
+		r.fragment.note(l.block.finish)
+	}
+	if l == r.target {
+		return r.reduce(sql)
+	}
+	return sql
+}
+
+// join joins a local block's leaves as they come, which puts each after those that it needs.
+func (r *shardReader) join(b *block, relies bool) string {
+	sql := r.rows(b.leaves[0], relies)
+	var applied []int
+	for n := 2; n <= len(b.leaves); n++ {
+		j := joining{leaves: b.leaves[:n]}
+		if b.leaves[n-1].attach != nil {
+			j.attached = b.leaves[n-1]
+		}
+		for i, p := range b.predicates {
+			if !slices.Contains(applied, i) && len(including(j.leaves, p.leaves...)) == n {
+				j.predicates, applied = append(j.predicates, i), append(applied, i)
+			}
+		}
+		j.applied = applied
+		var does string
+		sql, does = b.join(sql, r.rows(b.leaves[n-1], relies), j)
+		r.fragment.note(does + " within the shard")
+	}
+	return sql
+}
+
+// scan reads the node's shard as its table: by column name, and in the table's types.
+func (r *shardReader) scan(l *leaf, relies bool) string {
+	at := slices.IndexFunc(l.parts, func(part *catalog.Part) bool { return slices.Contains(r.parts, part) })
+	if at < 0 {
+		return stub(l.travelling())
+	}
+	part := l.parts[at]
+	own := part.Copies[slices.IndexFunc(part.Copies, func(cp catalog.Copy) bool { return cp.Node == r.node })]
+	scan := Scan{Name: "shard" + strconv.Itoa(len(r.fragment.Scans)+1), Table: own.Table, Schema: own.Schema(), Relies: relies}
+	var list []string
+	for _, col := range l.read() {
+		value := sqltree.Literal(part.Name)
+		if col.index >= 0 {
+			value = fmt.Sprintf("CAST(NULL AS %s)", col.Type)
+			if i := catalog.Find(own.Columns, l.table.Columns[col.index].Name); i >= 0 && own.Columns[i].Type != catalog.Untyped {
+				scan.Columns, value = append(scan.Columns, own.Columns[i].Name), sqltree.Ident(own.Columns[i].Name)
+				if own.Columns[i].Type != col.Type {
+					// A cast would parse text as JSON, where we want it as a JSON string.
+					if strings.Contains(col.Type, "JSON") {
+						value = "to_json(" + value + ")"
+					}
+					value = fmt.Sprintf("CAST(%s AS %s)", value, col.Type)
+				}
+			}
+		}
+		list = append(list, value+" AS "+sqltree.Ident(col.id))
+	}
+	r.fragment.Scans = append(r.fragment.Scans, scan)
+	r.fragment.note("scan " + l.name)
+	return l.filtered(fmt.Sprintf("SELECT %s FROM %s", selectList(list), scan.Name))
+}
