@@ -66,7 +66,7 @@ func TestAggregatesAndLimits(t *testing.T) {
 	c.gives(t, "SELECT g, sum(v) FROM t WHERE g <> 'x' GROUP BY g ORDER BY 2 DESC LIMIT 1", "z,8")
 	c.gives(t, "SELECT count(*), count(v), sum(v), avg(v), min(v) FROM t WHERE v > 99", "0,0,NULL,NULL,NULL")
 	c.gives(t, "SELECT count(*), sum(v) FROM t WHERE _node = 'nowhere'", "0,NULL")
-	c.gives(t, "SELECT x.to_json() FROM t x WHERE _node <> 'c' AND v = 1", `{"g":"x","v":1}`)
+	c.gives(t, "SELECT x.to_json() FROM t x WHERE _node <> 'c' AND v = 9", `{"g":"x","v":9}`)
 	c.gives(t, "SELECT count(*), sum(v) FROM t WHERE _node = 'c'", "0,NULL")
 	c.gives(t, "SELECT g, count(*) FROM t WHERE _node = 'nowhere' GROUP BY g", "")
 
