@@ -52,13 +52,16 @@ func (t trial) measureEdged(ctx context.Context, run *report.Run) error {
 	for _, name := range t.edgedSystems() {
 		system := report.System{Name: name, Version: status.Version, Results: map[int]report.Result{}}
 		ask := t.askEdged(client, name)
+		if err := t.warmUp(ctx, ask, system.Results); err != nil {
+			return err
+		}
 		for _, q := range t.queries {
-			result, err := t.once(ctx, ask, q)
-			if err == nil && result.Failure == "" && !result.TimedOut {
-				result, err = t.best(ctx, ask, q)
-			}
-			if err != nil {
-				return err
+			result := system.Results[q.Number]
+			if first := result.MS; result.Failure == "" && !result.TimedOut {
+				if result, err = t.best(ctx, ask, q); err != nil {
+					return err
+				}
+				result.FirstMS = first
 			}
 			system.Results[q.Number] = result
 			t.progress(name, q, result)
@@ -80,8 +83,18 @@ func (t trial) measureEdged(ctx context.Context, run *report.Run) error {
 	return err
 }
 
-// awaitQuiet lets new daemons finish probing their links, which would slow the
-// first queries and count as their traffic. Any probe is larger than a second's gossip.
+// warmUp runs each query once, and lets the daemons finish what that sets off.
+func (t trial) warmUp(ctx context.Context, ask asker, results map[int]report.Result) (err error) {
+	for _, q := range t.queries {
+		if results[q.Number], err = t.once(ctx, ask, q); err != nil {
+			return err
+		}
+	}
+	return t.awaitQuiet(ctx)
+}
+
+// awaitQuiet lets daemons finish probing their links, which would slow the
+// next queries and count as their traffic. Any probe is larger than a second's gossip.
 func (t trial) awaitQuiet(ctx context.Context) error {
 	const gossipBytes, patience = 48 << 10, 30
 	var last int64

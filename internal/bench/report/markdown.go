@@ -91,6 +91,9 @@ func (r Run) figures() [][]string {
 		column("Faster", func(i int) string { return speedup(ours[i], theirs[i]) })
 		column("Less traffic", func(i int) string { return thrift(ours[i], theirs[i]) })
 	}
+	if ours != nil && ours[len(r.Queries)].FirstMS > 0 {
+		column("edged's first run, ms", func(i int) string { return whole(ours[i].FirstMS) })
+	}
 	column("Floor, ms", func(i int) string {
 		if i == len(r.Queries) {
 			return whole(r.overallFloor())

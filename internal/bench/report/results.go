@@ -62,6 +62,8 @@ type System struct {
 // Result is one execution of a query.
 type Result struct {
 	MS float64 `json:"ms"`
+	// FirstMS is the time of edged's first run, before it had planned or learned anything of the query.
+	FirstMS float64 `json:"first_ms,omitempty"`
 	// Links has the bytes that crossed each link, both ways together.
 	Links map[string]int64 `json:"links"`
 	// Tuning is the one with which PostgreSQL did best.

@@ -26,6 +26,7 @@ func geometricMean(queries []int, of func(query int) float64) float64 {
 // overall has a system's geometric mean time and total traffic. It is a lower bound, or void, if any part is.
 func (r Run) overall(s System) Result {
 	all := Result{MS: geometricMean(r.Queries, func(q int) float64 { return s.Results[q].MS }), Links: map[string]int64{}}
+	all.FirstMS = geometricMean(r.Queries, func(q int) float64 { return s.Results[q].FirstMS })
 	for _, q := range r.Queries {
 		res := s.Results[q]
 		for link, n := range res.Links {
