@@ -82,7 +82,8 @@ func (d *Discovery) announceChanges() {
 			wait = time.Hour
 			continue
 		}
-		if wait = time.Until(linksDue); nowSeq == seq && wait > 0 && !urgent {
+		// A pause may end early, so without a margin this would chase ever shorter waits.
+		if wait = time.Until(linksDue); nowSeq == seq && wait > time.Millisecond && !urgent {
 			continue
 		}
 		seq, linksVersion = nowSeq, nowLinks

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"strconv"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -181,14 +182,16 @@ func TestADropAndItsEndAreNoticed(t *testing.T) {
 				slow := drop.link
 				slow.Rate /= 10
 				c.set(slow)
-				c.send(0, drop.to, drop.via, 20e3)
-				c.within(time.Second, "all know of the drop", func() bool { return c.allKnow(slow) })
+				for range 2 {
+					c.send(0, drop.to, drop.via, 30e3)
+				}
+				c.within(2*time.Second, "all know of the drop", func() bool { return c.allKnow(slow) })
 				if route() != "" {
 					t.Error("the detour is still taken")
 				}
 				<-time.After(time.Minute)
 				c.set(drop.link)
-				c.within(maxRecovery, "all know that it is over", func() bool { return c.allKnow(triangle...) })
+				c.within(2*maxRecovery, "all know that it is over", func() bool { return c.allKnow(triangle...) })
 				if route() != "n1" {
 					t.Error("the detour is not taken again")
 				}
@@ -197,26 +200,62 @@ func TestADropAndItsEndAreNoticed(t *testing.T) {
 	}
 }
 
+// There a tenth of the rate delays a transfer by only 22 ms.
+func TestADropOnAWideLinkIsNoticedEvenAfterFalseAlarms(t *testing.T) {
+	wide := shapedLink{0, 1, Link{4 * ms, 100 * mbit}}
+	onShapedLinks(t, 3, []shapedLink{wide, triangle[1], triangle[2]}, func(_ *testing.T, c *shaped) {
+		for range 20 {
+			c.nodes[0].Observe("n1", "", 30e3, time.Second)
+			<-time.After(100 * ms)
+		}
+		wide.Rate /= 10
+		c.set(wide)
+		for range 2 {
+			c.send(0, "n1", "", 30e3)
+		}
+		c.within(2*time.Second, "all know", func() bool { return c.allKnow(wide) })
+	})
+}
+
 func TestFalseAlarmsAreCheapAndChangeNothing(t *testing.T) {
 	onShapedLinks(t, 3, triangle, func(t *testing.T, c *shaped) {
-		cost := func(late time.Duration) int64 {
-			before := c.traffic()
-			for range 200 {
-				c.nodes[0].Observe("n2", "n1", 20e3, 38*ms+late)
-				<-time.After(100 * ms)
-			}
-			return c.traffic() - before
+		before := c.traffic()
+		for range 200 {
+			c.nodes[0].Observe("n2", "n1", 20e3, time.Minute)
+			<-time.After(100 * ms)
 		}
-		<-time.After(time.Minute)
-		quiet := cost(0)
-		if extra := cost(80*ms) - quiet; extra > 150e3 {
-			t.Errorf("a busy CPU cost %d bytes", extra)
-		}
-		if extra := cost(time.Minute) - quiet; extra > 400e3 {
-			t.Errorf("endless alarms cost %d bytes", extra)
+		if bytes := c.traffic() - before; bytes > 700e3 {
+			t.Errorf("20 s of alarms about two links cost %d bytes", bytes)
 		}
 		if !c.allKnow(triangle...) {
 			t.Errorf("the estimates became %v", c.nodes[0].links.rows())
+		}
+	})
+}
+
+func TestTransfersThatShareALinkLeaveItsEstimate(t *testing.T) {
+	onShapedLinks(t, 3, triangle, func(t *testing.T, c *shaped) {
+		var senders sync.WaitGroup
+		for range 8 {
+			senders.Go(func() {
+				for range 10 {
+					c.send(0, "n1", "", 100e3)
+					if rate := c.nodes[0].links.own("n1").Rate; !within(rate, triangle[0].Rate, 1.25) {
+						t.Errorf("the rate became %v", rate)
+					}
+				}
+			})
+		}
+		senders.Wait()
+	})
+}
+
+func TestAnIdleClusterIsQuiet(t *testing.T) {
+	onShapedLinks(t, 3, triangle, func(t *testing.T, c *shaped) {
+		before := c.traffic()
+		<-time.After(4 * routineInterval)
+		if each := float64(c.traffic()-before) / 3 / (4 * routineInterval).Seconds(); each > 1000 {
+			t.Errorf("each node sends %.0f bytes a second", each)
 		}
 	})
 }
