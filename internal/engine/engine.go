@@ -13,11 +13,9 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"math"
 	"net/url"
 	"os"
 	"strconv"
-	"time"
 
 	"github.com/edged/edged/internal/spool"
 )
@@ -90,29 +88,13 @@ func Open(opts Options) (*Engine, error) {
 		return nil, errors.Join(fmt.Errorf("cannot start DuckDB: %w", err), binder.db.Close())
 	}
 	e := &Engine{
-		Binder: binder, Tables: newTables(worker, binder, opts), Spool: spool.NewPool(opts.Scratch),
+		Binder: binder, Tables: newTables(worker, binder, opts), Spool: spool.NewPool(opts.Scratch), Speed: measureSpeed(),
 		worker: worker, sessions: &sessions{db: worker, running: make(chan struct{}, maxRunning)},
 	}
-	if err := errors.Join(worker.QueryRow("SELECT current_setting('TimeZone'), "+hashProbe).Scan(&e.Zone, &e.Hash), e.measure()); err != nil {
+	if err := worker.QueryRow("SELECT current_setting('TimeZone'), "+hashProbe).Scan(&e.Zone, &e.Hash); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start DuckDB: %w", err), e.Close())
 	}
 	return e, nil
-}
-
-// measure times a small grouping. The result is rounded to a power of two, so
-// that like machines come out alike.
-func (e *Engine) measure() error {
-	const rows = 100_000
-	best := time.Duration(math.MaxInt64)
-	for range 3 {
-		start := time.Now()
-		if _, err := e.worker.Exec(fmt.Sprintf("SELECT sum(n) FROM (SELECT count(*) AS n FROM range(%d) GROUP BY hash(range) %% 1024)", rows)); err != nil {
-			return err
-		}
-		best = min(best, time.Since(start))
-	}
-	e.Speed = math.Exp2(math.Round(math.Log2(rows / best.Seconds())))
-	return nil
 }
 
 // Close waits for running fragments, and frees all that the engine holds.

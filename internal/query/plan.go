@@ -20,7 +20,7 @@ import (
 
 const (
 	// transferOverhead is the time to start a statement at each end of a transfer.
-	transferOverhead = 4 * time.Millisecond
+	transferOverhead = 3 * time.Millisecond
 	// codecBytesPerRow turns a site's speed into the rate at which it encodes or decodes a piece.
 	codecBytesPerRow = 1.5
 )

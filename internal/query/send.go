@@ -28,7 +28,7 @@ const (
 	// A link is fast, or slow, if it carries more, or fewer, than so many bytes in
 	// the time that the site takes over a row.
 	fastLink = 2
-	slowLink = 1.0 / 32
+	slowLink = 1.0 / 256
 )
 
 // brokenLink is a transfer that the network ended.

@@ -28,6 +28,7 @@ const (
 	// stateWidth and integerWidth are the bytes on the wire of an aggregate's state, and of an integer or a date.
 	stateWidth   = 8
 	integerWidth = 2.5
+	repeatedRows = 1000
 	// mostRows keeps a product of many estimates in range.
 	mostRows = 1e30
 )
@@ -70,8 +71,9 @@ func width(c catalog.Column, rows float64) float64 {
 	if values == 0 {
 		return plain
 	}
-	// A dictionary, and an index into it for each row.
-	return min(plain, math.Log2(values+1)/8+plain*values/max(rows, 1))
+	// A dictionary, and an index into it for each row. A small table's values
+	// weigh only once a join has repeated them.
+	return min(plain, math.Log2(values+1)/8+plain*values/max(rows, repeatedRows))
 }
 
 func (c *column) width() float64 { return width(c.Column, c.leaf.rows()) }
