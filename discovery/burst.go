@@ -75,7 +75,7 @@ func provenRate(bytes int64, elapsed, rtt time.Duration) float64 {
 	return boundRate(float64(bytes) / max(elapsed-rtt*9/10, elapsed/4, time.Microsecond).Seconds())
 }
 
-func serveProbe(s *mesh.Stream) {
+func serveBursts(s *mesh.Stream) {
 	_ = s.SetDeadline(time.Now().Add(probeTimeout))
 	buffer := make([]byte, len(zeros))
 	for budget := int64(probeBytes); ; {

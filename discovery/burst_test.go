@@ -52,7 +52,7 @@ func TestAProbeIsBounded(t *testing.T) {
 
 func TestAnOversizeBurstIsRefused(t *testing.T) {
 	meshes := meshtest.New(t, privacy.Member{Name: "a"}, privacy.Member{Name: "b"})
-	meshes[1].Handle(probeProtocol, serveProbe)
+	meshes[1].Handle(probeProtocol, serveBursts)
 	s, err := meshes[0].Open(t.Context(), "b", probeProtocol)
 	if err != nil {
 		t.Fatal(err)

@@ -114,7 +114,7 @@ func Start(cfg Config) (*Discovery, error) {
 	d.close = sync.OnceValue(d.stop)
 	d.mesh.Handle(pollProtocol, d.servePoll)
 	d.mesh.Handle(syncProtocol, d.serveSync)
-	d.mesh.Handle(probeProtocol, serveProbe)
+	d.mesh.Handle(probeProtocol, d.serveProbe)
 	d.mesh.Handle(alarmProtocol, d.serveAlarm)
 	d.configure(cfg.Peers, cfg.Rates)
 	d.workers.Go(d.watchRoster)

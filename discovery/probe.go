@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/edged/edged/internal/mesh"
 )
 
 // A probe sends bursts until two that the link itself held back agree. On the way
@@ -113,7 +115,8 @@ func (p *prober) rate() float64 {
 func within(a, b, factor float64) bool { return a <= b*factor && b <= a*factor }
 
 // probe returns the rate to a peer, or zero if the suspicion proved false.
-func (d *Discovery) probe(name string, why suspicion) (float64, error) {
+func (d *Discovery) probe(peer *tended, why suspicion) (float64, error) {
+	name := peer.name
 	ctx, cancel := context.WithTimeout(d.ctx, probeTimeout)
 	defer cancel()
 	s, err := d.mesh.Open(ctx, name, probeProtocol)
@@ -123,17 +126,39 @@ func (d *Discovery) probe(name string, why suspicion) (float64, error) {
 	defer s.Close()
 	defer resetWith(ctx, s)()
 	p := newProber(why, d.links.own(name).Rate)
-	for start, more := time.Now(), true; more && time.Since(start) < probeTime; {
+	for spent, more := time.Duration(0), true; more && spent < probeTime; {
+		// Bursts the other way delay our ACKs, which QUIC takes for a full link, and its
+		// window then all but stops growing. So the greater name gives way.
+		if d.self > name {
+			select {
+			case peer.watch.serving <- struct{}{}:
+				<-peer.watch.serving
+			case <-ctx.Done():
+				return 0, ctx.Err()
+			}
+		}
+		start := time.Now()
 		b, err := sendBurst(s, p.next, d.links.own(name).RTT)
 		if err != nil {
 			return 0, err
 		}
 		d.links.sampleRTT(name, b.rtt, time.Now())
-		more = p.take(b, d.links.own(name).RTT)
+		spent, more = spent+time.Since(start), p.take(b, d.links.own(name).RTT)
 	}
 	d.log.Debug("probed a link", "node", name, "bursts", p.bursts, "bytes", p.sent, "rate", p.rate(), "false_alarm", p.cleared)
 	if p.cleared {
 		return 0, nil
 	}
 	return p.rate(), nil
+}
+
+func (d *Discovery) serveProbe(s *mesh.Stream) {
+	if p := d.tendedPeer(s.Peer().Name); p != nil {
+		select {
+		case p.watch.serving <- struct{}{}:
+			defer func() { <-p.watch.serving }()
+		default:
+		}
+	}
+	serveBursts(s)
 }

@@ -55,7 +55,7 @@ func onShapedLinks(t *testing.T, hosts int, layout []shapedLink, test func(*test
 			network.Close()
 		})
 		c.start(hosts, layout, network.Listen)
-		c.within(5*time.Second, "all know every link", func() bool { return c.allKnow(layout...) })
+		c.within(10*time.Second, "all know every link", func() bool { return c.allKnow(layout...) })
 		test(t, c)
 	})
 }
@@ -154,14 +154,27 @@ func TestProbesFindEveryRateAndOpenEveryWindow(t *testing.T) {
 		<-time.After(5 * time.Minute) // An idle window stays open.
 		for _, l := range silos {
 			for from, to := range map[int]int{l.a: l.b, l.b: l.a} {
-				const size = 200e3
-				ideal := l.RTT + time.Duration(size/l.Rate*float64(time.Second))
-				if took := c.send(from, site(to), "", size); took > ideal*5/4 {
+				if took, ideal := c.send(from, site(to), "", 200e3), l.timeFor(200e3); took > ideal*5/4 {
 					t.Errorf("from %d to %d took %v, and could take %v", from, to, took, ideal)
 				}
 			}
 		}
 	})
+}
+
+// Both ends of a pair come to probe at the same moment.
+func TestProbesCopeWithNarrowAndLongLinks(t *testing.T) {
+	for _, link := range []Link{{20 * ms, 1 * mbit}, {60 * ms, 20 * mbit}, {30 * ms, 50 * mbit}, {60 * ms, 100 * mbit}} {
+		onShapedLinks(t, 2, []shapedLink{{0, 1, link}}, func(t *testing.T, c *shaped) {
+			if took, ideal := c.send(1, "n0", "", 100e3), link.timeFor(100e3); took > ideal*5/4 {
+				t.Errorf("on %v a first transfer took %v, and could take %v", link, took, ideal)
+			}
+		})
+	}
+}
+
+func (l Link) timeFor(bytes float64) time.Duration {
+	return l.RTT + time.Duration(bytes/l.Rate*float64(time.Second))
 }
 
 func TestADropAndItsEndAreNoticed(t *testing.T) {

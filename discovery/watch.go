@@ -30,6 +30,7 @@ type watch struct {
 	alarms  chan suspicion
 	slowed  signal
 	probing chan struct{} // a semaphore
+	serving chan struct{} // a semaphore, held while the peer probes us
 
 	mu      sync.Mutex
 	doubts  map[string]doubt // by the far end of each path that starts with this link
@@ -38,7 +39,10 @@ type watch struct {
 }
 
 func newWatch() *watch {
-	return &watch{alarms: make(chan suspicion, 1), slowed: newSignal(), probing: make(chan struct{}, 1), doubts: map[string]doubt{}}
+	return &watch{
+		alarms: make(chan suspicion, 1), slowed: newSignal(), doubts: map[string]doubt{},
+		probing: make(chan struct{}, 1), serving: make(chan struct{}, 1),
+	}
 }
 
 // weigh takes a transfer to a path's far end, and reports whether it calls for an alarm.
@@ -123,7 +127,7 @@ func (d *Discovery) remeasure(p *tended, why suspicion) bool {
 		return false
 	}
 	old := d.links.own(p.name).Rate
-	now, err := d.probe(p.name, why)
+	now, err := d.probe(p, why)
 	if err != nil {
 		d.log.Debug("cannot probe a link", "node", p.name, "error", err)
 		return false
