@@ -69,7 +69,8 @@ func (s Snapshot) Node(name string) (Node, bool) {
 
 // Link estimates the path between any two nodes. It takes the first that it has
 // of a measurement by from, one by to, a declared rate or Vivaldi's round trip,
-// and a default. Of two measured round trips the shorter counts. A node's link to itself has no delay and the highest rate.
+// and a default. Of two measured round trips the shorter counts. A node's link to
+// itself has no delay and the highest rate.
 func (s Snapshot) Link(from, to string) Link {
 	if from == to {
 		return Link{Rate: maxRate}
