@@ -108,7 +108,8 @@ type Column struct {
 // them applies it.
 type Predicate struct {
 	// Relations has two or more indexes, or that of one attached relation.
-	Relations   []int
+	Relations []int
+	// Selectivity multiplies the rows. Above 1, it corrects for predicates that repeat each other.
 	Selectivity float64
 	// Keys lists the ways in which this predicate can shrink a relation before
 	// it travels.

@@ -159,8 +159,8 @@ func validatePredicate(b *Block, p *Predicate) error {
 		return fmt.Errorf("reads %v, want one or more relations", p.Relations)
 	case maskOf(p.Relations).single() && b.Relations[p.Relations[0]].Attach == nil:
 		return errors.New("reads one relation, which is not attached")
-	case !amounts(p.Selectivity) || p.Selectivity > 1:
-		return fmt.Errorf("selectivity %v is not from 0 to 1", p.Selectivity)
+	case !amounts(p.Selectivity):
+		return fmt.Errorf("selectivity %v is not an amount", p.Selectivity)
 	}
 	for i, k := range p.Keys {
 		if k.From == k.To || !slices.Contains(p.Relations, k.From) || !slices.Contains(p.Relations, k.To) {

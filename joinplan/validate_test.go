@@ -42,7 +42,7 @@ func TestMalformedProblems(t *testing.T) {
 		"form a cycle":            func() { r.Attach = &joinplan.Attach{Needs: []int{0}} },
 		"reads [0 3]":             func() { q.Predicates[0].Relations = []int{0, 3} },
 		"which is not attached":   func() { q.Predicates[0].Relations = []int{0, 0} },
-		"selectivity 2":           func() { q.Predicates[0].Selectivity = 2 },
+		"selectivity -2":          func() { q.Predicates[0].Selectivity = -2 },
 		"key 0 does not lead":     func() { q.Predicates[0].Keys[0].To = 2 },
 		"key 0: counts or width":  func() { q.Predicates[0].Keys[0].Domain = -1 },
 		"more than 4096 blocks": func() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -91,14 +92,18 @@ func (v *version) survey(ctx context.Context, spec config.Table, kind format) *u
 	if err != nil {
 		return unreadable(kind, err)
 	}
-	rows := filled[0]
+	rows, fewer := filled[0], values
+	if rows > sampled {
+		if fewer, err = v.numbers(ctx, distinct, fmt.Sprintf("(FROM %s LIMIT %d)", v.from, sampled/4)); err != nil {
+			return unreadable(kind, err)
+		}
+	}
 	v.rows = catalog.Blur(rows)
 	for i := range v.columns {
 		c := &v.columns[i]
-		// The values of a key grow with the rows, and those of a category do not.
-		if rows > sampled && values[i] > sampled/8 {
-			values[i] *= rows / sampled
-		}
+		// Past the sample, values go on growing as they did within it: a key's with the rows, and a category's not at all.
+		growth := min(max(math.Log2(float64(values[i]+1)/float64(fewer[i]+1))/2, 0), 1)
+		values[i] = uint64(float64(values[i]) * math.Pow(float64(rows)/sampled, growth))
 		c.Distinct = catalog.Blur(min(values[i], rows))
 		declared := slices.ContainsFunc(spec.Types, func(t config.ColumnType) bool { return sqltree.Same(t.Column, c.Name) })
 		if v.stored() && filled[i+1] == 0 && !declared {

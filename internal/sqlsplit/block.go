@@ -82,7 +82,9 @@ type predicate struct {
 	leaves      []*leaf
 	selectivity float64
 	// boost undoes the share of filters that both its sides have.
-	boost     float64
+	boost float64
+	// undoes, if set, is a predicate that says nothing new once this one's leaves have joined.
+	undoes    *predicate
 	keys      []*key
 	signature string
 }

@@ -186,6 +186,22 @@ func (s *splitter) selectivityOfAll(terms []*sqltree.Node) float64 {
 	return share
 }
 
+// referenceSlack is by how much rounding and sharding can inflate a count of values.
+const referenceSlack = 8
+
+// matched returns the values on the two sides of an equality. One side that is
+// its table's key most likely holds every value of the other.
+func (s *splitter) matched(a, b *sqltree.Node) (float64, float64) {
+	sides, values := [2]*column{s.columnOf(a), s.columnOf(b)}, [2]float64{s.distinct(a), s.distinct(b)}
+	keyed := math.Inf(1)
+	for i, c := range sides {
+		if c != nil && 2*values[i] >= c.base && values[1-i] <= referenceSlack*c.base {
+			values[i], keyed = c.base, min(keyed, c.base)
+		}
+	}
+	return min(values[0], keyed), min(values[1], keyed)
+}
+
 // domain returns the values from which both sides of a key draw.
 func (k *key) domain() float64 {
 	from, to, widest, base := 1.0, 1.0, 1.0, mostRows
@@ -219,6 +235,8 @@ func (s *splitter) estimate(d *draft) {
 	for _, p := range d.predicates {
 		if p.on == nil && len(p.keys) > 0 {
 			p.selectivity = min(max(p.boost, 1)/p.keys[0].domain(), 1)
+		} else if p.undoes != nil {
+			p.selectivity = 1 / cmp.Or(p.undoes.selectivity, 1)
 		}
 	}
 	for _, l := range d.leaves {

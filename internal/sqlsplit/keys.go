@@ -71,9 +71,10 @@ func (s *splitter) keysOf(term *sqltree.Node, on *leaf, semi bool) (keys []*key)
 		// A padded leaf's keys are not those of its rows, and a row taken from it comes back padded.
 		free := on == nil && source.attach == nil || semi && source == on
 		if target == on || free && target.attach == nil {
+			fromDistinct, toDistinct := s.matched(from, to)
 			keys = append(keys, &key{from: source, to: target, terms: []*keyTerm{{
 				from: from, to: to, operator: operator, hashAs: s.hashType(from, to), toColumns: s.columnsIn(to),
-				fromDistinct: s.distinct(from), toDistinct: s.distinct(to), width: s.keyWidth(from),
+				fromDistinct: fromDistinct, toDistinct: toDistinct, width: s.keyWidth(from),
 				base: min(s.columnsIn(from)[0].base, s.columnsIn(to)[0].base),
 			}}})
 		}

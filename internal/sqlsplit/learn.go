@@ -67,6 +67,15 @@ func (pl *planner) rows(l *leaf) float64 { return pl.known(l.signature, l.rows()
 
 func (k *key) signature(p *predicate) string { return p.signature + k.from.signature }
 
+// widthSignature stands for the bytes in each row that the leaf sends.
+func (l *leaf) widthSignature() string {
+	signature := l.signature + "width"
+	for _, c := range l.travelling() {
+		signature += fmt.Sprintf("%q", c.Name)
+	}
+	return signature
+}
+
 // Output is the size of what a fragment made.
 type Output struct{ Rows, Bytes float64 }
 
@@ -86,12 +95,20 @@ func (p *Plan) Learn(outputs map[int]Output, known Facts) map[string]Fact {
 	// The shards of a leaf are added up first.
 	type total struct{ actual, expected, keys float64 }
 	scans, reduced := map[*joinplan.Relation]total{}, map[*joinplan.Relation]total{}
-	made := map[*joinplan.Step]Output{}
+	made, sent := map[*joinplan.Step]Output{}, map[int]bool{}
+	for _, f := range p.Fragments {
+		for _, in := range f.Pieces {
+			sent[in.Fragment] = sent[in.Fragment] || p.Fragments[in.Fragment].Site != f.Site
+		}
+	}
 	for id, f := range p.Fragments {
 		out, ok := outputs[id]
 		if step := f.step; ok && step != nil {
 			made[step] = out
 			b := ls.blocks[step.Block]
+			if (step.Op == joinplan.OpScan || step.Op == joinplan.OpReduce) && sent[id] && out.Rows >= sampleRows {
+				ls.learned[ls.leaves[step.Relation].widthSignature()] = Fact{out.Bytes / out.Rows, true}
+			}
 			switch step.Op {
 			case joinplan.OpScan:
 				scans[step.Relation] = total{actual: scans[step.Relation].actual + out.Rows, expected: scans[step.Relation].expected + step.Rows}
@@ -103,7 +120,7 @@ func (p *Plan) Learn(outputs map[int]Output, known Facts) map[string]Fact {
 			case joinplan.OpPartial:
 				ls.learned[b.signature+"partial"] = Fact{max(out.Rows, ls.learned[b.signature+"partial"].Value, 1), true}
 			case joinplan.OpKeys:
-				if k := ls.keys[step.Key]; !ls.hashed[step.Key] && out.Rows >= sampleKeys {
+				if k := ls.keys[step.Key]; !ls.hashed[step.Key] && out.Rows >= sampleRows {
 					ls.learned[k.signature(b.predicates[step.Predicates[0]])] = Fact{out.Bytes / out.Rows, true}
 				}
 			case joinplan.OpFinish:
@@ -116,7 +133,10 @@ func (p *Plan) Learn(outputs map[int]Output, known Facts) map[string]Fact {
 		}
 	}
 	for r, t := range scans {
-		ls.move(r, max(t.actual, 1)/max(t.expected, 1), true)
+		// A whole table keeps its rounded count, so that its keys do not seem a subset of their domain.
+		if l := ls.leaves[r]; l.table == nil || len(l.filters) > 0 {
+			ls.move(r, max(t.actual, 1)/max(t.expected, 1), true)
+		}
 	}
 	for r, t := range reduced {
 		if ls.guessed(ls.leaves[r]) {
@@ -131,8 +151,8 @@ func (p *Plan) Learn(outputs map[int]Output, known Facts) map[string]Fact {
 	return ls.learned
 }
 
-// sampleKeys is how many keys it takes for their size to outweigh a piece's framing.
-const sampleKeys = 500
+// sampleRows is how many rows it takes for their size to outweigh a piece's framing.
+const sampleRows = 500
 
 func (ls *lesson) move(r *joinplan.Relation, factor float64, seen bool) {
 	l := ls.leaves[r]
@@ -180,8 +200,11 @@ func (ls *lesson) join(step *joinplan.Step, actual float64) {
 		ls.move(r, math.Pow(actual/max(expected, 1), 1/float64(len(guesses))), false)
 		factor /= ls.shifted(ls.leaves[r].signature) / before
 	}
-	if len(step.Predicates) > 0 {
-		p := b.predicates[step.Predicates[0]]
+	counts := func(i int) bool {
+		return b.predicates[i].undoes == nil && !slices.ContainsFunc(applied, func(o int) bool { return b.predicates[o].undoes == b.predicates[i] })
+	}
+	if i := slices.IndexFunc(step.Predicates, counts); i >= 0 {
+		p := b.predicates[step.Predicates[i]]
 		ls.shift[p.signature] = ls.shifted(p.signature) * factor
 		ls.learned[p.signature] = Fact{min(max(ls.factors[p]*ls.shift[p.signature], 1/mostFactor), mostFactor), true}
 	}

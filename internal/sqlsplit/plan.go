@@ -102,8 +102,10 @@ func (b *block) indexes(leaves ...*leaf) (list []int) {
 }
 
 func (pl *planner) predicate(b *block, p *predicate) joinplan.Predicate {
-	pl.factors[p] = min(pl.known(p.signature, 1), 1/p.selectivity)
-	out := joinplan.Predicate{Relations: b.indexes(p.leaves...), Selectivity: min(p.selectivity*pl.factors[p], 1), Keys: make([]joinplan.Key, len(p.keys))}
+	if pl.factors[p] = pl.known(p.signature, 1); p.undoes != nil {
+		pl.factors[p] = 1 / pl.known(p.undoes.signature, 1)
+	}
+	out := joinplan.Predicate{Relations: b.indexes(p.leaves...), Selectivity: p.selectivity * pl.factors[p], Keys: make([]joinplan.Key, len(p.keys))}
 	for i, k := range p.keys {
 		var exact, target float64
 		for _, t := range k.terms {
@@ -128,8 +130,13 @@ func (pl *planner) predicate(b *block, p *predicate) joinplan.Predicate {
 
 func (pl *planner) relation(r *joinplan.Relation, l *leaf) {
 	pl.leaves[r], pl.assumed[r], r.Name = l, pl.rows(l), l.name
+	var guess float64
 	for _, c := range l.travelling() {
 		r.Columns = append(r.Columns, joinplan.Column{Width: width(c.Column, pl.rows(l)), Output: c.output, Predicates: c.readers})
+		guess += width(c.Column, pl.rows(l))
+	}
+	for i := range r.Columns {
+		r.Columns[i].Width *= pl.known(l.widthSignature(), guess) / guess
 	}
 	if !l.sharded() {
 		r.Block = pl.block(l.block)

@@ -109,8 +109,7 @@ func (j *join) bypass(hub *column, edges []equality) {
 		}
 		// Beside the hub the new predicate says nothing new, so one that is always
 		// true takes its share of the estimate back.
-		j.predicates = append(j.predicates,
-			&predicate{expr: sqltree.Equal(least.ref(), c.ref()), leaves: []*leaf{least.leaf, c.leaf}},
-			&predicate{expr: sqltree.True(), leaves: []*leaf{least.leaf, c.leaf, hub.leaf}, selectivity: max(least.values(), c.values())})
+		direct := &predicate{expr: sqltree.Equal(least.ref(), c.ref()), leaves: []*leaf{least.leaf, c.leaf}}
+		j.predicates = append(j.predicates, direct, &predicate{expr: sqltree.True(), leaves: []*leaf{least.leaf, c.leaf, hub.leaf}, undoes: direct})
 	}
 }

@@ -30,7 +30,9 @@ func Coalesce(values ...*Node) *Node {
 }
 
 // Try returns the value, or NULL where it would fail.
-func Try(value *Node) *Node { return expression("OPERATOR", "OPERATOR_TRY").With("children", List(value)) }
+func Try(value *Node) *Node {
+	return expression("OPERATOR", "OPERATOR_TRY").With("children", List(value))
+}
 
 // True returns a condition that always holds.
 func True() *Node { return Equal(Int(1), Int(1)) }
