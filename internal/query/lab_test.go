@@ -1,0 +1,176 @@
+//go:build cgo
+
+package query
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/edged/edged/internal/engine/oracle"
+	"github.com/edged/edged/internal/sqlgen"
+)
+
+// lab is a cluster that takes on the tables of one generated case after another.
+type lab struct {
+	*cluster
+	// located is an oracle whose tables have _node as a plain column.
+	located *oracle.Oracle
+	// reword, if set, changes what the oracle is asked.
+	reword func(sql string) string
+
+	world *sqlgen.World
+	// dir has a folder for each world in turn, and loads counts them.
+	dir   string
+	loads int
+}
+
+func newLab(t *testing.T) *lab {
+	located, err := oracle.Open()
+	must(t, err)
+	t.Cleanup(func() { located.Close() })
+	l := &lab{dir: t.TempDir(), cluster: newCluster(t, plain(sqlgen.Nodes...)...), located: located}
+	for _, n := range l.nodes {
+		n.policy = proofPolicy{}
+	}
+	return l
+}
+
+func (l *lab) exec(o *oracle.Oracle, format string, args ...any) {
+	l.t.Helper()
+	_, err := o.Exec(fmt.Sprintf(format, args...))
+	must(l.t, err)
+}
+
+func (l *lab) load(w *sqlgen.World) {
+	if w == l.world {
+		return
+	}
+	folder := func() string { return filepath.Join(l.dir, fmt.Sprint(l.loads)) }
+	old := folder()
+	if l.world != nil {
+		for _, t := range l.world.Tables {
+			l.exec(l.oracle, "DROP TABLE %s", t.Name)
+			l.exec(l.located, "DROP TABLE %s", t.Name)
+		}
+	}
+	l.world, l.loads = w, l.loads+1
+	must(l.t, os.Mkdir(folder(), 0o700))
+	configs := map[string]string{}
+	for _, t := range w.Tables {
+		base := filepath.Join(folder(), t.Name)
+		l.create(t, base+".csv")
+		for _, s := range t.Shards {
+			path := base + s.Name() + ".parquet"
+			l.exec(l.located, "COPY (SELECT * EXCLUDE (_node) FROM %s WHERE _node = '%s') TO '%s'", t.Name, s.Name(), path)
+			for _, name := range s.Nodes {
+				configs[name] += fmt.Sprintf("[tables.%s]\npath = '%s'\n", t.Name, path)
+				if s.Replica != "" {
+					configs[name] += fmt.Sprintf("replica = '%s'\n", s.Replica)
+				}
+			}
+		}
+	}
+	for _, n := range l.nodes {
+		n.configure(configs[n.name()])
+	}
+	l.settle()
+	must(l.t, os.RemoveAll(old))
+}
+
+// create gives a table to both oracles, by way of a file.
+func (l *lab) create(t sqlgen.Table, path string) {
+	var columns []string
+	for _, c := range t.Columns {
+		columns = append(columns, fmt.Sprintf("'%s': '%s'", c.Name, c.Type))
+	}
+	var text strings.Builder
+	for _, s := range t.Shards {
+		for _, row := range s.Rows {
+			fmt.Fprintf(&text, "%s,%s\n", strings.Join(row, ","), s.Name())
+		}
+	}
+	must(l.t, os.WriteFile(path, []byte(text.String()), 0o600))
+	file := fmt.Sprintf("read_csv('%s', auto_detect = false, header = false, nullstr = '%s', columns = {%s, '_node': 'VARCHAR'})", path, sqlgen.Null, strings.Join(columns, ", "))
+	l.exec(l.located, "CREATE TABLE %s AS FROM %s", t.Name, file)
+	l.exec(l.oracle, "CREATE TABLE %s AS SELECT * EXCLUDE (_node) FROM %s", t.Name, file)
+}
+
+// verdict is how a case went.
+type verdict struct {
+	// invalid is the oracle's error, and err the cluster's.
+	invalid, err error
+	difference   string
+	rows         int
+	plan         *plan
+}
+
+func (v verdict) failed() bool { return v.err != nil || v.difference != "" }
+
+func (v verdict) problem() string {
+	if v.err != nil {
+		return v.err.Error()
+	}
+	return v.difference
+}
+
+// judge holds the cluster's answer to the oracle's. It asks again for as long as
+// proofs change the plan, and sometimes for the row counts that were learnt.
+func (l *lab) judge(c sqlgen.Case) (v verdict) {
+	l.load(c.World)
+	sql, o, entry := c.Query.SQL(), l.oracle, l.node(c.Entry)
+	if strings.Contains(sql, "_node") {
+		o = l.located
+	}
+	reworded := sql
+	if l.reword != nil {
+		reworded = l.reword(sql)
+	}
+	want, err := o.Ask(reworded)
+	if err != nil {
+		return verdict{invalid: err}
+	}
+	v.rows = len(want.Rows)
+	// What other cases taught would make this one's plan depend on them.
+	entry.facts.Purge()
+	for round := 0; ; round++ {
+		var got oracle.Answer
+		got, v.plan, v.err = entry.askSkewed(sql, c.Skew, c.Without...)
+		l.quiesce()
+		if v.err == nil {
+			v.difference = got.Differs(want, oracle.Ordered(sql))
+		}
+		if v.failed() || !newlyProven(v.plan) && (round > 0 || c.Skew%5 > 0) {
+			return v
+		}
+	}
+}
+
+func newlyProven(p *plan) bool {
+	for pair, held := range p.asked {
+		if !held && p.view.proofs.get().holds(pair) {
+			return true
+		}
+	}
+	return false
+}
+
+// shrink returns the smallest case that it finds in time to fail in the same way.
+func (l *lab) shrink(c sqlgen.Case, v verdict, limit time.Duration) (sqlgen.Case, verdict) {
+	deadline := time.Now().Add(limit)
+	small := sqlgen.Shrink(c, ruleNames(), func(next sqlgen.Case) bool {
+		if time.Now().After(deadline) {
+			return false
+		}
+		got := l.judge(next)
+		if !got.failed() || (got.err == nil) != (v.err == nil) {
+			return false
+		}
+		v = got
+		return true
+	})
+	return small, v
+}

@@ -1,0 +1,140 @@
+package sqlgen
+
+import "slices"
+
+// mostRows is the estimated size past which a join gives way to a semi join, to keep cases quick.
+const mostRows = 20_000
+
+// relation is a FROM clause, or a query.
+type relation struct {
+	*phrase
+	columns scope
+	// star holds the names in its *.
+	star []string
+	rows int
+}
+
+// aliased returns the relation as an item of FROM.
+func (r relation) aliased(item *phrase, alias string) relation {
+	out := relation{phrase: sql("@ "+alias, item), rows: r.rows}
+	for _, c := range r.columns {
+		c.phrase = sql(alias + "." + c.name)
+		if out.columns = append(out.columns, c); c.name != "_node" {
+			out.star = append(out.star, c.name)
+		}
+	}
+	return out
+}
+
+func (w *writer) table() relation {
+	// The last table has next to no rows.
+	t := pick(w.dice, w.world.Tables[:len(w.world.Tables)-1]...)
+	if w.chance(6) {
+		t = w.world.Tables[len(w.world.Tables)-1]
+	}
+	r := relation{rows: t.Columns[0].domain}
+	for _, c := range t.Columns {
+		r.columns = append(r.columns, value{name: c.Name, kind: c.kind, domain: c.domain})
+	}
+	if w.node {
+		r.columns = append(r.columns, value{name: "_node", kind: place, domain: 5})
+	}
+	return r.aliased(sql(t.Name), w.fresh("a"))
+}
+
+func (w *writer) item() relation {
+	switch {
+	case len(w.ctes) > 0 && w.chance(55):
+		cte := pick(w.dice, w.ctes...)
+		return cte.aliased(cte.phrase, w.fresh("a"))
+	case w.chance(w.odds.derived) && w.spend():
+		q := w.query(w.shape())
+		item := sql("(@)", q.phrase)
+		for _, t := range w.world.Tables {
+			item = item.or(sql(t.Name))
+		}
+		w.closed = append(w.closed, q.phrase)
+		return q.aliased(item, w.fresh("a"))
+	}
+	return w.table()
+}
+
+func (w *writer) from() relation {
+	r := w.item()
+	for n := 0; n < 4 && w.chance(w.odds.join) && w.spend(); n++ {
+		right := w.item()
+		if w.chance(8) && w.spend() {
+			right = w.join(right, w.item())
+			right.phrase = sql("(@)", right.phrase)
+		}
+		r = w.join(r, right)
+	}
+	// A name that only one item has needs no qualifier.
+	for i, c := range r.columns {
+		if count(r.star, c.name) == 1 && w.chance(30) && !slices.ContainsFunc(r.columns.named(c.name), func(o value) bool { return o.kind != c.kind }) {
+			r.columns[i].phrase = sql(c.name)
+		}
+	}
+	return r
+}
+
+func count(names []string, name string) int {
+	return len(keep(names, func(other string) bool { return other == name }))
+}
+
+func (w *writer) join(left, right relation) relation {
+	kind := pick(w.dice, w.joins...)
+	out := relation{columns: slices.Concat(left.columns, right.columns), star: slices.Concat(left.star, right.star)}
+	link, oneIn := w.link(left.columns, right.columns)
+	terms := []*phrase{link}
+	if w.chance(15) {
+		second, _ := w.link(left.columns, right.columns)
+		terms = append(terms, second)
+	}
+	for w.chance(w.odds.filter / 2) {
+		terms = append(terms, w.condition(pick(w.dice, left.columns, right.columns, out.columns)))
+	}
+	on := sql(" ON @", w.all("", terms...)).or(sql(" ON true"))
+	switch l, r := w.pair(left.columns, right.columns); {
+	case kind == "CROSS" && left.rows*right.rows <= mostRows:
+		on, oneIn = nil, 1
+	case kind == "CROSS":
+		kind = "INNER"
+	case l.name == r.name && count(left.star, l.name) == 1 && count(right.star, r.name) == 1 && w.chance(w.odds.using):
+		on, oneIn = sql(" USING ("+l.name+")"), max(l.domain, r.domain, 1)
+		out.star = slices.Concat(left.star, keep(right.star, func(name string) bool { return name != r.name }))
+	}
+	if out.rows = max(left.rows*right.rows/oneIn, left.rows, right.rows); out.rows > mostRows && kind != "ANTI" {
+		kind = "SEMI"
+	}
+	if kind == "SEMI" || kind == "ANTI" {
+		out.columns, out.star, out.rows = left.columns, left.star, left.rows
+	}
+	out.phrase = sql("@ "+kind+" JOIN @@", left.phrase, right.phrase, on).or(left.phrase, right.phrase, sql("@ JOIN @@", left.phrase, right.phrase, on))
+	return out
+}
+
+// source returns a FROM clause and the terms of its WHERE.
+func (w *writer) source() (from relation, where []*phrase) {
+	from = w.from()
+	if w.chance(w.odds.join/5) && w.spend() {
+		other := w.item()
+		link, oneIn := w.link(from.columns, other.columns)
+		if rows := from.rows * other.rows / oneIn; rows <= mostRows && !slices.ContainsFunc(from.columns, isBare) {
+			from = relation{
+				phrase:  sql("@, @", from.phrase, other.phrase).or(from.phrase, other.phrase),
+				columns: slices.Concat(from.columns, other.columns), star: slices.Concat(from.star, other.star), rows: max(rows, from.rows),
+			}
+			where = append(where, link)
+		}
+	}
+	for len(where) < 3 && w.chance(w.odds.filter) {
+		where = append(where, w.condition(from.columns))
+	}
+	for w.chance(w.odds.subquery) && w.spend() {
+		where = append(where, w.subquery(from))
+	}
+	return from, shuffled(w.dice, where)
+}
+
+func isBare(v value) bool { return v.String() == v.name }
