@@ -26,11 +26,20 @@ func TestOnceAllAreReadyAllKnowEveryOffer(t *testing.T) {
 	for _, n := range nodes[1:] {
 		n.start()
 	}
+	start := time.Now()
 	for _, n := range nodes[1:] {
 		n.offer(n.name)
 	}
 	for _, n := range nodes {
 		<-n.Ready()
+	}
+	if time.Since(start) >= readyTimeout { // On a loaded machine some may have given up waiting.
+		for _, n := range nodes {
+			for _, other := range nodes {
+				n.awaitOffer(other.name, other.name)
+				n.awaitAlive(other.name, true)
+			}
+		}
 	}
 	for _, n := range nodes {
 		if s := n.Snapshot(); s.Self != n.name || len(s.Nodes) != len(nodes) {

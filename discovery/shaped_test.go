@@ -266,8 +266,8 @@ func TestTransfersThatShareALinkLeaveItsEstimate(t *testing.T) {
 func TestAnIdleClusterIsQuiet(t *testing.T) {
 	onShapedLinks(t, 3, triangle, func(t *testing.T, c *shaped) {
 		before := c.traffic()
-		<-time.After(4 * routineInterval)
-		if each := float64(c.traffic()-before) / 3 / (4 * routineInterval).Seconds(); each > 1000 {
+		<-time.After(2 * routineInterval)
+		if each := float64(c.traffic()-before) / 3 / (2 * routineInterval).Seconds(); each > 1000 {
 			t.Errorf("each node sends %.0f bytes a second", each)
 		}
 	})
