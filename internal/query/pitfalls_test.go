@@ -32,6 +32,23 @@ func TestOuterJoins(t *testing.T) {
 	c.gives(t, "SELECT k, v FROM kept FULL JOIN padded USING (k) ORDER BY ALL", "1,10|1,11|2,20|3,NULL|9,90|NULL,NULL")
 }
 
+func TestPaddedKeysAreOnEveryNode(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, plain("a", "b")...)
+	for _, n := range c.nodes {
+		n.policy = proofPolicy{}
+	}
+	c.spread("kept", "SELECT i AS k FROM range(6) r(i)", "a", "b")
+	c.spread("padded", "SELECT i AS k FROM range(2) r(i)", "a", "b")
+	const from = " FROM kept LEFT JOIN padded ON kept.k = padded.k"
+	// The second round has the proof that the tables are partitioned alike.
+	for range 2 {
+		c.gives(t, "FROM (SELECT padded.k, count(*)"+from+" GROUP BY 1) ORDER BY ALL", "0,1|1,1|NULL,4")
+		c.gives(t, "SELECT count(*) FROM (SELECT DISTINCT padded.k"+from+")", "3")
+		c.quiesce()
+	}
+}
+
 func TestNulls(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, plain("a", "b", "c")...)

@@ -43,6 +43,10 @@ func (s *splitter) localLeaf(name string, d *draft, columns []*column, extra ...
 		c := &column{Column: described, id: described.Name, leaf: l, index: i, output: len(extra) > 0}
 		if i < len(columns) {
 			c.Column, c.output, c.origin, c.base, c.inner = columns[i].Column, wasOutput[i], columns[i].origin, columns[i].base, columns[i]
+			// An outer join makes NULLs on every node, so a padded column is no longer confined.
+			if columns[i].leaf.attach != nil {
+				c.origin = nil
+			}
 		}
 		l.columns, s.columns[c.id] = append(l.columns, c), c
 	}
