@@ -3,6 +3,7 @@ package testbed
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -57,6 +58,13 @@ func TestDataMovesOffALinkThatSlows(t *testing.T) {
 	eventually(t, "the direct link is used", func() bool { return !detoured() })
 	must(t, c.SetLink("near", "far", Shape{Delay: 10 * time.Millisecond, Rate: 1e6}))
 	eventually(t, "the detour is used", detoured)
+	client, err := api.NewClient(c.Dir("near"))
+	must(t, err)
+	eventually(t, "explain shows the detour", func() bool {
+		plan, err := client.Explain(t.Context(), api.ExplainRequest{QueryRequest: api.QueryRequest{SQL: "FROM t"}})
+		must(t, err)
+		return slices.Contains(plan.Fragments[0].Detours, api.Detour{To: "near", Via: "middle"})
+	})
 
 	// Losing the relay costs time, and not the answer.
 	must(t, c.Kill("middle"))

@@ -21,7 +21,9 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks for a clean end. A second then kills.
 	context.AfterFunc(ctx, stop)
-	if cmd, err := newRootCommand().ExecuteContextC(ctx); err != nil {
+	root := newRootCommand()
+	root.SetArgs(withComments(os.Args[1:]))
+	if cmd, err := root.ExecuteContextC(ctx); err != nil {
 		e, ok := errors.AsType[*fault.Error](err)
 		if !ok {
 			e = usageError(cmd, err)
@@ -29,6 +31,16 @@ func main() {
 		tell(os.Stderr, "edged: %v", e)
 		os.Exit(int(e.Kind))
 	}
+}
+
+// withComments keeps SQL that begins with a comment from being taken for a flag.
+func withComments(args []string) []string {
+	for i, arg := range args {
+		if name, _, _ := strings.Cut(arg, "="); i > 0 && (args[0] == "query" || args[0] == "explain") && strings.HasPrefix(name, "--") && strings.ContainsAny(name, " \n") {
+			args[i] = " " + arg
+		}
+	}
+	return args
 }
 
 func newRootCommand() *cobra.Command {

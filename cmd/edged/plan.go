@@ -46,6 +46,9 @@ func details(f api.Fragment, labelled bool) []string {
 	if f.Measured != nil {
 		lines = append(lines, "measured  "+outputText(*f.Measured))
 	}
+	for _, d := range f.Detours {
+		lines = append(lines, fmt.Sprintf("sent      to %s through %s", d.To, d.Via))
+	}
 	if labelled {
 		lines = append(lines, "label     "+f.Label.String())
 	}

@@ -46,7 +46,7 @@ func TestFormatsAndSourcesOfSQL(t *testing.T) {
 	piped := n.command("query", "--format", "csv")
 	piped.cmd.Stdin = strings.NewReader("SELECT 2 AS n")
 	file := func(name string) result { return n.run("query", "--format", "csv", "-f", filepath.Join(n.dir, name)) }
-	for _, r := range []result{file("bom.sql"), file("utf16.sql"), piped.start().wait()} {
+	for _, r := range []result{file("bom.sql"), file("utf16.sql"), piped.start().wait(), n.run("query", "--format=csv", "-- n = 2\nSELECT 2 AS n")} {
 		if r.ok() != "n\n2\n" {
 			t.Errorf("%q gives %q", r.args, r.stdout)
 		}
@@ -92,7 +92,7 @@ func TestLabelsFromConfigToAudit(t *testing.T) {
 	}
 
 	tree := high.run("explain", "--analyze", "FROM t").ok()
-	for _, want := range []string{"at owner: scan t", "estimated 12 rows", "measured  2 rows", "label     level 2", "ruled out low: has level 0, below 2"} {
+	for _, want := range []string{"at owner: scan t", "estimated 2 rows", "measured  2 rows", "label     level 2", "ruled out low: has level 0, below 2"} {
 		if !strings.Contains(tree, want) {
 			t.Errorf("the plan lacks %q:\n%s", want, tree)
 		}

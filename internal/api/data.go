@@ -58,7 +58,14 @@ type Fragment struct {
 	Estimated Output     `json:"estimated"`
 	Measured  *Output    `json:"measured,omitempty"`
 	RuledOut  []RuledOut `json:"ruled_out,omitempty"`
+	Detours   []Detour   `json:"detours,omitempty"`
 	SQL       string     `json:"sql"`
+}
+
+// Detour is a transfer that is expected to pass through a third node.
+type Detour struct {
+	To  string `json:"to"`
+	Via string `json:"via"`
 }
 
 // Output is the size of a fragment's result, and when it is ready, from the start of the query.

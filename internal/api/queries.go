@@ -73,6 +73,9 @@ func (d Data) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
 		for _, r := range f.RuledOut {
 			out.RuledOut = append(out.RuledOut, RuledOut{r.Node, r.Why})
 		}
+		for _, d := range f.Detours {
+			out.Detours = append(out.Detours, Detour(d))
+		}
 		if m := f.Measured; m != nil {
 			out.Measured = &Output{float64(m.Rows), float64(m.Bytes), millis(m.Ready)}
 		}

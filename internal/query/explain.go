@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/edged/edged/internal/sqlsplit"
@@ -24,7 +25,14 @@ type Explained struct {
 	*sqlsplit.Fragment
 	Node     string
 	RuledOut []RuledOut
+	// Detours are the transfers of its output that are expected to pass through a third node.
+	Detours  []Detour
 	Measured *Measurement
+}
+
+// Detour is a transfer to one node through another.
+type Detour struct {
+	To, Via string
 }
 
 // RuledOut is a node that may not see a fragment's output, and so could not have run it.
@@ -44,6 +52,13 @@ func (s *Service) Explain(ctx context.Context, req Request, analyze bool) (*Expl
 		for _, n := range p.snap.Nodes {
 			if why := f.Label.Shortfall(n.Member); why != "" && n.Member.Name != e.Node {
 				e.RuledOut = append(e.RuledOut, RuledOut{n.Member.Name, why})
+			}
+		}
+		for _, in := range f.Pieces {
+			from := &ex.Fragments[in.Fragment]
+			via, _ := p.snap.Route(from.Node, e.Node, from.Bytes, relays(p.snap, from.Label))
+			if d := (Detour{e.Node, via}); via != "" && !p.off.detours && !slices.Contains(from.Detours, d) {
+				from.Detours = append(from.Detours, d)
 			}
 		}
 		ex.Fragments = append(ex.Fragments, e)
