@@ -22,6 +22,10 @@ func (s scope) named(name string) scope {
 	return keep(s, func(v value) bool { return v.name == name })
 }
 
+// first and last return about one table's columns from each end of a join's.
+func (s scope) first() scope { return s[:min(len(s), 6)] }
+func (s scope) last() scope  { return s[max(len(s)-6, 0):] }
+
 func (w *writer) literal(k kind, domain int) value {
 	s := k.value(w.below(max(domain, 1)))
 	switch {

@@ -29,7 +29,9 @@ func (r relation) aliased(item *phrase, alias string) relation {
 func (w *writer) table() relation {
 	// The last table has next to no rows.
 	t := pick(w.dice, w.world.Tables[:len(w.world.Tables)-1]...)
-	if w.chance(6) {
+	if even := keep(w.world.Tables, func(t Table) bool { return t.partitioned }); len(even) > 0 && w.chance(w.odds.partitioned) {
+		t = pick(w.dice, even...)
+	} else if w.chance(6) {
 		t = w.world.Tables[len(w.world.Tables)-1]
 	}
 	r := relation{rows: t.Columns[0].domain}
@@ -43,11 +45,11 @@ func (w *writer) table() relation {
 }
 
 func (w *writer) item() relation {
-	switch {
+	switch w.items++; {
 	case len(w.ctes) > 0 && w.chance(55):
 		cte := pick(w.dice, w.ctes...)
 		return cte.aliased(cte.phrase, w.fresh("a"))
-	case w.chance(w.odds.derived) && w.spend():
+	case w.items == 1 && w.odds.wrapped || w.chance(w.odds.derived) && w.spend():
 		q := w.query(w.shape())
 		item := sql("(@)", q.phrase)
 		for _, t := range w.world.Tables {
@@ -83,9 +85,13 @@ func count(names []string, name string) int {
 }
 
 func (w *writer) join(left, right relation) relation {
-	kind := pick(w.dice, w.joins...)
+	kind := pick(w.dice, w.odds.joins...)
 	out := relation{columns: slices.Concat(left.columns, right.columns), star: slices.Concat(left.star, right.star)}
-	link, oneIn := w.link(left.columns, right.columns)
+	near := left.columns
+	if w.chance(w.odds.chain) {
+		near = near.last()
+	}
+	link, oneIn := w.link(near, right.columns)
 	terms := []*phrase{link}
 	if w.chance(15) {
 		second, _ := w.link(left.columns, right.columns)

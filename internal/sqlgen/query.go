@@ -5,25 +5,17 @@ import (
 	"strconv"
 )
 
-// odds are the chances, in percent, of each feature wherever a query could have it.
-type odds struct {
-	join, using, derived, subquery, filter  int
-	group, distinct, window, limit, combine int
-	// key is for choosing the partitioning column, computed for an expression in
-	// the place of a column, and tangled for a condition that is not a plain one.
-	key, computed, tangled int
-}
-
 // writer writes one query.
 type writer struct {
 	*dice
 	world *World
 	odds  odds
-	joins []string
 	// node says that the query may name _node, and so has no star.
 	node bool
-	// budget is how many more joins and nested queries it may have.
-	budget int
+	// spent counts what has been taken from the budget.
+	spent int
+	// items counts the items of FROM so far.
+	items  int
 	serial int
 	ctes   []relation
 	// closed holds the nested queries that could stand alone.
@@ -38,18 +30,12 @@ func (w *writer) next() int {
 func (w *writer) optional(p *phrase) *phrase { return p.tagged(w.next()) }
 
 func (w *writer) spend() bool {
-	w.budget--
-	return w.budget >= 0
+	w.spent++
+	return w.spent <= w.odds.budget
 }
 
 func newQuery(d *dice, world *World) Query {
-	w := &writer{dice: d, world: world, node: d.chance(12), budget: 2 + d.below(5), odds: odds{
-		join: pick(d, 15, 50, 70), using: pick(d, 0, 30, 80), derived: pick(d, 0, 25, 60), subquery: pick(d, 0, 0, 25, 50), filter: pick(d, 10, 35, 55),
-		group: pick(d, 10, 40, 80), distinct: pick(d, 0, 10, 40), window: pick(d, 0, 0, 30), limit: pick(d, 0, 15, 50), combine: pick(d, 0, 0, 10, 40),
-		key: pick(d, 20, 70, 100), computed: pick(d, 0, 10, 30), tangled: pick(d, 0, 20, 50),
-	}}
-	w.joins = pick(d, []string{"INNER"}, []string{"INNER", "LEFT"}, []string{"LEFT", "LEFT", "RIGHT"}, []string{"INNER", "LEFT", "SEMI", "ANTI"},
-		[]string{"INNER", "INNER", "LEFT", "RIGHT", "FULL", "FULL", "SEMI", "ANTI", "CROSS"})
+	w := &writer{dice: d, world: world, odds: drawOdds(d), node: d.chance(12)}
 	if w.chance(5) {
 		return Query{w.lookup()}
 	}
@@ -79,7 +65,7 @@ func (w *writer) shape() []slot {
 	for i := range slots {
 		slots[i].tag = w.next()
 	}
-	if w.chance(w.odds.key * 3 / 4) {
+	if w.chance(w.odds.key * 9 / 10) {
 		slots[0].like = w.world.key
 	}
 	return slots
@@ -216,10 +202,10 @@ func (w *writer) projection(from relation, slots []slot) (items []value, qualify
 }
 
 func (w *writer) grouping(from relation, slots []slot) (items []value, clauses *phrase) {
-	// Shards can aggregate ahead of a join only what reads one table, whose columns are adjacent.
+	// Shards can aggregate ahead of a join only what reads one table.
 	measures := from.columns
-	if n := min(len(measures), 6); w.chance(60) {
-		measures = pick(w.dice, measures[:n], measures[len(measures)-n:])
+	if w.chance(60) {
+		measures = pick(w.dice, measures.first(), measures.last())
 	}
 	keys := list("", ", ")
 	for i, want := range slots {

@@ -16,18 +16,24 @@ func (p partitioning) home(key int) int {
 	return (key + 1) % len(p.nodes)
 }
 
-// deal shards a table. Most tables follow the partitioning, or miss it narrowly.
-func (p partitioning) deal(d *dice, rows []keyed) []Shard {
-	byKey := func(_, key int) int { return p.home(key) }
+func (p partitioning) byKey(_, key int) int { return p.home(key) }
+
+// scatter shards a table in a way of its own.
+func (p partitioning) scatter(d *dice, rows []keyed) []Shard {
 	inTurn := func(i, _ int) int { return i }
-	switch d.below(16) {
+	switch d.below(6) {
 	case 0, 1:
 		return split(rows, []string{pick(d, Nodes...)}, inTurn)
 	case 2, 3:
 		return split(rows, shuffled(d, Nodes)[:2+d.below(3)], inTurn)
-	case 4:
-		return replicated(d, split(rows, shuffled(d, Nodes)[:1+d.below(2)], pick(d, byKey, inTurn)))
-	case 5: // one stray row
+	}
+	return replicated(d, split(rows, shuffled(d, Nodes)[:1+d.below(2)], pick(d, p.byKey, inTurn)))
+}
+
+// deal shards a table by the partitioning, or so that it misses narrowly.
+func (p partitioning) deal(d *dice, rows []keyed) []Shard {
+	switch d.below(12) {
+	case 0: // one stray row
 		stray := d.below(len(rows) + 1)
 		return split(rows, p.nodes, func(i, key int) int {
 			if i == stray {
@@ -35,24 +41,24 @@ func (p partitioning) deal(d *dice, rows []keyed) []Shard {
 			}
 			return p.home(key)
 		})
-	case 6: // NULL keys on two nodes
+	case 1: // NULL keys on two nodes
 		return split(rows, p.nodes, func(i, key int) int {
 			if key == null {
 				return i % 2
 			}
 			return p.home(key)
 		})
-	case 7: // each key on one node, but not the one that has it in other tables
+	case 2: // each key on one node, but not the one that has it in other tables
 		return split(rows, p.nodes, func(_, key int) int { return p.home(key) + 1 })
-	case 8: // a node with no shard
+	case 3, 4: // a node with no shard
 		i := d.below(len(p.nodes))
-		return slices.Delete(split(rows, p.nodes, byKey), i, i+1)
-	case 9:
-		shards := split(rows, p.nodes, byKey)
+		return slices.Delete(split(rows, p.nodes, p.byKey), i, i+1)
+	case 5:
+		shards := split(rows, p.nodes, p.byKey)
 		shards[d.below(len(shards))].Rows = nil
 		return shards
 	}
-	return split(rows, p.nodes, byKey)
+	return split(rows, p.nodes, p.byKey)
 }
 
 func split(rows []keyed, nodes []string, home func(index, key int) int) []Shard {

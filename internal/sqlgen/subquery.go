@@ -9,6 +9,9 @@ const mostPairs = 500_000
 func (w *writer) correlated(outer relation) (*phrase, scope) {
 	// A bare name might mean one of the subquery's own columns.
 	visible := keep(outer.columns, func(v value) bool { return !isBare(v) })
+	if w.chance(w.odds.chain) {
+		visible = scope(visible).last()
+	}
 	from, where := w.source()
 	for n := 0; len(visible) > 0 && (n == 0 || w.chance(20)); n++ {
 		link, oneIn := w.link(visible, from.columns)

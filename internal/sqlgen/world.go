@@ -23,6 +23,9 @@ type Table struct {
 	Name    string
 	Columns []Column
 	Shards  []Shard
+
+	// partitioned says that it follows the world's partitioning, or nearly.
+	partitioned bool
 }
 
 // Column is a table's column, with its DuckDB type.
@@ -98,7 +101,11 @@ func newWorld(seed uint64) *World {
 			rows = pick(d, 0, 1, 3, 12)
 		}
 		t.Columns[0].domain = max(rows, 1)
-		t.Shards = layout.deal(d, t.fill(d, rows, w.key))
+		if filled := t.fill(d, rows, w.key); d.chance(30) {
+			t.Shards = layout.scatter(d, filled)
+		} else {
+			t.Shards, t.partitioned = layout.deal(d, filled), true
+		}
 		w.Tables = append(w.Tables, t)
 	}
 	return w
@@ -132,8 +139,11 @@ func (t Table) fill(d *dice, count int, key string) []keyed {
 	rows := make([]keyed, count)
 	for i, c := range t.Columns {
 		nulls, skewed := pick(d, 0, 0, 5, 25), d.chance(30) && c.domain < largeRows
+		// With gaps, some keys of every node find no partner.
+		gap := pick(d, 1, 1, 2, 5)
 		for r := range rows {
 			n := d.below(c.domain)
+			n -= n % gap % 2
 			switch {
 			case i == 0:
 				n = r
