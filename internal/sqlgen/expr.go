@@ -42,7 +42,7 @@ func (w *writer) literal(k kind, domain int) value {
 // column returns a column of a kind, often the partitioning key, or else a constant.
 func (w *writer) column(s scope, k kind) value {
 	s = s.of(k)
-	if keys := s.named(w.world.key); len(keys) > 0 && w.chance(w.odds.key/2) {
+	if keys := s.named(w.world.key); len(keys) > 0 && w.chance(w.odds.key/4) {
 		s = keys
 	}
 	if len(s) > 0 {

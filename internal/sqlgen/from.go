@@ -26,14 +26,26 @@ func (r relation) aliased(item *phrase, alias string) relation {
 	return out
 }
 
-func (w *writer) table() relation {
-	// The last table has next to no rows.
-	t := pick(w.dice, w.world.Tables[:len(w.world.Tables)-1]...)
-	if even := keep(w.world.Tables, func(t Table) bool { return t.partitioned }); len(even) > 0 && w.chance(w.odds.partitioned) {
-		t = pick(w.dice, even...)
-	} else if w.chance(6) {
-		t = w.world.Tables[len(w.world.Tables)-1]
+// choose returns a table. It is seldom the last, which has next to no rows, or
+// the same as before, since a self join matches every key.
+func (w *writer) choose() Table {
+	tables := w.world.Tables
+	if !w.chance(25) {
+		tables = tables[:len(tables)-1]
 	}
+	if alike := keep(tables, func(t Table) bool { return t.partitioned }); len(alike) > 0 && w.chance(w.odds.partitioned) {
+		tables = alike
+	}
+	if others := keep(tables, func(t Table) bool { return t.Name != w.chosen }); len(others) > 0 && w.chance(75) {
+		tables = others
+	}
+	t := pick(w.dice, tables...)
+	w.chosen = t.Name
+	return t
+}
+
+func (w *writer) table() relation {
+	t := w.choose()
 	r := relation{rows: t.Columns[0].domain}
 	for _, c := range t.Columns {
 		r.columns = append(r.columns, value{name: c.Name, kind: c.kind, domain: c.domain})

@@ -30,7 +30,7 @@ func drawOdds(d *dice) odds {
 	switch d.below(10) {
 	case 0, 1: // joins and groups within shards
 		o.key, o.partitioned, o.computed, o.tangled, o.filter = 100, 100, 0, pick(d, 0, 20), 20
-		o.wrapped, o.derived, o.join, o.group, o.window, o.limit, o.combine = d.chance(70), 10, 85, 60, 0, 5, 0
+		o.wrapped, o.derived, o.join, o.group, o.window, o.limit, o.combine = d.chance(70), 10, 85, 70, 0, 5, 0
 		o.joins, o.budget = []string{"INNER", "INNER", "LEFT", "LEFT", "LEFT", "RIGHT", "SEMI", "ANTI"}, pick(d, 1, 1, 2, 3)
 		if d.chance(30) {
 			o.join, o.subquery = 15, 80

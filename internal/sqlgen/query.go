@@ -14,7 +14,8 @@ type writer struct {
 	node bool
 	// spent counts what has been taken from the budget.
 	spent int
-	// items counts the items of FROM so far.
+	// items counts the items of FROM so far, and chosen names the latest table.
+	chosen string
 	items  int
 	serial int
 	ctes   []relation
@@ -129,8 +130,10 @@ func (w *writer) combined(q relation, slots []slot) relation {
 
 // selection returns one SELECT, and the values by which it can be sorted though it does not yield them.
 func (w *writer) selection(slots []slot) (q relation, leading scope) {
+	// A wrapper mostly shows its derived table's rows as they are, where grouping could hide a wrong one.
+	wrapper := w.odds.wrapped && w.items == 0 && w.chance(70)
 	from, where := w.source()
-	grouped, distinct := w.chance(w.odds.group), w.chance(w.odds.distinct)
+	grouped, distinct := !wrapper && w.chance(w.odds.group), !wrapper && w.chance(w.odds.distinct)
 	var items []value
 	var rest *phrase
 	switch {
@@ -209,7 +212,7 @@ func (w *writer) grouping(from relation, slots []slot) (items []value, clauses *
 	}
 	keys := list("", ", ")
 	for i, want := range slots {
-		if i == 0 && w.chance(75) || i == 1 && len(slots) > 2 && w.chance(35) {
+		if i == 0 && (want.like != "" && w.chance(60) || w.chance(65)) || i == 1 && len(slots) > 2 && w.chance(35) {
 			items = append(items, w.like(from.columns, want))
 			keys.parts = append(keys.parts, items[i].tagged(want.tag))
 		} else {

@@ -116,7 +116,7 @@ func columnsOf(d *dice, table int, key Column) []Column {
 	of := func(name string, k kind, domain int) Column {
 		return Column{Name: name, Type: pick(d, typesOf[k]...), kind: k, domain: domain}
 	}
-	if d.chance(25) {
+	if d.chance(20) {
 		key = of(key.Name, key.kind, key.domain)
 	}
 	return []Column{
