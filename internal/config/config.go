@@ -44,6 +44,10 @@ type Config struct {
 	Rates map[string]float64
 	// Tables is sorted by name.
 	Tables []Table
+	// Slots is how many units this node runs at once. With none, it takes no work.
+	Slots int
+	// Commands is sorted by name.
+	Commands []Command
 
 	lines lines
 }

@@ -1,0 +1,6 @@
+package job
+
+import "errors"
+
+// Load reads a job file.
+func Load(path string) (Spec, error) { return Spec{}, errors.ErrUnsupported }
