@@ -121,6 +121,7 @@ func Start(cfg Config) (*Discovery, error) {
 	d.workers.Go(d.keepPeersSaved)
 	d.workers.Go(d.announceChanges)
 	d.workers.Go(d.survey)
+	d.workers.Go(d.hearCalls)
 	d.workers.Go(d.becomeReady)
 	d.workers.Go(func() { d.adverts.keepCurrent(d.ctx) })
 	d.workers.Go(func() { d.notices.listen(d.ctx, d.poke) })

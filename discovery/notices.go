@@ -25,6 +25,8 @@ type notices struct {
 	topic *pubsub.Topic
 	inbox *pubsub.Subscription
 	met   event.Emitter
+	// calls shares the gossipsub, on a topic of its own.
+	calls calls
 }
 
 // startNotices starts gossipsub, which stops when ctx ends.
@@ -40,6 +42,9 @@ func startNotices(ctx context.Context, m *mesh.Mesh, log *slog.Logger) (*notices
 		return nil, err
 	}
 	if n.inbox, err = n.topic.Subscribe(pubsub.WithBufferSize(128)); err != nil {
+		return nil, err
+	}
+	if err := n.calls.join(ps); err != nil {
 		return nil, err
 	}
 	n.met, err = m.Host().EventBus().Emitter(new(event.EvtPeerProtocolsUpdated))

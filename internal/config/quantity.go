@@ -5,8 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
-	"github.com/pbnjay/memory"
+	"github.com/edged/edged/internal/host"
 )
 
 const (
@@ -50,7 +49,7 @@ func ParseSize(text string) (float64, bool) { return parseQuantity(text, sizeUni
 
 func (c *Config) setMemoryLimit(text *string) error {
 	if text == nil {
-		c.MemoryLimit = availableMemory() / memoryShare
+		c.MemoryLimit = host.Memory() / memoryShare
 		return nil
 	}
 	size, ok := ParseSize(*text)
@@ -60,12 +59,4 @@ func (c *Config) setMemoryLimit(text *string) error {
 	}
 	c.MemoryLimit = uint64(size)
 	return nil
-}
-
-// availableMemory returns the machine's memory, or the container's if that is less.
-func availableMemory() uint64 {
-	if limit, err := memlimit.FromCgroup(); err == nil {
-		return min(limit, memory.TotalMemory())
-	}
-	return memory.TotalMemory()
 }

@@ -1,0 +1,62 @@
+package discovery
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	pubsub "github.com/libp2p/go-libp2p-pubsub"
+)
+
+const (
+	callTopic = "edged/calls/1"
+	// MaxCall is the most bytes in a call. It leaves gossipsub room for its envelope.
+	MaxCall = 16 << 10
+	// waitingCalls is how many calls wait for the handler. Gossipsub drops the rest.
+	waitingCalls = 64
+)
+
+// calls carries calls for bids, which are opaque here.
+type calls struct {
+	topic  *pubsub.Topic
+	inbox  *pubsub.Subscription
+	handle atomic.Pointer[func(from string, message []byte)]
+}
+
+func (c *calls) join(ps *pubsub.PubSub) (err error) {
+	if c.topic, err = ps.Join(callTopic); err == nil {
+		c.inbox, err = c.topic.Subscribe(pubsub.WithBufferSize(waitingCalls))
+	}
+	return err
+}
+
+// Call publishes a message of at most [MaxCall] bytes to all other members. It is a
+// hint: a member that has only just connected, or is flooded, may miss it.
+func (d *Discovery) Call(ctx context.Context, message []byte) error {
+	if len(message) > MaxCall {
+		return fmt.Errorf("a call for bids takes %d bytes, and the limit is %d", len(message), MaxCall)
+	}
+	// A copy, since gossipsub sends it after Publish has returned.
+	return d.notices.calls.topic.Publish(ctx, append([]byte(nil), message...))
+}
+
+// OnCall sets the handler of other members' calls; from is the member that signed
+// one. The handler gets one call at a time, and owns the message. While it runs,
+// 64 calls wait and further ones are dropped. Close waits for it to return.
+func (d *Discovery) OnCall(handle func(from string, message []byte)) {
+	d.notices.calls.handle.Store(&handle)
+}
+
+func (d *Discovery) hearCalls() {
+	c := &d.notices.calls
+	for {
+		msg, err := c.inbox.Next(d.ctx)
+		if err != nil || d.ctx.Err() != nil {
+			return
+		}
+		from, member := d.mesh.NameOf(msg.GetFrom())
+		if handle := c.handle.Load(); handle != nil && *handle != nil && member && from != d.self && len(msg.Data) <= MaxCall {
+			(*handle)(from, append([]byte(nil), msg.Data...)) // gossipsub may still pass its own on
+		}
+	}
+}
