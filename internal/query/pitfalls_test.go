@@ -94,6 +94,19 @@ func TestAggregatesAndLimits(t *testing.T) {
 	c.gives(t, "SELECT count(*) FROM t LIMIT 1", "8")
 }
 
+// DuckDB crashes on it only now and then, so the test is that no site is asked.
+func TestDenseRankWithNoOrder(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, plain("a", "b")...)
+	c.spread("t", "SELECT i AS k FROM range(3) r(i)", "a", "b")
+	got, p, err := c.node("a").askSkewed("SELECT dense_rank() OVER (), rank_dense() OVER w AS r FROM t WINDOW w AS (PARTITION BY k)", 0)
+	must(t, err)
+	if flat(got) != "1,1|1,1|1,1" || got.Columns[0] != "dense_rank() OVER ()" || strings.Count(p.String(), " rank() OVER") != 2 {
+		t.Errorf("got %q as %q by\n%v", flat(got), got.Columns, p)
+	}
+	c.gives(t, "SELECT dense_rank() OVER w FROM t WINDOW w AS (ORDER BY k // 2) ORDER BY 1", "1|1|2")
+}
+
 func TestTypes(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, plain("a", "b", "c")...)

@@ -232,8 +232,11 @@ func (w *writer) window(s scope) value {
 	if w.chance(75) {
 		over.parts = append(over.parts, w.optional(sql("PARTITION BY @", w.column(s, anyKind).phrase)))
 	}
-	if w.chance(70) {
-		over.parts = append(over.parts, w.optional(sql("ORDER BY @"+w.direction(), w.column(s, anyKind).phrase)))
+	// With no order, dense_rank can crash DuckDB 2.0, and so the oracle.
+	if order := sql("ORDER BY @"+w.direction(), w.column(s, anyKind).phrase); call.format == "dense_rank()" {
+		over.parts = append(over.parts, order)
+	} else if w.chance(70) {
+		over.parts = append(over.parts, w.optional(order))
 	}
 	return value{phrase: sql("@ OVER (@)", call, over), kind: number, domain: 6}
 }

@@ -38,12 +38,21 @@ func Resolve(query *sqltree.Node, tables catalog.Catalog, d Dialect) (*sqltree.N
 		if n.Function() != "" {
 			return plainCall(n)
 		}
+		if isUnorderedDenseRank(n) {
+			return n.Named("rank").With("type", sqltree.String("WINDOW_RANK"))
+		}
 		// main.t.a would not find t under its alias.
 		if names := unqualified(n.Names()); len(names) > 1 && len(names) < len(n.Names()) && tables.Table(names[0]) != nil {
 			return n.With("column_names", sqltree.Strings(names...))
 		}
 		return n
 	}), err
+}
+
+// isUnorderedDenseRank reports whether a call is dense_rank() with no ORDER BY, on
+// which DuckDB 2.0 can crash the process. All its rows are peers, so rank() is the same.
+func isUnorderedDenseRank(n *sqltree.Node) bool {
+	return n.Type() == "WINDOW_RANK_DENSE" && len(n.Items("orders"))+len(n.Items("arg_orders")) == 0
 }
 
 // pinNames gives an alias to each select item whose text we will change, since a
@@ -54,7 +63,9 @@ func pinNames(query *sqltree.Node, d Dialect) (*sqltree.Node, error) {
 	out := printer{}
 	for q := range query.All() {
 		for _, item := range q.Items("select_list") {
-			changes := hidden || item.Contains(func(n *sqltree.Node) bool { return n.IsTable() || n.Function() != "" && plainCall(n) != n })
+			changes := hidden || item.Contains(func(n *sqltree.Node) bool {
+				return n.IsTable() || n.Function() != "" && plainCall(n) != n || isUnorderedDenseRank(n)
+			})
 			expands := item.Class() != "SUBQUERY" && item.Contains(func(n *sqltree.Node) bool {
 				return n.Class() == "STAR" && (n == item || n.Bool("columns")) || n.Function() == "unnest"
 			})
