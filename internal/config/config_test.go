@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/host"
 	"github.com/edged/edged/privacy"
 )
 
@@ -117,7 +118,7 @@ func TestNoFileGivesDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if c.Listen.String() != "0.0.0.0:7420" || !c.MDNS || c.MemoryLimit < minMemoryLimit || c.MemoryLimit >= availableMemory() {
+	if c.Listen.String() != "0.0.0.0:7420" || !c.MDNS || c.MemoryLimit < minMemoryLimit || c.MemoryLimit >= host.Memory() {
 		t.Errorf("got %+v", c)
 	}
 }
