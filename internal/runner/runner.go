@@ -11,7 +11,8 @@ import (
 type Call struct {
 	Unit string
 	Args []string
-	// Stdin may be nil for no input, and Stdout to discard the output.
+	// Stdin may be nil for no input, and Stdout to discard the output. Neither is
+	// used after the run returns, so a run waits for one that blocks.
 	Stdin   io.Reader
 	Stdout  io.Writer
 	Timeout time.Duration

@@ -1,0 +1,149 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// pipe has an end for the daemon and one for the program.
+type pipe struct{ ours, theirs *os.File }
+
+// pipes are a program's streams, and the lifeline that ties it to the daemon.
+type pipes struct {
+	stdin, stdout, stderr, lifeline pipe
+}
+
+func (p *pipes) open() error {
+	var errs [4]error
+	p.stdin.theirs, p.stdin.ours, errs[0] = os.Pipe()
+	p.stdout.ours, p.stdout.theirs, errs[1] = os.Pipe()
+	p.stderr.ours, p.stderr.theirs, errs[2] = os.Pipe()
+	p.lifeline.theirs, p.lifeline.ours, errs[3] = os.Pipe()
+	return cmp.Or(errs[:]...)
+}
+
+func (p *pipes) close() {
+	for _, each := range []pipe{p.stdin, p.stdout, p.stderr, p.lifeline} {
+		each.ours.Close()
+		each.theirs.Close()
+	}
+}
+
+// execute runs cmd in a process group of its own, and ends the whole group.
+func (r *run) execute(cmd *exec.Cmd) *Failure {
+	var p pipes
+	defer p.close()
+	if err := p.open(); err != nil {
+		r.abort(fmt.Errorf("making a pipe: %w", err))
+		return nil
+	}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = p.stdin.theirs, p.stdout.theirs, p.stderr.theirs
+	cmd.ExtraFiles = []*os.File{p.lifeline.theirs}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+
+	// Pdeathsig fires when the starting thread ends, and Go ends a thread when a
+	// goroutine that locked it returns. So no other goroutine may have this one.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := cmd.Start(); err != nil {
+		return failure("could not start: %v", reason(err))
+	}
+	pid := cmd.Process.Pid
+	tie(p.lifeline.theirs, pid)
+	p.stdin.theirs.Close()
+	p.stdout.theirs.Close()
+	p.stderr.theirs.Close()
+
+	var streams sync.WaitGroup
+	streams.Go(func() { r.feed(p.stdin.ours) })
+	streams.Go(func() { drain(r, p.stdout.ours) })
+	streams.Go(func() { drain(&r.stderr, p.stderr.ours) })
+	r.outlive(cmd.Process)
+	err := cmd.Wait()
+
+	// A process that left the group may hold the pipes open for ever.
+	for _, f := range []*os.File{p.stdin.ours, p.stdout.ours, p.stderr.ours} {
+		_ = f.SetDeadline(time.Now())
+	}
+	streams.Wait()
+	if cmd.ProcessState == nil {
+		return failure("was lost: %v", err)
+	}
+	if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+		return failure("killed by %s", cmp.Or(unix.SignalName(status.Signal()), status.Signal().String()))
+	}
+	return exited(cmd.ProcessState.ExitCode())
+}
+
+// tie has the kernel kill a process group when the lifeline's other end closes,
+// as it does when the daemon dies. Pdeathsig alone spares the program's children.
+func tie(lifeline *os.File, group int) {
+	fd := lifeline.Fd()
+	_, _ = unix.FcntlInt(fd, unix.F_SETOWN, -group)
+	_, _ = unix.FcntlInt(fd, unix.F_SETSIG, int(unix.SIGKILL))
+	_, _ = unix.FcntlInt(fd, unix.F_SETFL, unix.O_ASYNC)
+}
+
+// outlive waits for the process or the run to end, and kills the group. It does
+// not reap the process, so that the group's number cannot pass to another.
+func (r *run) outlive(process *os.Process) {
+	ended, killed := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(killed)
+		select {
+		case <-ended:
+		case <-r.ctx.Done():
+			_ = process.Kill() // it may have left its own group
+		}
+		_ = unix.Kill(-process.Pid, unix.SIGKILL)
+	}()
+	var info unix.Siginfo
+	for errors.Is(unix.Waitid(unix.P_PID, process.Pid, &info, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
+		continue
+	}
+	if r.timer != nil {
+		r.timer.Stop()
+	}
+	close(ended)
+	<-killed
+}
+
+var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
+
+// pump is io.Copy with a buffer from the pool, which matters for tiny units.
+func pump(to io.Writer, from io.Reader) error {
+	buffer := buffers.Get().(*[64 << 10]byte)
+	defer buffers.Put(buffer)
+	_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buffer[:])
+	return err
+}
+
+// feed closes the pipe only at the input's true end, so that a program never
+// takes a part for the whole. A failed write means that it wants no more.
+func (r *run) feed(stdin *os.File) {
+	if pump(stdin, r) == nil {
+		stdin.Close()
+	}
+}
+
+// drain copies a pipe to its end or, once its deadline has passed, as far as it
+// is filled. The writer answers for its own errors.
+func drain(to io.Writer, from *os.File) {
+	if !errors.Is(pump(to, from), os.ErrDeadlineExceeded) {
+		return
+	}
+	_ = from.SetDeadline(time.Time{})
+	if left, err := unix.IoctlGetUint32(int(from.Fd()), unix.TIOCINQ); err == nil {
+		_ = pump(to, io.LimitReader(from, int64(left)))
+	}
+}
