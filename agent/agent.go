@@ -126,7 +126,7 @@ func (n *Node) start(ctx context.Context, joinToken string) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	n.control.Ready(service{api.Data{Queries: n.queries, AuditLog: n.audit}, n})
+	n.control.Ready(service{api.Data{Queries: n.querier(), AuditLog: n.audit}, n})
 	n.log.Info("ready", "name", n.mesh.Self().Name, "level", n.mesh.Self().Level, "listen", n.address())
 	return nil
 }

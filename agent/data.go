@@ -3,15 +3,22 @@ package agent
 import (
 	"context"
 	"runtime"
+	"sync"
+	"time"
 
 	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/host"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/state"
 )
+
+// senseInterval is how often the load and the temperature are read.
+const senseInterval = 3 * time.Second
 
 // startData starts discovery and the parts that hold and send data, and makes
 // the first offer once the tables are loaded.
@@ -40,7 +47,35 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 		n.queries = query.Start(n.mesh, n.discovery, n.engine, exchange.NewDoor(n.mesh, n.audit))
 		n.onClose(func() error { n.queries.Close(); return nil })
 	}
+	n.startSensing()
 	return apply()
+}
+
+// querier returns what answers the queries that are asked here.
+func (n *Node) querier() api.Querier {
+	if n.queries != nil {
+		return n.queries
+	}
+	return query.NewClient(n.mesh, n.discovery.Snapshot, state.Folder(n.dir).Path())
+}
+
+// startSensing keeps discovery told of this node's condition.
+func (n *Node) startSensing() {
+	stop := make(chan struct{})
+	var sensing sync.WaitGroup
+	n.onClose(func() error { close(stop); sensing.Wait(); return nil })
+	sensing.Go(func() {
+		var background host.Background
+		for {
+			select {
+			case <-stop:
+				return
+			case <-time.After(senseInterval):
+			}
+			load := background.Load(n.queries != nil && n.queries.Worked())
+			n.discovery.SetCondition(discovery.Condition{Load: load, Temperature: host.Temperature(), Machine: host.Machine()})
+		}
+	})
 }
 
 // prepareTables checks a config's tables, and returns the function that loads and offers them.

@@ -47,6 +47,8 @@ type links struct {
 	versions map[string]uint64 // compared for equality only
 	told     linkRow           // our row as of its last new version
 	rtts     map[string][]rttSlot
+	// conditions share the rows' versions.
+	conditions map[string]Condition
 }
 
 func newLinks(self string, changed func()) *links {
@@ -55,6 +57,8 @@ func newLinks(self string, changed func()) *links {
 		all:      map[string]linkRow{self: {}},
 		versions: map[string]uint64{self: rand.Uint64()},
 		rtts:     map[string][]rttSlot{},
+
+		conditions: map[string]Condition{},
 	}
 }
 

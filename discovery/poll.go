@@ -23,7 +23,9 @@ type pollRequest struct {
 type pollReply struct {
 	Holdings     digest
 	LinksVersion uint64
-	Links        linkRow // only if the caller's is out of date
+	// These come only if the caller's version is out of date.
+	Links     linkRow
+	Condition *Condition `msgpack:",omitempty"`
 }
 
 // poll returns the digest of what the peer holds.
@@ -49,6 +51,9 @@ func (d *Discovery) poll(name string) (digest, error) {
 	if reply.LinksVersion != held {
 		d.links.setRow(name, reply.Links, reply.LinksVersion)
 	}
+	if reply.Condition != nil {
+		d.links.setCondition(name, *reply.Condition)
+	}
 	return reply.Holdings, nil
 }
 
@@ -61,6 +66,8 @@ func (d *Discovery) servePoll(s *mesh.Stream) {
 	reply := pollReply{Holdings: d.holdings().digest()}
 	if reply.Links, reply.LinksVersion = d.links.row(d.self); reply.LinksVersion == request.LinksVersion {
 		reply.Links = nil
+	} else { // Read after the version, so it is never the older.
+		reply.Condition = new(d.links.condition(d.self))
 	}
 	_ = wire.Write(s, reply)
 }

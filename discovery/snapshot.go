@@ -39,6 +39,8 @@ type Node struct {
 	Offer Offer
 	// Stale means that we hold no offer, or that the node has announced a newer one.
 	Stale bool
+	// Condition is coarse, and some seconds old. It is zero for a node that is down.
+	Condition
 }
 
 // Link is an estimate of the path from one node to another.
@@ -104,6 +106,9 @@ func (d *Discovery) Snapshot() Snapshot {
 		held := d.adverts.get(name)
 		n.Offer = held.Offer
 		n.Stale = held.Seq == 0 || name != d.self && gossip[name].seq > held.Seq
+		if n.Alive {
+			n.Condition = d.links.condition(name)
+		}
 		s.coords[name] = d.serf.coordinate(name)
 	}
 	s.hops = sync.OnceValue(s.measuredHops)

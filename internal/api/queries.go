@@ -8,20 +8,24 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/query"
 )
 
 // Data is the part of a [Service] that deals in tables.
 type Data struct {
-	// Queries is nil in a build with no SQL.
-	Queries  *query.Service
+	Queries  Querier
 	AuditLog *exchange.Audit
 }
 
-var errNoSQL = fault.New(fault.Unreachable, "this build of edged has no SQL engine").Fix("Ask at a node that has one.")
+// Querier is a [query.Service], or a [query.Client] in a build with no SQL.
+type Querier interface {
+	Query(ctx context.Context, req query.Request) (*query.Result, error)
+	Explain(ctx context.Context, req query.Request, analyze bool) (*query.Explanation, error)
+	Tables(ctx context.Context) (discovery.Snapshot, catalog.Catalog, error)
+}
 
 func columnsOf(columns []catalog.Column) []Column {
 	list := make([]Column, len(columns))
@@ -33,9 +37,6 @@ func columnsOf(columns []catalog.Column) []Column {
 
 // Query implements [Service].
 func (d Data) Query(ctx context.Context, req QueryRequest, out Rows) error {
-	if d.Queries == nil {
-		return errNoSQL
-	}
 	result, err := d.Queries.Query(ctx, query.Request(req))
 	if err != nil {
 		return err
@@ -51,9 +52,6 @@ func millis(d time.Duration) float64 { return math.Round(d.Seconds()*1e4) / 10 }
 
 // Explain implements [Service].
 func (d Data) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
-	if d.Queries == nil {
-		return Plan{}, errNoSQL
-	}
 	ex, err := d.Queries.Explain(ctx, query.Request(req.QueryRequest), req.Analyze)
 	if err != nil {
 		return Plan{}, err
@@ -86,9 +84,6 @@ func (d Data) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
 
 // Tables implements [Service].
 func (d Data) Tables(ctx context.Context) ([]Table, error) {
-	if d.Queries == nil {
-		return nil, errNoSQL
-	}
 	snap, all, err := d.Queries.Tables(ctx)
 	tables := make([]Table, len(all))
 	for i, t := range all {

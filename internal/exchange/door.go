@@ -81,9 +81,22 @@ func NewDoor(m *mesh.Mesh, audit *Audit) *Door { return &Door{mesh: m, audit: au
 // Issue returns a pass for a query that this node both asks and directs.
 func (d *Door) Issue() Pass {
 	self := d.mesh.Self()
-	t := Ticket{ID: rand.Text(), Requester: self.Name, Coordinator: self.Name}
-	t.Signature = d.mesh.Sign(ticketPurpose, t.signed())
-	return Pass{t, self}
+	return Pass{NewTicket(d.mesh, self.Name), self}
+}
+
+// NewTicket signs a ticket for a query that this member asks, and the named node directs.
+func NewTicket(m *mesh.Mesh, coordinator string) Ticket {
+	t := Ticket{ID: rand.Text(), Requester: m.Self().Name, Coordinator: coordinator}
+	t.Signature = m.Sign(ticketPurpose, t.signed())
+	return t
+}
+
+// Accept checks a ticket that arrived from its requester, for this node to direct.
+func (d *Door) Accept(t Ticket, from privacy.Member) (Pass, error) {
+	if t.Requester != from.Name {
+		return Pass{}, fault.New(fault.Refused, "node %s refuses a query that %s asks in another's name", d.mesh.Self().Name, from.Name)
+	}
+	return d.Verify(t, d.mesh.Self())
 }
 
 // Verify checks a ticket that arrived from a member, which must be its coordinator.
@@ -137,9 +150,15 @@ func Receive[T any](s *mesh.Stream) (p Parcel[T], err error) {
 	return p, err
 }
 
+// ReceiveWithin is Receive from a peer that is lost once it sends nothing for so long.
+func ReceiveWithin[T any](s *mesh.Stream, silence time.Duration) (p Parcel[T], err error) {
+	err = wire.Read(listening{s, silence}, &p)
+	return p, err
+}
+
 // ReadBody copies a body of the given size. A stream that ends short of it is an error.
 func ReadBody(into io.Writer, s *mesh.Stream, size int64) error {
-	_, err := io.CopyN(into, patient{s}, size)
+	_, err := io.CopyN(into, listening{s, Stall}, size)
 	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
@@ -154,7 +173,13 @@ func (p patient) Write(b []byte) (int, error) {
 	return p.Stream.Write(b)
 }
 
-func (p patient) Read(b []byte) (int, error) {
-	_ = p.SetReadDeadline(time.Now().Add(Stall))
-	return p.Stream.Read(b)
+// listening reads from a stream for as long as no silence is too long.
+type listening struct {
+	*mesh.Stream
+	silence time.Duration
+}
+
+func (l listening) Read(b []byte) (int, error) {
+	_ = l.SetReadDeadline(time.Now().Add(l.silence))
+	return l.Stream.Read(b)
 }

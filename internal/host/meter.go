@@ -37,12 +37,12 @@ type sample struct {
 // reading, from 0 to 1. Under a quota it is the control group's share of that
 // quota. With no reading in the last 15 s, it takes 50 ms to make one.
 func (m *Meter) Load() float64 {
-	all, _ := m.Shares()
+	all, _ := m.shares()
 	return all
 }
 
-// Shares returns the load, and the part of it that is this process's own.
-func (m *Meter) Shares() (all, own float64) {
+// shares returns the load, and the part of it that is this process's own.
+func (m *Meter) shares() (all, own float64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch age := time.Since(m.last.at); {

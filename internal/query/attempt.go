@@ -20,7 +20,9 @@ const (
 // statement is a request, and what its failed attempts have shown.
 type statement struct {
 	Request
-	off switches
+	// guest is the requester, unless that is this node.
+	guest *guest
+	off   switches
 	// witness asks for the versions of the shards that are read.
 	witness bool
 	// lost holds the sites that stopped answering, and cut the links that failed.

@@ -29,6 +29,8 @@ type compiled struct {
 type queryKey struct {
 	text string
 	off  sqlsplit.Rules
+	// Each requester has its own entry, since a plan is made from its facts and proofs.
+	requester string
 }
 
 // current reports whether the query would be split the same way now.

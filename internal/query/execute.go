@@ -20,6 +20,7 @@ import (
 // outcome is a plan that ran to its end.
 type outcome struct {
 	trail
+	mark exchange.Mark
 	rows *engine.Piece
 	time time.Duration
 }
@@ -73,7 +74,7 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 	for site := range p.packed {
 		x.heard[site] = new(atomic.Int64)
 	}
-	pass := s.door.Issue()
+	pass := s.nextPass(p.guest)
 	common := order{Ticket: pass.Ticket(), Clock: s.engine.Now(), Witness: p.witness, Direct: p.off.detours}
 	if p.Hashes {
 		common.Hash = s.engine.Hash
@@ -86,7 +87,7 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 	}
 	local := &run{
 		Service: s, order: orderFor(s.name()), pass: pass, coordinator: s.mesh.Self(), ctx: ctx,
-		report: func(rep report, _ exchange.Mark) { x.take(s.name(), rep) }, heard: x.hear,
+		report: func(rep report, mark exchange.Mark) { x.take(s.name(), rep, mark) }, heard: x.hear,
 	}
 	if err := local.open(); err != nil {
 		return nil, err
@@ -119,7 +120,7 @@ func (x *execution) await(ctx context.Context, answer *slot) (*outcome, error) {
 	if !answer.piece.Encoding.IsText() || len(answer.piece.Columns) != len(x.plan.columns) {
 		return nil, fault.New(fault.Failed, "the answer arrived malformed")
 	}
-	return &outcome{trail: answer.trail, rows: answer.piece, time: time.Since(x.began)}, nil
+	return &outcome{trail: answer.trail, mark: answer.mark, rows: answer.piece, time: time.Since(x.began)}, nil
 }
 
 func (x *execution) hear(site string) {
@@ -161,7 +162,7 @@ func (x *execution) follow(ctx context.Context, site string, o order) {
 			if x.hear(site); parcel.Message.Done {
 				return
 			}
-			x.take(site, parcel.Message)
+			x.take(site, parcel.Message, parcel.Mark)
 		}
 	}
 	x.lose(site, via, errors.New("the connection broke"))
@@ -185,10 +186,11 @@ func (x *execution) watch(ctx context.Context, site string) error {
 	}
 }
 
-func (x *execution) take(site string, rep report) {
+func (x *execution) take(site string, rep report, mark exchange.Mark) {
 	if rep.Failure == nil {
 		return
 	}
+	x.plan.guest.noteFailure(mark)
 	if rep.Failure.Kind < fault.Failed || rep.Failure.Kind > fault.Unreachable {
 		rep.Failure.Kind = fault.Failed
 	}

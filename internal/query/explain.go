@@ -46,6 +46,11 @@ func (s *Service) Explain(ctx context.Context, req Request, analyze bool) (*Expl
 	if err != nil {
 		return nil, err
 	}
+	return s.explanation(p, out), nil
+}
+
+// explanation describes a plan, and frees its outcome if it has one.
+func (s *Service) explanation(p *plan, out *outcome) *Explanation {
 	ex := &Explanation{Estimated: p.Time, Exact: p.Exact, Warnings: p.warnings}
 	for _, f := range p.Fragments {
 		e := Explained{Fragment: f, Node: p.site(f)}
@@ -63,7 +68,7 @@ func (s *Service) Explain(ctx context.Context, req Request, analyze bool) (*Expl
 		}
 		ex.Fragments = append(ex.Fragments, e)
 	}
-	if analyze {
+	if out != nil {
 		out.rows.Data.Close()
 		ex.Measured = out.time
 		for _, m := range out.Measured {
@@ -75,5 +80,5 @@ func (s *Service) Explain(ctx context.Context, req Request, analyze bool) (*Expl
 			}
 		}
 	}
-	return ex, nil
+	return ex
 }

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +32,11 @@ type plan struct {
 	*search
 	snap  discovery.Snapshot
 	view  *view
-	sites []discovery.Node
+	sites []joinplan.Site
+	// guest is nil if this node is the requester.
+	guest *guest
+	facts factsOf
+	reads []sqlsplit.Read
 	// label is that of all that the query reads.
 	label privacy.Label
 	// asked holds the pairs on which the split turned, and versions the rows for which they hold.
@@ -52,28 +55,34 @@ func (p *plan) site(f *sqlsplit.Fragment) string { return p.sites[f.Site].Member
 
 func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
 	snap, v := s.look(ctx)
-	known := v.proofs.get()
-	c, err := s.compile(ctx, v, queryKey{st.SQL, st.off.split}, known)
+	requester, known := s.requester(st), v.proofs.get()
+	if st.guest != nil {
+		known = known.visibleTo(requester, v.tables)
+	}
+	c, err := s.compile(ctx, v, queryKey{st.SQL, st.off.split, requester.Name}, known)
 	if err != nil {
 		return nil, err
 	}
 	p := &plan{snap: snap, view: v, asked: c.Asked, off: st.off, witness: st.witness, columns: c.columns}
+	p.guest, p.facts, p.reads = st.guest, factsOf{s, requester.Name}, c.Reads()
 	if slices.Contains(slices.Collect(maps.Values(c.Asked)), true) {
 		p.versions = known.versions
 	}
-	reads := c.Reads()
-	if err := refusal(reads, s.mesh.Self(), snap); err != nil {
+	if err := refusal(p.reads, requester, snap); err != nil {
 		return nil, &setback{err: err}
 	}
-	placed, err := p.place(reads, st, s.mesh.Self())
-	if err == nil && len(reads) > 0 {
+	if err := unfitness(p.reads, requester, s.mesh.Self(), snap); err != nil {
+		return nil, err
+	}
+	placed, err := p.place(st, requester, s.mesh.Self())
+	if err == nil && len(p.reads) > 0 {
 		err = p.unknowns(v, st)
 	}
 	if err != nil {
 		return nil, err
 	}
 	p.chooseSites(placed, st)
-	p.search, err = s.search(c, p.describe(st), placed, st.off)
+	p.search, err = c.search(p.describe(st), placed, p.facts, st.off)
 	if refused, ok := errors.AsType[*joinplan.Refusal](err); ok {
 		return nil, fault.New(fault.Refused, "refused: %v", refused).Fix("Add that node to the allow list of each table named.")
 	}
@@ -112,9 +121,9 @@ func (p *plan) usable(name string, st *statement) error {
 }
 
 // place finds the copies of each shard that can be read now.
-func (p *plan) place(reads []sqlsplit.Read, st *statement, requester privacy.Member) (map[*catalog.Part]sqlsplit.Placement, error) {
+func (p *plan) place(st *statement, requester, coordinator privacy.Member) (map[*catalog.Part]sqlsplit.Placement, error) {
 	placed := map[*catalog.Part]sqlsplit.Placement{}
-	for _, read := range reads {
+	for _, read := range p.reads {
 		if mismatch := read.Part.Mismatch(); mismatch != "" {
 			p.warnings = append(p.warnings, mismatch)
 		}
@@ -122,7 +131,7 @@ func (p *plan) place(reads []sqlsplit.Read, st *statement, requester privacy.Mem
 		var missing *setback
 		for _, cp := range read.Part.Copies {
 			label := read.Part.Label(cp.Node)
-			if !label.Admits(requester) {
+			if !label.Admits(requester) || !label.Admits(coordinator) {
 				continue
 			}
 			if err := p.usable(cp.Node, st); err != nil {
@@ -178,26 +187,6 @@ func (p *plan) unknowns(v *view, st *statement) error {
 	return nil
 }
 
-// chooseSites lists the usable nodes. If the planner cannot take them all, it
-// gets this node and the owners first, and then the nearest.
-func (p *plan) chooseSites(placed map[*catalog.Part]sqlsplit.Placement, st *statement) {
-	rank := map[string]int{}
-	for _, place := range placed {
-		for _, node := range place.Nodes {
-			rank[node] = -1
-		}
-	}
-	rank[p.snap.Self] = -2
-	p.sites = slices.DeleteFunc(slices.Clone(p.snap.Nodes), func(n discovery.Node) bool { return p.usable(n.Member.Name, st) != nil })
-	slices.SortStableFunc(p.sites, func(a, b discovery.Node) int {
-		x, y := a.Member.Name, b.Member.Name
-		return cmp.Or(cmp.Compare(rank[x], rank[y]), cmp.Compare(p.snap.Link(p.snap.Self, x).RTT, p.snap.Link(p.snap.Self, y).RTT))
-	})
-	p.sites = p.sites[:min(len(p.sites), joinplan.MaxSites)]
-	// In a fixed order, so that jitter does not make it another problem.
-	slices.SortFunc(p.sites[min(len(p.sites), 1):], func(a, b discovery.Node) int { return cmp.Compare(a.Member.Name, b.Member.Name) })
-}
-
 // link returns the way between two sites as the planner may know it.
 func (p *plan) link(from, to string) (link discovery.Link) {
 	switch {
@@ -210,16 +199,15 @@ func (p *plan) link(from, to string) (link discovery.Link) {
 	return link
 }
 
-// describe returns the sites and their links. The requester is the first.
+// describe returns the sites and their links. The coordinator is the first.
 func (p *plan) describe(st *statement) joinplan.Problem {
-	problem := joinplan.Problem{Overhead: transferOverhead}
+	problem := joinplan.Problem{Sites: slices.Clone(p.sites), Overhead: transferOverhead}
 	for _, from := range p.sites {
-		problem.Sites = append(problem.Sites, joinplan.Site{Member: from.Member, Speed: from.Offer.Speed})
 		var links []joinplan.Link
 		for _, to := range p.sites {
 			link := p.link(from.Member.Name, to.Member.Name)
 			// On a fast link, the time goes into packing and unpacking.
-			link.Rate = 1 / (1/link.Rate + 1/(codecBytesPerRow*from.Offer.Speed) + 1/(codecBytesPerRow*to.Offer.Speed))
+			link.Rate = 1 / (1/link.Rate + 1/(codecBytesPerRow*from.Speed) + 1/(codecBytesPerRow*to.Speed))
 			if st.cut[route{From: from.Member.Name, To: to.Member.Name}] {
 				link.Rate = 0
 			}

@@ -16,8 +16,12 @@ import (
 // shownRefusals is how many forbidden shards a refusal spells out.
 const shownRefusals = 4
 
-func mayRead(read sqlsplit.Read, m privacy.Member) bool {
-	return slices.ContainsFunc(read.Part.Copies, func(cp catalog.Copy) bool { return read.Part.Label(cp.Node).Admits(m) })
+// mayRead reports whether a shard has a copy that all the members may read.
+func mayRead(read sqlsplit.Read, members ...privacy.Member) bool {
+	return slices.ContainsFunc(read.Part.Copies, func(cp catalog.Copy) bool {
+		label := read.Part.Label(cp.Node)
+		return !slices.ContainsFunc(members, func(m privacy.Member) bool { return !label.Admits(m) })
+	})
 }
 
 // refusal says which shards the requester may not read, by which rule, and what

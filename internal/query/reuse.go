@@ -48,8 +48,8 @@ func (a asking) Get(signature string) (sqlsplit.Fact, bool) {
 }
 
 // search returns the query's last plan if that still stands, or else a new one.
-func (s *Service) search(c *compiled, problem joinplan.Problem, placed map[*catalog.Part]sqlsplit.Placement, off switches) (*search, error) {
-	source := s.facts.Get
+func (c *compiled) search(problem joinplan.Problem, placed map[*catalog.Part]sqlsplit.Placement, known factsOf, off switches) (*search, error) {
+	source := known.Get
 	if off.learning {
 		source = func(string) (sqlsplit.Fact, bool) { return sqlsplit.Fact{}, false }
 	}
@@ -85,7 +85,7 @@ func (old *search) stands(problem joinplan.Problem, placed map[*catalog.Part]sql
 		})
 }
 
-// learn keeps what a run has shown. All of it came under labels that this node satisfies.
+// learn keeps what a run has shown. All of it came under labels that this node and the requester satisfy.
 func (s *Service) learn(p *plan, out *outcome) {
 	if p.off.learning || p.partial {
 		return
@@ -94,7 +94,7 @@ func (s *Service) learn(p *plan, out *outcome) {
 	for _, m := range out.Measured {
 		outputs[m.Fragment] = sqlsplit.Output{Rows: float64(max(m.Rows, 0)), Bytes: float64(max(m.Bytes, 1))}
 	}
-	for signature, fact := range p.Learn(outputs, s.facts) {
-		s.facts.Add(signature, fact)
+	for signature, fact := range p.Learn(outputs, p.facts) {
+		s.facts.Add(p.facts.key(signature), fact)
 	}
 }

@@ -73,6 +73,10 @@ func (r *run) encoding(f fragment, mark exchange.Mark) engine.Encoding {
 		_, link := r.way(to, typicalPiece, mark.Label)
 		rate = min(rate, link.Rate)
 	}
+	// An answer goes on to a requester that handed its query on.
+	if t := r.Ticket; f.Text && t.Requester != t.Coordinator {
+		rate = min(rate, r.cluster.Snapshot().Link(t.Coordinator, t.Requester).Rate)
+	}
 	switch bytesPerRow := rate / r.engine.Speed; {
 	case f.Text && bytesPerRow > fastLink:
 		return engine.Text

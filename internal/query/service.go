@@ -7,6 +7,8 @@
 // As a site of anyone's query, it runs each fragment when its inputs are in and
 // sends the output, a piece, straight to the sites that read it. A site believes
 // nothing that a plan says of labels: it derives them from what it reads.
+//
+// A member with no engine uses a [Client], which has a node coordinate for it.
 package query
 
 import (
@@ -60,6 +62,10 @@ type Service struct {
 	// proving is held by the one proof that runs, and unproven counts it and those that wait.
 	proving  sync.Mutex
 	unproven atomic.Int32
+	// guests counts the queries that are coordinated for other members.
+	guests atomic.Int32
+	// worked is set whenever work ends.
+	worked atomic.Bool
 
 	mu   sync.Mutex
 	runs map[string]*run
@@ -72,6 +78,7 @@ func Start(m *mesh.Mesh, cluster Cluster, e *engine.Engine, door *exchange.Door)
 	s := &Service{mesh: m, cluster: cluster, engine: e, door: door, runs: map[string]*run{}, started: make(chan struct{}), policy: defaultProofPolicy}
 	s.facts, _ = lru.New[string, sqlsplit.Fact](knownFacts) // only a size below 1 is an error
 	s.life, s.end = context.WithCancelCause(context.Background())
+	m.Handle(askProtocol, s.serveAsk)
 	m.Handle(runProtocol, s.serveRun)
 	m.Handle(pieceProtocol, s.servePiece)
 	return s
@@ -79,6 +86,7 @@ func Start(m *mesh.Mesh, cluster Cluster, e *engine.Engine, door *exchange.Door)
 
 // Close cancels all queries, and returns when none is using the engine.
 func (s *Service) Close() {
+	s.mesh.Unhandle(askProtocol)
 	s.mesh.Unhandle(runProtocol)
 	s.mesh.Unhandle(pieceProtocol)
 	s.mu.Lock()
@@ -102,6 +110,7 @@ func (s *Service) begin(ctx context.Context) (context.Context, func(), error) {
 	return ctx, func() {
 		stop()
 		cancel(nil)
+		s.worked.Store(true)
 		s.work.Done()
 	}, nil
 }
@@ -112,6 +121,9 @@ func (s *Service) Running() int {
 	defer s.mu.Unlock()
 	return len(s.runs)
 }
+
+// Worked reports whether the node has taken part in a query since the last call.
+func (s *Service) Worked() bool { return s.worked.Swap(false) || s.Running() > 0 }
 
 // Request is a query as a user asks it.
 type Request struct {

@@ -1,0 +1,196 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/wire"
+)
+
+const (
+	// On askProtocol a requester sends one question. The coordinator sends an empty
+	// reply every beat, and then one that settles it. To end the stream cancels the query.
+	askProtocol = "/edged/ask/1"
+	// maxGuests is the most questions that a node coordinates for others at once.
+	maxGuests = 64
+	// maxQuestion is the most bytes in one: its text, its tickets and the rules' names.
+	maxQuestion = MaxSQL + 16<<10
+)
+
+// want is what a question asks for.
+type want uint8
+
+const (
+	wantRows want = iota + 1
+	wantPlan
+	wantAnalysis
+	wantTables
+)
+
+type question struct {
+	Want    want
+	Request Request
+	// Tickets has one for each of maxAttempts.
+	Tickets []exchange.Ticket
+}
+
+// reply is the coordinator's news. Unless it is final, it says only that the coordinator lives.
+type reply struct {
+	Final bool `msgpack:",omitempty"`
+
+	// Rows describes the parcel's body, which is the whole answer.
+	Rows   *answerHead     `msgpack:",omitempty"`
+	Plan   *Explanation    `msgpack:",omitempty"`
+	Tables catalog.Catalog `msgpack:",omitempty"`
+
+	Failure *fault.Error `msgpack:",omitempty"`
+	// Busy says that any other node may do better, and Unfit that only those in Able may.
+	Busy  bool     `msgpack:",omitempty"`
+	Unfit bool     `msgpack:",omitempty"`
+	Able  []string `msgpack:",omitempty"`
+}
+
+type answerHead struct {
+	Columns  []catalog.Column
+	Warnings []string
+	Encoding engine.Encoding
+}
+
+// serveAsk coordinates a query for another member.
+func (s *Service) serveAsk(stream *mesh.Stream) {
+	ctx, done, err := s.begin(context.Background())
+	if err != nil {
+		return
+	}
+	defer done()
+	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
+	var q question
+	_ = stream.SetReadDeadline(time.Now().Add(exchange.Stall)) // a dead stream fails the read itself
+	if err := wire.ReadMax(stream, &q, maxQuestion); err != nil {
+		return
+	}
+	_ = stream.SetReadDeadline(time.Time{})
+	g, err := s.admit(q.Tickets, stream)
+	if err != nil {
+		s.tell(stream, reply{Final: true, Failure: fault.From(err)})
+		return
+	}
+	defer s.guests.Add(-1)
+	if s.guests.Add(1) > maxGuests {
+		s.tell(stream, reply{Final: true, Busy: true, Failure: fault.New(fault.Failed, "it is already running %d queries for others", maxGuests)})
+		return
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var listening sync.WaitGroup
+	defer listening.Wait()
+	defer stream.Close()
+	listening.Go(func() {
+		_, _ = io.Copy(io.Discard, io.LimitReader(stream, 1)) // however the read ends, the requester wants no more
+		cancel()
+	})
+	stopBeats := s.beatOn(ctx, stream)
+	parcel, rows := s.answer(ctx, q, g)
+	stopBeats()
+	var body io.Reader
+	if rows != nil {
+		defer rows.Data.Close()
+		body, parcel.Rows, parcel.Size = rows.Data.Reader(), rows.Rows, rows.Data.Size()
+	}
+	if ctx.Err() != nil || s.life.Err() != nil { // The failure is this node's own, and the requester will try another.
+		return
+	}
+	parcel.Message.Final = true
+	err = exchange.Send(s.door, g.pass(), stream, parcel, body)
+	if errors.Is(err, wire.ErrTooLarge) {
+		err = fault.New(fault.Failed, "the %s would take more than %d MiB to send", parcel.What, wire.MaxFrame>>20).Fix("Ask at a node that runs SQL.")
+	}
+	// The door fails before its first byte, and its words quote no data.
+	if refused, ok := errors.AsType[*fault.Error](err); ok {
+		s.tell(stream, reply{Final: true, Failure: refused})
+	}
+}
+
+func (s *Service) admit(tickets []exchange.Ticket, stream *mesh.Stream) (*guest, error) {
+	if len(tickets) != maxAttempts {
+		return nil, fault.New(fault.Failed, "node %s was sent a malformed question", s.name())
+	}
+	g := &guest{member: stream.Peer()}
+	for _, t := range tickets {
+		pass, err := s.door.Accept(t, g.member)
+		if err != nil {
+			return nil, err
+		}
+		g.passes = append(g.passes, pass)
+	}
+	return g, nil
+}
+
+// tell sends a reply that derives from no data. If that fails, the stream's reader finds out.
+func (s *Service) tell(stream *mesh.Stream, r reply) {
+	_ = exchange.Send(s.door, exchange.Pass{}, stream, exchange.Parcel[reply]{Message: r}, nil)
+}
+
+// beatOn shows that this node lives. The stream is free again once stop has returned.
+func (s *Service) beatOn(ctx context.Context, stream *mesh.Stream) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var beating sync.WaitGroup
+	beating.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(beat):
+				s.tell(stream, reply{})
+			}
+		}
+	})
+	return func() {
+		cancel()
+		beating.Wait()
+	}
+}
+
+// answer returns the final reply, and the rows that are its body if it has one.
+func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Parcel[reply], *engine.Piece) {
+	st := &statement{Request: q.Request, guest: g}
+	var p *plan
+	var out *outcome
+	var err error
+	switch q.Want {
+	case wantRows:
+		if p, out, err = s.attempt(ctx, st, true); err == nil {
+			head := &answerHead{p.columns, p.warnings, out.rows.Encoding}
+			return exchange.Parcel[reply]{Mark: out.mark, What: "answer", Message: reply{Rows: head}}, out.rows
+		}
+	case wantPlan, wantAnalysis:
+		if p, out, err = s.attempt(ctx, st, q.Want == wantAnalysis); err == nil {
+			mark := p.mark()
+			if out != nil {
+				mark = mark.Join(out.mark)
+			}
+			return exchange.Parcel[reply]{Mark: mark, What: "plan", Message: reply{Plan: s.explanation(p, out)}}, nil
+		}
+	case wantTables:
+		var tables catalog.Catalog
+		if _, tables, err = s.Tables(ctx); err == nil {
+			return exchange.Parcel[reply]{What: "list of tables", Message: reply{Tables: tables}}, nil
+		}
+	default:
+		err = fault.New(fault.Failed, "node %s does not understand the question", s.name()).Fix("Run the same version of edged on both nodes.")
+	}
+	failed := reply{Failure: fault.From(err)}
+	if u, ok := errors.AsType[*unfit](err); ok {
+		failed.Unfit, failed.Able = true, u.able
+	}
+	return exchange.Parcel[reply]{Mark: g.failures, What: "error", Message: failed}, nil
+}
