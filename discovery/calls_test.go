@@ -1,0 +1,62 @@
+package discovery
+
+import (
+	"bytes"
+	"sync/atomic"
+	"testing"
+
+	"github.com/edged/edged/internal/mesh/meshtest"
+)
+
+// callUntil repeats a call, since one made before gossipsub has met a peer is lost.
+func (n *node) callUntil(message []byte, heard func() bool) {
+	n.t.Helper()
+	meshtest.Eventually(n.t, "the call is heard", func() bool {
+		if err := n.Call(n.t.Context(), message); err != nil {
+			n.t.Fatal(err)
+		}
+		return heard()
+	})
+}
+
+func TestCallsReachOthersUpToTheLimit(t *testing.T) {
+	t.Parallel()
+	a := found(t, "a").run()
+	b := a.invite("b").run()
+	largest := bytes.Repeat([]byte{7}, MaxCall)
+	var heard atomic.Bool
+	a.OnCall(func(from string, _ []byte) { t.Errorf("a heard a call from %s", from) })
+	b.OnCall(func(from string, message []byte) { heard.Store(from == "a" && bytes.Equal(message, largest)) })
+	a.callUntil(largest, heard.Load)
+	if a.Call(t.Context(), make([]byte, MaxCall+1)) == nil {
+		t.Error("a call past the limit was taken")
+	}
+}
+
+func TestAStuckHandlerStallsNoNotice(t *testing.T) {
+	t.Parallel()
+	a := found(t, "a").run()
+	b := a.invite("b").run()
+	var stuck atomic.Bool
+	b.OnCall(func(string, []byte) {
+		stuck.Store(true)
+		<-t.Context().Done()
+	})
+	a.callUntil(nil, stuck.Load)
+	for range 10 * waitingCalls {
+		a.callUntil(nil, stuck.Load)
+	}
+	notices, err := b.notices.topic.Subscribe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var noticed atomic.Bool
+	go func() {
+		for msg, err := notices.Next(t.Context()); err == nil; msg, err = notices.Next(t.Context()) {
+			if name, _ := b.mesh.NameOf(msg.GetFrom()); name == "a" {
+				noticed.Store(true)
+			}
+		}
+	}()
+	meshtest.Eventually(t, "a notice arrives", func() bool { return a.notices.topic.Publish(t.Context(), nil) == nil && noticed.Load() })
+}
