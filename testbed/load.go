@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -18,6 +17,7 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/rig"
 	"github.com/edged/edged/internal/rig/shaper"
+	"github.com/edged/edged/internal/tomlfile"
 	"github.com/edged/edged/privacy"
 )
 
@@ -26,11 +26,7 @@ var hostKeys = []string{"level", "tags", "cpus", "memory"}
 
 // Load reads a topology file of at most 1 MiB. An error in it gives its line.
 func Load(path string) (Topology, error) {
-	_, err := os.Stat(path)
-	var text []byte
-	if err == nil {
-		text, err = config.Read(path)
-	}
+	text, err := tomlfile.Read(path)
 	if err != nil {
 		return Topology{}, fault.New(fault.Invalid, "cannot read the topology: %v", err).Fix("Name a TOML file of at most 1 MiB that this user can read.")
 	}

@@ -6,26 +6,18 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/netip"
 	"os"
 	"path/filepath"
 
-	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/tomlfile"
 	"github.com/edged/edged/privacy"
 )
 
-const (
-	// FileName is the file's name in a member's folder.
-	FileName = "edged.toml"
-
-	maxFileSize = 1 << 20
-)
+// FileName is the file's name in a member's folder.
+const FileName = "edged.toml"
 
 // Config is a checked file, with defaults filled in.
 type Config struct {
@@ -49,7 +41,7 @@ type Config struct {
 	// Commands is sorted by name.
 	Commands []Command
 
-	lines lines
+	source *tomlfile.File
 }
 
 // document is the file as it is written. A pointer is nil where its key is unset.
@@ -61,6 +53,8 @@ type document struct {
 	MemoryLimit *string `toml:"memory_limit"`
 	Links       map[string]struct{ Rate string }
 	Tables      map[string]tableDocument
+	Offload     struct{ Slots *int }
+	Commands    map[string]commandDocument
 }
 
 // Load reads the file at path. With no file there, it returns the defaults.
@@ -70,7 +64,11 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := Read(path)
+	// Lstat, so that a link to a missing file is not taken for having no config.
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return Parse(path, nil)
+	}
+	text, err := tomlfile.Read(path)
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "cannot read the config: %v", err).
 			Fix("Make it a text file of at most 1 MiB that this user can read, or remove it.")
@@ -80,14 +78,12 @@ func Load(path string) (*Config, error) {
 
 // Parse checks text as if it were the file at an absolute path.
 func Parse(path string, text []byte) (*Config, error) {
-	c := &Config{File: path, lines: lines{}}
-	if err := c.checkKeys(text); err != nil {
+	var doc document
+	source, err := tomlfile.Decode(path, text, schema, &doc)
+	if err != nil {
 		return nil, err
 	}
-	var doc document
-	if err := toml.Unmarshal(text, &doc); err != nil {
-		return nil, c.syntaxError(err)
-	}
+	c := &Config{File: path, source: source}
 	if err := c.setNetwork(doc); err != nil {
 		return nil, err
 	}
@@ -97,25 +93,13 @@ func Parse(path string, text []byte) (*Config, error) {
 	if err := c.setTables(doc.Tables); err != nil {
 		return nil, err
 	}
-	return c, nil
-}
-
-// Read returns a file as UTF-8 with no byte-order mark, or nil if there is none.
-func Read(path string) ([]byte, error) {
-	// Lstat, so that a link to a missing file is not taken for having no config.
-	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	f, err := os.Open(path)
-	if err != nil {
+	if err := c.setSlots(doc.Offload.Slots); err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
-	if len(text) > maxFileSize {
-		return nil, fmt.Errorf("%s is too large", path)
+	if err := c.setCommands(doc.Commands); err != nil {
+		return nil, err
 	}
-	return text, err
+	return c, nil
 }
 
 // CheckLevel reports a table whose level is above the node's own, which the
@@ -123,7 +107,7 @@ func Read(path string) ([]byte, error) {
 func (c *Config) CheckLevel(node privacy.Level) error {
 	for _, t := range c.Tables {
 		if t.Level != nil && *t.Level > node {
-			return c.invalid(keyPath{"tables", t.Name, "level"}, "is %d, above this node's level of %d", *t.Level, node).
+			return c.source.Invalid(keyPath{"tables", t.Name, "level"}, "is %d, above this node's level of %d", *t.Level, node).
 				Fix("Lower it, or keep the table on a node of level %d or more.", *t.Level)
 		}
 	}
@@ -133,9 +117,4 @@ func (c *Config) CheckLevel(node privacy.Level) error {
 // Errorf returns a [fault.Invalid] error about a line of the file.
 func (c *Config) Errorf(line int, format string, args ...any) *fault.Error {
 	return fault.New(fault.Invalid, "%s, line %d: %s", c.File, line, fmt.Sprintf(format, args...))
-}
-
-// invalid returns an error whose cause is the key followed by the predicate.
-func (c *Config) invalid(key keyPath, predicate string, args ...any) *fault.Error {
-	return c.Errorf(c.lines.of(key), "%s %s", key, fmt.Sprintf(predicate, args...))
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/host"
+	"github.com/edged/edged/internal/tomlfile"
 	"github.com/edged/edged/privacy"
 )
 
@@ -104,7 +105,7 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 						Types: []ColumnType{{"Größe (m)", "DOUBLE", 25}, {"age", "INTEGER", 22}},
 					},
 				},
-				lines: got.lines,
+				Slots: got.Slots, source: got.source,
 			}
 			if !reflect.DeepEqual(got, want) {
 				t.Errorf("got  %+v\nwant %+v", got, want)
@@ -148,8 +149,6 @@ func TestBadFiles(t *testing.T) {
 		{"http_listen = ':1'", "line 1: this version of edged does not support http_listen", "Remove"},
 		{"pg_listen = ':1'", "does not support pg_listen", ""},
 		{"[streams.air]", "does not support streams", ""},
-		{"[offload]", "does not support offload", ""},
-		{"[commands.ocr]", "does not support commands", ""},
 		{table + "table = 'x'", "line 3: this version of edged does not support tables.t.table", ""},
 		{table + "[[tables.t.release]]", "does not support tables.t.release", ""},
 		{table + "[tables.t.columns.c]\nlevel = 3", "line 4: this version of edged does not support tables.t.columns.c.level", ""},
@@ -167,7 +166,7 @@ func TestBadFiles(t *testing.T) {
 		{"\n\nlisten = “:1”", "line 3", "straight quotes"},
 		{table + "skip = 99999999999999999999", "line 3", ""},
 		{"peers = " + strings.Repeat("[", 500_000), "line 1", ""},
-		{strings.Repeat("#", maxFileSize+1), "too large", "1 MiB"},
+		{strings.Repeat("#", tomlfile.MaxSize+1), "too large", "1 MiB"},
 
 		{"listen = '7420'", `listen is "7420"`, ""},
 		{"listen = ''", `listen is ""`, ""},

@@ -25,7 +25,7 @@ func (c *Config) setNetwork(doc document) (err error) {
 	c.Listen = netip.AddrPortFrom(netip.IPv4Unspecified(), defaultPort)
 	if doc.Listen != nil {
 		if c.Listen, err = parseListen(*doc.Listen); err != nil {
-			return c.invalid(keyPath{"listen"}, "is %q, which is not an IP address and a port", *doc.Listen).
+			return c.source.Invalid(keyPath{"listen"}, "is %q, which is not an IP address and a port", *doc.Listen).
 				Fix(`Write it like this: listen = "0.0.0.0:7420"`)
 		}
 	}
@@ -39,14 +39,14 @@ func (c *Config) setNetwork(doc document) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(doc.Links)) {
 		at, text := keyPath{"links", name}, doc.Links[name].Rate
 		if pki.CheckName(name) != nil {
-			return c.invalid(at, "cannot be a node's name").Fix("Name the node at the link's other end, as `edged peers` does.")
+			return c.source.Invalid(at, "cannot be a node's name").Fix("Name the node at the link's other end, as `edged peers` does.")
 		}
-		if c.lines.of(at.with("rate")) == 0 {
-			return c.invalid(at, "has no rate").Fix(`Add one, like this: rate = "5Mbit"`)
+		if !c.source.Has(at.With("rate")) {
+			return c.source.Invalid(at, "has no rate").Fix(`Add one, like this: rate = "5Mbit"`)
 		}
 		rate, ok := ParseRate(text)
 		if !ok {
-			return c.invalid(at.with("rate"), "is %q, which is not a rate", text).
+			return c.source.Invalid(at.With("rate"), "is %q, which is not a rate", text).
 				Fix(`Give a number above zero and one of bit, kbit, Mbit and Gbit, like this: rate = "5Mbit"`)
 		}
 		c.Rates[name] = rate
@@ -64,11 +64,11 @@ func parseListen(text string) (netip.AddrPort, error) {
 
 func (c *Config) addresses(name string, list []string, limit int) ([]string, error) {
 	if len(list) > limit {
-		return nil, c.invalid(keyPath{name}, "has %d addresses", len(list)).Fix("Keep at most %d.", limit)
+		return nil, c.source.Invalid(keyPath{name}, "has %d addresses", len(list)).Fix("Keep at most %d.", limit)
 	}
 	for _, address := range list {
 		if !dialable(address) {
-			return nil, c.invalid(keyPath{name}, "has %q, which is not a host and a port that can be dialled", address).
+			return nil, c.source.Invalid(keyPath{name}, "has %q, which is not a host and a port that can be dialled", address).
 				Fix(`Write each like "192.0.2.7:7420", "[2001:db8::7]:7420" or "lab.example:7420".`)
 		}
 	}

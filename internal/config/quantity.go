@@ -54,7 +54,7 @@ func (c *Config) setMemoryLimit(text *string) error {
 	}
 	size, ok := ParseSize(*text)
 	if !ok || size < minMemoryLimit || size > maxMemoryLimit {
-		return c.invalid(keyPath{"memory_limit"}, "is %q, which is not a size from 1MB to 1024TiB", *text).
+		return c.source.Invalid(keyPath{"memory_limit"}, "is %q, which is not a size from 1MB to 1024TiB", *text).
 			Fix(`Give a number and a unit such as MB, MiB, GB or GiB, like this: memory_limit = "256MB"`)
 	}
 	c.MemoryLimit = uint64(size)

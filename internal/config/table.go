@@ -10,6 +10,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/privacy"
 )
@@ -74,7 +75,7 @@ var globEscaper = strings.NewReplacer(
 func (c *Config) setTables(docs map[string]tableDocument) error {
 	names := slices.Sorted(maps.Keys(docs))
 	if len(names) > maxTables {
-		return c.invalid(keyPath{"tables"}, "has %d tables", len(names)).
+		return c.source.Invalid(keyPath{"tables"}, "has %d tables", len(names)).
 			Fix("Keep at most %d; one table's path can match many files.", maxTables)
 	}
 	if err := c.checkSQLNames(keyPath{"tables"}, names); err != nil {
@@ -93,7 +94,7 @@ func (c *Config) setTables(docs map[string]tableDocument) error {
 func (c *Config) table(name string, doc tableDocument) (t Table, err error) {
 	at := keyPath{"tables", name}
 	t = Table{
-		Name: name, Line: c.lines.of(at),
+		Name: name, Line: c.source.Line(at),
 		Nulls: doc.Nulls, Delimiter: doc.Delimiter, Decimal: doc.Decimal,
 		Encoding: strings.ToLower(doc.Encoding), DateFormat: doc.DateFormat,
 		Skip: doc.Skip, Header: doc.Header, Level: doc.Level, Replica: doc.Replica,
@@ -101,10 +102,10 @@ func (c *Config) table(name string, doc tableDocument) (t Table, err error) {
 	if err := c.checkOptions(at, t); err != nil {
 		return t, err
 	}
-	if t.Allow, err = c.allowList(at.with("allow"), doc.Allow); err != nil {
+	if t.Allow, err = c.allowList(at.With("allow"), doc.Allow); err != nil {
 		return t, err
 	}
-	if t.Types, err = c.columnTypes(at.with("columns"), doc); err != nil {
+	if t.Types, err = c.columnTypes(at.With("columns"), doc); err != nil {
 		return t, err
 	}
 	t.Path, err = c.pattern(at, doc.Path)
@@ -126,30 +127,30 @@ func (c *Config) checkOptions(at keyPath, t Table) error {
 		{"level", t.Level != nil && *t.Level >= 0 && *t.Level <= privacy.MaxLevel, "a level from 0 to 9"},
 		{"replica", pki.CheckName(t.Replica) == nil, `a name such as a node could have, like "north"`},
 	} {
-		if key := at.with(option.name); c.lines.of(key) != 0 && !option.ok {
-			return c.invalid(key, "has a value that it cannot take").Fix("Set it to %s.", option.want)
+		if key := at.With(option.name); c.source.Has(key) && !option.ok {
+			return c.source.Invalid(key, "has a value that it cannot take").Fix("Set it to %s.", option.want)
 		}
 	}
 	return nil
 }
 
 func (c *Config) pattern(table keyPath, path string) (string, error) {
-	at := table.with("path")
+	at := table.With("path")
 	switch {
 	case path == "":
-		return "", c.invalid(table, "has no path").Fix(`Name its files, like this: path = "visits/*.csv"`)
+		return "", c.source.Invalid(table, "has no path").Fix(`Name its files, like this: path = "visits/*.csv"`)
 	case strings.HasPrefix(path, "~/"):
-		return "", c.invalid(at, "starts with ~, which only a shell expands").Fix("Write the folder out in full.")
+		return "", c.source.Invalid(at, "starts with ~, which only a shell expands").Fix("Write the folder out in full.")
 	case strings.Contains(path, "://"):
-		return "", c.invalid(at, "is a URL").Fix("Name files on this machine.")
+		return "", c.source.Invalid(at, "is a URL").Fix("Name files on this machine.")
 	case !doublestar.ValidatePattern(path):
-		return "", c.invalid(at, "is %q, which is not a valid pattern", path).
+		return "", c.source.Invalid(at, "is %q, which is not a valid pattern", path).
 			Fix(`Close each [ and {, or put a backslash before one that is part of a name.`)
 	case filepath.IsAbs(path):
 		return filepath.Clean(path), nil
 	case strings.Contains(c.File, `\`) && strings.Contains(path, "{"):
 		// To expand braces, doublestar reads the folder's name as a pattern again.
-		return "", c.invalid(at, "has braces, which cannot be matched under a folder with a backslash in its name").
+		return "", c.source.Invalid(at, "has braces, which cannot be matched under a folder with a backslash in its name").
 			Fix("Rename the folder, or match the files with * instead.")
 	}
 	return filepath.Join(globEscaper.Replace(filepath.Dir(c.File)), path), nil
@@ -159,17 +160,25 @@ func (c *Config) allowList(at keyPath, terms *[]string) (privacy.List, error) {
 	if terms == nil {
 		return nil, nil
 	}
-	if len(*terms) > maxAllowTerms {
-		return nil, c.invalid(at, "has %d terms", len(*terms)).Fix("Keep at most %d; a tag can stand for many members.", maxAllowTerms)
+	if e := CheckAllow(*terms); e != nil {
+		return nil, c.source.Invalid(at, "%s", e.Cause).Fix("%s", e.Remedy)
 	}
-	for _, term := range *terms {
+	return append(privacy.List{}, *terms...), nil
+}
+
+// CheckAllow returns what is wrong with an allow list, as a predicate such as "has 65 terms".
+func CheckAllow(terms []string) *fault.Error {
+	if len(terms) > maxAllowTerms {
+		return fault.New(fault.Invalid, "has %d terms", len(terms)).Fix("Keep at most %d; a tag can stand for many members.", maxAllowTerms)
+	}
+	for _, term := range terms {
 		tag, tagged := strings.CutPrefix(term, "tag:")
 		if valid := pki.CheckName(term) == nil || tagged && pki.CheckTag(tag) == nil; !valid {
-			return nil, c.invalid(at, "has %q, which is neither a member's name nor a tag", term).
+			return fault.New(fault.Invalid, "has %.80q, which is neither a member's name nor a tag", term).
 				Fix(`Write each term like "lab" or "tag:clinic".`)
 		}
 	}
-	return append(privacy.List{}, *terms...), nil
+	return nil
 }
 
 func (c *Config) columnTypes(at keyPath, doc tableDocument) ([]ColumnType, error) {
@@ -181,9 +190,9 @@ func (c *Config) columnTypes(at keyPath, doc tableDocument) ([]ColumnType, error
 	for _, name := range names {
 		declared := strings.TrimSpace(doc.Columns[name].Type)
 		if declared == "" {
-			return nil, c.invalid(at.with(name), "has no type").Fix(`Add one, like this: type = "VARCHAR"`)
+			return nil, c.source.Invalid(at.With(name), "has no type").Fix(`Add one, like this: type = "VARCHAR"`)
 		}
-		types = append(types, ColumnType{Column: name, Type: declared, Line: c.lines.of(at.with(name, "type"))})
+		types = append(types, ColumnType{Column: name, Type: declared, Line: c.source.Line(at.With(name, "type"))})
 	}
 	return types, nil
 }
@@ -192,15 +201,15 @@ func (c *Config) columnTypes(at keyPath, doc tableDocument) ([]ColumnType, error
 func (c *Config) checkSQLNames(in keyPath, names []string) error {
 	seen := make(map[string]keyPath, len(names))
 	for _, name := range names {
-		at := in.with(name)
+		at := in.With(name)
 		if name == "" || len(name) > maxNameLength || strings.ContainsFunc(name, unicode.IsControl) {
-			return c.invalid(at, "is not a usable name").Fix("Use 1 to %d bytes of printable text.", maxNameLength)
+			return c.source.Invalid(at, "is not a usable name").Fix("Use 1 to %d bytes of printable text.", maxNameLength)
 		}
 		if other, ok := seen[strings.ToLower(name)]; ok {
-			if c.lines.of(other) > c.lines.of(at) {
+			if c.source.Line(other) > c.source.Line(at) {
 				at, other = other, at
 			}
-			return c.invalid(at, "differs only in letter case from %s on line %d", other, c.lines.of(other)).
+			return c.source.Invalid(at, "differs only in letter case from %s on line %d", other, c.source.Line(other)).
 				Fix("Rename or remove one, since SQL cannot tell them apart.")
 		}
 		seen[strings.ToLower(name)] = at
