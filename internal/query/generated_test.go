@@ -17,7 +17,7 @@ import (
 var (
 	firstSeed  = flag.Uint64("seed", 0, "the seed of the first generated query")
 	queries    = flag.Uint64("queries", quickSlice, "how many queries to generate, with consecutive seeds")
-	trace      = flag.Bool("trace", false, "log each generated query before it runs, to find one that crashes or hangs")
+	echo       = flag.Bool("echo", false, "log each generated query before it runs, to find one that crashes or hangs")
 	shrinkTime = flag.Duration("shrink", 2*time.Minute, "how long to shrink each generated query that fails")
 )
 
@@ -37,7 +37,7 @@ func TestGeneratedQueries(t *testing.T) {
 	for ; asked < *queries && failures < mostFailures; asked++ {
 		seed := *firstSeed + asked
 		c := g.Case(seed)
-		if *trace {
+		if *echo {
 			t.Logf("seed %d: %s", seed, c.Query.SQL())
 		}
 		v := l.judge(c)

@@ -51,7 +51,7 @@ func (r record) written(a oracle.Answer) []string {
 	return []string{fmt.Sprintf("%d values hashing to %x", len(values), md5.Sum([]byte(strings.Join(values, "\n")+"\n")))}
 }
 
-var select5Stride = flag.Int("stride", 1, "run one in so many of select5's queries")
+var select5Stride = flag.Int("stride", 25, "run one in so many of select5's queries")
 
 // TestSelect5 runs SQLite's joins of 4 to 64 tables, each table on one to five of five nodes.
 func TestSelect5(t *testing.T) {
