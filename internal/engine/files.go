@@ -44,6 +44,14 @@ func (f file) hasChanged() bool {
 	return err != nil || fileOf(f.path, info) != f
 }
 
+// onlyGrew reports whether each file is still there, the same or longer. Both lists are in order.
+func onlyGrew(before, now []file) bool {
+	return !slices.ContainsFunc(before, func(f file) bool {
+		i, found := slices.BinarySearchFunc(now, f.path, func(g file, path string) int { return cmp.Compare(g.path, path) })
+		return !found || now[i] != f && (now[i].inode != f.inode || now[i].size <= f.size)
+	})
+}
+
 // unavailable is why a shard cannot be read. public quotes no data and no path,
 // so every member may see it. detail is for the owner's log.
 type unavailable struct {

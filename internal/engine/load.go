@@ -33,6 +33,26 @@ func unreadable(kind format, err error) *unavailable {
 	return &unavailable{fmt.Sprintf("its files cannot be read as %s", kind), errors.New(strings.TrimSpace(message))}
 }
 
+// loadTries bounds the loads of files that are replaced or rotated meanwhile.
+const loadTries = 4
+
+// loadSteady is load, of files that did no more than grow while they were read. It returns those.
+func (ts *Tables) loadSteady(ctx context.Context, spec config.Table, files []file) ([]file, *version, *unavailable) {
+	for range loadTries {
+		settle(files)
+		v, problem := ts.load(ctx, spec, files)
+		now, gone := list(spec.Path)
+		if ctx.Err() != nil || onlyGrew(files, now) {
+			return files, v, problem
+		}
+		if v.release(); gone != nil {
+			return nil, nil, gone
+		}
+		files = now
+	}
+	return nil, nil, &unavailable{public: "its files keep being replaced while they are read"}
+}
+
 // load reads the files, and returns a version with one user.
 func (ts *Tables) load(ctx context.Context, spec config.Table, files []file) (*version, *unavailable) {
 	from, kind, problem := reader(spec, files)

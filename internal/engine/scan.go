@@ -34,7 +34,8 @@ func (ts *Tables) Scan(ctx context.Context, name string, schema uint64) (*Scan, 
 	}
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	if t.current == nil || t.shard().Schema() != schema {
+	// A reload may have changed the label already, and the rows not yet.
+	if t.current == nil || !sameReading(t.spec, t.tried) || t.shard().Schema() != schema {
 		return nil, ErrStale
 	}
 	t.current.users.Add(1)

@@ -248,8 +248,7 @@ func (ts *Tables) refresh(ctx context.Context, t *table, asked bool) {
 	}
 	var next *version
 	if problem == nil {
-		settle(files)
-		next, problem = ts.load(ctx, spec, files)
+		files, next, problem = ts.loadSteady(ctx, spec, files)
 	}
 	if ctx.Err() != nil {
 		next.release()

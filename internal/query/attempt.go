@@ -25,6 +25,8 @@ type statement struct {
 	off   switches
 	// witness asks for the versions of the shards that are read.
 	witness bool
+	// fetchAgain says that an advert which is known to be old is worth one more wait.
+	fetchAgain bool
 	// lost holds the sites that stopped answering, and cut the links that failed.
 	lost map[string]error
 	cut  map[route]bool
@@ -61,6 +63,7 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 	}
 	defer done()
 	st.off, st.lost, st.cut = st.off.and(off), map[string]error{}, map[route]bool{}
+	st.fetchAgain = true
 	s.refresh(ctx, func(n discovery.Node) bool { return n.Alive && n.Stale })
 	for attempt, refreshed := 1, false; ; attempt++ {
 		var out *outcome

@@ -151,7 +151,7 @@ func (x *execution) follow(ctx context.Context, site string, o order) {
 	defer watching.Wait()
 	defer finished()
 	watching.Go(func() {
-		if err := x.watch(ctx, site); err != nil {
+		if err := x.watch(ctx, site, len(o.Fragments)); err != nil {
 			x.lose(site, via, err)
 		}
 		_ = stream.Reset()
@@ -170,9 +170,11 @@ func (x *execution) follow(ctx context.Context, site string, o order) {
 
 // watch returns an error once a site has been silent too long. A dead node
 // resets no QUIC stream, so only its silence tells.
-func (x *execution) watch(ctx context.Context, site string) error {
-	patience := silence + 4*x.plan.snap.Link(x.name(), site).RTT
-	x.hear(site)
+func (x *execution) watch(ctx context.Context, site string, orderBytes int) error {
+	link := x.plan.snap.Link(x.name(), site)
+	patience := silence + 4*link.RTT
+	// It says nothing until it has all of its order, which shares the link with pieces.
+	x.heard[site].Store(int64(time.Since(x.began) + min(time.Duration(4*float64(orderBytes)/link.Rate*1e9), orderTime)))
 	for {
 		quiet := time.Since(x.began) - time.Duration(x.heard[site].Load())
 		if quiet >= patience {
@@ -181,7 +183,7 @@ func (x *execution) watch(ctx context.Context, site string) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(patience - quiet):
+		case <-time.After(min(patience-quiet, patience)):
 		}
 	}
 }
@@ -203,7 +205,9 @@ func (x *execution) take(site string, rep report, mark exchange.Mark) {
 		setback.without.split = sqlsplit.HashedKeys
 	case rep.Changed:
 		setback.changed = site
-	case link == nil:
+	case rep.Busy:
+		setback.lost = site
+	case link == nil || link.From == link.To || link.From != site && link.To != site:
 		x.stop(rep.Failure)
 		return
 	case link.Via != "":

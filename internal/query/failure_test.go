@@ -5,12 +5,15 @@ package query
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
@@ -183,4 +186,75 @@ func TestQueryPastTheMemoryLimitFailsAlone(t *testing.T) {
 	a := c.node("a")
 	a.fails("SELECT length(list(repeat('x', 1000) || i || k)) FROM t, range(2000) r(i)", fault.Failed, "memory_limit")
 	a.gives("SELECT count(*) FROM t", "1000")
+}
+
+// doubting is a cluster whose snapshots say that b's advert is not its latest.
+type doubting struct {
+	Cluster
+	alive bool
+}
+
+func (d doubting) Snapshot() discovery.Snapshot {
+	snap := d.Cluster.Snapshot()
+	snap.Nodes[1].Alive, snap.Nodes[1].Stale = d.alive, true
+	return snap
+}
+
+func TestAnAdvertThatIsKnownToBeOldIsSaidToBe(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, plain("a", "b")...)
+	a := c.node("a")
+	a.csv("t", "v\n1\n")
+	c.settle()
+	for _, alive := range []bool{true, false} {
+		a.cluster = doubting{a.discovery, alive}
+		result, err := a.Query(t.Context(), Request{SQL: "FROM t"})
+		must(t, err)
+		if result.Close(); len(result.Warnings) != 1 || !strings.Contains(result.Warnings[0], "may be partial: node b") {
+			t.Errorf("got warnings %q", result.Warnings)
+		}
+	}
+}
+
+func TestABusySiteGivesWayToAReplica(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, plain("a", "b", "c")...)
+	c.node("b").csv("t", "v\n5\n", "replica = 'r'")
+	c.node("c").csv("t", "v\n5\n", "replica = 'r'")
+	c.settle()
+	fill := func(n *node) {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		for i := range maxRuns {
+			n.runs[fmt.Sprint(i)] = &run{}
+		}
+	}
+	fill(c.node("b"))
+	for seed := range 6 {
+		if got, p, err := c.node("a").askSkewed("FROM t", seed); err != nil || flat(got) != "5" {
+			t.Fatalf("got %q, %v\n%v", flat(got), err, p)
+		}
+	}
+	fill(c.node("c"))
+	c.node("a").fails("FROM t", fault.Unreachable, "already running 64 queries")
+}
+
+func TestALogThatRotatesWhileItIsReadLosesNoRows(t *testing.T) {
+	t.Parallel()
+	a := newCluster(t, plain("a")...).node("a")
+	a.write("log.csv", "k\n1\n")
+	a.configure("tables.t.path = 'log*.csv'")
+	path := func(name string) string { return filepath.Join(a.dir, name) }
+	// The rotation falls at another moment of the load each time, and is harmless at any.
+	for delay := time.Millisecond; delay < 40*time.Millisecond; delay *= 2 {
+		must(t, os.RemoveAll(path("log1.csv")))
+		a.write("log.csv", "k\n1\n2\n3\n")
+		a.write("next", "k\n4\n")
+		rotated := make(chan error)
+		time.AfterFunc(delay, func() {
+			rotated <- errors.Join(os.Link(path("log.csv"), path("log1.csv")), os.Rename(path("next"), path("log.csv")))
+		})
+		a.gives("SELECT count(DISTINCT k) FROM t WHERE k < 4", "3")
+		must(t, <-rotated)
+	}
 }

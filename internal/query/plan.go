@@ -180,9 +180,16 @@ func (p *plan) unknowns(v *view, st *statement) error {
 		p.warnPartial("the answer may be partial: %s", err.Cause)
 	}
 	for _, n := range p.snap.Nodes {
-		if n.Stale && n.Alive && n.Offer.CPUs == 0 {
-			p.warnPartial("the answer may be partial: node %s has not yet said which tables it has", n.Member.Name)
+		if !n.Stale {
+			continue
 		}
+		doubt := fmt.Sprintf("the answer may be partial: node %s has not said which tables it has now", n.Member.Name)
+		// It may have announced a change only a moment ago.
+		if n.Alive && st.fetchAgain {
+			st.fetchAgain = false
+			return &setback{changed: n.Member.Name, err: fault.New(fault.Unreachable, "%s", doubt)}
+		}
+		p.warnings = append(p.warnings, doubt)
 	}
 	return nil
 }

@@ -75,13 +75,22 @@ func TestJoinsRunShardByShardOnlyWhileThatIsRight(t *testing.T) {
 	}
 }
 
-func TestNullKeysOnTwoNodesAreOneGroup(t *testing.T) {
+func TestOneColumnIsProvenUnlessNullsAreOnTwoNodes(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, plain("a", "b", "c")...)
+	c.nodes[0].policy = proofPolicy{}
 	c.deal("b", "t", "FROM range(10000) r(k) UNION ALL SELECT NULL")
-	c.deal("c", "t", "FROM range(10000, 20000) r(k) UNION ALL SELECT NULL")
+	c.deal("c", "t", "FROM range(10000, 20000) r(k)")
 	c.settle()
+	const selfJoin = "SELECT count(*) FROM t x JOIN t y USING (k)"
+	if !c.shardwise(selfJoin, "20000") {
+		t.Error("the join did not run within the shards")
+	}
+	c.deal("c", "t", "FROM range(10000, 20000) r(k) UNION ALL SELECT NULL")
 	c.shardwise("SELECT count(*), max(n) FROM (SELECT k, count(*) AS n FROM t GROUP BY k)", "20001,2")
+	if c.shardwise(selfJoin, "20000") {
+		t.Error("a key that is NULL on two nodes was taken for confined")
+	}
 }
 
 func TestNoProofWithoutEveryShard(t *testing.T) {

@@ -22,8 +22,8 @@ const (
 	// few round trips, is lost.
 	beat    = time.Second
 	silence = 5 * time.Second
-	// orderWait is how long a piece that overtook its order waits for it.
-	orderWait = 10 * time.Second
+	// orderTime is the longest that an order may take to arrive, and so that a piece which overtook it waits.
+	orderTime = time.Minute
 
 	// maxFragments is the most fragments in one order, and the most inputs of one.
 	maxFragments = 4096
@@ -123,6 +123,8 @@ type report struct {
 	Outdated string `msgpack:",omitempty"`
 	// OtherHash says that the site's hash function is not the order's.
 	OtherHash bool `msgpack:",omitempty"`
+	// Busy says that the site takes no more queries for now.
+	Busy bool `msgpack:",omitempty"`
 	// Link is a transfer that broke.
 	Link *route `msgpack:",omitempty"`
 }

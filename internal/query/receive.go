@@ -38,7 +38,7 @@ func (s *Service) servePiece(stream *mesh.Stream) {
 
 // claim returns the slot that awaits a shipment from a site, if there is one.
 func (s *Service) claim(sh shipment, from string) (*run, *slot, byte) {
-	timeout := time.After(orderWait)
+	timeout := time.After(orderTime)
 	for receipt := receiptPrompt; ; receipt = receiptLate {
 		s.mu.Lock()
 		r, started := s.runs[sh.Query], s.started

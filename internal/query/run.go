@@ -68,6 +68,8 @@ func united[T comparable](a, b []T) []T {
 	})
 }
 
+var errBusy = errors.New("busy")
+
 // open checks an order and enters its run, so that pieces can find it.
 func (r *run) open() error {
 	r.began, r.slots, r.shards = time.Now(), map[int]*slot{}, map[string]*pinned{}
@@ -93,7 +95,7 @@ func (r *run) open() error {
 	case malformed || r.runs[r.Ticket.ID] != nil:
 		return fault.New(fault.Failed, "node %s was sent a malformed plan", r.name())
 	case len(r.runs) >= maxRuns:
-		return fault.New(fault.Failed, "node %s is already running %d queries", r.name(), maxRuns).Fix("Try again when some have finished.")
+		return errors.Join(errBusy, fault.New(fault.Failed, "node %s is already running %d queries", r.name(), maxRuns).Fix("Try again when some have finished."))
 	}
 	r.runs[r.Ticket.ID] = r
 	close(r.started)

@@ -21,7 +21,7 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 	}
 	defer done()
 	r := &run{Service: s, coordinator: stream.Peer(), heard: func(string) {}}
-	_ = stream.SetReadDeadline(time.Now().Add(exchange.Stall)) // a dead stream fails the read itself
+	_ = stream.SetReadDeadline(time.Now().Add(orderTime)) // a dead stream fails the read itself
 	if err := wire.Read(stream, &r.order); err != nil {
 		return
 	}
@@ -49,7 +49,7 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 		err = r.open()
 	}
 	if err != nil {
-		r.report(report{Failure: fault.From(err)}, exchange.Mark{})
+		r.report(report{Failure: fault.From(err), Busy: errors.Is(err, errBusy)}, exchange.Mark{})
 		return
 	}
 	defer r.close(nil)

@@ -37,9 +37,10 @@ func (p Pair) Size(tables catalog.Catalog) (rows, values uint64) {
 // Trials returns the queries that settle a pair with so many values, the cheapest
 // first: each node's range, then a sample of its keys, and then all of them.
 func (p Pair) Trials(values uint64) []Trial {
+	columns := slices.Compact(p[:])
 	each := func(format string) string {
 		var list []string
-		for _, k := range slices.Compact(p[:]) {
+		for _, k := range columns {
 			list = append(list, fmt.Sprintf(format, sqltree.Ident(k.Column), sqltree.Ident(k.Table), catalog.NodeColumn))
 		}
 		return strings.Join(list, " UNION ALL ")
