@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/rig"
 	"github.com/edged/edged/internal/rig/shaper"
@@ -79,8 +81,8 @@ func (f *file) read(tree map[string]any) *mistake {
 		t.Nodes = append(t.Nodes, n)
 	}
 	for _, key := range f.lines.below("links", 1) {
-		if _, m := section(links, key...); m != nil {
-			return wrong(key, `Write it under [links], like this: lab.clinic = { delay = "20ms" }`, "does not name two nodes")
+		if m := t.checkFirstEnd(links, key); m != nil {
+			return m
 		}
 	}
 	for _, key := range f.lines.below("links", 2) {
@@ -96,6 +98,37 @@ func (f *file) read(tree map[string]any) *mistake {
 	for _, n := range t.Nodes {
 		if m := f.checkConfig(n); m != nil {
 			return m
+		}
+	}
+	return nil
+}
+
+// checkFirstEnd refuses a key under [links] that stands for a whole link, such as "a-b".
+func (t Topology) checkFirstEnd(links map[string]any, key []string) *mistake {
+	ends, m := section(links, key...)
+	whole := m != nil || slices.ContainsFunc(rig.ShapeKeys, func(name string) bool {
+		_, m := section(ends, name)
+		return m != nil && t.index(name) < 0
+	})
+	pair := t.pairIn(key[1])
+	if !whole && pair == nil {
+		return nil
+	}
+	if pair == nil {
+		pair = []string{"lab", "clinic"}
+	}
+	return wrong(key, "Write it under [links] with a dot between the nodes, like this: "+keyText(pair)+` = { delay = "20ms" }`, "does not name two nodes")
+}
+
+// pairIn returns the two nodes whose names a text joins, unless it is itself a node's.
+func (t Topology) pairIn(text string) []string {
+	if t.index(text) >= 0 {
+		return nil
+	}
+	for _, n := range t.Nodes {
+		rest, ok := strings.CutPrefix(text, n.Name)
+		if other := strings.TrimLeft(rest, "-_.,:/<> "); ok && other != rest && t.index(other) >= 0 {
+			return []string{n.Name, other}
 		}
 	}
 	return nil
@@ -207,7 +240,11 @@ var configError = regexp.MustCompile(`(?s)^, line (\d+): (.*?)(?: on line (\d+))
 // checkConfig moves an error in a node's config to the lines that it came from.
 func (f *file) checkConfig(n Node) *mistake {
 	path, node := filepath.Join(f.topology.Dir, config.FileName), []string{"nodes", n.Name}
-	_, err := n.parseConfig(path)
+	cfg, err := n.parseConfig(path)
+	if err == nil {
+		// The daemon would find these too, but at a line of its generated file.
+		err = engine.CheckTypes(context.Background(), cfg)
+	}
 	if err == nil {
 		return nil
 	}

@@ -94,6 +94,10 @@ var mistakes = []struct{ text, want string }{
 	{"[links]\na.a = {}", "to itself"},
 	{"[links]\na.b = {}\nb.a = {}", "both directions"},
 	{"[links]\na = '5ms'", "does not name two nodes"},
+	{"[links]\n'a-b' = {delay = '4ms'}", "like this: a.b = {"},
+	{"[links.'b.a']", "like this: b.a = {"},
+	{"[nodes.a-1]\n[links]\na-1-b = {loss = '1%'}", "like this: a-1.b = {"},
+	{"[links]\na = {delay = '4ms'}", "a dot between the nodes"},
 	{"[links]\na.b = '5ms'", "must be a section"},
 	{"[[links]]", "must be a section"},
 	{"[links.a.b]\ndelay = 20", `"20ms"`},
@@ -116,6 +120,16 @@ func TestAMistakeGivesItsLine(t *testing.T) {
 			t.Errorf("%.40q: %#v is not invalid input with a remedy", tc.text, err)
 		}
 	}
+}
+
+func TestAWrongColumnTypeGivesItsLine(t *testing.T) {
+	needSQL(t)
+	const text = "[nodes.a]\n[nodes.a.tables.t]\ncolumns.z.type = 'DATE'\ncolumns.field.type = '%s'\npath = 'x.csv'\n"
+	path := write(t, t.TempDir(), "t.toml", fmt.Sprintf(text, "NOPE"))
+	_, err := Load(path)
+	wantError(t, err, path+`, line 4: on node a, "NOPE" is not`, "VARCHAR")
+	_, err = Load(write(t, t.TempDir(), "t.toml", fmt.Sprintf(text, "text")))
+	must(t, err)
 }
 
 func TestLimits(t *testing.T) {
