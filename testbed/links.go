@@ -33,7 +33,7 @@ func (c *Cluster) SetLink(a, b string, shape Shape) error {
 	if err != nil {
 		return err
 	}
-	if m := shape.check([]string{"links", a, b}); m != nil {
+	if m := shape.check(nil); m != nil {
 		return m.err
 	}
 	return c.network.set(from, to[0], shape)

@@ -5,6 +5,8 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +28,31 @@ func (n *testbedName) call(cmd *cobra.Command, req rig.Request) (rig.Reply, erro
 		return rig.Reply{}, err
 	}
 	return home.Call(cmd.Context(), req)
+}
+
+const defaultTestbed = "default"
+
+// testbedHint matches a quoted command that acts on one testbed, up to its closing quote.
+var testbedHint = regexp.MustCompile("`edged testbed (?:up|down|start)[^`]*")
+
+// hint adds --name to the commands that a text advises.
+func (n *testbedName) hint(text string) string {
+	if *n == defaultTestbed {
+		return text
+	}
+	return testbedHint.ReplaceAllStringFunc(text, func(command string) string { return command + " --name " + string(*n) })
+}
+
+// hintInErrors does so for a command's remedies, most of which are written where the name is not known.
+func (n *testbedName) hintInErrors(cmd *cobra.Command) {
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		err := run(cmd, args)
+		if e, ok := errors.AsType[*fault.Error](err); ok && n.hint(e.Remedy) != e.Remedy {
+			return e.Fix("%s", n.hint(e.Remedy))
+		}
+		return err
+	}
 }
 
 func newTestbedCommand() *cobra.Command {
@@ -53,7 +80,7 @@ tables and caps, and its links with their delays, rates and losses.`,
 		SuggestionsMinimumDistance: 2,
 	}
 	name := new(testbedName)
-	cmd.PersistentFlags().StringVar((*string)(name), "name", "default", "the testbed's `NAME`, so that several can be up")
+	cmd.PersistentFlags().StringVar((*string)(name), "name", defaultTestbed, "the testbed's `NAME`, so that several can be up")
 	simple := func(op rig.Op, args, short string) *cobra.Command {
 		return &cobra.Command{
 			Use: string(op) + " " + args, Short: short, Args: cobra.MinimumNArgs(1),
@@ -78,6 +105,9 @@ tables and caps, and its links with their delays, rates and losses.`,
 		newTestbedImageCommand(),
 		newTestbedComposeCommand(),
 	)
+	for _, sub := range cmd.Commands() {
+		name.hintInErrors(sub)
+	}
 	cmd.AddCommand(newContainerCommands(name)...)
 	return cmd
 }
@@ -99,6 +129,10 @@ in its PATH. Its input, output and exit code are this command's.`,
 			reply, err := name.call(cmd, rig.Request{Op: rig.OpRun, Nodes: []string{node}})
 			if err != nil {
 				return err
+			}
+			// Said first, since the program replaces this process.
+			if reply.Stopped && filepath.Base(argv[0]) == "edged" {
+				tell(cmd.ErrOrStderr(), name.hint("warning: %[1]s is stopped; `edged testbed start %[1]s` brings it back"), node)
 			}
 			run := exec.Command(reply.Prefix[0], slices.Concat(reply.Prefix[1:], argv)...)
 			if run.Env = append(os.Environ(), reply.Env...); run.Err != nil {
@@ -149,12 +183,19 @@ func newTestbedDownCommand(name *testbedName) *cobra.Command {
 			if err == nil || fault.From(err).Kind != fault.Unreachable {
 				return err
 			}
+			if !home.Exists() {
+				tell(cmd.ErrOrStderr(), "This user has no testbed named %s up, and nothing is left of one.", *name)
+				return nil
+			}
 			listener, release, err := home.Claim()
 			if err != nil {
 				return err
 			}
-			tell(cmd.ErrOrStderr(), "This user has no testbed named %s up, and nothing is left of one.", *name)
-			return errors.Join(release(), listener.Close())
+			if err := errors.Join(release(), listener.Close()); err != nil {
+				return err
+			}
+			tell(cmd.ErrOrStderr(), "The testbed named %s had ended without cleaning up. Removed what it left.", *name)
+			return nil
 		},
 	}
 }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 
+	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/rig"
 	"github.com/edged/edged/internal/rig/shaper"
@@ -60,7 +62,9 @@ func (s *testbedServer) run(ctx context.Context, announce func(rig.Reply) error)
 	s.options.Dir = home.ClusterDir()
 	if s.cluster, err = testbed.Up(ctx, s.topology, s.options); err == nil {
 		close(up)
-		if err = announce(s.nodes()); err == nil {
+		reply := s.nodes()
+		reply.Warnings = s.warnings(ctx)
+		if err = announce(reply); err == nil {
 			<-ctx.Done()
 		}
 		removal = s.cluster.Close()
@@ -86,6 +90,7 @@ func (s *testbedServer) answer(ctx context.Context, req rig.Request) (reply rig.
 		err = s.reshape(nodes[0], nodes[1], req.Shape)
 	case req.Op == rig.OpRun && len(nodes) == 1:
 		reply.Prefix, reply.Env, err = s.entry(ctx, nodes[0])
+		reply.Stopped = c.PID(nodes[0]) == 0
 	case req.Op == rig.OpCut && len(nodes) > 0:
 		err = c.Cut(nodes[0], nodes[1:]...)
 	case req.Op == rig.OpHeal && len(nodes) > 0:
@@ -109,6 +114,48 @@ func (s *testbedServer) nodes() (reply rig.Reply) {
 		})
 	}
 	return reply
+}
+
+// warnings says where a testbed that is up falls short of its topology.
+func (s *testbedServer) warnings(ctx context.Context) (warnings []string) {
+	if s.options.Backend == testbed.InProcess && slices.ContainsFunc(s.topology.Nodes, func(n testbed.Node) bool { return n.CPUs > 0 || n.Memory > 0 }) {
+		warnings = append(warnings, "the process back end does not enforce caps on CPU and memory")
+	}
+	if s.options.NoDaemons {
+		return warnings
+	}
+	for _, n := range s.topology.Nodes {
+		problems, err := s.tableProblems(ctx, n.Name)
+		if err != nil && ctx.Err() == nil {
+			problems = []string{"the tables could not be checked: " + fault.From(err).Cause}
+		}
+		for _, problem := range problems {
+			warnings = append(warnings, "on node "+n.Name+", "+problem)
+		}
+	}
+	return warnings
+}
+
+func (s *testbedServer) tableProblems(ctx context.Context, node string) ([]string, error) {
+	dir := s.cluster.Dir(node)
+	if dir == "" { // in a volume, so its socket is out of reach
+		var said strings.Builder
+		status := s.cluster.Command(ctx, node, "edged", "status")
+		status.Stderr = &said
+		err := status.Run()
+		return warningsIn(said.String()), err
+	}
+	client, err := api.NewClient(dir)
+	if err != nil {
+		return nil, err
+	}
+	status, err := client.Status(ctx)
+	return status.TableProblems, err
+}
+
+// warningsIn undoes [warn].
+func warningsIn(text string) []string {
+	return strings.Split("\n"+strings.TrimSuffix(text, "\n"), "\nwarning: ")[1:]
 }
 
 func (s *testbedServer) links() ([]rig.LinkState, error) {
@@ -141,7 +188,15 @@ func (s *testbedServer) reshape(a, b string, changes map[string]string) error {
 			}
 		}
 	}
-	return s.cluster.SetLink(a, b, testbed.Shape(shape))
+	err = s.cluster.SetLink(a, b, testbed.Shape(shape))
+	if e, ok := errors.AsType[*fault.Error](err); ok {
+		for key, text := range changes {
+			if e.Cause == key+" is out of range" {
+				return fault.New(e.Kind, "--%s %.80s is out of range", key, text).Fix("%s", e.Remedy)
+			}
+		}
+	}
+	return err
 }
 
 // entry returns what to put before a command line, and to add to the environment,

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -53,10 +52,8 @@ Ctrl-C or "edged testbed down", and then all of it is removed. The back ends:
 		if os.Getenv(detachedVariable) != "" {
 			return server.runDetached(cmd.Context())
 		}
-		if options.Backend == testbed.InProcess && slices.ContainsFunc(topology.Nodes, func(n testbed.Node) bool { return n.CPUs > 0 || n.Memory > 0 }) {
-			tell(cmd.ErrOrStderr(), "warning: the process back end does not enforce caps on CPU and memory")
-		}
 		announce := func(reply rig.Reply, ending string) error {
+			warn(cmd.ErrOrStderr(), reply.Warnings)
 			defer tell(cmd.ErrOrStderr(), "The testbed is up until %s.", ending)
 			return printTestbedNodes(cmd.OutOrStdout(), render.Table, reply.Nodes)
 		}
@@ -65,7 +62,7 @@ Ctrl-C or "edged testbed down", and then all of it is removed. The back ends:
 			if err != nil {
 				return err
 			}
-			return announce(reply, "`edged testbed down`")
+			return announce(reply, name.hint("`edged testbed down`"))
 		}
 		return server.run(cmd.Context(), func(reply rig.Reply) error { return announce(reply, "Ctrl-C") })
 	}

@@ -44,6 +44,10 @@ type Reply struct {
 	Error *fault.Error
 	Nodes []NodeState
 	Links []LinkState
+	// Warnings is what is amiss in a testbed that has just come up.
+	Warnings []string
+	// Stopped says that the daemon of OpRun's node is not running.
+	Stopped bool
 	// Prefix and Env make a command line run on a node's host.
 	Prefix, Env []string
 }

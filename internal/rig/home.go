@@ -31,6 +31,12 @@ func HomeOf(name string) (Home, error) {
 // ClusterDir is for the testbed's own folder.
 func (h Home) ClusterDir() string { return filepath.Join(h.dir, "cluster") }
 
+// Exists reports whether a testbed has the home, or has left it behind.
+func (h Home) Exists() bool {
+	_, err := os.Lstat(h.dir)
+	return err == nil
+}
+
 // open refuses a folder that another user could have filled, since what the
 // socket in it says gets run.
 func (h Home) open() (*os.File, error) {
