@@ -25,7 +25,7 @@ func buildWithoutCgo(t *testing.T) string {
 func TestABuildWithoutCgoHandsQueriesOn(t *testing.T) {
 	t.Parallel()
 	binary := buildWithoutCgo(t)
-	owner := startCluster(t, holder("owner", 1, "", "k\n1\n2\n"))[0]
+	owner := startCluster(t, holder("owner", 1, "allow = ['pi', 'low']", "k\n1\n2\n"))[0]
 	board := func(s spec) *node {
 		n := newNode(t, s)
 		n.run("join", owner.invite(s)).ok()
