@@ -18,7 +18,7 @@ import (
 const (
 	// On askProtocol a requester sends one question. The coordinator sends an empty
 	// reply every beat, and then one that settles it. To end the stream cancels the query.
-	askProtocol = "/edged/ask/1"
+	askProtocol = "/edged/coordinate/1"
 	// maxGuests is the most questions that a node coordinates for others at once.
 	maxGuests = 64
 	// maxQuestion is the most bytes in one: its text, its tickets and the rules' names.
