@@ -176,7 +176,9 @@ func (st *stack) dial(ctx context.Context, id peer.ID, addrs []string) (network.
 		return nil, err
 	}
 	st.swarm.Peerstore().AddAddrs(id, targets, dialTimeout)
-	conn, err := st.swarm.DialPeer(network.WithForceDirectDial(ctx, "no backoff"), id)
+	// WithForceDirectDial would skip it too, but panics if the swarm closes meanwhile.
+	st.swarm.Backoff().Clear(id)
+	conn, err := st.swarm.DialPeer(ctx, id)
 	if err != nil {
 		return nil, dialError{addrs, err}
 	}
