@@ -26,6 +26,7 @@ import (
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/seam"
 	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/tasks"
 )
 
 // Options adjusts a node. The zero value is ready to use.
@@ -51,6 +52,7 @@ type Node struct {
 	// engine and queries are nil in a build with no SQL.
 	engine  *engine.Engine
 	queries *query.Service
+	tasks   *tasks.Service
 	// offering orders the offers, so that the last one published is the latest.
 	offering sync.Mutex
 

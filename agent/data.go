@@ -47,6 +47,9 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 		n.queries = query.Start(n.mesh, n.discovery, n.engine, exchange.NewDoor(n.mesh, n.audit))
 		n.onClose(func() error { n.queries.Close(); return nil })
 	}
+	if err := n.startTasks(cfg); err != nil {
+		return err
+	}
 	n.startSensing()
 	return apply()
 }

@@ -70,5 +70,6 @@ func (n *Node) reload(running *config.Config) (settings, error) {
 	if err != nil {
 		return settings{}, err
 	}
+	n.tasks.Configure(cfg)
 	return next, apply()
 }

@@ -20,7 +20,7 @@ func (s service) Status(context.Context) (api.Status, error) {
 	status := api.Status{
 		Name: self.Name, Level: self.Level, Tags: self.Tags,
 		Version: version.String(), Listen: s.node.address(),
-		ConfigProblem: settings.problem, NeedsRestart: settings.needsRestart,
+		ConfigProblem: settings.problem, NeedsRestart: settings.needsRestart, Jobs: s.node.tasks.Working(),
 	}
 	if s.node.engine != nil {
 		status.Queries, status.TableProblems = s.node.queries.Running(), s.node.engine.Problems()

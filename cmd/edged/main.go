@@ -74,6 +74,7 @@ Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
 		newQueryCommand(),
 		newExplainCommand(),
 		newAuditCommand(),
+		newTaskCommand(),
 		newDemoCommand(),
 		newTestbedCommand(),
 		newVersionCommand(),

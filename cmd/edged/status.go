@@ -16,6 +16,7 @@ var statusColumns = []render.Column{
 	{Name: "nodes_alive", Kind: render.Number},
 	{Name: "nodes_down", Kind: render.Number},
 	{Name: "queries", Kind: render.Number},
+	{Name: "jobs", Kind: render.Number},
 	{Name: "version"},
 }
 
@@ -47,7 +48,7 @@ starting, or if none is running.`,
 			tell(cmd.ErrOrStderr(), "warning: restart the daemon to apply %s", strings.Join(s.NeedsRestart, ", "))
 		}
 		return render.All(cmd.OutOrStdout(), *format, statusColumns, []render.Row{{
-			&s.Name, intCell(s.Level), listCell(*format, s.Tags), &s.Listen, intCell(s.Alive), intCell(s.Down), intCell(s.Queries), &s.Version,
+			&s.Name, intCell(s.Level), listCell(*format, s.Tags), &s.Listen, intCell(s.Alive), intCell(s.Down), intCell(s.Queries), intCell(s.Jobs), &s.Version,
 		}})
 	}
 	return cmd

@@ -25,6 +25,10 @@ func routes(s Service) http.Handler {
 	mux.Handle("POST "+explainPath, post(s.Explain))
 	mux.Handle("GET "+tablesPath, get(s.Tables))
 	mux.Handle("GET "+auditPath, get(s.Audit))
+	mux.Handle("POST "+jobsPath, serveJob(s))
+	mux.Handle("GET "+jobsPath, get(s.ListJobs))
+	mux.Handle("POST "+forecastPath, post(s.ForecastJob))
+	mux.Handle("POST "+cancelPath, post(s.CancelJob))
 	mux.Handle("/", refuse(fault.New(fault.Invalid, "the daemon does not know this request").Fix(restartRemedy)))
 	return mux
 }

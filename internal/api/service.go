@@ -24,6 +24,7 @@ type Service interface {
 	Tables(ctx context.Context) ([]Table, error)
 	// Audit lists what this node sent or refused, oldest first.
 	Audit(ctx context.Context) (Audit, error)
+	Jobs
 }
 
 // The path of each method.
@@ -55,6 +56,8 @@ type Status struct {
 	TableProblems []string `json:"table_problems,omitempty"`
 	// Queries counts those in which this node is taking part.
 	Queries int `json:"queries"`
+	// Jobs counts those for which this node holds slots or files.
+	Jobs int `json:"jobs"`
 	// NeedsRestart names the keys of the config whose change has yet to take effect.
 	NeedsRestart []string `json:"needs_restart,omitempty"`
 }

@@ -91,6 +91,11 @@ func store(path, kind string, v any) error {
 	if old, err := readFile(path); err == nil && bytes.Equal(old, data) {
 		return nil
 	}
+	return Replace(path, data)
+}
+
+// Replace writes a file that only its owner can read, durably, or leaves it as it was.
+func Replace(path string, data []byte) error {
 	if err := replace(path, data); err != nil {
 		return cannotWrite(path, err)
 	}

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/job"
+	"github.com/edged/edged/internal/render"
+)
+
+func newTaskCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "task",
+		Short: "Spread a job over the nodes that can and may help",
+		Example: `  edged task run --command ocr --input scans --output texts
+  edged task list`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newTaskRunCommand(), newTaskResumeCommand(), newTaskListCommand(), newTaskStatusCommand(), newTaskCancelCommand())
+	return cmd
+}
+
+func newTaskResumeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "resume [ID]",
+		Short: "Go on with a job that was interrupted, or whose units failed",
+		Long: `Go on with a job that was interrupted, or whose units failed. Only the units
+that have made no output are run. With no ID, it is the latest such job.`,
+		Example: `  edged task resume
+  edged task resume k3m7qa`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	dir, format, detach := addDirFlag(cmd), addFormatFlag(cmd), addDetachFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		client, err := dir.client()
+		if err != nil {
+			return err
+		}
+		return runJob(cmd, client, job.Request{Resume: true, ID: strings.Join(args, ""), Detach: *detach}, *format)
+	}
+	return cmd
+}
+
+var jobColumns = []render.Column{
+	{Name: "id"}, {Name: "state"}, {Name: "started"}, {Name: "seconds", Kind: render.Number},
+	{Name: "units", Kind: render.Number}, {Name: "done", Kind: render.Number}, {Name: "failed", Kind: render.Number},
+	{Name: "stages", Kind: render.RawJSON}, {Name: "input"}, {Name: "output"},
+}
+
+func jobRow(format render.Format, s job.Status) render.Row {
+	return render.Row{
+		&s.ID, new(string(s.State)), new(s.Started.Local().Format(time.DateTime)), secondsCell(s.Elapsed),
+		intCell(s.Units), intCell(s.Done), intCell(s.Failed), listCell(format, s.Stages), &s.Input, &s.Output,
+	}
+}
+
+func secondsCell(d time.Duration) *string { return new(fmt.Sprintf("%.1f", d.Seconds())) }
+
+func listJobs(cmd *cobra.Command, dir *dirFlag) ([]job.Status, error) {
+	client, err := dir.client()
+	if err != nil {
+		return nil, err
+	}
+	list, err := client.ListJobs(cmd.Context())
+	warn(cmd.ErrOrStderr(), list.Warnings)
+	return list.Jobs, err
+}
+
+func newTaskListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the jobs that were started at this node",
+		Example: `  edged task list --format json`,
+		Args:    cobra.NoArgs,
+	}
+	dir, format := addDirFlag(cmd), addFormatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		jobs, err := listJobs(cmd, dir)
+		if err != nil {
+			return err
+		}
+		rows := make([]render.Row, len(jobs))
+		for i, s := range jobs {
+			rows[i] = jobRow(*format, s)
+		}
+		return render.All(cmd.OutOrStdout(), *format, jobColumns, rows)
+	}
+	return cmd
+}
+
+func newTaskStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "status [ID]",
+		Short:   "Show a job's progress, each node's part and its failed units",
+		Long:    "Show a job's progress, each node's part and its failed units. With no ID, it is the latest job.",
+		Example: `  edged task status k3m7qa`,
+		Args:    cobra.MaximumNArgs(1),
+	}
+	dir, format := addDirFlag(cmd), addFormatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		jobs, err := listJobs(cmd, dir)
+		if err != nil {
+			return err
+		}
+		if jobs = slices.DeleteFunc(jobs, func(s job.Status) bool { return len(args) > 0 && s.ID != args[0] }); len(jobs) == 0 {
+			return fault.New(fault.Invalid, "this node has no such job").Fix("See `edged task list`.")
+		}
+		return printStatus(cmd.OutOrStdout(), *format, jobs[len(jobs)-1])
+	}
+	return cmd
+}
+
+func newTaskCancelCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "cancel ID",
+		Short:   "End a job for good, and keep the outputs that it has made",
+		Example: `  edged task cancel k3m7qa`,
+		Args:    cobra.ExactArgs(1),
+	}
+	dir := addDirFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		client, err := dir.client()
+		if err != nil {
+			return err
+		}
+		s, err := client.CancelJob(cmd.Context(), api.CancelRequest{ID: args[0]})
+		if err == nil {
+			tell(cmd.ErrOrStderr(), "%s", standing(s))
+		}
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edged/edged/internal/job"
+	"github.com/edged/edged/internal/render"
+)
+
+// standing says in a sentence how a job stands.
+func standing(s job.Status) string {
+	text := fmt.Sprintf("Job %s is %s: %d of %d units", s.ID, s.State, s.Done, s.Units)
+	if s.State == job.Failed {
+		text = strings.Replace(text, " is ", " has ", 1)
+	}
+	if s.Earlier > 0 {
+		text += fmt.Sprintf(" (%d from before)", s.Earlier)
+	}
+	if s.Elapsed > 0 {
+		text += " in " + roughly(s.Elapsed)
+	}
+	return text + ", in " + s.Output + "."
+}
+
+func roughly(d time.Duration) string {
+	if d < time.Minute {
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	}
+	return d.Round(time.Second).String()
+}
+
+// failureText has the last lines of the unit's standard error beneath it.
+func failureText(f job.Failure) string {
+	const shownLines = 8
+	text := fmt.Sprintf("unit %s failed", render.Printable(f.Unit))
+	if f.Node != "" {
+		text += fmt.Sprintf(" in %s on %s", f.Stage, f.Node)
+	}
+	text += ": " + f.Why
+	if lines := strings.Split(strings.TrimSpace(strings.ReplaceAll(f.Stderr, "\r\n", "\n")), "\n"); lines[0] != "" {
+		text += "\n    " + strings.Join(lines[max(len(lines)-shownLines, 0):], "\n    ")
+	}
+	return text
+}
+
+var shareColumns = []render.Column{
+	{Name: "node"}, {Name: "runs", Kind: render.Number}, {Name: "failures", Kind: render.Number}, {Name: "busy_seconds", Kind: render.Number},
+	{Name: "bytes_in", Kind: render.Number}, {Name: "bytes_out", Kind: render.Number}, {Name: "left"},
+}
+
+func printShares(w io.Writer, format render.Format, s job.Status) error {
+	rows := make([]render.Row, len(s.Nodes))
+	for i, n := range s.Nodes {
+		rows[i] = render.Row{&n.Node, intCell(n.Runs), intCell(n.Failures), secondsCell(n.Busy), intCell(n.In), intCell(n.Out), &n.Left}
+	}
+	return render.All(w, format, shareColumns, rows)
+}
+
+func printStatus(w io.Writer, format render.Format, s job.Status) error {
+	if format != render.Table {
+		nodes, _ := json.Marshal(append([]job.Share{}, s.Nodes...)) // plain values always encode
+		failures, _ := json.Marshal(append([]job.Failure{}, s.Failures...))
+		columns := slices.Concat(jobColumns, []render.Column{{Name: "nodes", Kind: render.RawJSON}, {Name: "failures", Kind: render.RawJSON}})
+		return render.All(w, format, columns, []render.Row{append(jobRow(format, s), new(string(nodes)), new(string(failures)))})
+	}
+	tell(w, "%s", standing(s))
+	for _, f := range s.Failures {
+		tell(w, "%s", failureText(f))
+	}
+	if s.Problem != nil && s.State != job.Cancelled {
+		tell(w, "It stopped because %v", s.Problem)
+	}
+	return printShares(w, format, s)
+}
+
+var choiceColumns = []render.Column{
+	{Name: "stage"}, {Name: "node"}, {Name: "verdict"}, {Name: "gain", Kind: render.Number}, {Name: "slots", Kind: render.Number},
+	{Name: "speed", Kind: render.Number}, {Name: "load", Kind: render.Number}, {Name: "rtt_ms", Kind: render.Number}, {Name: "reason"},
+}
+
+func printForecast(stdout, stderr io.Writer, format render.Format, f job.Forecast) error {
+	warn(stderr, f.Warnings)
+	number := func(digits int, n float64) *string { return new(fmt.Sprintf("%.*f", digits, n)) }
+	var rows []render.Row
+	var gains []string
+	for _, c := range f.Choices {
+		if c.Reason != "" {
+			rows = append(rows, render.Row{&c.Stage, &c.Node, new("rejected"), nil, nil, nil, nil, nil, &c.Reason})
+			continue
+		}
+		rows = append(rows, render.Row{
+			&c.Stage, &c.Node, new("chosen"), number(2, c.Gain), intCell(c.Slots), number(0, c.Speed), number(2, c.Load), number(1, c.RTT.Seconds()*1e3),
+			new(fmt.Sprintf("is suitable, and would do %.0f%% of the work", 100*c.Gain)),
+		})
+		if c.Local && c.Gain > 0 {
+			gains = append(gains, fmt.Sprintf(" %s would run up to %.1f× as fast as on this node alone.", c.Stage, min(1/c.Gain, max(float64(f.Units)/float64(c.Slots), 1))))
+		}
+	}
+	if err := render.All(stdout, format, choiceColumns, rows); err != nil {
+		return err
+	}
+	if f.Problem != nil {
+		return f.Problem
+	}
+	tell(stderr, "Units: %d, with %s of input.%s", f.Units, scaled(float64(f.Bytes), " B", " kB", " MB", " GB", " TB"), strings.Join(gains, ""))
+	return nil
+}

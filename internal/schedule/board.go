@@ -1,0 +1,294 @@
+// Package schedule decides which worker runs which unit of a job, and when.
+//
+// A worker holds leases, enough to keep its slots busy for a round trip, and gets
+// more as it returns them, so a fast one does more. It gets a unit only if it
+// would finish that before the others could finish everything, which keeps units
+// at home when sending costs more than it saves, and keeps slow workers off the
+// last ones. With nothing left to hand out, a unit moves to a worker that would
+// finish it sooner, or is copied there if it has begun.
+//
+// A Board is told what has happened and answers with orders. Times count from the
+// start of the job.
+package schedule
+
+import (
+	"slices"
+	"time"
+)
+
+// maxLosses is how often a unit may be lost, with a worker or on a link, before it fails.
+const maxLosses = 8
+
+// Worker is a node that takes units.
+type Worker struct {
+	Name string
+	// Home says that it is the initiator, where inputs start and outputs end.
+	Home  bool
+	Slots int
+	// Speed is that of one slot, until its own units show better.
+	Speed float64
+	// Stages says which it may run.
+	Stages []bool
+}
+
+// Order is an instruction for a worker.
+type Order struct {
+	Worker string
+	Lease  uint64
+	// Drop ends the lease, and frees whatever it made. Otherwise the order grants it.
+	Drop        bool
+	Unit, Stage int
+	// Source, if not zero, is the lease whose output is the input, and From its worker.
+	Source uint64
+	From   string
+}
+
+// unit is one that has been started and has not ended.
+type unit struct {
+	id                 int
+	first, stage, last int
+	// source holds the output of the stage before.
+	source *lease
+	leases []*lease
+	// avoid lists the workers on which it has gone wrong.
+	avoid                   []*worker
+	failures, losses, moves int
+}
+
+type lease struct {
+	id     uint64
+	unit   *unit
+	worker *worker
+	stage  int
+	weight float64
+	// arrives is when its input should be in. start and end are the latest forecast.
+	arrives, start, end time.Duration
+	// made says that it has run. Its output has size bytes, and should be home by due.
+	made bool
+	size int64
+	due  time.Duration
+}
+
+// Board is the state of one job.
+type Board struct {
+	attempts int
+	stages   []stage
+	sizes    []int64
+	// fresh is the first unit that has not been started, and open counts those that have not ended.
+	fresh, open int
+
+	workers []*worker
+	leases  map[uint64]*lease
+	granted uint64
+	// cut holds the pairs of which the second could not fetch from the first.
+	cut map[[2]*worker]bool
+
+	orders []Order
+	lost   []int
+}
+
+// New returns a board for units that pass through all the stages. One more stage is kept for [Board.Gather].
+func New(stages, attempts int) *Board {
+	return &Board{attempts: attempts, stages: make([]stage, stages+1), leases: map[uint64]*lease{}, cut: map[[2]*worker]bool{}}
+}
+
+// Add appends a unit with so many bytes of input. Units are numbered from 0.
+func (b *Board) Add(size int64) {
+	b.sizes = append(b.sizes, size)
+	b.open++
+	b.stages[0].input.add(float64(size), 0)
+}
+
+// Gather adds the last unit, which runs the extra stage alone. All others must have ended.
+func (b *Board) Gather(size int64) {
+	extra := len(b.stages) - 1
+	b.sizes, b.fresh, b.open = append(b.sizes, size), b.fresh+1, b.open+1
+	b.stages[extra].input.add(float64(size), 0)
+	b.stages[extra].ready = []*unit{{id: len(b.sizes) - 1, first: extra, stage: extra, last: extra}}
+}
+
+// Open counts the units that have been neither delivered nor given up.
+func (b *Board) Open() int { return b.open }
+
+// Join adds a worker.
+func (b *Board) Join(w Worker) {
+	w.Slots, w.Stages = max(w.Slots, 1), append(slices.Clone(w.Stages), make([]bool, len(b.stages))...)
+	b.workers = append(b.workers, &worker{Worker: w, jobs: 1, records: make([]record, len(b.stages))})
+}
+
+func (b *Board) worker(name string) *worker {
+	if i := slices.IndexFunc(b.workers, func(w *worker) bool { return w.Name == name }); i >= 0 {
+		return b.workers[i]
+	}
+	return nil
+}
+
+// Share says among how many jobs a worker's slots are divided.
+func (b *Board) Share(name string, jobs int) {
+	if w := b.worker(name); w != nil {
+		w.jobs = max(jobs, 1)
+	}
+}
+
+// Leave removes a worker, with its leases and all that it held.
+func (b *Board) Leave(name string) {
+	w := b.worker(name)
+	if w == nil {
+		return
+	}
+	b.workers = slices.DeleteFunc(b.workers, func(o *worker) bool { return o == w })
+	for _, l := range b.leases {
+		if l.worker == w && l.unit.source == l {
+			l.unit.source = nil
+			delete(b.leases, l.id)
+		}
+	}
+	for i, l := range slices.Clone(w.queue) {
+		// Those that were running may be what killed it.
+		if b.release(l); i < w.Slots {
+			l.unit.losses++
+		}
+		b.requeue(l.unit)
+	}
+	for s := range b.stages {
+		waiting := b.stages[s].ready
+		b.stages[s].ready = nil
+		for _, u := range waiting {
+			b.requeue(u)
+		}
+	}
+}
+
+// Lease returns what a worker's lease is for, if it is still open, and whether that is its unit's last stage.
+func (b *Board) Lease(name string, id uint64) (unit, stage int, last, ok bool) {
+	l := b.leases[id]
+	if l == nil || l.worker.Name != name || l.made {
+		return 0, 0, false, false
+	}
+	return l.unit.id, l.stage, l.stage == l.unit.last, true
+}
+
+// Made says that an open lease has run, and how long that took. The output of a
+// last stage must then be [Board.Delivered]. Any other waits where it is.
+func (b *Board) Made(id uint64, size int64, ran, now time.Duration, link Links) {
+	l := b.leases[id]
+	u, w, st := l.unit, l.worker, &b.stages[l.stage]
+	w.freeSlot(now)
+	w.records[l.stage].pace.add(ran.Seconds()/l.weight, recent)
+	st.work.add(ran.Seconds()/l.weight*w.Speed, recent)
+	st.output.add(float64(size), recent)
+	for _, other := range u.avoid {
+		if other != w {
+			other.records[l.stage].blame()
+		}
+	}
+	if l.made, l.size = true, size; l.stage == u.last {
+		w.outFree = max(w.outFree, now) + link.between(w, nil).carry(float64(size))
+		l.due = w.outFree + link.between(w, nil).RTT
+		return
+	}
+	b.detach(l)
+	b.dropAll(u)
+	u.source, u.stage, u.avoid, u.failures = l, u.stage+1, nil, 0
+	b.stages[u.stage].input.add(float64(size), 0)
+	b.requeue(u)
+}
+
+// Delivered says that a last stage's output is home, and reports whether it is the one that counts.
+func (b *Board) Delivered(id uint64) bool {
+	l := b.leases[id]
+	if l == nil {
+		return false
+	}
+	b.dropAll(l.unit)
+	b.open--
+	return true
+}
+
+// Failed says that an open lease's run failed, and reports whether its unit is given up.
+func (b *Board) Failed(id uint64, now time.Duration) bool {
+	l := b.leases[id]
+	u := l.unit
+	l.worker.freeSlot(now)
+	b.release(l)
+	if u.failures, u.avoid = u.failures+1, append(u.avoid, l.worker); u.failures >= b.attempts && len(u.leases) == 0 {
+		b.dropAll(u)
+		b.open--
+		return true
+	}
+	b.requeue(u)
+	return false
+}
+
+// Lost says that a lease's input or output could not be fetched.
+func (b *Board) Lost(id uint64) {
+	l := b.leases[id]
+	if l == nil {
+		return
+	}
+	u := l.unit
+	if u.losses++; l.made || u.source == nil {
+		u.avoid = append(u.avoid, l.worker)
+	} else {
+		b.cut[[2]*worker{u.source.worker, l.worker}] = true
+	}
+	b.drop(l)
+	b.requeue(u)
+}
+
+// Starved returns a stage that has units to run and no worker.
+func (b *Board) Starved() (stage int, ok bool) {
+	for s := range b.stages {
+		if b.waiting(s) > 0 && !slices.ContainsFunc(b.workers, func(w *worker) bool { return w.Stages[s] }) {
+			return s, true
+		}
+	}
+	return 0, false
+}
+
+func (b *Board) waiting(stage int) int {
+	if stage == 0 {
+		return len(b.stages[0].ready) + len(b.sizes) - b.fresh
+	}
+	return len(b.stages[stage].ready)
+}
+
+// requeue makes a unit ready, unless a copy of it is still under way.
+func (b *Board) requeue(u *unit) {
+	switch {
+	case len(u.leases) > 0:
+	case u.losses >= maxLosses:
+		b.dropAll(u)
+		b.open, b.lost = b.open-1, append(b.lost, u.id)
+	default:
+		if u.source == nil {
+			u.stage = u.first
+		}
+		b.stages[u.stage].ready = append(b.stages[u.stage].ready, u)
+	}
+}
+
+func (b *Board) detach(l *lease) {
+	is := func(o *lease) bool { return o == l }
+	l.worker.queue, l.unit.leases = slices.DeleteFunc(l.worker.queue, is), slices.DeleteFunc(l.unit.leases, is)
+}
+
+func (b *Board) release(l *lease) {
+	b.detach(l)
+	delete(b.leases, l.id)
+}
+
+func (b *Board) drop(l *lease) {
+	b.release(l)
+	b.orders = append(b.orders, Order{Worker: l.worker.Name, Lease: l.id, Drop: true})
+}
+
+func (b *Board) dropAll(u *unit) {
+	for len(u.leases) > 0 {
+		b.drop(u.leases[0])
+	}
+	if u.source != nil {
+		b.drop(u.source)
+		u.source = nil
+	}
+}

@@ -1,0 +1,149 @@
+package tasks
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/edged/edged/internal/job"
+	"github.com/edged/edged/internal/journal"
+)
+
+// gated is upper, which notes its unit and then waits for a file "go" in the node's folder.
+var gated = oneSlot + shell("upper", `echo "$EDGED_UNIT" >> ran; touch "$TMPDIR/x"; until [ -e go ]; do sleep 0.02; done; tr a-z A-Z`)
+
+func (n *node) awaitRuns(count int) {
+	n.t.Helper()
+	n.await(n.name()+" runs a unit", func() bool { return len(n.lines("ran")) >= count })
+}
+
+func TestUnitsOfALostWorkerGoToOneThatJoinsLater(t *testing.T) {
+	c := startCluster(t, plain("home", idle), plain("a", gated), plain("late", ""))
+	spec := newJob(t, words(10), upperStage)
+	status := c[0].detach(spec)
+	c[1].awaitRuns(1)
+	c[1].stop()
+	c[2].configure(upper)
+	if s := c[0].awaitEnd(status, job.Done); runsOn(s, "late") != 10 || s.Nodes[0].Left != "stopped answering" {
+		t.Errorf("got %+v", s)
+	}
+	words(10).after(strings.ToUpper).wantIn(t, spec.Output)
+}
+
+func TestAStragglerGetsABackupAndIsThenStopped(t *testing.T) {
+	c := startCluster(t, plain("home", idle), plain("stuck", gated), plain("quick", gated))
+	spec := newJob(t, words(6), upperStage)
+	status := c[0].detach(spec)
+	c[1].awaitRuns(1)
+	c[2].touch("go", "")
+	c[0].awaitEnd(status, job.Done)
+	words(6).after(strings.ToUpper).wantIn(t, spec.Output)
+	c[1].awaitIdle()
+}
+
+func TestWhatAStageHadMadeIsMadeAgainIfItsHolderDies(t *testing.T) {
+	second := strings.Replace(gated, "commands.upper", "commands.second", 1)
+	c := startCluster(t, plain("home", idle), plain("a", shell("first", `echo "$EDGED_UNIT" >> ran; cat`)), plain("b", second), plain("c", ""))
+	spec := newJob(t, words(8), job.Stage{Command: "first"}, job.Stage{Command: "second"})
+	status := c[0].detach(spec)
+	c[0].await("the first stage is done", func() bool { return runsOn(status(), "a") == 8 })
+	c[1].stop()
+	c[2].touch("go", "")
+	c[3].configure(shell("first", "cat"))
+	c[0].awaitEnd(status, job.Done)
+	words(8).after(strings.ToUpper).wantIn(t, spec.Output)
+}
+
+func TestAnInterruptedJobFreesItsWorkersAndResumes(t *testing.T) {
+	c := startCluster(t, plain("home", idle), plain("a", strings.Replace(gated, "[ -e go ]", `[ -e go ] || [ "$EDGED_UNIT" \< u0003 ]`, 1)))
+	spec := newJob(t, words(6), upperStage)
+	ctx, interrupt := context.WithCancel(t.Context())
+	must(t, c[0].Run(ctx, job.Request{Spec: spec}, func(s job.Status) error {
+		if s.Done == 3 {
+			interrupt()
+		}
+		return nil
+	}))
+	c[1].awaitIdle()
+	words(3).after(strings.ToUpper).wantIn(t, spec.Output)
+	c[1].touch("ran", "")
+	c[1].touch("go", "")
+	if s := c[0].finish(job.Request{Resume: true}, job.Done); s.Earlier != 3 || !slices.Equal(c[1].lines("ran"), []string{"u0003", "u0004", "u0005"}) {
+		t.Errorf("got %+v after the runs %q", s, c[1].lines("ran"))
+	}
+	words(6).after(strings.ToUpper).wantIn(t, spec.Output)
+}
+
+func TestADeathBetweenAnyTwoStepsOfACommitLosesNothing(t *testing.T) {
+	home := startCluster(t, plain("home", gated))[0]
+	home.touch("go", "")
+	spec, err := newJob(t, words(3), upperStage).Settled()
+	must(t, err)
+	must(t, home.journal.Save(journal.Record{Spec: spec, Status: job.Status{ID: "dead", State: job.Running, Units: 3}}))
+	// The first has its name, the second is only in the journal, and the third is half written.
+	files{"u0000.out": "WORD 0\n", ".edged-dead/t1": "WORD 1\n", ".edged-dead/t2": "WO"}.write(t, spec.Output)
+	must(t, home.journal.Append("dead", journal.Entry{Kind: journal.Made, Detail: "t0", Name: "u0000.out"}, journal.Entry{Kind: journal.Made, Detail: "t1", Name: "u0001.out"}))
+	if s := home.Jobs().Jobs[0]; s.State != job.Interrupted || s.Done != 2 {
+		t.Errorf("listed as %+v", s)
+	}
+	home.finish(job.Request{Resume: true}, job.Done)
+	if words(3).after(strings.ToUpper).wantIn(t, spec.Output); !slices.Equal(home.lines("ran"), []string{"u0002"}) {
+		t.Errorf("ran %q", home.lines("ran"))
+	}
+}
+
+func TestAWorkerThatIsToldToTakeNoWorkLeaves(t *testing.T) {
+	c := startCluster(t, plain("home", idle), plain("a", gated))
+	status := c[0].detach(newJob(t, words(3), upperStage))
+	c[1].awaitRuns(1)
+	c[1].configure(idle)
+	if s := c[0].awaitEnd(status, job.Failed); !strings.Contains(s.Problem.Cause, "a takes no more work") {
+		t.Errorf("got %v", s.Problem)
+	}
+	c[1].awaitIdle()
+}
+
+func TestJobsShareANodesSlots(t *testing.T) {
+	c := startCluster(t, plain("long", idle), plain("short", idle), plain("a", oneSlot+shell("upper", "sleep 0.02; tr a-z A-Z")))
+	long := c[0].detach(newJob(t, words(3000), upperStage))
+	c[0].await("the long job runs", func() bool { return long().Done > 0 })
+	c[1].do(newJob(t, words(20), upperStage))
+	if s := long(); s.State != job.Running {
+		t.Errorf("the short job waited for the long one: %+v", s)
+	}
+}
+
+func TestASlotGoesToTheJobThatHasHadLeast(t *testing.T) {
+	s := &slots{limit: 1, memory: 10}
+	greedy, modest := &claim{}, &claim{}
+	release, err := s.acquire(t.Context(), greedy, 1, 0)
+	must(t, err)
+	order := make(chan uint64)
+	for waiting, ask := range []struct {
+		*claim
+		lease uint64
+	}{{greedy, 3}, {greedy, 2}, {modest, 9}} {
+		go func() {
+			release, _ := s.acquire(t.Context(), ask.claim, ask.lease, 10)
+			order <- ask.lease
+			release()
+		}()
+		(&node{t: t}).await("it waits", func() bool {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			return len(greedy.waiting)+len(modest.waiting) > waiting
+		})
+	}
+	release()
+	if got := []uint64{<-order, <-order, <-order}; !slices.Equal(got, []uint64{9, 2, 3}) {
+		t.Errorf("the leases ran in the order %v", got)
+	}
+}
+
+func TestAShortSourceIsAnError(t *testing.T) {
+	if _, err := io.ReadAll(exactly(strings.NewReader("abc"), 4, nil)); err == nil {
+		t.Error("three bytes passed for four")
+	}
+}

@@ -1,0 +1,96 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// A followed folder is read every pollEvery, or after pollRest times as long as that took.
+	pollEvery = 500 * time.Millisecond
+	pollRest  = 10
+	// A file has arrived when no process here is writing it and it has not changed for
+	// settled, or for settledBlind where the kernel will not say who is writing.
+	settled      = time.Second
+	settledBlind = 5 * time.Second
+)
+
+// arriving reports whether a name is one that programs give to a file until it is whole.
+func arriving(name string) bool {
+	hidden := slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return strings.HasPrefix(part, ".") })
+	return hidden || slices.Contains([]string{".part", ".partial", ".filepart", ".crdownload", ".tmp"}, strings.ToLower(filepath.Ext(name)))
+}
+
+// quietFor returns how long a file must have been unchanged to count as whole, and false if it is being written.
+func quietFor(path string) (time.Duration, bool) {
+	f, err := os.Open(path)
+	if err != nil {
+		return settledBlind, true
+	}
+	defer f.Close()
+	// The kernel refuses a read lease on a file that is open for writing.
+	switch _, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_RDLCK); {
+	case errors.Is(err, unix.EAGAIN):
+		return 0, false
+	case err != nil:
+		return settledBlind, true
+	}
+	return settled, true
+}
+
+// sighting is a file's state, and when that was first seen.
+type sighting struct {
+	stamp
+	since time.Time
+}
+
+// follow calls found with the units of each file that finishes arriving, and bad
+// for one that cannot be made into units. It returns when ctx ends or the folder cannot be read.
+func (in inputs) follow(ctx context.Context, found func(batch), bad func(name string, err error)) error {
+	taken, seen := map[string]bool{}, map[string]sighting{}
+	for {
+		start, b, present := time.Now(), batch{cut: map[string]stamp{}}, map[string]sighting{}
+		_, err := in.walk(ctx, func(name string, info fs.FileInfo) error {
+			if taken[name] || arriving(name) {
+				return nil
+			}
+			s := seen[name]
+			if s.stamp != stampOf(info) || s.since.IsZero() {
+				s = sighting{stampOf(info), start}
+			}
+			if present[name] = s; start.Sub(s.since) < settled {
+				return nil
+			}
+			if quiet, closed := quietFor(filepath.Join(in.dir, name)); closed && start.Sub(s.since) >= quiet {
+				before := len(b.units)
+				if taken[name] = true; len(taken) > maxUnits {
+					return errTooManyUnits
+				}
+				if err := in.add(ctx, &b, name, info); err != nil && ctx.Err() == nil {
+					b.units = b.units[:before]
+					bad(name, err)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if seen = present; len(b.units) > 0 {
+			found(b)
+		}
+		select {
+		case <-time.After(max(pollEvery, pollRest*time.Since(start))):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

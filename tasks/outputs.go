@@ -1,0 +1,239 @@
+package tasks
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/job"
+	"github.com/edged/edged/internal/journal"
+)
+
+// An output is written to a temporary file and synced, then entered in the
+// journal, and only then given its name. So whenever the initiator dies, an output
+// that has its name is whole and will not be made again, and one that is in the
+// journal gets its name when the job is resumed.
+
+const (
+	outputSuffix = ".out"
+	// syncAtOnce is how many files are synced side by side, which lets the file system group them.
+	syncAtOnce = 16
+)
+
+// outputs is a job's output folder. No name can lead out of it.
+type outputs struct {
+	root     *os.Root
+	existing job.Existing
+	journal  journal.Dir
+	id       string
+	// prefix keeps this run's temporary names apart from those in the journal.
+	prefix string
+	count  atomic.Int64
+	// folders holds those that have been given an output.
+	folders map[string]bool
+}
+
+func tempFolder(id string) string { return ".edged-" + id }
+
+func openOutputs(spec job.Spec, j journal.Dir, id string) (*outputs, error) {
+	err := os.MkdirAll(spec.Output, 0o777)
+	o := &outputs{existing: spec.Existing, journal: j, id: id, prefix: rand.Text()[:6], folders: map[string]bool{}}
+	if err == nil {
+		o.root, err = os.OpenRoot(spec.Output)
+	}
+	if err != nil {
+		return nil, cannotWrite(spec.Output, err)
+	}
+	return o, nil
+}
+
+func cannotWrite(dir string, err error) error {
+	return fault.New(fault.Failed, "cannot write to %s: %v", dir, reason(err)).Fix("Check that the disk has room, and that the daemon's user may write there.")
+}
+
+// settle gives their names to the outputs that the journal has, and removes any others that were under way.
+func (o *outputs) settle(each func(journal.Entry)) error {
+	left, _ := fs.ReadDir(o.root.FS(), tempFolder(o.id)) // mostly there is no such folder
+	waiting := map[string]bool{}
+	for _, e := range left {
+		waiting[e.Name()] = true
+	}
+	var failed error
+	err := o.journal.Read(o.id, func(e journal.Entry) {
+		if each(e); e.Kind == journal.Made && waiting[e.Detail] {
+			failed = errors.Join(failed, o.root.MkdirAll(path.Dir(e.Name), 0o777), o.root.Rename(o.temp(e.Detail), e.Name))
+			o.folders[path.Dir(e.Name)] = true
+		}
+	})
+	for folder := range o.folders {
+		_ = o.sync(folder) // its owner may have removed it
+	}
+	if err = errors.Join(err, failed); err == nil {
+		err = o.root.RemoveAll(tempFolder(o.id))
+	}
+	if err != nil {
+		return cannotWrite(o.root.Name(), err)
+	}
+	return nil
+}
+
+func (o *outputs) temp(name string) string { return path.Join(tempFolder(o.id), name) }
+
+func (o *outputs) sync(name string) error {
+	f, err := o.root.Open(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// exists reports whether a file is in the output folder, which itself may not be there yet.
+func exists(spec job.Spec, name string) bool {
+	_, err := os.Lstat(filepath.Join(spec.Output, name))
+	return err == nil
+}
+
+// write makes a temporary file. An error of the disk's is a *fault.Error, and any other is fill's.
+func (o *outputs) write(fill func(io.Writer) error) (temp string, err error) {
+	temp = fmt.Sprint(o.prefix, o.count.Add(1))
+	f, err := o.root.Create(o.temp(temp))
+	if err == nil {
+		err = fill(f)
+		if closeErr := f.Close(); err == nil {
+			err = closeErr
+		}
+	}
+	if err == nil {
+		return temp, nil
+	}
+	o.discard(temp)
+	if e, ok := errors.AsType[*fs.PathError](err); ok && (f == nil || e.Path == f.Name()) {
+		return "", cannotWrite(o.root.Name(), err)
+	}
+	return "", err
+}
+
+func (o *outputs) discard(temp string) { _ = o.root.Remove(o.temp(temp)) } // settle removes what this misses
+
+// output is one that is to be given its name. It is in a temporary file, or else in data.
+type output struct {
+	name, temp string
+	data       []byte
+	// refused, after commit, says why it was not.
+	refused error
+}
+
+// commit gives a batch of outputs their names. Its error stops the job.
+func (o *outputs) commit(batch []*output) error {
+	var syncing errgroup.Group
+	syncing.SetLimit(syncAtOnce)
+	for _, out := range batch {
+		syncing.Go(func() (err error) {
+			if out.temp == "" {
+				out.temp, err = o.write(func(w io.Writer) error {
+					_, err := w.Write(out.data)
+					return err
+				})
+			}
+			if err == nil {
+				err = o.sync(o.temp(out.temp))
+			}
+			return err
+		})
+	}
+	err := errors.Join(syncing.Wait(), o.sync(tempFolder(o.id)))
+	var entries []journal.Entry
+	for _, out := range batch {
+		if out.refused = o.makeWay(out.name); out.refused == nil {
+			entries = append(entries, journal.Entry{Kind: journal.Made, Detail: out.temp, Name: out.name})
+		}
+	}
+	if err == nil {
+		if err := o.journal.Append(o.id, entries...); err != nil {
+			return cannotWrite(string(o.journal), err)
+		}
+	}
+	for _, e := range entries {
+		if err == nil {
+			err = o.root.Rename(o.temp(e.Detail), e.Name)
+		}
+	}
+	if _, worded := errors.AsType[*fault.Error](err); err != nil && !worded {
+		return cannotWrite(o.root.Name(), err)
+	}
+	return err
+}
+
+// makeWay returns why an output cannot have its name.
+func (o *outputs) makeWay(name string) error {
+	if folder := path.Dir(name); !o.folders[folder] || folder != "." {
+		if err := o.root.MkdirAll(folder, 0o777); err != nil {
+			return fmt.Errorf("cannot make the folder %s: %w", folder, reason(err))
+		}
+		o.folders[folder] = true
+	}
+	switch info, err := o.root.Lstat(name); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return fmt.Errorf("cannot write %s: %w", name, reason(err))
+	case info.IsDir() || o.existing != job.Overwrite:
+		return fmt.Errorf("%s is already there", name)
+	}
+	return nil
+}
+
+// joined returns the named outputs, one after another.
+func (o *outputs) joined(names []string) (source, error) {
+	c := &chain{root: o.root, names: names}
+	var size int64
+	for _, name := range names {
+		info, err := o.root.Stat(name)
+		if err != nil {
+			return source{}, fmt.Errorf("cannot read the output %s: %w", name, reason(err))
+		}
+		size += info.Size()
+	}
+	return exactly(c, size, c), nil
+}
+
+// chain reads files in turn, and has one open at a time.
+type chain struct {
+	root  *os.Root
+	names []string
+	file  *os.File
+}
+
+func (c *chain) Read(p []byte) (n int, err error) {
+	for n == 0 && err == nil {
+		if c.file == nil {
+			if len(c.names) == 0 {
+				return 0, io.EOF
+			}
+			if c.file, err = c.root.Open(c.names[0]); err != nil {
+				return 0, err
+			}
+			c.names = c.names[1:]
+		}
+		if n, err = c.file.Read(p); errors.Is(err, io.EOF) {
+			err, c.file = c.file.Close(), nil
+		}
+	}
+	return n, err
+}
+
+func (c *chain) Close() error {
+	if c.file == nil {
+		return nil
+	}
+	return c.file.Close()
+}

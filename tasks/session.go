@@ -1,0 +1,217 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/job"
+	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/runner"
+	"github.com/edged/edged/internal/schedule"
+	"github.com/edged/edged/privacy"
+)
+
+const (
+	// maxSessions is the most jobs on which a node works at once.
+	maxSessions = 64
+	// maxLeases is the most that one session holds, with the outputs that await their next stage.
+	maxLeases = 32 * schedule.MaxLeases
+	// linger is how long results gather while there are units enough to go on with.
+	linger = 10 * time.Millisecond
+)
+
+// session is this node's work on one job. All of it ends when the initiator's stream does.
+type session struct {
+	*Service
+	credentials
+	initiator privacy.Member
+	stages    []*job.Stage
+	// modules has those of the stages, once ready is closed.
+	modules []*runner.Module
+	ready   chan struct{}
+
+	claim   claim
+	inbound line
+	results *outbox[finished]
+	// pending counts the leases that have yet to run.
+	pending atomic.Int64
+	working sync.WaitGroup
+
+	mu     sync.Mutex
+	leases map[uint64]*lease
+}
+
+// finished is a result, with its output if that is inline.
+type finished struct {
+	result
+	output []byte
+}
+
+func (s *Service) serveJob(stream *mesh.Stream) { s.work(conduit{stream: stream}, stream.Peer()) }
+
+// work serves an initiator until it leaves or falls silent.
+func (s *Service) work(c conduit, initiator privacy.Member) {
+	ctx, done, err := s.begin()
+	if err != nil {
+		c.abandon()
+		return
+	}
+	defer done()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	context.AfterFunc(ctx, c.abandon)
+	parcel, _, err := take[hire](c)
+	if err != nil {
+		return
+	}
+	w := &session{
+		Service: s, credentials: credentials{mark: parcel.Mark}, initiator: initiator, stages: parcel.Message.Stages,
+		ready: make(chan struct{}), results: newOutbox[finished](), leases: map[uint64]*lease{},
+	}
+	if err := w.enter(parcel.Message.Ticket); err != nil {
+		w.quit(c, exchange.Mark{}, err)
+		_, _, _ = take[dispatch](c) // to close at once could lose the reason
+		return
+	}
+	defer w.leave()
+	defer stop()
+	w.working.Go(func() {
+		defer stop()
+		w.tell(ctx, c)
+	})
+	for {
+		parcel, body, err := take[dispatch](c)
+		if err != nil {
+			return
+		}
+		for _, in := range parcel.Message.Instructions {
+			if w.obey(ctx, in, &body) != nil {
+				return
+			}
+		}
+	}
+}
+
+// enter checks a hire as if no bid had been made, and enters its session.
+func (w *session) enter(ticket exchange.Ticket) (err error) {
+	if w.pass, err = w.door.Verify(ticket, w.initiator); err != nil {
+		return err
+	}
+	if len(w.stages) > maxStages || ticket.Requester != w.initiator.Name {
+		return errMalformed
+	}
+	if why := w.mark.Label.Shortfall(w.initiator); why != "" {
+		return fmt.Errorf("could not return the outputs, as %s %s", w.initiator.Name, why)
+	}
+	for _, stage := range w.stages {
+		if stage == nil {
+			continue
+		}
+		if err := stage.Check(); err != nil {
+			return err
+		}
+		if why := w.lacks(needOf(*stage), w.initiator); why != "" {
+			return errors.New(why)
+		}
+	}
+	s := w.Service
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.offered == 0 || len(s.sessions) >= maxSessions || s.sessions[ticket.ID] != nil {
+		return errors.New("takes no more work")
+	}
+	s.sessions[ticket.ID] = w
+	return nil
+}
+
+// leave frees all that the session holds. Its context must be done.
+func (w *session) leave() {
+	w.working.Wait()
+	for _, l := range w.leases {
+		l.free()
+	}
+	for _, m := range w.modules {
+		if m != nil {
+			m.Close()
+		}
+	}
+	w.Service.mu.Lock()
+	defer w.Service.mu.Unlock()
+	delete(w.sessions, w.pass.Ticket().ID)
+}
+
+func (w *session) quit(c conduit, mark exchange.Mark, why error) {
+	_ = put(c, w.door, w.pass, exchange.Parcel[news]{Mark: mark, What: "error", Message: news{Quit: fault.From(why).Cause}}, nil) // a broken stream says as much
+}
+
+// prepare gets and compiles the session's modules.
+func (w *session) prepare(ctx context.Context) error {
+	w.modules = make([]*runner.Module, len(w.stages))
+	for i, stage := range w.stages {
+		if stage == nil || stage.Wasm == "" {
+			continue
+		}
+		if !w.cache.Has(stage.Wasm) {
+			src, err := w.fetch(ctx, w.initiator.Name, fetch{w.pass.Ticket().ID, item{Module: stage.Wasm}}, runner.MaxModule)
+			if err == nil {
+				err = errors.Join(w.cache.Add(stage.Wasm, src), src.Close())
+			}
+			if err != nil {
+				return fmt.Errorf("could not get the module of stage %s: %s", stage.Name, fault.From(err).Cause)
+			}
+		}
+		var err error
+		if w.modules[i], err = w.cache.Load(ctx, stage.Wasm, stage.Memory); err != nil {
+			return fmt.Errorf("cannot run the module of stage %s: %s", stage.Name, fault.From(err).Cause)
+		}
+	}
+	close(w.ready)
+	return nil
+}
+
+// tell sends the initiator its news, until the stream breaks or the session cannot go on.
+func (w *session) tell(ctx context.Context, c conduit) {
+	prepared := make(chan error, 1)
+	w.working.Go(func() {
+		prepared <- w.prepare(ctx)
+		w.results.poke()
+	})
+	for ready := false; w.results.wait(ctx); {
+		var trouble error
+		select {
+		case trouble = <-prepared:
+			ready = trouble == nil
+		default:
+		}
+		offered := w.slotsOffered()
+		if offered == 0 {
+			trouble = errors.New("takes no more work")
+		}
+		if trouble != nil {
+			w.quit(c, w.mark, trouble)
+			<-ctx.Done()
+			return
+		}
+		if w.pending.Load() > int64(4*offered) {
+			time.Sleep(linger)
+		}
+		parcel := exchange.Parcel[news]{What: "outputs", Message: news{Ready: ready, Jobs: w.slots.jobs()}}
+		var bodies [][]byte
+		w.results.batch(func(f finished) int {
+			parcel.Mark, parcel.Message.Results, bodies = w.mark, append(parcel.Message.Results, f.result), append(bodies, f.output)
+			if parcel.Rows++; f.Failure != nil {
+				return len(f.Failure.Stderr)
+			}
+			return len(f.output)
+		})
+		if put(c, w.door, w.pass, parcel, bodies) != nil {
+			return
+		}
+	}
+}

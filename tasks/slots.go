@@ -1,0 +1,105 @@
+package tasks
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+// slots shares a node's slots, and its memory for modules, among jobs. A free
+// slot goes to the job that holds fewest, and then to the one that has had least time.
+type slots struct {
+	mu          sync.Mutex
+	limit, busy int
+	memory      int64
+	// claims are those with a unit that runs or waits.
+	claims []*claim
+}
+
+// claim is one job's use of the slots.
+type claim struct {
+	running int
+	used    time.Duration
+	waiting []*waiter
+}
+
+type waiter struct {
+	lease   uint64
+	memory  int64
+	granted chan struct{}
+}
+
+func (s *slots) setLimit(limit int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.limit = limit
+	s.deal()
+}
+
+// jobs counts those that want slots.
+func (s *slots) jobs() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.claims)
+}
+
+// acquire waits for a slot. A job's own units get theirs in the order of their leases.
+func (s *slots) acquire(ctx context.Context, c *claim, lease uint64, memory int64) (release func(), err error) {
+	w := &waiter{lease, memory, make(chan struct{})}
+	s.mu.Lock()
+	if !slices.Contains(s.claims, c) {
+		// Time in which a job wanted nothing earns it no credit.
+		if len(s.claims) > 0 {
+			c.used = max(c.used, slices.MinFunc(s.claims, byUse).used)
+		}
+		s.claims = append(s.claims, c)
+	}
+	at, _ := slices.BinarySearchFunc(c.waiting, lease, func(w *waiter, lease uint64) int { return cmp.Compare(w.lease, lease) })
+	c.waiting = slices.Insert(c.waiting, at, w)
+	s.deal()
+	s.mu.Unlock()
+
+	select {
+	case <-w.granted:
+	case <-ctx.Done():
+	}
+	start := time.Now()
+	release = func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if i := slices.Index(c.waiting, w); i >= 0 {
+			c.waiting = slices.Delete(c.waiting, i, i+1)
+		} else {
+			s.busy, s.memory, c.running, c.used = s.busy-1, s.memory+memory, c.running-1, c.used+time.Since(start)
+		}
+		s.claims = slices.DeleteFunc(s.claims, func(c *claim) bool { return c.running+len(c.waiting) == 0 })
+		s.deal()
+	}
+	if ctx.Err() != nil {
+		release()
+		return nil, context.Cause(ctx)
+	}
+	return release, nil
+}
+
+func byUse(a, b *claim) int { return cmp.Compare(a.used, b.used) }
+
+func (s *slots) deal() {
+	for s.busy < s.limit {
+		var next *claim
+		for _, c := range s.claims {
+			if len(c.waiting) > 0 && (next == nil || cmp.Or(cmp.Compare(c.running, next.running), byUse(c, next)) < 0) {
+				next = c
+			}
+		}
+		// A large module is waited for, or small ones would starve it.
+		if next == nil || next.waiting[0].memory > s.memory {
+			return
+		}
+		w := next.waiting[0]
+		next.waiting, next.running, s.busy, s.memory = next.waiting[1:], next.running+1, s.busy+1, s.memory-w.memory
+		close(w.granted)
+	}
+}

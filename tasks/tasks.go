@@ -1,0 +1,134 @@
+// Package tasks spreads a job's units over the cluster. Each node plays two parts.
+//
+// As initiator of a job that is submitted here, it cuts the input into units,
+// calls for bids, hires the nodes that selection chooses, and grants them leases
+// as they have room. Outputs come home, and a journal records each.
+//
+// As a worker on anyone's job, it fetches each unit's input while the one before
+// runs, and shares its slots among the jobs. All that it holds for a job goes
+// when the initiator leaves or falls silent.
+//
+// Package agent runs a Service as part of a node.
+package tasks
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/host"
+	"github.com/edged/edged/internal/journal"
+	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/runner"
+	"github.com/edged/edged/internal/spool"
+	"github.com/edged/edged/internal/state"
+)
+
+// Service is a node's part in jobs. It is safe for concurrent use.
+type Service struct {
+	mesh    *mesh.Mesh
+	cluster *discovery.Discovery
+	door    *exchange.Door
+	// dir is the node's folder, and scratch the one in it that is emptied at each start.
+	dir, scratch string
+	journal      journal.Dir
+	spool        *spool.Pool
+	cache        *runner.Modules
+	slots        slots
+	meter        host.Meter
+
+	// life ends with Close, which then waits for work.
+	life context.Context
+	end  context.CancelCauseFunc
+	busy sync.WaitGroup
+
+	mu       sync.Mutex
+	offered  int
+	commands []config.Command
+	auctions map[string]*auction
+	// sessions and byTicket hold the jobs on which the node works, and those that it directs, by ticket.
+	sessions map[string]*session
+	byTicket map[string]*run
+	// claimed holds each job that is running, or being started or cancelled, by its ID.
+	claimed map[string]*run
+}
+
+var errStopping = fault.New(fault.Unreachable, "the daemon is stopping")
+
+// Start serves the protocols of jobs for the node in dir. It takes no work until [Service.Configure].
+func Start(m *mesh.Mesh, cluster *discovery.Discovery, door *exchange.Door, dir string) (*Service, error) {
+	folder := state.Folder(dir)
+	s := &Service{
+		mesh: m, cluster: cluster, door: door, dir: dir, scratch: folder.Path("work"), journal: journal.Dir(folder.Path("jobs")),
+		auctions: map[string]*auction{}, sessions: map[string]*session{}, byTicket: map[string]*run{}, claimed: map[string]*run{},
+	}
+	s.spool, s.slots.memory = spool.NewPool(s.scratch), moduleMemory()
+	err := errors.Join(os.RemoveAll(s.scratch), os.Mkdir(s.scratch, 0o700))
+	if err == nil {
+		s.cache, err = runner.OpenModules(folder.Path("modules"))
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.life, s.end = context.WithCancelCause(context.Background())
+	for protocol, serve := range s.protocols() {
+		m.Handle(protocol, serve)
+	}
+	cluster.OnCall(s.hearCall)
+	return s, nil
+}
+
+func (s *Service) protocols() map[string]func(*mesh.Stream) {
+	return map[string]func(*mesh.Stream){bidProtocol: s.serveBid, askProtocol: s.serveAsk, jobProtocol: s.serveJob, fetchProtocol: s.serveFetch}
+}
+
+// Configure sets the node's slots and commands. They hold for every unit that has not begun.
+func (s *Service) Configure(cfg *config.Config) {
+	s.mu.Lock()
+	s.offered, s.commands = cfg.Slots, cfg.Commands
+	s.mu.Unlock()
+	s.slots.setLimit(cfg.Slots)
+}
+
+// Close interrupts the node's own jobs, and gives up the others'.
+func (s *Service) Close() {
+	for protocol := range s.protocols() {
+		s.mesh.Unhandle(protocol)
+	}
+	s.mu.Lock()
+	s.end(errStopping)
+	s.mu.Unlock()
+	s.busy.Wait()
+	s.cache.Close()
+}
+
+// Working returns the number of jobs for which the node holds slots or files.
+func (s *Service) Working() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.sessions)
+}
+
+func (s *Service) name() string { return s.mesh.Self().Name }
+
+func (s *Service) slotsOffered() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.offered
+}
+
+// begin returns a context that Close cancels, and the function that ends the work.
+func (s *Service) begin() (context.Context, func(), error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.life.Err() != nil {
+		return nil, nil, errStopping
+	}
+	s.busy.Add(1)
+	return s.life, s.busy.Done, nil
+}
