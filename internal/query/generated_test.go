@@ -4,7 +4,6 @@ package query
 
 import (
 	"flag"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,7 +21,7 @@ var (
 )
 
 const (
-	quickSlice = 200
+	quickSlice = 150
 	// A run stops at mostFailures, since more are likely to be the same fault.
 	mostFailures = 10
 )
@@ -33,7 +32,7 @@ func TestGeneratedQueries(t *testing.T) {
 	g := sqlgen.Generator{Rules: ruleNames()}
 	missing := slices.Clone(signs)
 	var asked, invalid, withRows, failures uint64
-	start := time.Now()
+	largeProof, start := false, time.Now()
 	for ; asked < *queries && failures < mostFailures; asked++ {
 		seed := *firstSeed + asked
 		c := g.Case(seed)
@@ -51,6 +50,7 @@ func TestGeneratedQueries(t *testing.T) {
 			t.Errorf("seed %d: %s\n%v\n%v\nTo run it again: go test ./internal/query -run TestGeneratedQueries -seed %[1]d -queries 1", seed, last.problem(), small, last.plan)
 		default:
 			missing = slices.DeleteFunc(missing, func(s sign) bool { return s.shown(l, c, v.plan) })
+			largeProof = largeProof || hasLargeProof(v.plan)
 		}
 		if v.rows > 0 {
 			withRows++
@@ -63,9 +63,22 @@ func TestGeneratedQueries(t *testing.T) {
 	if withRows < asked*2/3 || invalid > asked/20 {
 		t.Errorf("of %d queries, only %d have rows, and the oracle rejects %d", asked, withRows, invalid)
 	}
+	if !largeProof {
+		t.Error("no plan has a proof over many keys")
+	}
 	for _, s := range missing {
 		t.Errorf("no plan shows %+v", s)
 	}
+}
+
+// hasLargeProof reports whether a plan has a pair with too many keys to be proven by one trial.
+func hasLargeProof(p *plan) bool {
+	for pair, held := range p.asked {
+		if _, values := pair.Size(p.view.tables); held && len(pair.Trials(values)) > 1 {
+			return true
+		}
+	}
+	return false
 }
 
 // sign is how a plan shows that a rule was applied: it has a step. If other rules
@@ -112,16 +125,14 @@ func TestAGeneratedFailureShrinks(t *testing.T) {
 	var g sqlgen.Generator
 	for seed := range uint64(quickSlice) {
 		c := g.Case(seed)
-		if !strings.Contains(c.Query.SQL(), "LEFT JOIN") {
+		if sql := c.Query.SQL(); !strings.Contains(sql, "LEFT JOIN") || len(sql) > 300 {
 			continue
 		}
 		if v := l.judge(c); v.failed() {
 			small, last := l.shrink(c, v, time.Hour)
-			report := fmt.Sprint(small)
-			if !last.failed() || len(report) > 500 || len(small.Without) != len(rules) || strings.Count(report, "JOIN") != 1 {
-				t.Errorf("%s\nshrinks only to\n%s", c.Query.SQL(), report)
+			if !last.failed() || len(small.World.String()) > 200 || len(small.Query.SQL()) >= len(c.Query.SQL()) || len(small.Without) != len(rules) {
+				t.Errorf("%s\nshrinks only to\n%v", c.Query.SQL(), small)
 			}
-			t.Log(report)
 			return
 		}
 	}

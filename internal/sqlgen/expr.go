@@ -178,8 +178,8 @@ func (w *writer) link(left, right scope) (*phrase, int) {
 		return equal, oneIn
 	}
 	both := append(scope{r}, left...)
-	switch w.below(6) {
-	case 0:
+	switch w.below(8) {
+	case 0, 4, 5:
 		return sql("@ IS NOT DISTINCT FROM @", l.phrase, r.phrase).or(equal), min(oneIn, 16)
 	case 1:
 		return sql("@ "+w.comparison()+" @", l.phrase, r.phrase).or(equal), 1

@@ -42,7 +42,8 @@ func drawOdds(d *dice) odds {
 		o.joins, o.join, o.group, o.key = []string{"INNER", "INNER", "LEFT", "LEFT", "SEMI"}, 60, 100, 30
 		o.derived, o.subquery, o.filter, o.combine = 5, 10, 10, 0
 	case 4: // conditions that sink into a derived table
-		o.wrapped, o.filter, o.group, o.combine, o.subquery = true, 60, 50, 35, 0
+		o.wrapped, o.filter, o.group, o.combine, o.limit, o.subquery = true, 70, 50, 35, 40, 0
+		o.join, o.derived = pick(d, 10, 40), 10
 	}
 	return o
 }

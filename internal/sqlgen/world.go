@@ -89,7 +89,10 @@ func newWorld(seed uint64) *World {
 		layout.domain = 40
 	}
 	if large {
-		key.domain, layout.domain = largeRows, largeRows
+		key.domain = 2 * largeRows
+		if layout.domain = key.domain; w.key == "id" {
+			layout.domain = largeRows
+		}
 	}
 	for i := range 5 {
 		t := Table{Name: "t" + strconv.Itoa(i), Columns: columnsOf(d, i, key)}
@@ -101,7 +104,7 @@ func newWorld(seed uint64) *World {
 			rows = pick(d, 0, 1, 3, 12)
 		}
 		t.Columns[0].domain = max(rows, 1)
-		if filled := t.fill(d, rows, w.key); d.chance(30) {
+		if filled := t.fill(d, rows, w.key); d.chance(30) && rows < largeRows {
 			t.Shards = layout.scatter(d, filled)
 		} else {
 			t.Shards, t.partitioned = layout.deal(d, filled), true
@@ -141,6 +144,9 @@ func (t Table) fill(d *dice, count int, key string) []keyed {
 		nulls, skewed := pick(d, 0, 0, 5, 25), d.chance(30) && c.domain < largeRows
 		// With gaps, some keys of every node find no partner.
 		gap := pick(d, 1, 1, 2, 5)
+		if c.domain >= largeRows {
+			gap = 1
+		}
 		for r := range rows {
 			n := d.below(c.domain)
 			n -= n % gap % 2
