@@ -81,7 +81,8 @@ func (s *Service) bid(c call, initiator privacy.Member) bid {
 			b.Slots = int(min(int64(b.Slots), moduleMemory()/n.Memory))
 		}
 	}
-	b.Speed, b.Load, b.Temperature = host.Speed()*min(host.Cores()/float64(max(b.Slots, 1)), 1), s.meter.Load(), host.Temperature()
+	own, _ := s.cluster.Snapshot().Node(s.name())
+	b.Speed, b.Load, b.Temperature = host.Speed()*min(host.Cores()/float64(max(b.Slots, 1)), 1), own.Load, own.Temperature
 	for _, n := range c.Needs[:min(len(c.Needs), maxStages)] {
 		self := b.node(s.mesh.Self())
 		switch self.Lacks = s.lacks(n, initiator); {

@@ -118,23 +118,20 @@ func TestJobsShareANodesSlots(t *testing.T) {
 func TestASlotGoesToTheJobThatHasHadLeast(t *testing.T) {
 	s := &slots{limit: 1, memory: 10}
 	greedy, modest := &claim{}, &claim{}
-	release, err := s.acquire(t.Context(), greedy, 1, 0)
+	release, err := s.acquire(t.Context(), greedy, 1, 0, func() {})
 	must(t, err)
 	order := make(chan uint64)
-	for waiting, ask := range []struct {
+	for _, ask := range []struct {
 		*claim
 		lease uint64
 	}{{greedy, 3}, {greedy, 2}, {modest, 9}} {
+		queued := make(chan struct{})
 		go func() {
-			release, _ := s.acquire(t.Context(), ask.claim, ask.lease, 10)
+			release, _ := s.acquire(t.Context(), ask.claim, ask.lease, 10, func() { close(queued) })
 			order <- ask.lease
 			release()
 		}()
-		(&node{t: t}).await("it waits", func() bool {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			return len(greedy.waiting)+len(modest.waiting) > waiting
-		})
+		<-queued
 	}
 	release()
 	if got := []uint64{<-order, <-order, <-order}; !slices.Equal(got, []uint64{9, 2, 3}) {

@@ -148,8 +148,8 @@ func (e *exact) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// line makes transfers over one link take turns, so that the first is not slowed by the rest.
-// Only one goroutine may join it.
+// line makes goroutines take turns, as for a link, where the first transfer must not
+// be slowed by the rest. Only one goroutine may join it.
 type line struct{ last <-chan struct{} }
 
 // turn is a place in a line.

@@ -47,12 +47,15 @@ func (w *session) obey(ctx context.Context, in instruction, body *inline) error 
 	l := &lease{instruction: in}
 	ctx, l.cancel = context.WithCancel(ctx)
 	w.leases[in.Lease] = l
-	var place turn
+	queue := &w.atHand
 	if in.Fetch != nil && in.From != w.name() {
-		place = w.inbound.join()
+		queue = &w.inbound
 	}
+	place := queue.join()
 	w.pending.Add(1)
 	w.working.Go(func() {
+		defer place.pass()
+		place.wait()
 		res, output := w.carryOut(ctx, l, input, place)
 		w.pending.Add(-1)
 		w.finish(l, res, output)
@@ -79,7 +82,7 @@ func (w *session) carryOut(ctx context.Context, l *lease, inline []byte, place t
 		return res, nil
 	}
 	stage := w.stages[l.Stage]
-	release, err := w.slots.acquire(ctx, &w.claim, l.Lease, stage.Memory)
+	release, err := w.slots.acquire(ctx, &w.claim, l.Lease, stage.Memory, place.pass)
 	if err != nil {
 		return res, nil
 	}
@@ -127,8 +130,6 @@ func (w *session) inputOf(ctx context.Context, l *lease, inline []byte, place tu
 	if l.From == w.name() {
 		return w.fetch(ctx, l.From, wanted, spool.MaxSize)
 	}
-	place.wait()
-	defer place.pass()
 	src, err := w.fetch(ctx, l.From, wanted, spool.MaxSize)
 	if err != nil {
 		return source{}, err

@@ -36,9 +36,10 @@ type session struct {
 	modules []*runner.Module
 	ready   chan struct{}
 
-	claim   claim
-	inbound line
-	results *outbox[finished]
+	claim claim
+	// Leases ask for slots in order: in inbound if their inputs cross a link, and otherwise in atHand.
+	inbound, atHand line
+	results         *outbox[finished]
 	// pending counts the leases that have yet to run.
 	pending atomic.Int64
 	working sync.WaitGroup

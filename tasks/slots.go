@@ -45,8 +45,9 @@ func (s *slots) jobs() int {
 	return len(s.claims)
 }
 
-// acquire waits for a slot. A job's own units get theirs in the order of their leases.
-func (s *slots) acquire(ctx context.Context, c *claim, lease uint64, memory int64) (release func(), err error) {
+// acquire waits for a slot, and calls queued once it has its place. A job's own
+// units get theirs in the order of their leases.
+func (s *slots) acquire(ctx context.Context, c *claim, lease uint64, memory int64, queued func()) (release func(), err error) {
 	w := &waiter{lease, memory, make(chan struct{})}
 	s.mu.Lock()
 	if !slices.Contains(s.claims, c) {
@@ -60,6 +61,7 @@ func (s *slots) acquire(ctx context.Context, c *claim, lease uint64, memory int6
 	c.waiting = slices.Insert(c.waiting, at, w)
 	s.deal()
 	s.mu.Unlock()
+	queued()
 
 	select {
 	case <-w.granted:

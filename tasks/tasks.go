@@ -21,7 +21,6 @@ import (
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/host"
 	"github.com/edged/edged/internal/journal"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/runner"
@@ -40,7 +39,6 @@ type Service struct {
 	spool        *spool.Pool
 	cache        *runner.Modules
 	slots        slots
-	meter        host.Meter
 
 	// life ends with Close, which then waits for work.
 	life context.Context

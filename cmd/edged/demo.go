@@ -26,8 +26,8 @@ func newDemoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "See edged at work on a throwaway cluster",
 		Long: `Start four real nodes in this process, with generated data and slow, uneven links,
-and show a join with its plan, the plan moving when a label forbids a site, and a
-refusal. It needs no root and no network, and removes all that it made.`,
+and show a join with its plan, the plan moving when a label forbids a site, a
+refusal, and an offloaded job. It needs no root and no network, and removes all that it made.`,
 		Example: `  edged demo
   edged demo --keep    # then try your own queries, from another terminal`,
 		Args: cobra.NoArgs,
@@ -41,7 +41,7 @@ refusal. It needs no root and no network, and removes all that it made.`,
 		}
 		defer func() { err = errors.Join(err, town.close()) }()
 		d := demo{town, cmd.OutOrStdout()}
-		for _, scene := range []func(context.Context) error{d.showCluster, d.showJoin, d.showLabel, d.showRefusal} {
+		for _, scene := range []func(context.Context) error{d.showCluster, d.showJoin, d.showLabel, d.showRefusal, d.showJob} {
 			if err := scene(ctx); err != nil {
 				return err
 			}

@@ -55,7 +55,7 @@ func (t *town) start(ctx context.Context) (err error) {
 	}
 	topology := testbed.Topology{Dir: t.root, Links: demoLinks, Default: kioskLink, Nodes: []testbed.Node{
 		{Name: "clinic", Level: 2, Config: demoConfig("clinic", "patients")},
-		{Name: "lab", Level: 1, Config: demoConfig("lab", "results")},
+		{Name: "lab", Level: 1, Config: demoConfig("lab", "results") + "offload.slots = 0\n"},
 		{Name: "doctor", Level: 2, Config: demoConfig("doctor")},
 		{Name: "kiosk", Config: demoConfig("kiosk")},
 	}}
@@ -73,7 +73,7 @@ func (t *town) start(ctx context.Context) (err error) {
 // demoConfig declares the rates of a node's links, since the first query comes
 // before they have all been measured.
 func demoConfig(node string, tables ...string) string {
-	text := "memory_limit = \"256MB\"\n"
+	text := "memory_limit = \"256MB\"\ncommands.gzip.run = [\"gzip\", \"-9\"]\n"
 	for _, l := range demoLinks {
 		if l.A == node {
 			text += fmt.Sprintf("links.%s.rate = \"%.0fbit\"\n", l.B, l.Rate)

@@ -43,7 +43,7 @@ that have made no output are run. With no ID, it is the latest such job.`,
 		if err != nil {
 			return err
 		}
-		return runJob(cmd, client, job.Request{Resume: true, ID: strings.Join(args, ""), Detach: *detach}, *format)
+		return runJob(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), client, job.Request{Resume: true, ID: strings.Join(args, ""), Detach: *detach}, *format)
 	}
 	return cmd
 }

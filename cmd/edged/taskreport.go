@@ -95,7 +95,7 @@ func printForecast(stdout, stderr io.Writer, format render.Format, f job.Forecas
 		}
 		rows = append(rows, render.Row{
 			&c.Stage, &c.Node, new("chosen"), number(2, c.Gain), intCell(c.Slots), number(0, c.Speed), number(2, c.Load), number(1, c.RTT.Seconds()*1e3),
-			new(fmt.Sprintf("is suitable, and would do %.0f%% of the work", 100*c.Gain)),
+			new("is suitable"),
 		})
 		if c.Local && c.Gain > 0 {
 			gains = append(gains, fmt.Sprintf(" %s would run up to %.1f× as fast as on this node alone.", c.Stage, min(1/c.Gain, max(float64(f.Units)/float64(c.Slots), 1))))
@@ -107,6 +107,6 @@ func printForecast(stdout, stderr io.Writer, format render.Format, f job.Forecas
 	if f.Problem != nil {
 		return f.Problem
 	}
-	tell(stderr, "Units: %d, with %s of input.%s", f.Units, scaled(float64(f.Bytes), " B", " kB", " MB", " GB", " TB"), strings.Join(gains, ""))
+	tell(stderr, "Units: %d, with %s of input. A gain is a share of the work, if a unit takes a second.%s", f.Units, scaled(float64(f.Bytes), " B", " kB", " MB", " GB", " TB"), strings.Join(gains, ""))
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -72,7 +73,7 @@ Ctrl-C or a crash, ` + "`edged task resume`" + ` goes on.`,
 			return err
 		}
 		if !*dryRun {
-			return runJob(cmd, client, job.Request{Spec: spec, Detach: *detach}, *format)
+			return runJob(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), client, job.Request{Spec: spec, Detach: *detach}, *format)
 		}
 		forecast, err := client.ForecastJob(cmd.Context(), spec)
 		if err != nil {
@@ -124,9 +125,9 @@ func (f jobFlags) spec(cmd *cobra.Command, args []string) (spec job.Spec, err er
 }
 
 // runJob shows a job's progress until it stops, and then each node's part.
-func runJob(cmd *cobra.Command, client *api.Client, req job.Request, format render.Format) error {
-	bar := newProgress(cmd.ErrOrStderr())
-	err := client.RunJob(cmd.Context(), req, func(s job.Status) error {
+func runJob(ctx context.Context, stdout, stderr io.Writer, client *api.Client, req job.Request, format render.Format) error {
+	bar := newProgress(stderr)
+	err := client.RunJob(ctx, req, func(s job.Status) error {
 		bar.show(s)
 		return nil
 	})
@@ -138,15 +139,15 @@ func runJob(cmd *cobra.Command, client *api.Client, req job.Request, format rend
 	case err != nil:
 		return err
 	case req.Detach:
-		_, err := fmt.Fprintln(cmd.OutOrStdout(), s.ID)
+		_, err := fmt.Fprintln(stdout, s.ID)
 		return err
 	}
-	if err := printShares(cmd.OutOrStdout(), format, s); err != nil {
+	if err := printShares(stdout, format, s); err != nil {
 		return err
 	}
 	if s.Problem != nil {
 		return s.Problem
 	}
-	tell(cmd.ErrOrStderr(), "%s", standing(s))
+	tell(stderr, "%s", standing(s))
 	return nil
 }

@@ -1,0 +1,69 @@
+package offload
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/edged/edged/testbed"
+)
+
+// mebibytes returns a field of a process's status.
+func mebibytes(b *testing.B, pid int, field string) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	must(b, err)
+	_, value, _ := strings.Cut(string(status), field+":")
+	kibibytes, err := strconv.Atoi(strings.Fields(value)[0])
+	must(b, err)
+	return float64(kibibytes) / 1024
+}
+
+// growth runs a job, and reports by how much the initiator's peak RSS exceeds what it had before.
+func growth(b *testing.B, script, input string, flags ...string) (output string) {
+	cluster := up(b, testbed.Shape{Delay: 2 * time.Millisecond, Rate: 200e6}, staffed(script), testbed.Options{})
+	pid := cluster.PID("home")
+	before := mebibytes(b, pid, "VmRSS")
+	for b.Loop() {
+		output = b.TempDir()
+		cluster.job(input, output, flags...)
+	}
+	b.ReportMetric(mebibytes(b, pid, "VmHWM")-before, "MiB-added")
+	return output
+}
+
+func BenchmarkInitiatorMemory(b *testing.B) {
+	b.Run("100000units", func(b *testing.B) {
+		input := noise(b, 100_000, 20)
+		check(b, input, growth(b, "exec cat", input, "--command", "work"), same)
+	})
+	b.Run("1GB", func(b *testing.B) {
+		const rows, width = 10_000_000, 100
+		dir := b.TempDir()
+		f, err := os.Create(filepath.Join(dir, "big.csv"))
+		must(b, err)
+		w := bufio.NewWriter(f)
+		fmt.Fprintln(w, "id,text")
+		for i := range rows {
+			fmt.Fprintf(w, "%09d,%*s\n", i, width-11, "x")
+		}
+		must(b, w.Flush())
+		must(b, f.Close())
+		file := filepath.Join(dir, "job.toml")
+		must(b, os.WriteFile(file, []byte("command = 'work'\nsplit.by = 'csv'\ngather.file = 'counts'"), 0o600))
+		counts, err := os.ReadFile(filepath.Join(growth(b, "tail -n +2 | wc -l", f.Name(), "-f", file), "counts"))
+		must(b, err)
+		total := 0
+		for _, count := range strings.Fields(string(counts)) {
+			n, _ := strconv.Atoi(count)
+			total += n
+		}
+		if total != rows {
+			b.Errorf("the chunks have %d rows", total)
+		}
+	})
+}
