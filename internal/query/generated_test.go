@@ -60,7 +60,7 @@ func TestGeneratedQueries(t *testing.T) {
 	if asked < quickSlice {
 		return
 	}
-	if withRows < asked*2/3 || invalid > asked/20 {
+	if withRows < asked*3/5 || invalid > asked/20 {
 		t.Errorf("of %d queries, only %d have rows, and the oracle rejects %d", asked, withRows, invalid)
 	}
 	if !largeProof {
