@@ -93,6 +93,9 @@ var dateParts = map[string]float64{
 	"dayofweek": 7, "dayname": 7, "dow": 7, "isodow": 7, "hour": 24, "minute": 60,
 }
 
+// dateSpans are the values of a date that is cut back to each part, over a few years.
+var dateSpans = map[string]float64{"year": 4, "quarter": 12, "month": 36, "week": 150, "day": 1000}
+
 // spread bounds the values of an expression by its form alone.
 func spread(expr *sqltree.Node) float64 {
 	name, args := expr.Function(), expr.Args()
@@ -105,6 +108,8 @@ func spread(expr *sqltree.Node) float64 {
 		if n, ok := args[1].Integer(); ok && n > 0 {
 			return float64(n)
 		}
+	case name == "date_trunc" && len(args) == 2:
+		return cmp.Or(dateSpans[sqltree.Fold(args[0].Text("literal", "text"))], mostRows)
 	case name == "date_part" && len(args) == 2:
 		name = sqltree.Fold(args[0].Text("literal", "text"))
 	}
