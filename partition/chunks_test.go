@@ -82,9 +82,9 @@ func TestShortOrBrokenReader(t *testing.T) {
 }
 
 func TestNamesWidenToSort(t *testing.T) {
-	for u := range Chunks(File{"f", 2e6}, strings.NewReader(strings.Repeat("\n", 2e6)), Cut{Records: 1}) {
-		if u.Name != "f.0000001" {
-			t.Errorf("got %s", u.Name)
+	for u, err := range Chunks(File{"f", 2e6}, strings.NewReader(strings.Repeat("\n", 2e6)), Cut{Records: 1}) {
+		if err != nil || u.Name != "f.0000001" {
+			t.Errorf("got %s, %v", u.Name, err)
 		}
 		break
 	}

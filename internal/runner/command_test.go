@@ -48,13 +48,13 @@ func runCommand(t *testing.T, c config.Command, dir string, call Call) (string, 
 	return out.String(), err
 }
 
-func wantFailure(t *testing.T, err error, status int, why string) *Failure {
+func wantFailure(t *testing.T, err error, status int, why string) (stderr string) {
 	t.Helper()
 	f, ok := errors.AsType[*Failure](err)
 	if !ok || f.Status != status || f.Why != why {
 		t.Fatalf("got %#v, want status %d and %q", err, status, why)
 	}
-	return f
+	return f.Stderr
 }
 
 // witness makes a named pipe, alive, in dir. A script opens it and writes a line
@@ -107,8 +107,8 @@ func TestCommandStreams(t *testing.T) {
 
 func TestCommandFailures(t *testing.T) {
 	_, err := runCommand(t, script(`yes é | head -c 9000 >&2; printf '\377end' >&2; exit 3`), "", Call{})
-	if f := wantFailure(t, err, 3, "exit status 3"); len(f.Stderr) > maxStderr || !strings.HasSuffix(f.Stderr, "é\n?end") {
-		t.Errorf("got %q", f.Stderr)
+	if stderr := wantFailure(t, err, 3, "exit status 3"); len(stderr) > maxStderr || !strings.HasSuffix(stderr, "é\n?end") {
+		t.Errorf("got %q", stderr)
 	}
 	_, err = runCommand(t, script("kill -TERM $$"), "", Call{})
 	wantFailure(t, err, -1, "killed by SIGTERM")

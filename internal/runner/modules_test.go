@@ -94,8 +94,8 @@ func TestGuest(t *testing.T) {
 	})
 	t.Run("failures", func(t *testing.T) {
 		_, err := run("exit 3", Call{})
-		if f := wantFailure(t, err, 3, "exit status 3"); f.Stderr != "guest exits\n" {
-			t.Errorf("got %q", f.Stderr)
+		if stderr := wantFailure(t, err, 3, "exit status 3"); stderr != "guest exits\n" {
+			t.Errorf("got %q", stderr)
 		}
 		for _, c := range []struct {
 			args, why string

@@ -27,7 +27,8 @@ import (
 var kept [][]byte
 
 func main() {
-	args := append(os.Args[1:], "", "")
+	var args [2]string
+	copy(args[:], os.Args[1:])
 	switch mode, arg := args[0], args[1]; mode {
 	case "", "echo":
 		echo()
