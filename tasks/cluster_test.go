@@ -107,9 +107,9 @@ func (n *node) touch(name, text string) {
 	must(n.t, os.WriteFile(filepath.Join(n.dir, name), []byte(text), 0o600))
 }
 
-// lines returns those of a file in the node's folder, which its scripts may have written.
-func (n *node) lines(name string) []string {
-	text, _ := os.ReadFile(filepath.Join(n.dir, name))
+// ran returns the units that the node's scripts have noted.
+func (n *node) ran() []string {
+	text, _ := os.ReadFile(filepath.Join(n.dir, "ran"))
 	return strings.Fields(string(text))
 }
 

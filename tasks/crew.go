@@ -21,6 +21,8 @@ const (
 	recruitEvery = 2 * time.Second
 	// One that is alive and was not chosen is asked less often, as little changes.
 	reconsiderEvery = 20 * time.Second
+	// One that gave the job up may be hired again after forgiveEvery.
+	forgiveEvery = 5 * time.Minute
 	// patience is how long a job waits for a worker to come back when a stage has none.
 	patience = time.Minute
 )
@@ -34,8 +36,8 @@ type recruiting struct {
 	quit  map[string]string
 	links schedule.Links
 
-	calling              bool
-	called, reconsidered time.Duration
+	calling                        bool
+	called, reconsidered, forgiven time.Duration
 	// fed is when no stage last lacked a worker.
 	fed time.Duration
 }
@@ -63,6 +65,10 @@ func (d *director) recruit() {
 	}
 	if d.calling || now-d.called < recruitEvery {
 		return
+	}
+	if now-d.forgiven >= forgiveEvery {
+		d.forgiven = now
+		clear(d.quit)
 	}
 	known := maps.Clone(d.bids)
 	if starved || now-d.reconsidered >= reconsiderEvery {

@@ -302,9 +302,9 @@ func (d *director) gather() {
 	}
 	defer src.Close()
 	if g.Stage != nil {
-		d.run.mu.Lock()
+		d.mu.Lock()
 		d.units, d.gathered = append(d.units, partition.Unit{Name: g.File}), all
-		d.run.mu.Unlock()
+		d.mu.Unlock()
 		d.board.Gather(src.size)
 		d.loop()
 		return

@@ -14,16 +14,16 @@ import (
 // gated is upper, which notes its unit and then waits for a file "go" in the node's folder.
 var gated = oneSlot + shell("upper", `echo "$EDGED_UNIT" >> ran; touch "$TMPDIR/x"; until [ -e go ]; do sleep 0.02; done; tr a-z A-Z`)
 
-func (n *node) awaitRuns(count int) {
+func (n *node) awaitRun() {
 	n.t.Helper()
-	n.await(n.name()+" runs a unit", func() bool { return len(n.lines("ran")) >= count })
+	n.await(n.name()+" runs a unit", func() bool { return len(n.ran()) > 0 })
 }
 
 func TestUnitsOfALostWorkerGoToOneThatJoinsLater(t *testing.T) {
 	c := startCluster(t, plain("home", idle), plain("a", gated), plain("late", ""))
 	spec := newJob(t, words(10), upperStage)
 	status := c[0].detach(spec)
-	c[1].awaitRuns(1)
+	c[1].awaitRun()
 	c[1].stop()
 	c[2].configure(upper)
 	if s := c[0].awaitEnd(status, job.Done); runsOn(s, "late") != 10 || s.Nodes[0].Left != "stopped answering" {
@@ -36,7 +36,7 @@ func TestAStragglerGetsABackupAndIsThenStopped(t *testing.T) {
 	c := startCluster(t, plain("home", idle), plain("stuck", gated), plain("quick", gated))
 	spec := newJob(t, words(6), upperStage)
 	status := c[0].detach(spec)
-	c[1].awaitRuns(1)
+	c[1].awaitRun()
 	c[2].touch("go", "")
 	c[0].awaitEnd(status, job.Done)
 	words(6).after(strings.ToUpper).wantIn(t, spec.Output)
@@ -70,8 +70,8 @@ func TestAnInterruptedJobFreesItsWorkersAndResumes(t *testing.T) {
 	words(3).after(strings.ToUpper).wantIn(t, spec.Output)
 	c[1].touch("ran", "")
 	c[1].touch("go", "")
-	if s := c[0].finish(job.Request{Resume: true}, job.Done); s.Earlier != 3 || !slices.Equal(c[1].lines("ran"), []string{"u0003", "u0004", "u0005"}) {
-		t.Errorf("got %+v after the runs %q", s, c[1].lines("ran"))
+	if s := c[0].finish(job.Request{Resume: true}, job.Done); s.Earlier != 3 || !slices.Equal(c[1].ran(), []string{"u0003", "u0004", "u0005"}) {
+		t.Errorf("got %+v after the runs %q", s, c[1].ran())
 	}
 	words(6).after(strings.ToUpper).wantIn(t, spec.Output)
 }
@@ -89,15 +89,15 @@ func TestADeathBetweenAnyTwoStepsOfACommitLosesNothing(t *testing.T) {
 		t.Errorf("listed as %+v", s)
 	}
 	home.finish(job.Request{Resume: true}, job.Done)
-	if words(3).after(strings.ToUpper).wantIn(t, spec.Output); !slices.Equal(home.lines("ran"), []string{"u0002"}) {
-		t.Errorf("ran %q", home.lines("ran"))
+	if words(3).after(strings.ToUpper).wantIn(t, spec.Output); !slices.Equal(home.ran(), []string{"u0002"}) {
+		t.Errorf("ran %q", home.ran())
 	}
 }
 
 func TestAWorkerThatIsToldToTakeNoWorkLeaves(t *testing.T) {
 	c := startCluster(t, plain("home", idle), plain("a", gated))
 	status := c[0].detach(newJob(t, words(3), upperStage))
-	c[1].awaitRuns(1)
+	c[1].awaitRun()
 	c[1].configure(idle)
 	if s := c[0].awaitEnd(status, job.Failed); !strings.Contains(s.Problem.Cause, "a takes no more work") {
 		t.Errorf("got %v", s.Problem)

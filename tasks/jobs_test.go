@@ -98,8 +98,8 @@ func TestAFailingUnitFailsAloneAndCanBeMended(t *testing.T) {
 	spec := newJob(t, files{"good": "fine\n", "torn": "bad\n"}, job.Stage{Command: "picky"})
 	s := c[0].finish(job.Request{Spec: spec}, job.Failed)
 	want := job.Failure{Unit: "torn", Stage: "picky", Node: "a", Status: 7, Why: "exit status 7", Stderr: "cannot read this\n"}
-	if !slices.Equal(s.Failures, []job.Failure{want}) || s.Problem.Kind != fault.Failed || len(c[1].lines("ran")) != 4 {
-		t.Errorf("got %+v after the runs %q", s, c[1].lines("ran"))
+	if !slices.Equal(s.Failures, []job.Failure{want}) || s.Problem.Kind != fault.Failed || len(c[1].ran()) != 4 {
+		t.Errorf("got %+v after the runs %q", s, c[1].ran())
 	}
 	files{"good.out": "fine\n"}.wantIn(t, spec.Output)
 

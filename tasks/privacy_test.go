@@ -104,7 +104,7 @@ func TestAnUnsuitablePeerHearsNoNameAndNoUnit(t *testing.T) {
 func TestNothingCanBeFetchedBelowTheLabel(t *testing.T) {
 	c := startCluster(t, member{level("home", 1), idle}, member{level("a", 1), upper}, member{level("b", 1), strings.Replace(gated, "commands.upper", "commands.second", 1)}, plain("low", ""))
 	status := c[0].detach(newJob(t, words(1), upperStage, job.Stage{Command: "second"}))
-	c[2].awaitRuns(1)
+	c[2].awaitRun()
 	ticket := c[0].running(status().ID).pass.Ticket().ID
 	for holder, it := range map[string]item{"home": {Unit: 0}, "a": {Lease: 1}} {
 		if src, err := c[2].fetch(t.Context(), holder, fetch{ticket, it}, 100); err != nil || src.size != 7 || src.Close() != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -158,22 +159,29 @@ func (w *session) prepare(ctx context.Context) error {
 		if stage == nil || stage.Wasm == "" {
 			continue
 		}
-		if !w.cache.Has(stage.Wasm) {
-			src, err := w.fetch(ctx, w.initiator.Name, fetch{w.pass.Ticket().ID, item{Module: stage.Wasm}}, runner.MaxModule)
-			if err == nil {
-				err = errors.Join(w.cache.Add(stage.Wasm, src), src.Close())
-			}
-			if err != nil {
+		module, err := w.cache.Load(ctx, stage.Wasm, stage.Memory)
+		if errors.Is(err, fs.ErrNotExist) {
+			if err := w.fetchModule(ctx, stage.Wasm); err != nil {
 				return fmt.Errorf("could not get the module of stage %s: %s", stage.Name, fault.From(err).Cause)
 			}
+			module, err = w.cache.Load(ctx, stage.Wasm, stage.Memory)
 		}
-		var err error
-		if w.modules[i], err = w.cache.Load(ctx, stage.Wasm, stage.Memory); err != nil {
+		if err != nil {
 			return fmt.Errorf("cannot run the module of stage %s: %s", stage.Name, fault.From(err).Cause)
 		}
+		w.modules[i] = module
 	}
 	close(w.ready)
 	return nil
+}
+
+func (w *session) fetchModule(ctx context.Context, hash string) error {
+	src, err := w.fetch(ctx, w.initiator.Name, fetch{w.pass.Ticket().ID, item{Module: hash}}, runner.MaxModule)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	return w.cache.Add(hash, src)
 }
 
 // tell sends the initiator its news, until the stream breaks or the session cannot go on.
