@@ -223,5 +223,5 @@ func unsuitable(stage job.Stage, nodes []selection.Verdict, quit map[string]stri
 	if stage.Command == "" {
 		return e.Fix("Bring a suitable node up, or ask for less.")
 	}
-	return e.Fix("Declare [commands.%s] in the edged.toml of a node that may see the job, and reload it.", stage.Command)
+	return e.Fix("Mend one of those. A node needs a slot, the right to see the job, and [commands.%s] in its edged.toml.", stage.Command)
 }

@@ -44,11 +44,12 @@ type recruiting struct {
 
 // hand is a worker, as its initiator sees it.
 type hand struct {
-	name   string
-	worker schedule.Worker
-	joined bool
-	ctx    context.Context
-	outbox *outbox[instruction]
+	name    string
+	worker  schedule.Worker
+	joined  bool
+	ctx     context.Context
+	dismiss context.CancelFunc
+	outbox  *outbox[instruction]
 	// homeward is the line for its outputs, and collecting ends the fetch of each.
 	homeward   line
 	collecting map[uint64]context.CancelFunc
@@ -60,7 +61,7 @@ func (d *director) recruit() {
 	stage, starved := d.board.Starved()
 	if starved = starved && !d.expects(stage); !starved {
 		d.fed = now
-	} else if hopeless := !d.mayReturn(stage); !d.spec.Follow && now-d.fed > patience || hopeless {
+	} else if !d.spec.Follow && (now-d.fed > patience || !d.mayReturn(stage)) {
 		d.stop(unsuitable(d.stages[stage], d.verdicts[stage], d.quit))
 	}
 	if d.calling || now-d.called < recruitEvery {
@@ -73,13 +74,19 @@ func (d *director) recruit() {
 	known := maps.Clone(d.bids)
 	if starved || now-d.reconsidered >= reconsiderEvery {
 		d.reconsidered = now
-		maps.DeleteFunc(known, func(name string, _ bid) bool { return d.crew[name] == nil })
+		maps.DeleteFunc(known, func(name string, _ bid) bool { return starved || d.crew[name] == nil })
 	}
 	d.calling = true
 	d.helpers.Go(func() {
 		v, bids := d.callForBids(d.life, d.stages, d.mark.Label, 0, known, false)
 		d.post(func() {
 			d.calling, d.called, d.verdicts, d.bids = false, d.now(), v, bids
+			// A hire names its stages, so a worker that can now take on the starved one is hired anew.
+			for name, h := range d.crew {
+				if stages := v.chosen(name); starved && stages != nil && stages[stage] && !h.worker.Stages[stage] {
+					d.release(h)
+				}
+			}
 			d.hireChosen()
 		})
 	})
@@ -107,8 +114,7 @@ func (d *director) hireChosen() {
 			name: name, outbox: newOutbox[instruction](), collecting: map[uint64]context.CancelFunc{},
 			worker: schedule.Worker{Name: name, Home: name == d.name(), Slots: b.Slots, Speed: b.Speed, Stages: stages},
 		}
-		var dismiss context.CancelFunc
-		h.ctx, dismiss = context.WithCancel(d.life)
+		h.ctx, h.dismiss = context.WithCancel(d.life)
 		d.crew[name] = h
 		d.credit(name, func(s *job.Share) { s.Left = "" })
 		terms, compiles := hire{Ticket: d.pass.Ticket(), Stages: make([]*job.Stage, len(stages))}, false
@@ -122,7 +128,7 @@ func (d *director) hireChosen() {
 			d.join(h)
 		}
 		d.helpers.Go(func() {
-			defer dismiss()
+			defer h.dismiss()
 			err := d.employ(h, terms)
 			d.post(func() { d.part(h, err) })
 		})
@@ -141,7 +147,16 @@ type resignation string
 
 func (r resignation) Error() string { return string(r) }
 
+func (d *director) release(h *hand) {
+	h.dismiss()
+	delete(d.crew, h.name)
+	d.board.Leave(h.name)
+}
+
 func (d *director) part(h *hand, err error) {
+	if d.crew[h.name] != h {
+		return
+	}
 	why := "stopped answering"
 	if said, ok := errors.AsType[resignation](err); ok {
 		why, d.quit[h.name] = string(said), string(said)
@@ -149,9 +164,8 @@ func (d *director) part(h *hand, err error) {
 		why = "could not be sent its work: " + refused.Cause
 		d.quit[h.name] = why
 	}
-	delete(d.crew, h.name)
+	d.release(h)
 	delete(d.bids, h.name)
-	d.board.Leave(h.name)
 	d.credit(h.name, func(s *job.Share) { s.Left = why })
 	d.warn("%s %s", h.name, why)
 }

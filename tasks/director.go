@@ -193,7 +193,7 @@ func (d *director) take(h *hand, res result, inline []byte) {
 	}
 	switch {
 	case res.Lost:
-		d.board.Lost(res.Lease)
+		d.board.Lost(res.Lease, d.now())
 		return
 	case res.Failure != nil:
 		d.credit(h.name, func(s *job.Share) { s.Failures++ })
@@ -240,7 +240,7 @@ func (d *director) collect(h *hand, res result, name string) {
 		}
 		d.post(func() {
 			if delete(h.collecting, res.Lease); err != nil {
-				d.board.Lost(res.Lease)
+				d.board.Lost(res.Lease, d.now())
 			} else {
 				d.deliver(h, res, &output{name: name, temp: temp})
 			}
@@ -284,7 +284,7 @@ func (d *director) commit() {
 // gather makes one file of all the outputs, as one more unit.
 func (d *director) gather() {
 	g := d.spec.Gather
-	if d.earlier.made[g.File] {
+	if d.earlier.made[g.File] && exists(d.spec, g.File) {
 		return
 	}
 	// What it replaces was made of other outputs.

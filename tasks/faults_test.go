@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/journal"
 )
@@ -142,5 +143,38 @@ func TestASlotGoesToTheJobThatHasHadLeast(t *testing.T) {
 func TestAShortSourceIsAnError(t *testing.T) {
 	if _, err := io.ReadAll(exactly(strings.NewReader("abc"), 4, nil)); err == nil {
 		t.Error("three bytes passed for four")
+	}
+}
+
+func TestAWorkerTakesOnAStageThatHasLostItsOwn(t *testing.T) {
+	second := strings.Replace(gated, "commands.upper", "commands.second", 1)
+	c := startCluster(t, plain("home", idle), plain("a", shell("first", "cat")), plain("b", second))
+	spec := newJob(t, words(4), job.Stage{Command: "first"}, job.Stage{Command: "second"})
+	status := c[0].detach(spec)
+	c[2].awaitRun()
+	c[2].stop()
+	c[1].configure(shell("first", "cat") + shell("second", "tr a-z A-Z"))
+	c[0].awaitEnd(status, job.Done)
+	words(4).after(strings.ToUpper).wantIn(t, spec.Output)
+}
+
+func TestWhatAppearedAfterADeathIsNotReplaced(t *testing.T) {
+	home := startCluster(t, plain("home", upper))[0]
+	spec, err := newJob(t, words(1), upperStage).Settled()
+	must(t, err)
+	must(t, home.journal.Save(journal.Record{Spec: spec, Status: job.Status{ID: "dead", State: job.Running}}))
+	files{"u0000.out": "mine", ".edged-dead/t0": "WORD 0\n"}.write(t, spec.Output)
+	must(t, home.journal.Append("dead", journal.Entry{Kind: journal.Made, Detail: "t0", Name: "u0000.out"}))
+	_, err = home.try(t.Context(), job.Request{Resume: true})
+	wantFault(t, err, fault.Failed, "u0000.out has appeared")
+	_, err = home.Cancel("dead")
+	must(t, err)
+	files{"u0000.out": "mine"}.wantIn(t, spec.Output)
+}
+
+func TestAnOutputAndAFolderOfOneNameFailOneUnit(t *testing.T) {
+	home := startCluster(t, plain("home", upper))[0]
+	if s := home.finish(job.Request{Spec: newJob(t, files{"10": "a", "10.out/b": "b"}, upperStage)}, job.Failed); s.Done != 1 || s.Failed != 1 {
+		t.Errorf("got %+v, %v", s, s.Problem)
 	}
 }

@@ -23,10 +23,9 @@ const (
 	settledBlind = 5 * time.Second
 )
 
-// arriving reports whether a name is one that programs give to a file until it is whole.
+// arriving reports whether a name is one that programs give to a file or a folder until it is whole.
 func arriving(name string) bool {
-	hidden := slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return strings.HasPrefix(part, ".") })
-	return hidden || slices.Contains([]string{".part", ".partial", ".filepart", ".crdownload", ".tmp"}, strings.ToLower(filepath.Ext(name)))
+	return strings.HasPrefix(name, ".") || slices.Contains([]string{".part", ".partial", ".filepart", ".crdownload", ".tmp"}, strings.ToLower(filepath.Ext(name)))
 }
 
 // quietFor returns how long a file must have been unchanged to count as whole, and false if it is being written.
@@ -59,7 +58,7 @@ func (in inputs) follow(ctx context.Context, found func(batch), bad func(name st
 	for {
 		start, b, present := time.Now(), batch{cut: map[string]stamp{}}, map[string]sighting{}
 		_, err := in.walk(ctx, func(name string, info fs.FileInfo) error {
-			if taken[name] || arriving(name) {
+			if taken[name] {
 				return nil
 			}
 			s := seen[name]

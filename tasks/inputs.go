@@ -83,10 +83,13 @@ func (in inputs) walk(ctx context.Context, each func(name string, info fs.FileIn
 			return nil
 		}
 		entries, err := os.ReadDir(path)
-		if err != nil {
+		if err != nil && (name == "" || !errors.Is(err, fs.ErrNotExist)) {
 			return fault.New(fault.Invalid, "cannot read %s: %v", path, reason(err)).Fix("Let the daemon's user read all of the input.")
 		}
 		for _, e := range entries {
+			if in.spec.Follow && arriving(e.Name()) {
+				continue
+			}
 			if err := visit(filepath.Join(name, e.Name()), e.Type()&fs.ModeSymlink != 0); err != nil {
 				return err
 			}

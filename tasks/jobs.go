@@ -216,12 +216,9 @@ func (s *Service) Cancel(id string) (job.Status, error) {
 	defer s.unclaim(r)
 	record.Status = r.status
 	if exists(record.Spec, tempFolder(id)) {
-		out, err := openOutputs(record.Spec, s.journal, id)
-		if err == nil {
-			err = errors.Join(out.settle(func(journal.Entry) {}), out.root.Close())
-		}
-		if err != nil {
-			return record.Status, err
+		// Whatever cannot be given its name is dropped, so that any job can be cancelled.
+		if out, err := openOutputs(record.Spec, s.journal, id); err == nil {
+			_ = errors.Join(out.settle(func(journal.Entry) {}), out.root.RemoveAll(tempFolder(id)), out.root.Close())
 		}
 	}
 	record.Status.State, record.Status.Problem = job.Cancelled, errCancelled

@@ -103,11 +103,11 @@ func TestAFailingUnitFailsAloneAndCanBeMended(t *testing.T) {
 	}
 	files{"good.out": "fine\n"}.wantIn(t, spec.Output)
 
-	// An output that its user has taken away is not made again.
+	// An output that has gone is made again.
 	must(t, os.Remove(filepath.Join(spec.Output, "good.out")))
 	files{"torn": "mended\n"}.write(t, spec.Input)
 	c[0].finish(job.Request{Resume: true}, job.Done)
-	files{"torn.out": "mended\n"}.wantIn(t, spec.Output)
+	files{"good.out": "fine\n", "torn.out": "mended\n"}.wantIn(t, spec.Output)
 	_, err := c[0].try(t.Context(), job.Request{Resume: true, ID: s.ID})
 	wantFault(t, err, fault.Invalid, "is done")
 	_, err = c[0].try(t.Context(), job.Request{Resume: true, ID: "../" + s.ID})
@@ -159,6 +159,16 @@ func TestAFileThatChangesBetweenRunsIsNotMixedWithItself(t *testing.T) {
 	files{"log": "zero\none\ntwo\n"}.write(t, spec.Input)
 	_, err := home.try(t.Context(), job.Request{Resume: true})
 	wantFault(t, err, fault.Invalid, "has changed since")
+	spec.Existing = job.Skip
+	_, err = home.try(t.Context(), job.Request{Spec: spec})
+	wantFault(t, err, fault.Invalid, "cannot go with split")
+
+	spec.Existing = job.Overwrite
+	home.do(spec)
+	files{"log": "short\n"}.write(t, spec.Input)
+	if s := home.do(spec); !strings.Contains(fmt.Sprint(s.Warnings), "log.000002.out and any later") {
+		t.Errorf("warned of %q", s.Warnings)
+	}
 }
 
 func TestAGridsValuesStayText(t *testing.T) {

@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/job"
@@ -57,6 +59,9 @@ func openOutputs(spec job.Spec, j journal.Dir, id string) (*outputs, error) {
 }
 
 func cannotWrite(dir string, err error) error {
+	if worded, ok := errors.AsType[*fault.Error](err); ok {
+		return worded
+	}
 	return fault.New(fault.Failed, "cannot write to %s: %v", dir, reason(err)).Fix("Check that the disk has room, and that the daemon's user may write there.")
 }
 
@@ -70,7 +75,7 @@ func (o *outputs) settle(each func(journal.Entry)) error {
 	var failed error
 	err := o.journal.Read(o.id, func(e journal.Entry) {
 		if each(e); e.Kind == journal.Made && waiting[e.Detail] {
-			failed = errors.Join(failed, o.root.MkdirAll(path.Dir(e.Name), 0o777), o.root.Rename(o.temp(e.Detail), e.Name))
+			failed = errors.Join(failed, o.root.MkdirAll(path.Dir(e.Name), 0o777), o.place(e))
 			o.folders[path.Dir(e.Name)] = true
 		}
 	})
@@ -151,9 +156,13 @@ func (o *outputs) commit(batch []*output) error {
 		})
 	}
 	err := errors.Join(syncing.Wait(), o.sync(tempFolder(o.id)))
+	// All the folders come first, since one may take the name of another output.
+	for _, out := range batch {
+		out.refused = o.makeFolder(path.Dir(out.name))
+	}
 	var entries []journal.Entry
 	for _, out := range batch {
-		if out.refused = o.makeWay(out.name); out.refused == nil {
+		if out.refused = cmp.Or(out.refused, o.obstacle(out.name)); out.refused == nil {
 			entries = append(entries, journal.Entry{Kind: journal.Made, Detail: out.temp, Name: out.name})
 		}
 	}
@@ -164,23 +173,52 @@ func (o *outputs) commit(batch []*output) error {
 	}
 	for _, e := range entries {
 		if err == nil {
-			err = o.root.Rename(o.temp(e.Detail), e.Name)
+			err = o.place(e)
 		}
 	}
-	if _, worded := errors.AsType[*fault.Error](err); err != nil && !worded {
+	if err != nil {
 		return cannotWrite(o.root.Name(), err)
 	}
 	return err
 }
 
-// makeWay returns why an output cannot have its name.
-func (o *outputs) makeWay(name string) error {
-	if folder := path.Dir(name); !o.folders[folder] || folder != "." {
-		if err := o.root.MkdirAll(folder, 0o777); err != nil {
-			return fmt.Errorf("cannot make the folder %s: %w", folder, reason(err))
-		}
-		o.folders[folder] = true
+// place gives an output its name, and replaces nothing unless the job may.
+func (o *outputs) place(e journal.Entry) error {
+	if o.existing == job.Overwrite {
+		return o.root.Rename(o.temp(e.Detail), e.Name)
 	}
+	from, err := o.root.Open(tempFolder(o.id))
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := o.root.Open(path.Dir(e.Name))
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	// NFS and some others lack the flag.
+	if err = unix.Renameat2(int(from.Fd()), path.Base(e.Detail), int(to.Fd()), path.Base(e.Name), unix.RENAME_NOREPLACE); errors.Is(err, unix.EINVAL) {
+		if err = fs.ErrExist; o.obstacle(e.Name) == nil {
+			err = o.root.Rename(o.temp(e.Detail), e.Name)
+		}
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return fault.New(fault.Failed, "%s has appeared in %s, and the job did not make it", e.Name, o.root.Name()).Fix("Move it away.")
+	}
+	return err
+}
+
+func (o *outputs) makeFolder(name string) error {
+	if err := o.root.MkdirAll(name, 0o777); err != nil {
+		return fmt.Errorf("cannot make the folder %s: %w", name, reason(err))
+	}
+	o.folders[name] = true
+	return nil
+}
+
+// obstacle returns why an output cannot have its name.
+func (o *outputs) obstacle(name string) error {
 	switch info, err := o.root.Lstat(name); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil

@@ -27,6 +27,10 @@ func (s *Service) newRun(record journal.Record) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
+	if spec.Cut != nil && spec.Existing == job.Skip {
+		return nil, fault.New(fault.Invalid, "--skip-existing cannot go with split, as a chunk's name does not tell which records it had").
+			Fix("Go on with `edged task resume`, or pass --overwrite.")
+	}
 	self := s.mesh.Self()
 	if spec.Level == nil {
 		spec.Level = &self.Level
@@ -124,9 +128,10 @@ func (t todo) meanBytes() float64 { return float64(t.bytes()) / float64(max(len(
 func (r *run) sift(b batch, earlier progress) (t todo, err error) {
 	for name, now := range b.cut {
 		if then, ok := earlier.cut[name]; ok && then != now.String() {
-			return t, fault.New(fault.Invalid, "%s has changed since job %s cut it into chunks", filepath.Join(r.inputs.dir, name), r.id).Fix("Start another job, with --overwrite.")
+			return t, fault.New(fault.Invalid, "%s has changed since job %s cut it into chunks", filepath.Join(r.inputs.dir, name), r.id).Fix("Start another job, with another --output.")
 		}
 	}
+	r.warnOfSurplus(b)
 	total, replaced := len(b.units), 0
 	b.units = slices.DeleteFunc(b.units, func(u partition.Unit) bool {
 		name := u.Name + outputSuffix
@@ -134,7 +139,8 @@ func (r *run) sift(b batch, earlier progress) (t todo, err error) {
 			t.all = append(t.all, name)
 		}
 		switch {
-		case earlier.made[name]:
+		// The outputs of a job that follows a folder are there to be taken away.
+		case earlier.made[name] && (r.spec.Follow || exists(r.spec, name)):
 			return true
 		case !exists(r.spec, name):
 			return false
@@ -155,6 +161,22 @@ func (r *run) sift(b batch, earlier progress) (t todo, err error) {
 		r.warn("replacing outputs that are already in %s: %d", r.spec.Output, replaced)
 	}
 	return t, nil
+}
+
+// warnOfSurplus tells of chunks from another job that this one will not replace.
+func (r *run) warnOfSurplus(b batch) {
+	if len(b.cut) == 0 {
+		return
+	}
+	chunks := map[string]int{}
+	for _, u := range b.units {
+		chunks[u.File]++
+	}
+	for name := range b.cut {
+		if next := fmt.Sprintf("%s.%06d%s", name, chunks[name]+1, outputSuffix); exists(r.spec, next) {
+			r.warn("%s and any later chunks in %s are left from another job", next, r.spec.Output)
+		}
+	}
 }
 
 // survey returns the units that there are to run now. A job that follows its folder finds them later.
@@ -181,11 +203,17 @@ func (r *run) survey(ctx context.Context, earlier progress) (todo, error) {
 			t.taken = append(t.taken, g.File)
 		}
 	}
-	if len(t.taken) > 0 {
-		return t, fault.New(fault.Invalid, "%s already has %s", r.spec.Output, some(t.taken)).
-			Fix("Pass --skip-existing to keep what is there, or --overwrite to replace it, or give another --output.")
+	if len(t.taken) == 0 {
+		return t, nil
 	}
-	return t, nil
+	taken := fault.New(fault.Invalid, "%s already has %s", r.spec.Output, some(t.taken))
+	switch {
+	case earlier.made != nil:
+		return t, taken.Fix("The job did not make that, so move it away and resume again.")
+	case r.spec.Cut != nil:
+		return t, taken.Fix("Pass --overwrite to replace it, or give another --output.")
+	}
+	return t, taken.Fix("Pass --skip-existing to keep what is there, or --overwrite to replace it, or give another --output.")
 }
 
 // maxWarnings is how many a job keeps.

@@ -154,8 +154,9 @@ func (r *run) conduct(resumed bool, started chan<- error) {
 }
 
 func (r *run) prepare(resumed bool) (d *director, err error) {
-	earlier := progress{made: map[string]bool{}, cut: map[string]string{}}
+	var earlier progress
 	if resumed {
+		earlier = progress{made: map[string]bool{}, cut: map[string]string{}}
 		if r.outputs, err = openOutputs(r.spec, r.journal, r.id); err != nil {
 			return nil, err
 		}

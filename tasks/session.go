@@ -1,9 +1,11 @@
 package tasks
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"sync"
 	"sync/atomic"
@@ -36,6 +38,10 @@ type session struct {
 	// modules has those of the stages, once ready is closed.
 	modules []*runner.Module
 	ready   chan struct{}
+
+	// stop ends the session, and left is closed once it holds nothing.
+	stop context.CancelFunc
+	left chan struct{}
 
 	claim claim
 	// Leases ask for slots in order: in inbound if their inputs cross a link, and otherwise in atHand.
@@ -74,7 +80,7 @@ func (s *Service) work(c conduit, initiator privacy.Member) {
 	}
 	w := &session{
 		Service: s, credentials: credentials{mark: parcel.Mark}, initiator: initiator, stages: parcel.Message.Stages,
-		ready: make(chan struct{}), results: newOutbox[finished](), leases: map[uint64]*lease{},
+		ready: make(chan struct{}), results: newOutbox[finished](), leases: map[uint64]*lease{}, stop: stop, left: make(chan struct{}),
 	}
 	if err := w.enter(parcel.Message.Ticket); err != nil {
 		w.quit(c, exchange.Mark{}, err)
@@ -124,6 +130,14 @@ func (w *session) enter(ticket exchange.Ticket) (err error) {
 	}
 	s := w.Service
 	s.mu.Lock()
+	old := s.sessions[ticket.ID]
+	s.mu.Unlock()
+	// The initiator has given the old one up, which may not have been noticed here yet.
+	if old != nil && old.initiator.Name == w.initiator.Name {
+		old.stop()
+		<-old.left
+	}
+	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.offered == 0 || len(s.sessions) >= maxSessions || s.sessions[ticket.ID] != nil {
 		return errors.New("takes no more work")
@@ -146,6 +160,7 @@ func (w *session) leave() {
 	w.Service.mu.Lock()
 	defer w.Service.mu.Unlock()
 	delete(w.sessions, w.pass.Ticket().ID)
+	close(w.left)
 }
 
 func (w *session) quit(c conduit, mark exchange.Mark, why error) {
@@ -161,7 +176,9 @@ func (w *session) prepare(ctx context.Context) error {
 		}
 		module, err := w.cache.Load(ctx, stage.Wasm, stage.Memory)
 		if errors.Is(err, fs.ErrNotExist) {
-			if err := w.fetchModule(ctx, stage.Wasm); err != nil {
+			if err := w.fetchModule(ctx, stage.Wasm); errors.Is(err, errBroken) {
+				return err
+			} else if err != nil {
 				return fmt.Errorf("could not get the module of stage %s: %s", stage.Name, fault.From(err).Cause)
 			}
 			module, err = w.cache.Load(ctx, stage.Wasm, stage.Memory)
@@ -175,13 +192,22 @@ func (w *session) prepare(ctx context.Context) error {
 	return nil
 }
 
+// errBroken is a transfer that the network ended, which is no reason to give a job up.
+var errBroken = errors.New("the link broke")
+
 func (w *session) fetchModule(ctx context.Context, hash string) error {
 	src, err := w.fetch(ctx, w.initiator.Name, fetch{w.pass.Ticket().ID, item{Module: hash}}, runner.MaxModule)
-	if err != nil {
+	if _, atHolder := errors.AsType[unreadable](err); atHolder {
 		return err
+	} else if err != nil {
+		return errBroken
 	}
 	defer src.Close()
-	return w.cache.Add(hash, src)
+	code, err := io.ReadAll(src)
+	if err != nil {
+		return errBroken
+	}
+	return w.cache.Add(hash, bytes.NewReader(code))
 }
 
 // tell sends the initiator its news, until the stream breaks or the session cannot go on.
@@ -202,7 +228,9 @@ func (w *session) tell(ctx context.Context, c conduit) {
 		if offered == 0 {
 			trouble = errors.New("takes no more work")
 		}
-		if trouble != nil {
+		if errors.Is(trouble, errBroken) {
+			return
+		} else if trouble != nil {
 			w.quit(c, w.mark, trouble)
 			<-ctx.Done()
 			return

@@ -53,7 +53,7 @@ func (p *progress) clear() {
 func (p *progress) show(s job.Status) {
 	p.clear()
 	if p.last.ID == "" {
-		tell(p.w, "Job %s has started.", s.ID)
+		tell(p.w, "Job %s is running.", s.ID)
 	}
 	warn(p.w, s.Warnings[min(len(p.last.Warnings), len(s.Warnings)):])
 	for _, f := range s.Failures[min(len(p.last.Failures), len(s.Failures)):] {

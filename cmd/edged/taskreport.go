@@ -21,7 +21,7 @@ func standing(s job.Status) string {
 	if s.Earlier > 0 {
 		text += fmt.Sprintf(" (%d from before)", s.Earlier)
 	}
-	if s.Elapsed > 0 {
+	if s.Elapsed >= 50*time.Millisecond {
 		text += " in " + roughly(s.Elapsed)
 	}
 	return text + ", in " + s.Output + "."
@@ -88,9 +88,13 @@ func printForecast(stdout, stderr io.Writer, format render.Format, f job.Forecas
 	number := func(digits int, n float64) *string { return new(fmt.Sprintf("%.*f", digits, n)) }
 	var rows []render.Row
 	var gains []string
+	var none *string
+	if format == render.Table {
+		none = new("")
+	}
 	for _, c := range f.Choices {
 		if c.Reason != "" {
-			rows = append(rows, render.Row{&c.Stage, &c.Node, new("rejected"), nil, nil, nil, nil, nil, &c.Reason})
+			rows = append(rows, render.Row{&c.Stage, &c.Node, new("rejected"), none, none, none, none, none, &c.Reason})
 			continue
 		}
 		rows = append(rows, render.Row{

@@ -70,7 +70,7 @@ func (d Dir) Load(id string) (r Record, err error) {
 	case r.Version > version:
 		return r, fault.New(fault.Failed, "%s has format %d, from a newer edged, and this one reads format %d", path, r.Version, version).Fix("Upgrade edged on this machine.")
 	case err != nil || r.Status.ID != id:
-		return r, fault.New(fault.Failed, "%s is damaged", path).Fix("Remove its folder, and run the job again with --skip-existing.")
+		return r, fault.New(fault.Failed, "%s is damaged", path).Fix("Remove its folder, and run the job again.")
 	}
 	return r, nil
 }

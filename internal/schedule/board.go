@@ -16,8 +16,12 @@ import (
 	"time"
 )
 
-// maxLosses is how often a unit may be lost, with a worker or on a link, before it fails.
-const maxLosses = 8
+const (
+	// maxLosses is how often a unit may be lost, with a worker or on a link, before it fails.
+	maxLosses = 8
+	// cutFor is how long a worker is not sent to another after a fetch from it has failed.
+	cutFor = 5 * time.Second
+)
 
 // Worker is a node that takes units.
 type Worker struct {
@@ -80,8 +84,8 @@ type Board struct {
 	workers []*worker
 	leases  map[uint64]*lease
 	granted uint64
-	// cut holds the pairs of which the second could not fetch from the first.
-	cut map[[2]*worker]bool
+	// cut holds until when the second of a pair is taken not to reach the first.
+	cut map[[2]*worker]time.Duration
 
 	orders []Order
 	lost   []int
@@ -89,7 +93,7 @@ type Board struct {
 
 // New returns a board for units that pass through all the stages. One more stage is kept for [Board.Gather].
 func New(stages, attempts int) *Board {
-	return &Board{attempts: attempts, stages: make([]stage, stages+1), leases: map[uint64]*lease{}, cut: map[[2]*worker]bool{}}
+	return &Board{attempts: attempts, stages: make([]stage, stages+1), leases: map[uint64]*lease{}, cut: map[[2]*worker]time.Duration{}}
 }
 
 // Add appends a unit with so many bytes of input. Units are numbered from 0.
@@ -221,7 +225,7 @@ func (b *Board) Failed(id uint64, now time.Duration) bool {
 }
 
 // Lost says that a lease's input or output could not be fetched.
-func (b *Board) Lost(id uint64) {
+func (b *Board) Lost(id uint64, now time.Duration) {
 	l := b.leases[id]
 	if l == nil {
 		return
@@ -230,7 +234,13 @@ func (b *Board) Lost(id uint64) {
 	if u.losses++; l.made || u.source == nil {
 		u.avoid = append(u.avoid, l.worker)
 	} else {
-		b.cut[[2]*worker{u.source.worker, l.worker}] = true
+		b.cut[[2]*worker{u.source.worker, l.worker}] = now + cutFor
+		// The second time, it is made again, elsewhere if possible.
+		if u.losses%2 == 0 && len(u.leases) == 1 {
+			u.avoid = append(u.avoid, u.source.worker)
+			b.drop(u.source)
+			u.source = nil
+		}
 	}
 	b.drop(l)
 	b.requeue(u)

@@ -66,7 +66,7 @@ func (p *round) hasRoom(w *worker) bool {
 // candidates returns the workers that may run a unit, less those best avoided if that leaves any.
 func (p *round) candidates(u *unit) []*worker {
 	_, holder := p.input(u)
-	all := slices.DeleteFunc(slices.Clone(p.workers), func(w *worker) bool { return !w.Stages[u.stage] || p.cut[[2]*worker{holder, w}] })
+	all := slices.DeleteFunc(slices.Clone(p.workers), func(w *worker) bool { return !w.Stages[u.stage] || p.cut[[2]*worker{holder, w}] > p.now })
 	for _, unwanted := range []func(*worker) bool{
 		func(w *worker) bool { return w.records[u.stage].shunned() },
 		func(w *worker) bool { return slices.Contains(u.avoid, w) },
@@ -106,15 +106,9 @@ func (p *round) deal(s int) {
 			st.ready, p.fresh = append(st.ready, &unit{id: p.fresh, last: len(p.stages) - 2}), p.fresh+1
 		}
 		u := st.ready[passed]
-		candidates := p.candidates(u)
-		if o, ok := p.choose(u, candidates); ok {
+		if o, ok := p.choose(u, p.candidates(u)); ok {
 			st.ready = slices.Delete(st.ready, passed, passed+1)
 			p.grant(u, o)
-		} else if len(candidates) == 0 && u.source != nil && slices.ContainsFunc(p.workers, func(w *worker) bool { return w.Stages[s] }) {
-			// Nobody can fetch its input from where that lies.
-			st.ready, u.avoid, u.losses = slices.Delete(st.ready, passed, passed+1), append(u.avoid, u.source.worker), u.losses+1
-			p.dropAll(u)
-			p.requeue(u)
 		} else {
 			passed++
 		}

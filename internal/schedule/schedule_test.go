@@ -244,28 +244,41 @@ func TestAUnitThatFailsEverywhereIsGivenUp(t *testing.T) {
 	}
 }
 
-func TestAnInputThatNobodyCanFetchIsGivenUp(t *testing.T) {
-	b, links := New(2, 3), func(string, string) Link { return wifi }
-	b.Add(1)
-	b.Join(Worker{Name: "first", Speed: 1, Stages: []bool{true, false}})
-	if stage, starved := b.Starved(); starved {
-		t.Errorf("stage %d is starved before a unit has reached it", stage)
-	}
-	b.Join(Worker{Name: "second", Speed: 1, Stages: []bool{false, true}})
-	for now := ms; now < time.Second; now += ms {
-		orders, lost := b.Plan(now, links)
-		if len(lost) == 1 && b.Open() == 0 {
-			return
+func TestALinkBetweenStagesThatBreaks(t *testing.T) {
+	for _, c := range []struct {
+		until           time.Duration
+		delivered, lost int
+	}{{12 * time.Second, 20, 0}, {never, 0, 20}} {
+		b, links := New(2, 3), func(string, string) Link { return wifi }
+		for range 20 {
+			b.Add(1)
 		}
-		for _, o := range orders {
-			if !o.Drop && o.Stage == 0 {
-				b.Made(o.Lease, 1, ms, now, links)
-			} else if !o.Drop {
-				b.Lost(o.Lease)
+		b.Join(Worker{Name: "first", Speed: 1, Stages: []bool{true, false}})
+		if stage, starved := b.Starved(); starved {
+			t.Errorf("stage %d is starved before a unit has reached it", stage)
+		}
+		b.Join(Worker{Name: "second", Speed: 1, Stages: []bool{false, true}})
+		var delivered, lost int
+		for now := ms; b.Open() > 0 && now < time.Hour; now += 100 * ms {
+			orders, givenUp := b.Plan(now, links)
+			lost += len(givenUp)
+			for _, o := range orders {
+				_, _, last, open := b.Lease(o.Worker, o.Lease)
+				switch {
+				case o.Drop || !open:
+				case last && now < c.until:
+					b.Lost(o.Lease, now)
+				default:
+					if b.Made(o.Lease, 1, ms, now, links); last && b.Delivered(o.Lease) {
+						delivered++
+					}
+				}
 			}
 		}
+		if _, givenUp := b.Plan(time.Hour, links); delivered != c.delivered || lost+len(givenUp) != c.lost {
+			t.Errorf("broken until %v: %d delivered, %d lost", c.until, delivered, lost)
+		}
 	}
-	t.Error("the unit goes round for ever")
 }
 
 func TestEveryUnitIsDeliveredOnceWhateverHappens(t *testing.T) {
