@@ -20,7 +20,9 @@ const (
 	leastTick = 5 * time.Millisecond
 	mostTick  = 250 * time.Millisecond
 	// commitBatch is the most outputs that are entered in the journal together.
-	commitBatch = 256
+	commitBatch = 1024
+	// commitRest is how long outputs gather after a small batch, which spares an SD card.
+	commitRest = 200 * time.Millisecond
 )
 
 // director is the loop that runs a job. Only its goroutine touches its fields: others post to it.
@@ -41,6 +43,8 @@ type director struct {
 	freed map[uint64]bool
 
 	commits chan *output
+	// last is closed once no more units are to end, so that none is waited for.
+	last chan struct{}
 	// uncommitted counts the outputs on their way to the journal.
 	uncommitted sync.WaitGroup
 }
@@ -48,7 +52,7 @@ type director struct {
 func newDirector(r *run, t todo, earlier progress, v verdicts, bids map[string]bid) *director {
 	return &director{
 		run: r, board: schedule.New(len(r.spec.Stages), r.spec.Attempts), todo: t, earlier: earlier, began: time.Now(),
-		events: make(chan func(), 64), freed: map[uint64]bool{}, commits: make(chan *output, commitBatch),
+		events: make(chan func(), 64), freed: map[uint64]bool{}, commits: make(chan *output, commitBatch), last: make(chan struct{}),
 		recruiting: recruiting{verdicts: v, bids: bids, crew: map[string]*hand{}, quit: map[string]string{}},
 	}
 }
@@ -80,6 +84,7 @@ func (d *director) direct() error {
 		d.helpers.Go(d.follow)
 	}
 	d.loop()
+	close(d.last)
 	if d.uncommitted.Wait(); d.spec.Gather != nil && d.ctx.Err() == nil && d.snapshot().Failed == 0 {
 		d.gather()
 		d.uncommitted.Wait()
@@ -277,6 +282,12 @@ func (d *director) commit() {
 				d.update(func(s *job.Status) { s.Done++ })
 			}
 			d.uncommitted.Done()
+		}
+		if len(batch) < commitBatch/2 {
+			select {
+			case <-time.After(commitRest):
+			case <-d.last:
+			}
 		}
 	}
 }

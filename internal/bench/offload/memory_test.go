@@ -25,7 +25,11 @@ func mebibytes(b *testing.B, pid int, field string) float64 {
 
 // growth runs a job, and reports by how much the initiator's peak RSS exceeds what it had before.
 func growth(b *testing.B, script, input string, flags ...string) (output string) {
-	cluster := up(b, testbed.Shape{Delay: 2 * time.Millisecond, Rate: 200e6}, staffed(script), testbed.Options{})
+	nodes := staffed(script)
+	for i := range workers {
+		nodes[1+i].Config += "\ncommands.copy.run = ['cat']"
+	}
+	cluster := up(b, testbed.Shape{Delay: 20 * time.Millisecond, Rate: 200e6}, nodes, testbed.Options{})
 	pid := cluster.PID("home")
 	before := mebibytes(b, pid, "VmRSS")
 	for b.Loop() {
@@ -39,7 +43,7 @@ func growth(b *testing.B, script, input string, flags ...string) (output string)
 func BenchmarkInitiatorMemory(b *testing.B) {
 	b.Run("100000units", func(b *testing.B) {
 		input := noise(b, 100_000, 20)
-		check(b, input, growth(b, "exec cat", input, "--command", "work"), same)
+		check(b, input, growth(b, "", input, "--command", "copy"), same)
 	})
 	b.Run("1GB", func(b *testing.B) {
 		const rows, width = 10_000_000, 100
