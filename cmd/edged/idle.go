@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"runtime/debug"
 	"syscall"
 	"time"
@@ -15,20 +17,20 @@ const (
 	// it must not come between those of someone at work.
 	idleAfter = 30 * time.Second
 	idleCPU   = 300 * time.Millisecond
+	// worthTrimming is the growth since the last trim that calls for another.
+	worthTrimming = 24 << 20
 )
 
-// trimWhenIdle gives memory back after the start, and each time that the process
-// falls idle. It would otherwise keep its peak, which a small board needs for its
-// other work.
+// trimWhenIdle gives memory back after the start, and whenever the process has
+// grown and is idle. It would otherwise keep its peak, which a small board needs
+// for its other work.
 func trimWhenIdle(ctx context.Context) {
-	trimmed := false
+	var trimmedTo int
 	for before := processorTime(); ; {
-		if now := processorTime(); now-before > idleCPU {
-			trimmed = false
-		} else if !trimmed {
+		if processorTime()-before <= idleCPU && resident() > trimmedTo+worthTrimming {
 			debug.FreeOSMemory()
 			engine.Trim()
-			trimmed = true
+			trimmedTo = resident()
 		}
 		before = processorTime()
 		select {
@@ -37,6 +39,14 @@ func trimWhenIdle(ctx context.Context) {
 		case <-time.After(idleAfter):
 		}
 	}
+}
+
+// resident returns the process's RSS in bytes, or 0 if the kernel does not tell.
+func resident() int {
+	var size, pages int
+	statm, _ := os.ReadFile("/proc/self/statm")
+	_, _ = fmt.Sscan(string(statm), &size, &pages)
+	return pages * os.Getpagesize()
 }
 
 func processorTime() time.Duration {
