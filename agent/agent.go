@@ -123,10 +123,9 @@ func (n *Node) start(ctx context.Context, joinToken string) error {
 		return err
 	}
 
-	select {
-	case <-n.discovery.Ready():
-	case <-ctx.Done():
-		return ctx.Err()
+	// Only now, so that the peers hold the advert of the loaded tables.
+	if err := n.discovery.Settle(ctx); err != nil {
+		return err
 	}
 	n.control.Ready(service{api.Data{Queries: n.querier(), AuditLog: n.audit}, n})
 	n.log.Info("ready", "name", n.mesh.Self().Name, "level", n.mesh.Self().Level, "listen", n.address())

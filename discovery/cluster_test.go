@@ -120,7 +120,14 @@ func (n *node) offer(catalog string) *node {
 // run starts the node, offers its name as its catalog, and waits until it is ready.
 func (n *node) run() *node {
 	n.t.Helper()
-	<-n.start().offer(n.name).Ready()
+	return n.start().offer(n.name).settle()
+}
+
+func (n *node) settle() *node {
+	n.t.Helper()
+	if err := n.Settle(n.t.Context()); err != nil {
+		n.t.Error(err)
+	}
 	return n
 }
 

@@ -61,7 +61,6 @@ type Discovery struct {
 
 	offered    chan struct{} // closed by the first SetOffer
 	offerOnce  sync.Once
-	ready      chan struct{}
 	announce   signal
 	urgent     atomic.Bool   // our links have news that must not wait
 	probing    chan struct{} // a semaphore
@@ -83,7 +82,6 @@ func Start(cfg Config) (*Discovery, error) {
 		log:        cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)),
 		recheck:    cfg.Recheck,
 		offered:    make(chan struct{}),
-		ready:      make(chan struct{}),
 		announce:   newSignal(),
 		rechecking: make(chan struct{}, 1),
 		probing:    make(chan struct{}, maxProbes),
@@ -122,7 +120,6 @@ func Start(cfg Config) (*Discovery, error) {
 	d.workers.Go(d.announceChanges)
 	d.workers.Go(d.survey)
 	d.workers.Go(d.hearCalls)
-	d.workers.Go(d.becomeReady)
 	d.workers.Go(func() { d.adverts.keepCurrent(d.ctx) })
 	d.workers.Go(func() { d.notices.listen(d.ctx, d.poke) })
 	d.workers.Go(func() { d.serf.listen(d.ctx, d.heardOf) })
@@ -173,11 +170,6 @@ func (d *Discovery) SetOffer(offer Offer) error {
 	d.offerOnce.Do(func() { close(d.offered) })
 	return nil
 }
-
-// Ready returns a channel that is closed once the first offer is set and this
-// node agrees on all adverts with every member that it can reach, or has tried to
-// for three seconds.
-func (d *Discovery) Ready() <-chan struct{} { return d.ready }
 
 // Refresh has each named node re-check its offer, and fetches the result, all at
 // once. It returns the first failure, after every other node has been tried.

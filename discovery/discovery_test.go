@@ -31,7 +31,7 @@ func TestOnceAllAreReadyAllKnowEveryOffer(t *testing.T) {
 		n.offer(n.name)
 	}
 	for _, n := range nodes {
-		<-n.Ready()
+		n.settle()
 	}
 	if time.Since(start) >= readyTimeout { // On a loaded machine some may have given up waiting.
 		for _, n := range nodes {
@@ -154,12 +154,7 @@ func TestANodeReturnsOnANewAddressWithItsOldOffer(t *testing.T) {
 		t.Fatal(err)
 	}
 	a.mustHold("b", "b", true)
-	select {
-	case <-b.Ready():
-		t.Error("ready with no offer")
-	default:
-	}
-	<-b.offer("new").Ready()
+	b.offer("loading").settle().offer("new").settle()
 	a.mustHold("b", "new", true)
 }
 

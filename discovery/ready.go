@@ -10,23 +10,20 @@ const (
 	readyStep    = 20 * time.Millisecond
 )
 
-// becomeReady waits for agreement, not just for a sync with each peer. Of two
-// nodes that start at once and meet a third, the later then hears of the earlier,
-// and goes on to agree with it too.
-func (d *Discovery) becomeReady() {
-	select {
-	case <-d.offered:
-	case <-d.ctx.Done():
-		return
-	}
-	ctx, cancel := context.WithTimeout(d.ctx, readyTimeout)
+// Settle returns once this node agrees on all adverts with every member that it
+// can reach, or has tried to for three seconds. Those members then hold the offer
+// that was last set before the call. It fails only if ctx ends.
+//
+// It waits for agreement, not just for a sync with each peer. Of two nodes that
+// start at once and meet a third, the later then hears of the earlier, and goes
+// on to agree with it too.
+func (d *Discovery) Settle(ctx context.Context) error {
+	bounded, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
-	for ctx.Err() == nil && !d.settled() {
-		pause(ctx, readyStep, nil)
+	for bounded.Err() == nil && !d.settled() {
+		pause(bounded, readyStep, nil)
 	}
-	if d.ctx.Err() == nil {
-		close(d.ready)
-	}
+	return ctx.Err()
 }
 
 // settled reports whether every member agrees with us or is out of reach, and
