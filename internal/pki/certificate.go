@@ -49,7 +49,7 @@ func (k PrivateKey) Derive(label string) [32]byte {
 func (PrivateKey) Format(f fmt.State, _ rune) { fmt.Fprint(f, "[private key]") }
 
 // Certificate binds a member's name, level and tags to its key. It never
-// expires, since boards have no reliable clock. Only [Issue] and [Verify] make one.
+// expires, since boards have no reliable clock. Only signing and [Verify] make one.
 type Certificate struct {
 	body    certificateBody
 	cluster PublicKey
@@ -62,15 +62,36 @@ type certificateBody struct {
 	Name   string
 	Level  privacy.Level
 	Tags   []string
+	Peak   privacy.Level
+	User   bool
 }
 
-// Issue signs a certificate with the cluster key.
+// Grant is what a certificate says. Signatures are deterministic, so it yields
+// the same certificate every time.
+type Grant struct {
+	Member privacy.Member
+	Key    PublicKey
+	Serial uint64
+	// Peak is the highest level that the name has had. The member's own counts too.
+	Peak privacy.Level
+	User bool
+}
+
+// Issue signs a node's certificate with the cluster key.
 func Issue(cluster PrivateKey, m privacy.Member, key PublicKey, serial uint64) (Certificate, error) {
+	return Grant{Member: m, Key: key, Serial: serial}.Certificate(cluster)
+}
+
+// Certificate signs the grant with the cluster key.
+func (g Grant) Certificate(cluster PrivateKey) (Certificate, error) {
+	m := g.Member
 	if err := CheckMember(m); err != nil {
 		return Certificate{}, err
 	}
-	tags := slices.Compact(slices.Sorted(slices.Values(m.Tags)))
-	body, err := wire.Marshal(certificateBody{Serial: serial, Key: key, Name: m.Name, Level: m.Level, Tags: tags})
+	body, err := wire.Marshal(certificateBody{
+		Serial: g.Serial, Key: g.Key, Name: m.Name, Level: m.Level, Peak: max(g.Peak, m.Level), User: g.User,
+		Tags: slices.Compact(slices.Sorted(slices.Values(m.Tags))),
+	})
 	if err != nil {
 		return Certificate{}, err
 	}
@@ -107,6 +128,12 @@ func (c Certificate) Name() string { return c.body.Name }
 func (c Certificate) Member() privacy.Member {
 	return privacy.Member{Name: c.body.Name, Level: c.body.Level, Tags: slices.Clone(c.body.Tags)}
 }
+
+// User reports whether the member is a user, which has no tables and runs no daemon.
+func (c Certificate) User() bool { return c.body.User }
+
+// Peak returns the highest level that the name has had, whatever it has now.
+func (c Certificate) Peak() int { return int(max(c.body.Peak, c.body.Level)) }
 
 // Key returns the member's key.
 func (c Certificate) Key() PublicKey { return c.body.Key }

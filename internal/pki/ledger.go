@@ -29,19 +29,6 @@ type Ledger struct {
 	Invitations []Invitation
 }
 
-// Grant records a certificate. Signatures are deterministic, so it yields the
-// same certificate every time.
-type Grant struct {
-	Member privacy.Member
-	Key    PublicKey
-	Serial uint64
-}
-
-// Certificate signs the grant.
-func (g Grant) Certificate(cluster PrivateKey) (Certificate, error) {
-	return Issue(cluster, g.Member, g.Key, g.Serial)
-}
-
 // Invitation records a token, but not its secret.
 type Invitation struct {
 	Hash    [sha256.Size]byte

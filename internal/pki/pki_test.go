@@ -57,6 +57,16 @@ func TestCertificate(t *testing.T) {
 	wantError(t, err, "another key")
 }
 
+func TestACertificateCarriesItsKindAndPeak(t *testing.T) {
+	if node := issue(t, clusterKey); node.User() || node.Peak() != 3 {
+		t.Errorf("a new node has %+v", node.body)
+	}
+	user, err := Grant{Member: lab, Peak: 7, User: true}.Certificate(clusterKey)
+	if err != nil || !user.User() || user.Peak() != 7 || user.Member().Level != 3 {
+		t.Errorf("a lowered user has %+v, %v", user.body, err)
+	}
+}
+
 func TestASignatureIsForOnePurposeAndCluster(t *testing.T) {
 	id := Identity{Key: memberKey, Certificate: issue(t, clusterKey)}
 	sig := id.Sign("ab", []byte("c"))
