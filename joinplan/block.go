@@ -36,11 +36,7 @@ func (p *planner) solve(spec *Block) *block {
 		b.leaves, b.table[l.rels] = append(b.leaves, l), l.result
 	}
 	for i := range spec.Inputs {
-		var width float64
-		for _, c := range spec.Inputs[i].Columns {
-			width += c.Width
-		}
-		b.inputs = append(b.inputs, p.newLeaf(&spec.Inputs[i], width))
+		b.inputs = append(b.inputs, p.newWhole(&spec.Inputs[i]))
 	}
 	if spec.Partial != nil && len(b.leaves[0].parts) > 0 {
 		b.partial = p.newPartial(b.leaves[0], spec.Partial)
@@ -51,6 +47,15 @@ func (p *planner) solve(spec *Block) *block {
 	}
 	b.finish()
 	return b
+}
+
+// newWhole solves a relation whose columns all travel.
+func (p *planner) newWhole(spec *Relation) *leaf {
+	var width float64
+	for _, c := range spec.Columns {
+		width += c.Width
+	}
+	return p.newLeaf(spec, width)
 }
 
 func (p *planner) newLeaf(spec *Relation, width float64) *leaf {

@@ -53,7 +53,7 @@ func (b *block) buildJoin(rels mask, site int) built {
 		first, second = b.buildJoin(left, fromLeft), b.buildJoin(right, fromRight)
 	} else {
 		f := b.filters[c.filter-1]
-		first = b.buildJoin(left, f.site)
+		first = b.buildJoin(left, f.left)
 		second = b.buildReduced(f, first, site)
 	}
 	if b.graph.pending(left) {
@@ -63,8 +63,11 @@ func (b *block) buildJoin(rels mask, site int) built {
 	return b.emit(step, 0, first, second)
 }
 
-// buildReduced builds the relation that f reduces by the keys of left.
+// buildReduced builds the relation that f reduces by the keys of left, or of their own source.
 func (b *block) buildReduced(f filter, left built, site int) built {
+	if f.source != nil {
+		left = b.buildLeaf(f.source, f.site)
+	}
 	l, set := b.leaves[f.To], keysOf(f.keyRef, left.Rows)
 	keys := b.emit(&Step{Op: OpKeys, Site: left.Site, Predicates: []int{f.predicate}, Key: f.Key, Rows: set.rows, Bytes: set.bytes}, 0, left)
 	parts := make([]built, len(l.parts))

@@ -40,6 +40,16 @@ type target struct {
 type keyRef struct {
 	*Key
 	predicate int
+	// source is the key's Source, solved.
+	source *leaf
+}
+
+// from returns the result whose keys are taken, for a join with left.
+func (k keyRef) from(left *result) *result {
+	if k.source != nil {
+		return k.source.result
+	}
+	return left
 }
 
 // keySet is the keys of one result.
@@ -48,20 +58,20 @@ type keySet struct {
 	rows, bytes, kept float64
 }
 
-// filter is a join by key filter. Its left input is computed at site, and the
-// sources of the other's parts begin at reduced[sources].
+// filter is a join by key filter. Its left input is computed at left and the keys
+// at site, and the sources of the other's parts begin at reduced[sources].
 type filter struct {
 	keyRef
-	site, sources int
+	left, site, sources int
 }
 
 func keysOf(k keyRef, rows float64) keySet {
 	rows = min(rows, k.FromDistinct)
-	return keySet{k, rows, rows * max(k.Width, minWidth), rows / k.Domain}
+	return keySet{keyRef: k, rows: rows, bytes: rows * max(k.Width, minWidth), kept: rows / k.Domain}
 }
 
 func (k keySet) dominates(o keySet) bool {
-	return k.rows <= o.rows && k.bytes <= o.bytes && k.kept <= o.kept
+	return k.rows <= o.rows && k.bytes <= o.bytes && k.kept <= o.kept && k.source == o.source
 }
 
 func (b *block) indexKeys() {
@@ -72,8 +82,11 @@ func (b *block) indexKeys() {
 	for i := range b.spec.Predicates {
 		for j := range b.spec.Predicates[i].Keys {
 			if k := &b.spec.Predicates[i].Keys[j]; k.Domain > 0 && len(b.leaves[k.To].parts) > 0 {
-				t := &b.keysTo[k.To]
-				t.keys, t.from = append(t.keys, keyRef{k, i}), t.from|bit(k.From)
+				t, ref := &b.keysTo[k.To], keyRef{Key: k, predicate: i}
+				if k.Source != nil {
+					ref.source = b.newWhole(k.Source)
+				}
+				t.keys, t.from = append(t.keys, ref), t.from|bit(k.From)
 				b.targets |= bit(k.To)
 			}
 		}
@@ -103,29 +116,34 @@ func (b *block) filterJoins(out *result, lone mask) {
 			if !rest.has(k.From) || !b.graph.predicates[k.predicate].within(out.rels) {
 				continue
 			}
-			keys := keysOf(k, left.rows)
+			// A second scan is worth its while only to reach a holder that left's keys cannot.
+			if k.source != nil && k.source.permitted&b.keysTo[r].holders&^left.permitted == 0 {
+				continue
+			}
+			keys := keysOf(k, k.from(left).rows)
 			if keys.kept <= maxKept && !slices.ContainsFunc(b.useful, func(o keySet) bool { return o.dominates(keys) }) {
 				b.useful = append(slices.DeleteFunc(b.useful, keys.dominates), keys)
 			}
 		}
 		for _, keys := range b.useful {
-			j := filterJoin{block: b, out: out, left: left, right: b.leaves[r], keys: keys}
+			j := filterJoin{block: b, out: out, left: left, from: keys.from(left), right: b.leaves[r], keys: keys}
 			j.try()
 		}
 	}
 }
 
 // filterJoin is the search for one join by one key filter: over the site that
-// computes left, the copies that reduce right, and the site of the join.
+// takes the keys, the copies that reduce right, and the site of the join.
 type filterJoin struct {
 	*block
-	out, left *result
-	right     *leaf
-	keys      keySet
+	// from is left, unless the key has a source of its own.
+	out, left, from *result
+	right           *leaf
+	keys            keySet
 }
 
 func (j *filterJoin) try() {
-	net, senders := j.net, j.left.at&j.left.permitted
+	net, senders := j.net, j.from.at&j.from.permitted
 	arrivals := j.arrivalsOf(j.left)
 	rows := j.left.rows + j.right.rows*j.keys.kept + j.out.rows
 	var sites mask
@@ -139,10 +157,10 @@ func (j *filterJoin) try() {
 	}
 	anywhere := senders
 	if j.hurried {
-		anywhere = bit(j.left.fastest(senders))
+		anywhere = bit(j.from.fastest(senders))
 	}
 	var soonest [MaxSites]float64
-	for c := range (j.keysTo[j.keys.To].holders & j.left.permitted).all() {
+	for c := range (j.keysTo[j.keys.To].holders & j.from.permitted).all() {
 		soonest[c] = never
 		for a := range senders.all() {
 			soonest[c] = min(soonest[c], j.keysAt(a, c))
@@ -155,7 +173,7 @@ func (j *filterJoin) try() {
 			if least+work >= j.out.cells[s].time {
 				break
 			}
-			left := j.left.sentTo(net, a, s)
+			left := j.left.sentTo(net, j.leftAt(a, s), s)
 			switch {
 			case left.time+work >= j.out.cells[s].time:
 			case len(j.right.parts) == 1:
@@ -167,14 +185,22 @@ func (j *filterJoin) try() {
 	}
 }
 
+// leftAt returns where left is computed for a join at s, with the keys taken at a.
+func (j *filterJoin) leftAt(a, s int) int {
+	if j.keys.source != nil {
+		return j.arrivalsOf(j.left)[s].from
+	}
+	return a
+}
+
 // keysAt returns when the keys taken at site a are at site c.
 func (j *filterJoin) keysAt(a, c int) float64 {
-	return j.left.cells[a].time + (j.left.rows+j.keys.rows)*j.net.perRow[a] + j.net.path(a, c).time(j.keys.bytes)
+	return j.from.cells[a].time + (j.from.rows+j.keys.rows)*j.net.perRow[a] + j.net.path(a, c).time(j.keys.bytes)
 }
 
 // reducers returns the sites that may reduce a part for a join at s. At s
 // itself there is no transfer to save.
-func (j *filterJoin) reducers(part *result, s int) mask { return part.at & j.left.permitted &^ bit(s) }
+func (j *filterJoin) reducers(part *result, s int) mask { return part.at & j.from.permitted &^ bit(s) }
 
 // reducedAt returns when site c, with the keys at the given time, has reduced a part.
 func (j *filterJoin) reducedAt(part *result, c int, keys float64) float64 {
@@ -206,8 +232,8 @@ func (j *filterJoin) tryWhole(a, s int, left cost, work float64) {
 	for c := range j.reducers(part, s).all() {
 		ready, p := j.reducedAt(part, c, j.keysAt(a, c)), j.net.path(c, s)
 		last := max(left.time, ready+p.time(bytes), j.net.start[s])
-		if a == c {
-			last = max(last, p.both(j.left.cells[a].time, j.left.bytes, ready, bytes))
+		if j.leftAt(a, s) == c {
+			last = max(last, p.both(j.left.cells[c].time, j.left.bytes, ready, bytes))
 		}
 		if last+work < j.out.cells[s].time {
 			traffic := left.traffic + part.cells[c].traffic + moved(a, c, j.keys.bytes) + moved(c, s, bytes)
@@ -247,7 +273,7 @@ func (j *filterJoin) tryShards(a, s int, left cost) {
 
 // keep makes the sources last added to reduced the plan for out at s.
 func (j *filterJoin) keep(a, s int, c cost) {
-	f := filter{j.keys.keyRef, a, len(j.reduced) - len(j.right.parts)}
+	f := filter{j.keys.keyRef, j.leftAt(a, s), a, len(j.reduced) - len(j.right.parts)}
 	index := j.out.cells[s].filter
 	if index == 0 {
 		j.filters = append(j.filters, f)

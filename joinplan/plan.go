@@ -52,8 +52,8 @@ type Step struct {
 	// Block is the block to which the step belongs.
 	Block *Block
 	// Relation and Shard say what an OpScan, OpPartial, OpUnion or OpReduce reads.
-	// Relation points into the block's Relations or Inputs. On the OpFinish of
-	// a nested block, it is the relation that the block yields to the outer one.
+	// Relation points into the block's Relations or Inputs, or is a Key's Source.
+	// On the OpFinish of a nested block, it is the relation that the block yields to the outer one.
 	Relation *Relation
 	Shard    int
 	// Predicates indexes what an OpJoin applies. For OpKeys and OpReduce it

@@ -124,4 +124,7 @@ type Key struct {
 	FromDistinct, Domain float64
 	// Width is the bytes of one key on the wire.
 	Width float64
+	// Source, if set, is a table that has at least the keys of From, and they are
+	// taken from it. With laxer labels than From's, they can reach more sites.
+	Source *Relation
 }

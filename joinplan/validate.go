@@ -103,7 +103,13 @@ func (v *validator) block(b *Block) error {
 	}
 	v.enclosing = v.enclosing[:len(v.enclosing)-1]
 	for i := range b.Predicates {
-		if err := validatePredicate(b, &b.Predicates[i]); err != nil {
+		err := validatePredicate(b, &b.Predicates[i])
+		for _, k := range b.Predicates[i].Keys {
+			if err == nil && k.Source != nil {
+				err = v.source(k.Source)
+			}
+		}
+		if err != nil {
 			return fmt.Errorf("predicate %d: %w", i, err)
 		}
 	}
@@ -134,6 +140,13 @@ func (v *validator) relation(r *Relation) error {
 		return errors.New("both shards and a block")
 	}
 	return v.block(r.Block)
+}
+
+func (v *validator) source(r *Relation) error {
+	if r.Block != nil || r.Attach != nil {
+		return errors.New("the source of a key is not a plain table")
+	}
+	return v.relation(r)
 }
 
 // validateJoined checks what matters only for one of a block's Relations.

@@ -33,15 +33,20 @@ func newExplainCommand() *cobra.Command {
 bytes and time, its label, and the sites that the label ruled out. No data moves.
 
 With --analyze the query runs, its rows are dropped, and each measurement stands
-beside its estimate.`,
+beside its estimate.
+
+With --as, it says whether another member would be answered, and exits 3 with the
+reason if not. That takes no right to the data.`,
 		Example: `  edged explain "SELECT ward, avg(cost) FROM visits GROUP BY ward"
   edged explain --analyze -f report.sql
+  edged explain --as kiosk "SELECT diagnosis FROM visits"
   edged explain -f report.sql --format dot | dot -Tsvg > plan.svg`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	dir, statement, format := addDirFlag(cmd), addStatementFlags(cmd), planFormat(render.Table)
 	cmd.Flags().Var(&format, "format", "table (a tree), json, dot, or a row for each fragment as csv or jsonl")
 	analyze := cmd.Flags().Bool("analyze", false, "run the query, and show what was measured")
+	as := cmd.Flags().String("as", "", "plan as if the member `NAME` had asked")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		req, err := statement.request(cmd, args)
 		if err != nil {
@@ -51,7 +56,7 @@ beside its estimate.`,
 		if err != nil {
 			return err
 		}
-		plan, err := client.Explain(cmd.Context(), api.ExplainRequest{QueryRequest: req, Analyze: *analyze})
+		plan, err := client.Explain(cmd.Context(), api.ExplainRequest{QueryRequest: req, Analyze: *analyze, As: *as})
 		if err != nil {
 			return err
 		}
@@ -59,6 +64,9 @@ beside its estimate.`,
 		out := cmd.OutOrStdout()
 		switch format {
 		case "table":
+			if *as != "" {
+				tell(out, "%s would be answered, by a plan like this:", *as)
+			}
 			return printTree(out, plan)
 		case "dot":
 			return printDot(out, plan)

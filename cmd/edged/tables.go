@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -18,7 +19,9 @@ var (
 		{Name: "name"}, {Name: "kind"}, {Name: "node"}, {Name: "level", Kind: render.Number}, {Name: "rows_approx", Kind: render.Number},
 		{Name: "allow"}, {Name: "replica"}, {Name: "state"},
 	}
-	columnColumns = []render.Column{{Name: "column"}, {Name: "type"}, {Name: "node"}, {Name: "level", Kind: render.Number}, {Name: "allow"}}
+	columnColumns = []render.Column{
+		{Name: "column"}, {Name: "type"}, {Name: "node"}, {Name: "level", Kind: render.Number}, {Name: "allow"}, {Name: "readers", Kind: render.RawJSON},
+	}
 )
 
 func newTablesCommand() *cobra.Command {
@@ -26,7 +29,8 @@ func newTablesCommand() *cobra.Command {
 		Use:   "tables [NAME]",
 		Short: "List the cluster's tables, or one table's columns",
 		Long: `List each shard of each table, those on nodes that are down too. With a name,
-list that table's columns and labels, shard by shard.
+list that table's columns and release rules, shard by shard, each with its label
+and the members that may read it.
 
 Row counts are rounded up to a power of two, since every member may see them.`,
 		Example: `  edged tables
@@ -83,8 +87,18 @@ func printShards(w io.Writer, format render.Format, tables []api.Table) error {
 func printColumns(w io.Writer, format render.Format, t api.Table) error {
 	var rows []render.Row
 	for _, s := range t.Shards {
+		add := func(name, typ string, a api.Access) {
+			rows = append(rows, render.Row{&name, &typ, &s.Node, intCell(a.Label.Level), allowCell(a.Label), listCell(format, a.Readers)})
+		}
 		for _, c := range s.Columns {
-			rows = append(rows, render.Row{&c.Name, new(strings.Trim(c.Type, `"`)), &s.Node, intCell(s.Label.Level), allowCell(s.Label)})
+			add(c.Name, strings.Trim(c.Type, `"`), c.Access)
+		}
+		for _, r := range s.Releases {
+			name := strings.Join(r.Aggregates, ", ")
+			if len(r.By) > 0 {
+				name += " by " + strings.Join(r.By, ", ")
+			}
+			add(name, fmt.Sprintf("release, min_rows %d", r.MinRows), r.Access)
 		}
 	}
 	return render.All(w, format, columnColumns, rows)

@@ -19,6 +19,8 @@ type QueryRequest struct {
 type ExplainRequest struct {
 	QueryRequest
 	Analyze bool `json:"analyze,omitempty"`
+	// As names a member for whom to plan, in place of the one that asks.
+	As string `json:"as,omitempty"`
 }
 
 // Column is a column of a table or of an answer, with its DuckDB type.
@@ -95,10 +97,31 @@ type Shard struct {
 	Node    string `json:"node"`
 	Replica string `json:"replica,omitempty"`
 	// State is "ready", "unavailable", or "down" if its node is.
-	State      string   `json:"state"`
-	Label      Label    `json:"label"`
-	RowsApprox uint64   `json:"rows_approx"`
-	Columns    []Column `json:"columns"`
+	State      string        `json:"state"`
+	Label      Label         `json:"label"`
+	RowsApprox uint64        `json:"rows_approx"`
+	Columns    []ShardColumn `json:"columns"`
+	Releases   []Release     `json:"releases,omitempty"`
+}
+
+// Access is a label, and the members that satisfy it.
+type Access struct {
+	Label   Label    `json:"label"`
+	Readers []string `json:"readers"`
+}
+
+// ShardColumn is a column of a shard, and who may read it.
+type ShardColumn struct {
+	Column
+	Access
+}
+
+// Release is a release rule, and who may have its cells.
+type Release struct {
+	Aggregates []string `json:"aggregates"`
+	By         []string `json:"by"`
+	MinRows    int      `json:"min_rows"`
+	Access
 }
 
 // Audit is a node's audit log.
@@ -116,6 +139,7 @@ type AuditEntry struct {
 	Requester string    `json:"requester"`
 	Tables    []string  `json:"tables"`
 	Label     Label     `json:"label"`
+	Released  bool      `json:"released,omitempty"`
 	What      string    `json:"what,omitempty"`
 	Rows      int64     `json:"rows"`
 	Bytes     int64     `json:"bytes"`

@@ -11,7 +11,9 @@ import (
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/privacy"
 )
 
 // Data is the part of a [Service] that deals in tables.
@@ -35,9 +37,13 @@ func columnsOf(columns []catalog.Column) []Column {
 	return list
 }
 
+func (r QueryRequest) as(member string) query.Request {
+	return query.Request{SQL: r.SQL, AllowPartial: r.AllowPartial, Without: r.Without, As: member}
+}
+
 // Query implements [Service].
 func (d Data) Query(ctx context.Context, req QueryRequest, out Rows) error {
-	result, err := d.Queries.Query(ctx, query.Request(req))
+	result, err := d.Queries.Query(ctx, req.as(""))
 	if err != nil {
 		return err
 	}
@@ -52,7 +58,7 @@ func millis(d time.Duration) float64 { return math.Round(d.Seconds()*1e4) / 10 }
 
 // Explain implements [Service].
 func (d Data) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
-	ex, err := d.Queries.Explain(ctx, query.Request(req.QueryRequest), req.Analyze)
+	ex, err := d.Queries.Explain(ctx, req.as(req.As), req.Analyze)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -96,7 +102,7 @@ func (d Data) Tables(ctx context.Context) ([]Table, error) {
 				table.Warnings = append(table.Warnings, mismatch)
 			}
 			for _, cp := range part.Copies {
-				shard := Shard{Node: cp.Node, Replica: cp.Replica, State: "ready", Label: Label(part.Label(cp.Node)), RowsApprox: cp.Rows, Columns: columnsOf(cp.Columns)}
+				shard := shardOf(cp, part.Policy(cp.Node), snap.Members())
 				if n, _ := snap.Node(cp.Node); !n.Alive {
 					shard.State = "down"
 				} else if cp.Problem != "" {
@@ -111,6 +117,30 @@ func (d Data) Tables(ctx context.Context) ([]Table, error) {
 	return tables, err
 }
 
+func shardOf(cp catalog.Copy, policy catalog.Policy, members []pki.Certificate) Shard {
+	access := func(label privacy.Label) Access {
+		a := Access{Label(label), []string{}}
+		for _, m := range members {
+			if label.Admits(m.Member()) {
+				a.Readers = append(a.Readers, m.Name())
+			}
+		}
+		return a
+	}
+	shard := Shard{Node: cp.Node, Replica: cp.Replica, State: "ready", Label: Label(policy.Label), RowsApprox: cp.Rows, Columns: []ShardColumn{}}
+	for _, c := range cp.Columns {
+		shard.Columns = append(shard.Columns, ShardColumn{Column{c.Name, c.Type}, access(policy.Of(c.Name))})
+	}
+	for _, r := range policy.Releases {
+		rule := Release{By: append([]string{}, r.By...), MinRows: r.MinRows, Access: access(r.Label)}
+		for _, a := range r.Aggregates {
+			rule.Aggregates = append(rule.Aggregates, a.String())
+		}
+		shard.Releases = append(shard.Releases, rule)
+	}
+	return shard
+}
+
 // Audit implements [Service].
 func (d Data) Audit(context.Context) (Audit, error) {
 	entries, torn, err := d.AuditLog.Entries()
@@ -118,7 +148,7 @@ func (d Data) Audit(context.Context) (Audit, error) {
 	for _, e := range entries {
 		audit.Entries = append(audit.Entries, AuditEntry{
 			Time: e.Time, Query: e.Query, To: e.To, Requester: e.Requester, Tables: e.Tables, Label: Label{e.Level, e.Allow},
-			What: e.What, Rows: e.Rows, Bytes: e.Bytes, Allowed: e.Allowed, Reason: e.Reason,
+			Released: e.Released, What: e.What, Rows: e.Rows, Bytes: e.Bytes, Allowed: e.Allowed, Reason: e.Reason,
 		})
 	}
 	return audit, err

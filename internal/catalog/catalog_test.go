@@ -34,14 +34,14 @@ func TestOnlyASharedReplicaNameMakesCopies(t *testing.T) {
 
 func TestClaimingACopyGrantsNothing(t *testing.T) {
 	part := Part{Name: "r", Copies: []Copy{
-		{"owner", Shard{Label: privacy.NewLabel(1, "owner", privacy.List{"doctor"})}},
-		{"claimant", Shard{Label: privacy.NewLabel(0, "claimant", privacy.List{"doctor"})}},
+		{"owner", Shard{Policy: Policy{Label: privacy.NewLabel(1, "owner", privacy.List{"doctor"})}}},
+		{"claimant", Shard{Policy: Policy{Label: privacy.NewLabel(0, "claimant", privacy.List{"doctor"})}}},
 	}}
 	claimant, doctor := privacy.Member{Name: "claimant", Level: 1}, privacy.Member{Name: "doctor", Level: 1}
-	if label := part.Label("owner"); label.Admits(claimant) || !label.Admits(doctor) {
+	if label := part.Policy("owner").Label; label.Admits(claimant) || !label.Admits(doctor) {
 		t.Errorf("the owner's copy is labelled %v", label)
 	}
-	if label := part.Label("claimant"); label.Level != 1 || !strings.Contains(part.Mismatch(), "strictest") {
+	if label := part.Policy("claimant").Label; label.Level != 1 || !strings.Contains(part.Mismatch(), "strictest") {
 		t.Errorf("the other is labelled %v, with the warning %q", label, part.Mismatch())
 	}
 	if part.Copies[1].Label.Level = 1; part.Mismatch() != "" {
@@ -50,7 +50,7 @@ func TestClaimingACopyGrantsNothing(t *testing.T) {
 }
 
 func TestOffersAreVersioned(t *testing.T) {
-	want := []Shard{{Table: "t", Label: privacy.NewLabel(2, "a", privacy.List{}), Columns: []Column{{"k", "BIGINT", 16}}, Rows: 32}}
+	want := []Shard{{Table: "t", Policy: Policy{Label: privacy.NewLabel(2, "a", privacy.List{})}, Columns: []Column{{"k", "BIGINT", 16}}, Rows: 32}}
 	data, _ := Encode(want)
 	if got, err := Decode(data); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)

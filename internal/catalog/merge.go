@@ -3,11 +3,10 @@ package catalog
 import (
 	"cmp"
 	"fmt"
-	"reflect"
 	"slices"
 
+	"github.com/edged/edged/internal/release"
 	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/privacy"
 )
 
 // Copy is a shard at the node that offers it.
@@ -32,6 +31,10 @@ type Table struct {
 	Columns []Column
 	// Conflicts explains, by index, each column whose types do not unite.
 	Conflicts map[int]string
+
+	// Source is set if this is a table of cells, whose last columns hold the Measures.
+	Source   *Table              `msgpack:"-"`
+	Measures []release.Aggregate `msgpack:"-"`
 }
 
 // Catalog is the cluster's tables, sorted by name.
@@ -136,40 +139,4 @@ func (p *Part) Rows() (rows uint64) {
 		rows = max(rows, cp.Rows)
 	}
 	return rows
-}
-
-// Label returns the label of the copy at owner: the strictest of all the copies'.
-// The owner counts as on the other owners' lists, since it holds the same rows.
-func (p *Part) Label(owner string) (label privacy.Label) {
-	for _, cp := range p.Copies {
-		label = label.Join(privacy.Label{Level: cp.Label.Level})
-		for _, list := range cp.Label.Allow {
-			label = label.Join(privacy.NewLabel(0, owner, append(privacy.List{}, list...)))
-		}
-	}
-	return label
-}
-
-// Mismatch describes copies whose owners gave them different labels, or is "".
-func (p *Part) Mismatch() string {
-	// Each owner is on its own list, which is no disagreement.
-	withOwners := func(l privacy.Label) privacy.Label {
-		out := privacy.Label{Level: l.Level}
-		for _, list := range l.Allow {
-			list = slices.Clone(list)
-			for _, cp := range p.Copies {
-				list = append(list, cp.Node)
-			}
-			out = out.Join(privacy.Label{Allow: []privacy.List{list}})
-		}
-		return out
-	}
-	first := p.Copies[0]
-	for _, cp := range p.Copies[1:] {
-		if !reflect.DeepEqual(withOwners(first.Label), withOwners(cp.Label)) {
-			return fmt.Sprintf("replica %s of table %s is labelled (%v) on node %s but (%v) on node %s, so the strictest holds for both",
-				p.Name, first.Table, first.Label, first.Node, cp.Label, cp.Node)
-		}
-	}
-	return ""
 }

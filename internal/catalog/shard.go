@@ -11,7 +11,6 @@ import (
 
 	"github.com/edged/edged/internal/sqltree"
 	"github.com/edged/edged/internal/wire"
-	"github.com/edged/edged/privacy"
 )
 
 const (
@@ -49,7 +48,7 @@ type Shard struct {
 	Table string
 	// Replica, if set, makes this a copy of every shard with the same.
 	Replica string
-	Label   privacy.Label
+	Policy
 	Columns []Column
 	// Rows is rounded by Blur.
 	Rows uint64

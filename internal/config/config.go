@@ -13,7 +13,6 @@ import (
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/tomlfile"
-	"github.com/edged/edged/privacy"
 )
 
 // FileName is the file's name in a member's folder.
@@ -100,18 +99,6 @@ func Parse(path string, text []byte) (*Config, error) {
 		return nil, err
 	}
 	return c, nil
-}
-
-// CheckLevel reports a table whose level is above the node's own, which the
-// node would hold without satisfying.
-func (c *Config) CheckLevel(node privacy.Level) error {
-	for _, t := range c.Tables {
-		if t.Level != nil && *t.Level > node {
-			return c.source.Invalid(keyPath{"tables", t.Name, "level"}, "is %d, above this node's level of %d", *t.Level, node).
-				Fix("Lower it, or keep the table on a node of level %d or more.", *t.Level)
-		}
-	}
-	return nil
 }
 
 // Errorf returns a [fault.Invalid] error about a line of the file.

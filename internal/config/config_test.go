@@ -150,9 +150,6 @@ func TestBadFiles(t *testing.T) {
 		{"pg_listen = ':1'", "does not support pg_listen", ""},
 		{"[streams.air]", "does not support streams", ""},
 		{table + "table = 'x'", "line 3: this version of edged does not support tables.t.table", ""},
-		{table + "[[tables.t.release]]", "does not support tables.t.release", ""},
-		{table + "[tables.t.columns.c]\nlevel = 3", "line 4: this version of edged does not support tables.t.columns.c.level", ""},
-		{table + "columns = { c = { allow = [] } }", "does not support tables.t.columns.c.allow", ""},
 
 		{"mdns = 'no'", "mdns must be true or false", "mdns = false"},
 		{"[mdns]", "mdns must be true or false", ""},

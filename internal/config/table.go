@@ -41,8 +41,10 @@ type Table struct {
 	// Allow is nil when unset, and empty when only the owner is allowed.
 	Allow   privacy.List
 	Replica string
-	// Types is sorted by column.
-	Types []ColumnType
+	// Types and Labels are sorted by column.
+	Types    []ColumnType
+	Labels   []ColumnLabel
+	Releases []Release
 }
 
 // ColumnType is a column's declared type, which only the engine can check.
@@ -64,7 +66,8 @@ type tableDocument struct {
 	Level      *privacy.Level
 	Allow      *[]string
 	Replica    string
-	Columns    map[string]struct{ Type string }
+	Columns    map[string]columnDocument
+	Release    []releaseDocument
 }
 
 // globEscaper makes a folder's name match only itself. A backslash goes in a
@@ -88,7 +91,7 @@ func (c *Config) setTables(docs map[string]tableDocument) error {
 		}
 		c.Tables = append(c.Tables, t)
 	}
-	return nil
+	return c.checkSubtraction()
 }
 
 func (c *Config) table(name string, doc tableDocument) (t Table, err error) {
@@ -105,7 +108,10 @@ func (c *Config) table(name string, doc tableDocument) (t Table, err error) {
 	if t.Allow, err = c.allowList(at.With("allow"), doc.Allow); err != nil {
 		return t, err
 	}
-	if t.Types, err = c.columnTypes(at.With("columns"), doc); err != nil {
+	if err := c.setColumns(&t, at.With("columns"), doc.Columns); err != nil {
+		return t, err
+	}
+	if err := c.setReleases(&t, at.With("release"), doc.Release); err != nil {
 		return t, err
 	}
 	t.Path, err = c.pattern(at, doc.Path)
@@ -179,22 +185,6 @@ func CheckAllow(terms []string) *fault.Error {
 		}
 	}
 	return nil
-}
-
-func (c *Config) columnTypes(at keyPath, doc tableDocument) ([]ColumnType, error) {
-	names := slices.Sorted(maps.Keys(doc.Columns))
-	if err := c.checkSQLNames(at, names); err != nil {
-		return nil, err
-	}
-	var types []ColumnType
-	for _, name := range names {
-		declared := strings.TrimSpace(doc.Columns[name].Type)
-		if declared == "" {
-			return nil, c.source.Invalid(at.With(name), "has no type").Fix(`Add one, like this: type = "VARCHAR"`)
-		}
-		types = append(types, ColumnType{Column: name, Type: declared, Line: c.source.Line(at.With(name, "type"))})
-	}
-	return types, nil
 }
 
 // checkSQLNames checks the names of a section's tables or columns.

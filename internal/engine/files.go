@@ -44,10 +44,12 @@ func (f file) hasChanged() bool {
 	return err != nil || fileOf(f.path, info) != f
 }
 
+func byPath(f file, path string) int { return cmp.Compare(f.path, path) }
+
 // onlyGrew reports whether each file is still there, the same or longer. Both lists are in order.
 func onlyGrew(before, now []file) bool {
 	return !slices.ContainsFunc(before, func(f file) bool {
-		i, found := slices.BinarySearchFunc(now, f.path, func(g file, path string) int { return cmp.Compare(g.path, path) })
+		i, found := slices.BinarySearchFunc(now, f.path, byPath)
 		return !found || now[i] != f && (now[i].inode != f.inode || now[i].size <= f.size)
 	})
 }

@@ -6,22 +6,27 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edged/edged/internal/lineage"
 	"github.com/edged/edged/internal/sqltree"
 )
 
-// readOperators are the operators of a bound plan that only compute rows from rows.
-var readOperators = []string{
-	"AGGREGATE_AND_GROUP_BY", "ANY_JOIN", "ASOF_JOIN", "CHUNK_GET", "COMPARISON_JOIN", "CROSS_PRODUCT", "CTE_REF",
-	"DELIM_GET", "DELIM_JOIN", "DISTINCT", "DUMMY_SCAN", "EMPTY_RESULT", "EXCEPT", "EXPRESSION_GET", "FILTER",
-	"INTERSECT", "LIMIT", "MATERIALIZED_CTE", "ORDER_BY", "PIVOT", "POSITIONAL_JOIN", "PROJECTION",
-	"RECURSIVE_CTE", "SAMPLE", "TOP_N", "UNION", "UNNEST", "WINDOW",
+// plan binds one statement, and returns its plan before any optimisation.
+func (b *Binder) plan(ctx context.Context, text string) (*sqltree.Node, error) {
+	doc, err := b.serialize(ctx, "json_serialize_plan(CAST(? AS VARCHAR), optimize := false, skip_default := true, "+compact+")", text)
+	if err != nil {
+		return nil, err
+	}
+	if len(doc.Items("plans")) != 1 {
+		return nil, refuse("the query is not one statement")
+	}
+	return doc.Items("plans")[0], nil
 }
 
 // inspect binds a statement and walks its plan, where views and macros can hide
 // nothing. It may read generators, and the stubs if that is allowed. The query is
 // the part of the text that has passed the check of its syntax.
 func (b *Binder) inspect(ctx context.Context, text string, query *sqltree.Node, stubs bool) error {
-	doc, err := b.serialize(ctx, "json_serialize_plan(CAST(? AS VARCHAR), optimize := false, skip_default := true, "+compact+")", text)
+	plan, err := b.plan(ctx, text)
 	if err != nil {
 		// DuckDB cannot write out some plans that it can run, such as those of WITH
 		// ORDINALITY. Only a macro could hide a read from the syntax.
@@ -34,10 +39,7 @@ func (b *Binder) inspect(ctx context.Context, text string, query *sqltree.Node, 
 		}
 		return err
 	}
-	if len(doc.Items("plans")) != 1 {
-		return refuse("the query is not one statement")
-	}
-	return inspectOperator(doc.Items("plans")[0], stubs)
+	return inspectOperator(plan, stubs)
 }
 
 func refuse(format string, args ...any) error {
@@ -49,7 +51,7 @@ func inspectOperator(op *sqltree.Node, stubs bool) error {
 	path := op.Texts("qname", "path")
 	switch {
 	case name != "GET":
-		if !slices.Contains(readOperators, name) {
+		if !lineage.Knows(name) {
 			return refuse("the query needs the operator %s, which edged does not run", name)
 		}
 	case len(path) > 0 && sqltree.IsGenerator(path[len(path)-1]):

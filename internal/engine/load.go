@@ -37,10 +37,10 @@ func unreadable(kind format, err error) *unavailable {
 const loadTries = 4
 
 // loadSteady is load, of files that did no more than grow while they were read. It returns those.
-func (ts *Tables) loadSteady(ctx context.Context, spec config.Table, files []file) ([]file, *version, *unavailable) {
+func (ts *Tables) loadSteady(ctx context.Context, spec config.Table, files, vetted []file) ([]file, *version, *unavailable) {
 	for range loadTries {
 		settle(files)
-		v, problem := ts.load(ctx, spec, files)
+		v, problem := ts.load(ctx, spec, files, vetted)
 		now, gone := list(spec.Path)
 		if ctx.Err() != nil || onlyGrew(files, now) {
 			return files, v, problem
@@ -53,8 +53,9 @@ func (ts *Tables) loadSteady(ctx context.Context, spec config.Table, files []fil
 	return nil, nil, &unavailable{public: "its files keep being replaced while they are read"}
 }
 
-// load reads the files, and returns a version with one user.
-func (ts *Tables) load(ctx context.Context, spec config.Table, files []file) (*version, *unavailable) {
+// load reads the files, and returns a version with one user. The vetted files are
+// known to have the labelled columns.
+func (ts *Tables) load(ctx context.Context, spec config.Table, files, vetted []file) (*version, *unavailable) {
 	from, kind, problem := reader(spec, files)
 	if problem != nil {
 		return nil, problem
@@ -74,7 +75,10 @@ func (ts *Tables) load(ctx context.Context, spec config.Table, files []file) (*v
 			return nil, unreadable(kind, err)
 		}
 	}
-	if problem := v.survey(ctx, spec, kind); problem != nil {
+	if problem = v.survey(ctx, spec, kind); problem == nil {
+		problem = ts.vet(ctx, spec, files, vetted, v.columns)
+	}
+	if problem != nil {
 		v.release()
 		return nil, problem
 	}

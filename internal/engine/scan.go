@@ -19,6 +19,10 @@ var ErrStale = errors.New("a shard has changed since the query was planned")
 type Scan struct {
 	catalog.Shard
 	version *version
+
+	tables *Tables
+	table  *table
+	policy *catalog.Policy
 }
 
 // Scan returns the node's shard of a table, or ErrStale unless it has the given schema.
@@ -39,7 +43,7 @@ func (ts *Tables) Scan(ctx context.Context, name string, schema uint64) (*Scan, 
 		return nil, ErrStale
 	}
 	t.current.users.Add(1)
-	return &Scan{t.shard(), t.current}, nil
+	return &Scan{t.shard(), t.current, ts, t, t.policy}, nil
 }
 
 // Input returns the named columns, and no others, as a fragment's input.
@@ -51,7 +55,11 @@ func (s *Scan) Input(name string, columns []string) (Input, error) {
 		if i < 0 {
 			return in, fmt.Errorf("table %s has no column %s", s.Table, column)
 		}
-		in.columns, list = append(in.columns, s.Columns[i]), append(list, sqltree.Ident(s.Columns[i].Name))
+		c, value := s.Columns[i], sqltree.Ident(s.Columns[i].Name)
+		if c.Type == catalog.Untyped {
+			c.Type, value = "BIGINT", "CAST(NULL AS BIGINT) AS "+value
+		}
+		in.columns, list = append(in.columns, c), append(list, value)
 	}
 	if len(list) == 0 {
 		in.columns, list = []catalog.Column{{Name: "row", Type: "BOOLEAN"}}, []string{`true AS "row"`}

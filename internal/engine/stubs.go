@@ -78,6 +78,9 @@ func (s Stubs) Bind(text string, query *sqltree.Node) error {
 	return s.inspect(s.ctx, text, query, true)
 }
 
+// Plan returns the bound plan of a query that Print wrote.
+func (s Stubs) Plan(text string) (*sqltree.Node, error) { return s.plan(s.ctx, text) }
+
 // Describe returns the columns of a query that Print or sqlsplit wrote.
 func (s Stubs) Describe(text string) ([]catalog.Column, error) { return describe(s.ctx, s.db, text) }
 

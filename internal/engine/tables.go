@@ -50,7 +50,8 @@ type table struct {
 	// loading holds a token while the files are looked at or read.
 	loading chan struct{}
 	spec    config.Table
-	label   privacy.Label
+	// policy is replaced only by one that differs.
+	policy  *catalog.Policy
 	removed bool
 
 	// The last attempt used these settings and files.
@@ -89,7 +90,8 @@ func newTables(db *sql.DB, binder *Binder, opts Options) *Tables {
 }
 
 // Prepare checks a config's tables, and returns the function that makes them the
-// node's shards. New labels then hold at once, and Recheck loads the files.
+// node's shards. New labels then hold at once, and Recheck loads the files. A
+// table with no level takes that of self.
 func (ts *Tables) Prepare(ctx context.Context, cfg *config.Config, self privacy.Member) (apply func(), err error) {
 	specs := slices.Clone(cfg.Tables)
 	for i := range specs {
@@ -112,17 +114,16 @@ func (ts *Tables) configure(specs []config.Table, self privacy.Member) {
 		if t == nil {
 			t = &table{loading: make(chan struct{}, 1), problem: &unavailable{public: "its files are still being loaded"}}
 		}
-		level := self.Level
-		if spec.Level != nil {
-			level = *spec.Level
+		if policy := policyOf(spec, self); !reflect.DeepEqual(policy, t.policy) {
+			t.policy = policy
 		}
-		t.spec, t.label = spec, privacy.NewLabel(level, self.Name, spec.Allow)
+		t.spec = spec
 		tables = append(tables, t)
 	}
 	for _, t := range ts.tables {
 		if !slices.Contains(tables, t) {
 			t.current.release()
-			t.current, t.removed = nil, true
+			t.current, t.policy, t.removed = nil, closed, true
 		}
 	}
 	ts.tables = tables
@@ -145,20 +146,26 @@ func (ts *Tables) Shards() (shards []catalog.Shard) {
 	return shards
 }
 
-// Problems says, in full and so only for the owner, why each unavailable shard is.
+// Problems says, in full and so only for the owner, why each unavailable shard or rule is.
 func (ts *Tables) Problems() (problems []string) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	for _, t := range ts.tables {
 		if t.problem != nil {
 			problems = append(problems, fmt.Sprintf("table %s is unavailable: %v", t.spec.Name, t.problem))
+			continue
+		}
+		for _, r := range t.spec.Releases {
+			if why := flaw(r.Rule, t.columns); why != "" {
+				problems = append(problems, fmt.Sprintf("table %s cannot release %v: %s", t.spec.Name, r.Rule, why))
+			}
 		}
 	}
 	return problems
 }
 
 func (t *table) shard() catalog.Shard {
-	s := catalog.Shard{Table: t.spec.Name, Replica: t.spec.Replica, Label: t.label, Columns: t.columns, Rows: t.rows}
+	s := catalog.Shard{Table: t.spec.Name, Replica: t.spec.Replica, Policy: t.offered(), Columns: t.columns, Rows: t.rows}
 	if t.problem != nil {
 		s.Problem = t.problem.public
 	}
@@ -217,16 +224,17 @@ func (ts *Tables) keep(ctx context.Context, t *table) {
 	next.release()
 }
 
-// sameReading reports whether two specs read the same rows from the same files.
+// sameReading reports whether two specs read the same rows from the same files, and need the same columns of them.
 func sameReading(a, b config.Table) bool {
 	plain := func(t config.Table) config.Table {
 		t.Line, t.Level, t.Allow, t.Replica, t.Types = 0, nil, nil, "", slices.Clone(t.Types)
+		t.Labels, t.Releases = nil, nil
 		for i := range t.Types {
 			t.Types[i].Line = 0
 		}
 		return t
 	}
-	return reflect.DeepEqual(plain(a), plain(b))
+	return reflect.DeepEqual(plain(a), plain(b)) && slices.Equal(labelledNames(a), labelledNames(b))
 }
 
 // refresh brings a shard up to date with its files, unless ctx ends first. If
@@ -240,6 +248,10 @@ func (ts *Tables) refresh(ctx context.Context, t *table, asked bool) {
 	}
 	ts.mu.Lock()
 	spec, tried, before := t.spec, t.tried, t.files
+	var vetted []file
+	if t.current != nil && sameReading(spec, tried) {
+		vetted = before
+	}
 	retry := asked && t.problem != nil && t.problem.public == tooLarge
 	ts.mu.Unlock()
 	files, problem := list(spec.Path)
@@ -248,7 +260,7 @@ func (ts *Tables) refresh(ctx context.Context, t *table, asked bool) {
 	}
 	var next *version
 	if problem == nil {
-		files, next, problem = ts.loadSteady(ctx, spec, files)
+		files, next, problem = ts.loadSteady(ctx, spec, files, vetted)
 	}
 	if ctx.Err() != nil {
 		next.release()

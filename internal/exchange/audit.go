@@ -36,6 +36,7 @@ type Entry struct {
 	Tables    []string       `json:"tables"`
 	Level     privacy.Level  `json:"level"`
 	Allow     []privacy.List `json:"allow,omitempty"`
+	Released  bool           `json:"released,omitempty"`
 	What      string         `json:"what,omitempty"`
 	Rows      int64          `json:"rows"`
 	Bytes     int64          `json:"bytes"`
@@ -43,10 +44,10 @@ type Entry struct {
 	Reason    string         `json:"reason,omitempty"`
 }
 
-func newEntry(pass Pass, to privacy.Member, mark Mark) Entry {
+func newEntry(pass Pass, to string, mark Mark) Entry {
 	return Entry{
-		Version: auditVersion, Time: time.Now().UTC(), Query: pass.ticket.ID, To: to.Name, Requester: pass.requester.Name,
-		Tables: mark.Tables, Level: mark.Label.Level, Allow: mark.Label.Allow,
+		Version: auditVersion, Time: time.Now().UTC(), Query: pass.ticket.ID, To: to, Requester: pass.ticket.Requester,
+		Tables: mark.Tables, Level: mark.Label.Level, Allow: mark.Label.Allow, Released: mark.Released,
 	}
 }
 

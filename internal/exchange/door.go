@@ -1,9 +1,9 @@
 // Package exchange is the one door through which labelled data leaves a node.
 //
-// The door trusts no plan. It takes the receiver's level and tags from the
-// certificate of the connection that it is about to write to, and the
-// requester's from a signed ticket. Both must satisfy the data's label, and the
-// audit log must have taken the entry, before the first byte is written.
+// The door trusts no plan. It takes the receiver's name from the certificate of
+// the connection that it is about to write to, and the requester's from a signed
+// ticket. The audit log must have taken the entry before the first byte is
+// written, and both members must satisfy the data's label at every write.
 package exchange
 
 import (
@@ -39,8 +39,22 @@ func (t Ticket) signed() []byte { return fmt.Appendf(nil, "%q%q%q", t.ID, t.Requ
 
 // Pass is a ticket whose signature has been checked.
 type Pass struct {
-	ticket    Ticket
-	requester privacy.Member
+	ticket  Ticket
+	revised func() privacy.Label
+}
+
+// Under returns the pass for data whose label may yet change. Before each write,
+// the door adds what revised returns to the mark of all that comes from a table.
+func (p Pass) Under(revised func() privacy.Label) Pass { return Pass{p.ticket, revised} }
+
+// current returns a mark as it must be now.
+func (p Pass) current(mark Mark) Mark {
+	if p.revised != nil && len(mark.Tables) > 0 {
+		if label := p.revised(); !label.Public() {
+			mark.Label = mark.Label.Join(label)
+		}
+	}
+	return mark
 }
 
 // Ticket returns the ticket that the pass was made from.
@@ -51,11 +65,13 @@ type Mark struct {
 	Label privacy.Label
 	// Tables names its sources, for the audit log and for refusals.
 	Tables []string
+	// Released says that a release rule brought some of it down, which is always recorded.
+	Released bool `msgpack:",omitempty"`
 }
 
 // Join returns the mark of data derived from both m and o.
 func (m Mark) Join(o Mark) Mark {
-	return Mark{m.Label.Join(o.Label), slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.Tables, o.Tables))))}
+	return Mark{m.Label.Join(o.Label), slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.Tables, o.Tables)))), m.Released || o.Released}
 }
 
 // Parcel is what the door sends: a message, and perhaps a body after it.
@@ -80,8 +96,7 @@ func NewDoor(m *mesh.Mesh, audit *Audit) *Door { return &Door{mesh: m, audit: au
 
 // Issue returns a pass for a query that this node both asks and directs.
 func (d *Door) Issue() Pass {
-	self := d.mesh.Self()
-	return Pass{NewTicket(d.mesh, self.Name), self}
+	return Pass{ticket: NewTicket(d.mesh, d.mesh.Self().Name)}
 }
 
 // NewTicket signs a ticket for a query that this member asks, and the named node directs.
@@ -101,36 +116,52 @@ func (d *Door) Accept(t Ticket, from privacy.Member) (Pass, error) {
 
 // Verify checks a ticket that arrived from a member, which must be its coordinator.
 func (d *Door) Verify(t Ticket, from privacy.Member) (Pass, error) {
-	requester, err := d.mesh.Verify(t.Requester, ticketPurpose, t.signed(), t.Signature)
+	_, err := d.mesh.Verify(t.Requester, ticketPurpose, t.signed(), t.Signature)
 	if err != nil || t.Coordinator != from.Name {
 		return Pass{}, fault.New(fault.Refused, "node %s refuses a query that %s did not sign for %s to run", d.mesh.Self().Name, t.Requester, from.Name)
 	}
-	return Pass{t, requester}, nil
+	return Pass{ticket: t}, nil
 }
 
 // Permit returns a refusal, and records it, unless both the requester and to
-// satisfy the mark's label.
-func (d *Door) Permit(pass Pass, to privacy.Member, mark Mark) error {
-	for _, m := range []privacy.Member{pass.requester, to} {
-		if why := mark.Label.Shortfall(m); why != "" {
+// satisfy the mark's label, by the certificates that they have now.
+func (d *Door) Permit(pass Pass, to string, mark Mark) error {
+	if mark = pass.current(mark); mark.Label.Public() && len(mark.Tables) == 0 {
+		return nil
+	}
+	for _, name := range []string{pass.ticket.Requester, to} {
+		why := "is no member"
+		if m, ok := d.member(name); ok {
+			why = mark.Label.Shortfall(m)
+		}
+		if why != "" {
 			entry := newEntry(pass, to, mark)
-			entry.Reason = m.Name + " " + why
+			entry.Reason = name + " " + why
 			_ = d.audit.record(entry) // the refusal stands whether or not it is on record
 			return fault.New(fault.Refused, "node %s refuses to send data from %s (%v) to %s, as %s",
-				d.mesh.Self().Name, strings.Join(mark.Tables, ", "), mark.Label, to.Name, entry.Reason)
+				d.mesh.Self().Name, strings.Join(mark.Tables, ", "), mark.Label, to, entry.Reason)
 		}
 	}
 	return nil
 }
 
-// Send writes a parcel and Size bytes of body, if the stream's peer may have them.
-// An error that is a *fault.Error is the door's, and any other the network's.
+func (d *Door) member(name string) (privacy.Member, bool) {
+	if self := d.mesh.Self(); self.Name == name {
+		return self, true
+	}
+	return d.mesh.Member(name)
+}
+
+// Send writes a parcel and Size bytes of body, for as long as the stream's peer may
+// have them. An error that is a *fault.Error is the door's, and any other the
+// network's. If the door's is also [ErrCut], the stream has been reset.
 func Send[T any](d *Door, pass Pass, s *mesh.Stream, p Parcel[T], body io.Reader) error {
-	if err := d.Permit(pass, s.Peer(), p.Mark); err != nil {
+	p.Mark = pass.current(p.Mark)
+	if err := d.Permit(pass, s.Peer().Name, p.Mark); err != nil {
 		return err
 	}
-	if !p.Mark.Label.Public() {
-		entry := newEntry(pass, s.Peer(), p.Mark)
+	if !p.Mark.Label.Public() || p.Mark.Released {
+		entry := newEntry(pass, s.Peer().Name, p.Mark)
 		entry.What, entry.Rows, entry.Bytes, entry.Allowed = p.What, p.Rows, p.Size, true
 		if err := d.audit.record(entry); err != nil {
 			return fault.New(fault.Failed, "node %s cannot write its audit log, so it sends no labelled data: %v", d.mesh.Self().Name, err).
@@ -139,9 +170,27 @@ func Send[T any](d *Door, pass Pass, s *mesh.Stream, p Parcel[T], body io.Reader
 	}
 	err := wire.Write(patient{s}, p)
 	if err == nil && p.Size > 0 {
-		_, err = io.CopyN(patient{s}, body, p.Size)
+		_, err = io.CopyN(guarded{patient{s}, func() error { return d.Permit(pass, s.Peer().Name, p.Mark) }}, body, p.Size)
 	}
 	return err
+}
+
+// ErrCut says that the door shut in the middle of a body.
+var ErrCut = errors.New("the transfer was cut short")
+
+// guarded asks again before each write, so that a label that is tightened, or a
+// certificate that is lowered, stops a transfer that is under way.
+type guarded struct {
+	out    patient
+	permit func() error
+}
+
+func (g guarded) Write(b []byte) (int, error) {
+	if err := g.permit(); err != nil {
+		_ = g.out.Reset() // which also drops what the transport has not yet sent
+		return 0, errors.Join(err, ErrCut)
+	}
+	return g.out.Write(b)
 }
 
 // Receive reads a parcel. Its body, if any, is next on the stream: see ReadBody.

@@ -41,7 +41,7 @@ func TestNoByteLeavesUnlessPermittedAndRecorded(t *testing.T) {
 		defer s.Close()
 		_, err = s.Write([]byte("."))
 		must(t, err)
-		parcel := Parcel[string]{Mark: Mark{privacy.Label{Level: level}, []string{"t"}}, Message: "head", Rows: 1, Size: 4}
+		parcel := Parcel[string]{Mark: Mark{Label: privacy.Label{Level: level}, Tables: []string{"t"}}, Message: "head", Rows: 1, Size: 4}
 		err = Send(door, pass, s, parcel, strings.NewReader("body"))
 		must(t, s.CloseWrite())
 		return strings.TrimPrefix(<-received, "."), err

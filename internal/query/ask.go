@@ -13,6 +13,7 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/privacy"
 )
 
 const (
@@ -99,7 +100,7 @@ func (s *Service) serveAsk(stream *mesh.Stream) {
 		cancel()
 	})
 	stopBeats := s.beatOn(ctx, stream)
-	parcel, rows := s.answer(ctx, q, g)
+	parcel, rows, p := s.answer(ctx, q, g)
 	stopBeats()
 	var body io.Reader
 	if rows != nil {
@@ -110,12 +111,16 @@ func (s *Service) serveAsk(stream *mesh.Stream) {
 		return
 	}
 	parcel.Message.Final = true
-	err = exchange.Send(s.door, g.pass(), stream, parcel, body)
+	pass := g.pass()
+	if p != nil {
+		pass = pass.Under(func() privacy.Label { return s.revised(ctx, p) })
+	}
+	err = exchange.Send(s.door, pass, stream, parcel, body)
 	if errors.Is(err, wire.ErrTooLarge) {
 		err = fault.New(fault.Failed, "the %s would take more than %d MiB to send", parcel.What, wire.MaxFrame>>20).Fix("Ask at a node that runs SQL.")
 	}
-	// The door fails before its first byte, and its words quote no data.
-	if refused, ok := errors.AsType[*fault.Error](err); ok {
+	// The door's words quote no data. If it cut the stream, the requester will ask again.
+	if refused, ok := errors.AsType[*fault.Error](err); ok && !errors.Is(err, exchange.ErrCut) {
 		s.tell(stream, reply{Final: true, Failure: refused})
 	}
 }
@@ -124,9 +129,9 @@ func (s *Service) admit(tickets []exchange.Ticket, stream *mesh.Stream) (*guest,
 	if len(tickets) != maxAttempts {
 		return nil, fault.New(fault.Failed, "node %s was sent a malformed question", s.name())
 	}
-	g := &guest{member: stream.Peer()}
+	g := &guest{name: stream.Peer().Name}
 	for _, t := range tickets {
-		pass, err := s.door.Accept(t, g.member)
+		pass, err := s.door.Accept(t, stream.Peer())
 		if err != nil {
 			return nil, err
 		}
@@ -160,30 +165,35 @@ func (s *Service) beatOn(ctx context.Context, stream *mesh.Stream) (stop func())
 	}
 }
 
-// answer returns the final reply, and the rows that are its body if it has one.
-func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Parcel[reply], *engine.Piece) {
+// answer returns the final reply, the rows that are its body if it has one, and the last plan.
+func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Parcel[reply], *engine.Piece, *plan) {
 	st := &statement{Request: q.Request, guest: g}
 	var p *plan
 	var out *outcome
 	var err error
-	switch q.Want {
-	case wantRows:
+	switch {
+	case q.Request.As != "":
+		var ex *Explanation
+		if ex, err = s.explainAs(ctx, q.Request, q.Want != wantPlan); err == nil {
+			return exchange.Parcel[reply]{What: "plan", Message: reply{Plan: ex}}, nil, nil
+		}
+	case q.Want == wantRows:
 		if p, out, err = s.attempt(ctx, st, true); err == nil {
 			head := &answerHead{p.columns, p.warnings, out.rows.Encoding}
-			return exchange.Parcel[reply]{Mark: out.mark, What: "answer", Message: reply{Rows: head}}, out.rows
+			return exchange.Parcel[reply]{Mark: out.mark, What: "answer", Message: reply{Rows: head}}, out.rows, p
 		}
-	case wantPlan, wantAnalysis:
+	case q.Want == wantPlan || q.Want == wantAnalysis:
 		if p, out, err = s.attempt(ctx, st, q.Want == wantAnalysis); err == nil {
 			mark := p.mark()
 			if out != nil {
 				mark = mark.Join(out.mark)
 			}
-			return exchange.Parcel[reply]{Mark: mark, What: "plan", Message: reply{Plan: s.explanation(p, out)}}, nil
+			return exchange.Parcel[reply]{Mark: mark, What: "plan", Message: reply{Plan: s.explanation(p, out)}}, nil, p
 		}
-	case wantTables:
+	case q.Want == wantTables:
 		var tables catalog.Catalog
 		if _, tables, err = s.Tables(ctx); err == nil {
-			return exchange.Parcel[reply]{What: "list of tables", Message: reply{Tables: tables}}, nil
+			return exchange.Parcel[reply]{What: "list of tables", Message: reply{Tables: tables}}, nil, nil
 		}
 	default:
 		err = fault.New(fault.Failed, "node %s does not understand the question", s.name()).Fix("Run the same version of edged on both nodes.")
@@ -192,5 +202,5 @@ func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Pa
 	if u, ok := errors.AsType[*unfit](err); ok {
 		failed.Unfit, failed.Able = true, u.able
 	}
-	return exchange.Parcel[reply]{Mark: g.failures, What: "error", Message: failed}, nil
+	return exchange.Parcel[reply]{Mark: g.failures, What: "error", Message: failed}, nil, p
 }

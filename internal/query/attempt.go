@@ -22,7 +22,9 @@ type statement struct {
 	Request
 	// guest is the requester, unless that is this node.
 	guest *guest
-	off   switches
+	// as is set if the plan is only to be shown, for another member.
+	as  *supposition
+	off switches
 	// witness asks for the versions of the shards that are read.
 	witness bool
 	// fetchAgain says that an advert which is known to be old is worth one more wait.

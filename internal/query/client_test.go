@@ -94,7 +94,7 @@ func TestAHandedOnQueryIsJudgedForItsRequester(t *testing.T) {
 	pi := c.node("pi").asker("low", "hub")
 	pi.fails("FROM mine", fault.Refused, "pi is not on the allow list")
 	pi.fails("SELECT w FROM t", fault.Invalid, "line 1, column 8")
-	if _, tables, err := low.Tables(t.Context()); err != nil || len(tables) != 2 || tables.Table("t").Parts[0].Label("owner").Level != 1 {
+	if _, tables, err := low.Tables(t.Context()); err != nil || len(tables) != 2 || tables.Table("t").Parts[0].Policy("owner").Label.Level != 1 {
 		t.Errorf("the tables are %v, %v", tables, err)
 	}
 	if moved := slices.Concat(hub.logged(), owner.logged()); moved != nil {
@@ -178,7 +178,7 @@ func TestProofsAreTheCoordinatorsOwn(t *testing.T) {
 		t.Errorf("the proof was logged as %q", got)
 	}
 	for name, want := range map[string]bool{"pi": true, "low": false} {
-		p, _, err := hub.attempt(t.Context(), &statement{Request: Request{SQL: sql}, guest: &guest{member: c.node(name).mesh.Self()}}, false)
+		p, _, err := hub.attempt(t.Context(), &statement{Request: Request{SQL: sql}, guest: &guest{name: c.node(name).mesh.Self().Name}}, false)
 		must(t, err)
 		if got := slices.Contains(p.steps(), "join within the shard"); got != want || p.mark().Label.Public() == want {
 			t.Errorf("for %s the plan, labelled %v, is\n%v", name, p.mark().Label, p)

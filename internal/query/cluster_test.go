@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/edged/edged/discovery"
@@ -43,6 +44,8 @@ type node struct {
 	audit     *exchange.Audit
 	discovery *discovery.Discovery
 	stop      func()
+	// retouch, if set, edits the node's advert.
+	retouch atomic.Pointer[func(node string, shards []catalog.Shard)]
 }
 
 type cluster struct {
@@ -97,7 +100,11 @@ func startNode(t testing.TB, m *mesh.Mesh) *node {
 }
 
 func (n *node) publish() {
-	data, err := catalog.Encode(n.engine.Shards())
+	shards := n.engine.Shards()
+	if retouch := n.retouch.Load(); retouch != nil {
+		(*retouch)(n.name(), shards)
+	}
+	data, err := catalog.Encode(shards)
 	if err == nil {
 		err = n.discovery.SetOffer(discovery.Offer{SQL: true, CPUs: 1, Speed: n.engine.Speed, Catalog: data})
 	}
@@ -186,20 +193,25 @@ func (n *node) ask(sql string) (oracle.Answer, error) {
 // askSkewed asks under made-up links and speeds, so that each seed gives another
 // plan: small tables would otherwise always be shipped whole.
 func (n *node) askSkewed(sql string, seed int, without ...string) (oracle.Answer, *plan, error) {
+	return n.put(&statement{Request: Request{SQL: sql, Without: without}, adjust: func(p *joinplan.Problem) { skew(p, seed) }})
+}
+
+func skew(p *joinplan.Problem, seed int) {
 	draw := func(parts ...int) float64 {
 		h := fnv.New32a()
 		fmt.Fprint(h, seed, parts)
 		return float64(uint(1) << (h.Sum32() >> 8 % 12))
 	}
-	st := &statement{Request: Request{SQL: sql, Without: without}, adjust: func(p *joinplan.Problem) {
-		p.Overhead = 0
-		for i := range p.Sites {
-			p.Sites[i].Speed = 1e5 * draw(i)
-			for j := range p.Sites {
-				p.Links[i][j] = joinplan.Link{Rate: draw(i, j)}
-			}
+	p.Overhead = 0
+	for i := range p.Sites {
+		p.Sites[i].Speed = 1e5 * draw(i)
+		for j := range p.Sites {
+			p.Links[i][j] = joinplan.Link{Rate: draw(i, j)}
 		}
-	}}
+	}
+}
+
+func (n *node) put(st *statement) (oracle.Answer, *plan, error) {
 	p, out, err := n.attempt(n.t.Context(), st, true)
 	if err != nil {
 		return oracle.Answer{}, p, err

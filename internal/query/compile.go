@@ -14,6 +14,7 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/sqlsplit"
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/privacy"
 )
 
 // ErrTooLong is the error for a query of more than MaxSQL bytes.
@@ -31,6 +32,8 @@ type queryKey struct {
 	off  sqlsplit.Rules
 	// Each requester has its own entry, since a plan is made from its facts and proofs.
 	requester string
+	// cells prints the tables in FROM that are to be read as cells.
+	cells string
 }
 
 // current reports whether the query would be split the same way now.
@@ -43,7 +46,26 @@ func (c *compiled) current(known proven) bool {
 	return true
 }
 
-func (s *Service) compile(ctx context.Context, v *view, key queryKey, known proven) (*compiled, error) {
+// compileFor returns the query as the requester would be answered: from rows
+// where it may read them, and elsewhere from cells if the query allows that.
+func (s *Service) compileFor(ctx context.Context, v *view, st *statement, requester privacy.Member, known proven) (*compiled, []access, error) {
+	key := queryKey{text: st.SQL, off: st.off.split, requester: standing(requester)}
+	c, err := s.compile(ctx, v, key, known, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	all := accesses(c.Reads, requester)
+	if uses := releasable(all, requester); len(uses) > 0 {
+		key.cells = fmt.Sprint(uses)
+		if c, err = s.compile(ctx, v, key, known, uses); err != nil {
+			return nil, nil, err
+		}
+		all = accesses(c.Reads, requester)
+	}
+	return c, all, nil
+}
+
+func (s *Service) compile(ctx context.Context, v *view, key queryKey, known proven, cells []int) (*compiled, error) {
 	if c, ok := v.queries.Get(key); ok && c.current(known) {
 		return c, nil
 	}
@@ -56,11 +78,11 @@ func (s *Service) compile(ctx context.Context, v *view, key queryKey, known prov
 		return nil, located(err, text)
 	}
 	c := &compiled{}
-	err = s.engine.WithStubs(ctx, v.tables, func(stubs engine.Stubs) error {
+	err = s.engine.WithStubs(ctx, v.withCells, func(stubs engine.Stubs) error {
 		if tree, c.columns, err = bind(stubs, v.tables, text, tree); err != nil {
 			return &setback{err: located(err, text)}
 		}
-		if c.Query, err = sqlsplit.Split(tree, v.tables, stubs, sqlsplit.Options{Off: key.off, Proven: known.holds}); err != nil {
+		if c.Query, err = sqlsplit.Split(tree, v.withCells, stubs, sqlsplit.Options{Off: key.off, Proven: known.holds, Cells: cells}); err != nil {
 			return &setback{err: err}
 		}
 		return nil

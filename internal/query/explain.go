@@ -42,6 +42,9 @@ type RuledOut struct {
 
 // Explain plans a query. For an analysis it also runs it, and drops the rows.
 func (s *Service) Explain(ctx context.Context, req Request, analyze bool) (*Explanation, error) {
+	if req.As != "" {
+		return s.explainAs(ctx, req, analyze)
+	}
 	p, out, err := s.attempt(ctx, &statement{Request: req}, analyze)
 	if err != nil {
 		return nil, err

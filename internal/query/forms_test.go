@@ -24,6 +24,16 @@ func office(t testing.TB) *cluster {
 func TestEveryFormOfSelect(t *testing.T) {
 	t.Parallel()
 	c := office(t)
+	t.Run("plain", func(t *testing.T) { everyForm(t, c) })
+	// With a label on a column, those that do not shape an answer are read as NULL.
+	for _, n := range c.nodes {
+		n.configure(strings.ReplaceAll(n.config, ".parquet'\n", ".parquet'\ncolumns.id.level = 0\n"))
+	}
+	c.settle()
+	t.Run("labelled", func(t *testing.T) { everyForm(t, c) })
+}
+
+func everyForm(t *testing.T, c *cluster) {
 	text, err := os.ReadFile("testdata/forms.sql")
 	must(t, err)
 	var takes, never []string

@@ -4,35 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/sqlsplit"
 	"github.com/edged/edged/internal/sqltree"
 )
-
-// pinned is a shard's rows as the run first found them.
-type pinned struct {
-	// load sets the rest, once.
-	load func() error
-	scan *engine.Scan
-	mark exchange.Mark
-}
-
-func (r *run) pin(in sqlsplit.Scan) {
-	p := &pinned{}
-	p.load = sync.OnceValue(func() (err error) {
-		if p.scan, err = r.engine.Scan(r.ctx, in.Table, in.Schema); err == nil {
-			_, v := r.look(r.ctx)
-			p.mark = exchange.Mark{Label: v.strictest(catalog.Copy{Node: r.name(), Shard: p.scan.Shard}), Tables: []string{p.scan.Table}}
-		}
-		return err
-	})
-	r.shards[sqltree.Fold(in.Table)] = p
-}
 
 // outdated says that a table's rows are not those for which a plan was proven right.
 type outdated struct{ table string }
@@ -46,14 +23,14 @@ func (r *run) inputs(f fragment, from *lineage) (inputs []engine.Input, err erro
 		if err := shard.load(); err != nil {
 			return nil, err
 		}
-		read, now := lineage{mark: shard.mark}, version{r.name(), shard.scan.Table, shard.scan.Token()}
+		read, now := lineage{mark: shard.mark(in)}, version{r.name(), shard.scan.Table, shard.scan.Token()}
 		if r.Witness {
 			read.trail.Versions = []version{now}
 		}
 		if from.add(read); in.Relies && !slices.Contains(r.Versions, now) {
 			return nil, &outdated{now.Table}
 		}
-		input, err := shard.scan.Input(in.Name, in.Columns)
+		input, err := shard.input(in)
 		if err != nil {
 			return nil, err
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/edged/edged/internal/engine/oracle"
 	"github.com/edged/edged/internal/sqlgen"
+	"github.com/edged/edged/privacy"
 )
 
 // lab is a cluster that takes on the tables of one generated case after another.
@@ -21,6 +22,8 @@ type lab struct {
 	located *oracle.Oracle
 	// reword, if set, changes what the oracle is asked.
 	reword func(sql string) string
+	// settings, if set, gives more lines for a node's section on a table.
+	settings func(node string, t sqlgen.Table) string
 
 	world *sqlgen.World
 	// dir has a folder for each world in turn, and loads counts them.
@@ -28,11 +31,13 @@ type lab struct {
 	loads int
 }
 
-func newLab(t *testing.T) *lab {
+func newLab(t *testing.T) *lab { return newLabOf(t, plain(sqlgen.Nodes...)) }
+
+func newLabOf(t *testing.T, members []privacy.Member) *lab {
 	located, err := oracle.Open()
 	must(t, err)
 	t.Cleanup(func() { located.Close() })
-	l := &lab{dir: t.TempDir(), cluster: newCluster(t, plain(sqlgen.Nodes...)...), located: located}
+	l := &lab{dir: t.TempDir(), cluster: newCluster(t, members...), located: located}
 	for _, n := range l.nodes {
 		n.policy = proofPolicy{}
 	}
@@ -71,6 +76,9 @@ func (l *lab) load(w *sqlgen.World) {
 				if s.Replica != "" {
 					configs[name] += fmt.Sprintf("replica = '%s'\n", s.Replica)
 				}
+				if l.settings != nil {
+					configs[name] += l.settings(name, t)
+				}
 			}
 		}
 	}
@@ -99,6 +107,13 @@ func (l *lab) create(t sqlgen.Table, path string) {
 	l.exec(l.oracle, "CREATE TABLE %s AS SELECT * EXCLUDE (_node) FROM %s", t.Name, file)
 }
 
+func (l *lab) oracleFor(sql string) *oracle.Oracle {
+	if strings.Contains(sql, "_node") {
+		return l.located
+	}
+	return l.oracle
+}
+
 // verdict is how a case went.
 type verdict struct {
 	// invalid is the oracle's error, and err the cluster's.
@@ -121,15 +136,12 @@ func (v verdict) problem() string {
 // proofs change the plan, and sometimes for the row counts that were learnt.
 func (l *lab) judge(c sqlgen.Case) (v verdict) {
 	l.load(c.World)
-	sql, o, entry := c.Query.SQL(), l.oracle, l.node(c.Entry)
-	if strings.Contains(sql, "_node") {
-		o = l.located
-	}
+	sql, entry := c.Query.SQL(), l.node(c.Entry)
 	reworded := sql
 	if l.reword != nil {
 		reworded = l.reword(sql)
 	}
-	want, err := o.Ask(reworded)
+	want, err := l.oracleFor(sql).Ask(reworded)
 	if err != nil {
 		return verdict{invalid: err}
 	}

@@ -36,7 +36,7 @@ type plan struct {
 	// guest is nil if this node is the requester.
 	guest *guest
 	facts factsOf
-	reads []sqlsplit.Read
+	reads []access
 	// label is that of all that the query reads.
 	label privacy.Label
 	// asked holds the pairs on which the split turned, and versions the rows for which they hold.
@@ -55,32 +55,32 @@ func (p *plan) site(f *sqlsplit.Fragment) string { return p.sites[f.Site].Member
 
 func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
 	snap, v := s.look(ctx)
-	requester, known := s.requester(st), v.proofs.get()
-	if st.guest != nil {
-		known = known.visibleTo(requester, v.tables)
-	}
-	c, err := s.compile(ctx, v, queryKey{st.SQL, st.off.split, requester.Name}, known)
+	requester, coordinator := s.parties(st)
+	snap.Self = coordinator.Name
+	known := v.proofs.get().visibleTo(requester, v.tables)
+	c, reads, err := s.compileFor(ctx, v, st, requester, known)
 	if err != nil {
 		return nil, err
 	}
 	p := &plan{snap: snap, view: v, asked: c.Asked, off: st.off, witness: st.witness, columns: c.columns}
-	p.guest, p.facts, p.reads = st.guest, factsOf{s, requester.Name}, c.Reads()
+	p.guest, p.facts, p.reads = st.guest, factsOf{s, standing(requester)}, reads
 	if slices.Contains(slices.Collect(maps.Values(c.Asked)), true) {
 		p.versions = known.versions
 	}
-	if err := refusal(p.reads, requester, snap); err != nil {
+	if err := refusal(c.Query, p.reads, requester, snap); err != nil {
 		return nil, &setback{err: err}
 	}
-	if err := unfitness(p.reads, requester, s.mesh.Self(), snap); err != nil {
+	if err := unfitness(p.reads, requester, coordinator, snap); err != nil {
 		return nil, err
 	}
-	placed, err := p.place(st, requester, s.mesh.Self())
+	placed, err := p.place(st, requester, coordinator)
 	if err == nil && len(p.reads) > 0 {
 		err = p.unknowns(v, st)
 	}
 	if err != nil {
 		return nil, err
 	}
+	p.warnings = united(p.warnings, releaseWarnings(slices.DeleteFunc(slices.Clone(reads), func(a access) bool { return placed[a.Read].Nodes == nil })))
 	p.chooseSites(placed, st)
 	p.search, err = c.search(p.describe(st), placed, p.facts, st.off)
 	if refused, ok := errors.AsType[*joinplan.Refusal](err); ok {
@@ -121,16 +121,16 @@ func (p *plan) usable(name string, st *statement) error {
 }
 
 // place finds the copies of each shard that can be read now.
-func (p *plan) place(st *statement, requester, coordinator privacy.Member) (map[*catalog.Part]sqlsplit.Placement, error) {
-	placed := map[*catalog.Part]sqlsplit.Placement{}
+func (p *plan) place(st *statement, requester, coordinator privacy.Member) (map[*sqlsplit.Read]sqlsplit.Placement, error) {
+	placed := map[*sqlsplit.Read]sqlsplit.Placement{}
 	for _, read := range p.reads {
 		if mismatch := read.Part.Mismatch(); mismatch != "" {
 			p.warnings = append(p.warnings, mismatch)
 		}
-		var place sqlsplit.Placement
+		place := sqlsplit.Placement{Rule: read.rule}
 		var missing *setback
 		for _, cp := range read.Part.Copies {
-			label := read.Part.Label(cp.Node)
+			label := read.label(cp.Node)
 			if !label.Admits(requester) || !label.Admits(coordinator) {
 				continue
 			}
@@ -144,7 +144,7 @@ func (p *plan) place(st *statement, requester, coordinator privacy.Member) (map[
 		}
 		switch {
 		case len(place.Nodes) > 0:
-			placed[read.Part], p.label = place, p.label.Join(place.Label)
+			placed[read.Read], p.label = place, p.label.Join(place.Label)
 		case !st.AllowPartial:
 			return nil, missing
 		default:
@@ -157,7 +157,7 @@ func (p *plan) place(st *statement, requester, coordinator privacy.Member) (map[
 const orPartial = "or pass --allow-partial for an answer without it."
 
 // absent words the lack of a copy, after those that were already found lacking.
-func absent(read sqlsplit.Read, earlier *setback, why error) error {
+func absent(read access, earlier *setback, why error) error {
 	cause := fmt.Sprintf("shard %s of table %s is unreachable: %v", read.Part.Name, read.Table.Name, why)
 	if earlier != nil {
 		cause = fmt.Sprintf("%s, and %v", fault.From(earlier.err).Cause, why)

@@ -13,87 +13,162 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-// shownRefusals is how many forbidden shards a refusal spells out.
+// shownRefusals is how many forbidden labels a refusal spells out.
 const shownRefusals = 4
 
-// mayRead reports whether a shard has a copy that all the members may read.
-func mayRead(read sqlsplit.Read, members ...privacy.Member) bool {
-	return slices.ContainsFunc(read.Part.Copies, func(cp catalog.Copy) bool {
-		label := read.Part.Label(cp.Node)
-		return !slices.ContainsFunc(members, func(m privacy.Member) bool { return !label.Admits(m) })
-	})
+// obstacle is one label that a member falls short of.
+type obstacle struct {
+	// cause says which, and change how its owner would admit the member.
+	cause, change string
+	// column is empty unless the label is a column's.
+	column string
 }
 
-// refusal says which shards the requester may not read, by which rule, and what
-// would change that. It is nil if there are none.
-func refusal(reads []sqlsplit.Read, requester privacy.Member, snap discovery.Snapshot) error {
-	var causes, changes []string
-	var forbidden []sqlsplit.Read
-	for _, read := range reads {
-		if mayRead(read, requester) {
-			continue
-		}
-		forbidden = append(forbidden, read)
-		for _, cp := range read.Part.Copies {
-			if why := cp.Label.Shortfall(requester); why != "" {
-				causes = append(causes, fmt.Sprintf("table %s on node %s is labelled %v, and %s %s", read.Table.Name, cp.Node, cp.Label, requester.Name, why))
-				changes = append(changes, change(cp, requester))
+// obstacles lists, each once, the labels that keep m from making the accesses.
+func obstacles(denied []access, m privacy.Member) (found []obstacle) {
+	for _, a := range denied {
+		for _, cp := range a.Part.Copies {
+			// add reports whether the label is one.
+			add := func(what, section, column string, label privacy.Label) bool {
+				why := label.Shortfall(m)
+				if why != "" {
+					found = append(found, obstacle{
+						fmt.Sprintf("%stable %s on node %s is labelled %v, and %s %s", what, a.Table.Name, cp.Node, label, m.Name, why),
+						fmt.Sprintf("have %s %s under %s", cp.Node, edits(label, m), section), column,
+					})
+				}
+				return why != ""
+			}
+			if a.rule != nil {
+				add("the release of ", "[[tables."+cp.Table+".release]]", "", a.under(cp.Policy))
+				continue
+			}
+			whole := add("", "[tables."+cp.Table+"]", "", cp.Label)
+			for _, c := range cp.Labelled {
+				// A column that only has its table's label would say nothing new.
+				if isRead := slices.ContainsFunc(a.Sources(), func(name string) bool { return sqltree.Same(name, c.Column) }); isRead &&
+					(!whole || c.Label.Level > cp.Label.Level || len(c.Label.Allow) > 0) {
+					add("column "+c.Column+" of ", "[tables."+cp.Table+".columns."+c.Column+"]", c.Column, c.Label)
+				}
 			}
 		}
 	}
-	if len(forbidden) == 0 {
+	return united(found, nil)
+}
+
+// edits returns those by which an owner would have a label admit m.
+func edits(label privacy.Label, m privacy.Member) string {
+	var list []string
+	if m.Level < label.Level {
+		list = append(list, fmt.Sprintf("set level = %d", m.Level))
+	}
+	if _, excluded := label.Excluding(m); excluded {
+		list = append(list, fmt.Sprintf("add %q to allow", m.Name))
+	}
+	return strings.Join(list, " and ")
+}
+
+// spell returns the first few obstacles' causes, and their changes.
+func spell(found []obstacle) (causes, changes string) {
+	var a, b []string
+	for _, o := range found[:min(len(found), shownRefusals)] {
+		a, b = append(a, o.cause), append(b, o.change)
+	}
+	if more := len(found) - shownRefusals; more > 0 {
+		a, b = append(a, fmt.Sprintf("and %d more", more)), append(b, "likewise for the rest")
+	}
+	return strings.Join(a, "; "), strings.Join(b, ", and ")
+}
+
+// refusal says what the requester may not read, by which label, and what would
+// change that. It is nil if there is nothing.
+func refusal(q *sqlsplit.Query, all []access, requester privacy.Member, snap discovery.Snapshot) error {
+	denied := forbidden(all, requester)
+	if len(denied) == 0 {
 		return nil
 	}
-	if more := len(causes) - shownRefusals; more > 0 {
-		causes = append(causes[:shownRefusals], fmt.Sprintf("and %d more shards", more))
-		changes = append(changes[:shownRefusals], "likewise for the rest")
+	found := obstacles(denied, requester)
+	var options, columns []string
+	for _, o := range found {
+		columns = append(columns, o.column)
 	}
-	var options []string
-	if nodes := permitted(reads, snap); len(nodes) > 0 {
-		options = append(options, "ask at "+strings.Join(nodes, " or "))
+	if columns = united(columns, nil); !slices.Contains(columns, "") && len(columns) > 0 {
+		option := "neither select, filter, join, group nor sort by " + strings.Join(columns, " or ")
+		if q.Wide {
+			option += " (in this form of query, a * counts as all columns)"
+		}
+		options = append(options, option)
 	}
-	if condition := avoiding(forbidden, requester); condition != "" {
+	for _, a := range denied {
+		for _, r := range a.offers(requester) {
+			options = append(options, fmt.Sprintf("ask of %s only what its release rule gives: %v", a.Table.Name, r))
+		}
+	}
+	options = united(options, nil)
+	options = options[:min(len(options), shownRefusals)]
+	if nodes := able(all, snap); len(nodes) > 0 {
+		options = append(options, "ask at "+strings.Join(nodes[:min(len(nodes), shownRefusals)], " or "))
+	}
+	if condition := avoiding(denied, requester); condition != "" {
 		options = append(options, "leave those shards out with WHERE "+condition)
 	}
-	options = append(options, strings.Join(changes, ", and "))
-	return fault.New(fault.Refused, "refused: %s", strings.Join(causes, "; ")).Fix("To permit it, %s.", strings.Join(options, "; or "))
+	causes, changes := spell(found)
+	return fault.New(fault.Refused, "refused: %s", causes).Fix("To permit it, %s.", strings.Join(append(options, changes), "; or "))
 }
 
-// change returns the edit by which an owner would admit m to its copy.
-func change(cp catalog.Copy, m privacy.Member) string {
-	var edits []string
-	if m.Level < cp.Label.Level {
-		edits = append(edits, fmt.Sprintf("set level = %d", m.Level))
-	}
-	if _, excluded := cp.Label.Excluding(m); excluded {
-		edits = append(edits, fmt.Sprintf("add %q to allow", m.Name))
-	}
-	return fmt.Sprintf("have %s %s under [tables.%s]", cp.Node, strings.Join(edits, " and "), cp.Table)
-}
-
-// permitted lists the nodes that may read every shard.
-func permitted(reads []sqlsplit.Read, snap discovery.Snapshot) (names []string) {
+// able lists the nodes that run SQL and that, with the members, may make every access.
+func able(all []access, snap discovery.Snapshot, members ...privacy.Member) (names []string) {
 	for _, n := range snap.Nodes {
-		if n.Offer.SQL && !slices.ContainsFunc(reads, func(read sqlsplit.Read) bool { return !mayRead(read, n.Member) }) {
+		if n.Offer.SQL && len(forbidden(all, append(slices.Clip(members), n.Member)...)) == 0 {
 			names = append(names, n.Member.Name)
 		}
 	}
-	return names[:min(len(names), shownRefusals)]
+	return names
 }
 
 // avoiding returns a condition that leaves out the forbidden shards, if they are
 // of one table and it has others.
-func avoiding(forbidden []sqlsplit.Read, m privacy.Member) string {
-	t := forbidden[0].Table
+func avoiding(denied []access, m privacy.Member) string {
+	first := *denied[0].Read
 	var names []string
-	for _, read := range forbidden {
-		if read.Table != t {
+	for _, a := range denied {
+		if a.Table != first.Table {
 			return ""
 		}
-		names = append(names, sqltree.Literal(read.Part.Name))
+		names = append(names, sqltree.Literal(a.Part.Name))
 	}
-	if !slices.ContainsFunc(t.Parts, func(p *catalog.Part) bool { return mayRead(sqlsplit.Read{Table: t, Part: p}, m) }) {
+	if !slices.ContainsFunc(first.Table.Parts, func(p *catalog.Part) bool {
+		first.Part = p
+		return access{Read: &first}.admits(m)
+	}) {
 		return ""
 	}
-	return fmt.Sprintf("%s NOT IN (%s)", catalog.NodeColumn, strings.Join(names, ", "))
+	return fmt.Sprintf("%s NOT IN (%s)", catalog.NodeColumn, strings.Join(united(names, nil), ", "))
+}
+
+// unfit says that this node may not coordinate a query that its requester may ask.
+type unfit struct {
+	refusal *fault.Error
+	// able lists the nodes that may.
+	able []string
+}
+
+func (u *unfit) Error() string { return u.refusal.Error() }
+func (u *unfit) Unwrap() error { return u.refusal }
+
+// unfitness returns nil if every shard has a copy that both members may read.
+func unfitness(all []access, requester, coordinator privacy.Member, snap discovery.Snapshot) error {
+	denied := forbidden(all, requester, coordinator)
+	if len(denied) == 0 {
+		return nil
+	}
+	causes, changes := spell(obstacles(denied, coordinator))
+	u := &unfit{
+		refusal: fault.New(fault.Refused, "refused: no node that runs SQL may see all that the query reads: %s", causes).Fix("To permit it, %s.", changes),
+		able:    able(all, snap, requester),
+	}
+	if len(u.able) == 0 {
+		return &setback{err: u}
+	}
+	return u
 }

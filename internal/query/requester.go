@@ -1,22 +1,20 @@
 package query
 
 import (
+	"context"
 	"fmt"
-	"slices"
-	"strings"
+	"reflect"
 	"sync"
 
-	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/sqlsplit"
 	"github.com/edged/edged/privacy"
 )
 
 // guest is a requester other than this node, for the length of one query.
 type guest struct {
-	member privacy.Member
+	name string
 	// passes has one for each attempt, since sites tell runs apart by their tickets.
 	passes []exchange.Pass
 	used   int
@@ -26,13 +24,23 @@ type guest struct {
 	failures exchange.Mark
 }
 
-// requester returns the member on whose behalf a statement runs.
-func (s *Service) requester(st *statement) privacy.Member {
-	if st.guest != nil {
-		return st.guest.member
+// parties returns the member on whose behalf a statement runs, as it is now, and its coordinator.
+func (s *Service) parties(st *statement) (requester, coordinator privacy.Member) {
+	switch self := s.mesh.Self(); {
+	case st.as != nil:
+		return st.as.requester, st.as.coordinator
+	case st.guest != nil:
+		if m, ok := s.mesh.Member(st.guest.name); ok {
+			return m, self
+		}
+		return privacy.Member{Name: st.guest.name}, self // the door will give it nothing
+	default:
+		return self, self
 	}
-	return s.mesh.Self()
 }
+
+// standing names a member and its clearance, so that what it was once shown is not kept for it when that changes.
+func standing(m privacy.Member) string { return fmt.Sprint(m) }
 
 // nextPass returns the pass for an attempt.
 func (s *Service) nextPass(g *guest) exchange.Pass {
@@ -61,17 +69,16 @@ type factsOf struct {
 	requester string
 }
 
-// No member's name has a colon.
 func (f factsOf) key(signature string) string { return f.requester + ":" + signature }
 
 // Get implements [sqlsplit.Facts].
 func (f factsOf) Get(signature string) (sqlsplit.Fact, bool) { return f.facts.Get(f.key(signature)) }
 
-// visibleTo drops the proofs that read a shard which m may not. A plan shows which proofs hold.
+// visibleTo drops the proofs that read a column which m may not. A plan shows which proofs hold.
 func (p proven) visibleTo(m privacy.Member, tables catalog.Catalog) proven {
 	for _, pair := range p.pairs {
 		for _, key := range pair {
-			if !markOf(tables.Table(key.Table)).Label.Admits(m) {
+			if !markOf(tables, key).Label.Admits(m) {
 				p = p.without(key.Table)
 			}
 		}
@@ -79,12 +86,13 @@ func (p proven) visibleTo(m privacy.Member, tables catalog.Catalog) proven {
 	return p
 }
 
-// markOf returns the mark of what is derived from all of a table.
-func markOf(t *catalog.Table) exchange.Mark {
+// markOf returns the mark of what is derived from all of a column.
+func markOf(tables catalog.Catalog, key sqlsplit.Key) exchange.Mark {
+	t := tables.Table(key.Table)
 	mark := exchange.Mark{Tables: []string{t.Name}}
 	for _, part := range t.Parts {
 		for _, cp := range part.Copies {
-			mark.Label = mark.Label.Join(part.Label(cp.Node))
+			mark.Label = mark.Label.Join(part.Policy(cp.Node).Of(key.Column))
 		}
 	}
 	return mark
@@ -98,48 +106,28 @@ func (p *plan) mark() exchange.Mark {
 	}
 	for pair, held := range p.asked {
 		if held {
-			mark = mark.Join(markOf(p.view.tables.Table(pair[0].Table))).Join(markOf(p.view.tables.Table(pair[1].Table)))
+			mark = mark.Join(markOf(p.view.tables, pair[0])).Join(markOf(p.view.tables, pair[1]))
 		}
 	}
 	return mark
 }
 
-// unfit says that this node may not coordinate a query that its requester may ask.
-type unfit struct {
-	refusal *fault.Error
-	// able lists the nodes that may.
-	able []string
-}
-
-func (u *unfit) Error() string { return u.refusal.Error() }
-func (u *unfit) Unwrap() error { return u.refusal }
-
-// unfitness returns nil if every shard has a copy that both members may read.
-func unfitness(reads []sqlsplit.Read, requester, coordinator privacy.Member, snap discovery.Snapshot) error {
-	forbidden := func(m privacy.Member) int {
-		return slices.IndexFunc(reads, func(read sqlsplit.Read) bool { return !mayRead(read, requester, m) })
+// revised returns the new label of each of the plan's reads whose owner has since changed it.
+func (s *Service) revised(ctx context.Context, p *plan) (label privacy.Label) {
+	_, v := s.look(ctx)
+	if v == p.view {
+		return label
 	}
-	i := forbidden(coordinator)
-	if i < 0 {
-		return nil
-	}
-	u := &unfit{}
-	for _, n := range snap.Nodes {
-		if n.Offer.SQL && forbidden(n.Member) < 0 {
-			u.able = append(u.able, n.Member.Name)
+	for _, read := range p.reads {
+		for _, old := range read.Part.Copies {
+			now := catalog.Closed
+			if cp, ok := v.copyAt(old.Node, old.Table); ok {
+				now = read.under(cp.Policy)
+			}
+			if !reflect.DeepEqual(now, read.under(old.Policy)) {
+				label = label.Join(now)
+			}
 		}
 	}
-	var causes, changes []string
-	for _, cp := range reads[i].Part.Copies {
-		if why := cp.Label.Shortfall(coordinator); why != "" {
-			causes = append(causes, fmt.Sprintf("table %s on node %s is labelled %v, and %s %s", cp.Table, cp.Node, cp.Label, coordinator.Name, why))
-			changes = append(changes, change(cp, coordinator))
-		}
-	}
-	u.refusal = fault.New(fault.Refused, "refused: no node that runs SQL may see all that the query reads: %s", strings.Join(causes, "; ")).
-		Fix("To permit it, %s.", strings.Join(changes, ", and "))
-	if len(u.able) == 0 {
-		return &setback{err: u}
-	}
-	return u
+	return label
 }

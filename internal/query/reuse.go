@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/sqlsplit"
 	"github.com/edged/edged/joinplan"
 )
@@ -24,7 +23,7 @@ const (
 type search struct {
 	*sqlsplit.Plan
 	problem joinplan.Problem
-	placed  map[*catalog.Part]sqlsplit.Placement
+	placed  map[*sqlsplit.Read]sqlsplit.Placement
 	// assumed holds each fact that the planner asked for. One that was not known is zero.
 	assumed map[string]sqlsplit.Fact
 	// packed holds each site's fragments as its order carries them.
@@ -48,7 +47,7 @@ func (a asking) Get(signature string) (sqlsplit.Fact, bool) {
 }
 
 // search returns the query's last plan if that still stands, or else a new one.
-func (c *compiled) search(problem joinplan.Problem, placed map[*catalog.Part]sqlsplit.Placement, known factsOf, off switches) (*search, error) {
+func (c *compiled) search(problem joinplan.Problem, placed map[*sqlsplit.Read]sqlsplit.Placement, known factsOf, off switches) (*search, error) {
 	source := known.Get
 	if off.learning {
 		source = func(string) (sqlsplit.Fact, bool) { return sqlsplit.Fact{}, false }
@@ -69,7 +68,7 @@ func (c *compiled) search(problem joinplan.Problem, placed map[*catalog.Part]sql
 	return next, nil
 }
 
-func (old *search) stands(problem joinplan.Problem, placed map[*catalog.Part]sqlsplit.Placement, source func(string) (sqlsplit.Fact, bool)) bool {
+func (old *search) stands(problem joinplan.Problem, placed map[*sqlsplit.Read]sqlsplit.Placement, source func(string) (sqlsplit.Fact, bool)) bool {
 	near := func(a, b float64) bool { return a <= b*drift && b <= a*drift }
 	for signature, assumed := range old.assumed {
 		if now, _ := source(signature); !near(now.Value, assumed.Value) {

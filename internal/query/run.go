@@ -13,7 +13,6 @@ import (
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/wire"
-	"github.com/edged/edged/privacy"
 )
 
 // run is this site's part in one query.
@@ -21,7 +20,7 @@ type run struct {
 	*Service
 	order
 	pass        exchange.Pass
-	coordinator privacy.Member
+	coordinator string
 	ctx         context.Context
 	began       time.Time
 	// report tells the coordinator something that derives from data with the mark.
@@ -89,6 +88,7 @@ func (r *run) open() error {
 		}
 		r.slots[f.ID] = &slot{from: r.name(), claimed: true, filled: make(chan struct{})}
 	}
+	r.pass = r.pass.Under(r.revised)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
@@ -105,6 +105,9 @@ func (r *run) open() error {
 
 // close frees all that the run holds but keep. Its context must be done, and work must have returned.
 func (r *run) close(keep *engine.Piece) {
+	if r.ending != nil {
+		r.ending(r)
+	}
 	r.mu.Lock()
 	delete(r.runs, r.Ticket.ID)
 	r.mu.Unlock()
@@ -115,9 +118,7 @@ func (r *run) close(keep *engine.Piece) {
 		}
 	}
 	for _, shard := range r.shards {
-		if shard.scan != nil {
-			shard.scan.Close()
-		}
+		shard.close()
 	}
 }
 

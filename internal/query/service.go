@@ -66,6 +66,8 @@ type Service struct {
 	guests atomic.Int32
 	// worked is set whenever work ends.
 	worked atomic.Bool
+	// ending, if set, lets a test see all that a run was sent.
+	ending func(*run)
 
 	mu   sync.Mutex
 	runs map[string]*run
@@ -132,6 +134,8 @@ type Request struct {
 	AllowPartial bool
 	// Without names rules of the planner to switch off. No answer depends on them.
 	Without []string
+	// As, for Explain alone, names the member for whom to plan.
+	As string `msgpack:",omitempty"`
 }
 
 // Result is a whole answer. The caller must close it.

@@ -20,7 +20,7 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 		return
 	}
 	defer done()
-	r := &run{Service: s, coordinator: stream.Peer(), heard: func(string) {}}
+	r := &run{Service: s, coordinator: stream.Peer().Name, heard: func(string) {}}
 	_ = stream.SetReadDeadline(time.Now().Add(orderTime)) // a dead stream fails the read itself
 	if err := wire.Read(stream, &r.order); err != nil {
 		return
@@ -34,8 +34,8 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 	var tell func(report, exchange.Mark)
 	tell = func(rep report, mark exchange.Mark) {
 		err := exchange.Send(s.door, r.pass, stream, exchange.Parcel[report]{Mark: mark, What: "error", Message: rep}, nil)
-		if refused, ok := errors.AsType[*fault.Error](err); ok && !mark.Label.Public() {
-			tell(report{Failure: refused}, exchange.Mark{})
+		if refused, ok := errors.AsType[*fault.Error](err); ok && len(mark.Tables) > 0 {
+			tell(report{Failure: refused, Changed: refused.Kind == fault.Refused}, exchange.Mark{})
 		} else if err != nil {
 			cancel()
 		}

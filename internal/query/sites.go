@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/sqlsplit"
 	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/selection"
@@ -16,7 +15,7 @@ import (
 //
 // It requires no label and no share of capacity: the planner judges the label of
 // each step, and a weak node is still the place to filter its own rows.
-func (p *plan) chooseSites(placed map[*catalog.Part]sqlsplit.Placement, st *statement) {
+func (p *plan) chooseSites(placed map[*sqlsplit.Read]sqlsplit.Placement, st *statement) {
 	chosen := slices.DeleteFunc(selection.Select(selection.Requirements{}, p.candidates(st)), func(v selection.Verdict) bool { return v.Reason != "" })
 	rank := map[string]int{}
 	for _, place := range placed {

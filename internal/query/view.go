@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -16,7 +18,6 @@ import (
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/sqlsplit"
-	"github.com/edged/edged/privacy"
 )
 
 // cachedQueries is how many split queries a view remembers.
@@ -25,7 +26,8 @@ const cachedQueries = 128
 // view is the cluster's tables according to one set of adverts.
 type view struct {
 	offers map[string][]byte
-	tables catalog.Catalog
+	// withCells has the tables, and those of their cells, which no query can name.
+	tables, withCells catalog.Catalog
 	// unreadable holds the nodes whose offers cannot be understood, and why.
 	unreadable map[string]error
 	queries    *lru.Cache[queryKey, *compiled]
@@ -65,11 +67,15 @@ func newView(ctx context.Context, binder *engine.Binder, offers map[string][]byt
 		}
 	}
 	v.tables = catalog.Merge(copies, func(a, b string) (string, bool) { return binder.Common(ctx, a, b) })
+	v.withCells = v.tables.WithCells()
 	return v
 }
 
 // wellFormed checks another node's word before it goes into SQL.
 func wellFormed(shard catalog.Shard) error {
+	if strings.ContainsFunc(shard.Table, unicode.IsControl) {
+		return fmt.Errorf("%q is not a name", shard.Table)
+	}
 	names := []string{shard.Table}
 	for i, c := range shard.Columns {
 		if catalog.Find(shard.Columns, c.Name) != i || catalog.Find([]catalog.Column{c}, catalog.NodeColumn) == 0 {
@@ -85,8 +91,8 @@ func wellFormed(shard catalog.Shard) error {
 	return nil
 }
 
-// strictest returns the label of a node's own shard, given the other copies that the view knows.
-func (v *view) strictest(own catalog.Copy) privacy.Label {
+// strictest returns the policy of a node's own shard, given the other copies that the view knows.
+func (v *view) strictest(own catalog.Copy) catalog.Policy {
 	part := catalog.Part{Copies: []catalog.Copy{own}}
 	if t := v.tables.Table(own.Table); t != nil && own.Replica != "" {
 		for _, p := range t.Parts {
@@ -97,7 +103,19 @@ func (v *view) strictest(own catalog.Copy) privacy.Label {
 			}
 		}
 	}
-	return part.Label(own.Node)
+	return part.Policy(own.Node)
+}
+
+// copyAt returns a node's shard of a table, if it offers one.
+func (v *view) copyAt(node, table string) (catalog.Copy, bool) {
+	if t := v.tables.Table(table); t != nil {
+		for _, p := range t.Parts {
+			if i := slices.IndexFunc(p.Copies, func(cp catalog.Copy) bool { return cp.Node == node }); i >= 0 {
+				return p.Copies[i], true
+			}
+		}
+	}
+	return catalog.Copy{}, false
 }
 
 // Tables returns the cluster's tables as the adverts now have them.

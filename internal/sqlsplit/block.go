@@ -22,6 +22,8 @@ type column struct {
 	index int
 	// output says that the top reads it, and filtered that the leaf's filters do.
 	output, filtered bool
+	// unread says that it does not shape the answer, so that NULL will do.
+	unread bool
 	// readers are the predicates that read it.
 	readers []int
 	// origin is the table's column that it shows unchanged and on the same node, if
@@ -45,6 +47,9 @@ type leaf struct {
 	table *catalog.Table
 	parts []*catalog.Part
 	block *block
+	// use is the table's number in the query, and reads has one for each of the parts.
+	use   int
+	reads []*Read
 	// local says that each node runs the block over its own shards.
 	local bool
 
@@ -93,6 +98,8 @@ type predicate struct {
 type key struct {
 	from, to *leaf
 	terms    []*keyTerm
+	// bare, if set, is another source of the keys.
+	bare *leaf
 }
 
 type keyTerm struct {
@@ -180,6 +187,11 @@ func (s *splitter) seal(d *draft, want []catalog.Column) (*block, error) {
 	}
 	s.estimate(d)
 	s.sign(b)
+	for _, pred := range b.predicates {
+		for _, k := range pred.keys {
+			k.bare = s.bare(k)
+		}
+	}
 	if len(b.leaves) == 1 && b.leaves[0].sharded() && d.wrap != nil && s.uses(Partials) {
 		b.partial = s.partialOf(d)
 	}
@@ -298,10 +310,10 @@ func (l *leaf) shards() (shards [][]*catalog.Part) {
 // conflict reports a column that is read, and whose shards disagree on its type.
 func (b *block) conflict() error {
 	for l := range b.scans() {
-		for _, c := range l.read() {
+		for _, c := range l.stored() {
 			if why := l.table.Conflicts[c.index]; why != "" {
 				return fault.New(fault.Invalid, "%s", why).
-					Fix("Give it one type, with `type` under [tables.%s.columns.%s] in a node's edged.toml.", l.table.Name, c.Name)
+					Fix("Give it one type, with `type` under [tables.%s.columns.%s] in a node's edged.toml.", l.name, c.Name)
 			}
 		}
 	}

@@ -52,6 +52,8 @@ type Scan struct {
 	Schema uint64
 	// Relies says that the fragment is right only for the rows that proved the query's pairs.
 	Relies bool
+	// Rule, if set, is the ID of the release rule whose cells are read, whole, in place of the rows.
+	Rule string `msgpack:",omitempty"`
 }
 
 // Piece is a fragment's read of an earlier one's output.
@@ -188,7 +190,7 @@ func (c *cutter) sql(step *joinplan.Step, f *Fragment) (sql string) {
 }
 
 func (c *cutter) shardOf(step *joinplan.Step, f *Fragment) *shardReader {
-	return &shardReader{fragment: f, node: c.sites[step.Site].Member.Name, parts: c.shards[step.Relation][step.Shard]}
+	return &shardReader{fragment: f, placed: c.placed, node: c.sites[step.Site].Member.Name, parts: c.shards[step.Relation][step.Shard]}
 }
 
 // reduce applies a key filter, as near to the scan as it can.

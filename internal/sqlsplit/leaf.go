@@ -24,7 +24,7 @@ func (s *splitter) addColumn(l *leaf, c catalog.Column, index int) {
 // tableLeaf returns the leaf for a table in FROM, with columns named as the query sees them.
 func (s *splitter) tableLeaf(ref *sqltree.Node) *leaf {
 	t := tableOf(ref, s.catalog)
-	l := &leaf{name: t.Name, table: t, parts: t.Parts}
+	l := &leaf{name: t.Base().Name, table: t, parts: t.Parts, use: useOf(ref)}
 	var renamed []catalog.Column
 	if len(ref.Items("column_name_alias")) > 0 {
 		renamed = s.closed(sqltree.Select(ref, sqltree.Star()))
@@ -34,6 +34,7 @@ func (s *splitter) tableLeaf(ref *sqltree.Node) *leaf {
 			c.Name = renamed[i].Name
 		}
 		s.addColumn(l, c, i)
+		l.columns[i].unread = isUnread(ref, i)
 	}
 	if ref.Text("schema_name") == sqltree.NodeSchema {
 		s.addColumn(l, catalog.Column{Name: catalog.NodeColumn, Type: "VARCHAR", Distinct: uint64(len(t.Parts))}, -1)

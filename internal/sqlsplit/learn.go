@@ -24,14 +24,16 @@ type Facts interface {
 	Get(signature string) (Fact, bool)
 }
 
-// sign gives signatures to a sealed block, and to its leaves and predicates.
-func (s *splitter) sign(b *block) {
+// digest returns a signature that the numbers in our names do not change.
+func (s *splitter) digest(parts ...string) string {
 	if s.numbers == nil {
 		s.numbers = regexp.MustCompile(s.mark + `\d+`)
 	}
-	digest := func(parts ...string) string {
-		return fmt.Sprintf("%.16s", sha256.Sum256([]byte(s.numbers.ReplaceAllString(fmt.Sprintf("%q", parts), ""))))
-	}
+	return fmt.Sprintf("%.16s", sha256.Sum256([]byte(s.numbers.ReplaceAllString(fmt.Sprintf("%q", parts), ""))))
+}
+
+// sign gives signatures to a sealed block, and to its leaves and predicates.
+func (s *splitter) sign(b *block) {
 	all := []string{b.top}
 	for _, l := range slices.Concat(b.leaves, b.inputs) {
 		parts := slices.Sorted(slices.Values(l.where))
@@ -41,7 +43,7 @@ func (s *splitter) sign(b *block) {
 		for _, part := range l.parts {
 			parts = append(parts, l.table.Name, part.Name, fmt.Sprint(part.Rows()))
 		}
-		l.signature = digest(parts...)
+		l.signature = s.digest(parts...)
 		all = append(all, l.signature)
 	}
 	for _, p := range b.predicates {
@@ -49,10 +51,10 @@ func (s *splitter) sign(b *block) {
 		for _, l := range p.leaves {
 			parts = append(parts, l.signature)
 		}
-		p.signature = digest(parts...)
+		p.signature = s.digest(parts...)
 		all = append(all, p.signature)
 	}
-	b.signature = digest(all...)
+	b.signature = s.digest(all...)
 }
 
 // known returns a fact's value, or the guess if there is none.

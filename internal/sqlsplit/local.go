@@ -122,7 +122,7 @@ func (s *splitter) together(a, b *column) bool {
 // originOf names a table's column if the table could be partitioned by it. A
 // proof covers the copy that it read, so replicas are left out.
 func originOf(t *catalog.Table, index int) *Key {
-	if len(t.Parts) < 2 || t.Conflicts[index] != "" || slices.ContainsFunc(t.Parts, func(p *catalog.Part) bool { return p.Copies[0].Replica != "" }) {
+	if len(t.Parts) < 2 || t.Source != nil || t.Conflicts[index] != "" || slices.ContainsFunc(t.Parts, func(p *catalog.Part) bool { return p.Copies[0].Replica != "" }) {
 		return nil
 	}
 	return &Key{t.Name, t.Columns[index].Name}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/release"
 	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/privacy"
 )
@@ -13,6 +14,8 @@ import (
 type Placement struct {
 	Nodes []string
 	Label privacy.Label
+	// Rule, if set, is the one whose cells must stand in for the rows.
+	Rule *release.Rule
 }
 
 // Plan is a query as fragments, each after those whose output it reads. The
@@ -32,7 +35,7 @@ type Plan struct {
 // planner holds what maps a joinplan problem back to the query.
 type planner struct {
 	sites  []joinplan.Site
-	placed map[*catalog.Part]Placement
+	placed map[*Read]Placement
 	facts  Facts
 	off    Rules
 
@@ -48,7 +51,7 @@ type planner struct {
 
 // Plan finds the fastest permitted plan in the cluster that p describes. A shard
 // that is not placed is left out of the answer. Its errors are joinplan's.
-func (q *Query) Plan(p joinplan.Problem, placed map[*catalog.Part]Placement, facts Facts) (*Plan, error) {
+func (q *Query) Plan(p joinplan.Problem, placed map[*Read]Placement, facts Facts) (*Plan, error) {
 	pl := &planner{
 		sites: p.Sites, placed: placed, facts: facts, off: q.off,
 		blocks: map[*joinplan.Block]*block{}, leaves: map[*joinplan.Relation]*leaf{}, shards: map[*joinplan.Relation][][]*catalog.Part{},
@@ -105,7 +108,7 @@ func (pl *planner) predicate(b *block, p *predicate) joinplan.Predicate {
 	if pl.factors[p] = pl.known(p.signature, 1); p.undoes != nil {
 		pl.factors[p] = 1 / pl.known(p.undoes.signature, 1)
 	}
-	out := joinplan.Predicate{Relations: b.indexes(p.leaves...), Selectivity: p.selectivity * pl.factors[p], Keys: make([]joinplan.Key, len(p.keys))}
+	out := joinplan.Predicate{Relations: b.indexes(p.leaves...), Selectivity: p.selectivity * pl.factors[p], Keys: make([]joinplan.Key, len(p.keys), 2*len(p.keys))}
 	for i, k := range p.keys {
 		var exact, target float64
 		for _, t := range k.terms {
@@ -125,10 +128,52 @@ func (pl *planner) predicate(b *block, p *predicate) joinplan.Predicate {
 		}
 		pl.keys[key] = k
 	}
+	for i, k := range p.keys {
+		if bare, ok := pl.bareKey(k, out.Keys[i]); ok {
+			out.Keys = append(out.Keys, bare)
+			key := &out.Keys[len(out.Keys)-1]
+			pl.keys[key], pl.hashed[key] = k, pl.hashed[&out.Keys[i]]
+		}
+	}
 	return out
 }
 
+// bareKey returns a key as it is when taken from its bare leaf. Two copies of a
+// shard may differ, so the keys and the rows must have only one to come from.
+func (pl *planner) bareKey(k *key, from joinplan.Key) (joinplan.Key, bool) {
+	l := k.bare
+	if l == nil || slices.ContainsFunc(l.parts, func(part *catalog.Part) bool { return len(part.Copies) > 1 }) {
+		return from, false
+	}
+	from.Source = &joinplan.Relation{}
+	names, _ := l.storedNames()
+	pl.sharded(from.Source, l, func(part *catalog.Part) Placement {
+		return Placement{Nodes: pl.placement(k.from, part).Nodes, Label: part.Copies[0].Of(names...)}
+	})
+	pl.describe(from.Source, l)
+	from.FromDistinct = (&key{from: l, terms: k.terms}).present(pl.rows(l))
+	return from, true
+}
+
+// placement returns where a sharded leaf can read all that it needs of a part.
+func (pl *planner) placement(l *leaf, part *catalog.Part) (all Placement) {
+	for _, read := range l.readsOf(part) {
+		all = Placement{Nodes: pl.placed[read].Nodes, Label: all.Label.Join(pl.placed[read].Label)}
+	}
+	return all
+}
+
 func (pl *planner) relation(r *joinplan.Relation, l *leaf) {
+	if pl.describe(r, l); l.sharded() {
+		pl.sharded(r, l, func(part *catalog.Part) Placement { return pl.placement(l, part) })
+		return
+	}
+	r.Block = pl.block(l.block)
+	r.Block.Rows = pl.rows(l)
+}
+
+// describe gives a relation its leaf's name and columns.
+func (pl *planner) describe(r *joinplan.Relation, l *leaf) {
 	pl.leaves[r], pl.assumed[r], r.Name = l, pl.rows(l), l.name
 	var guess float64
 	for _, c := range l.travelling() {
@@ -138,25 +183,24 @@ func (pl *planner) relation(r *joinplan.Relation, l *leaf) {
 	for i := range r.Columns {
 		r.Columns[i].Width *= pl.known(l.widthSignature(), guess) / guess
 	}
-	if !l.sharded() {
-		r.Block = pl.block(l.block)
-		r.Block.Rows = pl.rows(l)
-		return
-	}
+}
+
+// sharded gives a relation its leaf's shards.
+func (pl *planner) sharded(r *joinplan.Relation, l *leaf, place func(*catalog.Part) Placement) {
 	var scanned float64
 	for _, parts := range l.shards() {
 		shard := joinplan.Shard{Name: parts[0].Name}
 		for _, part := range parts {
 			scanned += float64(part.Rows()) * unblur
 		}
-		parts = slices.DeleteFunc(parts, func(part *catalog.Part) bool { return pl.placed[part].Nodes == nil })
+		parts = slices.DeleteFunc(parts, func(part *catalog.Part) bool { return place(part).Nodes == nil })
 		if len(parts) == 0 {
 			continue
 		}
 		for _, part := range parts {
-			shard.Scanned, shard.Label = shard.Scanned+float64(part.Rows())*unblur, shard.Label.Join(pl.placed[part].Label)
+			shard.Scanned, shard.Label = shard.Scanned+float64(part.Rows())*unblur, shard.Label.Join(place(part).Label)
 		}
-		for _, node := range pl.placed[parts[0]].Nodes {
+		for _, node := range place(parts[0]).Nodes {
 			shard.Copies = append(shard.Copies, slices.IndexFunc(pl.sites, func(s joinplan.Site) bool { return s.Member.Name == node }))
 		}
 		r.Shards, pl.shards[r] = append(r.Shards, shard), append(pl.shards[r], parts)

@@ -36,6 +36,8 @@ type Options struct {
 	// Proven reports whether a pair is known to hold. A plan that relies on one
 	// must run on the very rows that proved it: see Scan.Relies.
 	Proven func(Pair) bool
+	// Cells chooses, by Read.Use, the tables to read as cells if the query allows that.
+	Cells []int
 }
 
 func (s *splitter) uses(rule Rules) bool { return s.Off&rule == 0 }

@@ -16,17 +16,20 @@
 // The phases are:
 //
 //  1. Resolve: tell tables from CTEs, and give _node to the SELECTs that name it.
-//  2. Split: make a block of each SELECT. One that cannot be taken apart runs
+//  2. Narrow: where columns have labels, note those that do not shape the answer,
+//     and read a table's cells in place of its rows if that is asked for.
+//  3. Split: make a block of each SELECT. One that cannot be taken apart runs
 //     whole, over inputs that are filtered and pruned. Each block is bound again
 //     and must yield the types that the original did, or a plainer way is tried.
 //     Rules then move work towards the shards.
-//  3. Plan: estimate, ask joinplan, and cut its steps into fragments where data
+//  4. Plan: estimate, ask joinplan, and cut its steps into fragments where data
 //     crosses a link.
 package sqlsplit
 
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -41,6 +44,8 @@ type Dialect interface {
 	Print(queries ...*sqltree.Node) ([]string, error)
 	// Describe binds a query and returns its columns.
 	Describe(sql string) ([]catalog.Column, error)
+	// Plan returns a query's bound plan.
+	Plan(sql string) (*sqltree.Node, error)
 	// Values runs a query of no table and one text column.
 	Values(sql string) ([]string, error)
 	// Kind classifies a function by its folded name.
@@ -54,12 +59,11 @@ type Query struct {
 	off  Rules
 	// Asked holds each pair on which the split turned, and whether it was proven.
 	Asked map[Pair]bool
-}
-
-// Read is a shard that a query needs.
-type Read struct {
-	Table *catalog.Table
-	Part  *catalog.Part
+	// Reads lists what the query needs of the shards.
+	Reads []*Read
+	// Wide says that the query's lineage is wanted but unknown, so that Reads may
+	// have columns which do not shape the answer.
+	Wide bool
 }
 
 type splitter struct {
@@ -84,7 +88,8 @@ type splitter struct {
 	blocks    map[*sqltree.Node]*block
 }
 
-// Split splits a query that came from Resolve, and that binds.
+// Split splits a query that came from Resolve, and that binds. The tables are from
+// [catalog.Catalog.WithCells] if the options choose any cells.
 func Split(query *sqltree.Node, tables catalog.Catalog, d Dialect, opts Options) (*Query, error) {
 	s := &splitter{
 		Dialect: d, Options: opts, asked: map[Pair]bool{}, catalog: tables, mark: "#",
@@ -104,29 +109,21 @@ func Split(query *sqltree.Node, tables catalog.Catalog, d Dialect, opts Options)
 	for strings.Contains(text, s.mark) {
 		s.mark += "#"
 	}
-	if query = s.inlineCTEs(narrowExists(query)); s.uses(Pushdown) && !s.whole {
+	query, narrowed := narrowExists(query), true
+	if slices.ContainsFunc(Tables(query, tables), (*catalog.Table).Guarded) {
+		if query = numberUses(query); len(opts.Cells) > 0 {
+			query = s.overCells(query)
+		}
+		query, narrowed = s.narrow(query)
+	}
+	if query = s.inlineCTEs(query); s.uses(Pushdown) && !s.whole {
 		query = s.pushDown(query)
 	}
 	root, err := s.block(query)
 	if err != nil {
 		return nil, err
 	}
-	return &Query{root: root, off: opts.Off, Asked: s.asked}, root.conflict()
-}
-
-// Reads lists the shards that the query needs, each once.
-func (q *Query) Reads() []Read {
-	var reads []Read
-	seen := map[*catalog.Part]bool{}
-	for l := range q.root.scans() {
-		for _, part := range l.parts {
-			if !seen[part] {
-				seen[part] = true
-				reads = append(reads, Read{l.table, part})
-			}
-		}
-	}
-	return reads
+	return &Query{root: root, off: opts.Off, Asked: s.asked, Reads: root.gatherReads(), Wide: !narrowed}, root.conflict()
 }
 
 // unique returns a name that nothing else has, and that recalls base.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/release"
 	"github.com/edged/edged/internal/sqltree"
 )
 
@@ -93,6 +94,7 @@ func (k *key) innermost() *leaf {
 // shardReader writes the SQL by which one node makes its share of a sharded leaf.
 type shardReader struct {
 	fragment *Fragment
+	placed   map[*Read]Placement
 	node     string
 	parts    []*catalog.Part
 	// reduce, if set, is applied to the rows of target.
@@ -144,25 +146,59 @@ func (r *shardReader) scan(l *leaf, relies bool) string {
 	part := l.parts[at]
 	own := part.Copies[slices.IndexFunc(part.Copies, func(cp catalog.Copy) bool { return cp.Node == r.node })]
 	scan := Scan{Name: "shard" + strconv.Itoa(len(r.fragment.Scans)+1), Table: own.Table, Schema: own.Schema(), Relies: relies}
+	if at < len(l.reads) && r.placed[l.reads[at]].Rule != nil {
+		scan.Rule = r.placed[l.reads[at]].Rule.ID()
+	}
 	var list []string
 	for _, col := range l.read() {
 		value := sqltree.Literal(part.Name)
 		if col.index >= 0 {
-			value = fmt.Sprintf("CAST(NULL AS %s)", col.Type)
-			if i := catalog.Find(own.Columns, l.table.Columns[col.index].Name); i >= 0 && own.Columns[i].Type != catalog.Untyped {
-				scan.Columns, value = append(scan.Columns, own.Columns[i].Name), sqltree.Ident(own.Columns[i].Name)
-				if own.Columns[i].Type != col.Type {
-					// A cast would parse text as JSON, where we want it as a JSON string.
-					if strings.Contains(col.Type, "JSON") {
-						value = "to_json(" + value + ")"
-					}
-					value = fmt.Sprintf("CAST(%s AS %s)", value, col.Type)
-				}
-			}
+			value = scan.value(col, own.Columns)
 		}
 		list = append(list, value+" AS "+sqltree.Ident(col.id))
 	}
 	r.fragment.Scans = append(r.fragment.Scans, scan)
-	r.fragment.note("scan " + l.name)
+	if scan.Rule != "" {
+		r.fragment.note("release cells of " + l.name)
+	} else {
+		r.fragment.note("scan " + l.name)
+	}
 	return l.filtered(fmt.Sprintf("SELECT %s FROM %s", selectList(list), scan.Name))
+}
+
+// value returns the SQL for a table's column, in a shard that has its own, and asks for what that reads.
+func (scan *Scan) value(col *column, own []catalog.Column) string {
+	table := col.leaf.table
+	cast := func(value string) string { return fmt.Sprintf("CAST(%s AS %s)", value, col.Type) }
+	m, isMeasure := table.Measure(col.index)
+	switch {
+	case col.unread:
+		return cast("NULL")
+	case !isMeasure:
+		return scan.column(table.Columns[col.index], own)
+	case scan.Rule != "":
+		return cast(sqltree.Ident(m.Name()))
+	case m == release.Rows:
+		return cast(m.OfRow(""))
+	}
+	return cast(m.OfRow(scan.column(table.Columns[catalog.Find(table.Columns, m.Column)], own)))
+}
+
+func (scan *Scan) column(want catalog.Column, own []catalog.Column) string {
+	i := catalog.Find(own, want.Name)
+	if i < 0 || own[i].Type == catalog.Untyped {
+		return fmt.Sprintf("CAST(NULL AS %s)", want.Type)
+	}
+	if !slices.Contains(scan.Columns, own[i].Name) {
+		scan.Columns = append(scan.Columns, own[i].Name)
+	}
+	value := sqltree.Ident(own[i].Name)
+	if own[i].Type == want.Type {
+		return value
+	}
+	// A cast would parse text as JSON, where we want it as a JSON string.
+	if strings.Contains(want.Type, "JSON") {
+		value = "to_json(" + value + ")"
+	}
+	return fmt.Sprintf("CAST(%s AS %s)", value, want.Type)
 }

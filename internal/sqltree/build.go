@@ -34,6 +34,17 @@ func Try(value *Node) *Node {
 	return expression("OPERATOR", "OPERATOR_TRY").With("children", List(value))
 }
 
+// IsNotNull returns value IS NOT NULL.
+func IsNotNull(value *Node) *Node {
+	return expression("OPERATOR", "OPERATOR_IS_NOT_NULL").With("children", List(value))
+}
+
+// Cast returns the value as a type whose name is one word.
+func Cast(value *Node, typ string) *Node {
+	name := expression("TYPE", "TYPE").With("type_name", String(typ)).With("qualified_name", object().With("path", Strings(typ)))
+	return expression("CAST", "OPERATOR_CAST").With("child", value).With("type_expr", name)
+}
+
 // True returns a condition that always holds.
 func True() *Node { return Equal(Int(1), Int(1)) }
 

@@ -1,0 +1,231 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/edged/edged/internal/release"
+	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/privacy"
+)
+
+const (
+	maxRules = 32
+	// maxRuleTerms bounds a rule's aggregates, and its by columns.
+	maxRuleTerms = 64
+	maxMinRows   = 1_000_000_000
+)
+
+// ColumnLabel is what a column adds to its table's label.
+type ColumnLabel struct {
+	Column string
+	Level  *privacy.Level
+	Allow  privacy.List
+	Line   int
+}
+
+// Release is a release rule. A nil Allow keeps the lists of what it releases.
+type Release struct {
+	release.Rule
+	Level privacy.Level
+	Allow privacy.List
+	Line  int
+}
+
+type columnDocument struct {
+	Type  string
+	Level *privacy.Level
+	Allow *[]string
+}
+
+type releaseDocument struct {
+	Level      *privacy.Level
+	Allow      *[]string
+	Aggregates []string
+	By         []string
+	MinRows    int64 `toml:"min_rows"`
+}
+
+func (c *Config) checkRange(at keyPath, level *privacy.Level) error {
+	if level != nil && (*level < 0 || *level > privacy.MaxLevel) {
+		return c.source.Invalid(at, "has a value that it cannot take").Fix("Set it to a level from 0 to 9.")
+	}
+	return nil
+}
+
+// setColumns reads the sections under a table's columns.
+func (c *Config) setColumns(t *Table, in keyPath, docs map[string]columnDocument) error {
+	names := slices.Sorted(maps.Keys(docs))
+	if err := c.checkSQLNames(in, names); err != nil {
+		return err
+	}
+	for _, name := range names {
+		at, doc := in.With(name), docs[name]
+		declared := strings.TrimSpace(doc.Type)
+		labelled := doc.Level != nil || doc.Allow != nil
+		if declared == "" && (!labelled || c.source.Has(at.With("type"))) {
+			return c.source.Invalid(at, "has no type, level or allow").Fix(`Add one, like this: type = "VARCHAR"`)
+		}
+		if declared != "" {
+			t.Types = append(t.Types, ColumnType{Column: name, Type: declared, Line: c.source.Line(at.With("type"))})
+		}
+		if err := c.checkRange(at.With("level"), doc.Level); err != nil {
+			return err
+		}
+		allow, err := c.allowList(at.With("allow"), doc.Allow)
+		if err != nil {
+			return err
+		}
+		if labelled {
+			t.Labels = append(t.Labels, ColumnLabel{Column: name, Level: doc.Level, Allow: allow, Line: c.source.Line(at)})
+		}
+	}
+	return nil
+}
+
+func (c *Config) setReleases(t *Table, in keyPath, docs []releaseDocument) error {
+	if len(docs) > maxRules {
+		return c.source.Invalid(in, "has %d rules", len(docs)).Fix("Keep at most %d; one rule can name many aggregates.", maxRules)
+	}
+	for i, doc := range docs {
+		r, err := c.release(in.Item(i), doc)
+		if err != nil {
+			return err
+		}
+		t.Releases = append(t.Releases, r)
+	}
+	return nil
+}
+
+func (c *Config) release(at keyPath, doc releaseDocument) (r Release, err error) {
+	switch {
+	case doc.Level == nil:
+		return r, c.source.Invalid(at, "has no level").Fix("Add the level at which its cells are released, like this: level = 0")
+	case len(doc.Aggregates) == 0:
+		return r, c.source.Invalid(at.With("aggregates"), "names nothing").Fix(`List what is released, like this: aggregates = ["count(*)", "avg(cost)"]`)
+	case len(doc.Aggregates) > maxRuleTerms || len(doc.By) > maxRuleTerms:
+		return r, c.source.Invalid(at, "is too long").Fix("Keep at most %d aggregates, and as many by columns.", maxRuleTerms)
+	case !c.source.Has(at.With("min_rows")):
+		return r, c.source.Invalid(at, "has no min_rows").Fix("Add the fewest values that a cell must have, like this: min_rows = 10")
+	case doc.MinRows < 2 || doc.MinRows > maxMinRows:
+		return r, c.source.Invalid(at.With("min_rows"), "is %d", doc.MinRows).Fix("Set it from 2 to %d, since a cell of one row is that row.", maxMinRows)
+	}
+	r = Release{Rule: release.Rule{MinRows: int(doc.MinRows)}, Level: *doc.Level, Line: c.source.Line(at)}
+	for _, text := range doc.Aggregates {
+		a, ok := release.Parse(text)
+		if !ok {
+			return r, c.source.Invalid(at.With("aggregates"), "has %.80q, which is not an aggregate that can be released", text).
+				Fix("Use count(*), or one of %s over one column.", strings.Join(release.Functions, ", "))
+		}
+		r.Aggregates = append(r.Aggregates, a)
+	}
+	for _, column := range doc.By {
+		if column = sqltree.Fold(column); !slices.Contains(r.By, column) {
+			r.By = append(r.By, column)
+		}
+	}
+	if err := c.checkRange(at.With("level"), doc.Level); err != nil {
+		return r, err
+	}
+	r.Allow, err = c.allowList(at.With("allow"), doc.Allow)
+	return r, err
+}
+
+// checkSubtraction refuses two rules over the same files whose cells, one taken
+// from the other, would leave what one of them dropped.
+func (c *Config) checkSubtraction() error {
+	earlier := map[string][]Release{}
+	for _, t := range c.Tables {
+		for _, r := range t.Releases {
+			for _, other := range earlier[t.Path] {
+				if err := c.subtractable(other, r); err != nil {
+					return err
+				}
+			}
+			earlier[t.Path] = append(earlier[t.Path], r)
+		}
+	}
+	return nil
+}
+
+func (c *Config) subtractable(a, b Release) error {
+	quantity, overlap := a.Overlap(b.Rule)
+	// A higher level may be given smaller cells of the same groups, which it needs no subtraction to read.
+	tiered := a.MinRows < b.MinRows && a.Level > b.Level || b.MinRows < a.MinRows && b.Level > a.Level
+	switch {
+	case a.ID() == b.ID():
+		return c.Errorf(b.Line, "this release rule has the same cells as the one on line %d", a.Line).Fix("Keep one of them.")
+	case !overlap || a.SameGroups(b.Rule) && (a.MinRows == b.MinRows || tiered):
+		return nil
+	}
+	return c.Errorf(b.Line, "this release rule and the one on line %d both give %s, so one could be subtracted from the other to bare a dropped cell", a.Line, quantity).
+		Fix("Give them the same by and min_rows, or make them one rule: a query can roll its cells up by fewer columns.")
+}
+
+// CheckLevel reports a level above the node's own, which the node would hold
+// without satisfying, and a column's level below its table's, which would have no effect.
+func (c *Config) CheckLevel(node privacy.Level) error {
+	above := func(at keyPath, level *privacy.Level) error {
+		if level == nil || *level <= node {
+			return nil
+		}
+		return c.source.Invalid(at.With("level"), "is %d, above this node's level of %d", *level, node).
+			Fix("Lower it, or keep the table on a node of level %d or more.", *level)
+	}
+	for _, t := range c.Tables {
+		at := keyPath{"tables", t.Name}
+		if err := above(at, t.Level); err != nil {
+			return err
+		}
+		for _, l := range t.Labels {
+			column := at.With("columns", l.Column)
+			if err := above(column, l.Level); err != nil {
+				return err
+			}
+			if table := t.LevelAt(node); l.Level != nil && *l.Level < table {
+				return c.source.Invalid(column.With("level"), "is %d, below its table's level of %d", *l.Level, table).
+					Fix("Set level = %d under [%s], and give each of the other columns that needs it a higher one.", *l.Level, at)
+			}
+		}
+		for i, r := range t.Releases {
+			if err := above(at.With("release").Item(i), &r.Level); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// LevelAt returns the table's level on a node of the given one.
+func (t Table) LevelAt(node privacy.Level) privacy.Level {
+	if t.Level != nil {
+		return *t.Level
+	}
+	return node
+}
+
+// Strangers returns a warning for each term of an allow list that matches none of the members.
+func (c *Config) Strangers(members []privacy.Member) (warnings []string) {
+	check := func(at keyPath, list privacy.List) {
+		for _, term := range list {
+			if !slices.ContainsFunc(members, privacy.List{term}.Matches) {
+				warnings = append(warnings, c.source.Invalid(at.With("allow"), "has %q, which matches no known member", term).Cause)
+			}
+		}
+	}
+	for _, t := range c.Tables {
+		at := keyPath{"tables", t.Name}
+		check(at, t.Allow)
+		for _, l := range t.Labels {
+			check(at.With("columns", l.Column), l.Allow)
+		}
+		for i, r := range t.Releases {
+			check(at.With("release").Item(i), r.Allow)
+		}
+	}
+	for _, command := range c.Commands {
+		check(keyPath{"commands", command.Name}, command.Allow)
+	}
+	return warnings
+}

@@ -1,0 +1,118 @@
+package query
+
+import (
+	"reflect"
+	"sync"
+
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/privacy"
+)
+
+// pinned is one of the site's shards, as a run first found it.
+type pinned struct {
+	// scans are all that the run's fragments make of it.
+	scans []sqlsplit.Scan
+	// cells makes those of each rule that they name, once.
+	cells map[string]func() (*engine.Piece, error)
+	// load sets the rest, once.
+	load   func() error
+	policy catalog.Policy
+
+	// mu guards what other goroutines see before load has returned, and made.
+	mu   sync.Mutex
+	scan *engine.Scan
+	made []*engine.Piece
+}
+
+// pin notes a scan. It is called before any fragment runs.
+func (r *run) pin(in sqlsplit.Scan) {
+	p := r.shards[sqltree.Fold(in.Table)]
+	if p == nil {
+		p = &pinned{cells: map[string]func() (*engine.Piece, error){}}
+		p.load = sync.OnceValue(func() error {
+			scan, err := r.engine.Scan(r.ctx, in.Table, in.Schema)
+			if err != nil {
+				return err
+			}
+			_, v := r.look(r.ctx)
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.scan, p.policy = scan, v.strictest(catalog.Copy{Node: r.name(), Shard: scan.Shard})
+			return nil
+		})
+		r.shards[sqltree.Fold(in.Table)] = p
+	}
+	if p.scans = append(p.scans, in); in.Rule == "" {
+		return
+	}
+	p.cells[in.Rule] = sync.OnceValues(func() (*engine.Piece, error) {
+		rule, ok := p.policy.Release(in.Rule)
+		if !ok {
+			return nil, engine.ErrStale
+		}
+		cells, err := r.engine.Cells(r.ctx, p.scan, rule.Rule)
+		if err == nil {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.made = append(p.made, cells)
+		}
+		return cells, err
+	})
+}
+
+func labelOf(in sqlsplit.Scan, policy catalog.Policy) privacy.Label {
+	if in.Rule != "" {
+		return policy.OfCells(in.Rule)
+	}
+	return policy.Of(in.Columns...)
+}
+
+// mark returns that of a scan, which is given only what the mark covers.
+func (p *pinned) mark(in sqlsplit.Scan) exchange.Mark {
+	return exchange.Mark{Label: labelOf(in, p.policy), Tables: []string{p.scan.Table}, Released: in.Rule != ""}
+}
+
+func (p *pinned) input(in sqlsplit.Scan) (engine.Input, error) {
+	if in.Rule == "" {
+		return p.scan.Input(in.Name, in.Columns)
+	}
+	cells, err := p.cells[in.Rule]()
+	if err != nil {
+		return engine.Input{}, err
+	}
+	return cells.Input(in.Name), nil
+}
+
+// revised returns the new label of each of the run's scans whose label a reload has
+// changed. All that the run sends takes it, as its rows may have gone out and come back.
+func (r *run) revised() (label privacy.Label) {
+	for _, p := range r.shards {
+		p.mu.Lock()
+		scan := p.scan
+		p.mu.Unlock()
+		if scan == nil {
+			continue
+		}
+		if policy, changed := scan.Revised(); changed {
+			for _, in := range p.scans {
+				if now := labelOf(in, policy); !reflect.DeepEqual(now, labelOf(in, scan.Policy)) {
+					label = label.Join(now)
+				}
+			}
+		}
+	}
+	return label
+}
+
+func (p *pinned) close() {
+	if p.scan != nil {
+		p.scan.Close()
+	}
+	for _, cells := range p.made {
+		cells.Data.Close()
+	}
+}
