@@ -46,7 +46,7 @@ type Node struct {
 
 	control   *api.Server
 	mesh      *mesh.Mesh
-	inviter   *admission.Inviter
+	authority *admission.Authority
 	discovery *discovery.Discovery
 	audit     *exchange.Audit
 	// engine and queries are nil in a build with no SQL.
@@ -56,8 +56,9 @@ type Node struct {
 	// offering orders the offers, so that the last one published is the latest.
 	offering sync.Mutex
 
-	closeControl sync.Once
-	// life is held for the whole of a reload, an invitation or the close.
+	closeControl  sync.Once
+	stopFollowing func()
+	// life is held for the whole of a reload, a new certificate's relabelling, an invitation or the close.
 	life sync.Mutex
 	// closers undo the steps of the start, in reverse. There are none once closed.
 	closers []func() error
@@ -100,8 +101,9 @@ func (n *Node) start(ctx context.Context, joinToken string) error {
 	if err != nil {
 		return err
 	}
-	if err := cfg.CheckLevel(identity.Certificate.Member().Level); err != nil {
-		return err
+	if identity.Certificate.User() {
+		return fault.New(fault.Invalid, "%s is a user, and a user runs no daemon", identity.Certificate.Name()).
+			Fix("To make a node, invite it without --user, and join from another folder.")
 	}
 	unlock, err := folder.Lock()
 	if err != nil {
@@ -116,19 +118,26 @@ func (n *Node) start(ctx context.Context, joinToken string) error {
 		return err
 	}
 	n.onClose(n.mesh.Close)
-	if n.inviter, err = admission.NewInviter(folder, n.mesh, n.log); err != nil {
+	if err := cfg.CheckLevel(n.peak()); err != nil {
 		return err
 	}
+	if n.authority, err = admission.NewAuthority(folder, n.mesh, n.log); err != nil {
+		return err
+	}
+	labelled := n.mesh.Certificate()
 	if err := n.startData(ctx, cfg); err != nil {
 		return err
 	}
+	n.stopFollowing = n.followCertificate(labelled)
 
 	// Only now, so that the peers hold the advert of the loaded tables.
 	if err := n.discovery.Settle(ctx); err != nil {
 		return err
 	}
 	n.control.Ready(service{api.Data{Queries: n.querier(), AuditLog: n.audit}, n})
-	n.log.Info("ready", "name", n.mesh.Self().Name, "level", n.mesh.Self().Level, "listen", n.address())
+	if n.mesh.Ousted() == nil {
+		n.log.Info("ready", "name", n.mesh.Self().Name, "level", n.mesh.Self().Level, "listen", n.address())
+	}
 	return nil
 }
 
@@ -141,6 +150,9 @@ func (n *Node) Close() (err error) {
 	n.closeControl.Do(func() {
 		if n.control != nil {
 			err = n.control.Close()
+		}
+		if n.stopFollowing != nil {
+			n.stopFollowing()
 		}
 	})
 	n.life.Lock()

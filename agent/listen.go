@@ -19,7 +19,7 @@ func (n *Node) listen(cfg *config.Config, identity pki.Identity, packets seam.Li
 	on := func(port uint16) (*mesh.Mesh, error) {
 		address := netip.AddrPortFrom(cfg.Listen.Addr(), port)
 		return mesh.New(mesh.Config{
-			Identity: identity, Listen: address.String(), Advertise: cfg.Advertise, Log: n.log,
+			Identity: identity, Folder: state.Folder(n.dir), Listen: address.String(), Advertise: cfg.Advertise, Log: n.log,
 			ListenPacket: packets, NoTCP: packets != nil,
 		})
 	}

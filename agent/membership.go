@@ -6,6 +6,7 @@ import (
 
 	"github.com/edged/edged/internal/admission"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/privacy"
 )
@@ -34,14 +35,19 @@ func Join(ctx context.Context, dir, token string) (privacy.Member, error) {
 }
 
 // Invite returns a single-use token that admits m, and can be redeemed for ttl,
-// or for a day if ttl is 0. Only the node that holds the cluster key can invite.
+// or for a day if ttl is 0. Only a node that holds the cluster key can invite.
 func (n *Node) Invite(m privacy.Member, ttl time.Duration) (string, error) {
+	return n.invite(pki.Terms{Member: m}, ttl)
+}
+
+func (n *Node) invite(terms pki.Terms, ttl time.Duration) (string, error) {
 	n.life.Lock()
 	defer n.life.Unlock()
 	if n.closers == nil {
 		return "", errClosed
 	}
-	return n.inviter.Invite(m, ttl)
+	token, err := n.authority.Invite(terms, ttl)
+	return token, n.pointToKey(err)
 }
 
 // joinWhenReachable is for a board that may boot before its network or its inviter.

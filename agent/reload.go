@@ -59,7 +59,7 @@ func (n *Node) reload(running *config.Config) (settings, error) {
 	if err != nil {
 		return settings{}, err
 	}
-	if err := cfg.CheckLevel(n.mesh.Self().Level); err != nil {
+	if err := cfg.CheckLevel(n.peak()); err != nil {
 		return settings{}, err
 	}
 	next := settings{config: cfg, needsRestart: cfg.KeepFixed(running)}

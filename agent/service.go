@@ -5,7 +5,6 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/version"
-	"github.com/edged/edged/privacy"
 )
 
 // service is the node as an [api.Service]. It is a type apart, so that its
@@ -47,7 +46,7 @@ func (s service) Peers(context.Context) ([]api.Peer, error) {
 	return peers, nil
 }
 
-func (s service) Invite(_ context.Context, req api.InviteRequest) (api.Invitation, error) {
-	token, err := s.node.Invite(privacy.Member{Name: req.Name, Level: req.Level, Tags: req.Tags}, req.TTL)
-	return api.Invitation{Token: token}, err
-}
+var _ api.Clearance = service{}
+
+func (s service) Ousted() error              { return s.node.mesh.Ousted() }
+func (s service) Clearance() context.Context { return s.node.mesh.Clearance() }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/internal/wire"
 )
@@ -32,14 +33,17 @@ const (
 
 // advertBody is what a node signs. Seq counts its adverts, so no clock orders them.
 type advertBody struct {
-	Seq   uint64
-	Offer Offer
-	Addrs []string
+	Seq       uint64
+	Offer     Offer
+	Addrs     []string
+	KeyHolder bool `msgpack:",omitempty"`
 }
 
 // advert is a verified advert. The zero advert stands for none.
 type advert struct {
 	advertBody
+	// author is the certificate that it came with, which may since have been superseded.
+	author pki.Certificate
 	digest digest
 	signed state.Advert
 }
@@ -51,17 +55,19 @@ func digestOf(data []byte) digest {
 	return digest(sum[:len(digest{})])
 }
 
-func (a advert) version() version { return version{a.Seq, a.digest} }
+func (a advert) version() version { return version{a.author.Epoch(), a.Seq, a.digest} }
 
 // version orders one node's adverts. The digest breaks ties, so that all agree
-// even when a node has lost count and signed two with one number.
+// even when a node has lost count and signed two with one number. A replaced node's
+// last advert stands until its heir's first, so that its shards are never forgotten.
 type version struct {
+	Epoch  uint64
 	Seq    uint64
 	Digest digest
 }
 
 func (v version) after(o version) bool {
-	return cmp.Or(cmp.Compare(v.Seq, o.Seq), bytes.Compare(v.Digest[:], o.Digest[:])) > 0
+	return cmp.Or(cmp.Compare(v.Epoch, o.Epoch), cmp.Compare(v.Seq, o.Seq), bytes.Compare(v.Digest[:], o.Digest[:])) > 0
 }
 
 func checkOffer(o Offer) error {
@@ -84,11 +90,12 @@ type adverts struct {
 	changed func() // called when our own advert changes
 
 	// writing orders changes, and is held across the disk so that mu need not be.
-	writing sync.Mutex
-	offer   *Offer // nil until the first SetOffer
-	unsaved map[string]bool
-	outbid  *rate.Limiter
-	closed  bool
+	writing   sync.Mutex
+	offer     *Offer // nil until the first SetOffer
+	keyHolder bool
+	unsaved   map[string]bool
+	outbid    *rate.Limiter
+	closed    bool
 
 	mu   sync.Mutex
 	held map[string]advert
@@ -109,6 +116,10 @@ func (as *adverts) load() error {
 		return err
 	}
 	for _, name := range names {
+		if as.mesh.Roster().Revoked(name) {
+			as.forget(name)
+			continue
+		}
 		signed, err := as.folder.Advert(name)
 		if err != nil && !errors.Is(err, state.ErrDamaged) {
 			return err
@@ -138,17 +149,23 @@ func (as *adverts) get(name string) advert {
 	return as.held[name]
 }
 
-// verify enters the certificate in the roster, and checks the advert against the
-// one then in force. A record with no body carries only a certificate.
+// verify checks an advert against the certificate that came with it, and enters
+// that in the roster.
 func (as *adverts) verify(signed state.Advert) (string, advert, error) {
-	cert, err := as.mesh.Learn(signed.Certificate)
-	if err != nil || len(signed.Body) == 0 {
+	cert, err := pki.Verify(as.mesh.Certificate().Cluster(), signed.Certificate)
+	if err == nil {
+		err = as.mesh.Enter(signed.Certificate)
+	}
+	if err != nil {
 		return cert.Name(), advert{}, err
+	}
+	if cert.User() {
+		return cert.Name(), advert{}, fmt.Errorf("%s is a user, and can have no advert", cert.Name())
 	}
 	if len(signed.Body) > maxAdvert || !cert.Signed(advertPurpose, signed.Body, signed.Signature) {
 		return cert.Name(), advert{}, fmt.Errorf("an advert in the name of %s is not its own", cert.Name())
 	}
-	a := advert{digest: digestOf(signed.Body), signed: signed}
+	a := advert{author: cert, digest: digestOf(signed.Body), signed: signed}
 	if err := wire.Unmarshal(signed.Body, &a.advertBody); err != nil {
 		return cert.Name(), advert{}, err
 	}
@@ -156,18 +173,18 @@ func (as *adverts) verify(signed state.Advert) (string, advert, error) {
 }
 
 func (as *adverts) learnAddrs(a advert) {
-	_, _ = as.mesh.Learn(a.signed.Certificate, a.Addrs...) // verify has accepted the certificate
+	_, _ = as.mesh.Learn(a.signed.Certificate, a.Addrs...) // It fails for a replaced node, whose addresses are of no use.
 }
 
 // accept takes an advert from any member, and keeps it if it is the newest.
 func (as *adverts) accept(signed state.Advert) error {
 	name, a, err := as.verify(signed)
-	if err != nil || a.Seq == 0 {
+	if err != nil {
 		return err
 	}
 	as.writing.Lock()
 	defer as.writing.Unlock()
-	if !a.version().after(as.get(name).version()) {
+	if !a.version().after(as.get(name).version()) || as.mesh.Roster().Revoked(name) {
 		return nil
 	}
 	if name != as.self || as.offer == nil {
@@ -189,6 +206,28 @@ func (as *adverts) setOffer(offer Offer) error {
 	defer as.writing.Unlock()
 	as.offer = &offer
 	return as.issue(0)
+}
+
+func (as *adverts) setKeyHolder() error {
+	as.writing.Lock()
+	defer as.writing.Unlock()
+	if as.keyHolder = true; as.offer == nil {
+		return nil
+	}
+	return as.issue(0)
+}
+
+// forget drops a revoked node's advert. If the file stays, the next start tries again.
+func (as *adverts) forget(name string) {
+	as.writing.Lock()
+	defer as.writing.Unlock()
+	if err := as.folder.RemoveAdvert(name); err != nil {
+		as.log.Warn("cannot remove a revoked node's advert", "node", name, "error", fault.From(err).Cause)
+	}
+	delete(as.unsaved, name)
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	delete(as.held, name)
 }
 
 // keepCurrent republishes when our addresses change, and retries failed writes.
@@ -214,18 +253,21 @@ func (as *adverts) maintain() error {
 
 // issue signs a new advert numbered past seq, unless the last one will still do.
 func (as *adverts) issue(seq uint64) error {
-	last := as.get(as.self)
-	body := advertBody{Seq: last.Seq, Offer: *as.offer, Addrs: as.mesh.Addrs()}
+	if as.mesh.Ousted() != nil {
+		return nil
+	}
+	last, own := as.get(as.self), as.mesh.Certificate()
+	body := advertBody{Seq: last.Seq, Offer: *as.offer, Addrs: as.mesh.Addrs(), KeyHolder: as.keyHolder}
 	data, err := wire.Marshal(body)
-	if err != nil || seq == 0 && bytes.Equal(data, last.signed.Body) {
+	if err != nil || seq == 0 && last.author.Key() == own.Key() && bytes.Equal(data, last.signed.Body) {
 		return err
 	}
 	body.Seq = max(seq, last.Seq) + 1
 	if data, err = wire.Marshal(body); err != nil {
 		return err
 	}
-	signed := state.Advert{Certificate: as.mesh.Certificate().Bytes(), Body: data, Signature: as.mesh.Sign(advertPurpose, data)}
-	as.keep(as.self, advert{advertBody: body, digest: digestOf(data), signed: signed})
+	signed := state.Advert{Certificate: own.Bytes(), Body: data, Signature: as.mesh.Sign(advertPurpose, data)}
+	as.keep(as.self, advert{advertBody: body, author: own, digest: digestOf(data), signed: signed})
 	as.changed()
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/edged/edged/internal/admission"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/mesh/meshtest"
+	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/privacy"
 )
@@ -39,7 +40,7 @@ type node struct {
 	listen      string
 	advertise   []string
 	realNetwork bool // plain sockets, which cannot be muted
-	inviter     *admission.Inviter
+	authority   *admission.Authority
 	mute        atomic.Bool // drops all that it sends, as a power cut would
 }
 
@@ -55,7 +56,7 @@ func found(t *testing.T, name string) *node {
 func (n *node) invite(name string) *node {
 	n.t.Helper()
 	guest := &node{t: n.t, name: name, dir: n.t.TempDir()}
-	token, err := n.inviter.Invite(privacy.Member{Name: name}, 0)
+	token, err := n.authority.Invite(pki.Terms{Member: privacy.Member{Name: name}}, 0)
 	if err == nil {
 		_, err = admission.Join(n.t.Context(), state.Folder(guest.dir), token)
 	}
@@ -87,7 +88,7 @@ func (n *node) start() *node {
 	if err != nil {
 		n.t.Fatal(err)
 	}
-	cfg := mesh.Config{Identity: id, Listen: n.listen, Advertise: n.advertise}
+	cfg := mesh.Config{Identity: id, Folder: state.Folder(n.dir), Listen: n.listen, Advertise: n.advertise}
 	if !n.realNetwork {
 		cfg.NoTCP = true
 		cfg.ListenPacket = func(network string, addr *net.UDPAddr) (net.PacketConn, error) {
@@ -96,7 +97,7 @@ func (n *node) start() *node {
 		}
 	}
 	m := meshtest.Start(n.t, cfg)
-	if n.inviter, err = admission.NewInviter(state.Folder(n.dir), m, nil); err != nil {
+	if n.authority, err = admission.NewAuthority(state.Folder(n.dir), m, nil); err != nil {
 		n.t.Fatal(err)
 	}
 	n.config.Mesh, n.config.Dir = m, n.dir

@@ -5,7 +5,7 @@
 // every node keeps on disk and may pass on, so a node that is down is still known.
 //
 // One goroutine tends each peer: it keeps a connection, polls, and exchanges
-// adverts when the poll shows a difference. That alone converges. Gossipsub
+// rosters or adverts when the poll shows a difference. That alone converges. Gossipsub
 // notices and Serf's tags only make it poll sooner, and Serf notices the peers
 // that die without a word.
 package discovery
@@ -63,6 +63,7 @@ type Discovery struct {
 	offerOnce  sync.Once
 	announce   signal
 	urgent     atomic.Bool   // our links have news that must not wait
+	rosterNews atomic.Bool   // the roster has changed since our last notice
 	probing    chan struct{} // a semaphore
 	rechecking chan struct{} // a semaphore
 	syncing    chan struct{} // a semaphore
@@ -89,11 +90,16 @@ func Start(cfg Config) (*Discovery, error) {
 		peers:      map[string]*tended{},
 		seeds:      map[string]*seed{},
 	}
-	if err := checkSeeds(cfg.Peers); err != nil {
+	err := checkSeeds(cfg.Peers)
+	if err != nil {
 		return nil, err
 	}
 	d.adverts = newAdverts(d.mesh, d.folder, d.log, d.announce.raise)
+	if _, d.adverts.keyHolder, err = d.folder.ClusterKey(); err != nil {
+		return nil, err
+	}
 	d.links = newLinks(d.self, d.announce.raise)
+	roster := d.mesh.Roster() // Before the adverts, so that no revocation falls between the two.
 	if err := d.loadPeers(); err != nil {
 		return nil, err
 	}
@@ -101,7 +107,6 @@ func Start(cfg Config) (*Discovery, error) {
 		return nil, err
 	}
 	d.ctx, d.cancel = context.WithCancel(context.Background())
-	var err error
 	if d.notices, err = startNotices(d.ctx, d.mesh, d.log); err == nil {
 		d.serf, err = startGossip(d.mesh, d.log, d.adverts.get(d.self).Seq)
 	}
@@ -111,11 +116,12 @@ func Start(cfg Config) (*Discovery, error) {
 	}
 	d.close = sync.OnceValue(d.stop)
 	d.mesh.Handle(pollProtocol, d.servePoll)
+	d.mesh.Handle(rosterProtocol, d.serveRoster)
 	d.mesh.Handle(syncProtocol, d.serveSync)
 	d.mesh.Handle(probeProtocol, d.serveProbe)
 	d.mesh.Handle(alarmProtocol, d.serveAlarm)
 	d.configure(cfg.Peers, cfg.Rates)
-	d.workers.Go(d.watchRoster)
+	d.workers.Go(func() { d.watchRoster(roster) })
 	d.workers.Go(d.keepPeersSaved)
 	d.workers.Go(d.announceChanges)
 	d.workers.Go(d.survey)
@@ -134,7 +140,7 @@ func Start(cfg Config) (*Discovery, error) {
 func (d *Discovery) Close() error { return d.close() }
 
 func (d *Discovery) stop() error {
-	for _, proto := range []string{pollProtocol, syncProtocol, probeProtocol, alarmProtocol} {
+	for _, proto := range []string{pollProtocol, rosterProtocol, syncProtocol, probeProtocol, alarmProtocol} {
 		d.mesh.Unhandle(proto)
 	}
 	d.cancel()

@@ -76,14 +76,14 @@ func startGossip(m *mesh.Mesh, log *slog.Logger, seq uint64) (*gossip, error) {
 // close does not leave: a stopped node is a member that is down.
 func (g *gossip) close() error { return g.serf.Shutdown() }
 
-// NotifyMerge keeps names with no certificate out of Serf. A longer list passes,
+// NotifyMerge keeps all but nodes out of Serf. A longer list passes,
 // since each of its nodes comes here again alone, and an error would lose them all.
 func (g *gossip) NotifyMerge(members []*serf.Member) error {
 	if len(members) != 1 {
 		return nil
 	}
-	if _, ok := g.mesh.Member(members[0].Name); !ok {
-		return fmt.Errorf("no certificate for %.80q", members[0].Name)
+	if !g.mesh.IsNode(members[0].Name) {
+		return fmt.Errorf("no node is named %.80q", members[0].Name)
 	}
 	return nil
 }

@@ -1,12 +1,15 @@
 package discovery
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/pki"
 )
 
 const (
@@ -21,23 +24,36 @@ const (
 // tended is the state of the goroutine that tends one peer.
 type tended struct {
 	name   string
+	ctx    context.Context // ends when the peer is revoked
+	drop   context.CancelFunc
 	wake   signal
 	watch  *watch
 	missed atomic.Bool            // a dial has failed since the last connection
 	agreed atomic.Pointer[digest] // what both ends last held
 }
 
-// watchRoster gives each member its goroutines, and wakes them when there is news.
-func (d *Discovery) watchRoster() {
+// watchRoster gives each node its goroutines, wakes them when there is news, and
+// ends them when it is revoked.
+func (d *Discovery) watchRoster(roster pki.Roster) {
 	seen := map[string]mesh.Peer{}
 	for {
 		changed := d.mesh.Changed()
+		before := roster
+		roster = d.mesh.Roster()
+		d.noteTrust(before, roster)
+		for name := range seen {
+			if roster.Revoked(name) {
+				delete(seen, name)
+				d.dropPeer(name)
+			}
+		}
 		for _, now := range d.mesh.Peers() {
 			name := now.Certificate.Name()
 			before, known := seen[name]
 			seen[name] = now
 			if !known {
 				p := &tended{name: name, wake: newSignal(), watch: newWatch()}
+				p.ctx, p.drop = context.WithCancel(d.ctx)
 				d.mu.Lock()
 				d.peers[name] = p
 				d.mu.Unlock()
@@ -54,6 +70,13 @@ func (d *Discovery) watchRoster() {
 	}
 }
 
+func (d *Discovery) dropPeer(name string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.peers[name].drop()
+	delete(d.peers, name)
+}
+
 func (d *Discovery) noteChange(p *tended, before, now mesh.Peer) {
 	if now.Connection != before.Connection || !slices.Equal(now.Addrs, before.Addrs) {
 		p.missed.Store(false)
@@ -64,7 +87,7 @@ func (d *Discovery) noteChange(p *tended, before, now mesh.Peer) {
 		d.log.Warn("cannot use a node", "node", p.name, "problem", now.Problem)
 	case now.Connection != 0 && before.Connection == 0:
 		d.log.Info("a node is alive", "node", p.name)
-	case now.Connection == 0 && before.Connection != 0:
+	case now.Connection == 0 && before.Connection != 0 && d.mesh.Ousted() == nil && now.Certificate.Equal(before.Certificate):
 		d.log.Info("a node is down", "node", p.name)
 	}
 }
@@ -89,7 +112,7 @@ func (d *Discovery) heardOf(name string, news rumour) {
 	}
 }
 
-// tend never gives a peer up, however long it is down.
+// tend never gives a member up, however long it is down.
 func (d *Discovery) tend(p *tended) {
 	for retry := minRetry; ; {
 		wait := pollInterval
@@ -99,7 +122,7 @@ func (d *Discovery) tend(p *tended) {
 			d.log.Debug("cannot reach a node", "node", p.name, "error", fault.From(err).Cause)
 			wait, retry = retry, d.backOff(retry)
 		}
-		if !pause(d.ctx, wait, p.wake) {
+		if !pause(p.ctx, wait, p.wake) {
 			return
 		}
 	}
@@ -128,7 +151,7 @@ func (d *Discovery) visit(p *tended) error {
 		p.missed.Store(true)
 		return err
 	}
-	theirs, err := d.poll(p.name)
+	reply, err := d.poll(p.name)
 	if err != nil {
 		// Dropping a connection fails the queries on it, so it takes three
 		// witnesses: Serf, the poll, and silence on every stream.
@@ -137,8 +160,14 @@ func (d *Discovery) visit(p *tended) error {
 		}
 		return err
 	}
+	if reply.Roster != d.rosterDigest() {
+		if err := d.exchangeRosters(p.ctx, p.name); err != nil && !errors.Is(err, errUnsaved) {
+			return err
+		}
+	}
 	d.notices.meet(p.name)
 	d.serf.meet(p.name)
+	theirs := reply.Holdings
 	if theirs == d.holdings().digest() {
 		p.agreed.Store(&theirs)
 		return nil

@@ -21,6 +21,7 @@ type pollRequest struct {
 }
 
 type pollReply struct {
+	Roster       digest
 	Holdings     digest
 	LinksVersion uint64
 	// These come only if the caller's version is out of date.
@@ -28,24 +29,24 @@ type pollReply struct {
 	Condition *Condition `msgpack:",omitempty"`
 }
 
-// poll returns the digest of what the peer holds.
-func (d *Discovery) poll(name string) (digest, error) {
+// poll returns the digests of what the peer holds.
+func (d *Discovery) poll(name string) (pollReply, error) {
 	ctx, cancel := context.WithTimeout(d.ctx, pollTimeout)
 	defer cancel()
 	s, err := d.mesh.Open(ctx, name, pollProtocol)
 	if err != nil {
-		return digest{}, err
+		return pollReply{}, err
 	}
 	defer s.Close()
 	defer resetWith(ctx, s)()
 	_, held := d.links.row(name)
 	start := time.Now()
 	if err := wire.Write(s, pollRequest{LinksVersion: held}); err != nil {
-		return digest{}, err
+		return pollReply{}, err
 	}
 	var reply pollReply
 	if err := wire.ReadMax(s, &reply, maxPollFrame); err != nil {
-		return digest{}, err
+		return pollReply{}, err
 	}
 	d.links.sampleRTT(name, time.Since(start), time.Now())
 	if reply.LinksVersion != held {
@@ -54,7 +55,7 @@ func (d *Discovery) poll(name string) (digest, error) {
 	if reply.Condition != nil {
 		d.links.setCondition(name, *reply.Condition)
 	}
-	return reply.Holdings, nil
+	return reply, nil
 }
 
 func (d *Discovery) servePoll(s *mesh.Stream) {
@@ -63,11 +64,16 @@ func (d *Discovery) servePoll(s *mesh.Stream) {
 	if wire.ReadMax(s, &request, maxPollFrame) != nil {
 		return
 	}
-	reply := pollReply{Holdings: d.holdings().digest()}
+	reply := pollReply{Roster: d.rosterDigest(), Holdings: d.holdings().digest()}
 	if reply.Links, reply.LinksVersion = d.links.row(d.self); reply.LinksVersion == request.LinksVersion {
 		reply.Links = nil
 	} else { // Read after the version, so it is never the older.
 		reply.Condition = new(d.links.condition(d.self))
 	}
 	_ = wire.Write(s, reply)
+}
+
+func (d *Discovery) rosterDigest() digest {
+	sum := d.mesh.Roster().Digest()
+	return digest(sum[:len(digest{})])
 }

@@ -29,6 +29,9 @@ func (d *Discovery) Settle(ctx context.Context) error {
 // settled reports whether every member agrees with us or is out of reach, and
 // prods those that do not agree.
 func (d *Discovery) settled() bool {
+	if d.mesh.Ousted() != nil {
+		return true
+	}
 	settled, seeds := d.seedsTried()
 	ours, peers := d.holdings().digest(), d.mesh.Peers()
 	connected := 0

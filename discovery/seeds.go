@@ -60,7 +60,7 @@ func (d *Discovery) tendSeed(ctx context.Context, addr string, s *seed) {
 	for retry := minRetry; ; retry = d.backOff(retry) {
 		if err := d.mesh.DialAddr(ctx, addr); err == nil {
 			reported = ""
-		} else if cause := fault.From(err).Cause; cause != reported && ctx.Err() == nil {
+		} else if cause := fault.From(err).Cause; cause != reported && ctx.Err() == nil && d.mesh.Ousted() == nil {
 			reported = cause
 			d.log.Warn("cannot reach a configured peer, and will keep trying", "error", cause)
 		}
@@ -90,7 +90,7 @@ func (d *Discovery) loadPeers() error {
 		return nil
 	}
 	for _, p := range peers {
-		if _, err := d.mesh.Learn(p.Certificate, p.Addrs...); err != nil {
+		if _, err := d.mesh.Learn(p.Certificate, p.Addrs...); err != nil && !errors.Is(err, mesh.ErrOusted) {
 			d.log.Warn("ignoring a saved peer", "error", fault.From(err).Cause)
 		}
 	}

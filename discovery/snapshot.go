@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/serf/coordinate"
 
+	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/privacy"
 )
 
@@ -39,6 +40,8 @@ type Node struct {
 	Offer Offer
 	// Stale means that we hold no offer, or that the node has announced a newer one.
 	Stale bool
+	// KeyHolder is the node's own word that it holds the cluster key.
+	KeyHolder bool
 	// Condition is coarse, and some seconds old. It is zero for a node that is down.
 	Condition
 }
@@ -53,8 +56,9 @@ type Link struct {
 // change it, since snapshots share memory.
 type Snapshot struct {
 	Self  string
-	Nodes []Node // sorted by name, Self among them
+	Nodes []Node // sorted by name, Self among them; no users, and none that is revoked
 
+	roster pki.Roster
 	links  map[string]linkRow
 	coords map[string]*coordinate.Coordinate
 	hops   func() hopTable // made on first use
@@ -68,6 +72,9 @@ func (s Snapshot) Node(name string) (Node, bool) {
 	}
 	return s.Nodes[i], true
 }
+
+// Members returns the certificate in force of every node and every user, sorted by name.
+func (s Snapshot) Members() []pki.Certificate { return s.roster.Certificates() }
 
 // Link estimates the path between any two nodes. It takes the first that it has
 // of a measurement by from, one by to, a declared rate or Vivaldi's round trip,
@@ -93,7 +100,7 @@ func shorter(a, b time.Duration) time.Duration { return cmp.Or(min(a, b), a, b) 
 
 // Snapshot returns the cluster as it is known now, without waiting on the network.
 func (d *Discovery) Snapshot() Snapshot {
-	s := Snapshot{Self: d.self, links: d.links.rows(), coords: map[string]*coordinate.Coordinate{}}
+	s := Snapshot{Self: d.self, roster: d.mesh.Roster(), links: d.links.rows(), coords: map[string]*coordinate.Coordinate{}}
 	s.Nodes = []Node{{Member: d.mesh.Self(), Alive: true}}
 	for _, p := range d.mesh.Peers() {
 		s.Nodes = append(s.Nodes, Node{Member: p.Certificate.Member(), Alive: p.Connection != 0, Problem: p.Problem})
@@ -104,7 +111,8 @@ func (d *Discovery) Snapshot() Snapshot {
 		n := &s.Nodes[i]
 		name := n.Member.Name
 		held := d.adverts.get(name)
-		n.Offer = held.Offer
+		cert, _ := s.roster.Certificate(name)
+		n.Offer, n.KeyHolder = held.Offer, held.KeyHolder && held.author.Key() == cert.Key()
 		n.Stale = held.Seq == 0 || name != d.self && gossip[name].seq > held.Seq
 		if n.Alive {
 			n.Condition = d.links.condition(name)

@@ -1,12 +1,10 @@
 package discovery
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/edged/edged/internal/mesh"
@@ -15,7 +13,7 @@ import (
 	"github.com/edged/edged/internal/wire"
 )
 
-// A sync leaves both ends with the newer of each certificate and advert:
+// A sync leaves both ends with the newer of each advert:
 //
 //	caller: what I hold
 //	server: what I hold, and the records that you lack
@@ -29,10 +27,9 @@ const (
 	maxSyncs = 3
 )
 
-// stamp says which certificate and advert of one node are held.
+// stamp says which advert of one node is held.
 type stamp struct {
 	Name    string
-	Serial  uint64
 	Version version
 }
 
@@ -51,17 +48,11 @@ type holding struct {
 
 type holdings []holding
 
-func (d *Discovery) holdings() holdings {
-	certs := []pki.Certificate{d.mesh.Certificate()}
-	for _, p := range d.mesh.Peers() {
-		certs = append(certs, p.Certificate)
-	}
-	slices.SortFunc(certs, func(a, b pki.Certificate) int { return cmp.Compare(a.Name(), b.Name()) })
-	all := make(holdings, len(certs))
-	for i, cert := range certs {
-		a := d.adverts.get(cert.Name())
-		a.signed.Certificate = cert.Bytes()
-		all[i] = holding{stamp{cert.Name(), cert.Serial(), a.version()}, a.signed}
+func (d *Discovery) holdings() (all holdings) {
+	for _, cert := range d.mesh.Roster().Certificates() {
+		if a := d.adverts.get(cert.Name()); a.signed.Body != nil {
+			all = append(all, holding{stamp{cert.Name(), a.version()}, a.signed})
+		}
 	}
 	return all
 }
@@ -78,7 +69,7 @@ func (hs holdings) stamps() []stamp {
 func (hs holdings) digest() digest {
 	var b []byte
 	for _, h := range hs {
-		b = binary.AppendUvarint(append(append(b, h.Name...), 0), h.Serial)
+		b = binary.AppendUvarint(append(append(b, h.Name...), 0), h.Version.Epoch)
 		b = append(b, h.Version.Digest[:]...)
 	}
 	return digestOf(b)
@@ -91,7 +82,7 @@ func (hs holdings) missingFrom(theirs []stamp) []state.Advert {
 	}
 	var records []state.Advert
 	for _, h := range hs {
-		if h.Serial > have[h.Name].Serial || h.Version.after(have[h.Name].Version) {
+		if h.Version.after(have[h.Name].Version) {
 			records = append(records, h.record)
 		}
 	}

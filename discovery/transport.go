@@ -81,7 +81,7 @@ func (t *transport) Shutdown() error {
 func (t *transport) WriteToAddress(packet []byte, to memberlist.Address) (time.Time, error) {
 	if to.Name == t.self {
 		t.deliver(slices.Clone(packet))
-	} else if _, ok := t.mesh.Member(to.Name); ok {
+	} else if t.mesh.IsNode(to.Name) {
 		select {
 		case t.queue(to.Name) <- slices.Clone(packet):
 		default:
@@ -144,7 +144,7 @@ func (t *transport) servePackets(s *mesh.Stream) {
 	defer resetWith(t.ctx, s)()
 	for {
 		var packet []byte
-		if wire.ReadMax(s, &packet, maxPacket) != nil {
+		if !t.mesh.IsNode(s.Peer().Name) || wire.ReadMax(s, &packet, maxPacket) != nil {
 			_ = s.Reset() // Over TCP the sender would not notice a close.
 			return
 		}
@@ -171,6 +171,9 @@ func (t *transport) DialAddressTimeout(to memberlist.Address, timeout time.Durat
 }
 
 func (t *transport) serveStream(s *mesh.Stream) {
+	if !t.mesh.IsNode(s.Peer().Name) {
+		return
+	}
 	conn := t.newConn(s)
 	select {
 	case t.streams <- conn:

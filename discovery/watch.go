@@ -105,7 +105,7 @@ func (d *Discovery) watchLink(p *tended) {
 				d.remeasure(p, faster)
 			}
 		case <-w.slowed: // which shortens the wait
-		case <-d.ctx.Done():
+		case <-p.ctx.Done():
 			return
 		}
 	}

@@ -158,7 +158,9 @@ func (d *director) part(h *hand, err error) {
 		return
 	}
 	why := "stopped answering"
-	if said, ok := errors.AsType[resignation](err); ok {
+	if lost := d.distrusts(h.name); lost != "" {
+		why, d.quit[h.name] = lost, lost
+	} else if said, ok := errors.AsType[resignation](err); ok {
 		why, d.quit[h.name] = string(said), string(said)
 	} else if refused, ok := errors.AsType[*fault.Error](err); ok && refused.Kind != fault.Unreachable {
 		why = "could not be sent its work: " + refused.Cause
@@ -168,6 +170,18 @@ func (d *director) part(h *hand, err error) {
 	delete(d.bids, h.name)
 	d.credit(h.name, func(s *job.Share) { s.Left = why })
 	d.warn("%s %s", h.name, why)
+}
+
+// distrusts returns why a worker may no longer see the job, or "".
+func (d *director) distrusts(name string) string {
+	member, ok := d.mesh.Member(name)
+	if !ok {
+		return "was revoked"
+	}
+	if why := d.mark.Label.Shortfall(member); why != "" {
+		return "now " + why
+	}
+	return ""
 }
 
 // employ keeps a worker's stream, until either side ends it.

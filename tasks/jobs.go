@@ -61,6 +61,7 @@ func (s *Service) Run(ctx context.Context, req job.Request, tell func(job.Status
 			return err
 		}
 	}
+	clearance := s.mesh.Clearance()
 	r, err := s.newRun(record)
 	if err != nil {
 		return err
@@ -81,6 +82,7 @@ func (s *Service) Run(ctx context.Context, req job.Request, tell func(job.Status
 	go func() {
 		defer done()
 		defer s.unclaim(r)
+		defer context.AfterFunc(clearance, func() { r.stop(context.Cause(clearance)) })()
 		r.conduct(req.Resume, started)
 	}()
 	if err := <-started; err != nil {

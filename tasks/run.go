@@ -202,6 +202,8 @@ func (r *run) conclude(err error) {
 			s.State, s.Problem = job.Interrupted, fault.New(fault.Failed, "the job was interrupted").Fix("Go on with %s.", again)
 		case errors.Is(err, errStopping):
 			s.State, s.Problem = job.Interrupted, errStopping.Fix("Once it runs again, go on with %s.", again)
+		case err != nil && r.mesh.Ousted() != nil:
+			s.State, s.Problem = job.Failed, fault.From(r.mesh.Ousted())
 		case err != nil:
 			e := fault.From(err)
 			s.State, s.Problem = job.Failed, e.Fix("%s Then go on with %s.", e.Remedy, again)

@@ -13,7 +13,6 @@ package tasks
 
 import (
 	"context"
-	"errors"
 	"os"
 	"sync"
 
@@ -66,7 +65,8 @@ func Start(m *mesh.Mesh, cluster *discovery.Discovery, door *exchange.Door, dir 
 		auctions: map[string]*auction{}, sessions: map[string]*session{}, byTicket: map[string]*run{}, claimed: map[string]*run{},
 	}
 	s.spool, s.slots.memory = spool.NewPool(s.scratch), moduleMemory()
-	err := errors.Join(os.RemoveAll(s.scratch), os.Mkdir(s.scratch, 0o700))
+	runner.RemoveTemp(s.scratch)
+	err := os.Mkdir(s.scratch, 0o700)
 	if err == nil {
 		s.cache, err = runner.OpenModules(folder.Path("modules"))
 	}

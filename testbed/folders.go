@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -76,27 +75,12 @@ func (t Topology) writeConfig(node int, dir string, defaults map[string]any) err
 func (t Topology) enrol(dir func(node int) string) error {
 	var clusterKey pki.PrivateKey
 	rand.Read(clusterKey[:])
-	var ledger pki.Ledger
 	identities, peers := make([]pki.Identity, len(t.Nodes)), make([]state.Peer, len(t.Nodes))
 	for i, n := range t.Nodes {
 		id := &identities[i]
 		rand.Read(id.Key[:])
-		var grant pki.Grant
 		var err error
-		if i == 0 {
-			ledger = pki.NewLedger(n.member(), id.Key.Public())
-			grant = ledger.Grants[0]
-		} else {
-			var secret pki.Secret
-			rand.Read(secret[:])
-			if ledger, err = ledger.Invite(n.member(), secret, time.Now(), pki.DefaultTTL); err == nil {
-				ledger, grant, err = ledger.Redeem(secret, id.Key.Public(), time.Now())
-			}
-		}
-		if err == nil {
-			id.Certificate, err = grant.Certificate(clusterKey)
-		}
-		if err != nil {
+		if id.Certificate, err = pki.Issue(clusterKey, n.member(), id.Key.Public(), 1); err != nil {
 			return err
 		}
 		peers[i] = state.Peer{Certificate: id.Certificate.Bytes(), Addrs: []string{listenAddr(i)}}
@@ -110,7 +94,7 @@ func (t Topology) enrol(dir func(node int) string) error {
 		}
 		err = folder.SavePeers(slices.Concat(peers[:i], peers[i+1:]))
 		if i == 0 {
-			err = errors.Join(err, folder.SaveClusterKey(clusterKey), folder.SaveLedger(ledger))
+			err = errors.Join(err, folder.SaveClusterKey(clusterKey))
 		}
 		if err == nil {
 			err = folder.SaveIdentity(id)

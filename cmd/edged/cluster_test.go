@@ -88,10 +88,10 @@ func (n *node) configure(text string) {
 	n.write(config.FileName, loopback+text)
 }
 
-// command prepares a command on this node's folder.
+// command prepares a command on this node's folder. Its name may be two words.
 func (n *node) command(name string, args ...string) *process {
 	n.t.Helper()
-	return command(n.t, append([]string{name, "--dir", n.dir}, args...)...)
+	return command(n.t, slices.Concat(strings.Fields(name), []string{"--dir", n.dir}, args)...)
 }
 
 // run runs a command on this node's folder, to its end.

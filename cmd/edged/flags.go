@@ -68,6 +68,17 @@ func (d *dirFlag) client() (*api.Client, error) {
 	return api.NewClient(dir)
 }
 
+// withClient returns a command's RunE, which needs a client for the member's daemon.
+func (d *dirFlag) withClient(run func(*cobra.Command, *api.Client, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		client, err := d.client()
+		if err != nil {
+			return err
+		}
+		return run(cmd, client, args)
+	}
+}
+
 func defaultDir(service string) (string, error) {
 	if dir := os.Getenv("EDGED_DIR"); dir != "" {
 		return dir, nil
@@ -91,7 +102,7 @@ func addFormatFlag(cmd *cobra.Command) *render.Format {
 // addMemberFlags adds the flags that describe a new member.
 func addMemberFlags(cmd *cobra.Command) *privacy.Member {
 	m := new(privacy.Member)
-	cmd.Flags().StringVar(&m.Name, "name", "", "the node's `NAME`, unique in the cluster (required)")
+	cmd.Flags().StringVar(&m.Name, "name", "", "the member's `NAME`, unique in the cluster (required)")
 	cmd.Flags().IntVar((*int)(&m.Level), "level", 0, "the highest `LEVEL` of data that it may see, from 0 to 9 (default 0)")
 	cmd.Flags().StringArrayVar(&m.Tags, "tag", nil, "a `TAG` by which allow lists can name it; repeat for more")
 	cobra.CheckErr(cmd.MarkFlagRequired("name"))

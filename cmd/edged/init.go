@@ -10,8 +10,9 @@ func newInitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init --name NAME",
 		Short: "Make a cluster and its first node",
-		Long: `Make a cluster and its first node. This node holds the cluster key, so only
-it can invite others. Whoever can read its folder can admit anyone.`,
+		Long: `Make a cluster and its first node. This node holds the cluster key, so it can
+invite, change and revoke members. Whoever can read its folder can admit anyone.
+Back the key up with "edged key export".`,
 		Example: "  edged init --name hub --level 2 --tag clinic",
 		Args:    cobra.NoArgs,
 	}

@@ -16,27 +16,33 @@ import (
 func newInviteCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "invite --name NAME",
-		Short: "Print a token that admits one new node",
-		Long: `Print a single-use token, alone, on standard output. Run this on the first
-node while its daemon runs. The token carries this node's addresses, and makes
-whoever redeems it first the member described here, so keep it secret.`,
-		Example: "  edged invite --name lab --level 1 --tag clinic --ttl 30m",
-		Args:    cobra.NoArgs,
+		Short: "Print a token that admits one new node or user",
+		Long: `Print a single-use token, alone, on standard output. Run this on a node that
+holds the cluster key, while its daemon runs. The token carries this node's
+addresses, and makes whoever redeems it first the member described here, so keep
+it secret.`,
+		Example: `  edged invite --name lab --level 1 --tag clinic --ttl 30m
+  edged invite --name ana --level 2 --user
+  edged invite --name lab --level 1 --tag clinic --replace`,
+		Args: cobra.NoArgs,
 	}
 	dir, member := addDirFlag(cmd), addMemberFlags(cmd)
 	ttl := ttlFlag(pki.DefaultTTL)
 	cmd.Flags().Var(&ttl, "ttl", "how long the token can be redeemed, such as 30m, 12h or 7d")
+	user := cmd.Flags().Bool("user", false, "make a user, which has no tables and runs no daemon")
+	replace := cmd.Flags().Bool("replace", false, "give an existing name to a reflashed board; the old key is shut out when the token is redeemed")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		client, err := dir.client()
 		if err != nil {
 			return err
 		}
 		invitation, err := client.Invite(cmd.Context(), api.InviteRequest{
-			Name: member.Name, Level: member.Level, Tags: member.Tags, TTL: time.Duration(ttl),
+			Name: member.Name, Level: member.Level, Tags: member.Tags, TTL: time.Duration(ttl), User: *user, Replace: *replace,
 		})
 		if err != nil {
 			return err
 		}
+		warn(cmd.ErrOrStderr(), invitation.Warnings)
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), invitation.Token)
 		return err
 	}

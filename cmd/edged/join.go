@@ -3,14 +3,15 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/edged/edged/agent"
+	"github.com/edged/edged/internal/admission"
+	"github.com/edged/edged/internal/state"
 )
 
 func newJoinCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "join TOKEN",
 		Short: "Join a cluster with a token",
-		Long: `Redeem a token from "edged invite", store this node's identity and its first
+		Long: `Redeem a token from "edged invite", store the member's identity and its first
 peers, and exit. A join that is cut off can be run again with the same token.`,
 		Example: `  edged join "$(ssh hub edged invite --name lab)"`,
 		Args:    cobra.ExactArgs(1),
@@ -21,11 +22,15 @@ peers, and exit. A join that is cut off can be run again with the same token.`,
 		if err != nil {
 			return err
 		}
-		member, err := agent.Join(cmd.Context(), dir, args[0])
+		id, err := admission.Join(cmd.Context(), state.Folder(dir), args[0])
 		if err != nil {
 			return err
 		}
-		tell(cmd.ErrOrStderr(), "Joined as %s at level %d, in %s.\n%s", member.Name, member.Level, dir, dirFlag.startHint())
+		member, next := id.Certificate.Member(), dirFlag.startHint()
+		if id.Certificate.User() {
+			next = "It is a user, so it runs no daemon."
+		}
+		tell(cmd.ErrOrStderr(), "Joined as %s at level %d, in %s.\n%s", member.Name, member.Level, dir, next)
 		return nil
 	}
 	return cmd

@@ -70,6 +70,8 @@ Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
 		newRunCommand(),
 		newStatusCommand(),
 		newPeersCommand(),
+		newMemberCommand(),
+		newKeyCommand(),
 		newTablesCommand(),
 		newQueryCommand(),
 		newExplainCommand(),

@@ -25,7 +25,7 @@ func newStatusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Say whether this node's daemon is ready",
 		Long: `Describe this node, and exit 0, once its daemon is ready. Exit 4 while it is
-starting, or if none is running.`,
+starting, or if none is running, and 3 if the node was revoked or replaced.`,
 		Example: `  edged status
   until edged status >/dev/null 2>&1; do sleep 1; done`,
 		Args: cobra.NoArgs,

@@ -1,5 +1,6 @@
-// Package admission makes members: [Init] the first, and an [Inviter] and [Join]
-// together all the others. It applies pki's rules to a state folder and a mesh.
+// Package admission makes members: [Init] the first, and an [Authority] and [Join]
+// together all the others. The Authority also changes and revokes them. It
+// applies pki's rules to a state folder and a mesh.
 package admission
 
 import (
@@ -16,8 +17,7 @@ func Init(folder state.Folder, first privacy.Member) (pki.Identity, error) {
 	var clusterKey, key pki.PrivateKey
 	rand.Read(clusterKey[:])
 	rand.Read(key[:])
-	ledger := pki.NewLedger(first, key.Public())
-	cert, err := ledger.Grants[0].Certificate(clusterKey)
+	cert, err := pki.Issue(clusterKey, first, key.Public(), 1)
 	if err != nil {
 		return pki.Identity{}, err
 	}
@@ -27,9 +27,6 @@ func Init(folder state.Folder, first privacy.Member) (pki.Identity, error) {
 	}
 	defer unlock()
 	if err := folder.SaveClusterKey(clusterKey); err != nil {
-		return pki.Identity{}, err
-	}
-	if err := folder.SaveLedger(ledger); err != nil {
 		return pki.Identity{}, err
 	}
 	id := pki.Identity{Key: key, Certificate: cert}

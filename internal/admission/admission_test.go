@@ -26,20 +26,20 @@ var lab = privacy.Member{Name: "lab", Level: 2, Tags: []string{"clinic"}}
 
 func newFolder(t *testing.T) state.Folder { return state.Folder(t.TempDir()) }
 
-func run(t *testing.T, folder state.Folder) *Inviter {
+func run(t *testing.T, folder state.Folder) *Authority {
 	t.Helper()
 	id, err := folder.Identity()
 	if err != nil {
 		t.Fatal(err)
 	}
-	v, err := NewInviter(folder, meshtest.Start(t, mesh.Config{Identity: id}), nil)
+	v, err := NewAuthority(folder, meshtest.Start(t, mesh.Config{Identity: id, Folder: folder}), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return v
 }
 
-func found(t *testing.T) *Inviter {
+func found(t *testing.T) *Authority {
 	t.Helper()
 	folder := newFolder(t)
 	if _, err := Init(folder, privacy.Member{Name: "first"}); err != nil {
@@ -48,9 +48,9 @@ func found(t *testing.T) *Inviter {
 	return run(t, folder)
 }
 
-func invite(t *testing.T, v *Inviter, ttl time.Duration) string {
+func invite(t *testing.T, v *Authority, ttl time.Duration) string {
 	t.Helper()
-	token, err := v.Invite(lab, ttl)
+	token, err := v.Invite(pki.Terms{Member: lab}, ttl)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -101,9 +101,9 @@ func TestJoin(t *testing.T) {
 	second := run(t, folder)
 	meshtest.Connect(t, second.mesh, first.mesh)
 
-	_, err = second.Invite(privacy.Member{Name: "third"}, 0)
+	_, err = second.Invite(pki.Terms{Member: privacy.Member{Name: "third"}}, 0)
 	wantFault(t, err, fault.Invalid, "does not hold the cluster key")
-	_, err = first.Invite(lab, 0)
+	_, err = first.Invite(pki.Terms{Member: lab}, 0)
 	wantFault(t, err, fault.Invalid, "already has a member named lab")
 	_, err = Join(t.Context(), folder, token)
 	wantFault(t, err, fault.Invalid, "already holds a member")

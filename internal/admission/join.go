@@ -26,6 +26,7 @@ type joinRequest struct {
 type joinReply struct {
 	Refusal     *fault.Error
 	Certificate []byte
+	Roster      [][]byte
 	Peers       []state.Peer
 	Adverts     int
 }
@@ -86,6 +87,9 @@ func redeem(s *mesh.Stream, folder state.Folder, key pki.PrivateKey, token pki.T
 				return id, err
 			}
 		}
+	}
+	if err := folder.SaveRoster(reply.Roster); err != nil {
+		return id, err
 	}
 	return id, folder.SavePeers(reply.Peers)
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/state"
 )
 
 const (
@@ -46,6 +47,9 @@ func NewClient(dir string) (*Client, error) {
 	}}}, nil
 }
 
+// Dir returns the member's folder, as an absolute path.
+func (c *Client) Dir() string { return c.dir }
+
 // Status implements [Service].
 func (c *Client) Status(ctx context.Context) (Status, error) {
 	return call[Status](ctx, c, http.MethodGet, statusPath, nil)
@@ -58,11 +62,7 @@ func (c *Client) Peers(ctx context.Context) ([]Peer, error) {
 
 // Invite implements [Service].
 func (c *Client) Invite(ctx context.Context, req InviteRequest) (Invitation, error) {
-	body, err := json.Marshal(req)
-	if err != nil {
-		return Invitation{}, err
-	}
-	return call[Invitation](ctx, c, http.MethodPost, invitePath, body)
+	return send[Invitation](ctx, c, invitePath, req)
 }
 
 // Explain implements [Service]. An analysis takes as long as its query.
@@ -82,6 +82,15 @@ func (c *Client) Tables(ctx context.Context) ([]Table, error) {
 // Audit implements [Service].
 func (c *Client) Audit(ctx context.Context) (Audit, error) {
 	return call[Audit](ctx, c, http.MethodGet, auditPath, nil)
+}
+
+// send is [call] with a request.
+func send[Resp, Req any](ctx context.Context, c *Client, path string, req Req) (resp Resp, err error) {
+	body, err := json.Marshal(req)
+	if err != nil {
+		return resp, err
+	}
+	return call[Resp](ctx, c, http.MethodPost, path, body)
 }
 
 // call makes a request whose reply is prompt and is one JSON value.
@@ -136,13 +145,27 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
-		return fault.New(fault.Unreachable, "no daemon is running in %s", c.dir).
-			Fix("Start one with `edged run --dir %s`.", shellWord(c.dir))
+		return noDaemonError{c.noDaemon()}
 	case errors.Is(err, fs.ErrPermission):
 		return fault.New(fault.Failed, "this user may not open the control socket in %s", c.dir).
 			Fix("Run the command as the user who runs the daemon, or as root.")
 	}
 	return fault.New(fault.Failed, "lost the daemon in %s: %v", c.dir, err).Fix("See its log for why it stopped.")
+}
+
+// ErrNoDaemon is in the chain of the error for a folder in which none runs.
+var ErrNoDaemon = errors.New("no daemon")
+
+type noDaemonError struct{ fault *fault.Error }
+
+func (e noDaemonError) Error() string   { return e.fault.Error() }
+func (e noDaemonError) Unwrap() []error { return []error{e.fault, ErrNoDaemon} }
+
+func (c *Client) noDaemon() *fault.Error {
+	if id, err := state.Folder(c.dir).Identity(); err == nil && id.Certificate.User() {
+		return fault.New(fault.Invalid, "%s is a user, and this command needs a node's daemon", id.Certificate.Name()).Fix("Run it on a node.")
+	}
+	return fault.New(fault.Unreachable, "no daemon is running in %s", c.dir).Fix("Start one with `edged run --dir %s`.", shellWord(c.dir))
 }
 
 // shellWord quotes a path, if it must be, for a command that can be pasted.

@@ -63,8 +63,15 @@ func Listen(dir string, log *slog.Logger) (*Server, error) {
 	return s, nil
 }
 
-// Ready hands all further requests to service.
-func (s *Server) Ready(service Service) { s.setRoutes(routes(service)) }
+// Ready hands all further requests to service. If that is also a [Clearance], they
+// last only as long as the node's rights.
+func (s *Server) Ready(service Service) {
+	handler := routes(service)
+	if c, ok := service.(Clearance); ok {
+		handler = guard(c, handler)
+	}
+	s.setRoutes(handler)
+}
 
 // Close cancels the requests in progress and removes the socket. Once it
 // returns, no call to the service is running and none will start.

@@ -25,6 +25,7 @@ type Service interface {
 	// Audit lists what this node sent or refused, oldest first.
 	Audit(ctx context.Context) (Audit, error)
 	Jobs
+	Members
 }
 
 // The path of each method.
@@ -80,9 +81,13 @@ type InviteRequest struct {
 	Level privacy.Level `json:"level"`
 	Tags  []string      `json:"tags"`
 	TTL   time.Duration `json:"ttl_ns"`
+	User  bool          `json:"user"`
+	// Replace takes the name from the member that has it.
+	Replace bool `json:"replace"`
 }
 
 // Invitation holds a single-use token.
 type Invitation struct {
-	Token string `json:"token"`
+	Token    string   `json:"token"`
+	Warnings []string `json:"warnings,omitempty"`
 }

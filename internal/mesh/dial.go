@@ -85,6 +85,9 @@ func (m *Mesh) DialPeer(ctx context.Context, id peer.ID, addrs []string) error {
 func (m *Mesh) DialAddr(ctx context.Context, addr string) error {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
+	if err := m.Ousted(); err != nil {
+		return err
+	}
 	m.mu.Lock()
 	id := m.foundAt[addr]
 	m.mu.Unlock()
@@ -162,6 +165,9 @@ func (m *Mesh) dial(ctx context.Context, id peer.ID, addrs []string) (*session, 
 	}
 	if id == m.host.ID() {
 		return nil, pki.Certificate{}, errors.New("it is this node itself")
+	}
+	if err := m.Ousted(); err != nil {
+		return nil, pki.Certificate{}, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -249,6 +255,9 @@ func (e dialError) Error() string {
 }
 
 func unreachable(who string, err error) error {
+	if ousted, ok := errors.AsType[*fault.Error](err); ok && ousted.Kind == fault.Refused {
+		return ousted
+	}
 	return fault.New(fault.Unreachable, "%s is unreachable: %v", who, err).
 		Fix("Check that the same version of `edged run` is running there, and that its port is open for UDP or TCP.")
 }

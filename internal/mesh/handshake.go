@@ -134,7 +134,7 @@ func (m *Mesh) admitTunnel(t *tunnel, h hello, proved peer.ID) error {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	e, err := m.enterLocked(cert)
+	e, err := m.callerLocked(cert)
 	if err != nil {
 		return err
 	}
@@ -142,7 +142,8 @@ func (m *Mesh) admitTunnel(t *tunnel, h hello, proved peer.ID) error {
 	if len(m.tunnels) >= maxTunnels {
 		return errTooManyTunnels
 	}
-	t.name, t.peer, t.boot = cert.Name(), e.cert, h.Boot
+	t.name, t.boot = cert.Name(), h.Boot
+	t.peer.Store(new(e.cert))
 	m.tunnels = append(m.tunnels, t)
 	go m.keep(t)
 	return nil

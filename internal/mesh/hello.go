@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -25,6 +26,9 @@ type hello struct {
 	Certificate []byte
 	Boot        uint64
 	Addrs       []string
+	// News is the records that overtake either end's certificate. An answer that
+	// has them and no certificate is a refusal.
+	News [][]byte `msgpack:",omitempty"`
 }
 
 func (m *Mesh) hello() hello {
@@ -49,6 +53,10 @@ func (m *Mesh) sayHello(s *session) {
 		} else if err != nil {
 			return err
 		}
+		// Each record is signed, so it does not matter who answered.
+		if _ = m.Enter(theirs.News...); len(theirs.Certificate) == 0 {
+			return cmp.Or(m.Ousted(), ErrOusted)
+		}
 		_, err = m.admit(s, theirs)
 		return err
 	}()
@@ -63,19 +71,37 @@ func (m *Mesh) sayHello(s *session) {
 func (m *Mesh) answerHello(s *Stream) {
 	_ = s.SetDeadline(time.Now().Add(strangerTime))
 	var theirs hello
-	known, err := false, wire.ReadMax(s, &theirs, maxHello)
+	var shown pki.Certificate
+	err := wire.ReadMax(s, &theirs, maxHello)
 	if err == nil {
-		known, err = m.admit(s.session, theirs)
+		shown, err = m.admit(s.session, theirs)
 	}
-	if !known {
+	if shown.Name() == "" {
 		m.log.Debug("refused a stranger", "from", s.session.conn.RemoteMultiaddr(), "error", err)
 		_ = s.raw.ResetWithError(network.StreamGated)
 		return
 	}
 	// A member of another version is answered too, so that both ends can say what is wrong.
-	if wire.Write(s, m.hello()) != nil {
+	answer := m.hello()
+	if errors.Is(err, ErrOusted) {
+		answer = hello{}
+	}
+	if answer.News = m.news(shown); wire.Write(s, answer) != nil {
 		_ = s.session.conn.Close()
 	}
+}
+
+// news tells a caller what has become of the certificate that it showed, and of ours
+// if we are ousted.
+func (m *Mesh) news(shown pki.Certificate) (records [][]byte) {
+	now := m.trust.Load()
+	if current, _ := now.roster.Certificate(shown.Name()); !current.Equal(shown) {
+		records = now.roster.RecordsOf(shown.Name())
+	}
+	if now.ousted != nil {
+		records = append(records, now.roster.RecordsOf(now.own.Name())...)
+	}
+	return records
 }
 
 // verify returns a hello's certificate if it is the cluster's, and for the key
@@ -98,33 +124,46 @@ func (m *Mesh) checkVersion(h hello) error {
 	return nil
 }
 
-// admit judges a hello. It reports whether the sender proved to be a member, and
-// returns an error unless the connection is now admitted.
-func (m *Mesh) admit(s *session, h hello) (bool, error) {
+// admit judges a hello. It returns the certificate shown, if the sender proved to be
+// a member or to have been one, and an error unless the connection is now admitted.
+func (m *Mesh) admit(s *session, h hello) (pki.Certificate, error) {
 	cert, err := m.verify(h, s.conn.RemotePeer())
 	if err != nil {
-		return false, err
+		return pki.Certificate{}, err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if s.member != nil || m.sessions[s.conn] != s {
-		return false, errors.New("the connection is past admission")
+		return pki.Certificate{}, errors.New("the connection is past admission")
 	}
-	e, err := m.enterLocked(cert)
-	if err != nil {
-		return false, err
+	e, err := m.callerLocked(cert)
+	if errors.Is(err, ErrOusted) {
+		return cert, err
+	} else if err != nil {
+		return pki.Certificate{}, err
 	}
-	// An address that worked is kept until the member says that it has moved.
-	if s.conn.Stat().Direction == network.DirOutbound {
+	switch {
+	case e.cert.User(): // which is never dialled
+	case s.conn.Stat().Direction == network.DirOutbound:
+		// An address that worked is kept until the member says that it has moved.
 		e.addrs = cleanAddrs(HostPorts(s.conn.RemoteMultiaddr()), h.Addrs)
-	} else if !containsAll(e.addrs, h.Addrs) {
+	case !containsAll(e.addrs, h.Addrs):
 		e.addrs = cleanAddrs(h.Addrs)
 	}
 	if err := m.checkVersion(h); err != nil {
 		e.problem = err.Error()
 		m.notifyLocked()
-		return true, err
+		return cert, err
 	}
 	m.admitLocked(s, e, h.Boot)
-	return true, nil
+	return cert, nil
+}
+
+// callerLocked returns the member that showed a certificate, unless it or we are ousted.
+func (m *Mesh) callerLocked(cert pki.Certificate) (*member, error) {
+	e, err := m.enterLocked(cert)
+	if m.Ousted() != nil {
+		return nil, fmt.Errorf("this node was revoked or replaced, so %w", ErrOusted)
+	}
+	return e, err
 }

@@ -17,16 +17,14 @@ import (
 
 func TestOnlyACertificateOfTheClusterForTheConnectionsKeyAdmits(t *testing.T) {
 	cluster := meshtest.NewCluster()
-	formerAlice := cluster.Identity(t, alice)
 	a := meshtest.Start(t, mesh.Config{Identity: cluster.Identity(t, alice)})
 	borrowed := pki.Identity{
 		Key:         cluster.Identity(t, privacy.Member{Name: "mallory"}).Key,
 		Certificate: cluster.Identity(t, bob).Certificate,
 	}
 	for name, id := range map[string]pki.Identity{
-		"another cluster's":          meshtest.NewCluster().Identity(t, bob),
-		"another member's":           borrowed,
-		"the listener's name, older": formerAlice,
+		"another cluster's": meshtest.NewCluster().Identity(t, bob),
+		"another member's":  borrowed,
 	} {
 		t.Run(name, func(t *testing.T) {
 			other := meshtest.Start(t, mesh.Config{Identity: id})

@@ -12,7 +12,7 @@ import (
 )
 
 // Host returns the mesh as a libp2p host, for libraries that need one. Streams
-// that it opens or serves are with admitted members only. It runs no identify
+// that it opens or serves are with admitted nodes only. It runs no identify
 // service, so the caller must tell such a library when a member connects.
 func (m *Mesh) Host() host.Host { return m.host }
 
@@ -36,7 +36,7 @@ func (h *memberHost) Connect(ctx context.Context, to peer.AddrInfo) error {
 // NewStream never dials. Members run one version, so the first protocol will do.
 func (h *memberHost) NewStream(ctx context.Context, id peer.ID, protos ...protocol.ID) (network.Stream, error) {
 	s, cert := h.mesh.admitted(id)
-	if s == nil || len(protos) == 0 {
+	if s == nil || cert.User() || len(protos) == 0 {
 		return nil, network.ErrNoConn
 	}
 	stream, err := openStream(ctx, s, string(protos[0]))
@@ -54,7 +54,7 @@ func (h *memberHost) SetStreamHandler(proto protocol.ID, handler network.StreamH
 func (h *memberHost) SetStreamHandlerMatch(proto protocol.ID, match func(protocol.ID) bool, handler network.StreamHandler) {
 	h.Mux().AddHandlerWithFunc(proto, match, streamHandler(func(s *Stream) {
 		// libp2p's interface has no place for a stream without a connection.
-		if direct, ok := s.raw.(network.Stream); ok {
+		if direct, ok := s.raw.(network.Stream); ok && !s.peer.User() {
 			handler(hostStream{direct, s})
 		}
 	}))

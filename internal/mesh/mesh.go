@@ -5,6 +5,9 @@
 // only then does any other protocol answer. A stranger can only redeem an
 // invitation. Everything inbound passes through Mesh.gate.
 //
+// The roster says which certificates are in force. A member that is revoked or
+// replaced, or that loses a level or a tag, loses its connections at once.
+//
 // A member also carries tunnels between two others. The ends of a tunnel repeat
 // the handshake and the exchange of certificates inside it.
 //
@@ -15,6 +18,7 @@ package mesh
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"net"
@@ -28,6 +32,7 @@ import (
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/privacy"
 )
 
@@ -41,6 +46,9 @@ const DefaultListen = "0.0.0.0:7420"
 // Config describes a node's place on the network. Only Identity is required.
 type Config struct {
 	Identity pki.Identity
+	// Folder is where the roster, and any newer certificate of our own, are kept. The
+	// caller must hold its lock. Without one they last only as long as the mesh.
+	Folder state.Folder
 	// Listen is the host:port for both UDP and TCP. Port 0 picks one free for both.
 	Listen string
 	// Advertise is where others reach the node, if not where it listens.
@@ -66,6 +74,8 @@ type Mesh struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	relayed atomic.Int32 // tunnels that this node carries
+	trust   atomic.Pointer[trust]
+	keeper  keeper
 
 	mu       sync.Mutex
 	byName   map[string]*member // ourselves too
@@ -105,9 +115,14 @@ func New(cfg Config) (*Mesh, error) {
 		foundAt:  map[string]peer.ID{},
 		attempts: map[path]*attempt{},
 		changed:  make(chan struct{}),
+		keeper:   keeper{changed: make(chan struct{}, 1)},
 	}
+	m.trust.Store(newTrust(self.cert))
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	if m.host, err = newMemberHost(m); err == nil {
+		err = m.loadRoster()
+	}
+	if err == nil {
 		m.door.AddHandler(helloProtocol, streamHandler(m.answerHello))
 		m.Handle(relayProtocol, m.relay)
 		m.Handle(tunnelProtocol, m.answerTunnel)
@@ -119,6 +134,7 @@ func New(cfg Config) (*Mesh, error) {
 		m.Close()
 		return nil, err
 	}
+	go m.keepSaved()
 	return m, nil
 }
 
@@ -126,14 +142,14 @@ func New(cfg Config) (*Mesh, error) {
 // handlers to return.
 func (m *Mesh) Close() error {
 	m.cancel()
-	return m.stack.close()
+	return errors.Join(m.stack.close(), m.stopSaving())
 }
 
 // Self returns this member, as its certificate describes it.
-func (m *Mesh) Self() privacy.Member { return m.cfg.Identity.Certificate.Member() }
+func (m *Mesh) Self() privacy.Member { return m.Certificate().Member() }
 
-// Certificate returns this member's certificate.
-func (m *Mesh) Certificate() pki.Certificate { return m.cfg.Identity.Certificate }
+// Certificate returns this member's newest certificate.
+func (m *Mesh) Certificate() pki.Certificate { return m.trust.Load().own }
 
 // Sign signs msg as this member. The signature is good for no other purpose.
 func (m *Mesh) Sign(purpose string, msg []byte) []byte { return m.cfg.Identity.Sign(purpose, msg) }
@@ -141,6 +157,9 @@ func (m *Mesh) Sign(purpose string, msg []byte) []byte { return m.cfg.Identity.S
 // Verify returns the named member if sig is its signature of msg for the purpose.
 func (m *Mesh) Verify(name, purpose string, msg, sig []byte) (privacy.Member, error) {
 	cert, ok := m.certificate(name)
+	if m.Roster().Revoked(name) {
+		return privacy.Member{}, fault.New(fault.Refused, "%s was revoked", name).Fix("Ask as another member.")
+	}
 	if !ok {
 		return privacy.Member{}, fault.New(fault.Refused, "%s knows no member named %.80q", m.Self().Name, name).
 			Fix("If it has only just joined, try again in a moment.")
@@ -152,8 +171,8 @@ func (m *Mesh) Verify(name, purpose string, msg, sig []byte) (privacy.Member, er
 	return cert.Member(), nil
 }
 
-// Changed returns a channel that is closed when [Mesh.Peers] next changes. Take
-// it before looking, or a change may slip in between.
+// Changed returns a channel that is closed when [Mesh.Peers] or [Mesh.Roster] next
+// changes. Take it before looking, or a change may slip in between.
 func (m *Mesh) Changed() <-chan struct{} {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -237,21 +237,6 @@ func TestTheHeirToAnAddressIsNotItsOldOwner(t *testing.T) {
 	wantFault(t, a.Connect(t.Context(), "bob"), fault.Unreachable, "another node answers")
 }
 
-func TestANewerCertificateSupersedes(t *testing.T) {
-	cluster := meshtest.NewCluster()
-	a := meshtest.Start(t, mesh.Config{Identity: cluster.Identity(t, alice)})
-	old := meshtest.Start(t, mesh.Config{Identity: cluster.Identity(t, bob)})
-	meshtest.Connect(t, old, a)
-	if _, err := a.Learn(cluster.Identity(t, privacy.Member{Name: "bob", Level: 1}).Certificate.Bytes()); err != nil {
-		t.Fatal(err)
-	}
-	meshtest.Eventually(t, "the old key is cut off", func() bool { return old.Peers()[0].Connection == 0 })
-	wantFault(t, old.Connect(t.Context(), "alice"), fault.Unreachable, "did not accept")
-	if got, _ := a.Member("bob"); got.Level != 1 {
-		t.Errorf("bob is %v", got)
-	}
-}
-
 func TestSignatures(t *testing.T) {
 	meshes := meshtest.New(t, alice, bob)
 	msg := []byte("id")

@@ -2,10 +2,8 @@ package mesh
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
-	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/edged/edged/internal/pki"
@@ -21,7 +19,7 @@ type member struct {
 	sessions []*session // the admitted ones
 }
 
-// Peer is what this node knows of another member.
+// Peer is what this node knows of another node.
 type Peer struct {
 	Certificate pki.Certificate
 	Addrs       []string
@@ -31,13 +29,13 @@ type Peer struct {
 	Problem string
 }
 
-// Peers returns every other member whose certificate we hold, sorted by name.
+// Peers returns every other node whose certificate is in force, sorted by name. Users are not among them.
 func (m *Mesh) Peers() []Peer {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	peers := make([]Peer, 0, len(m.byName))
 	for _, e := range m.byName {
-		if e.id == m.host.ID() {
+		if e.id == m.host.ID() || e.cert.User() {
 			continue
 		}
 		p := Peer{Certificate: e.cert, Addrs: e.addrs, Problem: e.problem}
@@ -50,10 +48,17 @@ func (m *Mesh) Peers() []Peer {
 	return peers
 }
 
-// Member returns the named member, this one included, from a verified certificate.
+// Member returns the named node or user, this one included, from its newest
+// certificate. It reports false for one that is revoked.
 func (m *Mesh) Member(name string) (privacy.Member, bool) {
 	cert, ok := m.certificate(name)
 	return cert.Member(), ok
+}
+
+// IsNode reports whether the name is a node's, and not a user's or a revoked one.
+func (m *Mesh) IsNode(name string) bool {
+	cert, ok := m.certificate(name)
+	return ok && !cert.User()
 }
 
 // Connected reports whether there is an admitted connection to the named member.
@@ -85,12 +90,11 @@ func (m *Mesh) IDOf(name string) (peer.ID, bool) {
 }
 
 func (m *Mesh) certificate(name string) (pki.Certificate, bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if e := m.byName[name]; e != nil {
-		return e.cert, true
+	now := m.trust.Load()
+	if now.ousted != nil && name == now.own.Name() {
+		return pki.Certificate{}, false
 	}
-	return pki.Certificate{}, false
+	return now.roster.Certificate(name)
 }
 
 // Learn verifies a certificate from any source and enters it in the roster, with
@@ -106,46 +110,9 @@ func (m *Mesh) Learn(certificate []byte, addrs ...string) (pki.Certificate, erro
 	if err != nil {
 		return pki.Certificate{}, err
 	}
-	if !containsAll(e.addrs, addrs) {
+	if !e.cert.User() && !containsAll(e.addrs, addrs) {
 		e.addrs = cleanAddrs(addrs, e.addrs)
 		m.notifyLocked()
 	}
 	return e.cert, nil
-}
-
-// enterLocked keeps the roster at one key for a name and one name for a key. The
-// higher serial wins, except that nothing displaces our own certificate.
-func (m *Mesh) enterLocked(cert pki.Certificate) (*member, error) {
-	id, err := peerID(cert.Key())
-	if err != nil {
-		return nil, err
-	}
-	e, self := m.byName[cert.Name()], m.host.ID()
-	if other := m.byID[id]; other != nil && other != e {
-		return nil, fmt.Errorf("the key of %s belongs to %s", cert.Name(), other.cert.Name())
-	}
-	switch {
-	case e == nil && len(m.byName) >= pki.MaxMembers:
-		return nil, fmt.Errorf("%s is past the limit of %d members", cert.Name(), pki.MaxMembers)
-	case e == nil:
-		e = &member{}
-	case e.id == self || cert.Serial() <= e.cert.Serial():
-		if e.id != id {
-			return nil, fmt.Errorf("the name %s belongs to another key", cert.Name())
-		}
-		return e, nil
-	default:
-		// Open streams rest on the old certificate, so they end with it.
-		for _, s := range e.sessions {
-			s.member = nil
-			go s.close(network.ConnSupplanted)
-		}
-		e.sessions = nil
-		m.dropTunnelsLocked(func(t *tunnel) bool { return t.name == cert.Name() })
-		delete(m.byID, e.id)
-	}
-	e.cert, e.id = cert, id
-	m.byName[cert.Name()], m.byID[id] = e, e
-	m.notifyLocked()
-	return e, nil
 }

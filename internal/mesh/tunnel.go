@@ -40,8 +40,8 @@ type tunnel struct {
 	session *yamux.Session
 	streams network.MuxedConn   // the session, with libp2p's errors
 	control network.MuxedStream // carries the hellos, and then beats
-	peer    pki.Certificate
 	boot    uint64
+	peer    atomic.Pointer[pki.Certificate] // and again when the member is raised
 }
 
 func (m *Mesh) newTunnel(leg *Stream) *tunnel {
@@ -62,7 +62,7 @@ func (t *tunnel) usable() bool {
 
 func (t *tunnel) stream(raw network.MuxedStream) *Stream {
 	t.touch()
-	return &Stream{raw: tunnelStream{raw}, via: t.via, peer: t.peer}
+	return &Stream{raw: tunnelStream{raw}, via: t.via, peer: *t.peer.Load()}
 }
 
 func (t *tunnel) open(ctx context.Context, proto string) (*Stream, error) {

@@ -1,10 +1,12 @@
-// Package pki says who belongs to a cluster: certificates signed by the cluster
-// key, members' signatures, and the invitations that lead to a certificate.
+// Package pki says who belongs to a cluster: certificates and revocations signed by
+// the cluster key, the roster that merges them, members' signatures, and the
+// invitations that lead to a certificate.
 //
 // It does no I/O, and takes time and randomness as arguments.
 package pki
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -13,15 +15,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/edged/edged/internal/wire"
 	"github.com/edged/edged/privacy"
 )
 
-const (
-	certificateVersion = 1
-	certificatePurpose = "certificate"
-	maxCertificate     = 4 << 10
-)
+const certificatePurpose = "certificate"
 
 // ErrForeign is the error for a certificate that the cluster key did not sign.
 var ErrForeign = errors.New("the certificate is not of this cluster")
@@ -57,6 +54,7 @@ type Certificate struct {
 }
 
 type certificateBody struct {
+	Epoch  uint64
 	Serial uint64
 	Key    PublicKey
 	Name   string
@@ -71,7 +69,8 @@ type certificateBody struct {
 type Grant struct {
 	Member privacy.Member
 	Key    PublicKey
-	Serial uint64
+	// Epoch counts the keys that the name has had before, and Serial this key's certificates.
+	Epoch, Serial uint64
 	// Peak is the highest level that the name has had. The member's own counts too.
 	Peak privacy.Level
 	User bool
@@ -88,32 +87,21 @@ func (g Grant) Certificate(cluster PrivateKey) (Certificate, error) {
 	if err := CheckMember(m); err != nil {
 		return Certificate{}, err
 	}
-	body, err := wire.Marshal(certificateBody{
-		Serial: g.Serial, Key: g.Key, Name: m.Name, Level: m.Level, Peak: max(g.Peak, m.Level), User: g.User,
+	signed, err := seal(cluster, certificatePurpose, certificateBody{
+		Epoch: g.Epoch, Serial: g.Serial, Key: g.Key, Name: m.Name, Level: m.Level, Peak: max(g.Peak, m.Level), User: g.User,
 		Tags: slices.Compact(slices.Sorted(slices.Values(m.Tags))),
 	})
 	if err != nil {
 		return Certificate{}, err
 	}
-	body = append([]byte{certificateVersion}, body...)
-	sig := ed25519.Sign(cluster.Ed25519(), statement(cluster.Public(), certificatePurpose, body))
-	return Verify(cluster.Public(), append(body, sig...))
+	return Verify(cluster.Public(), signed)
 }
 
-// Verify returns the certificate in data, if the cluster key signed it. Nothing
-// is decoded before the signature is checked.
+// Verify returns the certificate in data, if the cluster key signed it.
 func Verify(cluster PublicKey, data []byte) (Certificate, error) {
-	end := len(data) - ed25519.SignatureSize
-	if end < 1 || len(data) > maxCertificate ||
-		!ed25519.Verify(cluster[:], statement(cluster, certificatePurpose, data[:end]), data[end:]) {
-		return Certificate{}, ErrForeign
-	}
-	if data[0] != certificateVersion {
-		return Certificate{}, fmt.Errorf("the certificate has version %d, and this edged reads version %d", data[0], certificateVersion)
-	}
 	c := Certificate{cluster: cluster, signed: slices.Clone(data)}
-	if err := wire.Unmarshal(data[1:end], &c.body); err != nil {
-		return Certificate{}, fmt.Errorf("certificate: %w", err)
+	if err := unseal(cluster, certificatePurpose, data, &c.body); err != nil {
+		return Certificate{}, err
 	}
 	if err := CheckMember(c.Member()); err != nil {
 		return Certificate{}, err
@@ -141,8 +129,24 @@ func (c Certificate) Key() PublicKey { return c.body.Key }
 // Cluster returns the key that signed the certificate.
 func (c Certificate) Cluster() PublicKey { return c.cluster }
 
-// Serial orders a cluster's certificates. Of two for one name, the higher holds.
+// Epoch counts the keys that the name has had before this one.
+func (c Certificate) Epoch() uint64 { return c.body.Epoch }
+
+// Serial numbers the certificates of one key.
 func (c Certificate) Serial() uint64 { return c.body.Serial }
+
+// Equal reports whether c and o are one certificate.
+func (c Certificate) Equal(o Certificate) bool { return bytes.Equal(c.signed, o.signed) }
+
+// Covers reports whether c gives the holder of o all that o does.
+func (c Certificate) Covers(o Certificate) bool {
+	lost := func(tag string) bool { return !slices.Contains(c.body.Tags, tag) }
+	return c.body.Key == o.body.Key && c.body.Level >= o.body.Level && !slices.ContainsFunc(o.body.Tags, lost)
+}
+
+func (c Certificate) grant() Grant {
+	return Grant{Member: c.Member(), Key: c.body.Key, Epoch: c.body.Epoch, Serial: c.body.Serial, Peak: c.body.Peak, User: c.body.User}
+}
 
 // Bytes returns the form that [Verify] reads. The caller must not change it.
 func (c Certificate) Bytes() []byte { return c.signed }

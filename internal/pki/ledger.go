@@ -1,9 +1,9 @@
 package pki
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/edged/edged/internal/fault"
@@ -22,101 +22,110 @@ const (
 
 const inviteAgain = "Run `edged invite` again for a new one."
 
-// Ledger is what the holder of the cluster key remembers. Its methods return a
-// changed copy, which the caller must store before it acts on the result.
+// Ledger is the invitations that one holder of the cluster key has made. Its
+// methods return a changed copy, which the caller must store before it acts on the result.
 type Ledger struct {
-	Grants      []Grant
 	Invitations []Invitation
+}
+
+// Terms says what the bearer of a token becomes.
+type Terms struct {
+	Member privacy.Member
+	User   bool
+	// Replace takes the name from the member that has it.
+	Replace bool
 }
 
 // Invitation records a token, but not its secret.
 type Invitation struct {
 	Hash    [sha256.Size]byte
-	Member  privacy.Member
+	Terms   Terms
 	Made    time.Time
 	Expires time.Time
-	Serial  uint64 // of the grant that it was redeemed for, or 0
+	// Replaces is the certificate that the name had, if any, and Certificate the
+	// one that the token was redeemed for.
+	Replaces, Certificate []byte
 }
 
-// NewLedger returns the ledger of a new cluster, with its first member's grant.
-func NewLedger(first privacy.Member, key PublicKey) Ledger {
-	return Ledger{Grants: []Grant{{Member: first, Key: key, Serial: 1}}}
+// Certificates returns those that the ledger's tokens were redeemed for.
+func (l Ledger) Certificates() (certs [][]byte) {
+	for _, v := range l.Invitations {
+		if v.Certificate != nil {
+			certs = append(certs, v.Certificate)
+		}
+	}
+	return certs
 }
 
-// Invite records an invitation for m. Several may be open for one name, as when
-// a token is lost; the first to be redeemed takes the name.
-func (l Ledger) Invite(m privacy.Member, secret Secret, now time.Time, ttl time.Duration) (Ledger, error) {
-	if err := CheckMember(m); err != nil {
+// Invite records an invitation. Several may be open for one name, as when a token
+// is lost; the first to be redeemed takes the name.
+func (l Ledger) Invite(roster Roster, t Terms, secret Secret, now time.Time, ttl time.Duration) (Ledger, error) {
+	if err := CheckMember(t.Member); err != nil {
 		return l, err
 	}
 	if ttl <= 0 || ttl > MaxTTL {
 		return l, fault.New(fault.Invalid, "a token cannot live for %s", ttl).Fix("Give --ttl a time above zero and up to %.0fh.", MaxTTL.Hours())
 	}
-	if err := l.checkRoom(m.Name); err != nil {
+	if _, err := roster.grant(t); err != nil {
 		return l, err
 	}
 	invitations := slices.Clone(l.Invitations)
 	if len(invitations) >= MaxInvitations {
-		i := slices.IndexFunc(invitations, func(v Invitation) bool { return v.Serial == 0 && !now.Before(v.Expires) })
+		i := slices.IndexFunc(invitations, func(v Invitation) bool { return !now.Before(v.Expires) })
 		if i < 0 {
 			return l, fault.New(fault.Failed, "there are %d invitations already", MaxInvitations).Fix("Wait for one to expire.")
 		}
 		invitations = slices.Delete(invitations, i, i+1)
 	}
-	m.Tags = slices.Clone(m.Tags)
-	invitations = append(invitations, Invitation{Hash: sha256.Sum256(secret[:]), Member: m, Made: now, Expires: now.Add(ttl)})
+	t.Member.Tags = slices.Clone(t.Member.Tags)
+	old, _ := roster.Certificate(t.Member.Name)
+	invitations = append(invitations, Invitation{Hash: sha256.Sum256(secret[:]), Terms: t, Made: now, Expires: now.Add(ttl), Replaces: old.Bytes()})
 	l.Invitations = invitations
 	return l, nil
 }
 
-// Redeem spends an invitation on key. The same key gets the same grant again at
-// any later time, so that a join that was cut off can be retried.
-func (l Ledger) Redeem(secret Secret, key PublicKey, now time.Time) (Ledger, Grant, error) {
+// Redeem spends an invitation on key. For as long as that key is a member's it gets
+// its certificate again, so that a join that was cut off can be retried.
+func (l Ledger) Redeem(cluster PrivateKey, roster Roster, secret Secret, key PublicKey, now time.Time) (Ledger, Certificate, error) {
 	hash := sha256.Sum256(secret[:])
 	i := slices.IndexFunc(l.Invitations, func(v Invitation) bool { return v.Hash == hash })
 	if i < 0 {
-		return l, Grant{}, fault.New(fault.Invalid, "the inviting node does not know this token").Fix(inviteAgain)
+		return l, Certificate{}, fault.New(fault.Invalid, "the inviting node does not know this token").Fix(inviteAgain)
 	}
 	v := l.Invitations[i]
-	held := slices.IndexFunc(l.Grants, func(g Grant) bool { return g.Key == key })
-	var err error
-	switch {
-	case held >= 0 && l.Grants[held].Serial == v.Serial:
-		return l, l.Grants[held], nil
-	case v.Serial != 0:
-		err = fault.New(fault.Invalid, "the token was already used").Fix("A token admits one member. " + inviteAgain)
-	case !now.Before(v.Expires):
-		err = fault.New(fault.Invalid, "the token expired at %s", v.Expires.UTC().Format(time.RFC3339)).Fix(inviteAgain)
-	case now.Before(v.Made.Add(-clockSlack)):
-		err = fault.New(fault.Invalid, "the inviting node's clock has gone back, so the token may have expired").Fix(inviteAgain)
-	case held >= 0:
-		err = fault.New(fault.Invalid, "this key already belongs to %s", l.Grants[held].Member.Name).Fix("Join from an empty folder.")
-	default:
-		err = l.checkRoom(v.Member.Name)
+	if held, ok := roster.Certificate(v.Terms.Member.Name); ok && v.Certificate != nil && held.Key() == key {
+		return l, held, nil
 	}
+	grant, err := v.grant(roster, key, now)
 	if err != nil {
-		return l, Grant{}, err
+		return l, Certificate{}, err
 	}
-	grant := Grant{Member: v.Member, Key: key, Serial: 1}
-	for _, g := range l.Grants {
-		grant.Serial = max(grant.Serial, g.Serial+1)
+	cert, err := grant.Certificate(cluster)
+	if err != nil {
+		return l, Certificate{}, err
 	}
-	l.Grants = append(slices.Clone(l.Grants), grant)
 	l.Invitations = slices.Clone(l.Invitations)
-	l.Invitations[i].Serial = grant.Serial
-	return l, grant, nil
+	l.Invitations[i].Certificate, l.Invitations[i].Replaces = cert.Bytes(), nil
+	return l, cert, nil
 }
 
-func (l Ledger) checkRoom(name string) error {
-	for _, g := range l.Grants {
-		// Names that differ only in case are too easily confused in an allow list.
-		if strings.EqualFold(g.Member.Name, name) {
-			return fault.New(fault.Invalid, "the cluster already has a member named %s", g.Member.Name).
-				Fix("Invite under another name. If that member's join was cut off, run it again with the same token and folder.")
-		}
+func (v Invitation) grant(roster Roster, key PublicKey, now time.Time) (Grant, error) {
+	holder, held := roster.holder(key)
+	old, taken := roster.Certificate(v.Terms.Member.Name)
+	switch {
+	case v.Certificate != nil:
+		return Grant{}, fault.New(fault.Invalid, "the token was already used").Fix("A token admits one member. " + inviteAgain)
+	case !now.Before(v.Expires):
+		return Grant{}, fault.New(fault.Invalid, "the token expired at %s", v.Expires.UTC().Format(time.RFC3339)).Fix(inviteAgain)
+	case now.Before(v.Made.Add(-clockSlack)):
+		return Grant{}, fault.New(fault.Invalid, "the inviting node's clock has gone back, so the token may have expired").Fix(inviteAgain)
+	case held:
+		return Grant{}, fault.New(fault.Invalid, "this key already belongs to %s", holder).Fix("Join from an empty folder.")
+	case v.Terms.Replace && taken && !bytes.Equal(old.Bytes(), v.Replaces):
+		// Or an old token could undo a lowering, or oust the board that came after it.
+		return Grant{}, fault.New(fault.Invalid, "%s has been changed or replaced since the token was made", old.Name()).Fix(inviteAgain)
 	}
-	if len(l.Grants) >= MaxMembers {
-		return fault.New(fault.Failed, "the cluster has %d members, which is the limit", MaxMembers).Fix("Start a second cluster.")
-	}
-	return nil
+	grant, err := roster.grant(v.Terms)
+	grant.Key = key
+	return grant, err
 }

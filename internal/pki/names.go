@@ -11,6 +11,12 @@ import (
 const (
 	MaxMembers = 256
 	MaxTags    = 16
+	// MaxNames counts the revoked too, since they are remembered for ever.
+	MaxNames = 1024
+	// maxHeldNames leaves room for key holders that reach the limit unaware of each other.
+	maxHeldNames = MaxNames + MaxMembers
+	// MaxRecords is the most that a roster holds.
+	MaxRecords = 2 * maxHeldNames
 )
 
 // word has no colon, so a name cannot pass for a "tag:" term, and no slash or

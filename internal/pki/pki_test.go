@@ -117,58 +117,8 @@ func TestEverySlipInATokenIsCaught(t *testing.T) {
 			}
 		}
 	}
-	_, err := ParseToken(sealToken([]byte{tokenVersion + 1}))
+	_, err := ParseToken(sealText(tokenPrefix, []byte{tokenVersion + 1}))
 	wantError(t, err, "newer edged")
-}
-
-func TestLedger(t *testing.T) {
-	l := NewLedger(privacy.Member{Name: "first"}, PublicKey{1})
-	_, err := l.Invite(privacy.Member{Name: "FIRST"}, Secret{}, noon, time.Hour)
-	wantError(t, err, "already has a member named first")
-	_, err = l.Invite(lab, Secret{}, noon, -time.Second)
-	wantError(t, err, "cannot live")
-	for i, m := range []privacy.Member{lab, lab, {Name: "other"}} {
-		if l, err = l.Invite(m, Secret{byte(i)}, noon, time.Hour); err != nil {
-			t.Fatal(err)
-		}
-	}
-	spent, grant, err := l.Redeem(Secret{0}, PublicKey{2}, noon)
-	if want := (Grant{Member: lab, Key: PublicKey{2}, Serial: 2}); err != nil || !reflect.DeepEqual(grant, want) {
-		t.Fatalf("got %+v, %v", grant, err)
-	}
-	if l.Invitations[0].Serial != 0 || len(l.Grants) != 1 {
-		t.Error("Redeem changed its receiver")
-	}
-	if _, again, err := spent.Redeem(Secret{0}, PublicKey{2}, noon.AddDate(1, 0, 0)); err != nil || !reflect.DeepEqual(again, grant) {
-		t.Errorf("a retry gave %+v, %v", again, err)
-	}
-	for _, c := range []struct {
-		secret, key byte
-		after       time.Duration
-		want        string
-	}{
-		{0, 3, 0, "already used"},
-		{0, 1, 0, "already used"},
-		{1, 3, 0, "already has a member named lab"},
-		{2, 2, 0, "already belongs to lab"},
-		{2, 3, time.Hour, "expired at 2026-01-01T13:00:00Z"},
-		{2, 3, -48 * time.Hour, "clock has gone back"},
-		{9, 3, 0, "does not know this token"},
-	} {
-		_, _, err := spent.Redeem(Secret{c.secret}, PublicKey{c.key}, noon.Add(c.after))
-		wantError(t, err, c.want)
-	}
-}
-
-func TestLedgerLimits(t *testing.T) {
-	l := Ledger{Invitations: slices.Repeat([]Invitation{{Expires: noon}}, MaxInvitations)}
-	_, err := l.Invite(lab, Secret{}, noon.Add(-time.Second), time.Hour)
-	wantError(t, err, "invitations already")
-	if l, err = l.Invite(lab, Secret{}, noon, time.Hour); err != nil || len(l.Invitations) != MaxInvitations {
-		t.Errorf("%d invitations, %v", len(l.Invitations), err)
-	}
-	_, err = Ledger{Grants: make([]Grant, MaxMembers)}.Invite(lab, Secret{}, noon, time.Hour)
-	wantError(t, err, "the limit")
 }
 
 func FuzzParseToken(f *testing.F) {
@@ -176,7 +126,7 @@ func FuzzParseToken(f *testing.F) {
 	f.Add(append(append([]byte{tokenVersion}, make([]byte, 80)...), 3, 'a', ':', '1'))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		// The second form has a good checksum, and so reaches the parser behind it.
-		for _, text := range []string{string(data), sealToken(slices.Clone(data))} {
+		for _, text := range []string{string(data), sealText(tokenPrefix, slices.Clone(data))} {
 			if got, err := ParseToken(text); err == nil && got.Encode() != strings.ToLower(strings.Join(strings.Fields(text), "")) {
 				t.Errorf("%q reads as %q", text, got.Encode())
 			}

@@ -1,11 +1,7 @@
 package pki
 
 import (
-	"encoding/base32"
-	"encoding/binary"
-	"hash/crc32"
 	"slices"
-	"strings"
 
 	"github.com/edged/edged/internal/fault"
 )
@@ -16,11 +12,7 @@ const MaxTokenAddrs = 8
 const (
 	tokenPrefix  = "edged-"
 	tokenVersion = 1
-	maxToken     = 4 << 10
 )
-
-// One case and no punctuation: a token survives a shell, a URL and being read aloud.
-var tokenEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
 
 // Secret is the random part of a token.
 type Secret [16]byte
@@ -42,28 +34,15 @@ func (t Token) Encode() string {
 			b = append(append(b, byte(len(addr))), addr...)
 		}
 	}
-	return sealToken(b)
+	return sealText(tokenPrefix, b)
 }
 
-func sealToken(b []byte) string {
-	return tokenPrefix + tokenEncoding.EncodeToString(binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b)))
-}
-
-// ParseToken reads a token. It forgives letter case, and the white space that a
-// wrapped line leaves in a pasted one.
+// ParseToken reads a token, in any letter case and with any white space.
 func ParseToken(text string) (Token, error) {
 	mistyped := fault.New(fault.Invalid, "the token is mistyped or cut short").
 		Fix("Copy all of what `edged invite` printed, from %q to the end.", tokenPrefix)
-	if len(text) > maxToken {
-		return Token{}, mistyped
-	}
-	text = strings.ToLower(strings.Join(strings.Fields(text), ""))
-	b, err := tokenEncoding.DecodeString(strings.TrimPrefix(text, tokenPrefix))
-	if err != nil || len(b) <= crc32.Size {
-		return Token{}, mistyped
-	}
-	// Comparing texts also catches a slip in the last letter's unused bits.
-	if b = b[:len(b)-crc32.Size]; sealToken(b) != text {
+	b, ok := openText(tokenPrefix, text)
+	if !ok {
 		return Token{}, mistyped
 	}
 	if b[0] > tokenVersion {

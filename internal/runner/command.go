@@ -34,7 +34,7 @@ func Command(ctx context.Context, c config.Command, dir, scratch string, call Ca
 	if err != nil {
 		return fmt.Errorf("making a scratch folder: %w", err)
 	}
-	defer removeTemp(tmp)
+	defer RemoveTemp(tmp)
 
 	cmd := &exec.Cmd{Path: path, Args: c.Run, Dir: dir}
 	if i := slices.Index(c.Run, config.ArgsMark); i > 0 {
@@ -88,7 +88,8 @@ func makeTemp(scratch string) (string, error) {
 	return os.MkdirTemp(scratch, "tmp")
 }
 
-func removeTemp(dir string) {
+// RemoveTemp removes a folder that commands have used, whatever modes they left in it.
+func RemoveTemp(dir string) {
 	if os.RemoveAll(dir) == nil {
 		return
 	}

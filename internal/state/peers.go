@@ -69,3 +69,15 @@ func (f Folder) SaveAdvert(name string, a Advert) error {
 	}
 	return store(f.Path(advertsDir, name), advertKind, a)
 }
+
+// RemoveAdvert forgets a node's advert, if there is one.
+func (f Folder) RemoveAdvert(name string) error {
+	if err := pki.CheckName(name); err != nil {
+		return err
+	}
+	path := f.Path(advertsDir, name)
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return cannotWrite(path, err)
+	}
+	return nil
+}

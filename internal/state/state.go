@@ -1,5 +1,5 @@
-// Package state keeps what a member must remember: its identity, its peers and
-// their adverts, and on the first node the cluster key and the invitations.
+// Package state keeps what a member must remember: its identity, the roster, its
+// peers and their adverts, and on a key holder the cluster key and the invitations.
 //
 // Every file is readable by its owner only, carries a version and a checksum,
 // and is replaced atomically and durably.
@@ -23,6 +23,7 @@ const (
 	clusterKeyFile = "cluster-key"
 	ledgerFile     = "ledger"
 	joinSeedFile   = "join-seed"
+	rosterFile     = "roster"
 	peersFile      = "peers"
 	advertKind     = "advert"
 	advertsDir     = "adverts"
@@ -58,7 +59,7 @@ func (f Folder) Lock() (unlock func(), err error) {
 	if info, err := dir.Stat(); err == nil && info.Mode().Perm() != 0o700 {
 		_ = dir.Chmod(0o700)
 	}
-	for _, pattern := range []string{tempPattern, advertsDir + "/" + tempPattern} {
+	for _, pattern := range []string{tempPattern, "*/" + tempPattern, "*/*/" + tempPattern} {
 		leftovers, _ := fs.Glob(os.DirFS(f.Path()), pattern)
 		for _, name := range leftovers {
 			_ = os.Remove(f.Path(name))
@@ -112,7 +113,7 @@ func (f Folder) SaveIdentity(id pki.Identity) error {
 
 // Clear removes what an init or a join that was cut off has left of a cluster.
 func (f Folder) Clear() error {
-	for _, name := range []string{clusterKeyFile, ledgerFile, peersFile, advertsDir} {
+	for _, name := range []string{clusterKeyFile, ledgerFile, rosterFile, peersFile, advertsDir} {
 		if err := os.RemoveAll(f.Path(name)); err != nil {
 			return cannotWrite(f.Path(name), err)
 		}
@@ -146,16 +147,28 @@ func (f Folder) SaveClusterKey(key pki.PrivateKey) error {
 	return store(f.Path(clusterKeyFile), clusterKeyFile, &key)
 }
 
-// Ledger loads the record of members and invitations. A missing one is an error,
-// since an empty one would give out names that are taken.
+// Ledger loads the invitations that were made here, which may be none.
 func (f Folder) Ledger() (pki.Ledger, error) {
 	var l pki.Ledger
-	found, err := load(f.Path(ledgerFile), ledgerFile, &l)
-	if err == nil && !found {
-		err = fault.New(fault.Failed, "%s is missing", f.Path(ledgerFile)).Fix("Restore it from a backup.")
-	}
+	_, err := load(f.Path(ledgerFile), ledgerFile, &l)
 	return l, err
 }
 
-// SaveLedger stores the record of members and invitations.
+// SaveLedger stores the invitations.
 func (f Folder) SaveLedger(l pki.Ledger) error { return store(f.Path(ledgerFile), ledgerFile, l) }
+
+// Roster loads the certificates and revocations, which the caller verifies. Damage
+// is never passed over, since that would let a revoked member in.
+func (f Folder) Roster() ([][]byte, error) {
+	var records [][]byte
+	_, err := load(f.Path(rosterFile), rosterFile, &records)
+	if errors.Is(err, ErrDamaged) {
+		err = fault.From(err).Fix("Remove it, and start the node where it can reach another, from which it will learn who is revoked.")
+	}
+	return records, err
+}
+
+// SaveRoster stores the certificates and revocations.
+func (f Folder) SaveRoster(records [][]byte) error {
+	return store(f.Path(rosterFile), rosterFile, records)
+}

@@ -16,10 +16,15 @@ import (
 // and connected to all the others. They are closed when the test ends.
 func New(t testing.TB, members ...privacy.Member) []*mesh.Mesh {
 	t.Helper()
-	cluster := NewCluster()
+	return NewCluster().Meshes(t, members...)
+}
+
+// Meshes is [New] in a cluster whose members can then be changed.
+func (c *Cluster) Meshes(t testing.TB, members ...privacy.Member) []*mesh.Mesh {
+	t.Helper()
 	var meshes []*mesh.Mesh
 	for _, member := range members {
-		m := Start(t, mesh.Config{Identity: cluster.Identity(t, member)})
+		m := Start(t, mesh.Config{Identity: c.Identity(t, member)})
 		for _, other := range meshes {
 			Connect(t, m, other)
 		}
@@ -30,8 +35,8 @@ func New(t testing.TB, members ...privacy.Member) []*mesh.Mesh {
 
 // Cluster issues identities under a cluster key of its own.
 type Cluster struct {
-	key    pki.PrivateKey
-	serial atomic.Uint64
+	key   pki.PrivateKey
+	epoch atomic.Uint64
 }
 
 // NewCluster returns a cluster with no members.
@@ -41,16 +46,53 @@ func NewCluster() *Cluster {
 	return c
 }
 
-// Identity returns a new key and a certificate for it.
+// Identity returns a new key and a node's certificate for it, which replaces any
+// earlier one of that name.
 func (c *Cluster) Identity(t testing.TB, member privacy.Member) pki.Identity {
+	t.Helper()
+	return c.identity(t, pki.Grant{Member: member})
+}
+
+// User is [Cluster.Identity] for a user.
+func (c *Cluster) User(t testing.TB, member privacy.Member) pki.Identity {
+	t.Helper()
+	return c.identity(t, pki.Grant{Member: member, User: true})
+}
+
+func (c *Cluster) identity(t testing.TB, grant pki.Grant) pki.Identity {
 	t.Helper()
 	var key pki.PrivateKey
 	rand.Read(key[:])
-	cert, err := pki.Issue(c.key, member, key.Public(), c.serial.Add(1))
+	grant.Key, grant.Epoch, grant.Serial = key.Public(), c.epoch.Add(1), 1
+	cert, err := grant.Certificate(c.key)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return pki.Identity{Key: key, Certificate: cert}
+}
+
+// Set gives a member that the first mesh knows another level and tags, and tells the meshes.
+func (c *Cluster) Set(t testing.TB, to privacy.Member, told ...*mesh.Mesh) {
+	t.Helper()
+	cert, err := told[0].Roster().Amend(c.key, to.Name, pki.Change{Level: &to.Level, Tags: &to.Tags})
+	tell(t, cert.Record(), err, told)
+}
+
+// Revoke expels a member that the first mesh knows, and tells the meshes.
+func (c *Cluster) Revoke(t testing.TB, name string, told ...*mesh.Mesh) {
+	t.Helper()
+	revocation, err := told[0].Roster().Revoke(c.key, name)
+	tell(t, revocation, err, told)
+}
+
+func tell(t testing.TB, record pki.Record, err error, told []*mesh.Mesh) {
+	t.Helper()
+	for i := 0; err == nil && i < len(told); i++ {
+		err = told[i].Enter(record.Bytes())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 // Start returns a mesh that is closed when the test ends. By default it listens

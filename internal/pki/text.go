@@ -1,0 +1,34 @@
+package pki
+
+import (
+	"encoding/base32"
+	"encoding/binary"
+	"hash/crc32"
+	"strings"
+)
+
+// MaxText is the most bytes in the text of a token or of an exported key.
+const MaxText = 4 << 10
+
+// One case and no punctuation: the text survives a shell, a URL and being read aloud.
+var textEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
+
+func sealText(prefix string, b []byte) string {
+	return prefix + textEncoding.EncodeToString(binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b)))
+}
+
+// openText returns one byte at least, if the checksum holds. It forgives letter
+// case, and the white space that a wrapped line leaves in a pasted text.
+func openText(prefix, text string) ([]byte, bool) {
+	if len(text) > MaxText {
+		return nil, false
+	}
+	text = strings.ToLower(strings.Join(strings.Fields(text), ""))
+	b, err := textEncoding.DecodeString(strings.TrimPrefix(text, prefix))
+	if err != nil || len(b) <= crc32.Size {
+		return nil, false
+	}
+	// Comparing texts also catches a slip in the last letter's unused bits.
+	b = b[:len(b)-crc32.Size]
+	return b, sealText(prefix, b) == text
+}
