@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/edged/edged/internal/host"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/privacy"
 )
 
 // senseInterval is how often the load and the temperature are read.
@@ -90,9 +92,26 @@ func (n *Node) prepareTables(ctx context.Context, cfg *config.Config) (apply fun
 		}
 		return n.offer, nil
 	}
-	configure, err := n.engine.Prepare(ctx, cfg, n.mesh.Self())
+	// To lower a node must not lower the tables that take its level.
+	owner := n.mesh.Self()
+	owner.Level = n.peak()
+	configure, err := n.engine.Prepare(ctx, cfg, owner)
+	if err != nil {
+		return nil, err
+	}
+	folder := state.Folder(n.dir)
+	earlier := folder.Checked()
+	checked, err := n.engine.CheckColumns(ctx, cfg, earlier)
 	return func() error {
 		configure()
+		if !slices.Equal(checked, earlier) {
+			if err := folder.SaveChecked(checked); err != nil {
+				n.log.Warn("cannot note which labels suit their files", "cause", err)
+			}
+		}
+		for _, warning := range n.strangers(cfg) {
+			n.log.Warn(warning)
+		}
 		// Before the files are read, so that no peer takes a new shard for none.
 		if err := n.offer(); err != nil {
 			return err
@@ -100,6 +119,15 @@ func (n *Node) prepareTables(ctx context.Context, cfg *config.Config) (apply fun
 		n.engine.Recheck(ctx)
 		return context.Cause(ctx)
 	}, err
+}
+
+// strangers returns a warning for each term of an allow list that matches no member.
+func (n *Node) strangers(cfg *config.Config) []string {
+	var members []privacy.Member
+	for _, c := range n.mesh.Roster().Certificates() {
+		members = append(members, c.Member())
+	}
+	return cfg.Strangers(members)
 }
 
 // offer publishes what the node has now.

@@ -20,6 +20,7 @@ func (s service) Status(context.Context) (api.Status, error) {
 		Name: self.Name, Level: self.Level, Tags: self.Tags,
 		Version: version.String(), Listen: s.node.address(),
 		ConfigProblem: settings.problem, NeedsRestart: settings.needsRestart, Jobs: s.node.tasks.Working(),
+		Warnings: s.node.strangers(settings.config),
 	}
 	if s.node.engine != nil {
 		status.Queries, status.TableProblems = s.node.queries.Running(), s.node.engine.Problems()

@@ -55,6 +55,8 @@ type Status struct {
 	ConfigProblem string `json:"config_problem,omitempty"`
 	// TableProblems says which of this node's tables are unavailable, and why.
 	TableProblems []string `json:"table_problems,omitempty"`
+	// Warnings tell of terms in allow lists that match no member.
+	Warnings []string `json:"warnings,omitempty"`
 	// Queries counts those in which this node is taking part.
 	Queries int `json:"queries"`
 	// Jobs counts those for which this node holds slots or files.

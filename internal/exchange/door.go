@@ -7,6 +7,7 @@
 package exchange
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -123,33 +124,31 @@ func (d *Door) Verify(t Ticket, from privacy.Member) (Pass, error) {
 	return Pass{ticket: t}, nil
 }
 
-// Permit returns a refusal, and records it, unless both the requester and to
-// satisfy the mark's label, by the certificates that they have now.
-func (d *Door) Permit(pass Pass, to string, mark Mark) error {
+// Permit returns a refusal, and records it, unless the requester and to satisfy the
+// mark's label by the certificates that they have now. So must to by the one that it
+// showed, since its name may have passed to another key.
+func (d *Door) Permit(pass Pass, to privacy.Member, mark Mark) error {
 	if mark = pass.current(mark); mark.Label.Public() && len(mark.Tables) == 0 {
 		return nil
 	}
-	for _, name := range []string{pass.ticket.Requester, to} {
-		why := "is no member"
-		if m, ok := d.member(name); ok {
-			why = mark.Label.Shortfall(m)
+	now := func(name string) string {
+		if m, ok := d.mesh.Member(name); ok {
+			return mark.Label.Shortfall(m)
 		}
-		if why != "" {
-			entry := newEntry(pass, to, mark)
-			entry.Reason = name + " " + why
-			_ = d.audit.record(entry) // the refusal stands whether or not it is on record
-			return fault.New(fault.Refused, "node %s refuses to send data from %s (%v) to %s, as %s",
-				d.mesh.Self().Name, strings.Join(mark.Tables, ", "), mark.Label, to, entry.Reason)
-		}
+		return "is no member"
 	}
-	return nil
-}
-
-func (d *Door) member(name string) (privacy.Member, bool) {
-	if self := d.mesh.Self(); self.Name == name {
-		return self, true
+	who, why := pass.ticket.Requester, now(pass.ticket.Requester)
+	if why == "" {
+		who, why = to.Name, cmp.Or(now(to.Name), mark.Label.Shortfall(to))
 	}
-	return d.mesh.Member(name)
+	if why == "" {
+		return nil
+	}
+	entry := newEntry(pass, to.Name, mark)
+	entry.Reason = who + " " + why
+	_ = d.audit.record(entry) // the refusal stands whether or not it is on record
+	return fault.New(fault.Refused, "node %s refuses to send data from %s (%v) to %s, as %s",
+		d.mesh.Self().Name, strings.Join(mark.Tables, ", "), mark.Label, to.Name, entry.Reason)
 }
 
 // Send writes a parcel and Size bytes of body, for as long as the stream's peer may
@@ -157,7 +156,7 @@ func (d *Door) member(name string) (privacy.Member, bool) {
 // network's. If the door's is also [ErrCut], the stream has been reset.
 func Send[T any](d *Door, pass Pass, s *mesh.Stream, p Parcel[T], body io.Reader) error {
 	p.Mark = pass.current(p.Mark)
-	if err := d.Permit(pass, s.Peer().Name, p.Mark); err != nil {
+	if err := d.Permit(pass, s.Peer(), p.Mark); err != nil {
 		return err
 	}
 	if !p.Mark.Label.Public() || p.Mark.Released {
@@ -170,7 +169,7 @@ func Send[T any](d *Door, pass Pass, s *mesh.Stream, p Parcel[T], body io.Reader
 	}
 	err := wire.Write(patient{s}, p)
 	if err == nil && p.Size > 0 {
-		_, err = io.CopyN(guarded{patient{s}, func() error { return d.Permit(pass, s.Peer().Name, p.Mark) }}, body, p.Size)
+		_, err = io.CopyN(guarded{patient{s}, func() error { return d.Permit(pass, s.Peer(), p.Mark) }}, body, p.Size)
 	}
 	return err
 }

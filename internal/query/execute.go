@@ -86,7 +86,7 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 		return o
 	}
 	local := &run{
-		Service: s, order: orderFor(s.name()), pass: pass, coordinator: s.name(), ctx: ctx,
+		Service: s, order: orderFor(s.name()), pass: pass, coordinator: s.mesh.Self(), ctx: ctx,
 		report: func(rep report, mark exchange.Mark) { x.take(s.name(), rep, mark) }, heard: x.hear,
 	}
 	if err := local.open(); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/privacy"
 )
 
 // run is this site's part in one query.
@@ -20,7 +21,7 @@ type run struct {
 	*Service
 	order
 	pass        exchange.Pass
-	coordinator string
+	coordinator privacy.Member
 	ctx         context.Context
 	began       time.Time
 	// report tells the coordinator something that derives from data with the mark.

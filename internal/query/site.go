@@ -20,7 +20,7 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 		return
 	}
 	defer done()
-	r := &run{Service: s, coordinator: stream.Peer().Name, heard: func(string) {}}
+	r := &run{Service: s, coordinator: stream.Peer(), heard: func(string) {}}
 	_ = stream.SetReadDeadline(time.Now().Add(orderTime)) // a dead stream fails the read itself
 	if err := wire.Read(stream, &r.order); err != nil {
 		return
