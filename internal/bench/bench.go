@@ -158,9 +158,9 @@ func (b *benchmark) topology(l layout) (t testbed.Topology) {
 			config = fmt.Sprintf("memory_limit = %q\n", b.MemoryLimit)
 		}
 		for _, shard := range l.shards[s] {
-			config += fmt.Sprintf("[tables.%s]\npath = %q\n", shard.Table, b.data.Path(shard))
+			config += fmt.Sprintf("[tables.%s]\npath = %q\nlevel = 0\n", shard.Table, b.data.Path(shard))
 		}
-		t.Nodes = append(t.Nodes, testbed.Node{Name: s.String(), Config: config})
+		t.Nodes = append(t.Nodes, testbed.Node{Name: s.String(), Level: siteLevel, Tags: []string{siteTag}, Config: config})
 	}
 	for _, k := range l.links {
 		t.Links = append(t.Links, testbed.Link{A: k.a.String(), B: k.b.String(), Shape: shape(k)})

@@ -77,6 +77,13 @@ func (t trial) measureEdged(ctx context.Context, run *report.Run) error {
 		}
 		run.Systems = append(run.Systems, system)
 	}
+	if t.Labels {
+		systems, err := t.measureLabels(ctx, client)
+		if err != nil {
+			return err
+		}
+		run.Systems = append(run.Systems, systems...)
+	}
 	if t.SlowLink != "" {
 		run.Slowdown, err = t.slowDown(ctx, t.askEdged(client, report.Edged))
 	}

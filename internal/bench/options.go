@@ -36,6 +36,8 @@ type Options struct {
 	MemoryLimit string
 	// SlowLink names a link, as 1-2, to drop to a tenth of its rate before edged runs the queries again.
 	SlowLink string
+	// Labels also measures edged with a label on every column, beside edged with none.
+	Labels bool
 	// Explain prints the analysis of each query's plan to Log.
 	Explain bool
 	// Binary is edged. If empty, it is built from the checkout.
@@ -86,8 +88,8 @@ func (o *Options) settle() (err error) {
 		return fault.New(fault.Invalid, "the memory limit %q is not a size", o.MemoryLimit).Fix("Give one such as 256MB.")
 	case o.SlowLink != "" && !linkExists:
 		return fault.New(fault.Invalid, "there is no link %q", o.SlowLink).Fix("Name two of the sites 1 to 5, as in 1-2.")
-	case (o.SlowLink != "" || o.Explain) && !slices.Contains(o.Systems, report.Edged):
-		return fault.New(fault.Invalid, "only edged can explain its plans or meet a slowed link").Fix("Add it to the systems.")
+	case (o.SlowLink != "" || o.Explain || o.Labels) && !slices.Contains(o.Systems, report.Edged):
+		return fault.New(fault.Invalid, "only edged can explain its plans, take labels or meet a slowed link").Fix("Add it to the systems.")
 	case len(o.Baselines) > 0 && slices.Contains(o.Systems, report.Postgres):
 		return fault.New(fault.Invalid, "%s is both to be measured and taken from a saved run", report.Postgres).Fix("Leave it out of the systems.")
 	}

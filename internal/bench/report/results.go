@@ -15,6 +15,12 @@ const (
 	Postgres = "postgres_fdw"
 )
 
+// Labelled is edged with labels that forbid nothing, and Unlabelled the same without, measured by turns.
+const (
+	Labelled   = "labelled"
+	Unlabelled = "unlabelled"
+)
+
 // Setup is what two runs must share for their figures to be comparable.
 type Setup struct {
 	Layout string  `json:"layout"`

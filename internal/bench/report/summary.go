@@ -64,6 +64,13 @@ func (r Run) targets() (list []target) {
 		peak := slices.Max(slices.Collect(maps.Values(edged.PeakRSS)))
 		list = append(list, target{fmt.Sprintf("each node peaks under %d MiB", targetRSS>>20), fmt.Sprintf("%d MiB", peak>>20), peak < targetRSS})
 	}
+	if labelled, ok := r.system(Labelled); ok {
+		unlabelled, _ := r.system(Unlabelled)
+		with, without := r.overall(labelled), r.overall(unlabelled)
+		list = append(list, target{"labels that forbid nothing add under 5%",
+			fmt.Sprintf("%+.1f%%, and %+.1f%% on a first run", 100*(with.MS/without.MS-1), 100*(with.FirstMS/without.FirstMS-1)),
+			with.Failure == "" && with.MS < 1.05*without.MS})
+	}
 	postgres, ok := r.system(Postgres)
 	theirs := r.overall(postgres)
 	if !ok || theirs.Failure != "" {

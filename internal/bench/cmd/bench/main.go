@@ -69,6 +69,7 @@ error. A wrong answer or a failed query gives exit code 1; a missed target does 
 	set.StringVar(&f.SlowLink, "slow-link", "", "afterwards drop a `LINK`, such as 4-5, to a tenth of its rate, and show each later query")
 	set.IntVar(&f.Runs, "runs", 3, "count the best of `N` runs after the warm-up")
 	set.DurationVar(&f.Timeout, "timeout", 0, "stop a query after this `TIME` (default 200s times the scale, and 20s at least)")
+	set.BoolVar(&f.Labels, "labels", false, "also measure edged with and without a label on every column")
 	set.BoolVar(&f.Explain, "explain", false, "print edged's explain --analyze of each query")
 	set.BoolVar(&f.keep, "keep", false, "keep edged's daemons up until Ctrl-C")
 	set.StringVar(&f.Binary, "edged", "", "the `BINARY` to measure (default: build the checkout)")
