@@ -63,7 +63,6 @@ type Discovery struct {
 	offerOnce  sync.Once
 	announce   signal
 	urgent     atomic.Bool   // our links have news that must not wait
-	rosterNews atomic.Bool   // the roster has changed since our last notice
 	probing    chan struct{} // a semaphore
 	rechecking chan struct{} // a semaphore
 	syncing    chan struct{} // a semaphore

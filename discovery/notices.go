@@ -72,7 +72,7 @@ func (n *notices) listen(ctx context.Context, poke func(name string)) {
 	}
 }
 
-// announceChanges tells the cluster when our advert, our links or the roster have changed.
+// announceChanges tells the cluster when our advert or our links have changed.
 // Every notice draws a poll from every member, so a larger cluster waits longer
 // between them. For news of links the wait grows with n², because those polls are
 // measurements too, and their jitter would feed a storm of notices.
@@ -81,15 +81,14 @@ func (d *Discovery) announceChanges() {
 	var linksDue time.Time
 	for wait := time.Duration(0); pause(d.ctx, wait, d.announce); {
 		urgent := d.urgent.Swap(false)
-		rosterNews := d.rosterNews.Swap(false)
 		nowSeq := d.adverts.get(d.self).Seq
 		_, nowLinks := d.links.row(d.self)
-		if nowSeq == seq && nowLinks == linksVersion && !rosterNews {
+		if nowSeq == seq && nowLinks == linksVersion {
 			wait = time.Hour
 			continue
 		}
 		// A pause may end early, so without a margin this would chase ever shorter waits.
-		if wait = time.Until(linksDue); nowSeq == seq && wait > time.Millisecond && !urgent && !rosterNews {
+		if wait = time.Until(linksDue); nowSeq == seq && wait > time.Millisecond && !urgent {
 			continue
 		}
 		seq, linksVersion = nowSeq, nowLinks

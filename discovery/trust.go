@@ -108,8 +108,8 @@ func (d *Discovery) deliverRoster(ctx context.Context, name string) bool {
 // has come to its folder since the start.
 func (d *Discovery) SetKeyHolder() error { return d.adverts.setKeyHolder() }
 
-// noteTrust logs how the roster has changed, and passes the news on. A new member
-// is announced only by a key holder, or each join would draw n² polls.
+// noteTrust logs how the roster has changed, and passes the news on by polling every
+// peer. A new member is passed on only by a key holder, or each join would draw n² polls.
 func (d *Discovery) noteTrust(before, now pki.Roster) {
 	if before.Digest() == now.Digest() {
 		return
@@ -133,8 +133,13 @@ func (d *Discovery) noteTrust(before, now pki.Roster) {
 		}
 		d.log.Info(what, "member", m.Name, "level", m.Level, "tags", strings.Join(m.Tags, ","))
 	}
-	if news {
-		d.rosterNews.Store(true)
-		d.announce.raise()
+	if !news {
+		return
+	}
+	// Not by a notice, which a gap in gossipsub's overlay would leave to the next routine poll.
+	for _, p := range d.mesh.Peers() {
+		if p.Connection != 0 {
+			d.poke(p.Certificate.Name())
+		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-func TestARevocationIsPulledWithNoPush(t *testing.T) {
+func TestARevocationSpreadsByItself(t *testing.T) {
 	t.Parallel()
 	a := found(t, "a").run()
 	b, c := a.invite("b").run(), a.invite("c").run()
@@ -81,7 +81,7 @@ func startOn(t testing.TB, m *mesh.Mesh) *Discovery {
 }
 
 // BenchmarkRevocationByGossip reports how long a revocation that one of 20 nodes
-// knows takes to hold on all, with notices and polls alone.
+// knows takes to hold on all, without Spread.
 func BenchmarkRevocationByGossip(b *testing.B) {
 	cluster, members := meshtest.NewCluster(), make([]privacy.Member, 20)
 	for i := range members {
@@ -92,9 +92,11 @@ func BenchmarkRevocationByGossip(b *testing.B) {
 	for _, m := range meshes {
 		nodes = append(nodes, startOn(b, m))
 	}
-	meshtest.Eventually(b, "gossip has formed", func() bool {
-		return !slices.ContainsFunc(nodes, func(d *Discovery) bool { return len(d.notices.topic.ListPeers()) < len(nodes)-1 })
-	})
+	for _, d := range nodes {
+		if err := d.Settle(b.Context()); err != nil {
+			b.Fatal(err)
+		}
+	}
 	var times []time.Duration
 	for b.Loop() {
 		name := fmt.Sprint("doomed", len(times))
