@@ -55,6 +55,8 @@ func newEntry(pass Pass, to string, mark Mark) Entry {
 type Audit struct {
 	dir   string
 	limit int64
+	// inTurn runs each use of the files.
+	inTurn func(use func() error) error
 
 	mu      sync.Mutex
 	file    *os.File
@@ -64,13 +66,19 @@ type Audit struct {
 }
 
 // NewAudit returns the log in a folder. It makes no file until it has an entry.
-func NewAudit(dir string) *Audit { return &Audit{dir: dir, limit: auditSize} }
+func NewAudit(dir string) *Audit {
+	return &Audit{dir: dir, limit: auditSize, inTurn: func(use func() error) error { return use() }}
+}
 
 func (a *Audit) record(e Entry) error {
 	line, err := json.Marshal(e)
 	if err != nil {
 		return err
 	}
+	return a.inTurn(func() error { return a.add(line) })
+}
+
+func (a *Audit) add(line []byte) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.closed {
@@ -146,14 +154,17 @@ func (a *Audit) Close() error {
 // Entries returns the log, oldest first, and the number of lines that were torn.
 func (a *Audit) Entries() (entries []Entry, torn int, err error) {
 	var text []byte
-	a.mu.Lock()
-	for _, name := range []string{olderName, auditName} {
-		data, readErr := os.ReadFile(filepath.Join(a.dir, name))
-		if !errors.Is(readErr, fs.ErrNotExist) {
-			text, err = append(append(text, data...), '\n'), errors.Join(err, readErr)
+	err = a.inTurn(func() (err error) {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		for _, name := range []string{olderName, auditName} {
+			data, readErr := os.ReadFile(filepath.Join(a.dir, name))
+			if !errors.Is(readErr, fs.ErrNotExist) {
+				text, err = append(append(text, data...), '\n'), errors.Join(err, readErr)
+			}
 		}
-	}
-	a.mu.Unlock()
+		return err
+	})
 	for line := range bytes.Lines(text) {
 		var e Entry
 		switch {

@@ -29,21 +29,20 @@ func (k *keeper) raise() {
 
 // loadRoster comes before the first connection, so that a restart lets no revoked member in.
 func (m *Mesh) loadRoster() error {
-	roster := pki.NewRoster(m.Certificate())
+	var records []pki.Record
+	own := pki.NewRoster(m.Certificate())
 	if m.cfg.Folder != "" {
 		saved, err := m.cfg.Folder.Roster()
 		if err != nil {
 			return err
 		}
-		records, err := roster.Verify(saved...)
-		if err != nil {
+		if records, err = own.Verify(saved...); err != nil {
 			return fault.New(fault.Failed, "the roster in %s is unusable: %v", m.cfg.Folder, err).Fix("Upgrade edged, or restore the folder from one backup.")
 		}
-		roster = roster.With(records...)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.enforceLocked(roster)
+	m.enforceLocked(own.With(records...))
 	return nil
 }
 
@@ -53,16 +52,34 @@ func (m *Mesh) Save() error {
 	k := &m.keeper
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	now := m.trust.Load()
-	if m.cfg.Folder == "" || k.closed || now.roster.Digest() == k.saved.Digest() {
+	if m.cfg.Folder == "" || k.closed || m.Roster().Digest() == k.saved.Digest() {
 		return nil
 	}
+	if !m.Certificate().User() {
+		return m.write()
+	}
+	// Another of the user's commands may have saved news that this one lacks.
+	return m.cfg.Folder.InTurn(func() error {
+		saved, err := m.cfg.Folder.Roster()
+		if err == nil {
+			err = m.Enter(saved...)
+		}
+		if err != nil {
+			return err
+		}
+		return m.write()
+	})
+}
+
+// write is called with keeper.mu held.
+func (m *Mesh) write() error {
+	now := m.trust.Load()
 	err := m.cfg.Folder.SaveRoster(now.roster.Records())
 	if err == nil {
 		err = m.cfg.Folder.SaveIdentity(pki.Identity{Key: m.cfg.Identity.Key, Certificate: now.own})
 	}
 	if err == nil {
-		k.saved = now.roster
+		m.keeper.saved = now.roster
 	}
 	return err
 }

@@ -47,9 +47,10 @@ const DefaultListen = "0.0.0.0:7420"
 type Config struct {
 	Identity pki.Identity
 	// Folder is where the roster, and any newer certificate of our own, are kept. The
-	// caller must hold its lock. Without one they last only as long as the mesh.
+	// caller must hold a node's lock. Without one they last only as long as the mesh.
 	Folder state.Folder
 	// Listen is the host:port for both UDP and TCP. Port 0 picks one free for both.
+	// A user listens nowhere.
 	Listen string
 	// Advertise is where others reach the node, if not where it listens.
 	Advertise []string
@@ -87,7 +88,7 @@ type Mesh struct {
 	attempts map[path]*attempt
 }
 
-// New starts listening. It dials nobody until asked to.
+// New starts listening, unless the member is a user. It dials nobody until asked to.
 func New(cfg Config) (*Mesh, error) {
 	cfg.Listen = cmp.Or(cfg.Listen, DefaultListen)
 	cfg.version = cmp.Or(cfg.version, Version)
@@ -123,11 +124,13 @@ func New(cfg Config) (*Mesh, error) {
 		err = m.loadRoster()
 	}
 	if err == nil {
+		st.swarm.SetStreamHandler(m.serve)
+		st.swarm.Notify(&network.NotifyBundle{ConnectedF: m.connected, DisconnectedF: m.disconnected})
+	}
+	if err == nil && !self.cert.User() {
 		m.door.AddHandler(helloProtocol, streamHandler(m.answerHello))
 		m.Handle(relayProtocol, m.relay)
 		m.Handle(tunnelProtocol, m.answerTunnel)
-		st.swarm.SetStreamHandler(m.serve)
-		st.swarm.Notify(&network.NotifyBundle{ConnectedF: m.connected, DisconnectedF: m.disconnected})
 		err = st.listen(listen)
 	}
 	if err != nil {

@@ -119,15 +119,21 @@ func (m *Mesh) disconnected(_ network.Network, conn network.Conn) {
 
 // admitLocked makes s the member's newest connection. A member dials only when it
 // has none, so those from an earlier run or from long before are dead, and would
-// swallow streams until they timed out.
+// swallow streams until they timed out. A user's other runs may well be alive.
 func (m *Mesh) admitLocked(s *session, e *member, boot uint64) {
 	e.sessions = slices.DeleteFunc(e.sessions, func(old *session) bool {
-		dead := old.boot != boot || s.opened.Sub(old.opened) > crossingTime
+		dead := s.opened.Sub(old.opened) > crossingTime
+		if old.boot != boot {
+			dead = !e.cert.User()
+		}
 		if dead {
 			go old.close(network.ConnSupplanted)
 		}
 		return dead
 	})
+	if e.cert.User() {
+		m.limitUserLocked(e)
+	}
 	m.dropEarlierRunsLocked(e.cert.Name(), boot)
 	e.sessions, e.problem = append(e.sessions, s), ""
 	s.member, s.boot = e, boot

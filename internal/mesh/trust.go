@@ -116,15 +116,19 @@ func (m *Mesh) adoptLocked(roster pki.Roster) {
 	old := m.trust.Load()
 	next, name := *old, old.own.Name()
 	var loss error
+	toReturn := "Stop it; to come back, it must join"
+	if old.own.User() {
+		toReturn = "To come back, ask for an invitation, and join"
+	}
 	switch cert, ok := roster.Certificate(name); {
 	case old.ousted != nil:
 	case !ok:
 		loss = fault.New(fault.Refused, "%s was revoked, and is no longer a member of the cluster", name).
-			Fix("Stop it; to come back, it must join from an empty folder under another name.")
+			Fix("%s from an empty folder under another name.", toReturn)
 		next.ousted = loss
 	case cert.Key() != old.own.Key():
 		loss = fault.New(fault.Refused, "%s was replaced by a member with another key, and this one is shut out of the cluster", name).
-			Fix("Stop it; to come back, it must join from an empty folder with a new token.")
+			Fix("%s from an empty folder with a new token.", toReturn)
 		next.ousted = loss
 	case !cert.Covers(old.own):
 		loss = fault.New(fault.Refused, "%s lost a level or a tag while this was running", name).

@@ -39,7 +39,7 @@ func (f Folder) Path(parts ...string) string {
 }
 
 // Lock makes the folder if need be, and claims it until unlock is called or the
-// process ends. Whoever writes to the folder must hold it.
+// process ends. Whoever writes to a node's folder must hold it.
 func (f Folder) Lock() (unlock func(), err error) {
 	if err := makeDir(f.Path()); err != nil {
 		return nil, cannotWrite(f.Path(), err)
@@ -55,21 +55,26 @@ func (f Folder) Lock() (unlock func(), err error) {
 		}
 		return nil, cannotWrite(f.Path(), err)
 	}
-	// Best effort, so that a node still starts on a disk that has gone read-only.
-	if info, err := dir.Stat(); err == nil && info.Mode().Perm() != 0o700 {
-		_ = dir.Chmod(0o700)
-	}
-	for _, pattern := range []string{tempPattern, "*/" + tempPattern, "*/*/" + tempPattern} {
-		leftovers, _ := fs.Glob(os.DirFS(f.Path()), pattern)
-		for _, name := range leftovers {
-			_ = os.Remove(f.Path(name))
-		}
-	}
+	f.tidy(tempPattern, "*/"+tempPattern, "*/*/"+tempPattern)
 	return func() {
 		// A child between fork and exec shares the descriptor, so closing is not enough.
 		_ = syscall.Flock(int(dir.Fd()), syscall.LOCK_UN)
 		dir.Close()
 	}, nil
+}
+
+// tidy closes the state to other users, and removes half-written files. It is best
+// effort, so that a node still starts on a disk that has gone read-only.
+func (f Folder) tidy(patterns ...string) {
+	if info, err := os.Stat(f.Path()); err == nil && info.Mode().Perm() != 0o700 {
+		_ = os.Chmod(f.Path(), 0o700)
+	}
+	for _, pattern := range patterns {
+		leftovers, _ := fs.Glob(os.DirFS(f.Path()), pattern)
+		for _, name := range leftovers {
+			_ = os.Remove(f.Path(name))
+		}
+	}
 }
 
 type identityRecord struct {

@@ -1,0 +1,67 @@
+package state
+
+import (
+	"errors"
+	"os"
+	"sync"
+	"testing"
+)
+
+func sharedFolder(t *testing.T) Folder {
+	f := Folder(t.TempDir())
+	must(t, os.Mkdir(f.Path(), 0o755))
+	return f
+}
+
+func TestAClaimHasOneHolder(t *testing.T) {
+	f := sharedFolder(t)
+	release, err := f.Claim("a")
+	must(t, err)
+	if _, err := f.Claim("a"); !errors.Is(err, ErrClaimed) || !f.Claimed("a") || f.Claimed("b") {
+		t.Errorf("a second claim gave %v", err)
+	}
+	other, err := f.Claim("b")
+	must(t, err)
+	if other(); !f.Claimed("a") {
+		t.Error("to release one claim released another")
+	}
+	if release(); f.Claimed("a") {
+		t.Error("it is still claimed")
+	}
+}
+
+func TestChangesInTurnLoseNothing(t *testing.T) {
+	f := sharedFolder(t)
+	var all sync.WaitGroup
+	for range 8 {
+		all.Go(func() {
+			err := f.InTurn(func() error {
+				peers, err := f.Peers()
+				return errors.Join(err, f.SavePeers(append(peers, somePeers...)))
+			})
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	all.Wait()
+	if peers, err := f.Peers(); err != nil || len(peers) != 8 {
+		t.Errorf("got %d peers, %v", len(peers), err)
+	}
+}
+
+func TestTidyingSparesWhatIsBeingWritten(t *testing.T) {
+	f := sharedFolder(t)
+	left := f.Path(".tmp-1")
+	must(t, os.WriteFile(left, nil, 0o600), f.InTurn(func() error {
+		f.Tidy()
+		_, err := os.Stat(left)
+		return err
+	}))
+	f.Tidy()
+	info, err := os.Stat(f.Path())
+	must(t, err)
+	if _, err := os.Stat(left); err == nil || info.Mode().Perm() != 0o700 {
+		t.Errorf("the leftover gives %v, and the folder has mode %v", err, info.Mode())
+	}
+}
