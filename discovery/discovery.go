@@ -8,6 +8,8 @@
 // rosters or adverts when the poll shows a difference. That alone converges. Gossipsub
 // notices and Serf's tags only make it poll sooner, and Serf notices the peers
 // that die without a word.
+//
+// A user, which runs no daemon, makes a [Visit] in place of all that.
 package discovery
 
 import (
@@ -61,6 +63,7 @@ type Discovery struct {
 
 	offered    chan struct{} // closed by the first SetOffer
 	offerOnce  sync.Once
+	ready      atomic.Bool // Settle has returned
 	announce   signal
 	urgent     atomic.Bool   // our links have news that must not wait
 	probing    chan struct{} // a semaphore
@@ -99,7 +102,7 @@ func Start(cfg Config) (*Discovery, error) {
 	}
 	d.links = newLinks(d.self, d.announce.raise)
 	roster := d.mesh.Roster() // Before the adverts, so that no revocation falls between the two.
-	if err := d.loadPeers(); err != nil {
+	if err := loadPeers(d.mesh, d.folder, d.log); err != nil {
 		return nil, err
 	}
 	if err := d.adverts.load(); err != nil {
@@ -119,6 +122,7 @@ func Start(cfg Config) (*Discovery, error) {
 	d.mesh.Handle(syncProtocol, d.serveSync)
 	d.mesh.Handle(probeProtocol, d.serveProbe)
 	d.mesh.Handle(alarmProtocol, d.serveAlarm)
+	d.mesh.Handle(briefProtocol, d.serveBrief)
 	d.configure(cfg.Peers, cfg.Rates)
 	d.workers.Go(func() { d.watchRoster(roster) })
 	d.workers.Go(d.keepPeersSaved)
@@ -139,7 +143,7 @@ func Start(cfg Config) (*Discovery, error) {
 func (d *Discovery) Close() error { return d.close() }
 
 func (d *Discovery) stop() error {
-	for _, proto := range []string{pollProtocol, rosterProtocol, syncProtocol, probeProtocol, alarmProtocol} {
+	for _, proto := range []string{pollProtocol, rosterProtocol, syncProtocol, probeProtocol, alarmProtocol, briefProtocol} {
 		d.mesh.Unhandle(proto)
 	}
 	d.cancel()
@@ -150,7 +154,7 @@ func (d *Discovery) stop() error {
 	d.workers.Wait()
 	d.rechecking <- struct{}{}
 	d.adverts.close()
-	return errors.Join(err, d.savePeers())
+	return errors.Join(err, savePeers(d.mesh, d.folder))
 }
 
 // Reload replaces Config.Peers and Config.Rates, or fails and changes nothing.

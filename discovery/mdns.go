@@ -1,13 +1,19 @@
 package discovery
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
 	"net/netip"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/p2p/discovery/mdns"
+	"github.com/libp2p/zeroconf/v2"
+	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/edged/edged/internal/mesh"
 )
@@ -21,14 +27,17 @@ const (
 	maxMDNSDials = 8
 )
 
+// serviceName has a hash, because the cluster's key is nobody else's business.
+func serviceName(m *mesh.Mesh) string {
+	cluster := m.Certificate().Cluster()
+	hash := digestOf(cluster[:])
+	return fmt.Sprintf("_edged-%x._udp", hash[:4])
+}
+
 // browse runs mDNS, and restarts it when the machine's addresses change, since a
 // service that starts before its interface never recovers.
 func (d *Discovery) browse() {
-	// A hash, because the cluster's key is nobody else's business.
-	cluster := d.mesh.Certificate().Cluster()
-	hash := digestOf(cluster[:])
-	name := fmt.Sprintf("_edged-%x._udp", hash[:4])
-	finder := finder{d, make(chan struct{}, maxMDNSDials)}
+	name, finder := serviceName(d.mesh), newFinder(d.ctx, d.mesh, d.log)
 
 	var service mdns.Service
 	stop := func() {
@@ -68,9 +77,60 @@ func (d *Discovery) lanAddrs() []string {
 	})
 }
 
+// listenForNodes asks by mDNS until ctx ends. libp2p's service would also announce
+// the asker, so this reads that service's records itself.
+func listenForNodes(ctx context.Context, m *mesh.Mesh, log *slog.Logger) {
+	var all sync.WaitGroup
+	defer all.Wait()
+	finder := newFinder(ctx, m, log)
+	// One for each, since a machine may lack either.
+	for _, family := range []zeroconf.IPType{zeroconf.IPv4, zeroconf.IPv6} {
+		entries, ended := make(chan *zeroconf.ServiceEntry), make(chan struct{})
+		all.Go(func() {
+			defer close(ended)
+			if err := zeroconf.Browse(ctx, serviceName(m), "local", entries, zeroconf.SelectIPTraffic(family)); err != nil {
+				log.Debug("cannot ask by mDNS", "error", err)
+			}
+		})
+		all.Go(func() {
+			for {
+				select {
+				case entry, open := <-entries:
+					if !open {
+						return
+					}
+					for _, found := range announced(entry.Text) {
+						all.Go(func() { finder.HandlePeerFound(found) })
+					}
+				case <-ended:
+					return
+				}
+			}
+		})
+	}
+}
+
+// announced returns the peers in a service's TXT records.
+func announced(records []string) []peer.AddrInfo {
+	var addrs []ma.Multiaddr
+	for _, record := range records {
+		if addr, err := ma.NewMultiaddr(strings.TrimPrefix(record, "dnsaddr=")); err == nil {
+			addrs = append(addrs, addr)
+		}
+	}
+	peers, _ := peer.AddrInfosFromP2pAddrs(addrs...) // one with no key spoils only its own answer
+	return peers
+}
+
 type finder struct {
-	d     *Discovery
+	ctx   context.Context
+	mesh  *mesh.Mesh
+	log   *slog.Logger
 	slots chan struct{}
+}
+
+func newFinder(ctx context.Context, m *mesh.Mesh, log *slog.Logger) finder {
+	return finder{ctx, m, log, make(chan struct{}, maxMDNSDials)}
 }
 
 // HandlePeerFound dials only within our own subnets, since anyone can answer mDNS.
@@ -82,8 +142,8 @@ func (f finder) HandlePeerFound(found peer.AddrInfo) {
 		return
 	}
 	if addrs := onLink(mesh.HostPorts(found.Addrs...), mesh.Subnets()); len(addrs) > 0 {
-		if err := f.d.mesh.DialPeer(f.d.ctx, found.ID, addrs); err != nil {
-			f.d.log.Debug("cannot reach a node found by mDNS", "error", err)
+		if err := f.mesh.DialPeer(f.ctx, found.ID, addrs); err != nil {
+			f.log.Debug("cannot reach a node found by mDNS", "error", err)
 		}
 	}
 }

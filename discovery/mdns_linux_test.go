@@ -85,6 +85,7 @@ func mdnsLeft(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	user := cluster.User(t, privacy.Member{Name: "ana"})
 	ip(t, "link set lo up", "link add left type veth peer name right")
 	left := startBrowsing(t, "left", dirs["left"])
 
@@ -104,6 +105,17 @@ func mdnsLeft(t *testing.T) {
 	left.awaitOffer("right", "right")
 	meshtest.Eventually(t, "right advertises its new address", func() bool {
 		return slices.Equal(left.adverts.get("right").Addrs, []string{"192.0.2.2:7420"})
+	})
+
+	// A user that knows no address, and no node's name either.
+	visit, err := StartVisit(Config{Mesh: meshtest.Start(t, mesh.Config{Identity: user}), Dir: t.TempDir(), MDNS: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer visit.Close()
+	meshtest.Eventually(t, "the user finds right", func() bool {
+		n, _ := visit.Snapshot().Node("right")
+		return n.Alive
 	})
 	tell.Close()
 	if err := right.Wait(); err != nil {

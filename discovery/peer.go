@@ -160,8 +160,8 @@ func (d *Discovery) visit(p *tended) error {
 		}
 		return err
 	}
-	if reply.Roster != d.rosterDigest() {
-		if err := d.exchangeRosters(p.ctx, p.name); err != nil && !errors.Is(err, errUnsaved) {
+	if reply.Roster != rosterDigest(d.mesh) {
+		if err := exchangeRosters(p.ctx, d.mesh, d.log, p.name); err != nil && !errors.Is(err, errUnsaved) {
 			return err
 		}
 	}

@@ -64,7 +64,7 @@ func (d *Discovery) servePoll(s *mesh.Stream) {
 	if wire.ReadMax(s, &request, maxPollFrame) != nil {
 		return
 	}
-	reply := pollReply{Roster: d.rosterDigest(), Holdings: d.holdings().digest()}
+	reply := pollReply{Roster: rosterDigest(d.mesh), Holdings: d.holdings().digest()}
 	if reply.Links, reply.LinksVersion = d.links.row(d.self); reply.LinksVersion == request.LinksVersion {
 		reply.Links = nil
 	} else { // Read after the version, so it is never the older.
@@ -73,7 +73,7 @@ func (d *Discovery) servePoll(s *mesh.Stream) {
 	_ = wire.Write(s, reply)
 }
 
-func (d *Discovery) rosterDigest() digest {
-	sum := d.mesh.Roster().Digest()
+func rosterDigest(m *mesh.Mesh) digest {
+	sum := m.Roster().Digest()
 	return digest(sum[:len(digest{})])
 }

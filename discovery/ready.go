@@ -12,7 +12,8 @@ const (
 
 // Settle returns once this node agrees on all adverts with every member that it
 // can reach, or has tried to for three seconds. Those members then hold the offer
-// that was last set before the call. It fails only if ctx ends.
+// that was last set before the call. It fails only if ctx ends. Until it has
+// returned once, users are told that the node is starting.
 //
 // It waits for agreement, not just for a sync with each peer. Of two nodes that
 // start at once and meet a third, the later then hears of the earlier, and goes
@@ -22,6 +23,9 @@ func (d *Discovery) Settle(ctx context.Context) error {
 	defer cancel()
 	for bounded.Err() == nil && !d.settled() {
 		pause(bounded, readyStep, nil)
+	}
+	if ctx.Err() == nil {
+		d.ready.Store(true)
 	}
 	return ctx.Err()
 }

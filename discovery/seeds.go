@@ -3,6 +3,7 @@ package discovery
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -83,32 +84,32 @@ func (d *Discovery) seedsTried() (bool, int) {
 }
 
 // loadPeers passes over a damaged list, since adverts carry addresses too.
-func (d *Discovery) loadPeers() error {
-	peers, err := d.folder.Peers()
+func loadPeers(m *mesh.Mesh, folder state.Folder, log *slog.Logger) error {
+	peers, err := folder.Peers()
 	if errors.Is(err, state.ErrDamaged) {
-		d.log.Warn("ignoring the saved peers", "error", fault.From(err).Cause)
+		log.Warn("ignoring the saved peers", "error", fault.From(err).Cause)
 		return nil
 	}
 	for _, p := range peers {
-		if _, err := d.mesh.Learn(p.Certificate, p.Addrs...); err != nil && !errors.Is(err, mesh.ErrOusted) {
-			d.log.Warn("ignoring a saved peer", "error", fault.From(err).Cause)
+		if _, err := m.Learn(p.Certificate, p.Addrs...); err != nil && !errors.Is(err, mesh.ErrOusted) {
+			log.Warn("ignoring a saved peer", "error", fault.From(err).Cause)
 		}
 	}
 	return err
 }
 
-func (d *Discovery) savePeers() error {
+func savePeers(m *mesh.Mesh, folder state.Folder) error {
 	var peers []state.Peer
-	for _, p := range d.mesh.Peers() {
+	for _, p := range m.Peers() {
 		peers = append(peers, state.Peer{Certificate: p.Certificate.Bytes(), Addrs: p.Addrs})
 	}
-	return d.folder.SavePeers(peers)
+	return folder.SavePeers(peers)
 }
 
 func (d *Discovery) keepPeersSaved() {
 	for failing := false; ; {
 		changed := d.mesh.Changed()
-		err := d.savePeers()
+		err := savePeers(d.mesh, d.folder)
 		if err != nil && !failing {
 			d.log.Warn("cannot save the peers", "error", fault.From(err).Cause)
 		}

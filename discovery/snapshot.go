@@ -56,7 +56,7 @@ type Link struct {
 // change it, since snapshots share memory.
 type Snapshot struct {
 	Self  string
-	Nodes []Node // sorted by name, Self among them; no users, and none that is revoked
+	Nodes []Node // sorted by name, Self among them if it is a node; no users, and none that is revoked
 
 	roster pki.Roster
 	links  map[string]linkRow

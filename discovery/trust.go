@@ -3,6 +3,7 @@ package discovery
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -30,18 +31,18 @@ type rosterMessage struct {
 
 var errUnsaved = errors.New("it cannot save its roster")
 
-func (d *Discovery) exchangeRosters(ctx context.Context, name string) error {
-	s, err := d.mesh.Open(ctx, name, rosterProtocol)
+func exchangeRosters(ctx context.Context, m *mesh.Mesh, log *slog.Logger, name string) error {
+	s, err := m.Open(ctx, name, rosterProtocol)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
 	defer resetWith(ctx, s)()
 	_ = s.SetDeadline(time.Now().Add(frameTimeout))
-	if err := wire.Write(s, rosterMessage{Records: d.mesh.Roster().Records()}); err != nil {
+	if err := wire.Write(s, rosterMessage{Records: m.Roster().Records()}); err != nil {
 		return err
 	}
-	theirs, err := d.receiveRoster(s)
+	theirs, err := receiveRoster(m, log, s)
 	if err == nil && theirs.Unsaved {
 		return errUnsaved
 	}
@@ -51,17 +52,17 @@ func (d *Discovery) exchangeRosters(ctx context.Context, name string) error {
 func (d *Discovery) serveRoster(s *mesh.Stream) {
 	defer resetWith(d.ctx, s)()
 	_ = s.SetDeadline(time.Now().Add(frameTimeout))
-	if theirs, err := d.receiveRoster(s); err == nil {
+	if theirs, err := receiveRoster(d.mesh, d.log, s); err == nil {
 		_ = wire.Write(s, rosterMessage{Unsaved: d.mesh.Save() != nil, Records: d.mesh.Roster().RecordsBeyond(theirs.Records)})
 	}
 }
 
-func (d *Discovery) receiveRoster(s *mesh.Stream) (theirs rosterMessage, err error) {
+func receiveRoster(m *mesh.Mesh, log *slog.Logger, s *mesh.Stream) (theirs rosterMessage, err error) {
 	if err := wire.Read(s, &theirs); err != nil {
 		return theirs, err
 	}
-	if err := d.mesh.Enter(theirs.Records[:min(len(theirs.Records), pki.MaxRecords)]...); err != nil {
-		d.log.Debug("refused a certificate or a revocation", "from", s.Peer().Name, "error", err)
+	if err := m.Enter(theirs.Records[:min(len(theirs.Records), pki.MaxRecords)]...); err != nil {
+		log.Debug("refused a certificate or a revocation", "from", s.Peer().Name, "error", err)
 	}
 	return theirs, nil
 }
@@ -97,7 +98,7 @@ func (d *Discovery) Spread(ctx context.Context, change func() error) (unreached 
 
 func (d *Discovery) deliverRoster(ctx context.Context, name string) bool {
 	for d.mesh.IsNode(name) {
-		if err := d.exchangeRosters(ctx, name); err == nil || errors.Is(err, errUnsaved) || !pause(ctx, minRetry, nil) {
+		if err := exchangeRosters(ctx, d.mesh, d.log, name); err == nil || errors.Is(err, errUnsaved) || !pause(ctx, minRetry, nil) {
 			return err == nil
 		}
 	}
