@@ -103,7 +103,7 @@ func (n *Node) start(ctx context.Context, joinToken string) error {
 	}
 	if identity.Certificate.User() {
 		return fault.New(fault.Invalid, "%s is a user, and a user runs no daemon", identity.Certificate.Name()).
-			Fix("To make a node, invite it without --user, and join from another folder.")
+			Fix("Run `edged query` or `edged task run` with no daemon, or invite a node without --user and join from another folder.")
 	}
 	unlock, err := folder.Lock()
 	if err != nil {

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,19 +91,7 @@ func (n *Node) pointToKey(err error) error {
 	return admission.ErrNoKey.Fix("Run the command on %s, or restore the key here with `edged key import`.", strings.Join(holders, " or "))
 }
 
-func (n *Node) members() (members []api.Member) {
-	roster, snapshot := n.mesh.Roster(), n.discovery.Snapshot()
-	for _, cert := range roster.Certificates() {
-		m := cert.Member()
-		node, _ := snapshot.Node(m.Name)
-		members = append(members, api.Member{Name: m.Name, User: cert.User(), Level: m.Level, Tags: m.Tags, KeyHolder: node.KeyHolder})
-	}
-	for _, v := range roster.Revocations() {
-		members = append(members, api.Member{Name: v.Name(), User: v.User(), Revoked: true})
-	}
-	slices.SortFunc(members, func(a, b api.Member) int { return cmp.Compare(a.Name, b.Name) })
-	return members
-}
+func (n *Node) members() []api.Member { return api.MembersOf(n.mesh.Roster(), n.discovery.Snapshot()) }
 
 // member returns the zero Member for an unknown name.
 func (n *Node) member(name string) api.Member {

@@ -25,26 +25,12 @@ func (s service) Status(context.Context) (api.Status, error) {
 	if s.node.engine != nil {
 		status.Queries, status.TableProblems = s.node.queries.Running(), s.node.engine.Problems()
 	}
-	for _, n := range s.node.discovery.Snapshot().Nodes {
-		if n.Alive {
-			status.Alive++
-		} else {
-			status.Down++
-		}
-	}
+	status.Alive, status.Down = api.Census(s.node.discovery.Snapshot())
 	return status, nil
 }
 
 func (s service) Peers(context.Context) ([]api.Peer, error) {
-	snapshot := s.node.discovery.Snapshot()
-	peers := make([]api.Peer, len(snapshot.Nodes))
-	for i, n := range snapshot.Nodes {
-		peers[i] = api.Peer{
-			Name: n.Member.Name, Level: n.Member.Level, Tags: n.Member.Tags,
-			Alive: n.Alive, Problem: n.Problem, RTT: snapshot.Link(snapshot.Self, n.Member.Name).RTT,
-		}
-	}
-	return peers, nil
+	return api.PeersOf(s.node.discovery.Snapshot()), nil
 }
 
 var _ api.Clearance = service{}

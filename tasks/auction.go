@@ -45,6 +45,23 @@ type auction struct {
 // verdicts has, for each stage, one for every node.
 type verdicts [][]selection.Verdict
 
+// firstCall is a job's first call for bids. A user is still meeting the nodes, so it
+// waits for them all, or if hurried for as many as the job needs.
+func (r *run) firstCall(ctx context.Context, unitBytes float64, hurried bool) (verdicts, map[string]bid) {
+	if r.visit != nil && hurried {
+		briefly, cancel := context.WithTimeout(ctx, startWait)
+		defer cancel()
+		r.visit.AwaitAll(briefly)
+		if v, bids := r.callForBids(ctx, r.stages, r.mark.Label, unitBytes, nil, true); v.unmet() < 0 {
+			return v, bids
+		}
+	}
+	if r.visit != nil {
+		r.visit.AwaitAll(ctx)
+	}
+	return r.callForBids(ctx, r.stages, r.mark.Label, unitBytes, nil, hurried)
+}
+
 // callForBids returns the verdicts once every node that is alive has answered, or
 // bidTimeout has passed. If hurried, it may return sooner. Nodes in known are not asked.
 func (s *Service) callForBids(ctx context.Context, stages []job.Stage, label privacy.Label, unitBytes float64, known map[string]bid, hurried bool) (verdicts, map[string]bid) {
@@ -70,8 +87,8 @@ func (s *Service) callForBids(ctx context.Context, stages []job.Stage, label pri
 	defer cancel()
 
 	snap, byGossip := s.cluster.Snapshot(), false
-	if message, err := wire.Marshal(a.call); err == nil && known == nil {
-		byGossip = s.cluster.Call(ctx, message) == nil
+	if message, err := wire.Marshal(a.call); err == nil && known == nil && s.gossip != nil {
+		byGossip = s.gossip.Call(ctx, message) == nil
 	}
 	for _, n := range snap.Nodes {
 		if name := n.Member.Name; n.Alive && name != s.name() {
@@ -82,7 +99,7 @@ func (s *Service) callForBids(ctx context.Context, stages []job.Stage, label pri
 			asking.Go(func() { a.ask(ctx, name, wait) })
 		}
 	}
-	if _, ok := known[s.name()]; !ok {
+	if _, ok := known[s.name()]; !ok && s.visit == nil {
 		a.record(s.name(), s.bid(a.call, s.mesh.Self()))
 	}
 	return a.await(ctx, snap, hurried)
@@ -191,7 +208,7 @@ func (a *auction) judge(snap discovery.Snapshot, bids map[string]bid) (v verdict
 
 // unmet returns the first stage for which no node is chosen, or -1.
 func (v verdicts) unmet() int {
-	return slices.IndexFunc(v, func(stage []selection.Verdict) bool { return stage[0].Reason != "" })
+	return slices.IndexFunc(v, func(stage []selection.Verdict) bool { return len(stage) == 0 || stage[0].Reason != "" })
 }
 
 // chosen returns the stages for which a node is, or nil if there are none.

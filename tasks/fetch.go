@@ -97,6 +97,22 @@ func (s *Service) fetch(ctx context.Context, from string, f fetch, limit int64) 
 	if err != nil {
 		return source{}, err
 	}
+	return fetchOn(ctx, stream, f, limit)
+}
+
+// fetch goes to the very process that hired this node, since a user may run several.
+func (w *session) fetch(ctx context.Context, from string, f fetch, limit int64) (source, error) {
+	if w.hiredOn == nil || from != w.initiator.Name {
+		return w.Service.fetch(ctx, from, f, limit)
+	}
+	stream, err := w.mesh.OpenBeside(ctx, w.hiredOn, fetchProtocol)
+	if err != nil {
+		return source{}, err
+	}
+	return fetchOn(ctx, stream, f, limit)
+}
+
+func fetchOn(ctx context.Context, stream *mesh.Stream, f fetch, limit int64) (_ source, err error) {
 	c := conduit{stream: stream}
 	stop := context.AfterFunc(ctx, c.abandon)
 	end := closer(func() {

@@ -12,6 +12,7 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/journal"
+	"github.com/edged/edged/internal/state"
 )
 
 const (
@@ -34,7 +35,7 @@ func (s *Service) Forecast(ctx context.Context, spec job.Spec) (job.Forecast, er
 		return job.Forecast{}, err
 	}
 	f := job.Forecast{Units: len(todo.units), Bytes: todo.bytes(), Warnings: r.status.Warnings}
-	v, _ := s.callForBids(ctx, r.stages, r.mark.Label, todo.meanBytes(), nil, false)
+	v, _ := r.firstCall(ctx, todo.meanBytes(), false)
 	for i, stage := range v {
 		for _, one := range stage {
 			n := one.Node
@@ -105,7 +106,9 @@ func (s *Service) Run(ctx context.Context, req job.Request, tell func(job.Status
 	return nil
 }
 
-func (s *Service) claim(r *run) error {
+func claimOf(id string) string { return "job " + id }
+
+func (s *Service) claim(r *run) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -113,6 +116,11 @@ func (s *Service) claim(r *run) error {
 		return fault.New(fault.Invalid, "job %s is running", r.id).Fix("See it with `edged task status %s`.", r.id)
 	case len(s.claimed) >= maxJobs:
 		return fault.New(fault.Failed, "this node is already directing %d jobs", maxJobs).Fix("Wait for one, or cancel it.")
+	}
+	if r.release, err = state.Folder(s.dir).Claim(claimOf(r.id)); errors.Is(err, state.ErrClaimed) {
+		return fault.New(fault.Invalid, "job %s is running in another command", r.id).Fix("Stop that one with Ctrl-C, or wait for it to end.")
+	} else if err != nil {
+		return err
 	}
 	s.claimed[r.id], s.byTicket[r.pass.Ticket().ID] = r, r
 	return nil
@@ -123,6 +131,7 @@ func (s *Service) unclaim(r *run) {
 	defer s.mu.Unlock()
 	delete(s.claimed, r.id)
 	delete(s.byTicket, r.pass.Ticket().ID)
+	r.release()
 	close(r.ended)
 }
 
@@ -135,7 +144,7 @@ func (s *Service) running(id string) *run {
 func (s *Service) record(id string) (journal.Record, error) {
 	record, err := s.journal.Load(id)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fault.New(fault.Invalid, "this node has no job %q", id).Fix("See `edged task list`.")
+		err = fault.New(fault.Invalid, "%s has no job %q", s.name(), id).Fix("See `edged task list`.")
 	}
 	return record, err
 }
@@ -145,7 +154,7 @@ func (s *Service) resumable(id string) (journal.Record, error) {
 	if id == "" {
 		list := s.Jobs().Jobs
 		if list = slices.DeleteFunc(list, func(j job.Status) bool { return !j.State.Resumable() }); len(list) == 0 {
-			return journal.Record{}, fault.New(fault.Invalid, "this node has no job to resume").Fix("See `edged task list`.")
+			return journal.Record{}, fault.New(fault.Invalid, "%s has no job to resume", s.name()).Fix("See `edged task list`.")
 		}
 		id = list[len(list)-1].ID
 	}
@@ -153,9 +162,13 @@ func (s *Service) resumable(id string) (journal.Record, error) {
 	if r := s.running(id); r != nil && r.ctx.Err() != nil {
 		<-r.ended
 	}
+	return s.withWorkLeft(id)
+}
+
+func (s *Service) withWorkLeft(id string) (journal.Record, error) {
 	record, err := s.record(id)
-	if state := record.Status.State; err == nil && state != job.Running && !state.Resumable() {
-		err = fault.New(fault.Invalid, "job %s is %s", id, state).Fix("Start another with `edged task run`.")
+	if now := record.Status.State; err == nil && now != job.Running && !now.Resumable() {
+		err = fault.New(fault.Invalid, "job %s is %s", id, now).Fix("Start another with `edged task run`.")
 	}
 	return record, err
 }
@@ -170,6 +183,9 @@ func (s *Service) Jobs() (list job.List) {
 		status := record.Status
 		if r := s.running(status.ID); r != nil {
 			status = r.snapshot()
+		} else if status.State == job.Running && state.Folder(s.dir).Claimed(claimOf(status.ID)) {
+			status = s.afterDeath(status)
+			status.State, status.Elapsed = job.Running, time.Since(status.Started)
 		} else if again, err := s.journal.Load(status.ID); status.State == job.Running && err == nil {
 			status = s.afterDeath(again.Status)
 		}
@@ -178,7 +194,7 @@ func (s *Service) Jobs() (list job.List) {
 	return list
 }
 
-// afterDeath corrects the saved status of a job that is not running.
+// afterDeath corrects the saved status of a job that this process is not running.
 func (s *Service) afterDeath(status job.Status) job.Status {
 	if status.State != job.Running {
 		return status
@@ -201,11 +217,8 @@ func (s *Service) Cancel(id string) (job.Status, error) {
 		<-r.ended
 	}
 	record, err := s.record(id)
-	if err != nil || record.Status.State == job.Cancelled {
+	if err != nil {
 		return record.Status, err
-	}
-	if record.Status.State == job.Done {
-		return record.Status, fault.New(fault.Invalid, "job %s is already done", id)
 	}
 	// The claim keeps it from being resumed meanwhile.
 	r := &run{id: id, status: s.afterDeath(record.Status), ended: make(chan struct{})}
@@ -216,7 +229,14 @@ func (s *Service) Cancel(id string) (job.Status, error) {
 		return record.Status, err
 	}
 	defer s.unclaim(r)
-	record.Status = r.status
+	// Again, since another process may have ended it before the claim.
+	if record, err = s.record(id); err != nil || record.Status.State == job.Cancelled {
+		return record.Status, err
+	}
+	if record.Status.State == job.Done {
+		return record.Status, fault.New(fault.Invalid, "job %s is already done", id)
+	}
+	record.Status = s.afterDeath(record.Status)
 	if exists(record.Spec, tempFolder(id)) {
 		// Whatever cannot be given its name is dropped, so that any job can be cancelled.
 		if out, err := openOutputs(record.Spec, s.journal, id); err == nil {

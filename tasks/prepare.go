@@ -35,7 +35,7 @@ func (s *Service) newRun(record journal.Record) (*run, error) {
 	if spec.Level == nil {
 		spec.Level = &self.Level
 	} else if *spec.Level > self.Level {
-		return nil, fault.New(fault.Invalid, "the job's level is %d, above this node's %d, so its outputs could not come home", *spec.Level, self.Level).
+		return nil, fault.New(fault.Invalid, "the job's level is %d, above %s's %d, so its outputs could not come home", *spec.Level, self.Name, self.Level).
 			Fix("Give it level %d or less.", self.Level)
 	}
 	id := record.Status.ID

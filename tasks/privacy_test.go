@@ -42,7 +42,7 @@ func (t *tap) Write(p []byte) (int, error) {
 // eavesdrop makes a node note all that reaches it. If it lies, it bids for everything.
 func (n *node) eavesdrop(lies bool) *tap {
 	heard := &tap{}
-	n.cluster.OnCall(func(_ string, message []byte) { _, _ = heard.Write(message) })
+	n.gossip.OnCall(func(_ string, message []byte) { _, _ = heard.Write(message) })
 	for protocol := range n.protocols() {
 		n.mesh.Unhandle(protocol)
 		n.mesh.Handle(protocol, func(s *mesh.Stream) {
@@ -133,7 +133,7 @@ func TestWithNoSuitableNodeEachGivesItsReason(t *testing.T) {
 	}
 	spec.Level = new(privacy.Level(2))
 	_, err = c[0].try(t.Context(), job.Request{Spec: spec})
-	wantFault(t, err, fault.Invalid, "above this node's 1")
+	wantFault(t, err, fault.Invalid, "1, so its outputs could not come home")
 }
 
 func TestAWorkerChecksAHireThatNoBidInvited(t *testing.T) {

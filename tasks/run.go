@@ -29,6 +29,8 @@ type run struct {
 	ctx   context.Context
 	stop  context.CancelCauseFunc
 	ended chan struct{}
+	// release frees the job for other processes.
+	release func()
 
 	mu     sync.Mutex
 	status job.Status
@@ -156,6 +158,10 @@ func (r *run) conduct(resumed bool, started chan<- error) {
 func (r *run) prepare(resumed bool) (d *director, err error) {
 	var earlier progress
 	if resumed {
+		// Another process may have ended it before this one claimed it.
+		if _, err := r.withWorkLeft(r.id); err != nil {
+			return nil, err
+		}
 		earlier = progress{made: map[string]bool{}, cut: map[string]string{}}
 		if r.outputs, err = openOutputs(r.spec, r.journal, r.id); err != nil {
 			return nil, err
@@ -168,7 +174,7 @@ func (r *run) prepare(resumed bool) (d *director, err error) {
 	if err != nil {
 		return nil, err
 	}
-	v, bids := r.callForBids(r.ctx, r.stages, r.mark.Label, t.meanBytes(), nil, true)
+	v, bids := r.firstCall(r.ctx, t.meanBytes(), true)
 	if r.ctx.Err() != nil {
 		return nil, context.Cause(r.ctx)
 	}

@@ -34,7 +34,9 @@ type session struct {
 	*Service
 	credentials
 	initiator privacy.Member
-	stages    []*job.Stage
+	// hiredOn is the job's stream, or nil if this node is the initiator.
+	hiredOn *mesh.Stream
+	stages  []*job.Stage
 	// modules has those of the stages, once ready is closed.
 	modules []*runner.Module
 	ready   chan struct{}
@@ -79,7 +81,7 @@ func (s *Service) work(c conduit, initiator privacy.Member) {
 		return
 	}
 	w := &session{
-		Service: s, credentials: credentials{mark: parcel.Mark}, initiator: initiator, stages: parcel.Message.Stages,
+		Service: s, credentials: credentials{mark: parcel.Mark}, initiator: initiator, hiredOn: c.stream, stages: parcel.Message.Stages,
 		ready: make(chan struct{}), results: newOutbox[finished](), leases: map[uint64]*lease{}, stop: stop, left: make(chan struct{}),
 	}
 	if err := w.enter(parcel.Message.Ticket); err != nil {

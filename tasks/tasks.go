@@ -8,7 +8,7 @@
 // runs, and shares its slots among the jobs. All that it holds for a job goes
 // when the initiator leaves or falls silent.
 //
-// Package agent runs a Service as part of a node.
+// Package agent runs a Service as part of a node. A user is only ever an initiator.
 package tasks
 
 import (
@@ -30,8 +30,11 @@ import (
 // Service is a node's part in jobs. It is safe for concurrent use.
 type Service struct {
 	mesh    *mesh.Mesh
-	cluster *discovery.Discovery
-	door    *exchange.Door
+	cluster interface{ Snapshot() discovery.Snapshot }
+	// A node has gossip, and a user has a visit.
+	gossip *discovery.Discovery
+	visit  *discovery.Visit
+	door   *exchange.Door
 	// dir is the node's folder, and scratch the one in it that is emptied at each start.
 	dir, scratch string
 	journal      journal.Dir
@@ -57,13 +60,29 @@ type Service struct {
 
 var errStopping = fault.New(fault.Unreachable, "the daemon is stopping")
 
-// Start serves the protocols of jobs for the node in dir. It takes no work until [Service.Configure].
-func Start(m *mesh.Mesh, cluster *discovery.Discovery, door *exchange.Door, dir string) (*Service, error) {
-	folder := state.Folder(dir)
+func newService(m *mesh.Mesh, door *exchange.Door, dir string) *Service {
 	s := &Service{
-		mesh: m, cluster: cluster, door: door, dir: dir, scratch: folder.Path("work"), journal: journal.Dir(folder.Path("jobs")),
+		mesh: m, door: door, dir: dir, journal: journal.Dir(state.Folder(dir).Path("jobs")),
 		auctions: map[string]*auction{}, sessions: map[string]*session{}, byTicket: map[string]*run{}, claimed: map[string]*run{},
 	}
+	s.life, s.end = context.WithCancelCause(context.Background())
+	return s
+}
+
+// StartForUser returns a service that directs the jobs of the user in dir, and works
+// on none. Other processes may do so at the same time. With a nil visit, it can only
+// list and cancel jobs.
+func StartForUser(m *mesh.Mesh, visit *discovery.Visit, door *exchange.Door, dir string) *Service {
+	s := newService(m, door, dir)
+	s.cluster, s.visit = visit, visit
+	m.Handle(fetchProtocol, s.serveFetch)
+	return s
+}
+
+// Start serves the protocols of jobs for the node in dir. It takes no work until [Service.Configure].
+func Start(m *mesh.Mesh, cluster *discovery.Discovery, door *exchange.Door, dir string) (*Service, error) {
+	folder, s := state.Folder(dir), newService(m, door, dir)
+	s.cluster, s.gossip, s.scratch = cluster, cluster, folder.Path("work")
 	s.spool, s.slots.memory = spool.NewPool(s.scratch), moduleMemory()
 	runner.RemoveTemp(s.scratch)
 	err := os.Mkdir(s.scratch, 0o700)
@@ -73,7 +92,6 @@ func Start(m *mesh.Mesh, cluster *discovery.Discovery, door *exchange.Door, dir 
 	if err != nil {
 		return nil, err
 	}
-	s.life, s.end = context.WithCancelCause(context.Background())
 	for protocol, serve := range s.protocols() {
 		m.Handle(protocol, serve)
 	}
@@ -102,7 +120,9 @@ func (s *Service) Close() {
 	s.end(errStopping)
 	s.mu.Unlock()
 	s.busy.Wait()
-	s.cache.Close()
+	if s.cache != nil {
+		s.cache.Close()
+	}
 }
 
 // Working returns the number of jobs for which the node holds slots or files.

@@ -24,6 +24,7 @@ func newAuditCommand() *cobra.Command {
 		Long: `List, oldest first, each time that this node sent labelled data to another, or
 refused to: to whom, at whose request, from which tables, and how much. Data
 with no label is not recorded, unless a release rule gave it.
+A user's log has what its own jobs sent.
 
 A TIME is an age such as 90m or 7d, a date, or a date and time such as
 2026-03-01T08:00, in this machine's zone unless it ends in Z or an offset.`,
@@ -35,7 +36,7 @@ A TIME is an age such as 90m or 7d, a date, or a date and time such as
 	dir, format := addDirFlag(cmd), addFormatFlag(cmd)
 	filter := addAuditFilter(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		client, err := dir.client()
+		client, err := dir.service(cmd)
 		if err != nil {
 			return err
 		}

@@ -47,12 +47,13 @@ reason if not. That takes no right to the data.`,
 	cmd.Flags().Var(&format, "format", "table (a tree), json, dot, or a row for each fragment as csv or jsonl")
 	analyze := cmd.Flags().Bool("analyze", false, "run the query, and show what was measured")
 	as := cmd.Flags().String("as", "", "plan as if the member `NAME` had asked")
+	addNodeFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		req, err := statement.request(cmd, args)
 		if err != nil {
 			return err
 		}
-		client, err := dir.client()
+		client, err := dir.service(cmd)
 		if err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ peers, and exit. A join that is cut off can be run again with the same token.`,
 		}
 		member, next := id.Certificate.Member(), dirFlag.startHint()
 		if id.Certificate.User() {
-			next = "It is a user, so it runs no daemon."
+			next = "It is a user, so it runs no daemon: try `edged tables`, and then `edged query`."
 		}
 		tell(cmd.ErrOrStderr(), "Joined as %s at level %d, in %s.\n%s", member.Name, member.Level, dir, next)
 		return nil

@@ -46,7 +46,11 @@ func newMemberListCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	dir, format := addDirFlag(cmd), addFormatFlag(cmd)
-	cmd.RunE = dir.withClient(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		client, err := dir.service(cmd)
+		if err != nil {
+			return err
+		}
 		members, err := client.Members(cmd.Context())
 		if err != nil {
 			return err
@@ -63,7 +67,7 @@ func newMemberListCommand() *cobra.Command {
 			rows[i] = render.Row{&m.Name, &kind, &state, level, listCell(*format, m.Tags), holds}
 		}
 		return render.All(cmd.OutOrStdout(), *format, memberColumns, rows)
-	})
+	}
 	return cmd
 }
 

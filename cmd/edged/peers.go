@@ -21,14 +21,15 @@ func newPeersCommand() *cobra.Command {
 		Use:   "peers",
 		Short: "List the cluster's nodes",
 		Long: `List all nodes as this one sees them, itself too: whether each is alive or down,
-its level and tags, and the round trip to it in milliseconds.`,
+its level and tags, and the round trip to it in milliseconds. For a user, a node
+is alive if the user can reach it.`,
 		Example: `  edged peers
   edged peers --format json`,
 		Args: cobra.NoArgs,
 	}
 	dir, format := addDirFlag(cmd), addFormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		client, err := dir.client()
+		client, err := dir.service(cmd)
 		if err != nil {
 			return err
 		}

@@ -17,19 +17,23 @@ func newQueryCommand() *cobra.Command {
 		Long: `Answer one SELECT, in DuckDB's SQL, over the tables of all nodes.
 
 The answer is the one that a single database with all the data would give, or an
-error: exit 3 if this node may not see some of the data, and 4 if some cannot be
-reached. Ctrl-C cancels the work on every node.`,
+error: exit 3 if this member may not see some of the data, and 4 if some cannot be
+reached. Ctrl-C cancels the work on every node.
+
+A user needs no daemon. It asks the nearest node, or the one that --node names,
+and is handed on if that one may not see the data.`,
 		Example: `  edged query "SELECT _node, count(*) FROM visits GROUP BY ALL"
   edged query -f report.sql --format csv > report.csv`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	dir, format, statement := addDirFlag(cmd), addFormatFlag(cmd), addStatementFlags(cmd)
+	addNodeFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		req, err := statement.request(cmd, args)
 		if err != nil {
 			return err
 		}
-		client, err := dir.client()
+		client, err := dir.service(cmd)
 		if err != nil {
 			return err
 		}

@@ -25,14 +25,16 @@ func newStatusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Say whether this node's daemon is ready",
 		Long: `Describe this node, and exit 0, once its daemon is ready. Exit 4 while it is
-starting, or if none is running, and 3 if the node was revoked or replaced.`,
+starting, or if none is running, and 3 if the node was revoked or replaced.
+
+For a user, which runs no daemon, exit 0 if it can reach a node, and 4 if not.`,
 		Example: `  edged status
   until edged status >/dev/null 2>&1; do sleep 1; done`,
 		Args: cobra.NoArgs,
 	}
 	dir, format := addDirFlag(cmd), addFormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		client, err := dir.client()
+		client, err := dir.service(cmd)
 		if err != nil {
 			return err
 		}

@@ -38,8 +38,9 @@ Row counts are rounded up to a power of two, since every member may see them.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	dir, format := addDirFlag(cmd), addFormatFlag(cmd)
+	addNodeFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := dir.client()
+		client, err := dir.service(cmd)
 		if err != nil {
 			return err
 		}

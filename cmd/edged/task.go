@@ -38,8 +38,9 @@ that have made no output are run. With no ID, it is the latest such job.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	dir, format, detach := addDirFlag(cmd), addFormatFlag(cmd), addDetachFlag(cmd)
+	addNodeFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := dir.client()
+		client, err := dir.service(cmd)
 		if err != nil {
 			return err
 		}
@@ -64,7 +65,7 @@ func jobRow(format render.Format, s job.Status) render.Row {
 func secondsCell(d time.Duration) *string { return new(fmt.Sprintf("%.1f", d.Seconds())) }
 
 func listJobs(cmd *cobra.Command, dir *dirFlag) ([]job.Status, error) {
-	client, err := dir.client()
+	client, err := dir.service(cmd)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +77,7 @@ func listJobs(cmd *cobra.Command, dir *dirFlag) ([]job.Status, error) {
 func newTaskListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
-		Short:   "List the jobs that were started at this node",
+		Short:   "List the jobs that this member has started",
 		Example: `  edged task list --format json`,
 		Args:    cobra.NoArgs,
 	}
@@ -110,7 +111,7 @@ func newTaskStatusCommand() *cobra.Command {
 			return err
 		}
 		if jobs = slices.DeleteFunc(jobs, func(s job.Status) bool { return len(args) > 0 && s.ID != args[0] }); len(jobs) == 0 {
-			return fault.New(fault.Invalid, "this node has no such job").Fix("See `edged task list`.")
+			return fault.New(fault.Invalid, "this member has no such job").Fix("See `edged task list`.")
 		}
 		return printStatus(cmd.OutOrStdout(), *format, jobs[len(jobs)-1])
 	}
@@ -126,7 +127,7 @@ func newTaskCancelCommand() *cobra.Command {
 	}
 	dir := addDirFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := dir.client()
+		client, err := dir.service(cmd)
 		if err != nil {
 			return err
 		}

@@ -54,7 +54,7 @@ Ctrl-C or a crash, ` + "`edged task resume`" + ` goes on.`,
 	flags.StringVarP(&f.file, "file", "f", "", "a job `FILE`")
 	flags.StringVar(&f.input, "input", "", "the `PATH` of a folder or a file")
 	flags.StringVar(&f.output, "output", "", "the folder `DIR` for the outputs")
-	flags.IntVar(&f.level, "level", 0, "the lowest `LEVEL` of node that may see the job (default this node's)")
+	flags.IntVar(&f.level, "level", 0, "the lowest `LEVEL` of node that may see the job (default this member's)")
 	flags.StringArrayVar(&f.allow, "allow", nil, "a `NAME` or tag:TAG that may see the job; repeat for more (default any)")
 	flags.BoolVar(&f.follow, "follow", false, "keep taking files as they finish arriving")
 	flags.BoolVar(&f.overwrite, "overwrite", false, "replace outputs that are already there")
@@ -63,12 +63,13 @@ Ctrl-C or a crash, ` + "`edged task resume`" + ` goes on.`,
 	cmd.MarkFlagsOneRequired("command", "wasm", "file")
 	cmd.MarkFlagsMutuallyExclusive("command", "wasm", "file")
 	cmd.MarkFlagsMutuallyExclusive("overwrite", "skip-existing")
+	addNodeFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		spec, err := f.spec(cmd, args)
 		if err != nil {
 			return err
 		}
-		client, err := dir.client()
+		client, err := dir.service(cmd)
 		if err != nil {
 			return err
 		}
@@ -125,7 +126,7 @@ func (f jobFlags) spec(cmd *cobra.Command, args []string) (spec job.Spec, err er
 }
 
 // runJob shows a job's progress until it stops, and then each node's part.
-func runJob(ctx context.Context, stdout, stderr io.Writer, client *api.Client, req job.Request, format render.Format) error {
+func runJob(ctx context.Context, stdout, stderr io.Writer, client api.Jobs, req job.Request, format render.Format) error {
 	bar := newProgress(stderr)
 	err := client.RunJob(ctx, req, func(s job.Status) error {
 		bar.show(s)

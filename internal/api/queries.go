@@ -22,7 +22,7 @@ type Data struct {
 	AuditLog *exchange.Audit
 }
 
-// Querier is a [query.Service], or a [query.Client] in a build with no SQL.
+// Querier is a [query.Service], or a [query.Client] for a user or in a build with no SQL.
 type Querier interface {
 	Query(ctx context.Context, req query.Request) (*query.Result, error)
 	Explain(ctx context.Context, req query.Request, analyze bool) (*query.Explanation, error)
@@ -51,7 +51,12 @@ func (d Data) Query(ctx context.Context, req QueryRequest, out Rows) error {
 	if err := out.Head(Head{columnsOf(result.Columns), result.Warnings}); err != nil {
 		return err
 	}
-	return result.Each(out.Row)
+	return result.Each(func(row []*string) error {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return out.Row(row)
+	})
 }
 
 func millis(d time.Duration) float64 { return math.Round(d.Seconds()*1e4) / 10 }

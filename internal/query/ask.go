@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
@@ -51,6 +52,8 @@ type reply struct {
 	Rows   *answerHead     `msgpack:",omitempty"`
 	Plan   *Explanation    `msgpack:",omitempty"`
 	Tables catalog.Catalog `msgpack:",omitempty"`
+	// Down comes with Tables, and names the nodes that the coordinator cannot reach.
+	Down []string `msgpack:",omitempty"`
 
 	Failure *fault.Error `msgpack:",omitempty"`
 	// Busy says that any other node may do better, and Unfit that only those in Able may.
@@ -191,9 +194,15 @@ func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Pa
 			return exchange.Parcel[reply]{Mark: mark, What: "plan", Message: reply{Plan: s.explanation(p, out)}}, nil, p
 		}
 	case q.Want == wantTables:
-		var tables catalog.Catalog
-		if _, tables, err = s.Tables(ctx); err == nil {
-			return exchange.Parcel[reply]{What: "list of tables", Message: reply{Tables: tables}}, nil, nil
+		var snap discovery.Snapshot
+		var listed reply
+		if snap, listed.Tables, err = s.Tables(ctx); err == nil {
+			for _, n := range snap.Nodes {
+				if !n.Alive {
+					listed.Down = append(listed.Down, n.Member.Name)
+				}
+			}
+			return exchange.Parcel[reply]{What: "list of tables", Message: listed}, nil, nil
 		}
 	default:
 		err = fault.New(fault.Failed, "node %s does not understand the question", s.name()).Fix("Run the same version of edged on both nodes.")

@@ -1,14 +1,12 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/edged/edged/discovery"
@@ -25,15 +23,24 @@ import (
 // may see a query's data coordinates it, and this member stays its requester.
 // It is safe for concurrent use.
 type Client struct {
-	mesh     *mesh.Mesh
-	snapshot func() discovery.Snapshot
-	spool    *spool.Pool
+	mesh *mesh.Mesh
+	// await returns a snapshot, and may first wait for a wanted node to be alive in it.
+	await func(ctx context.Context, want func(discovery.Node) bool) discovery.Snapshot
+	entry string
+	spool *spool.Pool
 }
 
 // NewClient returns a client that keeps large answers on the file system of the
 // folder scratch, or of the system's temporary folder if that is empty.
 func NewClient(m *mesh.Mesh, snapshot func() discovery.Snapshot, scratch string) *Client {
-	return &Client{mesh: m, snapshot: snapshot, spool: spool.NewPool(scratch)}
+	await := func(context.Context, func(discovery.Node) bool) discovery.Snapshot { return snapshot() }
+	return &Client{mesh: m, await: await, spool: spool.NewPool(scratch)}
+}
+
+// NewUserClient is [NewClient] for a user, which is still meeting the nodes. If entry
+// names one that runs SQL, another is asked only where that one hands the query on.
+func NewUserClient(m *mesh.Mesh, visit *discovery.Visit, entry, scratch string) *Client {
+	return &Client{mesh: m, await: visit.AwaitAny, entry: entry, spool: spool.NewPool(scratch)}
 }
 
 // Query is as [Service.Query]. It returns only once it holds all the rows.
@@ -56,9 +63,15 @@ func (c *Client) Explain(ctx context.Context, req Request, analyze bool) (*Expla
 }
 
 // Tables is as [Service.Tables]. It takes an engine to unite the shards' types.
+// A node is alive in the snapshot if it is for the coordinator, which is what reads its shards.
 func (c *Client) Tables(ctx context.Context) (discovery.Snapshot, catalog.Catalog, error) {
 	r, err := c.ask(ctx, wantTables, Request{})
-	return c.snapshot(), r.Tables, err
+	snap := c.await(ctx, func(discovery.Node) bool { return false })
+	snap.Nodes = slices.Clone(snap.Nodes)
+	for i, n := range snap.Nodes {
+		snap.Nodes[i].Alive = !slices.Contains(r.Down, n.Member.Name)
+	}
+	return snap, r.Tables, err
 }
 
 // received is a final reply, with its rows if it has any.
@@ -76,50 +89,30 @@ func (c *Client) ask(ctx context.Context, w want, req Request) (received, error)
 		return received{}, err
 	}
 	req.Without = slices.Compact(slices.Sorted(slices.Values(req.Without))) // which bounds it
-	snap := c.snapshot()
-	var passedOver []string
-	for left := coordinators(snap); len(left) > 0; {
-		n := left[0]
-		name := n.Member.Name
-		if left = left[1:]; !n.Alive {
-			passedOver = append(passedOver, name+" is down")
-			continue
+	for round := (rota{self: c.mesh.Self().Name, entry: c.entry}); ; {
+		snap := c.await(ctx, round.wants)
+		name, found := round.next(snap)
+		if ctx.Err() != nil {
+			return received{}, context.Cause(ctx)
+		} else if !found {
+			return received{}, round.failure(snap)
 		}
 		r, err := c.askAt(ctx, name, snap.Link(snap.Self, name).RTT, question{Want: w, Request: req})
 		switch {
-		case err != nil && ctx.Err() != nil:
-			return received{}, context.Cause(ctx)
 		case errors.Is(err, errNoRoom):
 			return received{}, err
 		case err != nil:
-			passedOver = append(passedOver, fmt.Sprintf("%s stopped answering (%s)", name, fault.From(err).Cause))
+			round.passOver(name, fmt.Sprintf("stopped answering (%s)", fault.From(err).Cause))
 		case r.Failure == nil:
 			return r, nil
 		case r.Busy:
-			passedOver = append(passedOver, name+" is busy")
+			round.passOver(name, "is busy")
 		case r.Unfit && len(r.Able) > 0:
-			// The rest would fall short too, and need not see the query's text.
-			passedOver = append(passedOver, name+" may not see all that the query reads")
-			left = slices.DeleteFunc(left, func(n discovery.Node) bool { return !slices.Contains(r.Able, n.Member.Name) })
+			round.handOn(name, r.Able)
 		default:
 			return received{}, r.Failure
 		}
 	}
-	if len(passedOver) == 0 {
-		return received{}, fault.New(fault.Unreachable, "%s has no SQL engine, and knows of no node that has one", snap.Self).
-			Fix("Add an arm64 or amd64 node to the cluster, with a build of edged that has cgo.")
-	}
-	return received{}, fault.New(fault.Unreachable, "%s has no SQL engine, and no node can run the query for it: %s", snap.Self, strings.Join(passedOver, "; ")).
-		Fix("Check those nodes with `edged peers`, bring one back, and try again.")
-}
-
-// coordinators lists the other nodes that run SQL, the nearest first.
-func coordinators(snap discovery.Snapshot) []discovery.Node {
-	nodes := slices.DeleteFunc(slices.Clone(snap.Nodes), func(n discovery.Node) bool { return !n.Offer.SQL || n.Member.Name == snap.Self })
-	slices.SortStableFunc(nodes, func(a, b discovery.Node) int {
-		return cmp.Compare(snap.Link(snap.Self, a.Member.Name).RTT, snap.Link(snap.Self, b.Member.Name).RTT)
-	})
-	return nodes
 }
 
 // errNoRoom is a failure to keep an answer, which no other coordinator would cure.

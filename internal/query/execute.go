@@ -76,6 +76,10 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 	}
 	pass := s.nextPass(p.guest)
 	common := order{Ticket: pass.Ticket(), Clock: s.engine.Now(), Witness: p.witness, Direct: p.off.detours}
+	if p.guest != nil {
+		cert, _ := s.mesh.Roster().Certificate(p.guest.name)
+		common.Requester = cert.Bytes()
+	}
 	if p.Hashes {
 		common.Hash = s.engine.Hash
 	}

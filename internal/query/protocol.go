@@ -34,7 +34,9 @@ const (
 // order is all that one site does for a query.
 type order struct {
 	Ticket exchange.Ticket
-	Clock  engine.Clock
+	// Requester is the certificate of one other than the coordinator, which may be news to the site.
+	Requester []byte `msgpack:",omitempty"`
+	Clock     engine.Clock
 	// Fragments is a packed list of fragment.
 	Fragments []byte
 	// Hash, if set, is the engine's hash function that the fragments assume.

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -106,7 +107,12 @@ func refusal(q *sqlsplit.Query, all []access, requester privacy.Member, snap dis
 	}
 	options = united(options, nil)
 	options = options[:min(len(options), shownRefusals)]
-	if nodes := able(all, snap); len(nodes) > 0 {
+	// A user is judged alike at every node, so it has nowhere else to ask.
+	if _, isNode := snap.Node(requester.Name); !isNode {
+		if level := levelFor(denied, requester); level > requester.Level {
+			options = append(options, fmt.Sprintf("have a holder of the cluster key run `edged member set %s --level %d`", requester.Name, level))
+		}
+	} else if nodes := able(all, snap); len(nodes) > 0 {
 		options = append(options, "ask at "+strings.Join(nodes[:min(len(nodes), shownRefusals)], " or "))
 	}
 	if condition := avoiding(denied, requester); condition != "" {
@@ -114,6 +120,16 @@ func refusal(q *sqlsplit.Query, all []access, requester privacy.Member, snap dis
 	}
 	causes, changes := spell(found)
 	return fault.New(fault.Refused, "refused: %s", causes).Fix("To permit it, %s.", strings.Join(append(options, changes), "; or "))
+}
+
+// levelFor returns the least level at which m could make the accesses, or its own if none would do.
+func levelFor(denied []access, m privacy.Member) privacy.Level {
+	for raised := m; raised.Level <= privacy.MaxLevel; raised.Level++ {
+		if len(forbidden(denied, raised)) == 0 {
+			return raised.Level
+		}
+	}
+	return m.Level
 }
 
 // able lists the nodes that run SQL and that, with the members, may make every access.
@@ -156,13 +172,34 @@ type unfit struct {
 func (u *unfit) Error() string { return u.refusal.Error() }
 func (u *unfit) Unwrap() error { return u.refusal }
 
+// leastObstacles returns those of the node that comes closest to coordinating, since
+// to admit the one that happened to be asked may take far more.
+func leastObstacles(all []access, requester, asked privacy.Member, snap discovery.Snapshot) []obstacle {
+	of := func(m privacy.Member) (found []obstacle, levelsShort privacy.Level) {
+		denied := forbidden(all, requester, m)
+		for _, a := range denied {
+			for _, cp := range a.Part.Copies {
+				levelsShort = max(levelsShort, a.label(cp.Node).Level-m.Level)
+			}
+		}
+		return obstacles(denied, m), levelsShort
+	}
+	least, leastShort := of(asked)
+	for _, n := range snap.Nodes {
+		found, short := of(n.Member)
+		if n.Offer.SQL && len(found) > 0 && cmp.Or(cmp.Compare(short, leastShort), cmp.Compare(len(found), len(least))) < 0 {
+			least, leastShort = found, short
+		}
+	}
+	return least
+}
+
 // unfitness returns nil if every shard has a copy that both members may read.
 func unfitness(all []access, requester, coordinator privacy.Member, snap discovery.Snapshot) error {
-	denied := forbidden(all, requester, coordinator)
-	if len(denied) == 0 {
+	if len(forbidden(all, requester, coordinator)) == 0 {
 		return nil
 	}
-	causes, changes := spell(obstacles(denied, coordinator))
+	causes, changes := spell(leastObstacles(all, requester, coordinator, snap))
 	u := &unfit{
 		refusal: fault.New(fault.Refused, "refused: no node that runs SQL may see all that the query reads: %s", causes).Fix("To permit it, %s.", changes),
 		able:    able(all, snap, requester),

@@ -45,6 +45,9 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 		defer writing.Unlock()
 		tell(rep, mark)
 	}
+	if r.Requester != nil {
+		_ = s.mesh.Enter(r.Requester) // without it, the ticket is judged by what this node knew
+	}
 	if r.pass, err = s.door.Verify(r.Ticket, stream.Peer()); err == nil {
 		err = r.open()
 	}

@@ -1,0 +1,45 @@
+package api
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/pki"
+)
+
+// Census counts a snapshot's nodes.
+func Census(snap discovery.Snapshot) (alive, down int) {
+	for _, n := range snap.Nodes {
+		if n.Alive {
+			alive++
+		}
+	}
+	return alive, len(snap.Nodes) - alive
+}
+
+// PeersOf lists a snapshot's nodes.
+func PeersOf(snap discovery.Snapshot) []Peer {
+	peers := make([]Peer, len(snap.Nodes))
+	for i, n := range snap.Nodes {
+		peers[i] = Peer{
+			Name: n.Member.Name, Level: n.Member.Level, Tags: n.Member.Tags,
+			Alive: n.Alive, Problem: n.Problem, RTT: snap.Link(snap.Self, n.Member.Name).RTT,
+		}
+	}
+	return peers
+}
+
+// MembersOf lists a roster by name. The snapshot tells who holds the cluster key.
+func MembersOf(roster pki.Roster, snap discovery.Snapshot) (members []Member) {
+	for _, cert := range roster.Certificates() {
+		m := cert.Member()
+		node, _ := snap.Node(m.Name)
+		members = append(members, Member{Name: m.Name, User: cert.User(), Level: m.Level, Tags: m.Tags, KeyHolder: node.KeyHolder})
+	}
+	for _, v := range roster.Revocations() {
+		members = append(members, Member{Name: v.Name(), User: v.User(), Revoked: true})
+	}
+	slices.SortFunc(members, func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
+	return members
+}
