@@ -1,7 +1,9 @@
 package discovery
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -63,10 +65,8 @@ func (v *Visit) standings() ([]standing, <-chan struct{}) {
 		case c.peer.Connection != 0:
 			s.Problem = c.trouble
 		case witnesses[name] != "":
-			s.Problem = "it is alive to " + witnesses[name] + ", but out of this machine's reach"
-			if len(c.peer.Addrs) > 0 {
-				s.Problem += " at " + strings.Join(c.peer.Addrs, ", ")
-			}
+			s.Problem = fmt.Sprintf("it does not answer this machine at %s, though %s has it as alive",
+				cmp.Or(strings.Join(c.peer.Addrs, " or "), "any known address"), witnesses[name])
 		case slowest > 0:
 			s.due = c.since.Add(min(doubtTimeout+4*slowest, reachTimeout))
 		}

@@ -154,7 +154,7 @@ func TestAVisitTellsANodeOutOfReachFromOneThatIsDown(t *testing.T) {
 		c.settle()
 		c.links.Set(2, laptop, shaper.Shape{Loss: 1})
 		c.visit(func(v *Visit) {
-			if n, _ := v.AwaitAll(t.Context()).Node("n2"); n.Alive || !strings.Contains(n.Problem, "out of this machine's reach at "+c.nodes[2].mesh.Addrs()[0]) {
+			if n, _ := v.AwaitAll(t.Context()).Node("n2"); n.Alive || !strings.Contains(n.Problem, "does not answer this machine at "+c.nodes[2].mesh.Addrs()[0]) {
 				t.Errorf("it sees %+v", n)
 			}
 		})

@@ -3,13 +3,17 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/user"
 )
 
 func TestAClearedUserEntersAtALowNode(t *testing.T) {
@@ -119,6 +123,33 @@ func TestAUsersQueriesRunSideBySide(t *testing.T) {
 	}
 	for _, p := range held[2:] {
 		p.signal(os.Interrupt).wait().fails(1, "interrupted")
+	}
+}
+
+// impatient interrupts its query at the first row.
+type impatient struct {
+	interrupt func()
+	rows      int
+}
+
+func (*impatient) Head(api.Head) error { return nil }
+
+func (p *impatient) Row([]*string) error {
+	p.rows++
+	p.interrupt()
+	return nil
+}
+
+func TestAUserCanInterruptThePrinting(t *testing.T) {
+	t.Parallel()
+	ana := startCluster(t, spec{name: "hub"})[0].admitUser(spec{name: "ana"})
+	service, err := user.Open(ana.dir, "", func(warning string) { t.Error(warning) })
+	must(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	out := &impatient{interrupt: cancel}
+	if err := service.Query(ctx, api.QueryRequest{SQL: "FROM range(3)"}, out); !errors.Is(err, context.Canceled) || out.rows != 1 {
+		t.Errorf("got %v after %d rows", err, out.rows)
 	}
 }
 
