@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -36,7 +37,7 @@ func main() {
 // withComments keeps SQL that begins with a comment from being taken for a flag.
 func withComments(args []string) []string {
 	for i, arg := range args {
-		if name, _, _ := strings.Cut(arg, "="); i > 0 && (args[0] == "query" || args[0] == "explain") && strings.HasPrefix(name, "--") && strings.ContainsAny(name, " \n") {
+		if name, _, _ := strings.Cut(arg, "="); i > 0 && slices.Contains([]string{"query", "explain", "watch"}, args[0]) && strings.HasPrefix(name, "--") && strings.ContainsAny(name, " \n") {
 			args[i] = " " + arg
 		}
 	}
@@ -75,6 +76,7 @@ Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
 		newTablesCommand(),
 		newQueryCommand(),
 		newExplainCommand(),
+		newWatchCommand(),
 		newAuditCommand(),
 		newTaskCommand(),
 		newDemoCommand(),

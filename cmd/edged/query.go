@@ -2,7 +2,6 @@ package main
 
 import (
 	"io"
-	"regexp"
 
 	"github.com/spf13/cobra"
 
@@ -50,18 +49,11 @@ type rowPrinter struct {
 	rows           *render.Writer
 }
 
-var numberType = regexp.MustCompile(`^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM|FLOAT|DOUBLE|DECIMAL\([\d,]+\))$`)
-
 func (p *rowPrinter) Head(head api.Head) error {
 	warn(p.stderr, head.Warnings)
 	columns := make([]render.Column, len(head.Columns))
 	for i, c := range head.Columns {
-		columns[i].Name = c.Name
-		if numberType.MatchString(c.Type) {
-			columns[i].Kind = render.Number
-		} else if c.Type == "BOOLEAN" {
-			columns[i].Kind = render.Bool
-		}
+		columns[i] = render.Column{Name: c.Name, Kind: render.KindOf(c.Type)}
 	}
 	p.rows = render.NewWriter(p.stdout, p.format, columns)
 	return nil

@@ -23,7 +23,7 @@ func guard(c Clearance, next http.Handler) http.HandlerFunc {
 			writeError(w, err)
 			return
 		}
-		if path == queryPath || path == explainPath {
+		if path == queryPath || path == explainPath || path == watchPath {
 			ctx, cancel := context.WithCancelCause(r.Context())
 			defer cancel(nil)
 			defer context.AfterFunc(clearance, func() { cancel(context.Cause(clearance)) })()

@@ -11,8 +11,10 @@ import (
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/stream"
 	"github.com/edged/edged/privacy"
 )
 
@@ -20,6 +22,8 @@ import (
 type Data struct {
 	Queries  Querier
 	AuditLog *exchange.Audit
+	// Continuous is nil where there is no SQL engine.
+	Continuous *stream.Service
 }
 
 // Querier is a [query.Service], or a [query.Client] for a user or in a build with no SQL.
@@ -61,9 +65,22 @@ func (d Data) Query(ctx context.Context, req QueryRequest, out Rows) error {
 
 func millis(d time.Duration) float64 { return math.Round(d.Seconds()*1e4) / 10 }
 
+func (d Data) explain(ctx context.Context, req ExplainRequest) (*query.Explanation, error) {
+	switch {
+	case !query.IsContinuous(req.SQL):
+		return d.Queries.Explain(ctx, req.as(req.As), req.Analyze)
+	case d.Continuous == nil:
+		return nil, errNoEngine
+	case req.Analyze || req.As != "":
+		return nil, fault.New(fault.Invalid, "a continuous query is explained with neither --analyze nor --as").
+			Fix("Leave the flag out; `edged watch list` measures a standing query, and `edged tables NAME` shows who may read a stream.")
+	}
+	return d.Continuous.Explain(ctx, stream.Request{SQL: req.SQL, AllowPartial: req.AllowPartial})
+}
+
 // Explain implements [Service].
 func (d Data) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
-	ex, err := d.Queries.Explain(ctx, req.as(req.As), req.Analyze)
+	ex, err := d.explain(ctx, req)
 	if err != nil {
 		return Plan{}, err
 	}

@@ -30,6 +30,9 @@ type line struct {
 	Row     []*string `json:"row,omitempty"`
 	End     bool      `json:"end,omitempty"`
 	Failure *problem  `json:"failure,omitempty"`
+	// A continuous query has these too, and no end.
+	Warning string `json:"warning,omitempty"`
+	Pause   bool   `json:"pause,omitempty"`
 }
 
 type lineWriter struct{ *json.Encoder }
@@ -59,11 +62,23 @@ func serveRows(s Service) http.HandlerFunc {
 
 // Query implements [Service].
 func (c *Client) Query(ctx context.Context, req QueryRequest, out Rows) error {
+	return readLines(ctx, c, queryPath, req, func(l line) error { return l.giveTo(out) })
+}
+
+func (l line) giveTo(out Rows) error {
+	if l.Head != nil {
+		return out.Head(*l.Head)
+	}
+	return out.Row(l.Row)
+}
+
+// readLines makes a request, and calls take with each line before the last.
+func readLines[Req any](ctx context.Context, c *Client, path string, req Req, take func(line) error) error {
 	body, err := json.Marshal(req)
 	if err != nil {
 		return err
 	}
-	r, err := c.open(ctx, http.MethodPost, queryPath, body)
+	r, err := c.open(ctx, http.MethodPost, path, body)
 	if err != nil {
 		return err
 	}
@@ -77,10 +92,8 @@ func (c *Client) Query(ctx context.Context, req QueryRequest, out Rows) error {
 			return nil
 		case l.Failure != nil:
 			return new(fault.Error(*l.Failure))
-		case l.Head != nil:
-			err = out.Head(*l.Head)
 		default:
-			err = out.Row(l.Row)
+			err = take(l)
 		}
 	}
 	return err

@@ -25,6 +25,7 @@ type Service interface {
 	// Audit lists what this node sent or refused, oldest first.
 	Audit(ctx context.Context) (Audit, error)
 	Jobs
+	Watches
 	Members
 }
 

@@ -140,3 +140,6 @@ func (p *Part) Rows() (rows uint64) {
 	}
 	return rows
 }
+
+// IsStream reports whether some shard is a stream's.
+func (t *Table) IsStream() bool { return t.anyCopy(func(cp Copy) bool { return cp.Stream }) }

@@ -156,10 +156,13 @@ func (s *session) copy(ctx context.Context, query, format string, into io.Writer
 // the fragment's text, the marks in our names, and advice to change a setting.
 var ours = regexp.MustCompile(`(?s)\n\n.*|\b#+\d+\b|,? or SET \w+=.*`)
 
+// ErrMemory is the failure of a fragment that does not fit.
+var ErrMemory = fault.New(fault.Failed, "the query needs more memory than memory_limit allows").
+	Fix("Raise memory_limit in that node's edged.toml, or ask for less at once.")
+
 func explain(err error) error {
 	if strings.HasPrefix(err.Error(), "Out of Memory Error") {
-		return fault.New(fault.Failed, "the query needs more memory than memory_limit allows").
-			Fix("Raise memory_limit in that node's edged.toml, or ask for less at once.")
+		return ErrMemory
 	}
 	return fault.New(fault.Failed, "%s", strings.TrimSuffix(ours.ReplaceAllString(err.Error(), ""), "."))
 }

@@ -159,19 +159,28 @@ func Send[T any](d *Door, pass Pass, s *mesh.Stream, p Parcel[T], body io.Reader
 	if err := d.Permit(pass, s.Peer(), p.Mark); err != nil {
 		return err
 	}
-	if !p.Mark.Label.Public() || p.Mark.Released {
-		entry := newEntry(pass, s.Peer().Name, p.Mark)
-		entry.What, entry.Rows, entry.Bytes, entry.Allowed = p.What, p.Rows, p.Size, true
-		if err := d.audit.record(entry); err != nil {
-			return fault.New(fault.Failed, "node %s cannot write its audit log, so it sends no labelled data: %v", d.mesh.Self().Name, err).
-				Fix("Free space on that node's disk.")
-		}
+	entry := newEntry(pass, s.Peer().Name, p.Mark)
+	entry.What, entry.Rows, entry.Bytes = p.What, p.Rows, p.Size
+	if err := d.record(entry, p.Mark); err != nil {
+		return err
 	}
 	err := wire.Write(patient{s}, p)
 	if err == nil && p.Size > 0 {
 		_, err = io.CopyN(guarded{patient{s}, func() error { return d.Permit(pass, s.Peer(), p.Mark) }}, body, p.Size)
 	}
 	return err
+}
+
+// record logs data that is about to leave, unless it is public and was never anything else.
+func (d *Door) record(entry Entry, mark Mark) error {
+	if entry.Allowed = true; mark.Label.Public() && !mark.Released {
+		return nil
+	}
+	if err := d.audit.record(entry); err != nil {
+		return fault.New(fault.Failed, "node %s cannot write its audit log, so it sends no labelled data: %v", d.mesh.Self().Name, err).
+			Fix("Free space on that node's disk.")
+	}
+	return nil
 }
 
 // ErrCut says that the door shut in the middle of a body.

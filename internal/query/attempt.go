@@ -25,6 +25,8 @@ type statement struct {
 	// as is set if the plan is only to be shown, for another member.
 	as  *supposition
 	off switches
+	// step is set for a statement of a continuous query.
+	step Step
 	// witness asks for the versions of the shards that are read.
 	witness bool
 	// fetchAgain says that an advert which is known to be old is worth one more wait.

@@ -74,7 +74,9 @@ func (s *Service) compile(ctx context.Context, v *view, key queryKey, known prov
 		return nil, ErrTooLong
 	}
 	tree, err := s.engine.Parse(ctx, text)
-	if err != nil {
+	if err != nil && IsContinuous(text) {
+		return nil, errContinuous
+	} else if err != nil {
 		return nil, located(err, text)
 	}
 	c := &compiled{}

@@ -75,7 +75,7 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 		x.heard[site] = new(atomic.Int64)
 	}
 	pass := s.nextPass(p.guest)
-	common := order{Ticket: pass.Ticket(), Clock: s.engine.Now(), Witness: p.witness, Direct: p.off.detours}
+	common := order{Ticket: pass.Ticket(), Clock: s.engine.Now(), Witness: p.witness, Direct: p.off.detours, Feed: p.step.Feed}
 	if p.guest != nil {
 		cert, _ := s.mesh.Roster().Certificate(p.guest.name)
 		common.Requester = cert.Bytes()
@@ -85,12 +85,12 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 	}
 	orderFor := func(site string) order {
 		o := common
-		o.Fragments = p.packed[site]
+		o.Fragments, o.Cuts = p.packed[site], p.step.cutsAt(site)
 		o.Versions = slices.DeleteFunc(slices.Clone(p.versions), func(v version) bool { return v.Node != site })
 		return o
 	}
 	local := &run{
-		Service: s, order: orderFor(s.name()), pass: pass, coordinator: s.mesh.Self(), ctx: ctx,
+		Service: s, order: orderFor(s.name()), pass: pass, coordinator: s.mesh.Self(), ctx: ctx, step: p.step,
 		report: func(rep report, mark exchange.Mark) { x.take(s.name(), rep, mark) }, heard: x.hear,
 	}
 	if err := local.open(); err != nil {
@@ -121,7 +121,7 @@ func (x *execution) await(ctx context.Context, answer *slot) (*outcome, error) {
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	if !answer.piece.Encoding.IsText() || len(answer.piece.Columns) != len(x.plan.columns) {
+	if answer.piece.Encoding.IsText() == x.plan.step.Feed || len(answer.piece.Columns) != len(x.plan.columns) {
 		return nil, fault.New(fault.Failed, "the answer arrived malformed")
 	}
 	return &outcome{trail: answer.trail, mark: answer.mark, rows: answer.piece, time: time.Since(x.began)}, nil

@@ -19,6 +19,11 @@ func (o *outdated) Error() string { return fmt.Sprintf("table %s has changed", o
 // inputs waits for all that a fragment reads, and keeps in from what it has got.
 func (r *run) inputs(f fragment, from *lineage) (inputs []engine.Input, err error) {
 	for _, in := range f.Scans {
+		if local, ok := r.step.local(in.Table); ok {
+			from.add(lineage{mark: local.Mark})
+			inputs = append(inputs, local.As(in.Name))
+			continue
+		}
 		shard := r.shards[sqltree.Fold(in.Table)]
 		if err := shard.load(); err != nil {
 			return nil, err
@@ -95,8 +100,8 @@ func (r *run) produce(f fragment, inputs []engine.Input, mark exchange.Mark) err
 	sl.piece.Rows, err = r.engine.Run(r.ctx, checked, out)
 	// A file that changed while it was read explains any error, and spoils any output.
 	for _, in := range f.Scans {
-		if stale := r.shards[sqltree.Fold(in.Table)].scan.Held(); stale != nil {
-			return stale
+		if shard := r.shards[sqltree.Fold(in.Table)]; shard != nil && shard.scan.Held() != nil {
+			return engine.ErrStale
 		}
 	}
 	return err

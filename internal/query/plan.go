@@ -44,6 +44,7 @@ type plan struct {
 	versions []version
 	off      switches
 	witness  bool
+	step     Step
 
 	columns  []catalog.Column
 	warnings []string
@@ -56,13 +57,14 @@ func (p *plan) site(f *sqlsplit.Fragment) string { return p.sites[f.Site].Member
 func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
 	snap, v := s.look(ctx)
 	requester, coordinator := s.parties(st)
-	snap.Self = coordinator.Name
+	snap.Self, v = coordinator.Name, v.seenBy(st.step, coordinator.Name)
 	known := v.proofs.get().visibleTo(requester, v.tables)
 	c, reads, err := s.compileFor(ctx, v, st, requester, known)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{snap: snap, view: v, asked: c.Asked, off: st.off, witness: st.witness, columns: c.columns}
+	reads = st.step.keeps(reads)
+	p := &plan{step: st.step, snap: snap, view: v, asked: c.Asked, off: st.off, witness: st.witness, columns: c.columns}
 	p.guest, p.facts, p.reads = st.guest, factsOf{s, standing(requester)}, reads
 	if slices.Contains(slices.Collect(maps.Values(c.Asked)), true) {
 		p.versions = known.versions
@@ -82,7 +84,12 @@ func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
 	}
 	p.warnings = united(p.warnings, releaseWarnings(slices.DeleteFunc(slices.Clone(reads), func(a access) bool { return placed[a.Read].Nodes == nil })))
 	p.chooseSites(placed, st)
-	p.search, err = c.search(p.describe(st), placed, p.facts, st.off)
+	find := func(problem joinplan.Problem) (*search, error) { return c.search(problem, placed, p.facts, st.off) }
+	if st.step.Shared {
+		p.search, err = searchShared(p.describe(st), len(st.step.Cuts), find)
+	} else {
+		p.search, err = find(p.describe(st))
+	}
 	if refused, ok := errors.AsType[*joinplan.Refusal](err); ok {
 		return nil, fault.New(fault.Refused, "refused: %v", refused).Fix("Add that node to the allow list of each table named.")
 	}

@@ -47,6 +47,9 @@ type order struct {
 	Witness bool `msgpack:",omitempty"`
 	// Direct forbids detours.
 	Direct bool `msgpack:",omitempty"`
+	// Feed says that the answer is to be Parquet, and Cuts which events of the site's streams to read.
+	Feed bool  `msgpack:",omitempty"`
+	Cuts []Cut `msgpack:",omitempty"`
 }
 
 type fragment struct {

@@ -29,12 +29,13 @@ type obstacle struct {
 func obstacles(denied []access, m privacy.Member) (found []obstacle) {
 	for _, a := range denied {
 		for _, cp := range a.Part.Copies {
+			kind := map[bool]string{false: "table", true: "stream"}[cp.Stream]
 			// add reports whether the label is one.
 			add := func(what, section, column string, label privacy.Label) bool {
 				why := label.Shortfall(m)
 				if why != "" {
 					found = append(found, obstacle{
-						fmt.Sprintf("%stable %s on node %s is labelled %v, and %s %s", what, a.Table.Name, cp.Node, label, m.Name, why),
+						fmt.Sprintf("%s%s %s on node %s is labelled %v, and %s %s", what, kind, a.Table.Name, cp.Node, label, m.Name, why),
 						fmt.Sprintf("have %s %s under %s", cp.Node, edits(label, m), section), column,
 					})
 				}
@@ -44,12 +45,12 @@ func obstacles(denied []access, m privacy.Member) (found []obstacle) {
 				add("the release of ", "[[tables."+cp.Table+".release]]", "", a.under(cp.Policy))
 				continue
 			}
-			whole := add("", "[tables."+cp.Table+"]", "", cp.Label)
+			whole := add("", "["+kind+"s."+cp.Table+"]", "", cp.Label)
 			for _, c := range cp.Labelled {
 				// A column that only has its table's label would say nothing new.
 				if isRead := slices.ContainsFunc(a.Sources(), func(name string) bool { return sqltree.Same(name, c.Column) }); isRead &&
 					(!whole || c.Label.Level > cp.Label.Level || len(c.Label.Allow) > 0) {
-					add("column "+c.Column+" of ", "[tables."+cp.Table+".columns."+c.Column+"]", c.Column, c.Label)
+					add("column "+c.Column+" of ", "["+kind+"s."+cp.Table+".columns."+c.Column+"]", c.Column, c.Label)
 				}
 			}
 		}

@@ -26,6 +26,8 @@ type run struct {
 	began       time.Time
 	// report tells the coordinator something that derives from data with the mark.
 	report func(report, exchange.Mark)
+	// step is set only at the coordinator, so no other node's order can read its locals.
+	step Step
 	// heard is told of each site from which bytes arrive.
 	heard func(site string)
 
@@ -85,7 +87,9 @@ func (r *run) open() error {
 			malformed = malformed || r.slots[in.Fragment] == nil || in.Fragment == f.ID
 		}
 		for _, in := range f.Scans {
-			r.pin(in)
+			if _, isLocal := r.step.local(in.Table); !isLocal {
+				r.pin(in)
+			}
 		}
 		r.slots[f.ID] = &slot{from: r.name(), claimed: true, filled: make(chan struct{})}
 	}

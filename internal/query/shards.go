@@ -2,6 +2,7 @@ package query
 
 import (
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/edged/edged/internal/catalog"
@@ -16,6 +17,8 @@ import (
 type pinned struct {
 	// scans are all that the run's fragments make of it.
 	scans []sqlsplit.Scan
+	// timed says that a stream is cut by its events' times, and so each scan tells of those.
+	timed bool
 	// cells makes those of each rule that they name, once.
 	cells map[string]func() (*engine.Piece, error)
 	// load sets the rest, once.
@@ -32,9 +35,9 @@ type pinned struct {
 func (r *run) pin(in sqlsplit.Scan) {
 	p := r.shards[sqltree.Fold(in.Table)]
 	if p == nil {
-		p = &pinned{cells: map[string]func() (*engine.Piece, error){}}
+		p = &pinned{timed: r.Feed, cells: map[string]func() (*engine.Piece, error){}}
 		p.load = sync.OnceValue(func() error {
-			scan, err := r.engine.Scan(r.ctx, in.Table, in.Schema)
+			scan, err := r.scan(in)
 			if err != nil {
 				return err
 			}
@@ -64,16 +67,31 @@ func (r *run) pin(in sqlsplit.Scan) {
 	})
 }
 
-func labelOf(in sqlsplit.Scan, policy catalog.Policy) privacy.Label {
-	if in.Rule != "" {
+func (r *run) scan(in sqlsplit.Scan) (*engine.Scan, error) {
+	if !r.Feed {
+		return r.engine.Scan(r.ctx, in.Table, in.Schema)
+	}
+	var cut engine.Cut
+	if i := slices.IndexFunc(r.Cuts, func(c Cut) bool { return sqltree.Same(c.Stream, in.Table) }); i >= 0 {
+		cut = r.Cuts[i].Cut
+	}
+	return r.engine.ScanEvents(r.ctx, in.Table, in.Schema, cut)
+}
+
+// labelOf returns a scan's label by a policy. The shard must be loaded.
+func (p *pinned) labelOf(in sqlsplit.Scan, policy catalog.Policy) privacy.Label {
+	switch {
+	case in.Rule != "":
 		return policy.OfCells(in.Rule)
+	case p.timed:
+		return policy.Of(append(slices.Clip(in.Columns), p.scan.Time)...)
 	}
 	return policy.Of(in.Columns...)
 }
 
 // mark returns that of a scan, which is given only what the mark covers.
 func (p *pinned) mark(in sqlsplit.Scan) exchange.Mark {
-	return exchange.Mark{Label: labelOf(in, p.policy), Tables: []string{p.scan.Table}, Released: in.Rule != ""}
+	return exchange.Mark{Label: p.labelOf(in, p.policy), Tables: []string{p.scan.Table}, Released: in.Rule != ""}
 }
 
 func (p *pinned) input(in sqlsplit.Scan) (engine.Input, error) {
@@ -99,7 +117,7 @@ func (r *run) revised() (label privacy.Label) {
 		}
 		if policy, changed := scan.Revised(); changed {
 			for _, in := range p.scans {
-				if now := labelOf(in, policy); !reflect.DeepEqual(now, labelOf(in, scan.Policy)) {
+				if now := p.labelOf(in, policy); !reflect.DeepEqual(now, p.labelOf(in, scan.Policy)) {
 					label = label.Join(now)
 				}
 			}

@@ -31,7 +31,10 @@ type view struct {
 	// unreadable holds the nodes whose offers cannot be understood, and why.
 	unreadable map[string]error
 	queries    *lru.Cache[queryKey, *compiled]
-	proofs     proofs
+	continuous *lru.Cache[queryKey, *Continuous]
+	// variants holds the view as the steps of continuous queries see it.
+	variants *lru.Cache[string, *view]
+	proofs   proofs
 }
 
 // look returns a snapshot of the cluster, and its tables.
@@ -50,9 +53,17 @@ func (s *Service) look(ctx context.Context) (discovery.Snapshot, *view) {
 	return snap, s.view
 }
 
-func newView(ctx context.Context, binder *engine.Binder, offers map[string][]byte) *view {
+func emptyView(offers map[string][]byte) *view {
 	v := &view{offers: offers, unreadable: map[string]error{}, proofs: proofs{next: map[sqlsplit.Pair]time.Time{}}}
-	v.queries, _ = lru.New[queryKey, *compiled](cachedQueries) // only a size below 1 is an error
+	// Only a size below 1 is an error.
+	v.queries, _ = lru.New[queryKey, *compiled](cachedQueries)
+	v.continuous, _ = lru.New[queryKey, *Continuous](cachedQueries)
+	v.variants, _ = lru.New[string, *view](cachedQueries)
+	return v
+}
+
+func newView(ctx context.Context, binder *engine.Binder, offers map[string][]byte) *view {
+	v := emptyView(offers)
 	var copies []catalog.Copy
 	for node, offer := range offers {
 		shards, err := catalog.Decode(offer)

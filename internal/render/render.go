@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 )
 
 // Format is a way to print rows. It is also a command-line flag's value.
@@ -46,6 +47,19 @@ const (
 	Bool
 	RawJSON
 )
+
+var numberType = regexp.MustCompile(`^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM|FLOAT|DOUBLE|DECIMAL\([\d,]+\))$`)
+
+// KindOf returns the kind of a column that has one of DuckDB's types.
+func KindOf(typ string) Kind {
+	switch {
+	case numberType.MatchString(typ):
+		return Number
+	case typ == "BOOLEAN":
+		return Bool
+	}
+	return Text
+}
 
 // Column describes one field of every row.
 type Column struct {

@@ -2,6 +2,7 @@ package sqltree
 
 import (
 	"fmt"
+	"iter"
 	"regexp"
 	"strings"
 )
@@ -19,24 +20,37 @@ type Size struct {
 // quote only open here, since their ends are not regular.
 var token = regexp.MustCompile(`^(?s:\s+|--[^\n\r]*|/\*|[eE]'(?:[^'\\]|\\.|'')*'?|'[^']*'?|"[^"]*"?|\$(?:[A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?\$|[\w[:^ascii:]][\w$[:^ascii:]]*|.)`)
 
+// Tokens yields the words, signs and quoted texts of a query, each with its offset.
+func Tokens(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		for at, end := 0, 0; at < len(text); at = end {
+			t := token.FindString(text[at:])
+			switch end = at + len(t); {
+			case t == "/*":
+				end = commentEnd(text, end)
+				continue
+			case strings.TrimSpace(t) == "" || strings.HasPrefix(t, "--"):
+				continue
+			case len(t) > 1 && t[0] == '$':
+				quoted, _, _ := strings.Cut(text[end:], t)
+				end = min(end+len(quoted)+len(t), len(text))
+			}
+			if !yield(at, text[at:end]) {
+				return
+			}
+		}
+	}
+}
+
 // Check returns a *Problem if the text is past the size.
 func (limit Size) Check(text string) error {
 	var size Size
-	for at := 0; at < len(text); {
-		t := token.FindString(text[at:])
-		end := at + len(t)
-		switch {
-		case t == "/*":
-			end = commentEnd(text, end)
-		case strings.TrimSpace(t) == "" || strings.HasPrefix(t, "--"):
-		case len(t) > 1 && t[0] == '$':
-			quoted, _, _ := strings.Cut(text[end:], t)
-			end += len(quoted) + len(t)
-			size.Tokens++
-		case t == "(" || t == "[" || t == "{":
+	for at, t := range Tokens(text) {
+		switch t {
+		case "(", "[", "{":
 			size.Depth++
 			size.Tokens++
-		case t == ")" || t == "]" || t == "}":
+		case ")", "]", "}":
 			size.Depth = max(size.Depth-1, 0)
 		default:
 			size.Tokens++
@@ -47,7 +61,6 @@ func (limit Size) Check(text string) error {
 		if size.Tokens > limit.Tokens {
 			return &Problem{at, fmt.Sprintf("the query has more than %d words and signs\nPut long lists of values in a table.", limit.Tokens)}
 		}
-		at = end
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/edged/edged/internal/fault"
@@ -40,25 +41,36 @@ func encode(kind string, v any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data := append(fmt.Appendf(nil, "edged %s %d\n", kind, formatVersion), body...)
-	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), nil
+	return seal(kind, body), nil
 }
 
-func decode(path, kind string, data []byte, v any) error {
+func seal(kind string, content ...[]byte) []byte {
+	data := slices.Concat(append([][]byte{fmt.Appendf(nil, "edged %s %d\n", kind, formatVersion)}, content...)...)
+	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
+}
+
+// unseal returns what lies between a file's first line and its checksum.
+func unseal(path, kind string, data []byte) ([]byte, error) {
 	line, rest, _ := bytes.Cut(data, []byte("\n"))
 	number, ok := bytes.CutPrefix(line, []byte("edged "+kind+" "))
 	version, err := strconv.Atoi(string(number))
 	if ok && err == nil && version > formatVersion {
-		return fault.New(fault.Failed, "%s has format %d, from a newer edged, and this one reads format %d", path, version, formatVersion).
+		return nil, fault.New(fault.Failed, "%s has format %d, from a newer edged, and this one reads format %d", path, version, formatVersion).
 			Fix("Upgrade edged on this machine.")
 	}
 	end := len(data) - crc32.Size
-	if !ok || version != formatVersion || len(rest) < crc32.Size ||
-		crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) ||
-		wire.Unmarshal(rest[:len(rest)-crc32.Size], v) != nil {
+	if !ok || version != formatVersion || len(rest) < crc32.Size || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
+		return nil, damaged(path)
+	}
+	return rest[:len(rest)-crc32.Size], nil
+}
+
+func decode(path, kind string, data []byte, v any) error {
+	content, err := unseal(path, kind, data)
+	if err == nil && wire.Unmarshal(content, v) != nil {
 		return damaged(path)
 	}
-	return nil
+	return err
 }
 
 func readFile(path string) ([]byte, error) {

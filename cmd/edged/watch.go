@@ -1,0 +1,81 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edged/edged/internal/api"
+)
+
+// fromFlag is true for a query that starts with the retained events.
+type fromFlag bool
+
+func (f *fromFlag) String() string { return map[fromFlag]string{false: "now", true: "start"}[*f] }
+func (*fromFlag) Type() string     { return "WHEN" }
+
+func (f *fromFlag) Set(text string) error {
+	if *f = text == "start"; text != f.String() {
+		return errors.New("it is start or now")
+	}
+	return nil
+}
+
+// addWatchFlags returns the function that reads a continuous query from a command's flags and arguments.
+func addWatchFlags(cmd *cobra.Command) func(args []string) (api.WatchRequest, error) {
+	statement, from := addStatementFlags(cmd), new(fromFlag)
+	cmd.Flags().Var(from, "from", "start, to run over the retained events first, or now")
+	cmd.Flags().Lookup("allow-partial").Usage = "go on without a source that stays unreachable, and name it"
+	return func(args []string) (api.WatchRequest, error) {
+		req, err := statement.request(cmd, args)
+		return api.WatchRequest{SQL: req.SQL, FromStart: bool(*from), AllowPartial: req.AllowPartial}, err
+	}
+}
+
+func newWatchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "watch [CQL]",
+		Short: "Run a continuous query, and print each result as it comes",
+		Long: `Run a continuous query over the streams of all nodes, until Ctrl-C. It is SQL in
+which a stream takes a window:
+
+  [RANGE 10 MINUTES]                  the last ten minutes
+  [RANGE 1 HOUR SLIDE 10 MINUTES]     an hour, every ten minutes; ZONE 'Europe/Oslo' may follow
+  [SESSION 5 MINUTES BY device]       each key's events up to a gap
+  [ROWS 100], [PARTITION BY clerk ROWS 5], [NOW], [UNBOUNDED]
+
+A window with a SLIDE, or a session, gives its rows when it closes, and has
+window_start and window_end. For the others, SELECT ISTREAM gives the rows that are
+new to the result, DSTREAM those that have left it, and RSTREAM all of it.
+
+Warnings tell of late events, and of sources that the results wait for.`,
+		Example: `  edged watch "SELECT window_start, station, avg(pm25) FROM air [RANGE 1 MINUTE SLIDE 1 MINUTE] GROUP BY ALL"
+  edged watch --from start --format jsonl "SELECT * FROM air [NOW] WHERE pm25 > 150"`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	dir, format, request := addDirFlag(cmd), addFormatFlag(cmd), addWatchFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		req, err := request(args)
+		if err != nil {
+			return err
+		}
+		client, err := dir.client()
+		if err != nil {
+			return err
+		}
+		out := resultPrinter{&rowPrinter{stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), format: *format}}
+		// Ctrl-C is how a watch is meant to end.
+		if err = client.Watch(cmd.Context(), req, out); cmd.Context().Err() != nil && out.rows != nil {
+			err = nil
+		}
+		return out.finish(err)
+	}
+	cmd.AddCommand(newWatchCreateCommand(), newWatchListCommand(), newWatchDropCommand())
+	return cmd
+}
+
+// resultPrinter prints results as they come.
+type resultPrinter struct{ *rowPrinter }
+
+func (p resultPrinter) Warn(warning string) { warn(p.stderr, []string{warning}) }
+func (p resultPrinter) Flush() error        { return p.rows.Flush() }

@@ -1,0 +1,52 @@
+package exchange
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/privacy"
+)
+
+// Outlet is a place that is no member and that data is written to, such as a
+// stream or an MQTT topic. All that is there has its label.
+type Outlet struct {
+	Name  string
+	Label privacy.Label
+	// Outside says that it is outside the cluster, so that what goes there is recorded.
+	Outside bool
+	// Remedy says how its label is changed.
+	Remedy string
+}
+
+// Covers returns a refusal unless whoever satisfies the outlet's label satisfies the mark's.
+func (d *Door) Covers(to Outlet, mark Mark) error {
+	self := d.mesh.Self()
+	// This node is on its outlets' lists, and is judged as itself.
+	within := func(list privacy.List) bool {
+		return slices.ContainsFunc(to.Label.Allow, func(own privacy.List) bool {
+			return !slices.ContainsFunc(own, func(term string) bool { return term != self.Name && !slices.Contains(list, term) })
+		})
+	}
+	if to.Label.Level >= mark.Label.Level && mark.Label.Admits(self) && !slices.ContainsFunc(mark.Label.Allow, func(list privacy.List) bool { return !within(list) }) {
+		return nil
+	}
+	return fault.New(fault.Refused, "refused: the results derive from %s and are labelled %v, but %s is only %v",
+		strings.Join(mark.Tables, ", "), mark.Label, to.Name, to.Label).Fix("%s", to.Remedy)
+}
+
+// Write calls write, which puts so many rows and bytes in an outlet, if that covers their mark and the log has taken the entry.
+func (d *Door) Write(pass Pass, to Outlet, mark Mark, rows, bytes int64, write func() error) error {
+	entry := newEntry(pass, to.Name, mark)
+	if err := d.Covers(to, mark); err != nil {
+		entry.Reason = "its label does not cover the results'"
+		_ = d.audit.record(entry) // the refusal stands whether or not it is on record
+		return err
+	}
+	if entry.What, entry.Rows, entry.Bytes = "results", rows, bytes; to.Outside {
+		if err := d.record(entry, mark); err != nil {
+			return err
+		}
+	}
+	return write()
+}

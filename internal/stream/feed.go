@@ -1,0 +1,96 @@
+package stream
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/cql"
+	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/sqltree"
+)
+
+// nearer is how many times faster two sources reach each other than the home, if they are behind one link.
+const nearer = 4
+
+// feeds returns the steps that read cuts for one of a query's sources: one for
+// each group of nodes that is behind one link, and one for all the rest.
+func feeds(source cql.Source, cuts []query.Cut, snap discovery.Snapshot) []query.Step {
+	var steps []query.Step
+	for _, cut := range cuts {
+		if !sqltree.Same(cut.Stream, source.Stream) {
+			continue
+		}
+		i := slices.IndexFunc(steps, func(step query.Step) bool {
+			a, b := cut.Node, step.Cuts[0].Node
+			return a != snap.Self && b != snap.Self && snap.Link(a, b).Rate >= nearer*max(snap.Link(a, snap.Self).Rate, snap.Link(b, snap.Self).Rate)
+		})
+		if i < 0 {
+			i, steps = len(steps), append(steps, query.Step{SQL: source.Feed, Feed: true})
+		}
+		steps[i].Cuts, steps[i].Shared = append(steps[i].Cuts, cut), len(steps[i].Cuts) > 0
+	}
+	rest := query.Step{SQL: source.Feed, Feed: true}
+	steps = slices.DeleteFunc(steps, func(step query.Step) bool {
+		if !step.Shared {
+			rest.Cuts = append(rest.Cuts, step.Cuts...)
+		}
+		return !step.Shared
+	})
+	if len(rest.Cuts) > 0 {
+		steps = append(steps, rest)
+	}
+	return steps
+}
+
+// feed reads the events that a step needs, or none of them. A source that is ahead
+// keeps its own, so that the state does not grow while another holds the query up.
+func (r *runner) feed(ctx context.Context, o outlook) (state, error) {
+	var read []*source
+	var cuts []query.Cut
+	for _, s := range r.sources {
+		if s.unread() && (s.Marked < o.target || s.isRipe() && s.Marked < o.want) {
+			read = append(read, s)
+			cuts = append(cuts, query.Cut{Node: s.Node, Stream: s.Stream, Cut: engine.Cut{Log: s.Log, From: s.Read, To: s.report.Next, Floor: r.floor(s)}})
+		}
+	}
+	fed, snap := make(state, len(r.state)), r.Snapshot()
+	var mu sync.Mutex
+	all, ctx := errgroup.WithContext(ctx)
+	for i, source := range r.Query.Sources {
+		for _, step := range feeds(source, cuts, snap) {
+			all.Go(func() error {
+				got, err := r.Queries.Run(ctx, step)
+				if err == nil {
+					mu.Lock()
+					defer mu.Unlock()
+					fed[i], r.Mark = append(fed[i], got.Piece), r.Mark.Join(got.Mark)
+				}
+				return err
+			})
+		}
+	}
+	if err := all.Wait(); err != nil {
+		fed.close()
+		return nil, err
+	}
+	for _, s := range read {
+		// Which of its events were late then rests on the frontier, which is in no log.
+		r.urgent = r.urgent || s.Marked < r.floor(s)
+		r.Events += s.report.Next - s.Read
+		s.Read, s.Marked = s.report.Next, s.report.Mark
+	}
+	return fed, nil
+}
+
+// floor returns the time behind which a source's unread events are late, whatever its own watermark.
+func (r *runner) floor(s *source) int64 {
+	if s.Passed {
+		return max(r.Frontier, r.given)
+	}
+	return r.Frontier
+}

@@ -1,0 +1,124 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/ingest"
+	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/wire"
+)
+
+const (
+	// On followProtocol a home says what it waits for of a stream. The source sends an
+	// empty parcel every beat, and then its progress. To end the stream ends the wait.
+	followProtocol = "/edged/follow/1"
+	beat           = 2 * time.Second
+	silence        = 7 * time.Second
+	maxQuestion    = 4 << 10
+)
+
+type question struct {
+	Ticket exchange.Ticket
+	Stream string
+	Wait   ingest.Wait
+}
+
+type news struct {
+	Progress *ingest.Progress `msgpack:",omitempty"`
+	Failure  *fault.Error     `msgpack:",omitempty"`
+}
+
+// timeMark is that of a stream's progress, which tells of its events' number and times.
+func timeMark(stream *ingest.Stream) exchange.Mark {
+	shard := stream.Shard()
+	return exchange.Mark{Label: stream.Policy().Of(shard.Time), Tables: []string{shard.Table}}
+}
+
+func (s *Service) local(name string) (*ingest.Stream, error) {
+	if stream := s.Streams.Get(name); stream != nil {
+		return stream, nil
+	}
+	return nil, fault.New(fault.Unreachable, "node %s has no stream %s", s.name(), name)
+}
+
+func (s *Service) serveFollow(stream *mesh.Stream) {
+	var q question
+	_ = stream.SetReadDeadline(time.Now().Add(exchange.Stall)) // a dead stream fails the read itself
+	if wire.ReadMax(stream, &q, maxQuestion) != nil {
+		return
+	}
+	_ = stream.SetReadDeadline(time.Time{})
+	ctx, cancel := context.WithCancel(s.life)
+	defer cancel()
+	go func() {
+		_, _ = io.Copy(io.Discard, io.LimitReader(stream, 1)) // however the read ends, the home wants no more
+		cancel()
+	}()
+	if refused, ok := errors.AsType[*fault.Error](s.follow(ctx, q, stream)); ok {
+		_ = exchange.Send(s.Door, exchange.Pass{}, stream, exchange.Parcel[news]{Message: news{Failure: refused}}, nil) // or the home finds the stream dead
+	}
+}
+
+func (s *Service) follow(ctx context.Context, q question, to *mesh.Stream) error {
+	pass, err := s.Door.Verify(q.Ticket, to.Peer())
+	if err != nil {
+		return err
+	}
+	source, err := s.local(q.Stream)
+	for err == nil {
+		// Even a beat says that the wait is not over.
+		if err = s.Door.Permit(pass, to.Peer(), timeMark(source)); err != nil {
+			break
+		}
+		waiting, cancel := context.WithTimeout(ctx, beat)
+		progress, failure := source.Await(waiting, q.Wait)
+		timedOut := waiting.Err() != nil
+		switch cancel(); {
+		case failure == nil:
+			return exchange.Send(s.Door, pass, to, exchange.Parcel[news]{Mark: timeMark(source), What: "watermark", Message: news{Progress: &progress}}, nil)
+		case ctx.Err() != nil:
+			return nil
+		case !timedOut:
+			return fault.New(fault.Unreachable, "stream %s is closed on node %s", q.Stream, s.name())
+		}
+		err = exchange.Send(s.Door, pass, to, exchange.Parcel[news]{}, nil)
+	}
+	return err
+}
+
+// await returns a shard's progress once a wait is over, and its mark.
+func (s *Service) await(ctx context.Context, shard query.StreamShard, wait ingest.Wait) (ingest.Progress, exchange.Mark, error) {
+	if shard.Node == s.name() {
+		source, err := s.local(shard.Stream)
+		if err != nil {
+			return ingest.Progress{}, exchange.Mark{}, err
+		}
+		progress, err := source.Await(ctx, wait)
+		return progress, timeMark(source), err
+	}
+	lost := fault.New(fault.Unreachable, "node %s is unreachable", shard.Node)
+	stream, err := s.Mesh.Open(ctx, shard.Node, followProtocol)
+	if err != nil {
+		return ingest.Progress{}, exchange.Mark{}, lost
+	}
+	defer stream.Close()
+	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
+	patience := silence + 4*s.Snapshot().Link(s.name(), shard.Node).RTT
+	for err = wire.Write(stream, question{s.Door.Issue().Ticket(), shard.Stream, wait}); err == nil; {
+		var parcel exchange.Parcel[news]
+		switch parcel, err = exchange.ReceiveWithin[news](stream, patience); {
+		case err != nil:
+		case parcel.Message.Failure != nil:
+			return ingest.Progress{}, exchange.Mark{}, parcel.Message.Failure
+		case parcel.Message.Progress != nil:
+			return *parcel.Message.Progress, parcel.Mark, nil
+		}
+	}
+	return ingest.Progress{}, exchange.Mark{}, lost
+}
