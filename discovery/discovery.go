@@ -154,7 +154,7 @@ func (d *Discovery) stop() error {
 	d.workers.Wait()
 	d.rechecking <- struct{}{}
 	d.adverts.close()
-	return errors.Join(err, savePeers(d.mesh, d.folder))
+	return errors.Join(err, d.folder.SavePeers(peersToSave(d.mesh)))
 }
 
 // Reload replaces Config.Peers and Config.Rates, or fails and changes nothing.

@@ -98,18 +98,17 @@ func loadPeers(m *mesh.Mesh, folder state.Folder, log *slog.Logger) error {
 	return err
 }
 
-func savePeers(m *mesh.Mesh, folder state.Folder) error {
-	var peers []state.Peer
+func peersToSave(m *mesh.Mesh) (peers []state.Peer) {
 	for _, p := range m.Peers() {
 		peers = append(peers, state.Peer{Certificate: p.Certificate.Bytes(), Addrs: p.Addrs})
 	}
-	return folder.SavePeers(peers)
+	return peers
 }
 
 func (d *Discovery) keepPeersSaved() {
 	for failing := false; ; {
 		changed := d.mesh.Changed()
-		err := savePeers(d.mesh, d.folder)
+		err := d.folder.SavePeers(peersToSave(d.mesh))
 		if err != nil && !failing {
 			d.log.Warn("cannot save the peers", "error", fault.From(err).Cause)
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -91,7 +92,11 @@ func (v *Visit) Close() error {
 	if all, _ := v.standings(); !slices.ContainsFunc(all, func(s standing) bool { return s.met }) {
 		return nil
 	}
-	return v.folder.InTurn(func() error { return savePeers(v.mesh, v.folder) })
+	peers := peersToSave(v.mesh)
+	if saved, _ := v.folder.Peers(); reflect.DeepEqual(saved, peers) {
+		return nil
+	}
+	return v.folder.InTurn(func() error { return v.folder.SavePeers(peers) })
 }
 
 func (v *Visit) notifyLocked() {

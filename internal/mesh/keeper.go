@@ -14,6 +14,7 @@ const saveRetry = time.Minute
 // keeper keeps the roster, and our own certificate, on disk.
 type keeper struct {
 	changed chan struct{}
+	running sync.WaitGroup
 
 	mu     sync.Mutex
 	saved  pki.Roster
@@ -28,31 +29,34 @@ func (k *keeper) raise() {
 }
 
 // loadRoster comes before the first connection, so that a restart lets no revoked member in.
-func (m *Mesh) loadRoster() error {
-	var records []pki.Record
-	own := pki.NewRoster(m.Certificate())
+func (m *Mesh) loadRoster() (err error) {
+	roster := pki.NewRoster(m.Certificate())
+	var saved [][]byte
 	if m.cfg.Folder != "" {
-		saved, err := m.cfg.Folder.Roster()
-		if err != nil {
+		if saved, err = m.cfg.Folder.Roster(); err != nil {
 			return err
 		}
-		if records, err = own.Verify(saved...); err != nil {
+		records, err := roster.Verify(saved...)
+		if err != nil {
 			return fault.New(fault.Failed, "the roster in %s is unusable: %v", m.cfg.Folder, err).Fix("Upgrade edged, or restore the folder from one backup.")
 		}
+		roster = roster.With(records...)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.enforceLocked(own.With(records...))
+	if m.enforceLocked(roster); len(roster.RecordsBeyond(saved)) == 0 && m.Certificate().Equal(m.cfg.Identity.Certificate) {
+		m.keeper.saved = roster
+	}
 	return nil
 }
 
 // Save returns once the roster, as it is now, is on disk. The mesh also saves each
 // change by itself.
 func (m *Mesh) Save() error {
-	k := &m.keeper
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if m.cfg.Folder == "" || k.closed || m.Roster().Digest() == k.saved.Digest() {
+	m.keeper.mu.Lock()
+	needless := m.cfg.Folder == "" || m.Roster().Digest() == m.keeper.saved.Digest()
+	m.keeper.mu.Unlock()
+	if needless {
 		return nil
 	}
 	if !m.Certificate().User() {
@@ -71,15 +75,20 @@ func (m *Mesh) Save() error {
 	})
 }
 
-// write is called with keeper.mu held.
 func (m *Mesh) write() error {
+	k := &m.keeper
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.closed {
+		return nil
+	}
 	now := m.trust.Load()
 	err := m.cfg.Folder.SaveRoster(now.roster.Records())
 	if err == nil {
 		err = m.cfg.Folder.SaveIdentity(pki.Identity{Key: m.cfg.Identity.Key, Certificate: now.own})
 	}
 	if err == nil {
-		m.keeper.saved = now.roster
+		k.saved = now.roster
 	}
 	return err
 }
@@ -105,6 +114,7 @@ func (m *Mesh) keepSaved() {
 
 // stopSaving saves for the last time, since the folder is then no longer ours.
 func (m *Mesh) stopSaving() error {
+	m.keeper.running.Wait()
 	err := m.Save()
 	m.keeper.mu.Lock()
 	defer m.keeper.mu.Unlock()

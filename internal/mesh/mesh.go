@@ -137,7 +137,7 @@ func New(cfg Config) (*Mesh, error) {
 		m.Close()
 		return nil, err
 	}
-	go m.keepSaved()
+	m.keeper.running.Go(m.keepSaved)
 	return m, nil
 }
 
