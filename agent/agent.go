@@ -22,6 +22,7 @@ import (
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/ingest"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/seam"
@@ -49,7 +50,8 @@ type Node struct {
 	authority *admission.Authority
 	discovery *discovery.Discovery
 	audit     *exchange.Audit
-	// engine and queries are nil in a build with no SQL.
+	// streams, engine and queries are nil in a build with no SQL.
+	streams *ingest.Streams
 	engine  *engine.Engine
 	queries *query.Service
 	tasks   *tasks.Service

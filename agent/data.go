@@ -14,6 +14,7 @@ import (
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/host"
+	"github.com/edged/edged/internal/ingest"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/privacy"
@@ -30,7 +31,8 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 	n.onClose(n.audit.Close)
 	find := discovery.Config{Mesh: n.mesh, Dir: n.dir, Peers: cfg.Peers, MDNS: cfg.MDNS, Rates: cfg.Rates, Log: n.log}
 	if engine.Available {
-		n.engine, err = engine.Open(engine.Options{Scratch: folder.Path("scratch"), Memory: cfg.MemoryLimit, Log: n.log, Changed: n.reoffer})
+		n.streams = ingest.New(ingest.Options{Dir: folder.Path("streams"), Log: n.log, Changed: n.reoffer})
+		n.engine, err = engine.Open(engine.Options{Scratch: folder.Path("scratch"), Memory: cfg.MemoryLimit, Log: n.log, Changed: n.reoffer, Streams: n.streams})
 		if err != nil {
 			return err
 		}
@@ -46,6 +48,7 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 	}
 	n.onClose(n.discovery.Close)
 	if n.engine != nil {
+		n.onClose(func() error { n.streams.Close(); return nil })
 		n.queries = query.Start(n.mesh, n.discovery, n.engine, exchange.NewDoor(n.mesh, n.audit))
 		n.onClose(func() error { n.queries.Close(); return nil })
 	}
@@ -83,12 +86,16 @@ func (n *Node) startSensing() {
 	})
 }
 
-// prepareTables checks a config's tables, and returns the function that loads and offers them.
+// prepareTables checks a config's tables and streams, and returns the function that loads and offers them.
 func (n *Node) prepareTables(ctx context.Context, cfg *config.Config) (apply func() error, err error) {
 	if n.engine == nil {
 		if len(cfg.Tables) > 0 {
 			return nil, cfg.Errorf(cfg.Tables[0].Line, "this build of edged has no SQL engine, so it cannot serve tables").
 				Fix("Move the table to an arm64 or amd64 node, with a build that has cgo.")
+		}
+		if len(cfg.Streams) > 0 {
+			return nil, cfg.Errorf(cfg.Streams[0].Line, "this build of edged has no SQL engine, so it cannot serve streams").
+				Fix("Move the stream to an arm64 or amd64 node, with a build that has cgo.")
 		}
 		return n.offer, nil
 	}
@@ -104,6 +111,7 @@ func (n *Node) prepareTables(ctx context.Context, cfg *config.Config) (apply fun
 	checked, err := n.engine.CheckColumns(ctx, cfg, earlier)
 	return func() error {
 		configure()
+		n.streams.Configure(cfg.Streams, owner)
 		if !slices.Equal(checked, earlier) {
 			if err := folder.SaveChecked(checked); err != nil {
 				n.log.Warn("cannot note which labels suit their files", "cause", err)

@@ -76,8 +76,12 @@ func printShards(w io.Writer, format render.Format, tables []api.Table) error {
 	var rows []render.Row
 	for _, t := range tables {
 		for _, s := range t.Shards {
+			kind := "table"
+			if s.Stream {
+				kind = "stream"
+			}
 			rows = append(rows, render.Row{
-				&t.Name, new("table"), &s.Node, intCell(s.Label.Level), intCell(int64(s.RowsApprox)), allowCell(s.Label), &s.Replica, &s.State,
+				&t.Name, &kind, &s.Node, intCell(s.Label.Level), intCell(int64(s.RowsApprox)), allowCell(s.Label), &s.Replica, &s.State,
 			})
 		}
 	}

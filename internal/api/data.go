@@ -96,6 +96,7 @@ type Table struct {
 type Shard struct {
 	Node    string `json:"node"`
 	Replica string `json:"replica,omitempty"`
+	Stream  bool   `json:"stream,omitempty"`
 	// State is "ready", "unavailable", or "down" if its node is.
 	State      string        `json:"state"`
 	Label      Label         `json:"label"`

@@ -127,7 +127,7 @@ func shardOf(cp catalog.Copy, policy catalog.Policy, members []pki.Certificate) 
 		}
 		return a
 	}
-	shard := Shard{Node: cp.Node, Replica: cp.Replica, State: "ready", Label: Label(policy.Label), RowsApprox: cp.Rows, Columns: []ShardColumn{}}
+	shard := Shard{Node: cp.Node, Replica: cp.Replica, Stream: cp.Stream, State: "ready", Label: Label(policy.Label), RowsApprox: cp.Rows, Columns: []ShardColumn{}}
 	for _, c := range cp.Columns {
 		shard.Columns = append(shard.Columns, ShardColumn{Column{c.Name, c.Type}, access(policy.Of(c.Name))})
 	}

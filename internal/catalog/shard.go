@@ -16,12 +16,18 @@ import (
 const (
 	// NodeColumn is the hidden column that names each row's shard.
 	NodeColumn = "_node"
+	// EventTime, EventMark and EventOffset are a stream's hidden BIGINT columns: an event's
+	// time and the mark at its arrival, in microseconds, and its place in the log.
+	EventTime, EventMark, EventOffset = "_time", "_mark", "_offset"
 	// Untyped is the type of a text file's column that holds no value, so that
 	// it takes the type that other shards give it.
 	Untyped = `"NULL"`
 
 	formatVersion = 1
 )
+
+// EventColumns lists a stream's hidden columns, as they are stored.
+var EventColumns = []string{EventTime, EventMark, EventOffset}
 
 // Column is a column of a table or of a result, with its type in DuckDB's spelling.
 type Column struct {
@@ -54,12 +60,19 @@ type Shard struct {
 	Rows uint64
 	// Problem says why the shard is unavailable, in words that quote no data.
 	Problem string
+	// Stream says that the rows are a stream's retained events. Time then names the
+	// column that holds their time, or is "" if that is their arrival.
+	Stream bool   `msgpack:",omitempty"`
+	Time   string `msgpack:",omitempty"`
 }
 
 // Schema identifies what a plan assumes of the shard.
 func (s Shard) Schema() uint64 {
 	h := fnv.New64a()
 	_, _ = fmt.Fprintf(h, "%q", s.Replica) // a hash takes every write
+	if s.Stream {
+		_, _ = fmt.Fprintf(h, "stream%q", s.Time)
+	}
 	for _, c := range s.Columns {
 		_, _ = fmt.Fprintf(h, "%q%q", c.Name, c.Type)
 	}

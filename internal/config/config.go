@@ -35,6 +35,8 @@ type Config struct {
 	Rates map[string]float64
 	// Tables is sorted by name.
 	Tables []Table
+	// Streams is sorted by name.
+	Streams []Stream
 	// Slots is how many units this node runs at once. With none, it takes no work.
 	Slots int
 	// Commands is sorted by name.
@@ -52,6 +54,7 @@ type document struct {
 	MemoryLimit *string `toml:"memory_limit"`
 	Links       map[string]struct{ Rate string }
 	Tables      map[string]tableDocument
+	Streams     map[string]streamDocument
 	Offload     struct{ Slots *int }
 	Commands    map[string]commandDocument
 }
@@ -90,6 +93,9 @@ func Parse(path string, text []byte) (*Config, error) {
 		return nil, err
 	}
 	if err := c.setTables(doc.Tables); err != nil {
+		return nil, err
+	}
+	if err := c.setStreams(doc.Streams); err != nil {
 		return nil, err
 	}
 	if err := c.setSlots(doc.Offload.Slots); err != nil {

@@ -148,7 +148,6 @@ func TestBadFiles(t *testing.T) {
 
 		{"http_listen = ':1'", "line 1: this version of edged does not support http_listen", "Remove"},
 		{"pg_listen = ':1'", "does not support pg_listen", ""},
-		{"[streams.air]", "does not support streams", ""},
 		{table + "table = 'x'", "line 3: this version of edged does not support tables.t.table", ""},
 
 		{"mdns = 'no'", "mdns must be true or false", "mdns = false"},

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/release"
 	"github.com/edged/edged/internal/sqltree"
 	"github.com/edged/edged/privacy"
@@ -163,6 +164,23 @@ func (c *Config) subtractable(a, b Release) error {
 		Fix("Give them the same by and min_rows, or make them one rule: a query can roll its cells up by fewer columns.")
 }
 
+// labelled yields each table and stream, with its section.
+func (c *Config) labelled(yield func(keyPath, Table) bool) {
+	for _, t := range c.Tables {
+		if !yield(keyPath{"tables", t.Name}, t) {
+			return
+		}
+	}
+	for _, s := range c.Streams {
+		if !yield(keyPath{"streams", s.Name}, s.labelled()) {
+			return
+		}
+	}
+}
+
+// noun returns "table" or "stream", for a key in the section of one.
+func noun(at keyPath) string { return strings.TrimSuffix(at[0], "s") }
+
 // CheckLevel reports a level above the node's own, which the node would hold
 // without satisfying, and a column's level below its table's, which would have no effect.
 func (c *Config) CheckLevel(node privacy.Level) error {
@@ -171,10 +189,9 @@ func (c *Config) CheckLevel(node privacy.Level) error {
 			return nil
 		}
 		return c.source.Invalid(at.With("level"), "is %d, above this node's level of %d", *level, node).
-			Fix("Lower it, or keep the table on a node of level %d or more.", *level)
+			Fix("Lower it, or keep the %s on a node of level %d or more.", noun(at), *level)
 	}
-	for _, t := range c.Tables {
-		at := keyPath{"tables", t.Name}
+	for at, t := range c.labelled {
 		if err := above(at, t.Level); err != nil {
 			return err
 		}
@@ -184,7 +201,7 @@ func (c *Config) CheckLevel(node privacy.Level) error {
 				return err
 			}
 			if table := t.LevelAt(node); l.Level != nil && *l.Level < table {
-				return c.source.Invalid(column.With("level"), "is %d, below its table's level of %d", *l.Level, table).
+				return c.source.Invalid(column.With("level"), "is %d, below its %s's level of %d", *l.Level, noun(at), table).
 					Fix("Set level = %d under [%s], and give each of the other columns that needs it a higher one.", *l.Level, at)
 			}
 		}
@@ -205,6 +222,27 @@ func (t Table) LevelAt(node privacy.Level) privacy.Level {
 	return node
 }
 
+// Policy returns the labels that the settings give the table at its owner.
+func (t Table) Policy(owner privacy.Member) catalog.Policy {
+	level := t.LevelAt(owner.Level)
+	p := catalog.Policy{Label: privacy.NewLabel(level, owner.Name, t.Allow)}
+	for _, c := range t.Labels {
+		label := privacy.NewLabel(level, owner.Name, c.Allow)
+		if c.Level != nil {
+			label.Level = max(level, *c.Level)
+		}
+		p.Labelled = append(p.Labelled, catalog.ColumnLabel{Column: c.Column, Label: label})
+	}
+	for _, r := range t.Releases {
+		label := privacy.NewLabel(r.Level, owner.Name, r.Allow)
+		if r.Allow == nil {
+			label.Allow = p.Of(r.Columns()...).Allow
+		}
+		p.Releases = append(p.Releases, catalog.Release{Rule: r.Rule, Label: label})
+	}
+	return p
+}
+
 // Strangers returns a warning for each term of an allow list that matches none of the members.
 func (c *Config) Strangers(members []privacy.Member) (warnings []string) {
 	check := func(at keyPath, list privacy.List) {
@@ -214,8 +252,7 @@ func (c *Config) Strangers(members []privacy.Member) (warnings []string) {
 			}
 		}
 	}
-	for _, t := range c.Tables {
-		at := keyPath{"tables", t.Name}
+	for at, t := range c.labelled {
 		check(at, t.Allow)
 		for _, l := range t.Labels {
 			check(at.With("columns", l.Column), l.Allow)

@@ -17,6 +17,7 @@ import (
 	"os"
 	"strconv"
 
+	"github.com/edged/edged/internal/ingest"
 	"github.com/edged/edged/internal/spool"
 )
 
@@ -29,6 +30,8 @@ type Options struct {
 	Log    *slog.Logger
 	// Changed is called, with no lock held, after Shards may have changed.
 	Changed func()
+	// Streams, if set, are shards beside the tables.
+	Streams *ingest.Streams
 }
 
 // Engine is safe for concurrent use.
@@ -87,8 +90,9 @@ func Open(opts Options) (*Engine, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start DuckDB: %w", err), binder.db.Close())
 	}
+	pool := spool.NewPool(opts.Scratch)
 	e := &Engine{
-		Binder: binder, Tables: newTables(worker, binder, opts), Spool: spool.NewPool(opts.Scratch), Speed: measureSpeed(),
+		Binder: binder, Tables: newTables(worker, binder, pool, opts), Spool: pool, Speed: measureSpeed(),
 		worker: worker, sessions: &sessions{db: worker, running: make(chan struct{}, maxRunning)},
 	}
 	if err := worker.QueryRow("SELECT current_setting('TimeZone'), "+hashProbe).Scan(&e.Zone, &e.Hash); err != nil {

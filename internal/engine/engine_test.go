@@ -19,7 +19,7 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -33,7 +33,7 @@ func open(t *testing.T) *Engine {
 	return e
 }
 
-func run(t *testing.T, e *Engine, f Fragment) *Piece {
+func run(t testing.TB, e *Engine, f Fragment) *Piece {
 	t.Helper()
 	f.Clock = e.Now()
 	c, err := e.Check(t.Context(), f)
@@ -46,7 +46,7 @@ func run(t *testing.T, e *Engine, f Fragment) *Piece {
 	return &Piece{Columns: c.Columns(), Encoding: f.Encoding, Data: data}
 }
 
-func text(t *testing.T, e *Engine, sql string, inputs ...Input) string {
+func text(t testing.TB, e *Engine, sql string, inputs ...Input) string {
 	t.Helper()
 	piece := run(t, e, Fragment{SQL: sql, Inputs: inputs, Encoding: TextZstd})
 	var rows []string

@@ -11,29 +11,7 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/release"
 	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/privacy"
 )
-
-// policyOf returns the labels that a table's settings give it at its owner.
-func policyOf(spec config.Table, owner privacy.Member) *catalog.Policy {
-	level := spec.LevelAt(owner.Level)
-	p := &catalog.Policy{Label: privacy.NewLabel(level, owner.Name, spec.Allow)}
-	for _, c := range spec.Labels {
-		label := privacy.NewLabel(level, owner.Name, c.Allow)
-		if c.Level != nil {
-			label.Level = max(level, *c.Level)
-		}
-		p.Labelled = append(p.Labelled, catalog.ColumnLabel{Column: c.Column, Label: label})
-	}
-	for _, r := range spec.Releases {
-		label := privacy.NewLabel(r.Level, owner.Name, r.Allow)
-		if r.Allow == nil {
-			label.Allow = p.Of(r.Columns()...).Allow
-		}
-		p.Releases = append(p.Releases, catalog.Release{Rule: r.Rule, Label: label})
-	}
-	return p
-}
 
 // closed is the policy of a table that is no longer served.
 var closed = &catalog.Policy{Label: catalog.Closed}
@@ -65,11 +43,7 @@ func (t *table) offered() catalog.Policy {
 }
 
 // Revised returns the shard's policy, and whether it has changed since the scan began.
-func (s *Scan) Revised() (catalog.Policy, bool) {
-	s.tables.mu.Lock()
-	defer s.tables.mu.Unlock()
-	return *s.table.policy, s.table.policy != s.policy
-}
+func (s *Scan) Revised() (catalog.Policy, bool) { return s.revised() }
 
 // Cells makes the cells that a rule releases. They are made apart from the
 // fragment that reads them, or DuckDB would move its conditions below the

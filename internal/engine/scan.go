@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/ingest"
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/streamlog"
 )
 
 // ErrStale says that a shard is not as a plan assumed: it is gone, or
@@ -19,19 +21,18 @@ var ErrStale = errors.New("a shard has changed since the query was planned")
 type Scan struct {
 	catalog.Shard
 	version *version
-
-	tables *Tables
-	table  *table
-	policy *catalog.Policy
+	// hidden are the columns that Input takes beside the shard's.
+	hidden  []catalog.Column
+	revised func() (catalog.Policy, bool)
 }
 
-// Scan returns the node's shard of a table, or ErrStale unless it has the given schema.
+// Scan returns the node's shard of a table or a stream, or ErrStale unless it has the given schema.
 func (ts *Tables) Scan(ctx context.Context, name string, schema uint64) (*Scan, error) {
 	ts.mu.Lock()
 	t := ts.find(name)
 	ts.mu.Unlock()
 	if t == nil {
-		return nil, ErrStale
+		return ts.scanStream(name, schema, nil, func(s *ingest.Stream) (streamlog.Pinned, error) { return s.Retained(ctx) })
 	}
 	if ts.refresh(ctx, t, true); ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -43,19 +44,25 @@ func (ts *Tables) Scan(ctx context.Context, name string, schema uint64) (*Scan, 
 		return nil, ErrStale
 	}
 	t.current.users.Add(1)
-	return &Scan{t.shard(), t.current, ts, t, t.policy}, nil
+	policy := t.policy
+	return &Scan{Shard: t.shard(), version: t.current, revised: func() (catalog.Policy, bool) {
+		ts.mu.Lock()
+		defer ts.mu.Unlock()
+		return *t.policy, t.policy != policy
+	}}, nil
 }
 
 // Input returns the named columns, and no others, as a fragment's input.
 func (s *Scan) Input(name string, columns []string) (Input, error) {
 	in := Input{name: name}
 	var list []string
+	all := slices.Concat(s.Columns, s.hidden)
 	for _, column := range columns {
-		i := catalog.Find(s.Columns, column)
+		i := catalog.Find(all, column)
 		if i < 0 {
 			return in, fmt.Errorf("table %s has no column %s", s.Table, column)
 		}
-		c, value := s.Columns[i], sqltree.Ident(s.Columns[i].Name)
+		c, value := all[i], sqltree.Ident(all[i].Name)
 		if c.Type == catalog.Untyped {
 			c.Type, value = "BIGINT", "CAST(NULL AS BIGINT) AS "+value
 		}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/ingest"
+	"github.com/edged/edged/internal/spool"
 	"github.com/edged/edged/internal/sqltree"
 	"github.com/edged/edged/privacy"
 )
@@ -33,6 +35,8 @@ const (
 type Tables struct {
 	db      *sql.DB
 	binder  *Binder
+	streams *ingest.Streams
+	spool   *spool.Pool
 	log     *slog.Logger
 	changed func()
 	loads   atomic.Int64
@@ -66,8 +70,8 @@ type table struct {
 	rows    uint64
 }
 
-func newTables(db *sql.DB, binder *Binder, opts Options) *Tables {
-	ts := &Tables{db: db, binder: binder, log: opts.Log, changed: opts.Changed, room: int64(opts.Memory / keepShare)}
+func newTables(db *sql.DB, binder *Binder, pool *spool.Pool, opts Options) *Tables {
+	ts := &Tables{db: db, binder: binder, streams: opts.Streams, spool: pool, log: opts.Log, changed: opts.Changed, room: int64(opts.Memory / keepShare)}
 	ctx, cancel := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -114,7 +118,7 @@ func (ts *Tables) configure(specs []config.Table, self privacy.Member) {
 		if t == nil {
 			t = &table{loading: make(chan struct{}, 1), problem: &unavailable{public: "its files are still being loaded"}}
 		}
-		if policy := policyOf(spec, self); !reflect.DeepEqual(policy, t.policy) {
+		if policy := new(spec.Policy(self)); !reflect.DeepEqual(policy, t.policy) {
 			t.policy = policy
 		}
 		t.spec = spec
@@ -142,6 +146,12 @@ func (ts *Tables) Shards() (shards []catalog.Shard) {
 	defer ts.mu.Unlock()
 	for _, t := range ts.tables {
 		shards = append(shards, t.shard())
+	}
+	for _, s := range ts.streams.Shards() {
+		// For a moment in a reload, a name can be both.
+		if ts.find(s.Table) == nil {
+			shards = append(shards, s)
+		}
 	}
 	return shards
 }

@@ -29,12 +29,20 @@ type version struct {
 	columns []catalog.Column
 	rows    uint64
 	users   atomic.Int32
+	// held closes the files of a stream's events.
+	held []func()
 }
 
 func (v *version) stored() bool { return v.drop != "" }
 
 func (v *version) release() {
-	if v != nil && v.users.Add(-1) == 0 && v.stored() {
+	if v == nil || v.users.Add(-1) != 0 {
+		return
+	}
+	for _, release := range v.held {
+		release()
+	}
+	if v.stored() {
 		_, _ = v.db.Exec(v.drop) // fails only once the worker is closed, and the table gone
 	}
 }

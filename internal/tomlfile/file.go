@@ -37,6 +37,8 @@ func Read(path string) ([]byte, error) {
 type File struct {
 	name  string
 	lines map[string]int
+	// places numbers the keys in the order of their first appearance.
+	places map[string]int
 	// Lists holds the keys of the kind Scalars, in the file's order.
 	Lists []List
 }
@@ -55,7 +57,7 @@ type Scalar struct {
 
 // Decode holds the text of the named file to the schema, and decodes it into doc.
 func Decode[T any](name string, text []byte, schema Key, doc *T) (*File, error) {
-	f := &File{name: name, lines: map[string]int{}}
+	f := &File{name: name, lines: map[string]int{}, places: map[string]int{}}
 	if err := f.checkKeys(text, schema); err != nil {
 		return nil, err
 	}
@@ -72,6 +74,9 @@ func Decode[T any](name string, text []byte, schema Key, doc *T) (*File, error) 
 
 // Line returns the line on which a key first appears, or 0.
 func (f *File) Line(key Path) int { return f.lines[key.String()] }
+
+// Place orders keys as the file does, those on one line too.
+func (f *File) Place(key Path) int { return f.places[key.String()] }
 
 // Has reports whether the file sets a key.
 func (f *File) Has(key Path) bool { return f.Line(key) != 0 }

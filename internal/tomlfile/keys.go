@@ -143,7 +143,7 @@ func (k *keyChecker) descend(at place, e *unstable.Node) (place, error) {
 		name := string(parts.Node().Data)
 		path := at.path.With(name)
 		if !k.Has(path) {
-			k.lines[path.String()] = k.line
+			k.lines[path.String()], k.places[path.String()] = k.line, len(k.places)
 		}
 		i := slices.IndexFunc(at.keys, func(c Key) bool { return c.name == name || c.name == AnyName })
 		if i < 0 {

@@ -1,0 +1,110 @@
+// Package ingest is a node's streams. It takes events from publishers, brokers and
+// standing queries, stores them in batches, and tells readers how far each stream has got.
+package ingest
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/privacy"
+)
+
+// Options configures a node's streams.
+type Options struct {
+	// Dir gets a folder for each stream's log.
+	Dir string
+	Log *slog.Logger
+	// Changed is called, with no lock held, when a shard's rounded count has changed.
+	Changed func()
+}
+
+// Streams is all of a node's. It is safe for concurrent use, and a nil one has none.
+type Streams struct {
+	opts Options
+	// configuring is held for the whole of a Configure.
+	configuring sync.Mutex
+
+	mu      sync.Mutex
+	streams []*Stream
+}
+
+// New returns a set with no streams.
+func New(opts Options) *Streams { return &Streams{opts: opts} }
+
+// Configure makes these the node's streams. New labels hold at once, and a stream with
+// no level takes its owner's. One that is left out stops, and its log stays on disk.
+// One whose log cannot be opened is unavailable until the next call.
+func (ss *Streams) Configure(specs []config.Stream, owner privacy.Member) {
+	ss.configuring.Lock()
+	defer ss.configuring.Unlock()
+	var next []*Stream
+	for _, spec := range specs {
+		s := ss.Get(spec.Name)
+		if s == nil || s.broken != nil {
+			s = open(filepath.Join(ss.opts.Dir, folderName(spec.Name)), spec, owner, ss.opts)
+		} else {
+			s.configure(spec, owner)
+		}
+		next = append(next, s)
+	}
+	ss.mu.Lock()
+	old := ss.streams
+	ss.streams = next
+	ss.mu.Unlock()
+	for _, s := range old {
+		if !slices.Contains(next, s) {
+			s.close()
+		}
+	}
+}
+
+// Close stores what is pending, and stops every stream.
+func (ss *Streams) Close() { ss.Configure(nil, privacy.Member{}) }
+
+var (
+	plainName = regexp.MustCompile(`^[a-z0-9_]{1,64}$`)
+	notPlain  = regexp.MustCompile(`[^a-z0-9_]+`)
+)
+
+// folderName returns one that is safe in a path, and that no other stream has.
+func folderName(stream string) string {
+	if stream = sqltree.Fold(stream); plainName.MatchString(stream) {
+		return stream
+	}
+	return fmt.Sprintf("%.40s-%.12x", notPlain.ReplaceAllString(stream, "_"), sha256.Sum256([]byte(stream)))
+}
+
+func (ss *Streams) all() []*Stream {
+	if ss == nil {
+		return nil
+	}
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	return ss.streams
+}
+
+// Get returns the named stream, or nil.
+func (ss *Streams) Get(name string) *Stream {
+	for _, s := range ss.all() {
+		if sqltree.Same(s.name, name) {
+			return s
+		}
+	}
+	return nil
+}
+
+// Shards returns what the node offers of its streams.
+func (ss *Streams) Shards() (shards []catalog.Shard) {
+	for _, s := range ss.all() {
+		shards = append(shards, s.Shard())
+	}
+	return shards
+}

@@ -1,0 +1,209 @@
+// Package streamlog keeps a stream's events on disk: a bounded log of batches, each
+// of which survives a crash whole or not at all. Only its owner can read it.
+package streamlog
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/event"
+	"github.com/edged/edged/internal/fault"
+)
+
+const suffix = ".csv.zst"
+
+// Log is safe for concurrent use, but only one goroutine may call Append, Trim and Close.
+type Log struct {
+	dir string
+	id  uint64
+
+	// file is the last segment. If torn, it may have part of a failed write at its end.
+	file *os.File
+	torn bool
+
+	// mu guards what follows against the writer, which reads it with no lock.
+	mu       sync.Mutex
+	segments []segment
+	tags     map[string]Tag
+	places   places
+}
+
+// segment is a file of batches.
+type segment struct {
+	number  int64
+	columns []catalog.Column
+	// The batches lie from start to size, and take the log from before to after.
+	start, size   int64
+	before, after Head
+	// began is the arrival of its first batch of events. It is known only for the last segment.
+	began int64
+}
+
+func (s segment) empty() bool { return s.before.Next == s.after.Next }
+
+func (l *Log) path(number int64) string {
+	return filepath.Join(l.dir, fmt.Sprintf("%012d%s", number, suffix))
+}
+
+// Open returns the log in dir. It cuts off what a crash left of a batch, and makes
+// a log of the columns if there is none.
+func Open(dir string, columns []catalog.Column) (*Log, error) {
+	l := &Log{dir: dir, tags: map[string]Tag{}}
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, l.cannotRead(dir, err)
+	}
+	var tags []Tagging
+	for _, entry := range entries {
+		name, ok := strings.CutSuffix(entry.Name(), suffix)
+		if number, err := strconv.ParseInt(name, 10, 64); ok && err == nil {
+			if tags, err = l.load(number); err != nil {
+				return nil, l.cannotRead(l.path(number), err)
+			}
+		} else if strings.HasPrefix(name, ".tmp-") {
+			_ = os.Remove(filepath.Join(dir, name)) // a segment that was never begun does no harm
+		}
+	}
+	if l.segments == nil {
+		l.id = rand.Uint64() | 1
+		return l, l.begin(segment{after: Head{Arrival: event.NoTime, Marks: event.NoMarks}}, columns)
+	}
+	l.retag(tags)
+	if err := l.recover(); err != nil {
+		l.Close()
+		return nil, l.cannotRead(l.path(l.last().number), err)
+	}
+	return l, nil
+}
+
+// load adds a segment by its opening, which also says how the one before ended.
+func (l *Log) load(number int64) ([]Tagging, error) {
+	f, err := os.Open(l.path(number))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	o, start, err := readOpening(f)
+	if err != nil {
+		return nil, err
+	}
+	if l.segments != nil {
+		previous := l.last()
+		if o.Log != l.id || previous.number != number-1 || previous.size != o.Previous {
+			return nil, errGap
+		}
+		previous.after = o.Head
+	}
+	l.id = o.Log
+	l.segments = append(l.segments, segment{number: number, columns: o.Columns, start: start, size: info.Size(), before: o.Head, after: o.Head})
+	return o.Tags, nil
+}
+
+var errGap = errors.New("a gap")
+
+func (l *Log) last() *segment { return &l.segments[len(l.segments)-1] }
+
+// recover reads the last segment to its last whole batch.
+func (l *Log) recover() (err error) {
+	s := l.last()
+	if l.file, err = os.OpenFile(l.path(s.number), os.O_RDWR, 0); err != nil {
+		return err
+	}
+	size := s.size
+	for s.size = s.start; s.size < size; {
+		b, err := readBatch(l.file, s.size)
+		if err == nil {
+			err = b.checkFrame(l.file)
+		}
+		if errors.Is(err, errBadNote) {
+			return l.cutTail(size)
+		} else if err != nil {
+			return err
+		}
+		l.advance(b)
+	}
+	// A batch that a killed process wrote may not be on the disk yet.
+	return l.file.Sync()
+}
+
+// cutTail removes a torn batch. Each is synced before the next is written, so one
+// that has another after it was whole once, and was acknowledged.
+func (l *Log) cutTail(size int64) error {
+	at := l.last().size
+	tail, err := io.ReadAll(io.NewSectionReader(l.file, at+1, min(size-at, 2*MaxBatch)))
+	if err != nil {
+		return err
+	}
+	if hasBatch(tail) {
+		return errBadNote
+	}
+	return errors.Join(l.file.Truncate(at), l.file.Sync())
+}
+
+// advance takes in a batch at the end of the last segment.
+func (l *Log) advance(b stored) {
+	s := l.last()
+	if s.empty() {
+		s.began = b.After.Arrival
+	}
+	s.size, s.after = b.end, b.After
+	l.retag(b.tags)
+}
+
+func (l *Log) retag(tags []Tagging) {
+	for _, t := range tags {
+		if l.tags[t.Writer] = t.Tag; t.Forget {
+			delete(l.tags, t.Writer)
+		}
+	}
+}
+
+func (l *Log) cannotRead(path string, err error) error {
+	switch {
+	case errors.Is(err, errNewer):
+		return fault.New(fault.Failed, "%s is from a newer edged, and this one reads format %d", path, formatVersion).Fix("Upgrade edged on this machine.")
+	case errors.Is(err, errGap):
+		return fault.New(fault.Failed, "events are missing before %s", path).Fix("Check the disk, then remove the files before that one, and reload the daemon.")
+	case errors.Is(err, errBadNote):
+		return fault.New(fault.Failed, "%s is damaged", path).Fix("Check the disk, then remove that file and those before it, and restart the daemon.")
+	}
+	return fault.New(fault.Failed, "cannot read the log in %s: %v", l.dir, err).Fix("Check the disk, and that the daemon's user owns the folder.")
+}
+
+// ID returns the log's identity, which is never 0.
+func (l *Log) ID() uint64 { return l.id }
+
+// Bounds returns the offset of the oldest event, and where the log ends.
+func (l *Log) Bounds() (oldest int64, head Head) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.segments[0].before.Next, l.last().after
+}
+
+// Tag returns a writer's, if it has one, and how many writers have.
+func (l *Log) Tag(writer string) (tag Tag, found bool, writers int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	tag, found = l.tags[writer]
+	return tag, found, len(l.tags)
+}
+
+// Close frees the log. What is pinned can still be read.
+func (l *Log) Close() {
+	if l.file != nil {
+		l.file.Close() // all that was written is synced
+	}
+}

@@ -1,0 +1,188 @@
+package streamlog
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/event"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/state"
+)
+
+const (
+	// MaxBatch is the most bytes of lines in a batch.
+	MaxBatch = 32 << 20
+	// Retention removes whole segments, each a sixteenth of what it keeps. They are smaller
+	// where that lets a reader copy part of one in memory, unless there would be too many.
+	share        = 16
+	smallSegment = 8 << 20
+	maxSegments  = 1024
+)
+
+// packer is shared by all logs, and made at the first write.
+var packer = sync.OnceValue(func() *zstd.Encoder {
+	w, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(256<<10), // only a wrong option is an error
+		zstd.WithEncoderConcurrency(2), zstd.WithLowerEncoderMem(true))
+	return w
+})
+
+// Retention bounds a log: by the age of its events since their arrival, and by its bytes on disk.
+type Retention struct {
+	Age  time.Duration
+	Size int64
+}
+
+func (r Retention) segmentSize() int64 {
+	return min(r.Size/share, max(smallSegment, r.Size/maxSegments))
+}
+
+// Batch is what one write stores.
+type Batch struct {
+	// Lines has a line of CSV for each event: its Columns, and then catalog.EventColumns.
+	Columns []catalog.Column
+	Lines   []byte
+	Count   int
+	// Arrival is that of the last event, and Marks are as of after it.
+	Arrival int64
+	Marks   event.Marks
+	Tags    []Tagging
+}
+
+// Append stores a batch durably, with one write and one sync. After an error the log is as it was.
+func (l *Log) Append(b Batch, keep Retention) error {
+	s := *l.last()
+	h := header{Count: int32(b.Count), After: Head{Next: s.after.Next + int64(b.Count), Arrival: s.after.Arrival, Marks: b.Marks}}
+	var frame []byte
+	if b.Count > 0 {
+		h.After.Arrival = max(h.After.Arrival, b.Arrival)
+		frame = packer().EncodeAll(b.Lines, make([]byte, 0, len(b.Lines)/4))
+	}
+	data, err := h.encode(b.Tags, frame)
+	if err != nil {
+		return err
+	}
+	full := s.size > s.start && s.size+int64(len(data)) > keep.segmentSize()
+	old := !s.empty() && h.After.Arrival-s.began > keep.Age.Microseconds()/share
+	if full || old || b.Count > 0 && !slices.Equal(b.Columns, s.columns) {
+		if err := l.begin(s, b.Columns); err != nil {
+			return err
+		}
+	}
+	at := l.last().size
+	if err := l.write(data, at); err != nil {
+		return l.cannotWrite(err)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.advance(stored{header: h, tags: b.Tags, start: at, end: at + int64(len(data))})
+	l.places.add(place{l.last().number, at, h.first()})
+	return nil
+}
+
+func (l *Log) write(data []byte, at int64) error {
+	if err := l.mend(); err != nil {
+		return err
+	}
+	_, err := l.file.WriteAt(data, at)
+	if err == nil {
+		err = l.file.Sync()
+	}
+	if l.torn = err != nil; l.torn {
+		_ = l.mend() // the next write tries again
+	}
+	return err
+}
+
+// mend removes what a failed write has left.
+func (l *Log) mend() (err error) {
+	if l.torn {
+		if err = l.file.Truncate(l.last().size); err == nil {
+			err = l.file.Sync()
+		}
+		l.torn = err != nil
+	}
+	return err
+}
+
+// begin adds a segment after the last.
+func (l *Log) begin(last segment, columns []catalog.Column) error {
+	if err := l.mend(); err != nil {
+		return l.cannotWrite(err)
+	}
+	o := opening{Log: l.id, Columns: columns, Head: last.after, Previous: last.size}
+	for _, writer := range slices.Sorted(maps.Keys(l.tags)) {
+		o.Tags = append(o.Tags, Tagging{Writer: writer, Tag: l.tags[writer]})
+	}
+	data, err := o.encode()
+	if err != nil {
+		return err
+	}
+	next := segment{number: last.number + 1, columns: columns, start: int64(len(data)), size: int64(len(data)), before: last.after, after: last.after}
+	var file *os.File
+	if err = state.Replace(l.path(next.number), data); err == nil {
+		if file, err = os.OpenFile(l.path(next.number), os.O_RDWR, 0); err != nil {
+			err = l.cannotWrite(err)
+		}
+	}
+	if err != nil {
+		// Left there, it would hide all that the last segment gets from now on.
+		_ = os.Remove(l.path(next.number))
+		return err
+	}
+	l.Close()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.file, l.segments = file, append(l.segments, next)
+	return nil
+}
+
+// Trim removes the oldest segments that retention no longer keeps. It returns when
+// the next will be too old, or event.Never. Times are in microseconds.
+func (l *Log) Trim(now int64, keep Retention) (due int64, err error) {
+	var size int64
+	for _, s := range l.segments {
+		size += s.size
+	}
+	for {
+		s, only := l.segments[0], len(l.segments) == 1
+		if due = s.after.Arrival + keep.Age.Microseconds(); only && s.empty() {
+			return event.Never, nil
+		}
+		if !s.empty() && now < due && (only || size <= keep.Size) {
+			return due, nil
+		}
+		if only {
+			if err := l.begin(s, s.columns); err != nil {
+				return event.Never, err
+			}
+		}
+		// Under the lock, so that a reader which has found a segment can open it.
+		l.mu.Lock()
+		if err = os.Remove(l.path(s.number)); err == nil || errors.Is(err, fs.ErrNotExist) {
+			l.segments, size, err = l.segments[1:], size-s.size, nil
+		}
+		l.mu.Unlock()
+		if err != nil {
+			return event.Never, l.cannotWrite(err)
+		}
+	}
+}
+
+func (l *Log) cannotWrite(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return fault.New(fault.Failed, "the disk that holds %s is full", l.dir).Fix("Make room on it, or lower a stream's retain_size and reload the daemon.")
+	}
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		err = e.Err
+	}
+	return fault.New(fault.Failed, "cannot write to %s: %v", l.dir, err).Fix("Check that the disk has room and is writable.")
+}
