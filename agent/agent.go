@@ -27,6 +27,7 @@ import (
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/seam"
 	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/stream"
 	"github.com/edged/edged/tasks"
 )
 
@@ -50,10 +51,11 @@ type Node struct {
 	authority *admission.Authority
 	discovery *discovery.Discovery
 	audit     *exchange.Audit
-	// streams, engine and queries are nil in a build with no SQL.
+	// streams, engine, queries and watches are nil in a build with no SQL.
 	streams *ingest.Streams
 	engine  *engine.Engine
 	queries *query.Service
+	watches *stream.Service
 	tasks   *tasks.Service
 	// offering orders the offers, so that the last one published is the latest.
 	offering sync.Mutex
@@ -136,7 +138,7 @@ func (n *Node) start(ctx context.Context, joinToken string) error {
 	if err := n.discovery.Settle(ctx); err != nil {
 		return err
 	}
-	n.control.Ready(service{api.Data{Queries: n.querier(), AuditLog: n.audit}, n})
+	n.control.Ready(service{api.Data{Queries: n.querier(), AuditLog: n.audit, Continuous: n.watches}, n})
 	if n.mesh.Ousted() == nil {
 		n.log.Info("ready", "name", n.mesh.Self().Name, "level", n.mesh.Self().Level, "listen", n.address())
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/edged/edged/internal/ingest"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/stream"
 	"github.com/edged/edged/privacy"
 )
 
@@ -56,7 +57,17 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 		return err
 	}
 	n.startSensing()
-	return apply()
+	if err := apply(); err != nil || n.engine == nil {
+		return err
+	}
+	n.watches, err = stream.Start(stream.Config{
+		Mesh: n.mesh, Snapshot: n.discovery.Snapshot, Engine: n.engine, Queries: n.queries, Door: exchange.NewDoor(n.mesh, n.audit),
+		Streams: n.streams, Folder: folder, Memory: cfg.MemoryLimit, Log: n.log,
+	})
+	if err == nil {
+		n.onClose(func() error { n.watches.Close(); return nil })
+	}
+	return err
 }
 
 // querier returns what answers the queries that are asked here.

@@ -74,7 +74,10 @@ func (s Shard) Schema() uint64 {
 		_, _ = fmt.Fprintf(h, "stream%q", s.Time)
 	}
 	for _, c := range s.Columns {
-		_, _ = fmt.Fprintf(h, "%q%q", c.Name, c.Type)
+		// A continuous query sees the hidden ones too, which are always the same.
+		if !s.Stream || !slices.Contains(EventColumns, c.Name) {
+			_, _ = fmt.Fprintf(h, "%q%q", c.Name, c.Type)
+		}
 	}
 	return h.Sum64()
 }

@@ -69,7 +69,7 @@ func (w *standing) restore() (*runner, error) {
 	r.standpoint, r.state = c.Standpoint, make(state, len(c.Standpoint.Query.Sources))
 	w.saved, w.savedAs = time.Now(), c.Standpoint
 	for _, p := range c.Positions {
-		r.sources = append(r.sources, &source{position: p})
+		r.sources = append(r.sources, &source{position: p, bulk: r.bulk})
 	}
 	for _, p := range c.Pieces {
 		data, err := w.Engine.Spool.New()

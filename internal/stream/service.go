@@ -49,6 +49,8 @@ type Config struct {
 // Service is a node's part in continuous queries. It is safe for concurrent use.
 type Service struct {
 	Config
+	// bulk is about the most events that a step reads of one source.
+	bulk int64
 	life context.Context
 	end  context.CancelCauseFunc
 	work sync.WaitGroup
@@ -60,7 +62,7 @@ type Service struct {
 
 // Start serves the node's watermarks, and takes up its standing queries.
 func Start(cfg Config) (*Service, error) {
-	s := &Service{Config: cfg, standing: map[string]*standing{}}
+	s := &Service{Config: cfg, bulk: defaultBulk, standing: map[string]*standing{}}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	if err := s.resume(); err != nil {
 		s.Close()

@@ -15,9 +15,8 @@ import (
 )
 
 const (
-	// bulk is about the most events that a step reads of one source. So many are
-	// read before a window closes, too, so that its result is not kept waiting.
-	bulk = 1 << 16
+	// defaultBulk events are read before their window closes, too, so that its result is not kept waiting.
+	defaultBulk = 1 << 16
 	// readEvery keeps the counts of a query with long windows up to date.
 	readEvery = time.Minute
 	// retryAfter is the pause before what failed is tried again.
@@ -40,6 +39,7 @@ type position struct {
 // source is a shard, and what its node last said.
 type source struct {
 	position
+	bulk int64
 	// report covers the events from Read on. It is nil while the source is out of reach, and problem then says why.
 	report   *ingest.Progress
 	reported time.Time
@@ -83,7 +83,7 @@ func (s *source) watermark() cql.Watermark {
 
 // wait returns what is worth hearing of next, for a query that wants its frontier to reach a time.
 func (s *source) wait(want int64) ingest.Wait {
-	w := ingest.Wait{Log: s.Log, From: s.Read, Most: bulk, Mark: math.MaxInt64}
+	w := ingest.Wait{Log: s.Log, From: s.Read, Most: s.bulk, Mark: math.MaxInt64}
 	if s.report == nil {
 		return w
 	}
@@ -95,7 +95,7 @@ func (s *source) wait(want int64) ingest.Wait {
 		w.Next = math.MaxInt64
 		return w
 	default:
-		w.Next = s.Read + bulk
+		w.Next = s.Read + s.bulk
 	}
 	if s.report.Mark < want && want < cql.Never {
 		w.Mark = want
@@ -104,7 +104,9 @@ func (s *source) wait(want int64) ingest.Wait {
 }
 
 // isFull reports whether the source has a step's worth of events.
-func (s *source) isFull() bool { return s.unread() && (s.report.More || s.report.Next-s.Read >= bulk) }
+func (s *source) isFull() bool {
+	return s.unread() && (s.report.More || s.report.Next-s.Read >= s.bulk)
+}
 
 // isRipe reports whether its events are worth reading though no result is due.
 func (s *source) isRipe() bool {
@@ -217,7 +219,7 @@ func (r *runner) follow(shards []query.StreamShard) {
 	})
 	for _, shard := range shards {
 		if !slices.ContainsFunc(r.sources, func(s *source) bool { return s.StreamShard == shard }) {
-			r.sources = append(r.sources, &source{position: position{StreamShard: shard, Marked: cql.Dawn}})
+			r.sources = append(r.sources, &source{position: position{StreamShard: shard, Marked: cql.Dawn}, bulk: r.bulk})
 		}
 	}
 }
@@ -227,7 +229,7 @@ func (r *runner) poll(ctx context.Context, which func(*source) bool) error {
 	asked := slices.DeleteFunc(slices.Clone(r.sources), func(s *source) bool { return !which(s) })
 	for _, s := range asked {
 		s.stopAsking()
-		r.ask(ctx, s, ingest.Wait{Log: s.Log, From: s.Read, Most: bulk})
+		r.ask(ctx, s, ingest.Wait{Log: s.Log, From: s.Read, Most: s.bulk})
 	}
 	for slices.ContainsFunc(asked, func(s *source) bool { return s.asking != nil }) {
 		select {

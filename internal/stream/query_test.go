@@ -1,0 +1,194 @@
+//go:build cgo
+
+package stream
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/privacy"
+)
+
+func TestErrorsPointAtTheUsersText(t *testing.T) {
+	n := sources(t, 1)[0]
+	n.write("t.csv", "k\na\n")
+	n.configure(section("s") + "[tables.t]\npath = 't.csv'")
+	for sql, want := range map[string]string{
+		"SELECT RSTREAM k,\n  w FROM s [RANGE 1 HOUR]":                     `line 2, column 3: Referenced column "w" not found`,
+		"SELECT k FROM s [ROWS 5] WHERE (":                                 "line 1, column 32",
+		"SELECT window_end FROM s [NOW]":                                   "line 1, column 8",
+		"SELECT k FROM s [RANGE 5 PARSECS]":                                "line 1, column 26: a unit of time is missing",
+		"SELECT k FROM t [NOW]":                                            `line 1, column 15: the cluster has no stream "t"`,
+		"SELECT k FROM t":                                                  "reads no stream",
+		"FROM s [NOW], nothing":                                            `line 1, column 15: the cluster has no table "nothing"`,
+		"FROM s [SESSION 1 HOUR BY device]":                                `names "device", which is no column of stream s`,
+		"FROM s [RANGE 1 DAY SLIDE 1 DAY ZONE 'Mars/Gale']":                "there is no zone 'Mars/Gale'",
+		"FROM s [NOW] a, s [RANGE 1 DAY SLIDE 1 DAY] b":                    "line 1, column 17: one window has a SLIDE and another does not",
+		"SELECT DSTREAM k FROM s [RANGE 1 DAY SLIDE 1 DAY]":                "line 1, column 8: a window that closes",
+		"FROM s [RANGE 1 DAY SLIDE 1 DAY], s [RANGE 1 DAY SLIDE 1 HOUR] b": "do not close together",
+	} {
+		n.refuses(sql, fault.Invalid, want)
+	}
+	_, err := n.Queries.Query(t.Context(), query.Request{SQL: "FROM s [NOW]"})
+	wantFault(t, err, fault.Invalid, "edged watch")
+}
+
+// A stream's columns and alias may be named like those of the statements that are written around them.
+func TestNoNameIsTaken(t *testing.T) {
+	t.Parallel()
+	n := newCluster(t, plain("home")...)[0]
+	n.configure(`[streams."the state"]` + "\n" + `time = "t"` + "\nlateness = '0s'\n" + `schema = { t = "TIMESTAMP", n = "INTEGER", status = "VARCHAR", "k'0" = "DOUBLE", window_end = "VARCHAR" }`)
+	n.publish("the state", `{"t":"2020-01-01T00:00:01Z","n":7,"status":"up","k'0":1.5,"window_end":"x"}`, `{"t":"2020-01-01T00:01:00Z"}`)
+	for sql, want := range map[string]string{
+		`SELECT status, sum(n), avg(t."k'0"), second(window_end) FROM "the state" t [RANGE 5 SECONDS SLIDE 5 SECONDS] WHERE status = 'up' GROUP BY ALL`: "up,7,1.5,5",
+		`SELECT ISTREAM(dealt.* EXCLUDE (t)) FROM "the state" [PARTITION BY "k'0" ROWS 1] AS dealt WHERE _node = 'home'`:                                "7,up,1.5,x",
+	} {
+		n.watch(t, sql).gives(want)
+	}
+}
+
+func TestAStateTooLargeFailsAlone(t *testing.T) {
+	n := sources(t, 1, "idle = '1h'")[0]
+	n.Memory = 100_000
+	greedy, modest := n.watch(t, "SELECT median(v) FROM s"), n.watch(t, "SELECT RSTREAM count(*) FROM s")
+	var events []string
+	for i := range 2000 {
+		events = append(events, event(1, "a", i))
+	}
+	n.publish("s", append(events, event(2, "a", 0))...)
+	greedy.fails(fault.Failed, "outgrown its share of memory_limit", "Bound s [UNBOUNDED] with a RANGE")
+	modest.gives("2000")
+}
+
+func TestSourcesSendOnlyPanes(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, privacy.Member{Name: "home", Level: 1}, privacy.Member{Name: "north", Level: 1})
+	c[0].write("limits.csv", "k,most\nk0,1\nk1,2\n")
+	c[0].configure("[tables.limits]\npath = 'limits.csv'")
+	c[1].configure(section("s", "lateness = '0s'", "idle = '1h'"))
+	c.settle()
+	var events []string
+	for i := range 6000 {
+		events = append(events, event(i/100, fmt.Sprint("k", i%3), i))
+	}
+	c[1].publish("s", append(events, event(999, "end", 0))...)
+	w := c[0].watch(t, "SELECT most, count(*), avg(v) FROM s [RANGE 1 MINUTE SLIDE 20 SECONDS] JOIN limits USING (k) WHERE v >= 0 GROUP BY most")
+	if got := w.upTo(second(900)); !strings.Contains(got, "|1,2000,2998.5|2,2000,2999.5|") {
+		t.Errorf("got %s", got)
+	}
+	entries, _, err := c[1].audit.Entries()
+	var rows int64
+	for _, e := range entries {
+		rows += e.Rows
+	}
+	// Three panes of three keys, and the last event, serve all five windows.
+	if err != nil || rows != 10 {
+		t.Errorf("the source sent %d rows, %v", rows, err)
+	}
+}
+
+func TestSampledAnswersKeepToTheirBounds(t *testing.T) {
+	c := sources(t, 2, "idle = '1h'")
+	const windows = 150
+	dice := rand.New(rand.NewPCG(1, 2))
+	for _, n := range c {
+		for window := range windows {
+			var events []string
+			// One stratum has nearly all the events, and another the largest values.
+			for k, count := range []int{400, 40, 3} {
+				for range count {
+					events = append(events, event(window, fmt.Sprint("k", k), int(math.Pow(10, float64(k))*(100+30*dice.NormFloat64()))))
+				}
+			}
+			n.publish("s", events...)
+		}
+		n.publish("s", event(999, "end", 0))
+	}
+	const list = "SELECT second(window_start) + 60 * minute(window_start), sum(v), avg(v), count(*) FILTER (v > 110) FROM s [RANGE 1 SECOND SLIDE 1 SECOND] %s GROUP BY ALL"
+	numbers := func(sample string) (rows [][]float64) {
+		w := c[0].watch(t, fmt.Sprintf(list, sample))
+		for row := range strings.SplitSeq(w.upTo(second(900)), "|") {
+			rows = append(rows, nil)
+			for text := range strings.SplitSeq(row, ",") {
+				n, _ := strconv.ParseFloat(text, 64)
+				rows[len(rows)-1] = append(rows[len(rows)-1], n)
+			}
+		}
+		if w.stop(); sample != "" {
+			w.warns("the results are sampled")
+		}
+		return rows
+	}
+	exact, sampled := numbers(""), numbers("SAMPLE 10 PERCENT BY k")
+	for column := 1; column <= 3; column++ {
+		inside, differs := 0, 0
+		for i, row := range sampled {
+			if miss := math.Abs(row[column] - exact[i][column]); miss <= row[column+3] {
+				inside, differs = inside+1, differs+min(int(math.Ceil(miss)), 1)
+			}
+		}
+		if share := float64(inside) / windows; share < 0.89 || share > 0.995 || differs < windows/2 || len(sampled) != windows {
+			t.Errorf("column %d is inside its bound in %d of %d windows, and inexact in %d", column, inside, len(sampled), differs)
+		}
+	}
+
+	// A stratum's own count is known exactly, and a rare one is never missed.
+	counts := c[0].watch(t, "SELECT k, count(*) FROM s [RANGE 1 SECOND SLIDE 1 SECOND] SAMPLE 1 PERCENT BY k GROUP BY k").upTo(second(900))
+	for row := range strings.SplitSeq(counts, "|") {
+		if !slices.Contains([]string{"k0,800", "k1,80", "k2,6"}, row[:strings.LastIndex(row, ",")]) || strings.Count(counts, "|") != 3*windows-1 {
+			t.Fatalf("got %.200s", counts)
+		}
+	}
+	plain := c[0].watch(t, "SELECT RSTREAM v FROM s [NOW] SAMPLE 1 PERCENT").upTo(second(900))
+	if got, want := strings.Count(plain, "|"), 2*443*windows/100; got < want*9/10 || got > want*11/10 {
+		t.Errorf("a sample of 1%% has %d rows, and not about %d", got, want)
+	}
+}
+
+func TestARestrictedColumnReachesNoLowMember(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, privacy.Member{Name: "kiosk"}, privacy.Member{Name: "clinic", Level: 2}, privacy.Member{Name: "doctor", Level: 2})
+	kiosk, clinic, doctor := c[0], c[1], c[2]
+	declare := func(labels string) {
+		clinic.configure(section("s", "lateness = '0s'", "level = 0", labels))
+		c.settle()
+	}
+	declare("columns.k.level = 2")
+	clinic.publish("s", event(1, "secret", 7), event(11, "secret", 8))
+	for _, sql := range []string{
+		"FROM s [NOW]", "SELECT v FROM s WHERE k > 'a'", "SELECT count(*) FROM s [RANGE 1 DAY SLIDE 1 DAY] GROUP BY k", "SELECT v FROM s [PARTITION BY k ROWS 1]",
+		"SELECT count(*) FROM s [SESSION 1 HOUR BY k]", "SELECT sum(v) FROM s [RANGE 1 DAY SLIDE 1 DAY] SAMPLE 5 PERCENT BY k",
+	} {
+		kiosk.refuses(sql, fault.Refused, "column k of stream s on node clinic", "[streams.s.columns.k]")
+	}
+	open := kiosk.watch(t, "SELECT v FROM (FROM s [NOW] LIMIT 9)")
+	open.gives("7")
+	doctor.watch(t, "SELECT k FROM s [NOW]").gives("secret")
+
+	// A node that skips the check of its own is stopped by the source.
+	compiled, err := doctor.Queries.Continuous(t.Context(), "SELECT k FROM s [NOW]")
+	must(t, err)
+	_, err = kiosk.Queries.Run(t.Context(), query.Step{SQL: compiled.Sources[0].Feed, Feed: true, Cuts: []query.Cut{{Node: "clinic", Stream: "s"}}})
+	wantFault(t, err, fault.Refused)
+
+	// Every window tells of the times, and so does a watermark.
+	declare("columns.ts.level = 2")
+	open.fails(fault.Refused, "level 2")
+	kiosk.refuses("SELECT v FROM s [NOW]", fault.Refused, "column ts of stream s")
+	_, _, err = kiosk.await(t.Context(), query.StreamShard{Stream: "s", Node: "clinic"}, (&source{}).wait(0))
+	wantFault(t, err, fault.Refused, "node clinic refuses")
+	entries, _, err := clinic.audit.Entries()
+	must(t, err)
+	for _, e := range entries {
+		if e.Allowed && e.To != "doctor" {
+			t.Errorf("the clinic recorded %+v", e)
+		}
+	}
+}

@@ -1,0 +1,146 @@
+//go:build cgo
+
+package stream
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/mesh/meshtest"
+	"github.com/edged/edged/internal/mqtt"
+	"github.com/edged/edged/privacy"
+)
+
+const outSection = "[streams.out]\nschema = { k = 'VARCHAR', total = 'BIGINT' }\n"
+
+func (n *node) create(name, sql string, to Destination) error {
+	_, err := n.Create(n.t.Context(), Definition{name, Request{SQL: sql, FromStart: true}, to})
+	return err
+}
+
+func (n *node) holds(want string) {
+	n.t.Helper()
+	var got string
+	meshtest.Eventually(n.t, "the stream has "+want, func() bool {
+		got = n.ask("FROM out")
+		return len(got) >= len(want)
+	})
+	if got != want {
+		n.t.Errorf("the stream has %s\nwant           %s", got, want)
+	}
+}
+
+// restart starts the service anew. If a checkpoint is given, it is as if the node had crashed with that one on its disk.
+func (n *node) restart(checkpoint []byte) {
+	n.Close()
+	if checkpoint != nil {
+		must(n.t, os.WriteFile(n.Folder.Path("watches", "q"), checkpoint, 0o600))
+	}
+	var err error
+	n.Service, err = Start(n.Config)
+	must(n.t, err)
+}
+
+func (n *node) checkpoint() []byte {
+	data, err := os.ReadFile(n.Folder.Path("watches", "q"))
+	must(n.t, err)
+	return data
+}
+
+func TestARestartLosesNoRowAndRepeatsNone(t *testing.T) {
+	t.Parallel()
+	for sql, stages := range map[string][3]string{
+		"SELECT k, sum(v) AS total FROM s [RANGE 20 SECONDS SLIDE 10 SECONDS] GROUP BY k": {"a,1|b,2", "|a,5|b,2", "|a,12"},
+		"SELECT k, sum(v) AS total FROM s GROUP BY k":                                     {"a,1|b,2", "|a,5", "|a,13"},
+		"SELECT DSTREAM k, v AS total FROM s [ROWS 1]":                                    {"a,1", "|b,2", "|a,4"},
+		"SELECT k, sum(v) AS total FROM s [SESSION 9 SECONDS BY k] GROUP BY k":            {"a,1|b,2", "|a,4", "|a,8"},
+	} {
+		t.Run(sql, func(t *testing.T) {
+			c := sources(t, 2, "idle = '1h'")
+			home, north := c[0], c[1]
+			home.configure(outSection)
+			c.settle()
+			must(t, home.create("q", sql, Destination{Stream: "out"}))
+			first := home.checkpoint()
+			north.publish("s", event(1, "a", 1), event(2, "b", 2), event(11, "a", 4))
+			home.holds(stages[0])
+			home.restart(nil)
+			later := home.checkpoint()
+			north.publish("s", event(21, "a", 8))
+			home.holds(stages[0] + stages[1])
+			for _, checkpoint := range [][]byte{first, later} {
+				home.restart(checkpoint)
+				meshtest.Eventually(t, "it has caught up", func() bool { return home.List()[0].Events == 4 })
+			}
+			north.publish("s", event(31, "a", 16))
+			home.holds(stages[0] + stages[1] + stages[2])
+		})
+	}
+}
+
+func TestAStandingQueryIsCheckedListedAndDropped(t *testing.T) {
+	n := sources(t, 1, "idle = '1h'")[0]
+	const sql = "SELECT k, sum(v) AS total FROM s [RANGE 10 SECONDS SLIDE 10 SECONDS] GROUP BY k"
+	out := Destination{Stream: "out"}
+	wantFault(t, n.create("q", sql, out), fault.Invalid, "has no stream out", `schema = { "k" = "VARCHAR", "total" = "HUGEINT" }`)
+	n.configure(section("s", "lateness = '0s'", "idle = '1h'") + outSection)
+	wantFault(t, n.create("../q", sql, out), fault.Invalid, "cannot name")
+	wantFault(t, n.create("q", sql, Destination{}), fault.Invalid, "--into STREAM")
+	wantFault(t, n.create("q", "SELECT v FROM s", out), fault.Invalid, `the results' "v"`)
+	wantFault(t, n.create("q", "SELECT k FROM s", Destination{Stream: "s"}), fault.Invalid, `no column "ts"`)
+	wantFault(t, n.create("q", "FROM out", out), fault.Invalid, "its own results")
+	must(t, n.create("q", sql, out))
+	wantFault(t, n.create("q", sql, out), fault.Invalid, "already")
+
+	n.publish("s", event(1, "a", 1), event(11, "a", 1))
+	n.holds("a,1")
+	n.publish("s", event(2, "a", 1))
+	for i := range 40 {
+		n.publish("s", event(21+i/10, "a", 0))
+	}
+	meshtest.Eventually(t, "the list shows the late event", func() bool {
+		s := n.List()[0]
+		return s.Late == 1 && s.Results == 2 && s.Rate > 0 && s.State == "running"
+	})
+
+	n.restart([]byte("edged watch 1\ntorn"))
+	meshtest.Eventually(t, "the list shows the damage", func() bool { return strings.Contains(n.List()[0].Problem, "is damaged") })
+	_, err := n.Drop("q")
+	must(t, err)
+	if n.restart(nil); len(n.List()) > 0 {
+		t.Errorf("after the drop there is %+v", n.List())
+	}
+	_, err = n.Drop("q")
+	wantFault(t, err, fault.Invalid, "no standing query")
+}
+
+func TestASinksLabelMustCoverTheResults(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, privacy.Member{Name: "home", Level: 2, Tags: []string{"care"}}, privacy.Member{Name: "clinic", Level: 2})
+	home, clinic := c[0], c[1]
+	clinic.configure(section("s", "lateness = '0s'", "level = 0", "columns.k.level = 2", "columns.k.allow = ['tag:care']"))
+	c.settle()
+	const sql = "SELECT k, v AS total FROM s [NOW]"
+	topic := Destination{Broker: mqtt.Broker{URL: "tcp://127.0.0.1:1"}, Topic: "t"}
+	for i, label := range []string{"level = 0", "level = 2", "level = 1\nallow = ['tag:care']", "allow = ['tag:care', 'kiosk']"} {
+		home.configure(outSection + label)
+		wantFault(t, home.create(fmt.Sprint("q", i), sql, Destination{Stream: "out"}), fault.Refused, "labelled level 2", "[streams.out]")
+	}
+	wantFault(t, home.create("topic", sql, topic), fault.Refused, "topic t at tcp://127.0.0.1:1 is only public", "--level")
+	topic.Level, topic.Allow = 2, privacy.List{"tag:care"}
+	must(t, home.create("topic", sql, topic))
+	_, err := home.Drop("topic")
+	must(t, err)
+
+	home.configure(outSection + "allow = ['tag:care']")
+	must(t, home.create("q", sql, Destination{Stream: "out"}))
+	clinic.publish("s", event(1, "secret", 1), event(2, "later", 2))
+	home.holds("secret,1")
+	home.configure(outSection + "level = 0")
+	clinic.publish("s", event(3, "end", 3))
+	meshtest.Eventually(t, "the query is refused", func() bool { return strings.HasPrefix(home.List()[0].Problem, "refused") })
+	home.holds("secret,1")
+}
