@@ -27,7 +27,7 @@ func newDemoCommand() *cobra.Command {
 		Short: "See edged at work on a throwaway cluster",
 		Long: `Start four real nodes in this process, with generated data and slow, uneven links,
 and show a join with its plan, the plan moving when a label forbids a site, a
-refusal, and an offloaded job. It needs no root and no network, and removes all that it made.`,
+refusal, an offloaded job and a live window. It needs no root and no network, and removes all that it made.`,
 		Example: `  edged demo
   edged demo --keep    # then try your own queries, from another terminal`,
 		Args: cobra.NoArgs,
@@ -40,8 +40,9 @@ refusal, and an offloaded job. It needs no root and no network, and removes all 
 			return err
 		}
 		defer func() { err = errors.Join(err, town.close()) }()
+		defer town.runSensors(ctx)()
 		d := demo{town, cmd.OutOrStdout()}
-		for _, scene := range []func(context.Context) error{d.showCluster, d.showJoin, d.showLabel, d.showRefusal, d.showJob} {
+		for _, scene := range []func(context.Context) error{d.showCluster, d.showJoin, d.showLabel, d.showRefusal, d.showJob, d.showWindow} {
 			if err := scene(ctx); err != nil {
 				return err
 			}
@@ -168,5 +169,6 @@ func (d demo) showCommands() {
   edged peers
   edged tables patients
   edged query "SELECT age // 20 * 20 AS age, avg(glucose) FROM patients JOIN results USING (patient) GROUP BY ALL ORDER BY ALL"
+  edged watch "SELECT * FROM fridges [NOW] WHERE celsius > 8"
   edged query --dir %q "SELECT count(*) FROM patients"`, edged, d.dir("doctor"), d.dir("kiosk"))
 }

@@ -54,8 +54,8 @@ func (t *town) start(ctx context.Context) (err error) {
 		return err
 	}
 	topology := testbed.Topology{Dir: t.root, Links: demoLinks, Default: kioskLink, Nodes: []testbed.Node{
-		{Name: "clinic", Level: 2, Config: demoConfig("clinic", "patients")},
-		{Name: "lab", Level: 1, Config: demoConfig("lab", "results") + "offload.slots = 0\n"},
+		{Name: "clinic", Level: 2, Config: demoConfig("clinic", "patients") + demoStream},
+		{Name: "lab", Level: 1, Config: demoConfig("lab", "results") + demoStream + "offload.slots = 0\n"},
 		{Name: "doctor", Level: 2, Config: demoConfig("doctor")},
 		{Name: "kiosk", Config: demoConfig("kiosk")},
 	}}
