@@ -24,6 +24,7 @@ func (s service) Status(context.Context) (api.Status, error) {
 	}
 	if s.node.engine != nil {
 		status.Queries, status.TableProblems = s.node.queries.Running(), s.node.engine.Problems()
+		status.StreamProblems = s.node.streams.Problems()
 	}
 	for _, n := range s.node.discovery.Snapshot().Nodes {
 		if n.Alive {

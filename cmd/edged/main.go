@@ -76,6 +76,7 @@ Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
 		newQueryCommand(),
 		newExplainCommand(),
 		newAuditCommand(),
+		newPublishCommand(),
 		newTaskCommand(),
 		newDemoCommand(),
 		newTestbedCommand(),

@@ -44,6 +44,7 @@ starting, or if none is running, and 3 if the node was revoked or replaced.`,
 			tell(cmd.ErrOrStderr(), "warning: the last reload failed, so the old config is in force: %s", s.ConfigProblem)
 		}
 		warn(cmd.ErrOrStderr(), s.TableProblems)
+		warn(cmd.ErrOrStderr(), s.StreamProblems)
 		warn(cmd.ErrOrStderr(), s.Warnings)
 		if len(s.NeedsRestart) > 0 {
 			tell(cmd.ErrOrStderr(), "warning: restart the daemon to apply %s", strings.Join(s.NeedsRestart, ", "))

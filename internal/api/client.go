@@ -95,11 +95,14 @@ func send[Resp, Req any](ctx context.Context, c *Client, path string, req Req) (
 
 // call makes a request whose reply is prompt and is one JSON value.
 func call[Resp any](ctx context.Context, c *Client, method, path string, body []byte) (resp Resp, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, replyTimeout,
-		fault.New(fault.Unreachable, "the daemon in %s did not answer within %v", c.dir, replyTimeout).
-			Fix("See whether it is suspended or the machine is overloaded."))
+	ctx, cancel := context.WithTimeoutCause(ctx, replyTimeout, c.silent())
 	defer cancel()
 	return await[Resp](ctx, c, method, path, body)
+}
+
+func (c *Client) silent() error {
+	return fault.New(fault.Unreachable, "the daemon in %s did not answer within %v", c.dir, replyTimeout).
+		Fix("See whether it is suspended or the machine is overloaded.")
 }
 
 // await makes a request whose reply is one JSON value, and waits as long as it takes.
@@ -128,12 +131,17 @@ func (c *Client) open(ctx context.Context, method, path string, body []byte) (io
 	if resp.StatusCode == http.StatusOK {
 		return resp.Body, nil
 	}
+	return nil, refusalIn(resp)
+}
+
+// refusalIn returns the error in a reply that is not OK.
+func refusalIn(resp *http.Response) error {
 	defer resp.Body.Close()
 	var p problem
 	if err := json.NewDecoder(io.LimitReader(resp.Body, maxReplyBytes)).Decode(&p); err != nil || p.Kind == 0 {
-		return nil, fault.New(fault.Failed, "the daemon answered %q", resp.Status).Fix(restartRemedy)
+		return fault.New(fault.Failed, "the daemon answered %q", resp.Status).Fix(restartRemedy)
 	}
-	return nil, new(fault.Error(p))
+	return new(fault.Error(p))
 }
 
 // explain says what a failure of the connection means.

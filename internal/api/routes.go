@@ -33,6 +33,9 @@ func routes(s Service) http.Handler {
 	mux.Handle("GET "+jobsPath, get(s.ListJobs))
 	mux.Handle("POST "+forecastPath, post(s.ForecastJob))
 	mux.Handle("POST "+cancelPath, post(s.CancelJob))
+	if feeds, ok := s.(Feeds); ok {
+		mux.Handle("POST "+eventsPath, servePublish(feeds))
+	}
 	mux.Handle("/", refuse(fault.New(fault.Invalid, "the daemon does not know this request").Fix(restartRemedy)))
 	return mux
 }

@@ -55,6 +55,8 @@ type Status struct {
 	ConfigProblem string `json:"config_problem,omitempty"`
 	// TableProblems says which of this node's tables are unavailable, and why.
 	TableProblems []string `json:"table_problems,omitempty"`
+	// StreamProblems tells of its streams' bad and early events, and of their brokers and disk.
+	StreamProblems []string `json:"stream_problems,omitempty"`
 	// Warnings tell of terms in allow lists that match no member.
 	Warnings []string `json:"warnings,omitempty"`
 	// Queries counts those in which this node is taking part.

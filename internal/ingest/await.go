@@ -153,8 +153,11 @@ func (s *Stream) quiet(now time.Time) time.Duration {
 }
 
 func (s *Stream) stalled() string {
-	if s.failure != nil {
+	switch {
+	case s.failure != nil:
 		return "its disk is full or failing"
+	case s.brokerProblem != nil:
+		return "its broker is unreachable, or refuses it"
 	}
 	return ""
 }
@@ -163,8 +166,8 @@ func (s *Stream) stalled() string {
 func (s *Stream) readFailed(err error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if e := fault.From(err); s.counts.Unreadable != e.Cause {
-		s.counts.Unreadable = e.Cause
+	if e := fault.From(err); s.counts.unreadable == nil || *s.counts.unreadable != *e {
+		s.counts.unreadable = e
 		s.logger.Error("cannot read events", "why", e.Cause, "remedy", e.Remedy)
 	}
 	return s.unreadable()

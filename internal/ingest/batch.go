@@ -45,6 +45,10 @@ func (b *batch) finish(err error) {
 	close(b.done)
 }
 
+// Done and Err make it an mqtt.Receipt.
+func (b *batch) Done() <-chan struct{} { return b.done }
+func (b *batch) Err() error            { return b.err }
+
 func (b *batch) wait(ctx context.Context) error {
 	select {
 	case <-b.done:
@@ -107,8 +111,7 @@ func (s *Stream) add(parser *event.Parser, text []byte, topic string) error {
 	s.next, b.Arrival = s.next+1, now.UnixMicro()
 	b.sealed = int64(len(b.Lines)) >= min(largeBatch, s.spec.RetainSize/8)
 	if stamp.Early {
-		s.counts.Early++
-		s.counts.Ahead = time.UnixMicro(at).Sub(now)
+		s.counts.early, s.counts.ahead = s.counts.early+1, at-now.UnixMicro()
 	} else {
 		if !b.active && now.Sub(s.active) >= s.spec.Idle {
 			s.announce()

@@ -1,16 +1,73 @@
 package ingest
 
-import "time"
+import (
+	"fmt"
+	"strings"
+	"time"
 
-// Counts is what has gone wrong with a stream's events since the daemon started.
-// It quotes them, so it is only for the owner.
-type Counts struct {
-	// Rejected counts the malformed events, and Cause is the latest's.
-	Rejected int64
-	Cause    string
-	// Early counts those that were ahead of the node's clock, the latest by Ahead.
-	Early int64
-	Ahead time.Duration
-	// Unreadable says why a read of the log last failed.
-	Unreadable string
+	"github.com/edged/edged/internal/fault"
+)
+
+// counts is what has gone wrong with a stream's events since it started.
+type counts struct {
+	// cause is that of the latest rejected event, and logged when one was last logged.
+	rejected int64
+	cause    string
+	logged   time.Time
+	// ahead is how far the latest early event was ahead of the clock, in microseconds.
+	early, ahead int64
+	// unreadable is why a read of the log last failed.
+	unreadable *fault.Error
+}
+
+// Problems says what is wrong with each stream. It quotes events, so it is only for the owner.
+func (ss *Streams) Problems() (problems []string) {
+	for _, s := range ss.all() {
+		for _, problem := range s.problems() {
+			problems = append(problems, fmt.Sprintf("stream %s %s", s.name, problem))
+		}
+	}
+	return problems
+}
+
+func (s *Stream) problems() (problems []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	add := func(what string, e *fault.Error) {
+		if e != nil {
+			problems = append(problems, strings.TrimSpace(fmt.Sprintf("%s: %s. %s", what, e.Cause, e.Remedy)))
+		}
+	}
+	if s.broken != nil {
+		add("is unavailable", fault.From(s.broken))
+	}
+	if s.failure != nil {
+		add("cannot store events", fault.From(s.failure))
+	}
+	add("could not be read", s.counts.unreadable)
+	add("is not subscribed", s.brokerProblem)
+	if c := s.counts; c.rejected > 0 {
+		problems = append(problems, fmt.Sprintf("has rejected %s, the latest because %s", Events(c.rejected), c.cause))
+	}
+	if c := s.counts; c.early > 0 {
+		problems = append(problems, fmt.Sprintf("has had %s early, the latest %s ahead of this node's clock. Check both clocks, and the stream's zone and time_unit.",
+			Events(c.early), span(c.ahead)))
+	}
+	return problems
+}
+
+// Events words a count of them.
+func Events(count int64) string {
+	if count == 1 {
+		return "1 event"
+	}
+	return fmt.Sprintf("%d events", count)
+}
+
+// span words microseconds, which may be more than a Duration holds.
+func span(micros int64) string {
+	if days := micros / (24 * time.Hour).Microseconds(); days >= 2 {
+		return fmt.Sprintf("%d days", days)
+	}
+	return (time.Duration(micros) * time.Microsecond).Round(time.Second).String()
 }

@@ -24,8 +24,9 @@ type Stream struct {
 	log    *streamlog.Log
 	broken error
 	// wake makes the writer look again at what is due.
-	wake    chan struct{}
-	writing sync.WaitGroup
+	wake       chan struct{}
+	writing    sync.WaitGroup
+	subscriber *subscriber
 
 	// offer is the shard, apart from mu so that to check a label never waits for a parser.
 	offer atomic.Pointer[catalog.Shard]
@@ -56,7 +57,9 @@ type Stream struct {
 	// active is when the last event came that was not early, or the stream began to listen.
 	active time.Time
 
-	counts Counts
+	counts counts
+	// brokerProblem says why a stream that has a broker is not subscribed.
+	brokerProblem *fault.Error
 }
 
 func open(dir string, spec config.Stream, owner privacy.Member, opts Options) *Stream {
@@ -121,9 +124,13 @@ func (s *Stream) configure(spec config.Stream, owner privacy.Member) {
 }
 
 func (s *Stream) close() {
+	// The label first, since to end a subscription can take seconds.
+	s.mu.Lock()
+	s.advertise(catalog.Policy{Label: catalog.Closed})
+	s.mu.Unlock()
+	s.unsubscribe(config.Stream{})
 	s.mu.Lock()
 	s.closed = true
-	s.advertise(catalog.Policy{Label: catalog.Closed})
 	s.nudge()
 	s.announce()
 	s.mu.Unlock()

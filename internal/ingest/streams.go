@@ -3,16 +3,19 @@
 package ingest
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/sqltree"
 	"github.com/edged/edged/privacy"
 )
@@ -64,6 +67,22 @@ func (ss *Streams) Configure(specs []config.Stream, owner privacy.Member) {
 			s.close()
 		}
 	}
+	// Only now, since to end a subscription can take seconds, and labels must not wait.
+	for i, s := range next {
+		s.unsubscribe(specs[i])
+		s.subscribe(specs[i])
+	}
+	// So that a message which is sent once the node is ready is not missed.
+	ctx, cancel := context.WithTimeout(context.Background(), firstTry)
+	defer cancel()
+	for _, s := range next {
+		if s.subscriber != nil {
+			select {
+			case <-s.subscriber.tried:
+			case <-ctx.Done():
+			}
+		}
+	}
 }
 
 // Close stores what is pending, and stops every stream.
@@ -99,6 +118,22 @@ func (ss *Streams) Get(name string) *Stream {
 		}
 	}
 	return nil
+}
+
+// Find is Get for the owner, with an error for a stream that cannot take events.
+func (ss *Streams) Find(name string) (*Stream, error) {
+	if s := ss.Get(name); s != nil {
+		return s, s.broken
+	}
+	var names []string
+	for _, s := range ss.all() {
+		names = append(names, s.name)
+	}
+	e := fault.New(fault.Invalid, "this node has no stream %.80q", name)
+	if names == nil {
+		return nil, e.Fix("Declare it in edged.toml under [streams.NAME], with a schema, and reload the daemon.")
+	}
+	return nil, e.Fix("Name one that it has: %s.", strings.Join(names, ", "))
 }
 
 // Shards returns what the node offers of its streams.

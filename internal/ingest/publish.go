@@ -1,0 +1,131 @@
+package ingest
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/edged/edged/internal/event"
+)
+
+// maxFlaws is how many bad lines a tally names.
+const maxFlaws = 5
+
+// Tally is what has become of a publisher's first Lines lines.
+type Tally struct {
+	Lines int64 `json:"lines"`
+	// Stored counts the events that are durable, and Rejected the bad lines, of which Flaws has the first.
+	Stored   int64  `json:"stored"`
+	Rejected int64  `json:"rejected"`
+	Flaws    []Flaw `json:"flaws,omitempty"`
+}
+
+// Flaw is what is wrong with a line. Lines count from 1.
+type Flaw struct {
+	Line  int64  `json:"line"`
+	Cause string `json:"cause"`
+}
+
+// share is a publisher's tally as it will be once a batch is durable.
+type share struct {
+	batch *batch
+	tally Tally
+}
+
+// Publish stores each line of JSON as it comes, and skips the bad ones. It calls tell
+// after each batch, and returns once all are durable. With an error, the tally is of what was stored before it.
+func (s *Stream) Publish(ctx context.Context, input io.Reader, tell func(Tally)) (Tally, error) {
+	var durable Tally
+	var lost error
+	shares := make(chan *share, 4)
+	var telling sync.WaitGroup
+	telling.Go(func() {
+		for sh := range shares {
+			if <-sh.batch.done; lost == nil {
+				if lost = sh.batch.err; lost == nil {
+					durable = sh.tally
+					tell(durable)
+				}
+			}
+		}
+	})
+	f := &feed{stream: s}
+	all, err := f.addLines(ctx, newLineReader(input), shares)
+	f.Hurry()
+	close(shares)
+	if telling.Wait(); lost != nil {
+		return durable, lost
+	}
+	return all, err
+}
+
+func (f *feed) addLines(ctx context.Context, lines *bufio.Reader, shares chan<- *share) (t Tally, _ error) {
+	current := &share{}
+	for {
+		line, tooLarge, err := readLine(lines)
+		if errors.Is(err, io.EOF) {
+			return t, nil
+		} else if err != nil {
+			return t, err
+		}
+		if len(line) == 0 && !tooLarge {
+			t.Lines++
+			continue
+		}
+		if err := f.lock(ctx); err != nil {
+			return t, err
+		}
+		t.Lines++
+		previous := current
+		if flaw := f.add(line, tooLarge, ""); flaw == nil {
+			if t.Stored++; current.batch != f.last {
+				current = &share{batch: f.last}
+			}
+			current.tally = t
+		} else if t.Rejected++; len(t.Flaws) < maxFlaws {
+			t.Flaws = append(t.Flaws, Flaw{t.Lines, flaw.Error()})
+		}
+		if f.stream.mu.Unlock(); current != previous {
+			shares <- current
+		}
+	}
+}
+
+// newLineReader reads UTF-8, or UTF-16 with or without a byte-order mark.
+func newLineReader(input io.Reader) *bufio.Reader {
+	const size = event.MaxSize + len("\ufeff\r\n")
+	r := bufio.NewReaderSize(input, size)
+	start, err := r.Peek(2)
+	order := unicode.LittleEndian
+	switch {
+	case err != nil:
+		// Peek has taken the error, which the first line must meet.
+		return bufio.NewReader(io.MultiReader(bytes.NewReader(start), failedReader{err}))
+	case string(start) == "\xfe\xff" || start[0] == 0 && start[1] == '{':
+		order = unicode.BigEndian
+	case string(start) != "\xff\xfe" && (start[0] != '{' || start[1] != 0):
+		return r
+	}
+	return bufio.NewReaderSize(unicode.UTF16(order, unicode.UseBOM).NewDecoder().Reader(r), size)
+}
+
+type failedReader struct{ err error }
+
+func (r failedReader) Read([]byte) (int, error) { return 0, r.err }
+
+// readLine returns the next line with no space around it, or skips one that is too
+// large. The last needs no line break, unless the input was cut off.
+func readLine(r *bufio.Reader) (line []byte, tooLarge bool, err error) {
+	for line, err = r.ReadSlice('\n'); errors.Is(err, bufio.ErrBufferFull); line, err = r.ReadSlice('\n') {
+		tooLarge = true
+	}
+	if errors.Is(err, io.EOF) && (tooLarge || len(line) > 0) {
+		err = nil
+	}
+	return bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))), tooLarge, err
+}
