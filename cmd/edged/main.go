@@ -78,6 +78,7 @@ Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
 		newExplainCommand(),
 		newWatchCommand(),
 		newAuditCommand(),
+		newPublishCommand(),
 		newTaskCommand(),
 		newDemoCommand(),
 		newTestbedCommand(),

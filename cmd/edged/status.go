@@ -46,6 +46,7 @@ For a user, which runs no daemon, exit 0 if it can reach a node, and 4 if not.`,
 			tell(cmd.ErrOrStderr(), "warning: the last reload failed, so the old config is in force: %s", s.ConfigProblem)
 		}
 		warn(cmd.ErrOrStderr(), s.TableProblems)
+		warn(cmd.ErrOrStderr(), s.StreamProblems)
 		warn(cmd.ErrOrStderr(), s.Warnings)
 		if len(s.NeedsRestart) > 0 {
 			tell(cmd.ErrOrStderr(), "warning: restart the daemon to apply %s", strings.Join(s.NeedsRestart, ", "))
