@@ -14,7 +14,6 @@ import (
 	"text/template"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/fault"
@@ -69,7 +68,7 @@ func (t Topology) ComposeFile(dir, image string) ([]byte, error) {
 		if tree["level"] = n.Level; len(n.Tags) > 0 {
 			tree["tags"] = n.Tags
 		}
-		text, err := toml.Marshal(map[string]any{"nodes": map[string]any{n.Name: tree}})
+		text, err := encode(map[string]any{"nodes": map[string]any{n.Name: tree}})
 		if err != nil {
 			return nil, err
 		}

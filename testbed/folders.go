@@ -45,7 +45,7 @@ func (t Topology) settings(n Node, place func(config.Table) (string, error)) (ma
 			return nil, err
 		}
 	}
-	return tree, nil
+	return tree, keepSchemas(tree, scanKeys([]byte(n.Config)).keys)
 }
 
 // writeConfig writes a node's edged.toml. The keys of defaults hold where the node sets none.
@@ -60,7 +60,7 @@ func (t Topology) writeConfig(node int, dir string, defaults map[string]any) err
 			tree[key] = value
 		}
 	}
-	text, err := toml.Marshal(tree)
+	text, err := encode(tree)
 	if err != nil {
 		return err
 	}

@@ -74,7 +74,7 @@ func (f *file) read(tree map[string]any) *mistake {
 		return m
 	}
 	for _, key := range f.lines.below("nodes", 1) {
-		n, m := readNode(nodes, key)
+		n, m := f.readNode(nodes, key)
 		if m != nil {
 			return m
 		}
@@ -181,7 +181,7 @@ func readShape(shape *Shape, parent map[string]any, key ...string) *mistake {
 	return shape.check(key)
 }
 
-func readNode(nodes map[string]any, key []string) (Node, *mistake) {
+func (f *file) readNode(nodes map[string]any, key []string) (Node, *mistake) {
 	n := Node{Name: key[1]}
 	keys, m := section(nodes, key...)
 	if m != nil {
@@ -199,7 +199,10 @@ func readNode(nodes map[string]any, key []string) (Node, *mistake) {
 			return n, wrong(at, "Remove it: the testbed gives each node its addresses.", "cannot be set in a topology")
 		}
 	}
-	text, err := toml.Marshal(keys)
+	if err := keepSchemas(keys, f.lines.keys, key...); err != nil {
+		return n, &mistake{key, fault.From(err)}
+	}
+	text, err := encode(keys)
 	if err != nil {
 		return n, &mistake{key, fault.From(err)}
 	}

@@ -112,7 +112,8 @@ func (t *town) restrictPatients() error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(path, bytes.Replace(text, []byte("\nlevel = 0\n"), []byte("\nlevel = 2\n"), 1), 0o600); err != nil {
+	const heading = "[tables.patients]\n"
+	if err := os.WriteFile(path, bytes.Replace(text, []byte(heading+"level = 0"), []byte(heading+"level = 2"), 1), 0o600); err != nil {
 		return err
 	}
 	return t.cluster.Reload("clinic")

@@ -158,7 +158,7 @@ func TestDemo(t *testing.T) {
 	demo := command(t, "demo").env("TMPDIR=" + tmp)
 	demo.cmd.Dir = t.TempDir()
 	out := demo.start().wait().ok()
-	for _, want := range []string{"cardiology", "The join ran at lab", "ruled out lab", "so the join ran at", "edged: refused", "has level 0, below 1", "unpacks to the original"} {
+	for _, want := range []string{"cardiology", "The join ran at lab", "ruled out lab", "so the join ran at", "edged: refused", "has level 0, below 1", "unpacks to the original", "readings  celsius"} {
 		if !strings.Contains(out, want) || strings.Contains(out, "so the join ran at lab") {
 			t.Errorf("the demo lacks %q, or its join did not move:\n%s", want, out)
 		}
