@@ -31,11 +31,18 @@ const firstTime = -62200e9 * 1000
 type field struct{ name, sql, merge string }
 
 func floorTo(value string, step, shift int64) string {
+	if shift%step == 0 {
+		return fmt.Sprintf("(%s - (%[1]s %% %d + %[2]d) %% %[2]d)", value, step)
+	}
 	return fmt.Sprintf("(%s - ((%[1]s - %d) %% %d + %[3]d) %% %[3]d)", value, shift, step)
 }
 
 // firstEnd returns the end of the first hopping window that holds a pane.
 func (c *cut) firstEnd(pane string) string {
+	// DuckDB works out each copy of an expression inside a CASE, so the usual one is kept short.
+	if c.pane() == c.Slide {
+		return fmt.Sprintf("(%s + %d)", pane, c.Slide)
+	}
 	return floorTo(fmt.Sprintf("(%s + %d)", pane, c.pane()+c.Slide-1), c.Slide, c.Size+c.query.Shift)
 }
 

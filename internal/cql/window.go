@@ -162,6 +162,11 @@ func (g Grid) Next(instant int64) int64 {
 	return instant + mod(g.phase-instant, g.w.Slide)
 }
 
+// Only reports whether an instant is the one window's end from done up to another instant.
+func (g Grid) Only(instant, done, upto int64) bool {
+	return g.w.Kind == Hopping && instant == g.Next(done) && instant < upto && upto <= instant+g.w.Slide
+}
+
 // Earliest returns the first instant at which an event that is not behind a mark can give a result.
 func (g Grid) Earliest(mark int64) int64 {
 	if g.w.Kind == Session && mark > Dawn {

@@ -48,6 +48,13 @@ func (r *runner) recall(ctx context.Context) error {
 
 // settle gives the results of all instants before one.
 func (r *runner) settle(ctx context.Context, upto int64) error {
+	// The last survey's word holds for such a window, so its result need not wait for the next.
+	if r.grid.Only(r.due, r.Done, upto) {
+		if err := r.emit(ctx, []int64{r.due}); err != nil {
+			return err
+		}
+		r.Done = r.due + 1
+	}
 	for {
 		instants, err := r.survey(ctx, r.Done)
 		if err != nil {
