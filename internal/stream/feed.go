@@ -14,11 +14,16 @@ import (
 	"github.com/edged/edged/internal/sqltree"
 )
 
-// nearer is how many times faster two sources reach each other than the home, if they are behind one link.
-const nearer = 4
+const (
+	// nearer is how many times faster two sources reach each other than the home, if they are behind one link.
+	nearer = 4
+	// feedsAtOnce is the most of a query's feeds that run together.
+	feedsAtOnce = 16
+)
 
 // feeds returns the steps that read cuts for one of a query's sources: one for
-// each group of nodes that is behind one link, and one for all the rest.
+// each group of nodes that is behind one link, and one for each other node. So a
+// node's plan is the same whichever others have events, and the home merges nothing.
 func feeds(source cql.Source, cuts []query.Cut, snap discovery.Snapshot) []query.Step {
 	var steps []query.Step
 	for _, cut := range cuts {
@@ -33,16 +38,6 @@ func feeds(source cql.Source, cuts []query.Cut, snap discovery.Snapshot) []query
 			i, steps = len(steps), append(steps, query.Step{SQL: source.Feed, Feed: true})
 		}
 		steps[i].Cuts, steps[i].Shared = append(steps[i].Cuts, cut), len(steps[i].Cuts) > 0
-	}
-	rest := query.Step{SQL: source.Feed, Feed: true}
-	steps = slices.DeleteFunc(steps, func(step query.Step) bool {
-		if !step.Shared {
-			rest.Cuts = append(rest.Cuts, step.Cuts...)
-		}
-		return !step.Shared
-	})
-	if len(rest.Cuts) > 0 {
-		steps = append(steps, rest)
 	}
 	return steps
 }
@@ -61,6 +56,7 @@ func (r *runner) feed(ctx context.Context, o outlook) (state, error) {
 	fed, snap := make(state, len(r.state)), r.Snapshot()
 	var mu sync.Mutex
 	all, ctx := errgroup.WithContext(ctx)
+	all.SetLimit(feedsAtOnce)
 	for i, source := range r.Query.Sources {
 		for _, step := range feeds(source, cuts, snap) {
 			all.Go(func() error {
