@@ -85,8 +85,8 @@ func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
 	p.warnings = united(p.warnings, releaseWarnings(slices.DeleteFunc(slices.Clone(reads), func(a access) bool { return placed[a.Read].Nodes == nil })))
 	p.chooseSites(placed, st)
 	find := func(problem joinplan.Problem) (*search, error) { return c.search(problem, placed, p.facts, st.off) }
-	if st.step.Shared {
-		p.search, err = searchShared(p.describe(st), len(st.step.Cuts), find)
+	if cuts := st.step.Cuts; len(cuts) > 0 && cuts[0].Node != snap.Self {
+		p.search, err = searchFeed(p.describe(st), len(cuts), find)
 	} else {
 		p.search, err = find(p.describe(st))
 	}

@@ -70,7 +70,10 @@ func united[T comparable](a, b []T) []T {
 	})
 }
 
-var errBusy = errors.New("busy")
+var (
+	errBusy   = errors.New("busy")
+	busyCause = fmt.Sprintf("is already running %d queries", maxRuns)
+)
 
 // open checks an order and enters its run, so that pieces can find it.
 func (r *run) open() error {
@@ -100,7 +103,7 @@ func (r *run) open() error {
 	case malformed || r.runs[r.Ticket.ID] != nil:
 		return fault.New(fault.Failed, "node %s was sent a malformed plan", r.name())
 	case len(r.runs) >= maxRuns:
-		return errors.Join(errBusy, fault.New(fault.Failed, "node %s is already running %d queries", r.name(), maxRuns).Fix("Try again when some have finished."))
+		return errors.Join(errBusy, fault.New(fault.Failed, "node %s %s", r.name(), busyCause).Fix("Try again when some have finished."))
 	}
 	r.runs[r.Ticket.ID] = r
 	close(r.started)

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/sqlsplit"
 	"github.com/edged/edged/internal/sqltree"
 	"github.com/edged/edged/joinplan"
@@ -27,9 +29,8 @@ type Step struct {
 	// Feed says that the SQL reads Cuts of a stream, with its hidden columns, and
 	// that the answer is wanted as Parquet. A shard with no cut is left out.
 	Feed bool
+	// Cuts are those of one node, or of several that reach this one over one link.
 	Cuts []Cut
-	// Shared says that the cuts' nodes reach this one over one link.
-	Shared bool
 	// Locals are tables that only this step can read.
 	Locals []Local
 }
@@ -59,10 +60,13 @@ func (step Step) statement() *statement {
 	return &statement{Request: Request{SQL: step.SQL, AllowPartial: step.AllowPartial}, step: step, off: switches{split: sqlsplit.Shardwise, learning: step.Feed}}
 }
 
-// Run answers a step.
+// Run answers a step. A node that is too busy for it counts as unreachable, since that passes.
 func (s *Service) Run(ctx context.Context, step Step) (Answer, error) {
 	p, out, err := s.attempt(ctx, step.statement(), true)
 	if err != nil {
+		if e := fault.From(err); e.Kind == fault.Failed && strings.HasSuffix(e.Cause, busyCause) {
+			err = &fault.Error{Kind: fault.Unreachable, Cause: e.Cause, Remedy: e.Remedy}
+		}
 		return Answer{}, err
 	}
 	out.rows.Columns = slices.Clone(out.rows.Columns)
@@ -154,10 +158,11 @@ func (step Step) local(table string) (Local, bool) {
 	return Local{}, false
 }
 
-// searchShared plans a feed whose sources share a link to this node, which the
-// planner's model does not have. Either each gets a part of its rate, or they
-// merge their rows elsewhere and those get all of it.
-func searchShared(problem joinplan.Problem, sources int, search func(joinplan.Problem) (*search, error)) (*search, error) {
+// searchFeed plans a feed from other nodes. One node's is finished before it comes here,
+// which spares a statement. Several share a link to this node, which the planner's
+// model does not have: either each gets a part of its rate, or they merge their rows
+// elsewhere and those get all of it.
+func searchFeed(problem joinplan.Problem, sources int, search func(joinplan.Problem) (*search, error)) (*search, error) {
 	apart, merged := problem, problem
 	apart.Links = nil
 	for _, links := range problem.Links {
@@ -167,6 +172,9 @@ func searchShared(problem joinplan.Problem, sources int, search func(joinplan.Pr
 	}
 	merged.Sites = slices.Clone(problem.Sites)
 	merged.Sites[problem.Requester].Speed = 1
+	if sources == 1 {
+		return search(merged)
+	}
 	best, err := search(apart)
 	if other, otherErr := search(merged); err == nil && otherErr == nil && other.Time < best.Time {
 		best = other

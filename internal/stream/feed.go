@@ -37,7 +37,7 @@ func feeds(source cql.Source, cuts []query.Cut, snap discovery.Snapshot) []query
 		if i < 0 {
 			i, steps = len(steps), append(steps, query.Step{SQL: source.Feed, Feed: true})
 		}
-		steps[i].Cuts, steps[i].Shared = append(steps[i].Cuts, cut), len(steps[i].Cuts) > 0
+		steps[i].Cuts = append(steps[i].Cuts, cut)
 	}
 	return steps
 }
