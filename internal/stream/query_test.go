@@ -134,6 +134,7 @@ func TestSampledAnswersKeepToTheirBounds(t *testing.T) {
 				inside, differs = inside+1, differs+min(int(math.Ceil(miss)), 1)
 			}
 		}
+		t.Logf("column %d is inside its bound in %d of %d windows", column, inside, windows)
 		if share := float64(inside) / windows; share < 0.89 || share > 0.995 || differs < windows/2 || len(sampled) != windows {
 			t.Errorf("column %d is inside its bound in %d of %d windows, and inexact in %d", column, inside, len(sampled), differs)
 		}
