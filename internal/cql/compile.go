@@ -19,6 +19,7 @@
 package cql
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -197,6 +198,17 @@ func (w Window) columns() []string {
 
 func (w Window) isBound(name string) bool {
 	return w.Closes() && (sqltree.Same(name, startColumn) || sqltree.Same(name, endColumn))
+}
+
+// Advise gives a remedy to the binder's error for a bound that the query's window does not have.
+func Advise(err error) error {
+	p, ok := errors.AsType[*sqltree.Problem](err)
+	for _, name := range []string{startColumn, endColumn} {
+		if ok && strings.HasPrefix(p.Message, `Referenced column "`+name+`" not found`) {
+			return &sqltree.Problem{Position: p.Position, Message: "there is no " + name + " here\nOnly a window with a SLIDE, or a SESSION, has one."}
+		}
+	}
+	return err
 }
 
 const zonedType = "TIMESTAMP WITH TIME ZONE"

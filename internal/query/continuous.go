@@ -84,7 +84,7 @@ func (s *Service) continuous(ctx context.Context, text string) (*Continuous, err
 	err = s.engine.WithStubs(ctx, draft.Tables, func(stubs engine.Stubs) error {
 		exposed, columns, err := bind(stubs, draft.Tables, st.SQL, tree)
 		if err != nil {
-			return err
+			return cql.Advise(err)
 		}
 		split, err := sqlsplit.Split(exposed, draft.Tables, stubs, sqlsplit.Options{Off: sqlsplit.Shardwise})
 		if err != nil {

@@ -23,7 +23,7 @@ func TestErrorsPointAtTheUsersText(t *testing.T) {
 	for sql, want := range map[string]string{
 		"SELECT RSTREAM k,\n  w FROM s [RANGE 1 HOUR]":                     `line 2, column 3: Referenced column "w" not found`,
 		"SELECT k FROM s [ROWS 5] WHERE (":                                 "line 1, column 32",
-		"SELECT window_end FROM s [NOW]":                                   "line 1, column 8",
+		"SELECT window_end FROM s [NOW]":                                   "line 1, column 8: there is no window_end here",
 		"SELECT k FROM s [RANGE 5 PARSECS]":                                "line 1, column 26: a unit of time is missing",
 		"SELECT k FROM t [NOW]":                                            `line 1, column 15: the cluster has no stream "t"`,
 		"SELECT k FROM t":                                                  "reads no stream",
