@@ -32,7 +32,7 @@ func TestKeysWithASourceReachALowerSite(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if plan.Root.Site == clinic && math.Abs((plan.Root.Ready - plan.Time).Seconds()) > 1e-6 {
+		if plan.Root.Site == clinic && math.Abs((plan.Root.Ready-plan.Time).Seconds()) > 1e-6 {
 			t.Errorf("the steps take %v, and the search found %v", plan.Root.Ready, plan.Time)
 		}
 		return plan, &source

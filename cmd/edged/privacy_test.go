@@ -102,7 +102,7 @@ func TestAPolicyOutlastsBadEditsAndRenamedColumns(t *testing.T) {
 		}
 		kiosk.run("query", "SELECT diagnosis FROM visits").fails(3)
 	}
-	if logged := clinic.reload(clinicRules + "allow = ['kiosk', 'twon']"); !strings.Contains(logged, `has \"twon\", which matches no known member`) {
+	if logged := clinic.reload(clinicRules + "allow = ['kiosk', 'tonw']"); !strings.Contains(logged, `has \"tonw\", which matches no known member`) {
 		t.Errorf("the clinic logged %s", logged)
 	}
 	clinic.run("status").says("matches no known member")

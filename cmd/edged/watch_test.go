@@ -21,16 +21,16 @@ func reading(second int, station string, pm25 int) string {
 	return fmt.Sprintf(`{"ts":"2020-01-01T00:%02d:%02dZ","station":%q,"pm25":%d}`, second/60, second%60, station, pm25)
 }
 
-func (n *node) feed(stream string, events ...string) {
+func (n *node) feed(events ...string) {
 	n.t.Helper()
-	tally, err := n.client().Publish(n.t.Context(), stream, strings.NewReader(strings.Join(events, "\n")))
+	tally, err := n.client().Publish(n.t.Context(), "air", strings.NewReader(strings.Join(events, "\n")))
 	if err != nil || tally.Stored != int64(len(events)) {
 		n.t.Fatalf("of %d events: %+v, %v", len(events), tally, err)
 	}
 }
 
 // awaitOutput waits until standard output has so many lines.
-func (p *process) awaitOutput(lines int) string {
+func (p *process) awaitOutput(lines int) {
 	p.t.Helper()
 	eventually(p.t, fmt.Sprint("it has printed ", lines, " lines"), func() bool {
 		if !p.running() {
@@ -38,7 +38,6 @@ func (p *process) awaitOutput(lines int) string {
 		}
 		return strings.Count(p.stdout.String(), "\n") >= lines
 	})
-	return p.stdout.String()
 }
 
 func TestWatchFromTheCommandLine(t *testing.T) {
@@ -47,17 +46,17 @@ func TestWatchFromTheCommandLine(t *testing.T) {
 		spec{name: "north", config: airStream}, spec{name: "south", config: airStream})
 	home, north, south := nodes[0], nodes[1], nodes[2]
 	const sql = "SELECT window_end, town, avg(pm25) AS pm25 FROM air [RANGE 1 MINUTE SLIDE 1 MINUTE] JOIN sites USING (station) GROUP BY ALL"
-	north.feed("air", reading(1, "n", 10), reading(61, "n", 30))
-	south.feed("air", reading(2, "s", 20), reading(62, "s", 50))
+	north.feed(reading(1, "n", 10), reading(61, "n", 30))
+	south.feed(reading(2, "s", 20), reading(62, "s", 50))
 	watch := home.command("watch", "--from", "start", "--format", "csv", sql).start()
 	watch.awaitOutput(2)
 
 	// A source that stops is waited for, and named.
 	south.stop()
 	watch.awaitLog("the results wait for stream air: ")
-	north.feed("air", reading(121, "n", 0))
+	north.feed(reading(121, "n", 0))
 	south.start()
-	south.feed("air", reading(63, "s", 70), reading(122, "s", 0))
+	south.feed(reading(63, "s", 70), reading(122, "s", 0))
 	watch.awaitOutput(3)
 	if got := watch.signal(syscall.SIGINT).wait().ok(); got != "window_end,town,pm25\n2020-01-01 00:01:00,Oslo,15.0\n2020-01-01 00:02:00,Oslo,50.0\n" {
 		t.Errorf("got %s", got)
@@ -93,7 +92,7 @@ func TestFromABrokerToAnAlert(t *testing.T) {
 	eventually(t, "the first alert is out", func() bool { return len(alerts.Payloads()) > 0 })
 	broker.Stop()
 	eventually(t, "the list says that it waits", func() bool { return state().State == "waiting" })
-	n.feed("air", reading(21, "b", 170))
+	n.feed(reading(21, "b", 170))
 	broker.Restart()
 	broker.Publish("sensors/b/air", reading(31, "b", 0))
 	eventually(t, "all alerts are out", func() bool { return len(alerts.Payloads()) >= 3 })
@@ -130,7 +129,7 @@ func TestBeijingAir(t *testing.T) {
 		for _, row := range events.Rows {
 			lines = append(lines, row[0])
 		}
-		n.feed("air", append(lines, `{"ts":"2016-04-20T00:00:00"}`)...)
+		n.feed(append(lines, `{"ts":"2016-04-20T00:00:00"}`)...)
 	}
 	for _, hours := range [][2]int{{24, 24}, {24, 6}, {1, 1}, {168, 24}} {
 		for _, list := range []string{"station, count(*), count(pm25), avg(pm25), max(pm25)", "count(DISTINCT wd), median(pm25), stddev(pm25)"} {

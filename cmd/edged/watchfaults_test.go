@@ -26,7 +26,7 @@ func round(number int, sources ...*node) {
 		for j := range 100 {
 			events = append(events, reading(10*number+j/10, fmt.Sprint("s", j%20), number+i+j))
 		}
-		n.feed("air", events...)
+		n.feed(events...)
 	}
 }
 

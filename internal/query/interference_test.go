@@ -165,7 +165,7 @@ func (tw *twins) judge(generated sqlgen.Case, count *tally) (problem string) {
 	// Which of several equal rows stands for a group may vary, so a difference must last. A leak would.
 	for range 4 {
 		second := tw.ask(1, c)
-		if problem = first.differs(second) + second.differs(first); problem == "" && !(first.plan != nil && newlyProven(first.plan) && c.requester.Name == tw.observer.Name) {
+		if problem = first.differs(second) + second.differs(first); problem == "" && (first.plan == nil || !newlyProven(first.plan) || c.requester.Name != tw.observer.Name) {
 			return ""
 		}
 		first = tw.ask(0, c)

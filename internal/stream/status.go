@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -70,7 +71,7 @@ func (w *standing) report() Status {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	status := w.status
-	if status.Name, status.SQL, status.Into = w.Name, w.SQL, w.Destination.String(); status.State == "" {
+	if status.Name, status.SQL, status.Into = w.Name, w.SQL, fmt.Sprint(w.Destination); status.State == "" {
 		status.State = "starting"
 	}
 	return status
