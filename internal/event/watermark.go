@@ -109,17 +109,25 @@ func (w *Watermark) Observe(at, now int64) Stamp {
 		return s
 	}
 	at = min(at, now)
-	if at >= now-w.lateness-transit && (w.mark == NoTime || at <= w.mark+w.lateness+maxStep) {
+	w.recent[w.count], w.guess = at, NoTime
+	if w.count++; at >= now-w.lateness-transit && at <= w.believed()+maxStep {
 		w.mark = max(w.mark, at-w.lateness)
 	}
-	w.recent[w.count], w.guess = at, NoTime
-	if w.count++; w.count%block == 0 {
+	if w.count%block == 0 {
 		last := [block]int64(w.recent[w.count-block:])
 		w.count = copy(w.recent[:], last[:])
 		slices.Sort(last[:])
 		w.mark = max(w.mark, last[block/4-1]-w.lateness)
 	}
 	return s
+}
+
+// believed returns the time from which a step is measured. There must be a recent event.
+func (w *Watermark) believed() int64 {
+	if w.mark == NoTime {
+		return slices.Min(w.recent[:w.count])
+	}
+	return w.mark + w.lateness
 }
 
 // greatest returns the greatest recent time that no later event is more than the
@@ -145,14 +153,7 @@ func (w *Watermark) greatest() (at int64, orderly bool) {
 
 func (w *Watermark) settled() int64 {
 	at, orderly := w.greatest()
-	if at == NoTime || !orderly {
-		return w.mark
-	}
-	from := w.mark + w.lateness
-	if w.mark == NoTime {
-		from = slices.Min(w.recent[:w.count])
-	}
-	if at-from >= maxJump {
+	if at == NoTime || !orderly || at-w.believed() >= maxJump {
 		return w.mark
 	}
 	return max(w.mark, at-w.lateness)

@@ -1,7 +1,6 @@
 package streamlog
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -147,26 +146,4 @@ func readBatch(r io.ReaderAt, at int64) (b stored, err error) {
 	}
 	b.start, b.end = at, end+int64(b.Size)
 	return b, nil
-}
-
-// checkFrame reads all of the batch's lines.
-func (b stored) checkFrame(r io.ReaderAt) error {
-	sum := crc32.New(castagnoli)
-	n, err := io.Copy(sum, io.NewSectionReader(r, b.end-int64(b.Size), int64(b.Size)))
-	if err == nil && (n < int64(b.Size) || sum.Sum32() != b.Sum) {
-		return errBadNote
-	}
-	return err
-}
-
-// hasBatch reports whether a sound header lies anywhere in data.
-func hasBatch(data []byte) bool {
-	magic := order.AppendUint32(nil, batchMagic)
-	for i := bytes.Index(data, magic); i >= 0; i = bytes.Index(data, magic) {
-		if _, err := readBatch(bytes.NewReader(data), int64(i)); err == nil {
-			return true
-		}
-		data = data[i+1:]
-	}
-	return false
 }

@@ -123,17 +123,11 @@ func (l *Log) recover() (err error) {
 		return err
 	}
 	size := s.size
-	for s.size = s.start; s.size < size; {
-		b, err := readBatch(l.file, s.size)
-		if err == nil {
-			err = b.checkFrame(l.file)
-		}
-		if errors.Is(err, errBadNote) {
-			return l.cutTail(size)
-		} else if err != nil {
-			return err
-		}
-		l.advance(b)
+	s.size = s.start
+	if err := check(l.file, s.start, size, s.before.Next, l.advance); errors.Is(err, errBadNote) {
+		return l.cutTail(size)
+	} else if err != nil {
+		return err
 	}
 	// A batch that a killed process wrote may not be on the disk yet.
 	return l.file.Sync()
@@ -147,7 +141,7 @@ func (l *Log) cutTail(size int64) error {
 	if err != nil {
 		return err
 	}
-	if hasBatch(tail) {
+	if hasBatch(tail, l.last().after.Next) {
 		return errBadNote
 	}
 	return errors.Join(l.file.Truncate(at), l.file.Sync())

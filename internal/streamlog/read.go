@@ -189,18 +189,18 @@ func (l *Log) Pin(from, to int64) (Pinned, error) {
 	l.mu.Unlock()
 	p := Pinned{Log: l.id, From: from, To: to}
 	for _, s := range found {
-		first, last := stored{start: s.start}, stored{end: s.size}
+		first, last := stored{start: s.start, header: header{After: s.before}}, stored{end: s.size}
 		if err == nil && from > s.before.Next {
 			first, err = l.walk(s, from, past(from))
 		}
 		if err == nil && to < s.after.Next {
 			last, err = l.walk(s, to-1, past(to-1))
 		}
-		if err == nil {
-			err = l.checkSize(s)
-		}
 		whole := first.start == s.start && last.end == s.size && s.number != growing
-		p.Parts = append(p.Parts, Part{File: s.file, Start: first.start, End: last.end, Whole: whole, Columns: s.columns})
+		part := Part{File: s.file, Start: first.start, End: last.end, Whole: whole, Columns: s.columns}
+		if p.Parts = append(p.Parts, part); err == nil {
+			err = l.checkPart(part, first.first())
+		}
 	}
 	if err != nil {
 		closeAll(found)
@@ -209,14 +209,16 @@ func (l *Log) Pin(from, to int64) (Pinned, error) {
 	return p, nil
 }
 
-// checkSize refuses a file that has been cut short, which would read as fewer events.
-func (l *Log) checkSize(s opened) error {
-	info, err := s.file.Stat()
-	if err == nil && info.Size() < s.size {
-		err = errBadNote
+// checkPart refuses a damaged part, which DuckDB could read as fewer events with no error.
+func (l *Log) checkPart(p Part, first int64) (err error) {
+	if p.Whole {
+		_, _, err = readNote(p.File, 0, openingMagic)
+	}
+	if err == nil {
+		err = check(p.File, p.Start, p.End, first, func(stored) {})
 	}
 	if err != nil {
-		return l.cannotRead(s.file.Name(), err)
+		return l.cannotRead(p.File.Name(), err)
 	}
 	return nil
 }

@@ -1,0 +1,64 @@
+package streamlog
+
+import (
+	"bytes"
+	"errors"
+	"hash/crc32"
+	"io"
+)
+
+// check reads the bytes from at to end, whose first event has the offset next. It gives
+// each batch to sound, up to one that is damaged or is not the next.
+func check(file io.ReaderAt, at, end, next int64, sound func(stored)) error {
+	r := &readAhead{file: file, data: make([]byte, 0, min(end-at, 64<<10))}
+	for at < end {
+		b, err := readBatch(r, at)
+		if err != nil {
+			return err
+		}
+		sum := crc32.New(castagnoli)
+		n, err := io.CopyN(sum, io.NewSectionReader(r, b.end-int64(b.Size), int64(b.Size)), int64(b.Size))
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if n < int64(b.Size) || sum.Sum32() != b.Sum || b.first() != next {
+			return errBadNote
+		}
+		sound(b)
+		at, next = b.end, b.After.Next
+	}
+	return nil
+}
+
+// readAhead spares two system calls for each of a slow stream's many small batches.
+type readAhead struct {
+	file io.ReaderAt
+	at   int64
+	data []byte
+}
+
+func (r *readAhead) ReadAt(p []byte, at int64) (int, error) {
+	if len(p) > cap(r.data) {
+		return r.file.ReadAt(p, at)
+	}
+	if at < r.at || at+int64(len(p)) > r.at+int64(len(r.data)) {
+		n, err := r.file.ReadAt(r.data[:cap(r.data)], at)
+		if r.at, r.data = at, r.data[:n]; n < len(p) {
+			return copy(p, r.data), err
+		}
+	}
+	return copy(p, r.data[at-r.at:]), nil
+}
+
+// hasBatch reports whether a sound header of events from an offset on lies anywhere in data.
+// One of earlier events is what a power cut can bare of a removed segment.
+func hasBatch(data []byte, from int64) bool {
+	magic := order.AppendUint32(nil, batchMagic)
+	for i := bytes.Index(data, magic); i >= 0; i = bytes.Index(data, magic) {
+		if b, err := readBatch(bytes.NewReader(data), int64(i)); err == nil && b.first() >= from {
+			return true
+		}
+		data = data[i+1:]
+	}
+	return false
+}
