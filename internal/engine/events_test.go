@@ -206,7 +206,7 @@ func TestAScanOutlastsRetentionAndSeesNewLabels(t *testing.T) {
 	if policy, changed := scan.Revised(); !changed || policy.Of("v").Level != 2 {
 		t.Errorf("after a reload the policy is %v", policy)
 	}
-	s.streams.Close()
+	s.streams.Configure(nil, privacy.Member{})
 	if policy, _ := scan.Revised(); policy.Label.Admits(privacy.Member{Name: "hub", Level: 9}) {
 		t.Errorf("a removed stream has the policy %v", policy)
 	}

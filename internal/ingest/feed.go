@@ -38,13 +38,15 @@ func (f *feed) add(text []byte, tooLarge bool, topic string) (flaw error) {
 		f.last = s.pending
 		return nil
 	}
-	s.counts.rejected++
+	now := time.Now()
+	s.counts.rejected, s.counts.when = s.counts.rejected+1, now
 	if s.counts.cause = flaw.Error(); topic != "" {
 		s.counts.cause = fmt.Sprintf("%v (topic %.100q)", flaw, topic)
 	}
-	if now := time.Now(); now.Sub(s.counts.logged) >= time.Minute {
+	// The cause quotes labelled data, and others may read the log.
+	if now.Sub(s.counts.logged) >= time.Minute {
 		s.counts.logged = now
-		s.logger.Warn("skipped a bad event", "why", s.counts.cause, "so_far", s.counts.rejected)
+		s.logger.Warn("skipped a bad event, and `edged status` says why", "so_far", s.counts.rejected)
 	}
 	return flaw
 }

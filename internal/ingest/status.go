@@ -10,10 +10,10 @@ import (
 
 // counts is what has gone wrong with a stream's events since it started.
 type counts struct {
-	// cause is that of the latest rejected event, and logged when one was last logged.
-	rejected int64
-	cause    string
-	logged   time.Time
+	// cause and when are of the latest rejected event, and logged is when one was last logged.
+	rejected     int64
+	cause        string
+	when, logged time.Time
 	// ahead is how far the latest early event was ahead of the clock, in microseconds.
 	early, ahead int64
 	// unreadable is why a read of the log last failed.
@@ -47,7 +47,7 @@ func (s *Stream) problems() (problems []string) {
 	add("could not be read", s.counts.unreadable)
 	add("is not subscribed", s.brokerProblem)
 	if c := s.counts; c.rejected > 0 {
-		problems = append(problems, fmt.Sprintf("has rejected %s, the latest because %s", Events(c.rejected), c.cause))
+		problems = append(problems, fmt.Sprintf("has rejected %s, the latest %s ago because %s", Events(c.rejected), span(time.Since(c.when).Microseconds()), c.cause))
 	}
 	if c := s.counts; c.early > 0 {
 		problems = append(problems, fmt.Sprintf("has had %s early, the latest %s ahead of this node's clock. Check both clocks, and the stream's zone and time_unit.",

@@ -123,11 +123,14 @@ func (s *Stream) configure(spec config.Stream, owner privacy.Member) {
 	s.announce()
 }
 
-func (s *Stream) close() {
-	// The label first, since to end a subscription can take seconds.
+// withdraw shuts out the readers of a stream that is removed.
+func (s *Stream) withdraw() {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.advertise(catalog.Policy{Label: catalog.Closed})
-	s.mu.Unlock()
+}
+
+func (s *Stream) close() {
 	s.unsubscribe(config.Stream{})
 	s.mu.Lock()
 	s.closed = true

@@ -62,11 +62,11 @@ func (ss *Streams) Configure(specs []config.Stream, owner privacy.Member) {
 	old := ss.streams
 	ss.streams = next
 	ss.mu.Unlock()
-	for _, s := range old {
-		if !slices.Contains(next, s) {
-			s.close()
-		}
+	removed := slices.DeleteFunc(slices.Clone(old), func(s *Stream) bool { return slices.Contains(next, s) })
+	for _, s := range removed {
+		s.withdraw()
 	}
+	closeAll(removed)
 	// Only now, since to end a subscription can take seconds, and labels must not wait.
 	for i, s := range next {
 		s.unsubscribe(specs[i])
@@ -85,8 +85,22 @@ func (ss *Streams) Configure(specs []config.Stream, owner privacy.Member) {
 	}
 }
 
-// Close stores what is pending, and stops every stream.
-func (ss *Streams) Close() { ss.Configure(nil, privacy.Member{}) }
+// Close stores what is pending, and stops every stream for good. The shards stay on
+// offer, so that peers miss them while the node is down and do not answer without them.
+func (ss *Streams) Close() {
+	ss.configuring.Lock()
+	defer ss.configuring.Unlock()
+	closeAll(ss.all())
+}
+
+// closeAll closes them side by side, since each may wait seconds for its broker.
+func closeAll(streams []*Stream) {
+	var closing sync.WaitGroup
+	for _, s := range streams {
+		closing.Go(s.close)
+	}
+	closing.Wait()
+}
 
 var (
 	plainName = regexp.MustCompile(`^[a-z0-9_]{1,64}$`)

@@ -32,6 +32,8 @@ const (
 	bufferSize = 32 << 10
 	// refusal is the least reason code that is one.
 	refusal = 0x80
+	// oldConnack is how a broker of MQTT 3 begins its answer.
+	oldConnack = "\x20\x02"
 )
 
 // conn is one connection to a broker. It uses paho's packets and not its client, which
@@ -114,11 +116,18 @@ func connect(ctx context.Context, b Broker, hello *packets.Connect) (*conn, erro
 func (c *conn) greet(hello *packets.Connect) error {
 	var reply packets.Packet
 	err := c.send(hello)
+	var front []byte
+	if err == nil {
+		front, err = c.in.Peek(len(oldConnack))
+	}
+	old := string(front) == oldConnack
 	if err == nil {
 		reply, _, err = c.read()
 	}
 	welcome, ok := reply.(*packets.Connack)
 	switch {
+	case old || ok && welcome.ReasonCode == packets.ConnackUnsupportedProtocolVersion:
+		return fault.New(fault.Unreachable, "the broker at %s does not speak MQTT 5", c.url).Fix("Upgrade it, or bridge it to one that does, such as Mosquitto 1.6 or later.")
 	case !ok:
 		if err == nil {
 			err = errors.New("it sent another packet first")
@@ -198,7 +207,7 @@ var errMalformed = errors.New("it sent a malformed packet")
 
 // skip reads of a message only what is needed to acknowledge it.
 func (c *conn) skip(front []byte, size int) (packets.Packet, error) {
-	message := &packets.Publish{QoS: front[0] >> 1 & 3}
+	message := &packets.Publish{QoS: front[0] >> 1 & 3, Duplicate: front[0]&8 != 0}
 	if front[0]>>4 != packets.PUBLISH {
 		return nil, errMalformed
 	}

@@ -97,7 +97,7 @@ func (s *Subscription) Receive(ctx context.Context, sink Sink) error {
 	for _, d := range unpaid {
 		s.stored[d.id] = d.hash
 	}
-	if <-deaf; ctx.Err() != nil {
+	if <-deaf; !isClosed(broken) {
 		c.leave()
 	}
 	return context.Cause(reading)
@@ -121,7 +121,7 @@ func (s *Subscription) read(ctx context.Context, c *conn, sink Sink, debts chan<
 		case *packets.Publish:
 			d := debt{id: p.PacketID, hash: maphash.Bytes(hashSeed, p.Payload) ^ maphash.String(hashSeed, p.Topic)}
 			hash, again := s.stored[d.id]
-			if delete(s.stored, d.id); !again || hash != d.hash {
+			if delete(s.stored, d.id); !again || !p.Duplicate || hash != d.hash {
 				if d.receipt, err = sink.Take(ctx, Message{p.Topic, p.Payload, skipped}); err != nil {
 					return err
 				}
