@@ -5,9 +5,12 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 const doorStream = "[streams.door]\nschema = { n = 'BIGINT', who = 'VARCHAR' }\n"
@@ -111,4 +114,25 @@ func TestAStreamsShardsAreReadLikeATable(t *testing.T) {
 	south.start()
 	lobby.awaitPeer("south", true)
 	lobby.wantAnswer("SELECT count(*) FROM door", "4")
+}
+
+// BenchmarkPublish times the command on a file, from its start until every event is durable.
+func BenchmarkPublish(b *testing.B) {
+	const events = 2_000_000
+	n := startCluster(b, spec{name: "roof", config: "[streams.air]\ntime = 'ts'\nschema = { ts = 'TIMESTAMP', station = 'VARCHAR', pm25 = 'DOUBLE' }"})[0]
+	var text []byte
+	for i, first := 0, time.Now().Add(-time.Hour); i < events; i++ {
+		at := first.Add(time.Duration(i) * time.Millisecond).UTC().Format(time.RFC3339Nano)
+		text = fmt.Appendf(text, "{\"ts\":%q,\"station\":\"station-%d\",\"pm25\":%.1f}\n", at, i%100, float64(i*7919%3000)/10)
+	}
+	n.write("air.jsonl", string(text))
+	for b.Loop() {
+		input, err := os.Open(filepath.Join(n.dir, "air.jsonl"))
+		must(b, err)
+		p := n.command("publish", "air")
+		p.cmd.Stdin = input
+		p.start().wait().ok()
+		input.Close()
+	}
+	b.ReportMetric(float64(b.N)*events/b.Elapsed().Seconds(), "events/s")
 }

@@ -4,9 +4,11 @@
 package event
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -22,7 +24,7 @@ const (
 	// MaxColumns is the most columns in a schema.
 	MaxColumns = 1024
 	// MaxLine bounds an event's line. Quoting at most doubles the event and a topic of
-	// 64 KiB, and no other value grows by more than 50 bytes.
+	// 64 KiB, and no other value grows by more than 50 bytes. An event's size counts the quotes that NaN gets.
 	MaxLine = 768 << 10
 
 	maxDepth = 100
@@ -119,7 +121,9 @@ func (p *Parser) read(event []byte, topic string) error {
 	}
 	text := strings.TrimPrefix(string(event), "\ufeff")
 	if err := checkJSON(text); err != nil {
-		return err
+		if text = quoteNonFinite(text); len(text) > MaxSize || checkJSON(text) != nil {
+			return err
+		}
 	}
 	object := gjson.Parse(text)
 	if !object.IsObject() {
@@ -150,9 +154,26 @@ func checkJSON(text string) error {
 	case tooDeep(text):
 		return fmt.Errorf("it is nested more than %d deep", maxDepth)
 	case !gjson.Valid(text):
+		// The flaw may lie past what is quoted.
+		if e, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok && e.Offset > quoted {
+			return fmt.Errorf("it is not valid JSON at byte %d: %v", e.Offset, e)
+		}
 		return fmt.Errorf("it is not valid JSON: %s", excerpt(text))
 	}
 	return nil
+}
+
+// textOrNonFinite matches a text too, so that nothing within one is taken for a value.
+var textOrNonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?(?i:nan|inf(?:inity)?)`)
+
+// quoteNonFinite makes JSON of the NaN and Infinity that Python and C's printf write bare.
+func quoteNonFinite(text string) string {
+	return textOrNonFinite.ReplaceAllStringFunc(text, func(token string) string {
+		if token[0] == '"' {
+			return token
+		}
+		return `"` + token + `"`
+	})
 }
 
 // tooDeep guards the stacks of the validator and of DuckDB's JSON functions.

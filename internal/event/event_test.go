@@ -53,9 +53,10 @@ func TestEachType(t *testing.T) {
 			`9007199254740993`: "9007199254740993", `9223372036854775808`: tooFar, `"+42"`: "42", `"007"`: "7", `3.0`: "3", `1.5e3`: "1500",
 			`3.5`: "!not a whole number", `1e-999999999`: "!not a whole number", `true`: notNumber, `[1]`: notNumber, `"1,000"`: notNumber, `"0x10"`: notNumber, `"."`: notNumber,
 		},
-		"UTINYINT":     {`255`: "255", `256`: tooFar, `-1`: tooFar},
-		"FLOAT":        {`0.1`: "0.1", `16777217`: "1.6777216e+07", `1e39`: tooFar},
-		"DOUBLE":       {`12.50`: "12.5", `"-3e2"`: "-300", `"nan"`: "NaN", `"Infinity"`: "Inf", `1e309`: tooFar, `"high"`: notNumber, `"1,5"`: notNumber, `"0x1p3"`: notNumber, `{}`: notNumber},
+		"UTINYINT": {`255`: "255", `256`: tooFar, `-1`: tooFar},
+		"FLOAT":    {`0.1`: "0.1", `16777217`: "1.6777216e+07", `1e39`: tooFar},
+		"DOUBLE": {`12.50`: "12.5", `"-3e2"`: "-300", `"nan"`: "NaN", `NaN`: "NaN", `-nan`: "NaN", `-Infinity`: "-Inf",
+			`"Infinity"`: "Inf", `1e309`: tooFar, `"high"`: notNumber, `"1,5"`: notNumber, `"0x1p3"`: notNumber, `{}`: notNumber},
 		"DECIMAL(4,2)": {`1`: "1.00", `0.005`: "0.01", `-0.004`: "0.00", `9.995`: "10.00", `-99.994`: "-99.99", `99.995`: tooFar, `1e2`: tooFar, `"x"`: notNumber},
 		"VARCHAR": {
 			`""`: `""`, `"a,\"b\"\n"`: "\"a,\"\"b\"\"\n\"", `"\ud83d\ude00北"`: `"😀北"`, `1.50`: `"1.50"`, `true`: `"true"`, `"\\ud83d"`: `"\ud83d"`,
@@ -98,9 +99,14 @@ func TestFieldsAndMalformedEvents(t *testing.T) {
 		{`{"\u0069d": 8}`, `8,`},
 		{"\ufeff {\"id\":\r\n9}\r\n", `9,`},
 
+		{`{"id": 1, "other": NaN, "Name": "nan \" inf"}`, `1,"nan "" inf"`},
+
 		{``, "!not valid JSON: nothing"},
+		{`{"id": banana}`, `!not valid JSON: {"id": banana}`},
+		{`{"id": NaN}`, `!field id is "NaN", which is not a number`},
 		{`{"id": 1`, `!not valid JSON: {"id": 1`},
 		{`{"id": 1,}`, "!not valid JSON"},
+		{`{"id": 1` + strings.Repeat(" ", 90) + `,}`, "!not valid JSON at byte 100: invalid character '}'"},
 		{`{'id': 1}`, "!not valid JSON"},
 		{`{"id": 1}{"id": 2}`, "!not valid JSON"},
 		{`[{"id": 1}]`, "!not a JSON object"},
@@ -161,7 +167,7 @@ func TestLimits(t *testing.T) {
 func FuzzParser(f *testing.F) {
 	for _, seed := range []string{
 		`{"s": "a\"\n\u00e9", "i": 12e2, "f": -0.25, "d": 1.005, "j": [1, {"a": null}], "t": "2016-01-01T00:00:00.5+08:00"}`,
-		`{"s": "\ud83d\ude00", "s": 1, "i": "-7", "t": -1.5}`, `{"i": 1e19}`, `{"d": -0.004}`, `{"s": "\ud83d"}`, `[]`, `{"i": 01}`, "{\"s\": \"\t\"}",
+		`{"s": "\ud83d\ude00", "s": 1, "i": "-7", "t": -1.5}`, `{"i": 1e19}`, `{"f": NaN}`, `{"d": -0.004}`, `{"s": "\ud83d"}`, `[]`, `{"i": 01}`, "{\"s\": \"\t\"}",
 	} {
 		f.Add([]byte(seed))
 	}
@@ -170,6 +176,9 @@ func FuzzParser(f *testing.F) {
 	p := NewParser(schema)
 	f.Fuzz(func(t *testing.T, event []byte) {
 		line, _, err := p.Append(nil, event, "")
+		if !json.Valid(event) && err == nil {
+			event = []byte(quoteNonFinite(string(event)))
+		}
 		var fields map[string]json.RawMessage
 		isObject := json.Unmarshal(bytes.TrimPrefix(event, []byte("\ufeff")), &fields) == nil && fields != nil && utf8.Valid(event)
 		if err != nil {
@@ -203,7 +212,7 @@ func agrees(t Type, raw json.RawMessage, got string) bool {
 		_, err := time.Parse(time.RFC3339Nano, got)
 		return err == nil || strings.HasSuffix(text, "infinity")
 	case float:
-		want, _ := strconv.ParseFloat(strings.Replace(text, "-nan", "nan", 1), 64)
+		want, _ := strconv.ParseFloat(strings.Replace(strings.ToLower(text), "-nan", "nan", 1), 64)
 		back, err := strconv.ParseFloat(got, 64)
 		return err == nil && (back == want || got == "NaN")
 	case integer, decimal:

@@ -118,7 +118,7 @@ func appendDecimal(out []byte, t *Type, text string) ([]byte, error) {
 }
 
 func appendFloat(out []byte, t *Type, text string) ([]byte, error) {
-	if text == "-nan" {
+	if strings.EqualFold(text, "-nan") {
 		text = "nan"
 	}
 	f, err := strconv.ParseFloat(text, t.width)

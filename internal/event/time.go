@@ -100,12 +100,12 @@ func (c *cursor) clock() (parts [3]int, count int) {
 	return parts, count
 }
 
-// parseISO reads ISO 8601 and the form that DuckDB prints, to the microsecond.
+// parseISO reads ISO 8601, also with slashes, and the form that DuckDB prints, to the microsecond.
 func parseISO(text string, zone *time.Location) (time.Time, bool) {
 	c := cursor{rest: text}
-	year, dashed := c.digits(4, 9999), c.skip("-")
+	year, dashed := c.digits(4, 9999), c.skip("-/")
 	month := c.digits(2, 12)
-	c.bad = c.bad || c.skip("-") != dashed
+	c.bad = c.bad || c.skip("-/") != dashed
 	day := c.digits(2, 31)
 	// Eight digits alone are a number.
 	if c.bad || !dashed && c.rest == "" || month == 0 || time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Day() != day {

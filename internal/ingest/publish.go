@@ -88,12 +88,27 @@ func (f *feed) addLines(ctx context.Context, lines *bufio.Reader, shares chan<- 
 			}
 			current.tally = t
 		} else if t.Rejected++; len(t.Flaws) < maxFlaws {
-			t.Flaws = append(t.Flaws, Flaw{t.Lines, flaw.Error()})
+			t.Flaws = append(t.Flaws, Flaw{t.Lines, flaw.Error() + hint(line, tooLarge)})
 		}
 		if f.stream.mu.Unlock(); current != previous {
 			shares <- current
 		}
 	}
+}
+
+// hint names the cure for a bad line of a file that is JSON, but not JSON Lines.
+func hint(line []byte, tooLarge bool) string {
+	switch {
+	case tooLarge:
+		// Only its end is at hand.
+	case line[0] == '[':
+		return " (`jq -c '.[]'` puts each element of an array on a line)"
+	case string(line) == "{":
+		return " (`jq -c .` puts each object on one line)"
+	case bytes.Contains(line, []byte("}\r{")):
+		return " (a carriage return alone does not end a line)"
+	}
+	return ""
 }
 
 // newLineReader reads UTF-8, or UTF-16 with or without a byte-order mark.

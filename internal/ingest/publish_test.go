@@ -39,15 +39,23 @@ func TestLinesHoweverSaved(t *testing.T) {
 func TestBadLinesAreNamedAndTheRestStored(t *testing.T) {
 	n := start(t, counter)
 	padded := func(size int) string { return `{"n": 2` + strings.Repeat(" ", size-8) + "}" }
-	tally, err := n.publish(`{"n": 1}`, "", "n,m", padded(event.MaxSize)+"\r", padded(event.MaxSize+1), padded(5*event.MaxSize), `{"n": 3}`, "[]", "[]", `{"n": "secret"}`)
+	tally, err := n.publish(`{"n": 1}`, "", "n,m", padded(event.MaxSize)+"\r", padded(event.MaxSize+1), padded(5*event.MaxSize), `{"n": 3}`, "7", "8", `{"n": "secret"}`)
 	must(t, err)
 	same(t, fmt.Sprint(tally), "{10 3 6 [{3 it is not valid JSON: n,m} {5 it is larger than 256 KiB} {6 it is larger than 256 KiB} "+
-		"{8 it is not a JSON object: []} {9 it is not a JSON object: []}]}")
+		"{8 it is not a JSON object: 7} {9 it is not a JSON object: 8}]}")
 	same(t, n.values(), "1 2 3")
 	holds(t, n.Problems(), "stream s has rejected 6 events, the latest ")
 	holds(t, n.Problems(), `because field n is "secret", which is not a number`)
 	if n.Close(); strings.Count(n.logged.String(), "skipped a bad event") != 1 || strings.Contains(n.logged.String(), "n,m") {
 		t.Errorf("want one warning that quotes no event:\n%s", &n.logged)
+	}
+}
+
+func TestJSONInAnotherLayoutIsToldItsCure(t *testing.T) {
+	n := start(t, counter)
+	for input, cure := range map[string]string{`[{"n": 1}]`: "jq -c '.[]'", "[\n{\n}\n]": "jq -c '.[]'", "{\n\"n\": 1\n}": "jq -c .", "{}\r{}": "carriage return"} {
+		tally, _ := n.publish(input)
+		holds(t, tally.Flaws[0], cure)
 	}
 }
 
