@@ -16,9 +16,12 @@ import (
 const (
 	// NodeColumn is the hidden column that names each row's shard.
 	NodeColumn = "_node"
-	// EventTime, EventMark and EventOffset are a stream's hidden BIGINT columns: an event's
-	// time and the mark at its arrival, in microseconds, and its place in the log.
-	EventTime, EventMark, EventOffset = "_time", "_mark", "_offset"
+	// EventTime is a stream's hidden BIGINT column of each event's time, in microseconds.
+	EventTime = "_time"
+	// EventMark likewise has the watermark at the event's arrival.
+	EventMark = "_mark"
+	// EventOffset has the event's place in the log.
+	EventOffset = "_offset"
 	// Untyped is the type of a text file's column that holds no value, so that
 	// it takes the type that other shards give it.
 	Untyped = `"NULL"`

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/edged/edged/internal/event"
 )
@@ -101,6 +102,8 @@ func hint(line []byte, tooLarge bool) string {
 	switch {
 	case tooLarge:
 		// Only its end is at hand.
+	case bytes.Contains(line, []byte{0}):
+		return " (UTF-16 needs a byte-order mark)"
 	case line[0] == '[':
 		return " (`jq -c '.[]'` puts each element of an array on a line)"
 	case string(line) == "{":
@@ -111,27 +114,10 @@ func hint(line []byte, tooLarge bool) string {
 	return ""
 }
 
-// newLineReader reads UTF-8, or UTF-16 with or without a byte-order mark.
+// newLineReader reads UTF-8, or UTF-16 that has a byte-order mark.
 func newLineReader(input io.Reader) *bufio.Reader {
-	const size = event.MaxSize + len("\ufeff\r\n")
-	r := bufio.NewReaderSize(input, size)
-	start, err := r.Peek(2)
-	order := unicode.LittleEndian
-	switch {
-	case err != nil:
-		// Peek has taken the error, which the first line must meet.
-		return bufio.NewReader(io.MultiReader(bytes.NewReader(start), failedReader{err}))
-	case string(start) == "\xfe\xff" || start[0] == 0 && start[1] == '{':
-		order = unicode.BigEndian
-	case string(start) != "\xff\xfe" && (start[0] != '{' || start[1] != 0):
-		return r
-	}
-	return bufio.NewReaderSize(unicode.UTF16(order, unicode.UseBOM).NewDecoder().Reader(r), size)
+	return bufio.NewReaderSize(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), event.MaxSize+len("\ufeff\r\n"))
 }
-
-type failedReader struct{ err error }
-
-func (r failedReader) Read([]byte) (int, error) { return 0, r.err }
 
 // readLine returns the next line with no space around it, or skips one that is too
 // large. The last needs no line break, unless the input was cut off.

@@ -21,9 +21,7 @@ func TestLinesHoweverSaved(t *testing.T) {
 		"blank lines": "\n \t\r\n" + strings.ReplaceAll(clean, "\n", " \n\n"), "two files": strings.ReplaceAll(clean, "{", "\ufeff{"),
 	}
 	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
-		for _, mark := range []unicode.BOMPolicy{unicode.UseBOM, unicode.IgnoreBOM} {
-			inputs[fmt.Sprint("utf-16 ", order, mark)], _ = unicode.UTF16(order, mark).NewEncoder().String(clean)
-		}
+		inputs[fmt.Sprint("utf-16 ", order)], _ = unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(clean)
 	}
 	for name, input := range inputs {
 		t.Run(name, func(t *testing.T) {

@@ -1,8 +1,12 @@
-package ingest
+//go:build cgo
+
+package main
 
 import (
 	"fmt"
+	"io"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,30 +14,32 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 	"github.com/eclipse/paho.golang/paho"
 
-	"github.com/edged/edged/internal/event"
 	"github.com/edged/edged/internal/mqtt/mqtttest"
 )
 
-// BenchmarkBroker sends the same messages at QoS 1 to paho's client, which only counts them, and
-// then to a stream. Live, the sender may set the pace; a backlog comes as fast as it is taken.
-func BenchmarkBroker(b *testing.B) {
-	messages, first := make([]string, 100_000), time.Now().Add(-time.Hour)
-	for i := range messages {
-		at := first.Add(time.Duration(i) * time.Millisecond).UTC().Format(time.RFC3339Nano)
-		messages[i] = fmt.Sprintf(`{"ts":%q,"station":"station-%d","pm25":%.1f}`, at, i%100, float64(i*7919%3000)/10)
-	}
+// BenchmarkWindowBroker sends the same messages at QoS 1 to paho's client, which only counts them, and to
+// a daemon, until a grouped window has counted them. Live, the sender competes for the processor; a backlog
+// comes as fast as it is taken.
+func BenchmarkWindowBroker(b *testing.B) {
+	const events = 500_000
+	first := time.Now().Add(-time.Hour)
+	input, _ := sensors(func(i int) (time.Time, bool) { return first.Add(time.Duration(i) * 20 * time.Microsecond), i < events })
+	text, err := io.ReadAll(input)
+	must(b, err)
+	// A replay's watermark believes no single event.
+	messages := append(strings.Fields(string(text)), slices.Repeat([]string{closer(-59 * time.Minute)}, 32)...)
 	for _, mode := range []string{"live", "backlog"} {
 		b.Run(mode, func(b *testing.B) {
 			// By default the broker holds a sender to 20 messages at a time.
 			broker := mqtttest.Start(b, mqtttest.Options{Config: "max_inflight_messages 1000"})
-			measure := func(topic string, subscribe connection) time.Duration {
-				await, leave := subscribe(b, broker, topic, len(messages))
+			measure := func(topic string, subscribe subscriber) time.Duration {
+				await, leave := subscribe(b, broker, topic, events)
 				began := time.Now()
 				if mode == "backlog" {
 					leave()
 					broker.Publish(topic, messages...)
 					began = time.Now()
-					await, leave = subscribe(b, broker, topic, len(messages))
+					await, leave = subscribe(b, broker, topic, events)
 				} else {
 					broker.Publish(topic, messages...)
 				}
@@ -41,29 +47,29 @@ func BenchmarkBroker(b *testing.B) {
 				await()
 				return time.Since(began)
 			}
-			var bare, stored time.Duration
+			var bare, windowed time.Duration
 			for i := 0; b.Loop(); i++ {
 				bare += measure(fmt.Sprint("bare", i), bareClient)
-				stored += measure(fmt.Sprint("kept", i), storing(start(b, "")))
+				windowed += measure(fmt.Sprint("kept", i), windowing(b))
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(b.N*len(messages))/bare.Seconds(), "bare-events/s")
-			b.ReportMetric(float64(b.N*len(messages))/stored.Seconds(), "stream-events/s")
-			b.ReportMetric(100*bare.Seconds()/stored.Seconds(), "%-of-bare")
+			b.ReportMetric(float64(b.N*events)/bare.Seconds(), "bare-events/s")
+			b.ReportMetric(float64(b.N*events)/windowed.Seconds(), "window-events/s")
+			b.ReportMetric(100*bare.Seconds()/windowed.Seconds(), "%-of-bare")
 		})
 	}
 }
 
-// connection subscribes in a lasting session. Its await returns once so many messages are taken.
-type connection func(b *testing.B, broker *mqtttest.Server, topic string, count int) (await, leave func())
+// subscriber joins a lasting session. Its await returns once so many messages are counted.
+type subscriber func(b *testing.B, broker *mqtttest.Server, topic string, count int) (await, leave func())
 
-func storing(n *node) connection {
+func windowing(b *testing.B) subscriber {
+	n := startCluster(b, spec{name: "roof", config: liveStream})[0]
+	results := follow(b, n, "1 SECOND")
 	return func(b *testing.B, broker *mqtttest.Server, topic string, count int) (await, leave func()) {
-		n.restart(fmt.Sprintf("[streams.s]\ntime = 'ts'\nschema = { ts = 'TIMESTAMP', station = 'VARCHAR', pm25 = 'DOUBLE' }\ntopic = %q\n%s", topic, broker.Settings()))
-		return func() {
-			n.await(Wait{Log: n.Get("s").log.ID(), Next: int64(count), Mark: event.Never})
-			same(b, n.durable(), int64(count))
-		}, n.Close
+		n.reload(fmt.Sprintf("%stopic = %q\n%s", liveStream, topic, broker.Settings()))
+		eventually(b, "it is subscribed", func() bool { return n.status().StreamProblems == nil })
+		return func() { results.await(b, count) }, func() { n.reload(liveStream) }
 	}
 }
 
