@@ -156,7 +156,7 @@ func checkJSON(text string) error {
 	case !gjson.Valid(text):
 		// The flaw may lie past what is quoted.
 		if e, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok && e.Offset > quoted {
-			return fmt.Errorf("it is not valid JSON at byte %d: %v", e.Offset, e)
+			return fmt.Errorf("it is not valid JSON at byte %d: %w", e.Offset, e)
 		}
 		return fmt.Errorf("it is not valid JSON: %s", excerpt(text))
 	}

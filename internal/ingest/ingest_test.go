@@ -87,7 +87,7 @@ func (n *node) restart(settings string) {
 		defer n.mu.Unlock()
 		n.offered = append(n.offered, len(n.Shards()))
 	}})
-	n.t.Cleanup(n.Streams.Close)
+	n.t.Cleanup(n.Close)
 	n.reload(settings)
 }
 

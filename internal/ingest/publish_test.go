@@ -51,7 +51,7 @@ func TestBadLinesAreNamedAndTheRestStored(t *testing.T) {
 
 func TestJSONInAnotherLayoutIsToldItsCure(t *testing.T) {
 	n := start(t, counter)
-	for input, cure := range map[string]string{`[{"n": 1}]`: "jq -c '.[]'", "[\n{\n}\n]": "jq -c '.[]'", "{\n\"n\": 1\n}": "jq -c .", "{}\r{}": "carriage return"} {
+	for input, cure := range map[string]string{`[{"n": 1}]`: "jq -c '.[]'", "[\n{\n}\n]": "jq -c '.[]'", "{\n\"n\": 1\n}": "jq -c .", "{}\r{}": "carriage return", "{\x00}\x00": "byte-order mark"} {
 		tally, _ := n.publish(input)
 		holds(t, tally.Flaws[0], cure)
 	}

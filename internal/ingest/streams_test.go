@@ -73,7 +73,7 @@ func TestAStopStoresWhatIsPendingAndKeepsTheShardOnOffer(t *testing.T) {
 		s.send(events...)
 		same(t, n.durable(), 0)
 		n.Close()
-		if shards := n.Shards(); len(shards) != 2 || !shards[1].Policy.Label.Admits(owner) || slices.Contains(n.offered, 0) {
+		if shards := n.Shards(); len(shards) != 2 || !shards[1].Label.Admits(owner) || slices.Contains(n.offered, 0) {
 			t.Errorf("it offers %+v, and has offered so many: %v", shards, n.offered)
 		}
 		s.send(`{"n": -1}`)

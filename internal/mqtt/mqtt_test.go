@@ -118,7 +118,7 @@ func (s *session) store(payloads ...string) {
 
 func (s *session) leave() {
 	s.stop()
-	receive(s.t, s.ended)
+	_ = receive(s.t, s.ended)
 }
 
 func subscription(broker *mqtttest.Server, filter string) *mqtt.Subscription {
