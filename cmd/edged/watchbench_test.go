@@ -162,10 +162,10 @@ func BenchmarkWindowDelay(b *testing.B) {
 	b.ReportMetric(results.delays[len(results.delays)*99/100].Seconds()*1000, "p99-ms")
 }
 
-// BenchmarkWindowTraffic compares all packets on all links, gossip too, with the bytes of the events themselves.
+// BenchmarkWindowTraffic compares all packets on all links with the bytes of the events themselves,
+// beside those of as long a time with no query and no events.
 func BenchmarkWindowTraffic(b *testing.B) {
 	bed, nodes := valley(b, liveStream)
-	follow(b, nodes["home"], "1 MINUTE")
 	sent := func() (total, toHome float64) {
 		links, err := bed.Traffic()
 		must(b, err)
@@ -178,11 +178,15 @@ func BenchmarkWindowTraffic(b *testing.B) {
 	}
 	// The first probes of the links are no part of it.
 	<-time.After(30 * time.Second)
+	const lasting = 3 * time.Minute
+	idle, _ := sent()
+	<-time.After(lasting)
 	before, beforeHome := sent()
+	follow(b, nodes["home"], "1 MINUTE")
 	var pouring sync.WaitGroup
 	var sizes []func() int
 	for _, name := range []string{"east", "west", "south"} {
-		input, size := sensors(paced(5000, 3*time.Minute))
+		input, size := sensors(paced(5000, lasting))
 		sizes = append(sizes, size)
 		pouring.Go(func() { nodes[name].pour(input) })
 	}
@@ -191,5 +195,6 @@ func BenchmarkWindowTraffic(b *testing.B) {
 	raw := float64(sizes[0]() + sizes[1]() + sizes[2]())
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(100*(total-before)/raw, "%-all-links")
+	b.ReportMetric(100*(before-idle)/raw, "%-all-links-idle")
 	b.ReportMetric(100*(toHome-beforeHome)/raw, "%-to-home")
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -35,6 +36,8 @@ type view struct {
 	// variants holds the view as the steps of continuous queries see it.
 	variants *lru.Cache[string, *view]
 	proofs   proofs
+	// uncounted has each node's shards, without the counts of streams.
+	uncounted map[string][]catalog.Shard
 }
 
 // look returns a snapshot of the cluster, and its tables.
@@ -48,7 +51,12 @@ func (s *Service) look(ctx context.Context) (discovery.Snapshot, *view) {
 	defer s.viewMu.Unlock()
 	if s.view == nil || !maps.EqualFunc(offers, s.view.offers, bytes.Equal) {
 		// Others will use the view, so one caller's Ctrl-C must not spoil it.
-		s.view = newView(context.WithoutCancel(ctx), s.engine.Binder, offers)
+		v := newView(context.WithoutCancel(ctx), s.engine.Binder, offers)
+		// Continuous queries read cuts, so a log that has grown need not make them compile again.
+		if s.view != nil && reflect.DeepEqual(v.uncounted, s.view.uncounted) && reflect.DeepEqual(v.unreadable, s.view.unreadable) {
+			v.continuous, v.variants = s.view.continuous, s.view.variants
+		}
+		s.view = v
 	}
 	return snap, s.view
 }
@@ -64,6 +72,7 @@ func emptyView(offers map[string][]byte) *view {
 
 func newView(ctx context.Context, binder *engine.Binder, offers map[string][]byte) *view {
 	v := emptyView(offers)
+	v.uncounted = map[string][]catalog.Shard{}
 	var copies []catalog.Copy
 	for node, offer := range offers {
 		shards, err := catalog.Decode(offer)
@@ -75,11 +84,22 @@ func newView(ctx context.Context, binder *engine.Binder, offers map[string][]byt
 				shard.Columns, shard.Problem = nil, "this node cannot use its description: "+err.Error()
 			}
 			copies = append(copies, catalog.Copy{Node: node, Shard: shard})
+			v.uncounted[node] = append(v.uncounted[node], uncounted(shard))
 		}
 	}
 	v.tables = catalog.Merge(copies, func(a, b string) (string, bool) { return binder.Common(ctx, a, b) })
 	v.withCells = v.tables.WithCells()
 	return v
+}
+
+func uncounted(shard catalog.Shard) catalog.Shard {
+	if shard.Stream {
+		shard.Rows, shard.Columns = 0, slices.Clone(shard.Columns)
+		for i := range shard.Columns {
+			shard.Columns[i].Distinct = 0
+		}
+	}
+	return shard
 }
 
 // wellFormed checks another node's word before it goes into SQL.

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/mesh/meshtest"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/privacy"
 )
@@ -191,5 +192,29 @@ func TestARestrictedColumnReachesNoLowMember(t *testing.T) {
 		if e.Allowed && e.To != "doctor" {
 			t.Errorf("the clinic recorded %+v", e)
 		}
+	}
+}
+
+func TestAQueryIsCompiledAgainForANewLabelButNotForALongerLog(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, privacy.Member{Name: "roof", Level: 1})
+	compile := func() *query.Continuous {
+		compiled, err := c[0].Queries.Continuous(t.Context(), "FROM s [NOW]")
+		must(t, err)
+		return compiled
+	}
+	c[0].configure(section("s", "level = 0"))
+	first := compile()
+	c[0].publish("s", slices.Repeat([]string{event(1, "a", 1)}, 100)...)
+	meshtest.Eventually(t, "the node offers the new count", func() bool {
+		_, tables, err := c[0].Queries.Tables(t.Context())
+		return err == nil && tables.Table("s").Parts[0].Copies[0].Rows == 128
+	})
+	if compile() != first {
+		t.Error("it was compiled again for a longer log")
+	}
+	c[0].configure(section("s", "level = 1"))
+	if got := compile().Label; got.Level != 1 {
+		t.Errorf("its label is still %v", got)
 	}
 }
