@@ -75,7 +75,7 @@ func TestLabelsFromConfigToAudit(t *testing.T) {
 	if got := rows[shardRow](low.run("tables", "--format", "json")); !slices.Equal(got, []shardRow{{"t", "table", "owner", "ready", 2, 16}}) {
 		t.Errorf("the tables are %+v", got)
 	}
-	if got := low.run("tables", "T", "--format", "csv").ok(); got != "column,type,node,level,allow\nk,BIGINT,owner,2,\"\"\n" {
+	if got := low.run("tables", "T", "--format", "csv").ok(); got != "column,type,node,level,allow,readers\nk,BIGINT,owner,2,\"\",\"high,owner\"\n" {
 		t.Errorf("the columns are %q", got)
 	}
 	low.run("query", "FROM t").fails(3, "table t on node owner", "low has level 0, below 2", "set level = 0")
