@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/edged/edged/internal/api"
 )
@@ -178,7 +179,8 @@ func TestDemo(t *testing.T) {
 	}
 }
 
-// BenchmarkIdleMemory reports the resident memory of a node with a small table, once it has answered a join.
+// BenchmarkIdleMemory reports the resident memory of a node with a small table:
+// at its start, once it has answered a join, and once it has been left alone.
 func BenchmarkIdleMemory(b *testing.B) {
 	nodes := startCluster(b, holder("a", 0, "", "k\n1\n"), holder("b", 0, "", "k\n2\n"), holder("c", 0, "", "k\n3\n"))
 	resident := func() float64 {
@@ -194,5 +196,8 @@ func BenchmarkIdleMemory(b *testing.B) {
 		nodes[0].run("query", "SELECT x._node, count(*) FROM t x JOIN t y USING (k) GROUP BY ALL").ok()
 	}
 	b.ReportMetric(fresh, "MiB-fresh")
-	b.ReportMetric(resident(), "MiB-after")
+	b.ReportMetric(resident(), "MiB-busy")
+	// The period that holds the join may not count as idle, but the next does.
+	time.Sleep(2*idleAfter + 5*time.Second)
+	b.ReportMetric(resident(), "MiB-idle")
 }
