@@ -152,7 +152,6 @@ func TestATightenedLabelStopsATransferUnderWay(t *testing.T) {
 	stream, err := kiosk.mesh.Open(t.Context(), "clinic", runProtocol)
 	must(t, err)
 	defer stream.Close()
-	const rows = 40 * 50_000
 	scan := sqlsplit.Scan{Name: "s", Table: "visits", Columns: []string{"diagnosis"}, Schema: clinic.engine.Shards()[0].Schema()}
 	packed, err := wire.Pack([]fragment{{SQL: "SELECT hash(diagnosis, i), hash(i, diagnosis, 1) FROM s, range(2000000) r(i) WHERE i % 40 = 0 LIMIT 2000000", Scans: []sqlsplit.Scan{scan}, To: []string{"kiosk"}}})
 	must(t, err)
@@ -169,7 +168,9 @@ func TestATightenedLabelStopsATransferUnderWay(t *testing.T) {
 		}
 	}
 	stream.Close()
-	if got := <-arrived; got > rows/4 {
+	// Before the change, the clinic can have filled QUIC's first window and begun one more write.
+	const window, write, headers = 512 << 10, 32 << 10, 4 << 10
+	if got := <-arrived; got > window+write+headers {
 		t.Errorf("%d bytes arrived", got)
 	}
 }
