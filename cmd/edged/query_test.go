@@ -4,7 +4,6 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -183,21 +182,13 @@ func TestDemo(t *testing.T) {
 // at its start, once it has answered a join, and once it has been left alone.
 func BenchmarkIdleMemory(b *testing.B) {
 	nodes := startCluster(b, holder("a", 0, "", "k\n1\n"), holder("b", 0, "", "k\n2\n"), holder("c", 0, "", "k\n3\n"))
-	resident := func() float64 {
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", nodes[0].daemon.cmd.Process.Pid))
-		must(b, err)
-		_, rest, _ := strings.Cut(string(status), "VmRSS:")
-		kB, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
-		must(b, err)
-		return kB / 1024
-	}
-	fresh := resident()
+	fresh := nodes[0].memory("VmRSS")
 	for b.Loop() {
 		nodes[0].run("query", "SELECT x._node, count(*) FROM t x JOIN t y USING (k) GROUP BY ALL").ok()
 	}
 	b.ReportMetric(fresh, "MiB-fresh")
-	b.ReportMetric(resident(), "MiB-busy")
+	b.ReportMetric(nodes[0].memory("VmRSS"), "MiB-busy")
 	// The period that holds the join may not count as idle, but the next does.
 	time.Sleep(2*idleAfter + 5*time.Second)
-	b.ReportMetric(resident(), "MiB-idle")
+	b.ReportMetric(nodes[0].memory("VmRSS"), "MiB-idle")
 }
