@@ -171,13 +171,18 @@ func (r *runner) outlook() (o outlook) {
 
 // confirmed returns the outlook, having asked afresh each source that it takes for idle.
 // Its link may have failed a moment ago, and its silence would then mean nothing.
+// If no result is due, it also asks those that are read beside a full one. Their
+// reports are old, so each would soon be full too, and cost a step of its own.
 func (r *runner) confirmed(ctx context.Context) (outlook, error) {
 	o := r.outlook()
-	passed := func(s *source) bool { return s.report != nil && s.problem == "" && s.report.Mark < o.target }
-	if !o.worth || !slices.ContainsFunc(r.sources, passed) {
+	stale := func(s *source) bool {
+		beside := o.target < o.want && s.unread() && !s.isFull() && s.Marked < o.target
+		return s.report != nil && s.problem == "" && (s.report.Mark < o.target || beside)
+	}
+	if !o.worth || !slices.ContainsFunc(r.sources, stale) {
 		return o, nil
 	}
-	err := r.poll(ctx, passed)
+	err := r.poll(ctx, stale)
 	then := r.outlook()
 	then.target = min(then.target, o.target)
 	then.worth = then.piled || then.target >= then.want
