@@ -60,6 +60,7 @@ func (v *Visit) standings() ([]standing, <-chan struct{}) {
 		}}
 		switch {
 		case s.Alive:
+			s.Relay, s.ClockOffset = c.peer.Relay, v.links.clockOffset(name)
 		case c.peer.Problem != "":
 			s.Problem, s.due = c.peer.Problem, c.since
 		case c.peer.Connection != 0:

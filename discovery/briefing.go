@@ -26,6 +26,7 @@ type briefReply struct {
 	Starting bool `msgpack:",omitempty"`
 	Roster   digest
 	Digest   digest
+	Clock    int64 // Unix milliseconds
 	// View comes only if the caller's is out of date.
 	View *view `msgpack:",omitempty"`
 }
@@ -74,7 +75,7 @@ func (d *Discovery) serveBrief(s *mesh.Stream) {
 	if err != nil {
 		return
 	}
-	reply := briefReply{Roster: rosterDigest(d.mesh), Digest: digestOf(gist)}
+	reply := briefReply{Roster: rosterDigest(d.mesh), Digest: digestOf(gist), Clock: time.Now().UnixMilli()}
 	if reply.Digest != request.Held {
 		reply.View = &now
 	}

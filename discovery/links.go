@@ -49,6 +49,7 @@ type links struct {
 	rtts     map[string][]rttSlot
 	// conditions share the rows' versions.
 	conditions map[string]Condition
+	clocks     map[string]clockReading
 }
 
 func newLinks(self string, changed func()) *links {
@@ -59,6 +60,7 @@ func newLinks(self string, changed func()) *links {
 		rtts:     map[string][]rttSlot{},
 
 		conditions: map[string]Condition{},
+		clocks:     map[string]clockReading{},
 	}
 }
 

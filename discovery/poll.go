@@ -23,6 +23,7 @@ type pollRequest struct {
 type pollReply struct {
 	Roster       digest
 	Holdings     digest
+	Clock        int64 // Unix milliseconds
 	LinksVersion uint64
 	// These come only if the caller's version is out of date.
 	Links     linkRow
@@ -48,7 +49,9 @@ func (d *Discovery) poll(name string) (pollReply, error) {
 	if err := wire.ReadMax(s, &reply, maxPollFrame); err != nil {
 		return pollReply{}, err
 	}
-	d.links.sampleRTT(name, time.Since(start), time.Now())
+	rtt := time.Since(start)
+	d.links.sampleRTT(name, rtt, time.Now())
+	d.links.setClock(name, readClock(reply.Clock, start, rtt))
 	if reply.LinksVersion != held {
 		d.links.setRow(name, reply.Links, reply.LinksVersion)
 	}
@@ -64,7 +67,7 @@ func (d *Discovery) servePoll(s *mesh.Stream) {
 	if wire.ReadMax(s, &request, maxPollFrame) != nil {
 		return
 	}
-	reply := pollReply{Roster: rosterDigest(d.mesh), Holdings: d.holdings().digest()}
+	reply := pollReply{Roster: rosterDigest(d.mesh), Holdings: d.holdings().digest(), Clock: time.Now().UnixMilli()}
 	if reply.Links, reply.LinksVersion = d.links.row(d.self); reply.LinksVersion == request.LinksVersion {
 		reply.Links = nil
 	} else { // Read after the version, so it is never the older.

@@ -33,6 +33,11 @@ type Node struct {
 	Member privacy.Member
 	// Alive means that there is an admitted connection to the node now.
 	Alive bool
+	// Relay is the node through which it is reached, or empty if that is directly.
+	Relay string
+	// ClockOffset is how far its clock is ahead of ours, to within half a round trip.
+	// It is zero for a node that is down, or has yet to be polled.
+	ClockOffset time.Duration
 	// Problem says why a node that answers cannot be used, as when it speaks
 	// another protocol version.
 	Problem string
@@ -103,7 +108,7 @@ func (d *Discovery) Snapshot() Snapshot {
 	s := Snapshot{Self: d.self, roster: d.mesh.Roster(), links: d.links.rows(), coords: map[string]*coordinate.Coordinate{}}
 	s.Nodes = []Node{{Member: d.mesh.Self(), Alive: true}}
 	for _, p := range d.mesh.Peers() {
-		s.Nodes = append(s.Nodes, Node{Member: p.Certificate.Member(), Alive: p.Connection != 0, Problem: p.Problem})
+		s.Nodes = append(s.Nodes, Node{Member: p.Certificate.Member(), Alive: p.Connection != 0, Relay: p.Relay, Problem: p.Problem})
 	}
 	slices.SortFunc(s.Nodes, func(a, b Node) int { return cmp.Compare(a.Member.Name, b.Member.Name) })
 	gossip := d.serf.view()
@@ -115,7 +120,7 @@ func (d *Discovery) Snapshot() Snapshot {
 		n.Offer, n.KeyHolder = held.Offer, held.KeyHolder && held.author.Key() == cert.Key()
 		n.Stale = held.Seq == 0 || name != d.self && gossip[name].seq > held.Seq
 		if n.Alive {
-			n.Condition = d.links.condition(name)
+			n.Condition, n.ClockOffset = d.links.condition(name), d.links.clockOffset(name)
 		}
 		s.coords[name] = d.serf.coordinate(name)
 	}

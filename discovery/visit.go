@@ -177,6 +177,7 @@ func (v *Visit) brief(name string, c *contact, held *digest) bool {
 	default:
 	}
 	v.mu.Unlock()
+	asked := time.Now()
 	reply, rtt, err := fetchBriefing(v.ctx, v.mesh, name, *held)
 	if err == nil && reply.Roster != rosterDigest(v.mesh) {
 		if err = exchangeRosters(v.ctx, v.mesh, v.log, name); errors.Is(err, errUnsaved) {
@@ -185,6 +186,7 @@ func (v *Visit) brief(name string, c *contact, held *digest) bool {
 	}
 	if err == nil {
 		v.links.sampleRTT(name, rtt, time.Now())
+		v.links.setClock(name, readClock(reply.Clock, asked, rtt))
 		if reply.View != nil {
 			v.learn(name, reply.View)
 		}

@@ -25,6 +25,8 @@ type Peer struct {
 	Addrs       []string
 	// Connection is 0 while there is none, and differs for each new one.
 	Connection uint64
+	// Relay is the node that carries the connection, or empty if that is direct.
+	Relay string
 	// Problem says why the member, though it answered, could not be admitted.
 	Problem string
 }
