@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
+	"syscall"
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/wire"
@@ -24,16 +26,28 @@ const (
 	tempPattern   = ".tmp-*"
 )
 
-// ErrDamaged is in the chain of the error for a file that fails its checks.
-var ErrDamaged = errors.New("damaged file")
-
-type damagedError struct{ fault *fault.Error }
-
-func (e damagedError) Error() string   { return e.fault.Error() }
-func (e damagedError) Unwrap() []error { return []error{e.fault, ErrDamaged} }
+// One of these is in the chain of the error for a file that cannot be used.
+var (
+	ErrDamaged = errors.New("damaged file")
+	ErrNewer   = errors.New("file from a newer edged")
+)
 
 func damaged(path string) error {
-	return damagedError{fault.New(fault.Failed, "%s is damaged", path).Fix("Check the disk, and restore the file from a backup.")}
+	return worded{fault.New(fault.Failed, "%s is damaged", path).Fix("Check the disk, and restore the file from a backup."), ErrDamaged}
+}
+
+// Newer is the error for a file whose format has a version past the one that this build reads.
+func Newer(path string, has, reads int) error {
+	return worded{fault.New(fault.Failed, "%s has format %d, from a newer edged, and this one reads format %d", path, has, reads).
+		Fix("Upgrade edged on this machine."), ErrNewer}
+}
+
+// unreadable takes a bad sector for damage, so that a node can do without the same files.
+func unreadable(path string, err error) error {
+	if errors.Is(err, syscall.EIO) {
+		err = errors.Join(err, ErrDamaged)
+	}
+	return CannotRead(path, err)
 }
 
 func encode(kind string, v any) ([]byte, error) {
@@ -55,8 +69,7 @@ func unseal(path, kind string, data []byte) ([]byte, error) {
 	number, ok := bytes.CutPrefix(line, []byte("edged "+kind+" "))
 	version, err := strconv.Atoi(string(number))
 	if ok && err == nil && version > formatVersion {
-		return nil, fault.New(fault.Failed, "%s has format %d, from a newer edged, and this one reads format %d", path, version, formatVersion).
-			Fix("Upgrade edged on this machine.")
+		return nil, Newer(path, version, formatVersion)
 	}
 	end := len(data) - crc32.Size
 	if !ok || version != formatVersion || len(rest) < crc32.Size || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
@@ -88,35 +101,38 @@ func load(path, kind string, v any) (bool, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	} else if err != nil {
-		return false, cannotRead(path, err)
+		return false, unreadable(path, err)
 	}
 	return true, decode(path, kind, data, v)
 }
 
 // store replaces the file durably, or leaves it as it was. It spares the SD card
-// a write that would change nothing.
+// a write that would change nothing, and never replaces a newer format.
 func store(path, kind string, v any) error {
 	data, err := encode(kind, v)
 	if err != nil {
 		return err
 	}
-	if old, err := readFile(path); err == nil && bytes.Equal(old, data) {
+	old, _ := readFile(path) // one that cannot be read is as good as none
+	if _, doubt := unsynced.Load(path); !doubt && bytes.Equal(old, data) {
 		return nil
+	}
+	if _, err := unseal(path, kind, old); errors.Is(err, ErrNewer) {
+		return err
 	}
 	return Replace(path, data)
 }
 
-// Replace writes a file that only its owner can read, durably, or leaves it as it was.
-func Replace(path string, data []byte) error {
-	if err := replace(path, data); err != nil {
-		return cannotWrite(path, err)
-	}
-	return nil
-}
+// unsynced holds the paths that have their new content, but whose folder failed to sync.
+var unsynced sync.Map
+
+// Replace writes a file that only its owner can read, durably. After an error the
+// file is whole, and is as it was unless only the sync of its folder failed.
+func Replace(path string, data []byte) error { return CannotWrite(path, replace(path, data)) }
 
 func replace(path string, data []byte) error {
 	dir := filepath.Dir(path)
-	if err := makeDir(dir); err != nil {
+	if err := MakeDir(dir, 0o700); err != nil {
 		return err
 	}
 	temp, err := os.CreateTemp(dir, tempPattern) // mode 0600
@@ -131,45 +147,10 @@ func replace(path string, data []byte) error {
 		_ = os.Remove(temp.Name()) // Lock sweeps up what this misses.
 		return err
 	}
-	return syncDir(dir)
-}
-
-// makeDir is os.MkdirAll, made to survive a power cut.
-func makeDir(dir string) error {
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
+	if err := SyncDir(dir); err != nil {
+		unsynced.Store(path, true)
 		return err
 	}
-	if err := makeDir(filepath.Dir(dir)); err != nil {
-		return err
-	}
-	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return syncDir(filepath.Dir(dir))
-}
-
-func syncDir(dir string) error {
-	d, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer d.Close()
-	return d.Sync()
-}
-
-func cannotRead(path string, err error) error {
-	return fault.New(fault.Failed, "cannot read %s: %v", path, reason(err)).Fix("Run edged as the user that owns the folder.")
-}
-
-func cannotWrite(path string, err error) error {
-	return fault.New(fault.Failed, "cannot write %s: %v", path, reason(err)).
-		Fix("Check that the disk has room and is writable, and that this user owns the folder.")
-}
-
-// reason drops the operation and the path, which the caller words itself.
-func reason(err error) error {
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return e.Err
-	}
-	return err
+	unsynced.Delete(path)
+	return nil
 }

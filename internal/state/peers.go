@@ -36,7 +36,7 @@ func (f Folder) SavePeers(peers []Peer) error { return store(f.Path(peersFile), 
 func (f Folder) Advertisers() ([]string, error) {
 	entries, err := os.ReadDir(f.Path(advertsDir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, cannotRead(f.Path(advertsDir), err)
+		return nil, CannotRead(f.Path(advertsDir), err)
 	}
 	var names []string
 	for _, e := range entries {
@@ -56,7 +56,7 @@ func (f Folder) Advert(name string) (Advert, error) {
 	path := f.Path(advertsDir, name)
 	found, err := load(path, advertKind, &a)
 	if err == nil && !found {
-		err = cannotRead(path, fs.ErrNotExist)
+		err = CannotRead(path, fs.ErrNotExist)
 	}
 	return a, err
 }
@@ -77,7 +77,7 @@ func (f Folder) RemoveAdvert(name string) error {
 	}
 	path := f.Path(advertsDir, name)
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return cannotWrite(path, err)
+		return CannotWrite(path, err)
 	}
 	return nil
 }

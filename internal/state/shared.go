@@ -37,14 +37,14 @@ func (f Folder) Claim(name string) (release func(), err error) {
 	path := f.Path(claimsFile)
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
-		return nil, cannotWrite(path, err)
+		return nil, CannotWrite(path, err)
 	}
 	if err := unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, byteOf(name, unix.F_WRLCK)); err != nil {
 		file.Close()
 		if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
 			return nil, ErrClaimed
 		}
-		return nil, cannotWrite(path, err)
+		return nil, CannotWrite(path, err)
 	}
 	return func() {
 		// A child between fork and exec shares the descriptor, so closing is not enough.

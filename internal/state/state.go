@@ -39,23 +39,29 @@ func (f Folder) Path(parts ...string) string {
 }
 
 // Lock makes the folder if need be, and claims it until unlock is called or the
-// process ends. Whoever writes to a node's folder must hold it.
+// process ends. Whoever writes to a node's folder must hold it. It fails on a read-only
+// disk, where no change of trust could ever be kept, but not on a full one.
 func (f Folder) Lock() (unlock func(), err error) {
-	if err := makeDir(f.Path()); err != nil {
-		return nil, cannotWrite(f.Path(), err)
+	if err := MakeDir(f.Path(), 0o700); err != nil {
+		return nil, CannotWrite(f.Path(), err)
+	}
+	if err := f.Trouble(); errors.Is(err, syscall.EROFS) {
+		return nil, err
 	}
 	dir, err := os.Open(f.Path())
 	if err != nil {
-		return nil, cannotRead(f.Path(), err)
+		return nil, CannotRead(f.Path(), err)
 	}
 	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		dir.Close()
 		if errors.Is(err, syscall.EWOULDBLOCK) {
 			return nil, fault.New(fault.Failed, "another edged is using %s", f).Fix("Stop it, or give this one its own --dir.")
 		}
-		return nil, cannotWrite(f.Path(), err)
+		return nil, CannotWrite(f.Path(), err)
 	}
 	f.tidy(tempPattern, "*/"+tempPattern, "*/*/"+tempPattern)
+	// A killed process may have renamed a file, which this one will take for durable.
+	_ = dir.Sync() // a disk that fails here is reported by the first write
 	return func() {
 		// A child between fork and exec shares the descriptor, so closing is not enough.
 		_ = syscall.Flock(int(dir.Fd()), syscall.LOCK_UN)
@@ -64,7 +70,7 @@ func (f Folder) Lock() (unlock func(), err error) {
 }
 
 // tidy closes the state to other users, and removes half-written files. It is best
-// effort, so that a node still starts on a disk that has gone read-only.
+// effort, since a user's commands work on a read-only disk.
 func (f Folder) tidy(patterns ...string) {
 	if info, err := os.Stat(f.Path()); err == nil && info.Mode().Perm() != 0o700 {
 		_ = os.Chmod(f.Path(), 0o700)
@@ -120,7 +126,7 @@ func (f Folder) SaveIdentity(id pki.Identity) error {
 func (f Folder) Clear() error {
 	for _, name := range []string{clusterKeyFile, ledgerFile, rosterFile, peersFile, advertsDir} {
 		if err := os.RemoveAll(f.Path(name)); err != nil {
-			return cannotWrite(f.Path(name), err)
+			return CannotWrite(f.Path(name), err)
 		}
 	}
 	return nil

@@ -20,7 +20,7 @@ const (
 func (f Folder) Watches() (names []string, err error) {
 	entries, err := os.ReadDir(f.Path(watchesDir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, cannotRead(f.Path(watchesDir), err)
+		return nil, CannotRead(f.Path(watchesDir), err)
 	}
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), ".") {
@@ -35,7 +35,7 @@ func (f Folder) Watch(name string, head any) ([]byte, error) {
 	path := f.Path(watchesDir, name)
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return nil, cannotRead(path, err)
+		return nil, unreadable(path, err)
 	}
 	content, err := unseal(path, watchKind, data)
 	if err != nil {
@@ -54,13 +54,19 @@ func (f Folder) SaveWatch(name string, head any, body []byte) error {
 	if err := wire.Write(&frame, head); err != nil {
 		return err
 	}
+	if err := Room(f.Path()); err != nil {
+		return CannotWrite(f.Path(watchesDir, name), err)
+	}
 	return Replace(f.Path(watchesDir, name), seal(watchKind, frame.Bytes(), body))
 }
 
 // RemoveWatch forgets a standing query, durably.
 func (f Folder) RemoveWatch(name string) error {
-	if err := errors.Join(os.Remove(f.Path(watchesDir, name)), syncDir(f.Path(watchesDir))); err != nil {
-		return cannotWrite(f.Path(watchesDir, name), err)
+	path := f.Path(watchesDir, name)
+	err := os.Remove(path)
+	// It is gone already if only the sync failed last time.
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		err = SyncDir(f.Path(watchesDir))
 	}
-	return nil
+	return CannotWrite(path, err)
 }
