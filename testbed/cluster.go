@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/rig"
@@ -76,6 +77,7 @@ type Cluster struct {
 	options  Options
 	network  network
 	hosts    hosts
+	frozen   []atomic.Bool
 
 	// life is held to start or stop daemons.
 	life   sync.Mutex
@@ -103,7 +105,7 @@ func Up(ctx context.Context, t Topology, o Options) (_ *Cluster, err error) {
 	if o.Dir, err = makeDir(o.Dir); err != nil {
 		return nil, err
 	}
-	c := &Cluster{topology: t, options: o}
+	c := &Cluster{topology: t, options: o, frozen: make([]atomic.Bool, len(t.Nodes))}
 	switch o.Backend {
 	case InProcess, "":
 		err = c.useProcess()
@@ -173,10 +175,14 @@ func (c *Cluster) dir(node int) string  { return filepath.Join(c.options.Dir, "n
 
 // Addr returns the IP address at which the other hosts reach a node's host.
 func (c *Cluster) Addr(node string) netip.Addr {
-	if i := c.topology.index(node); i >= 0 {
-		return shaper.Addr(i)
+	i := c.topology.index(node)
+	if i < 0 {
+		return netip.Addr{}
 	}
-	return netip.Addr{}
+	if hosts, ok := c.hosts.(*namespaces); ok {
+		return hosts.links.AddrOf(i)
+	}
+	return shaper.Addr(i)
 }
 
 // Dir returns a node's folder, for --dir. It holds the control socket, edged.toml

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -143,6 +144,14 @@ func story(t *testing.T, c *Cluster) {
 	must(t, c.Start(t.Context()))
 	expect(t, ask("no"), 0, "s\n43\n")
 
+	if c.options.Backend != InProcess {
+		must(t, c.Freeze("1.0"))
+		expect(t, ask("no"), 4, "1.0")
+		must(t, c.Thaw("1.0"))
+		must(t, c.Start(t.Context()))
+		expect(t, ask("no"), 0, "s\n43\n")
+		must(t, c.Freeze("1.0")) // and killed as it is
+	}
 	for _, end := range []func(...string) error{c.Kill, c.Stop} {
 		must(t, end("1.0"))
 		if pid := c.PID("1.0"); pid != 0 {
@@ -152,6 +161,21 @@ func story(t *testing.T, c *Cluster) {
 		must(t, c.Start(t.Context(), "1.0"))
 		expect(t, ask("no"), 0, "s\n43\n")
 	}
+}
+
+func TestANodeReturnsAtTheAddressOfAnother(t *testing.T) {
+	needSQL(t)
+	rigtest.NeedNamespaces(t)
+	edged := binary(t)
+	t.Parallel()
+	c := up(t, trio(t), Options{Backend: Namespaces, Binary: edged})
+	must(t, c.Kill("1.0", "links"))
+	inherited := c.Addr("1.0")
+	must(t, c.Move("1.0", netip.MustParseAddr("10.77.0.200")))
+	must(t, c.Move("links", inherited))
+	expect(t, c.Command(t.Context(), "1.0", "cat", "/proc/net/fib_trie"), 0, "10.77.0.200")
+	must(t, c.Start(t.Context()))
+	expect(t, c.Command(t.Context(), "no", "edged", "query", "--format", "csv", `SELECT _node, sum(n) FROM "é t" GROUP BY ALL ORDER BY ALL`), 0, "1.0,3\nlinks,40\n")
 }
 
 func TestWrongUse(t *testing.T) {

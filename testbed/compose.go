@@ -85,6 +85,15 @@ func (b *compose) reload(node int) error {
 	return err
 }
 
+func (b *compose) freeze(node int, frozen bool) error {
+	verb := "unpause"
+	if frozen {
+		verb = "pause"
+	}
+	_, err := docker.Run(nil, verb, b.container(node))
+	return err
+}
+
 func (b *compose) running(node int) (int, error) { return containerPID(b.container(node)) }
 
 func containerPID(id string) (int, error) {

@@ -36,7 +36,8 @@ func daemonEnded(how, log string) error {
 
 // Start starts those of the named nodes' daemons that are not running; with no
 // names, all. It returns once every running node is ready, and has met each
-// running node to which it has a link that is neither cut nor loses everything.
+// running node to which it has a link that is neither cut nor loses everything. It
+// waits for no node that is frozen. If the context ends first, the daemons run on.
 func (c *Cluster) Start(ctx context.Context, nodes ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
@@ -44,6 +45,7 @@ func (c *Cluster) Start(ctx context.Context, nodes ...string) error {
 		if _, err := c.hosts.running(node); err == nil {
 			return nil
 		}
+		c.frozen[node].Store(false)
 		return c.hosts.start(ctx, node)
 	})
 	if err != nil {
@@ -77,7 +79,7 @@ func (c *Cluster) pending(ctx context.Context, started []int) (pending, err erro
 		if err != nil && slices.Contains(started, node) {
 			return nil, about(c.name(node), err)
 		}
-		running[c.name(node)] = err == nil
+		running[c.name(node)] = err == nil && !c.frozen[node].Load()
 	}
 	links, err := c.network.traffic()
 	if err != nil {
@@ -103,12 +105,20 @@ func (c *Cluster) pending(ctx context.Context, started []int) (pending, err erro
 // Stop ends the named nodes' daemons cleanly; with no names, all. Their folders
 // stay as they are. So do their hosts, but for containers, which end with them.
 func (c *Cluster) Stop(nodes ...string) error {
-	return c.each(nodes, func(node int) error { return c.hosts.stop(node, false) })
+	return c.each(nodes, func(node int) error {
+		if c.frozen[node].Load() {
+			_ = c.setFrozen(node, false) // it may have ended
+		}
+		return c.hosts.stop(node, false)
+	})
 }
 
 // Kill is like [Cluster.Stop], but the daemons end with no word to their peers.
 func (c *Cluster) Kill(nodes ...string) error {
-	return c.each(nodes, func(node int) error { return c.hosts.stop(node, true) })
+	return c.each(nodes, func(node int) error {
+		defer c.frozen[node].Store(false)
+		return c.hosts.stop(node, true)
+	})
 }
 
 // Reload has a node read the edged.toml in its folder again. A daemon with a

@@ -54,7 +54,10 @@ func (t Topology) writeConfig(node int, dir string, defaults map[string]any) err
 	if err != nil {
 		return err
 	}
-	tree["listen"], tree["mdns"] = listenAddr(node), false
+	tree["mdns"] = false
+	if _, set := defaults["listen"]; !set {
+		tree["listen"] = listenAddr(node)
+	}
 	for key, value := range defaults {
 		if _, set := tree[key]; !set {
 			tree[key] = value

@@ -24,7 +24,7 @@ import (
 )
 
 // hostKeys are the keys of a node's section that are not those of edged.toml.
-var hostKeys = []string{"level", "tags", "cpus", "memory"}
+var hostKeys = []string{"level", "tags", "cpus", "memory", "disk"}
 
 // Load reads a topology file of at most 1 MiB. An error in it gives its line.
 func Load(path string) (Topology, error) {
@@ -223,10 +223,11 @@ func (n *Node) set(key string, value any) (example string, ok bool) {
 		}
 		return "0.5", n.CPUs > 0
 	case "memory":
-		text, _ := value.(string)
-		size, ok := config.ParseSize(text)
-		n.Memory = int64(min(max(size, 1), 2*maxMemory))
+		n.Memory, ok = readSize(value)
 		return `"512MiB"`, ok
+	case "disk":
+		n.Disk, ok = readSize(value)
+		return `"64MiB"`, ok
 	default:
 		list, ok := value.([]any)
 		for _, item := range list {
@@ -235,6 +236,13 @@ func (n *Node) set(key string, value any) (example string, ok bool) {
 		}
 		return `["clinic"]`, ok
 	}
+}
+
+// readSize leaves a size that is out of range so, and never makes it 0.
+func readSize(value any) (int64, bool) {
+	text, _ := value.(string)
+	size, ok := config.ParseSize(text)
+	return int64(min(max(size, 1), 2*maxMemory)), ok
 }
 
 // configError takes apart an error from package config, after the file's name.

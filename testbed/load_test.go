@@ -81,6 +81,8 @@ var mistakes = []struct{ text, want string }{
 	{"tags = ['a b']", "not a valid tag"},
 	{"cpus = nan", "cpus = 0.5"},
 	{"cpus = 0.001", "0.05"},
+	{"disk = 64", `disk = "64MiB"`},
+	{`disk = "1TiB"`, "4GiB"},
 	{"memory = 512", `"512MiB"`},
 	{"memory = '1MB'", "32MiB"},
 	{"memory_limit = 'lots'", "on node b, memory_limit"},

@@ -4,13 +4,18 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"net/netip"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"sync"
 	"syscall"
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/rig"
 	"github.com/edged/edged/internal/rig/cgroup"
+	"github.com/edged/edged/internal/rig/disk"
 	"github.com/edged/edged/internal/rig/netns"
 	"github.com/edged/edged/internal/rig/shaper"
 )
@@ -19,6 +24,7 @@ import (
 type namespaces struct {
 	cluster *Cluster
 	nsenter string
+	links   *shaper.Links
 	router  *shaper.Router
 	hosts   []*namespaceHost
 }
@@ -36,7 +42,8 @@ func (c *Cluster) useNamespaces() (err error) {
 	if n.nsenter, err = exec.LookPath("nsenter"); err != nil {
 		return fault.New(fault.Failed, "the namespaces back end needs nsenter, which is not in the PATH").Fix("Install util-linux, " + orInProcess)
 	}
-	if n.router, err = shaper.NewRouter(c.shapeHere()); err != nil {
+	n.links = c.shapeHere()
+	if n.router, err = shaper.NewRouter(n.links); err != nil {
 		return err
 	}
 	c.hosts = n
@@ -56,11 +63,35 @@ func (c *Cluster) useNamespaces() (err error) {
 				Fix("Remove its caps, or use the compose back end.")
 		}
 		made.Groups = append(made.Groups, n.hosts[i].caps)
+		if node.Disk > 0 {
+			made.Disks = append(made.Disks, c.dir(i))
+		}
 		if err := made.Record(c.options.Dir); err != nil {
 			return errors.Join(err, n.hosts[i].caps.Remove())
 		}
+		if err := n.addDisk(i); err != nil {
+			return err
+		}
 	}
-	return c.makeFolders(func(Node) map[string]any { return nil })
+	// On every address, as by default, since a host's may change.
+	return c.makeFolders(func(Node) map[string]any { return map[string]any{"listen": fmt.Sprint("0.0.0.0:", port)} })
+}
+
+// addDisk keeps the log off the disk, so that it tells what the daemon did while that was full.
+func (n *namespaces) addDisk(node int) error {
+	c := n.cluster
+	size := c.topology.Nodes[node].Disk
+	if size == 0 {
+		return nil
+	}
+	if err := disk.Mount(c.dir(node), size); err != nil {
+		return fault.New(fault.Failed, "cannot mount a disk for %s: %v", c.name(node), err).Fix("Remove its disk, or run where root may mount a tmpfs.")
+	}
+	return os.Symlink(filepath.Join(c.options.Dir, c.name(node)+".log"), filepath.Join(c.dir(node), logName))
+}
+
+func (n *namespaces) readdress(node int, to netip.Addr) error {
+	return n.hosts[node].namespace.Do(func() error { return netns.Readdress(to) })
 }
 
 func (n *namespaces) addHost(node int) error {
@@ -124,12 +155,21 @@ func (n *namespaces) stop(node int, kill bool) error {
 	return nil
 }
 
-func (n *namespaces) reload(node int) error {
+func (n *namespaces) reload(node int) error { return n.signal(node, syscall.SIGHUP) }
+
+func (n *namespaces) freeze(node int, frozen bool) error {
+	if frozen {
+		return n.signal(node, syscall.SIGSTOP)
+	}
+	return n.signal(node, syscall.SIGCONT)
+}
+
+func (n *namespaces) signal(node int, signal syscall.Signal) error {
 	daemon, err := n.hosts[node].running()
 	if err != nil {
 		return err
 	}
-	return daemon.cmd.Process.Signal(syscall.SIGHUP)
+	return daemon.cmd.Process.Signal(signal)
 }
 
 func (n *namespaces) running(node int) (int, error) {

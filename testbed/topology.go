@@ -19,6 +19,7 @@ const (
 	minRate, maxRate     = 1e3, 100e9
 	minCPUs, maxCPUs     = 0.05, 1024
 	minMemory, maxMemory = 32 << 20, 1 << 40
+	minDisk, maxDisk     = 1 << 20, 4 << 30
 )
 
 // Topology describes a cluster and its network.
@@ -42,6 +43,9 @@ type Node struct {
 	// is no cap.
 	CPUs   float64
 	Memory int64
+	// Disk is the size in bytes of a file system in memory that holds the node's
+	// folder, for [Cluster.Fill]. Zero is none, and only [Namespaces] makes one.
+	Disk int64
 	// Config is the text of the node's edged.toml, with its tables. The testbed
 	// adds the keys listen and mdns, and refuses them, peers and advertise here.
 	Config string
@@ -145,6 +149,8 @@ func (n Node) check(key []string) *mistake {
 		return wrong(under(key, "cpus"), "Give from 0.05 to 1024 cores.", "is out of range")
 	case n.Memory != 0 && (n.Memory < minMemory || n.Memory > maxMemory):
 		return wrong(under(key, "memory"), "Give from 32MiB to 1TiB.", "is out of range")
+	case n.Disk != 0 && (n.Disk < minDisk || n.Disk > maxDisk):
+		return wrong(under(key, "disk"), "Give from 1MiB to 4GiB.", "is out of range")
 	}
 	return nil
 }

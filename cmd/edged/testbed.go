@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"io"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -102,6 +103,11 @@ tables and caps, and its links with their delays, rates and losses.`,
 		simple(rig.OpKill, "NODE...", "Kill daemons, with no word to their peers"),
 		simple(rig.OpStop, "NODE...", "Stop daemons cleanly"),
 		simple(rig.OpStart, "NODE...", "Start daemons, and wait until the nodes that can meet have met"),
+		simple(rig.OpFreeze, "NODE...", "Suspend daemons, with their sockets open"),
+		simple(rig.OpThaw, "NODE...", "Undo a freeze"),
+		newTestbedMoveCommand(name),
+		simple(rig.OpFill, "NODE...", "Leave no room on the nodes' disks"),
+		simple(rig.OpFree, "NODE...", "Undo a fill"),
 		newTestbedImageCommand(),
 		newTestbedComposeCommand(),
 	)
@@ -169,6 +175,23 @@ func newTestbedLinkCommand(name *testbedName) *cobra.Command {
 	return cmd
 }
 
+func newTestbedMoveCommand(name *testbedName) *cobra.Command {
+	return &cobra.Command{
+		Use:     "move NODE ADDRESS",
+		Short:   "Give a node's host another address, with no word to its daemon",
+		Example: "  edged testbed move barn 10.77.0.99",
+		Args:    cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			address, err := netip.ParseAddr(args[1])
+			if err != nil {
+				return fault.New(fault.Invalid, "%.80q is not an address", args[1]).Fix("Give one such as 10.77.0.99.")
+			}
+			_, err = name.call(cmd, rig.Request{Op: rig.OpMove, Nodes: args[:1], Address: address})
+			return err
+		},
+	}
+}
+
 func newTestbedDownCommand(name *testbedName) *cobra.Command {
 	return &cobra.Command{
 		Use:   "down",
@@ -220,6 +243,9 @@ func printTestbedNodes(w io.Writer, format render.Format, nodes []rig.NodeState)
 		state, pid := "stopped", (*string)(nil)
 		if n.PID != 0 {
 			state, pid = "running", intCell(n.PID)
+		}
+		if n.Frozen {
+			state = "frozen"
 		}
 		rows[i] = render.Row{&n.Name, &state, &n.Address, pid, &n.Dir}
 	}

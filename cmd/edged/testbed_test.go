@@ -25,7 +25,7 @@ func newBed(t *testing.T) bed {
 	return b
 }
 
-const twoNodes = "[nodes.a]\n[nodes.b]\n[links]\na.b = { delay = '2ms', rate = '50Mbit' }\n"
+const twoNodes = "[nodes.a]\ndisk = '8MiB'\n[nodes.b]\n[links]\na.b = { delay = '2ms', rate = '50Mbit' }\n"
 
 func (b bed) command(args ...string) *process {
 	return command(b.t, append([]string{"testbed"}, args...)...).env("TMPDIR=" + b.tmp)
@@ -73,8 +73,34 @@ func TestTestbedCommands(t *testing.T) {
 	b.run("link", "a", "b", "--rate", "5").fails(2, "not a rate", "5Mbit")
 	b.run("link", "a", "b").fails(2, "delay rate loss")
 	b.run("kill", "c").fails(2, "no node named", "a, b")
+	b.run("freeze", "a").fails(2, "cannot freeze", "namespaces")
+	b.run("move", "a", "10.77.0.9").fails(2, "cannot change an address", "namespaces")
+	b.run("fill", "a").fails(2, "cannot fill", "namespaces")
 	b.run("cutt", "a").fails(2, "Did you mean cut?")
 	b.run("nodes", "--name", "../x").fails(2, "not a valid name")
+	b.run("down").ok()
+	b.leftNothing()
+}
+
+func TestTestbedFaultCommands(t *testing.T) {
+	rigtest.NeedNamespaces(t)
+	b := newBed(t)
+	b.run("up", b.file, "--backend", "namespaces", "--detach").ok()
+	b.run("freeze", "b").ok()
+	b.shows("b,frozen", "nodes", "--format", "csv")
+	b.run("thaw", "b").ok()
+	b.run("move", "b", "10.77.0.99").ok()
+	b.shows("b,running,10.77.0.99", "nodes", "--format", "csv")
+	b.run("move", "a", "10.77.0.99").fails(2, "b has the address")
+	b.run("move", "a", "10.77.0.255").fails(2, "10.77.0.254")
+	b.run("move", "a", "barn").fails(2, "not an address")
+
+	write := []string{"run", "a", "sh", "-c", `head -c 5000 /dev/zero > "$EDGED_DIR/x"`}
+	b.run("fill", "a").ok()
+	b.run(write...).fails(1, "No space left")
+	b.run("free", "a").ok()
+	b.run(write...).ok()
+	b.run("fill", "b").fails(2, "no disk of its own", "disk =")
 	b.run("down").ok()
 	b.leftNothing()
 }

@@ -101,6 +101,16 @@ func (s *testbedServer) answer(ctx context.Context, req rig.Request) (reply rig.
 		err = c.Stop(nodes...)
 	case req.Op == rig.OpStart:
 		err = c.Start(ctx, nodes...)
+	case req.Op == rig.OpFreeze:
+		err = c.Freeze(nodes...)
+	case req.Op == rig.OpThaw:
+		err = c.Thaw(nodes...)
+	case req.Op == rig.OpMove && len(nodes) == 1:
+		err = c.Move(nodes[0], req.Address)
+	case req.Op == rig.OpFill:
+		err = c.Fill(nodes...)
+	case req.Op == rig.OpFree:
+		err = c.Free(nodes...)
 	default:
 		err = fault.New(fault.Invalid, "the testbed does not understand %.80q", req.Op).Fix("Use the edged that brought it up.")
 	}
@@ -110,7 +120,7 @@ func (s *testbedServer) answer(ctx context.Context, req rig.Request) (reply rig.
 func (s *testbedServer) nodes() (reply rig.Reply) {
 	for _, n := range s.topology.Nodes {
 		reply.Nodes = append(reply.Nodes, rig.NodeState{
-			Name: n.Name, Address: s.cluster.Addr(n.Name).String(), Dir: s.cluster.Dir(n.Name), PID: s.cluster.PID(n.Name),
+			Name: n.Name, Address: s.cluster.Addr(n.Name).String(), Dir: s.cluster.Dir(n.Name), PID: s.cluster.PID(n.Name), Frozen: s.cluster.Frozen(n.Name),
 		})
 	}
 	return reply
@@ -120,6 +130,9 @@ func (s *testbedServer) nodes() (reply rig.Reply) {
 func (s *testbedServer) warnings(ctx context.Context) (warnings []string) {
 	if s.options.Backend == testbed.InProcess && slices.ContainsFunc(s.topology.Nodes, func(n testbed.Node) bool { return n.CPUs > 0 || n.Memory > 0 }) {
 		warnings = append(warnings, "the process back end does not enforce caps on CPU and memory")
+	}
+	if s.options.Backend != testbed.Namespaces && slices.ContainsFunc(s.topology.Nodes, func(n testbed.Node) bool { return n.Disk > 0 }) {
+		warnings = append(warnings, "only the namespaces back end gives a node a disk of its own")
 	}
 	if s.options.NoDaemons {
 		return warnings

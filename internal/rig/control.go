@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net"
+	"net/netip"
 	"sync"
 
 	"github.com/edged/edged/internal/fault"
@@ -19,16 +20,21 @@ type Op string
 
 // The operations. Each is named after the command that sends it.
 const (
-	OpNodes Op = "nodes"
-	OpLinks Op = "links"
-	OpRun   Op = "run" // only returns the command line; the caller runs it
-	OpLink  Op = "link"
-	OpCut   Op = "cut"
-	OpHeal  Op = "heal"
-	OpKill  Op = "kill"
-	OpStop  Op = "stop"
-	OpStart Op = "start"
-	OpDown  Op = "down"
+	OpNodes  Op = "nodes"
+	OpLinks  Op = "links"
+	OpRun    Op = "run" // only returns the command line; the caller runs it
+	OpLink   Op = "link"
+	OpCut    Op = "cut"
+	OpHeal   Op = "heal"
+	OpKill   Op = "kill"
+	OpStop   Op = "stop"
+	OpStart  Op = "start"
+	OpFreeze Op = "freeze"
+	OpThaw   Op = "thaw"
+	OpMove   Op = "move"
+	OpFill   Op = "fill"
+	OpFree   Op = "free"
+	OpDown   Op = "down"
 )
 
 // Request is one JSON value on a connection of its own, answered by one [Reply].
@@ -37,6 +43,8 @@ type Request struct {
 	Nodes []string
 	// Shape holds the text of those [ShapeKeys] that OpLink changes.
 	Shape map[string]string
+	// Address is where OpMove takes its node.
+	Address netip.Addr
 }
 
 // Reply holds an error, or the fields that answer the request's operation.
@@ -56,6 +64,7 @@ type Reply struct {
 type NodeState struct {
 	Name, Address, Dir string
 	PID                int
+	Frozen             bool
 }
 
 // LinkState describes one direction of a link.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/rig/cgroup"
+	"github.com/edged/edged/internal/rig/disk"
 	"github.com/edged/edged/internal/rig/docker"
 )
 
@@ -17,6 +18,7 @@ const madeFile = "made.json"
 // Made lists what a testbed made that would outlive its process.
 type Made struct {
 	Groups  []cgroup.Group
+	Disks   []string
 	Project *docker.Project
 }
 
@@ -46,6 +48,11 @@ func Sweep(dir string) error {
 	for _, group := range made.Groups {
 		if failure := group.Remove(); failure != nil {
 			return fault.New(fault.Failed, "cannot %v", failure).Fix("End the processes that its cgroup.procs lists, and try again.")
+		}
+	}
+	for _, dir := range made.Disks {
+		if failure := disk.Unmount(dir); failure != nil {
+			return failure
 		}
 	}
 	if made.Project != nil {

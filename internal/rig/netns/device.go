@@ -34,6 +34,10 @@ func OpenDevice(ip netip.Addr) (int, error) {
 	return device, nil
 }
 
+// Readdress replaces the address of the device in the calling thread's namespace.
+func Readdress(ip netip.Addr) error { return configure(-1, ip) }
+
+// configure sets the namespace's device up, and first attaches the descriptor unless it is -1.
 func configure(device int, ip netip.Addr) error {
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -54,7 +58,9 @@ func configure(device int, ip netip.Addr) error {
 	number := func(n uint32) func(*unix.Ifreq) { return func(r *unix.Ifreq) { r.SetUint32(n) } }
 	address := func(b []byte) func(*unix.Ifreq) { return func(r *unix.Ifreq) { _ = r.SetInet4Addr(b) } }
 
-	ioctl(device, deviceName, unix.TUNSETIFF, flags(unix.IFF_TUN|unix.IFF_NO_PI))
+	if device >= 0 {
+		ioctl(device, deviceName, unix.TUNSETIFF, flags(unix.IFF_TUN|unix.IFF_NO_PI))
+	}
 	ioctl(socket, deviceName, unix.SIOCSIFMTU, number(shaper.MTU))
 	ioctl(socket, deviceName, unix.SIOCSIFTXQLEN, number(deviceQueue))
 	ioctl(socket, deviceName, unix.SIOCSIFADDR, address(ip.AsSlice()))

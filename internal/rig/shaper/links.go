@@ -7,6 +7,7 @@ import (
 	"container/heap"
 	"math/rand/v2"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 )
@@ -34,7 +35,12 @@ const (
 // Subnet holds every host. It exists only inside the network.
 var Subnet = netip.MustParsePrefix("10.77.0.0/24")
 
-// Addr returns the address of a host, counted from 0.
+// Assignable reports whether a host may have the address.
+func Assignable(ip netip.Addr) bool {
+	return Subnet.Contains(ip) && ip != Subnet.Addr() && Subnet.Contains(ip.Next())
+}
+
+// Addr returns the first address of a host, counted from 0.
 func Addr(host int) netip.Addr {
 	ip := Subnet.Addr().As4()
 	ip[3] = byte(host + 1)
@@ -89,6 +95,7 @@ type Links struct {
 	hosts int
 
 	mu         sync.Mutex
+	addrs      []netip.Addr // by host
 	directions []direction
 	batches    byDue
 	inFlight   int // packets
@@ -99,6 +106,9 @@ type Links struct {
 // seed, so traffic on one link does not change the fate of packets on another.
 func NewLinks(hosts int) *Links {
 	l := &Links{hosts: hosts, directions: make([]direction, hosts*hosts)}
+	for host := range hosts {
+		l.addrs = append(l.addrs, Addr(host))
+	}
 	for i := range l.directions {
 		l.directions[i] = direction{from: i / hosts, to: i % hosts, random: rand.New(rand.NewPCG(uint64(i), 0))}
 	}
@@ -130,11 +140,29 @@ func (l *Links) State(from, to int) State {
 
 // hostAt returns the host that has an address.
 func (l *Links) hostAt(ip netip.Addr) (int, bool) {
-	if !Subnet.Contains(ip) {
-		return 0, false
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	host := slices.Index(l.addrs, ip)
+	return host, host >= 0
+}
+
+// AddrOf returns the address that a host has now.
+func (l *Links) AddrOf(host int) netip.Addr {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.addrs[host]
+}
+
+// Move gives a host another address, unless some other holder has it. It is for a
+// [Router]: the sockets of a [Switch] keep their first addresses.
+func (l *Links) Move(host int, to netip.Addr) (holder int, ok bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if holder := slices.Index(l.addrs, to); holder >= 0 {
+		return holder, holder == host
 	}
-	host := int(ip.As4()[3]) - 1
-	return host, host >= 0 && host < l.hosts
+	l.addrs[host] = to
+	return host, true
 }
 
 // send takes the packet, and reports whether the next arrival is now sooner.
