@@ -48,6 +48,7 @@ type Engine struct {
 
 	worker   *sql.DB
 	sessions *sessions
+	budget   *budget
 }
 
 func openInstance(own url.Values, setup string) (*sql.DB, error) {
@@ -83,6 +84,7 @@ func Open(opts Options) (*Engine, error) {
 	}
 	worker, err := openInstance(url.Values{
 		"memory_limit":   {strconv.FormatUint(opts.Memory, 10) + "B"},
+		"threads":        {strconv.Itoa(threads(opts.Memory))},
 		"temp_directory": {opts.Scratch},
 		// A piece's path is a file descriptor, and the next piece may get the same.
 		"enable_external_file_cache": {"false"},
@@ -92,8 +94,8 @@ func Open(opts Options) (*Engine, error) {
 	}
 	pool := spool.NewPool(opts.Scratch)
 	e := &Engine{
-		Binder: binder, Tables: newTables(worker, binder, pool, opts), Spool: pool, Speed: measureSpeed(),
-		worker: worker, sessions: &sessions{db: worker, running: make(chan struct{}, maxRunning)},
+		Binder: binder, Tables: newTables(worker, binder, pool, opts), Spool: pool, Speed: measureSpeed(threads(opts.Memory)),
+		worker: worker, sessions: &sessions{db: worker}, budget: newBudget(opts.Memory),
 	}
 	if err := worker.QueryRow("SELECT current_setting('TimeZone'), "+hashProbe).Scan(&e.Zone, &e.Hash); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start DuckDB: %w", err), e.Close())
@@ -104,5 +106,6 @@ func Open(opts Options) (*Engine, error) {
 // Close waits for running fragments, and frees all that the engine holds.
 func (e *Engine) Close() error {
 	e.stopWatching()
+	e.budget.close()
 	return errors.Join(e.sessions.close(), e.worker.Close(), e.Binder.db.Close())
 }

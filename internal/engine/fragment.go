@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -29,6 +30,8 @@ type Fragment struct {
 	Inputs   []Input
 	Clock    Clock
 	Encoding Encoding
+	// Alone says that it must not share the memory with other statements.
+	Alone bool
 }
 
 // checked is what the binder found of a fragment.
@@ -104,8 +107,34 @@ func (e *Engine) Check(ctx context.Context, f Fragment) (Checked, error) {
 func (c Checked) Columns() []catalog.Column { return c.columns }
 
 // Run writes a fragment's output as it is made, and returns its rows. An error's
-// text may quote the inputs' values.
+// text may quote the inputs' values. It is ErrCrowded only if some of the output is written.
 func (e *Engine) Run(ctx context.Context, c Checked, into io.Writer) (rows int64, err error) {
+	out := &touched{Writer: into}
+	work := func() (err error) {
+		rows, err = e.run(ctx, c, out)
+		return err
+	}
+	if !c.fragment.Alone {
+		if err = e.budget.beside(ctx, work); !errors.Is(err, ErrCrowded) || out.written {
+			return rows, err
+		}
+	}
+	err = e.budget.alone(ctx, work)
+	return rows, err
+}
+
+// touched is a writer that knows whether it has been used.
+type touched struct {
+	io.Writer
+	written bool
+}
+
+func (t *touched) Write(p []byte) (int, error) {
+	t.written = true
+	return t.Writer.Write(p)
+}
+
+func (e *Engine) run(ctx context.Context, c Checked, into io.Writer) (rows int64, err error) {
 	s, err := e.sessions.take(ctx)
 	if err != nil {
 		return 0, err
@@ -155,10 +184,6 @@ func (s *session) copy(ctx context.Context, query, format string, into io.Writer
 // ours matches what DuckDB's message has that the user never wrote and cannot do:
 // the fragment's text, the marks in our names, and advice to change a setting.
 var ours = regexp.MustCompile(`(?s)\n\n.*|\b#+\d+\b|,? or SET \w+=.*`)
-
-// ErrMemory is the failure of a fragment that does not fit.
-var ErrMemory = fault.New(fault.Failed, "the query needs more memory than memory_limit allows").
-	Fix("Raise memory_limit in that node's edged.toml, or ask for less at once.")
 
 func explain(err error) error {
 	if strings.HasPrefix(err.Error(), "Out of Memory Error") {

@@ -11,10 +11,18 @@ import (
 // on a row in a typical scan, join or grouping.
 const stepsPerRow = 16
 
+// threadMemory is what a thread of DuckDB needs in order to spill a large join or sort.
+const threadMemory = 40 << 20
+
+// threads returns how many a statement may use. A small container on a large
+// machine has more cores than memory for them.
+func threads(memory uint64) int {
+	return int(max(min(memory/threadMemory, uint64(runtime.GOMAXPROCS(0)), uint64(math.Ceil(host.Cores()))), 1))
+}
+
 // measureSpeed returns the rows that this node processes in a second, rounded to
-// a power of two so that like machines come out alike. GOMAXPROCS alone would
-// take half a core's quota for two cores.
-func measureSpeed() float64 {
-	cores := min(float64(runtime.GOMAXPROCS(0)), host.Cores())
+// a power of two so that like machines come out alike.
+func measureSpeed(threads int) float64 {
+	cores := min(float64(threads), host.Cores())
 	return math.Exp2(math.Round(math.Log2(host.Speed() * 1e6 / stepsPerRow * cores)))
 }

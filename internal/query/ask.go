@@ -207,7 +207,7 @@ func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Pa
 	default:
 		err = fault.New(fault.Failed, "node %s does not understand the question", s.name()).Fix("Run the same version of edged on both nodes.")
 	}
-	failed := reply{Failure: fault.From(err)}
+	failed := reply{Failure: fault.From(err), Busy: errors.Is(err, errBusy)}
 	if u, ok := errors.AsType[*unfit](err); ok {
 		failed.Unfit, failed.Able = true, u.able
 	}

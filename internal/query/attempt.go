@@ -13,6 +13,8 @@ import (
 const (
 	// maxAttempts bounds the plans made for one query.
 	maxAttempts = 8
+	// Only the first briskAttempts give a site up early, which leaves the rest for real failures.
+	briskAttempts = 3
 	// refreshTimeout bounds the wait for fresh adverts before a query is given up.
 	refreshTimeout = 3 * time.Second
 )
@@ -34,6 +36,8 @@ type statement struct {
 	// lost holds the sites that stopped answering, and cut the links that failed.
 	lost map[string]error
 	cut  map[route]bool
+	// alone holds the sites at which it ran out of memory beside other queries.
+	alone []string
 	// adjust, if set, changes what the planner is told of the cluster. No answer may depend on it.
 	adjust func(*joinplan.Problem)
 }
@@ -46,6 +50,8 @@ type setback struct {
 	// lost is a site that stopped answering, changed one that is not as its
 	// advert said, and wanted one that is thought to be down.
 	lost, changed, wanted string
+	// doubted is a site that fell silent for a moment, and crowded one that ran out of memory beside other queries.
+	doubted, crowded string
 	// cut is a direct link that failed.
 	cut route
 	// without is what the next plan must not use.
@@ -66,6 +72,13 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 		return nil, nil, err
 	}
 	defer done()
+	// A continuous query takes one step at a time, and must not fall behind a burst of others.
+	if st.step.SQL == "" {
+		if err := s.queue.enter(ctx, s.name()); err != nil {
+			return nil, nil, err
+		}
+		defer s.queue.leave()
+	}
 	st.off, st.lost, st.cut = st.off.and(off), map[string]error{}, map[route]bool{}
 	st.fetchAgain = true
 	s.refresh(ctx, func(n discovery.Node) bool { return n.Alive && n.Stale })
@@ -73,6 +86,7 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 		var out *outcome
 		p, err := s.plan(ctx, st)
 		if err == nil && run {
+			p.brisk, p.alone = attempt <= briskAttempts, st.alone
 			if out, err = s.execute(ctx, p); err == nil {
 				s.learn(p, out)
 				s.proveLater(p)
@@ -95,6 +109,10 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 			st.off = st.off.and(setback.without)
 		case setback.lost != "":
 			st.lost[setback.lost] = setback.err
+		case setback.doubted != "":
+			s.doubts.add(setback.doubted)
+		case setback.crowded != "":
+			st.alone = append(st.alone, setback.crowded)
 		case setback.cut != route{}:
 			st.cut[setback.cut], st.off.detours = true, true
 		case setback.changed != "":

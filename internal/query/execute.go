@@ -3,10 +3,8 @@ package query
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/edged/edged/internal/engine"
@@ -62,17 +60,17 @@ type execution struct {
 	// stop ends the attempt. The first cause is the one that counts.
 	stop  context.CancelCauseFunc
 	began time.Time
-	// heard holds when each other site was last heard from, as time since began.
-	heard map[string]*atomic.Int64
+	// pulses has one for each site.
+	pulses map[string]*pulse
 }
 
 // execute sends every site its order at once, and waits for the answer.
 func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	x := &execution{Service: s, plan: p, stop: stop, began: time.Now(), heard: map[string]*atomic.Int64{}}
+	x := &execution{Service: s, plan: p, stop: stop, began: time.Now(), pulses: map[string]*pulse{}}
 	for site := range p.packed {
-		x.heard[site] = new(atomic.Int64)
+		x.pulses[site] = new(pulse)
 	}
 	pass := s.nextPass(p.guest)
 	common := order{Ticket: pass.Ticket(), Clock: s.engine.Now(), Witness: p.witness, Direct: p.off.detours, Feed: p.step.Feed}
@@ -86,6 +84,7 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 	orderFor := func(site string) order {
 		o := common
 		o.Fragments, o.Cuts = p.packed[site], p.step.cutsAt(site)
+		o.Brisk, o.Alone = p.brisk && p.canSpare(site), slices.Contains(p.alone, site)
 		o.Versions = slices.DeleteFunc(slices.Clone(p.versions), func(v version) bool { return v.Node != site })
 		return o
 	}
@@ -103,7 +102,7 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 		}
 	}
 	sites.Go(local.work)
-	out, err := x.await(ctx, local.slots[len(p.Fragments)-1])
+	out, err := x.await(ctx, local)
 	stop(nil)
 	sites.Wait()
 	if err != nil {
@@ -115,22 +114,22 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 }
 
 // await returns the answer. Every piece of it arrived whole, so a later failure takes nothing from it.
-func (x *execution) await(ctx context.Context, answer *slot) (*outcome, error) {
-	select {
-	case <-answer.filled:
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+func (x *execution) await(ctx context.Context, local *run) (*outcome, error) {
+	answer := local.slots[len(x.plan.Fragments)-1]
+	for whole := false; !whole; {
+		select {
+		case <-answer.filled:
+			whole = true
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(beat):
+			x.checkDebts(x.name(), local.awaited())
+		}
 	}
 	if answer.piece.Encoding.IsText() == x.plan.step.Feed || len(answer.piece.Columns) != len(x.plan.columns) {
 		return nil, fault.New(fault.Failed, "the answer arrived malformed")
 	}
 	return &outcome{trail: answer.trail, mark: answer.mark, rows: answer.piece, time: time.Since(x.began)}, nil
-}
-
-func (x *execution) hear(site string) {
-	if last := x.heard[site]; last != nil {
-		last.Store(int64(time.Since(x.began)))
-	}
 }
 
 // lose ends the attempt for want of a site. If a relay was in between, it may be the one at fault.
@@ -155,41 +154,21 @@ func (x *execution) follow(ctx context.Context, site string, o order) {
 	defer watching.Wait()
 	defer finished()
 	watching.Go(func() {
-		if err := x.watch(ctx, site, len(o.Fragments)); err != nil {
-			x.lose(site, via, err)
-		}
+		x.watch(ctx, site, via, o)
 		_ = stream.Reset()
 	})
 	for err = wire.Write(stream, o); err == nil; {
 		var parcel exchange.Parcel[report]
 		if parcel, err = exchange.Receive[report](stream); err == nil {
 			if x.hear(site); parcel.Message.Done {
+				x.finish(site)
 				return
 			}
+			x.checkDebts(site, parcel.Message.Awaits)
 			x.take(site, parcel.Message, parcel.Mark)
 		}
 	}
 	x.lose(site, via, errors.New("the connection broke"))
-}
-
-// watch returns an error once a site has been silent too long. A dead node
-// resets no QUIC stream, so only its silence tells.
-func (x *execution) watch(ctx context.Context, site string, orderBytes int) error {
-	link := x.plan.snap.Link(x.name(), site)
-	patience := silence + 4*link.RTT
-	// It says nothing until it has all of its order, which shares the link with pieces.
-	x.heard[site].Store(int64(time.Since(x.began) + min(time.Duration(4*float64(orderBytes)/link.Rate*1e9), orderTime)))
-	for {
-		quiet := time.Since(x.began) - time.Duration(x.heard[site].Load())
-		if quiet >= patience {
-			return fmt.Errorf("silent for %v", patience.Round(time.Second))
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(min(patience-quiet, patience)):
-		}
-	}
 }
 
 func (x *execution) take(site string, rep report, mark exchange.Mark) {
@@ -209,7 +188,9 @@ func (x *execution) take(site string, rep report, mark exchange.Mark) {
 		setback.without.split = sqlsplit.HashedKeys
 	case rep.Changed:
 		setback.changed = site
-	case rep.Busy:
+	case rep.Crowded:
+		setback.crowded = site
+	case rep.Busy && site != x.name():
 		setback.lost = site
 	case link == nil || link.From == link.To || link.From != site && link.To != site:
 		x.stop(rep.Failure)

@@ -236,7 +236,7 @@ func TestABusySiteGivesWayToAReplica(t *testing.T) {
 		}
 	}
 	fill(c.node("c"))
-	c.node("a").fails("FROM t", fault.Unreachable, "already running 64 queries")
+	c.node("a").fails("FROM t", fault.Unreachable, "already taking part in 256 queries")
 }
 
 func TestALogThatRotatesWhileItIsReadLosesNoRows(t *testing.T) {

@@ -48,6 +48,12 @@ type plan struct {
 
 	columns  []catalog.Column
 	warnings []string
+	// doubted holds the nodes to do without where other copies allow.
+	doubted []string
+	// brisk says that a site with spare copies is given up at a short silence.
+	brisk bool
+	// alone names the sites at which each fragment is to have all the memory.
+	alone []string
 	// partial says that a shard may be missing.
 	partial bool
 }
@@ -65,7 +71,7 @@ func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
 	}
 	reads = st.step.keeps(reads)
 	p := &plan{step: st.step, snap: snap, view: v, asked: c.Asked, off: st.off, witness: st.witness, columns: c.columns}
-	p.guest, p.facts, p.reads = st.guest, factsOf{s, standing(requester)}, reads
+	p.guest, p.facts, p.reads, p.doubted = st.guest, factsOf{s, standing(requester)}, reads, s.doubts.list()
 	if slices.Contains(slices.Collect(maps.Values(c.Asked)), true) {
 		p.versions = known.versions
 	}
@@ -151,6 +157,9 @@ func (p *plan) place(st *statement, requester, coordinator privacy.Member) (map[
 		}
 		switch {
 		case len(place.Nodes) > 0:
+			if sure := slices.DeleteFunc(slices.Clone(place.Nodes), p.doubts); len(sure) > 0 {
+				place.Nodes = sure
+			}
 			placed[read.Read], p.label = place, p.label.Join(place.Label)
 		case !st.AllowPartial:
 			return nil, missing

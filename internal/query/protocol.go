@@ -22,6 +22,9 @@ const (
 	// few round trips, is lost.
 	beat    = time.Second
 	silence = 5 * time.Second
+	// One whose shards all have another copy reports every briskBeat, and is given up after briskSilence.
+	briskBeat    = 150 * time.Millisecond
+	briskSilence = 600 * time.Millisecond
 	// orderTime is the longest that an order may take to arrive, and so that a piece which overtook it waits.
 	orderTime = time.Minute
 
@@ -47,6 +50,10 @@ type order struct {
 	Witness bool `msgpack:",omitempty"`
 	// Direct forbids detours.
 	Direct bool `msgpack:",omitempty"`
+	// Brisk asks for a report every briskBeat.
+	Brisk bool `msgpack:",omitempty"`
+	// Alone asks that each fragment have all the site's memory.
+	Alone bool `msgpack:",omitempty"`
 	// Feed says that the answer is to be Parquet, and Cuts which events of the site's streams to read.
 	Feed bool  `msgpack:",omitempty"`
 	Cuts []Cut `msgpack:",omitempty"`
@@ -115,10 +122,12 @@ type Measurement struct {
 	Ready time.Duration `msgpack:"t"`
 }
 
-// report is a site's news. With no field set, it says only that the site lives.
+// report is a site's news. Unless it is Done or has a Failure, it says that the site lives.
 type report struct {
 	// Done says that every output has been delivered.
 	Done bool `msgpack:",omitempty"`
+	// Awaits names the sites from which a piece has yet to arrive whole.
+	Awaits []string `msgpack:",omitempty"`
 
 	// The rest say why a failure may not recur under another plan.
 	Failure *fault.Error `msgpack:",omitempty"`
@@ -128,8 +137,10 @@ type report struct {
 	Outdated string `msgpack:",omitempty"`
 	// OtherHash says that the site's hash function is not the order's.
 	OtherHash bool `msgpack:",omitempty"`
-	// Busy says that the site takes no more queries for now.
+	// Busy says that the site has no room for the query, in its queue or on its disk.
 	Busy bool `msgpack:",omitempty"`
+	// Crowded says that a fragment ran out of memory beside others.
+	Crowded bool `msgpack:",omitempty"`
 	// Link is a transfer that broke.
 	Link *route `msgpack:",omitempty"`
 }

@@ -53,6 +53,9 @@ func (s *Service) claim(sh shipment, from string) (*run, *slot, byte) {
 			return r, sl, receipt
 		}
 		s.mu.Unlock()
+		if s.ended.Contains(sh.Query) {
+			return nil, nil, 0
+		}
 		select {
 		case <-started:
 		case <-timeout:

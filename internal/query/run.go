@@ -70,11 +70,6 @@ func united[T comparable](a, b []T) []T {
 	})
 }
 
-var (
-	errBusy   = errors.New("busy")
-	busyCause = fmt.Sprintf("is already running %d queries", maxRuns)
-)
-
 // open checks an order and enters its run, so that pieces can find it.
 func (r *run) open() error {
 	r.began, r.slots, r.shards = time.Now(), map[int]*slot{}, map[string]*pinned{}
@@ -103,7 +98,7 @@ func (r *run) open() error {
 	case malformed || r.runs[r.Ticket.ID] != nil:
 		return fault.New(fault.Failed, "node %s was sent a malformed plan", r.name())
 	case len(r.runs) >= maxRuns:
-		return errors.Join(errBusy, fault.New(fault.Failed, "node %s %s", r.name(), busyCause).Fix("Try again when some have finished."))
+		return busy(r.name(), "is already taking part in %d queries", maxRuns)
 	}
 	r.runs[r.Ticket.ID] = r
 	close(r.started)
@@ -118,6 +113,7 @@ func (r *run) close(keep *engine.Piece) {
 	}
 	r.mu.Lock()
 	delete(r.runs, r.Ticket.ID)
+	r.ended.Add(r.Ticket.ID, struct{}{})
 	r.mu.Unlock()
 	r.receiving.Wait()
 	for _, sl := range r.slots {
@@ -149,6 +145,20 @@ func (r *run) work() {
 	r.working.Wait()
 }
 
+// awaited names the other sites whose pieces are not all in.
+func (r *run) awaited() (sites []string) {
+	for _, sl := range r.slots {
+		select {
+		case <-sl.filled:
+		default:
+			if sl.from != r.name() && !slices.Contains(sites, sl.from) {
+				sites = append(sites, sl.from)
+			}
+		}
+	}
+	return sites
+}
+
 // fail reports an error whose text may derive from data with the mark. It then
 // waits for the coordinator to end the run, since others take a stream that
 // closes for a broken link, and the true cause must arrive first.
@@ -164,6 +174,8 @@ func (r *run) fail(err error, mark exchange.Mark) {
 		rep.Failure.Kind, rep.Link, mark = fault.Unreachable, &broken.route, exchange.Mark{}
 	case isOutdated:
 		rep.Outdated = stale.table
+	case errors.Is(err, engine.ErrCrowded):
+		rep.Crowded = true
 	case errors.Is(err, engine.ErrStale):
 		rep.Failure.Cause = fmt.Sprintf("a table on node %s keeps changing while the query runs", r.name())
 		rep.Changed, mark = true, exchange.Mark{}

@@ -31,8 +31,8 @@ import (
 const (
 	// MaxSQL is the most bytes in a query.
 	MaxSQL = 256 << 10
-	// maxRuns is the most queries in which a node takes part at once.
-	maxRuns = 64
+	// maxRuns is the most queries in which a node takes part at once. Their fragments wait for memory.
+	maxRuns = 256
 )
 
 // Cluster is what a service needs of discovery.
@@ -58,6 +58,9 @@ type Service struct {
 	view   *view
 	facts  *lru.Cache[string, sqlsplit.Fact]
 
+	queue  *queue
+	doubts doubts
+
 	policy proofPolicy
 	// proving is held by the one proof that runs, and unproven counts it and those that wait.
 	proving  sync.Mutex
@@ -71,6 +74,8 @@ type Service struct {
 
 	mu   sync.Mutex
 	runs map[string]*run
+	// ended holds the latest runs' IDs, so that a piece which comes too late does not wait for its order.
+	ended *lru.Cache[string, struct{}]
 	// started is closed and replaced when a run is added.
 	started chan struct{}
 }
@@ -78,7 +83,10 @@ type Service struct {
 // Start serves the query protocols on the mesh.
 func Start(m *mesh.Mesh, cluster Cluster, e *engine.Engine, door *exchange.Door) *Service {
 	s := &Service{mesh: m, cluster: cluster, engine: e, door: door, runs: map[string]*run{}, started: make(chan struct{}), policy: defaultProofPolicy}
-	s.facts, _ = lru.New[string, sqlsplit.Fact](knownFacts) // only a size below 1 is an error
+	s.queue = newQueue()
+	// Only a size below 1 is an error.
+	s.facts, _ = lru.New[string, sqlsplit.Fact](knownFacts)
+	s.ended, _ = lru.New[string, struct{}](4 * maxRuns)
 	s.life, s.end = context.WithCancelCause(context.Background())
 	m.Handle(askProtocol, s.serveAsk)
 	m.Handle(runProtocol, s.serveRun)

@@ -67,8 +67,8 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(beat):
-				r.report(report{}, exchange.Mark{})
+			case <-time.After(r.beat()):
+				r.report(report{Awaits: r.awaited()}, exchange.Mark{})
 			}
 		}
 	})
@@ -78,4 +78,11 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 	cancel()
 	stream.Close()
 	helpers.Wait()
+}
+
+func (o order) beat() time.Duration {
+	if o.Brisk {
+		return briskBeat
+	}
+	return beat
 }

@@ -24,6 +24,7 @@ func (p *plan) chooseSites(placed map[*sqlsplit.Read]sqlsplit.Placement, st *sta
 		}
 	}
 	rank[p.snap.Self] = -2
+	chosen = slices.DeleteFunc(chosen, func(v selection.Verdict) bool { return rank[v.Node.Member.Name] == 0 && p.doubts(v.Node.Member.Name) })
 	slices.SortStableFunc(chosen, func(a, b selection.Verdict) int {
 		return cmp.Compare(rank[a.Node.Member.Name], rank[b.Node.Member.Name])
 	})

@@ -2,9 +2,9 @@ package query
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/engine"
@@ -63,10 +63,10 @@ func (step Step) statement() *statement {
 // Run answers a step. A node that is too busy for it counts as unreachable, since that passes.
 func (s *Service) Run(ctx context.Context, step Step) (Answer, error) {
 	p, out, err := s.attempt(ctx, step.statement(), true)
-	if err != nil {
-		if e := fault.From(err); e.Kind == fault.Failed && strings.HasSuffix(e.Cause, busyCause) {
-			err = &fault.Error{Kind: fault.Unreachable, Cause: e.Cause, Remedy: e.Remedy}
-		}
+	if errors.Is(err, errBusy) {
+		e := fault.From(err)
+		return Answer{}, &fault.Error{Kind: fault.Unreachable, Cause: e.Cause, Remedy: e.Remedy}
+	} else if err != nil {
 		return Answer{}, err
 	}
 	out.rows.Columns = slices.Clone(out.rows.Columns)

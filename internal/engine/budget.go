@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/edged/edged/internal/fault"
+)
+
+const (
+	// One statement runs for each statementMemory of the limit, within these bounds.
+	statementMemory           = 32 << 20
+	leastRunning, mostRunning = 4, 32
+	// A statement that needs all the memory holds the others back for firstDrain. If
+	// some are still running then, it lets those that wait go first, and tries for twice as long.
+	firstDrain, lastDrain = time.Second, 16 * time.Second
+)
+
+// ErrMemory is the failure of a statement that does not fit.
+var ErrMemory = fault.New(fault.Failed, "the query needs more memory than memory_limit allows").
+	Fix("Raise memory_limit in that node's edged.toml, or ask for less at once.")
+
+// ErrCrowded is the failure of a statement that did not fit beside others, and may fit alone.
+var ErrCrowded = fault.New(fault.Unreachable, "other queries hold the memory that this one needs").Fix("Try again when some have finished.")
+
+// budget shares the worker's memory among statements, first come first served.
+//
+// A statement asks for its place only once its inputs are in, and its output goes
+// to a spool. So none that has a place waits for another, here or on any other
+// node, and no queue can close a circle.
+type budget struct {
+	size   int64
+	places *semaphore.Weighted
+	// draining is held by the one statement that is emptying the places.
+	draining chan struct{}
+
+	running, started atomic.Int64
+}
+
+func newBudget(memory uint64) *budget {
+	size := int64(min(max(memory/statementMemory, leastRunning), mostRunning))
+	return &budget{size: size, places: semaphore.NewWeighted(size), draining: make(chan struct{}, 1)}
+}
+
+// beside calls work when there is a place. It turns ErrMemory into ErrCrowded if others ran meanwhile.
+func (b *budget) beside(ctx context.Context, work func() error) error {
+	if b.places.Acquire(ctx, 1) != nil {
+		return context.Cause(ctx)
+	}
+	defer b.places.Release(1)
+	turn, company := b.started.Add(1), b.running.Add(1)-1
+	defer b.running.Add(-1)
+	err := work()
+	if errors.Is(err, ErrMemory) && (company > 0 || b.started.Load() != turn) {
+		return ErrCrowded
+	}
+	return err
+}
+
+// alone calls work when nothing else runs.
+func (b *budget) alone(ctx context.Context, work func() error) error {
+	select {
+	case b.draining <- struct{}{}:
+		defer func() { <-b.draining }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	for wait := firstDrain; ctx.Err() == nil; wait = min(2*wait, lastDrain) {
+		drain, cancel := context.WithTimeout(ctx, wait)
+		err := b.places.Acquire(drain, b.size)
+		if cancel(); err == nil {
+			defer b.places.Release(b.size)
+			return work()
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// fit calls work beside others, and again alone if they left it no room.
+func (b *budget) fit(ctx context.Context, work func() error) error {
+	if err := b.beside(ctx, work); !errors.Is(err, ErrCrowded) {
+		return err
+	}
+	return b.alone(ctx, work)
+}
+
+// close waits for all that run, and lets no more start.
+func (b *budget) close() {
+	_ = b.places.Acquire(context.Background(), b.size) // only a context's end is an error
+}
