@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-var quiet = Options{Log: slog.New(slog.DiscardHandler)}
+var silent = Options{Log: slog.New(slog.DiscardHandler)}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -57,7 +57,7 @@ func configure(t *testing.T, dir, text string) string {
 
 func start(t *testing.T, dir string) *Node {
 	t.Helper()
-	n, err := Start(t.Context(), dir, quiet)
+	n, err := Start(t.Context(), dir, silent)
 	must(t, err)
 	t.Cleanup(func() { must(t, n.Close()) })
 	return n
@@ -95,7 +95,7 @@ func TestNodesShareAProcess(t *testing.T) {
 
 func TestOneNodeToAFolder(t *testing.T) {
 	n := startFirst(t)
-	_, err := Start(t.Context(), n.dir, quiet)
+	_, err := Start(t.Context(), n.dir, silent)
 	wantError(t, err, "another edged is using")
 
 	var closing sync.WaitGroup
@@ -131,7 +131,7 @@ func TestAbandonedStartFreesTheFolder(t *testing.T) {
 	dir := admit(t, first, "b", "")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Start(ctx, dir, quiet); !errors.Is(err, context.Canceled) {
+	if _, err := Start(ctx, dir, silent); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
 	start(t, dir)

@@ -16,6 +16,7 @@ import (
 	"github.com/edged/edged/internal/host"
 	"github.com/edged/edged/internal/ingest"
 	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/quiet"
 	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/internal/stream"
 	"github.com/edged/edged/privacy"
@@ -30,10 +31,12 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 	folder := state.Folder(n.dir)
 	n.audit = exchange.NewAudit(folder.Path())
 	n.onClose(n.audit.Close)
-	find := discovery.Config{Mesh: n.mesh, Dir: n.dir, Peers: cfg.Peers, MDNS: cfg.MDNS, Rates: cfg.Rates, Log: n.log}
+	// A peer or a broker that comes and goes would write to the journal all day.
+	log := quiet.Log(n.log)
+	find := discovery.Config{Mesh: n.mesh, Dir: n.dir, Peers: cfg.Peers, MDNS: cfg.MDNS, Rates: cfg.Rates, Log: log}
 	if engine.Available {
-		n.streams = ingest.New(ingest.Options{Dir: folder.Path("streams"), Log: n.log, Changed: n.reoffer})
-		n.engine, err = engine.Open(engine.Options{Scratch: folder.Path("scratch"), Memory: cfg.MemoryLimit, Log: n.log, Changed: n.reoffer, Streams: n.streams})
+		n.streams = ingest.New(ingest.Options{Dir: folder.Path("streams"), Log: log, Changed: n.reoffer})
+		n.engine, err = engine.Open(engine.Options{Scratch: folder.Path("scratch"), Memory: cfg.MemoryLimit, Log: log, Changed: n.reoffer, Streams: n.streams})
 		if err != nil {
 			return err
 		}
@@ -62,7 +65,7 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 	}
 	n.watches, err = stream.Start(stream.Config{
 		Mesh: n.mesh, Snapshot: n.discovery.Snapshot, Engine: n.engine, Queries: n.queries, Door: exchange.NewDoor(n.mesh, n.audit),
-		Streams: n.streams, Folder: folder, Memory: cfg.MemoryLimit, Log: n.log,
+		Streams: n.streams, Folder: folder, Memory: cfg.MemoryLimit, Log: log,
 	})
 	if err == nil {
 		n.onClose(func() error { n.watches.Close(); return nil })

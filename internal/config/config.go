@@ -4,6 +4,7 @@
 package config
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,6 +29,8 @@ type Config struct {
 	Peers     []string
 	Advertise []string
 	MDNS      bool
+	// Digest tells one text of the file from another.
+	Digest string
 	// MemoryLimit is in bytes.
 	MemoryLimit uint64
 	// Rates holds a first guess at each link, in bytes a second, by the name of
@@ -85,7 +88,7 @@ func Parse(path string, text []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{File: path, source: source}
+	c := &Config{File: path, Digest: fmt.Sprintf("%x", sha256.Sum256(text)), source: source}
 	if err := c.setNetwork(doc); err != nil {
 		return nil, err
 	}

@@ -14,11 +14,11 @@ import (
 	"log/slog"
 	"maps"
 	"net/url"
-	"os"
 	"strconv"
 
 	"github.com/edged/edged/internal/ingest"
 	"github.com/edged/edged/internal/spool"
+	"github.com/edged/edged/internal/state"
 )
 
 // Options configures an engine.
@@ -48,6 +48,7 @@ type Engine struct {
 
 	worker   *sql.DB
 	sessions *sessions
+	swap     *swap
 	budget   *budget
 }
 
@@ -75,7 +76,7 @@ const hashProbe = `hash(-7::BIGINT, 'short', repeat('long', 9), 'x'::BLOB, '0000
 
 // Open starts an engine with no tables.
 func Open(opts Options) (*Engine, error) {
-	if err := errors.Join(os.RemoveAll(opts.Scratch), os.Mkdir(opts.Scratch, 0o700)); err != nil {
+	if err := state.Empty(opts.Scratch); err != nil {
 		return nil, err
 	}
 	binder, err := newBinder()
@@ -95,7 +96,7 @@ func Open(opts Options) (*Engine, error) {
 	pool := spool.NewPool(opts.Scratch)
 	e := &Engine{
 		Binder: binder, Tables: newTables(worker, binder, pool, opts), Spool: pool, Speed: measureSpeed(threads(opts.Memory)),
-		worker: worker, sessions: &sessions{db: worker}, budget: newBudget(opts.Memory),
+		worker: worker, sessions: &sessions{db: worker}, swap: &swap{db: worker, dir: opts.Scratch}, budget: newBudget(opts.Memory),
 	}
 	if err := worker.QueryRow("SELECT current_setting('TimeZone'), "+hashProbe).Scan(&e.Zone, &e.Hash); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start DuckDB: %w", err), e.Close())

@@ -135,6 +135,7 @@ func (t *touched) Write(p []byte) (int, error) {
 }
 
 func (e *Engine) run(ctx context.Context, c Checked, into io.Writer) (rows int64, err error) {
+	e.swap.adjust(ctx)
 	s, err := e.sessions.take(ctx)
 	if err != nil {
 		return 0, err
@@ -185,8 +186,13 @@ func (s *session) copy(ctx context.Context, query, format string, into io.Writer
 // the fragment's text, the marks in our names, and advice to change a setting.
 var ours = regexp.MustCompile(`(?s)\n\n.*|\b#+\d+\b|,? or SET \w+=.*`)
 
+const outOfMemory = "Out of Memory Error"
+
 func explain(err error) error {
-	if strings.HasPrefix(err.Error(), "Out of Memory Error") {
+	if full := diskFailure(err.Error()); full != nil {
+		return full
+	}
+	if strings.HasPrefix(err.Error(), outOfMemory) {
 		return ErrMemory
 	}
 	return fault.New(fault.Failed, "%s", strings.TrimSuffix(ours.ReplaceAllString(err.Error(), ""), "."))

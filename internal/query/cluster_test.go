@@ -63,7 +63,7 @@ func newCluster(t testing.TB, members ...privacy.Member) *cluster {
 	must(t, err)
 	t.Cleanup(func() { c.oracle.Close() })
 	for _, m := range meshtest.New(t, members...) {
-		c.nodes = append(c.nodes, startNode(t, m))
+		c.nodes = append(c.nodes, startNode(t, m, t.TempDir()))
 	}
 	c.settle()
 	return c
@@ -76,8 +76,8 @@ func plain(names ...string) (members []privacy.Member) {
 	return members
 }
 
-func startNode(t testing.TB, m *mesh.Mesh) *node {
-	n := &node{t: t, dir: t.TempDir()}
+func startNode(t testing.TB, m *mesh.Mesh, dir string) *node {
+	n := &node{t: t, dir: dir}
 	log := slog.New(slog.DiscardHandler)
 	var e *engine.Engine
 	var err error

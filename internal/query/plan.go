@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -174,11 +175,12 @@ const orPartial = "or pass --allow-partial for an answer without it."
 
 // absent words the lack of a copy, after those that were already found lacking.
 func absent(read access, earlier *setback, why error) error {
-	cause := fmt.Sprintf("shard %s of table %s is unreachable: %v", read.Part.Name, read.Table.Name, why)
+	e := fault.From(why)
+	cause := fmt.Sprintf("shard %s of table %s is unreachable: %s", read.Part.Name, read.Table.Name, e.Cause)
 	if earlier != nil {
-		cause = fmt.Sprintf("%s, and %v", fault.From(earlier.err).Cause, why)
+		cause = fmt.Sprintf("%s, and %s", fault.From(earlier.err).Cause, e.Cause)
 	}
-	return fault.New(fault.Unreachable, "%s", cause).Fix("Bring the node back, " + orPartial)
+	return fault.New(fault.Unreachable, "%s", cause).Fix("%s, %s", cmp.Or(strings.TrimSuffix(e.Remedy, "."), "Bring the node back"), orPartial)
 }
 
 func unreadable(t *catalog.Table, cp catalog.Copy) error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"time"
 
 	"github.com/edged/edged/internal/engine"
@@ -82,8 +81,7 @@ func (r *run) receive(stream *mesh.Stream, parcel exchange.Parcel[shipment], sl 
 		_ = stream.SetReadDeadline(time.Time{})
 		parcel, err = exchange.Receive[shipment](stream)
 	}
-	_, onDisk := errors.AsType[*fs.PathError](err)
-	if _, tooLarge := errors.AsType[*fault.Error](err); onDisk || tooLarge {
+	if _, ours := errors.AsType[*fault.Error](err); ours {
 		return err
 	} else if err != nil {
 		return &brokenLink{route{sl.from, stream.Via(), r.name()}, err}

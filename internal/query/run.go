@@ -12,6 +12,7 @@ import (
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/internal/wire"
 	"github.com/edged/edged/privacy"
 )
@@ -184,6 +185,7 @@ func (r *run) fail(err error, mark exchange.Mark) {
 		rep.Changed, mark = true, exchange.Mark{}
 	default:
 		cause := rep.Failure.Cause
+		rep.Busy = state.DiskFailed(err)
 		rep.Failure.Cause = fmt.Sprintf("on node %s: %s", r.name(), strings.ToValidUTF8(cause[:min(len(cause), maxErrorText)], ""))
 	}
 	r.report(rep, mark)

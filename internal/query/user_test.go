@@ -19,7 +19,7 @@ import (
 func visitor(t *testing.T, user privacy.Member, nodes ...privacy.Member) (*cluster, asker) {
 	authority, c := meshtest.NewCluster(), &cluster{t: t}
 	for _, m := range authority.Meshes(t, nodes...) {
-		c.nodes = append(c.nodes, startNode(t, m))
+		c.nodes = append(c.nodes, startNode(t, m, t.TempDir()))
 	}
 	for _, n := range c.nodes {
 		must(t, n.discovery.Settle(t.Context()))
@@ -73,7 +73,7 @@ func TestASiteLearnsOfItsRequesterFromTheOrder(t *testing.T) {
 	t.Parallel()
 	authority, c := meshtest.NewCluster(), &cluster{t: t}
 	for _, m := range authority.Meshes(t, cleared("hub", "owner")...) {
-		c.nodes = append(c.nodes, startNode(t, m))
+		c.nodes = append(c.nodes, startNode(t, m, t.TempDir()))
 	}
 	c.node("owner").csv("t", "v\n1\n")
 	c.settle()

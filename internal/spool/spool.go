@@ -4,8 +4,11 @@
 package spool
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -13,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/state"
 )
 
 const (
@@ -21,6 +25,8 @@ const (
 	// One file may take fileMemory, and all of a pool's together poolMemory.
 	fileMemory = 8 << 20
 	poolMemory = 32 << 20
+	// A file on disk asks every roomCheck bytes whether the disk is down to its reserve.
+	roomCheck = 1 << 20
 )
 
 // Pool makes files. It is safe for concurrent use.
@@ -29,8 +35,9 @@ type Pool struct {
 	inMemory atomic.Int64
 }
 
-// NewPool returns a pool whose large files are on the file system of dir.
-func NewPool(dir string) *Pool { return &Pool{dir: dir} }
+// NewPool returns a pool whose large files are on the file system of dir,
+// or of the temporary folder if that is empty.
+func NewPool(dir string) *Pool { return &Pool{dir: cmp.Or(dir, os.TempDir())} }
 
 // File is written by one goroutine, and read by any number, meanwhile too.
 type File struct {
@@ -60,17 +67,34 @@ func (f *File) Write(p []byte) (int, error) {
 	}
 	if !f.onDisk && (size > fileMemory || f.pool.inMemory.Load()+int64(len(p)) > poolMemory) {
 		if err := f.spill(); err != nil {
-			return 0, err
+			return 0, f.pool.cannotWrite(err)
+		}
+	}
+	if f.onDisk && size/roomCheck != f.size/roomCheck {
+		if err := state.Room(f.pool.dir); err != nil {
+			return 0, f.pool.cannotWrite(err)
 		}
 	}
 	n, err := f.file.Write(p)
 	if f.size += int64(n); !f.onDisk {
 		f.pool.inMemory.Add(int64(n))
 	}
+	if err != nil {
+		err = f.pool.cannotWrite(err)
+	}
 	return n, err
 }
 
+// cannotWrite returns a fault that is also an [fs.PathError], by which a copy tells it from the network's.
+func (p *Pool) cannotWrite(err error) error {
+	return state.CannotWrite("an intermediate result", &fs.PathError{Op: "write", Path: p.dir, Err: err})
+}
+
 func (f *File) spill() error {
+	// A node that started on a full disk may have been unable to make it.
+	if err := errors.Join(os.MkdirAll(f.pool.dir, 0o700), state.Room(f.pool.dir)); err != nil {
+		return err
+	}
 	disk, err := os.CreateTemp(f.pool.dir, "result")
 	if err != nil {
 		return err
