@@ -3,10 +3,28 @@ package api
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/privacy"
 )
+
+// Peer is a node as this node sees it.
+type Peer struct {
+	Name  string        `json:"name"`
+	Alive bool          `json:"alive"`
+	Level privacy.Level `json:"level"`
+	Tags  []string      `json:"tags"`
+	// RTT is the estimated round trip to a node that is alive.
+	RTT time.Duration `json:"rtt_ns"`
+	// Problem says why a node that answers cannot be used.
+	Problem string `json:"problem,omitempty"`
+	// Relay is the node through which it is reached, or empty if that is directly.
+	Relay string `json:"relay,omitempty"`
+	// ClockOffset is how far its clock is ahead of this node's.
+	ClockOffset time.Duration `json:"clock_offset_ns"`
+}
 
 // Census counts a snapshot's nodes.
 func Census(snap discovery.Snapshot) (alive, down int) {
@@ -25,6 +43,7 @@ func PeersOf(snap discovery.Snapshot) []Peer {
 		peers[i] = Peer{
 			Name: n.Member.Name, Level: n.Member.Level, Tags: n.Member.Tags,
 			Alive: n.Alive, Problem: n.Problem, RTT: snap.Link(snap.Self, n.Member.Name).RTT,
+			Relay: n.Relay, ClockOffset: n.ClockOffset,
 		}
 	}
 	return peers

@@ -1,6 +1,7 @@
 // Package api is how programs reach a running node: one [Service], served as
 // HTTP and JSON on a control socket in the node's folder, and a [Client] for it.
-// Whoever can open the socket acts as the node, so only its owner can.
+// Whoever can open the socket acts as the node, so only its owner can, and
+// for the system service, the members of its group.
 package api
 
 import (
@@ -52,6 +53,8 @@ type Status struct {
 	// Alive and Down count nodes, this one too.
 	Alive int `json:"alive"`
 	Down  int `json:"down"`
+	// ConfigDigest is that of the edged.toml in force.
+	ConfigDigest string `json:"config_digest,omitempty"`
 	// ConfigProblem says why the last reload was refused, if it was.
 	ConfigProblem string `json:"config_problem,omitempty"`
 	// TableProblems says which of this node's tables are unavailable, and why.
@@ -66,18 +69,6 @@ type Status struct {
 	Jobs int `json:"jobs"`
 	// NeedsRestart names the keys of the config whose change has yet to take effect.
 	NeedsRestart []string `json:"needs_restart,omitempty"`
-}
-
-// Peer is a node as this node sees it.
-type Peer struct {
-	Name  string        `json:"name"`
-	Alive bool          `json:"alive"`
-	Level privacy.Level `json:"level"`
-	Tags  []string      `json:"tags"`
-	// RTT is the estimated round trip to a node that is alive.
-	RTT time.Duration `json:"rtt_ns"`
-	// Problem says why a node that answers cannot be used.
-	Problem string `json:"problem,omitempty"`
 }
 
 // InviteRequest says whom a token admits, and for how long it can be redeemed.
