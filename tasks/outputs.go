@@ -18,6 +18,7 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/journal"
+	"github.com/edged/edged/internal/state"
 )
 
 // An output is written to a temporary file and synced, then entered in the
@@ -40,14 +41,16 @@ type outputs struct {
 	// prefix keeps this run's temporary names apart from those in the journal.
 	prefix string
 	count  atomic.Int64
-	// folders holds those that have been given an output.
+	// folders holds those that have been given an output, and those above them.
 	folders map[string]bool
+	// rooted says that the name of the temporary folder is durable.
+	rooted bool
 }
 
 func tempFolder(id string) string { return ".edged-" + id }
 
 func openOutputs(spec job.Spec, j journal.Dir, id string) (*outputs, error) {
-	err := os.MkdirAll(spec.Output, 0o777)
+	err := state.MakeDir(spec.Output, 0o777)
 	o := &outputs{existing: spec.Existing, journal: j, id: id, prefix: rand.Text()[:6], folders: map[string]bool{}}
 	if err == nil {
 		o.root, err = os.OpenRoot(spec.Output)
@@ -58,37 +61,51 @@ func openOutputs(spec job.Spec, j journal.Dir, id string) (*outputs, error) {
 	return o, nil
 }
 
-func cannotWrite(dir string, err error) error {
-	if worded, ok := errors.AsType[*fault.Error](err); ok {
-		return worded
-	}
-	return fault.New(fault.Failed, "cannot write to %s: %v", dir, reason(err)).Fix("Check that the disk has room, and that the daemon's user may write there.")
-}
+func cannotWrite(dir string, err error) error { return state.CannotWrite("to "+dir, err) }
 
 // settle gives their names to the outputs that the journal has, and removes any others that were under way.
+// Once it has succeeded, every output's name is durable.
 func (o *outputs) settle(each func(journal.Entry)) error {
-	left, _ := fs.ReadDir(o.root.FS(), tempFolder(o.id)) // mostly there is no such folder
+	left, err := fs.ReadDir(o.root.FS(), tempFolder(o.id))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return state.CannotRead(o.root.Name(), err)
+	}
 	waiting := map[string]bool{}
 	for _, e := range left {
 		waiting[e.Name()] = true
 	}
+	if len(waiting) > 0 {
+		// A process that was killed may have left entries that are not yet on the disk.
+		if err := o.journal.Append(o.id); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
 	var failed error
-	err := o.journal.Read(o.id, func(e journal.Entry) {
-		if each(e); e.Kind == journal.Made && waiting[e.Detail] {
+	err = o.journal.Read(o.id, func(e journal.Entry) {
+		if each(e); e.Kind != journal.Made {
+			return
+		}
+		if o.touch(path.Dir(e.Name)); waiting[e.Detail] {
 			failed = errors.Join(failed, o.root.MkdirAll(path.Dir(e.Name), 0o777), o.place(e))
-			o.folders[path.Dir(e.Name)] = true
 		}
 	})
 	for folder := range o.folders {
-		_ = o.sync(folder) // its owner may have removed it
+		// Any other error says that its owner has removed it, or closed it to us.
+		if err := o.sync(folder); state.DiskFailed(err) {
+			failed = errors.Join(failed, err)
+		}
 	}
 	if err = errors.Join(err, failed); err == nil {
 		err = o.root.RemoveAll(tempFolder(o.id))
 	}
-	if err != nil {
-		return cannotWrite(o.root.Name(), err)
+	return cannotWrite(o.root.Name(), err)
+}
+
+// touch notes that a folder has a new name in it, and may itself be new.
+func (o *outputs) touch(folder string) {
+	for ; !o.folders[folder]; folder = path.Dir(folder) {
+		o.folders[folder] = true
 	}
-	return nil
 }
 
 func (o *outputs) temp(name string) string { return path.Join(tempFolder(o.id), name) }
@@ -156,9 +173,15 @@ func (o *outputs) commit(batch []*output) error {
 		})
 	}
 	err := errors.Join(syncing.Wait(), o.sync(tempFolder(o.id)))
+	if err == nil && !o.rooted {
+		err = o.sync(".")
+		o.rooted = err == nil
+	}
 	// All the folders come first, since one may take the name of another output.
 	for _, out := range batch {
-		out.refused = o.makeFolder(path.Dir(out.name))
+		if out.refused = o.makeFolder(path.Dir(out.name)); state.DiskFailed(out.refused) {
+			err = errors.Join(err, out.refused)
+		}
 	}
 	var entries []journal.Entry
 	for _, out := range batch {
@@ -167,19 +190,14 @@ func (o *outputs) commit(batch []*output) error {
 		}
 	}
 	if err == nil {
-		if err := o.journal.Append(o.id, entries...); err != nil {
-			return cannotWrite(string(o.journal), err)
-		}
+		err = o.journal.Append(o.id, entries...)
 	}
 	for _, e := range entries {
 		if err == nil {
 			err = o.place(e)
 		}
 	}
-	if err != nil {
-		return cannotWrite(o.root.Name(), err)
-	}
-	return err
+	return cannotWrite(o.root.Name(), err)
 }
 
 // place gives an output its name, and replaces nothing unless the job may.
@@ -213,7 +231,7 @@ func (o *outputs) makeFolder(name string) error {
 	if err := o.root.MkdirAll(name, 0o777); err != nil {
 		return fmt.Errorf("cannot make the folder %s: %w", name, reason(err))
 	}
-	o.folders[name] = true
+	o.touch(name)
 	return nil
 }
 

@@ -1,8 +1,6 @@
 package exchange
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/privacy"
 )
 
@@ -20,10 +20,11 @@ const (
 	olderName    = "audit.1.jsonl"
 	// auditSize is the length at which the file replaces the older one.
 	auditSize = 8 << 20
-	// syncAfter batches the writes to flash, and keeps them off a query's path.
-	// An entry is with the kernel before its data leaves, so only a power cut
-	// within this time can lose it.
+	// A transfer's first entry is on the disk before its data leaves. Those of its later
+	// parcels, and of refusals, are with the kernel by then and on the disk within syncAfter.
 	syncAfter = time.Second
+	// maxTransfers is how many are remembered. To forget one costs only a sync.
+	maxTransfers = 256
 )
 
 // Entry records labelled data that was sent, or refused.
@@ -51,6 +52,11 @@ func newEntry(pass Pass, to string, mark Mark) Entry {
 	}
 }
 
+// transfer is all that the entry says but when and how much.
+func (e Entry) transfer() string {
+	return fmt.Sprintf("%q %q %q %q %d %q %t", e.Query, e.To, e.Requester, e.Tables, e.Level, e.Allow, e.Released)
+}
+
 // Audit is a node's audit log: a line of JSON for each entry. It is safe for concurrent use.
 type Audit struct {
 	dir   string
@@ -59,8 +65,7 @@ type Audit struct {
 	inTurn func(use func() error) error
 
 	mu      sync.Mutex
-	file    *os.File
-	size    int64
+	file    *auditFile
 	syncing *time.Timer
 	closed  bool
 }
@@ -71,54 +76,59 @@ func NewAudit(dir string) *Audit {
 }
 
 func (a *Audit) record(e Entry) error {
-	line, err := json.Marshal(e)
+	line, err := state.EncodeLine(e)
 	if err != nil {
 		return err
 	}
-	return a.inTurn(func() error { return a.add(line) })
-}
-
-func (a *Audit) add(line []byte) error {
+	var file *auditFile
+	var number int64
+	transfer, known := e.transfer(), false
+	err = a.inTurn(func() (err error) {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if number, err = a.add(line); err == nil {
+			file, known = a.file, a.file.durable[transfer]
+		}
+		return err
+	})
+	if err != nil || known || !e.Allowed {
+		return err
+	}
+	// Unlocked, so that the transfers under way do not wait on the disk.
+	if err := file.sync(number); err != nil {
+		return err
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.closed {
-		return fs.ErrClosed
+	if len(file.durable) == maxTransfers {
+		clear(file.durable)
 	}
-	if a.file != nil && a.size >= a.limit {
-		if err := errors.Join(a.close(), os.Rename(filepath.Join(a.dir, auditName), filepath.Join(a.dir, olderName))); err != nil {
-			return err
-		}
-	}
-	if a.file == nil {
-		if err := a.open(); err != nil {
-			return err
-		}
-		// The last line may be torn, and must not take this one with it.
-		if a.size > 0 {
-			line = append([]byte{'\n'}, line...)
-		}
-	}
-	n, err := a.file.Write(append(line, '\n'))
-	if a.size += int64(n); err != nil {
-		return errors.Join(err, a.close())
-	}
-	if a.syncing == nil {
-		a.syncing = time.AfterFunc(syncAfter, a.sync)
-	}
+	file.durable[transfer] = true
 	return nil
 }
 
-func (a *Audit) open() error {
-	file, err := os.OpenFile(filepath.Join(a.dir, auditName), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
+func (a *Audit) add(line []byte) (number int64, err error) {
+	if a.closed {
+		return 0, fs.ErrClosed
 	}
-	info, err := file.Stat()
-	if err != nil {
-		return errors.Join(err, file.Close())
+	if a.file != nil && a.file.failed.Load() {
+		_ = a.close() // the next file must prove itself by a sync of its own
 	}
-	a.file, a.size = file, info.Size()
-	return nil
+	if a.file == nil {
+		if a.file, err = openAuditFile(a.dir); err != nil {
+			return 0, err
+		}
+	}
+	if a.file.size >= a.limit {
+		if err := errors.Join(a.close(), os.Rename(filepath.Join(a.dir, auditName), filepath.Join(a.dir, olderName))); err != nil {
+			return 0, err
+		}
+		return a.add(line)
+	}
+	if number, err = a.file.add(line); err == nil && a.syncing == nil {
+		a.syncing = time.AfterFunc(syncAfter, a.sync)
+	}
+	return number, err
 }
 
 func (a *Audit) sync() {
@@ -126,9 +136,8 @@ func (a *Audit) sync() {
 	file := a.file
 	a.syncing = nil
 	a.mu.Unlock()
-	// Unlocked, so that no query waits on the disk. A disk that fails here fails the next write too.
 	if file != nil {
-		_ = file.Sync()
+		_ = file.sync(file.written.Load()) // after a failure, each transfer waits for a sync again
 	}
 }
 
@@ -140,7 +149,7 @@ func (a *Audit) close() error {
 	if a.file, a.syncing = nil, nil; file == nil {
 		return nil
 	}
-	return errors.Join(file.Sync(), file.Close())
+	return errors.Join(file.sync(file.written.Load()), file.Close())
 }
 
 // Close writes the log to disk. The door sends no labelled data after it.
@@ -148,34 +157,36 @@ func (a *Audit) Close() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.closed = true
-	return a.close()
+	return state.CannotWrite(filepath.Join(a.dir, auditName), a.close())
 }
 
-// Entries returns the log, oldest first, and the number of lines that were torn.
+// Entries returns the log, oldest first, and the number of lines that were torn or damaged.
 func (a *Audit) Entries() (entries []Entry, torn int, err error) {
-	var text []byte
-	err = a.inTurn(func() (err error) {
+	paths := [2]string{filepath.Join(a.dir, olderName), filepath.Join(a.dir, auditName)}
+	var texts [2][]byte
+	read := func() (err error) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		for _, name := range []string{olderName, auditName} {
-			data, readErr := os.ReadFile(filepath.Join(a.dir, name))
-			if !errors.Is(readErr, fs.ErrNotExist) {
-				text, err = append(append(text, data...), '\n'), errors.Join(err, readErr)
+		for i, path := range paths {
+			if texts[i], err = os.ReadFile(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return state.CannotRead(path, err)
 			}
 		}
-		return err
-	})
-	for line := range bytes.Lines(text) {
-		var e Entry
-		switch {
-		case len(bytes.TrimSpace(line)) == 0:
-		case json.Unmarshal(line, &e) != nil && e.Version <= auditVersion:
-			torn++
-		case e.Version > auditVersion:
-			return nil, 0, fmt.Errorf("the audit log has version %d, and this build reads up to %d", e.Version, auditVersion)
-		default:
-			entries = append(entries, e)
-		}
+		return nil
 	}
-	return entries, torn, err
+	// No turn can be taken on a read-only disk, and none is needed.
+	if err = a.inTurn(read); state.DiskFailed(err) {
+		err = read()
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	for i, path := range paths {
+		sound, unsound, err := parseAudit(path, texts[i])
+		if err != nil {
+			return nil, 0, fault.From(err)
+		}
+		entries, torn = append(entries, sound...), torn+unsound
+	}
+	return entries, torn, nil
 }

@@ -28,7 +28,7 @@ func TestAuditIsBoundedAndOutlivesATornWrite(t *testing.T) {
 	defer audit.Close()
 	must(t, audit.record(Entry{Version: auditVersion, Rows: 100}))
 	entries, torn, err := audit.Entries()
-	if err != nil || torn != 1 || len(entries) < 8 || len(entries) > 20 {
+	if err != nil || torn != 1 || len(entries) < 7 || len(entries) > 20 {
 		t.Fatalf("%d entries, %d torn, %v", len(entries), torn, err)
 	}
 	for i, e := range entries {
@@ -37,7 +37,7 @@ func TestAuditIsBoundedAndOutlivesATornWrite(t *testing.T) {
 		}
 	}
 	appendText(`{"v":2,"time":5}` + "\n")
-	if _, _, err := audit.Entries(); err == nil || !strings.Contains(err.Error(), "version 2") {
+	if _, _, err := audit.Entries(); err == nil || !strings.Contains(err.Error(), "format 2, from a newer edged") {
 		t.Errorf("a newer log gives %v", err)
 	}
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/internal/wire"
 	"github.com/edged/edged/privacy"
 )
@@ -177,8 +178,8 @@ func (d *Door) record(entry Entry, mark Mark) error {
 		return nil
 	}
 	if err := d.audit.record(entry); err != nil {
-		return fault.New(fault.Failed, "node %s cannot write its audit log, so it sends no labelled data: %v", d.mesh.Self().Name, err).
-			Fix("Free space on that node's disk.")
+		e := fault.From(state.CannotWrite("its audit log", err))
+		return fault.New(fault.Failed, "node %s sends no labelled data: %s", d.mesh.Self().Name, e.Cause).Fix("%s", e.Remedy)
 	}
 	return nil
 }

@@ -34,6 +34,6 @@ func (a *Audit) catchUp() error {
 	if named, err := os.Stat(filepath.Join(a.dir, auditName)); err != nil || !os.SameFile(held, named) {
 		return a.close()
 	}
-	a.size = held.Size()
+	a.file.size = held.Size()
 	return nil
 }

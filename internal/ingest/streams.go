@@ -12,11 +12,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/privacy"
 )
 
@@ -25,7 +27,8 @@ type Options struct {
 	// Dir gets a folder for each stream's log.
 	Dir string
 	Log *slog.Logger
-	// Changed is called, with no lock held, when a shard's rounded count has changed.
+	// Changed is called when a shard's rounded count has changed, or it has become
+	// available. It may ask for the shards, but must not configure them.
 	Changed func()
 }
 
@@ -34,6 +37,10 @@ type Streams struct {
 	opts Options
 	// configuring is held for the whole of a Configure.
 	configuring sync.Mutex
+	// retry, unless it is nil, will apply the last specs and owner again, for want of a log.
+	retry *time.Timer
+	specs []config.Stream
+	owner privacy.Member
 
 	mu      sync.Mutex
 	streams []*Stream
@@ -44,10 +51,15 @@ func New(opts Options) *Streams { return &Streams{opts: opts} }
 
 // Configure makes these the node's streams. New labels hold at once, and a stream with
 // no level takes its owner's. One that is left out stops, and its log stays on disk.
-// One whose log cannot be opened is unavailable until the next call.
+// One whose log cannot be opened is unavailable until the next call, or if the disk
+// was the cause, until that has passed.
 func (ss *Streams) Configure(specs []config.Stream, owner privacy.Member) {
 	ss.configuring.Lock()
 	defer ss.configuring.Unlock()
+	ss.configure(specs, owner)
+}
+
+func (ss *Streams) configure(specs []config.Stream, owner privacy.Member) {
 	var next []*Stream
 	for _, spec := range specs {
 		s := ss.Get(spec.Name)
@@ -67,6 +79,9 @@ func (ss *Streams) Configure(specs []config.Stream, owner privacy.Member) {
 		s.withdraw()
 	}
 	closeAll(removed)
+	if ss.stopRetrying(); ss.awaitingDisk() > 0 {
+		ss.specs, ss.owner, ss.retry = specs, owner, time.AfterFunc(retryEvery, ss.reopen)
+	}
 	// Only now, since to end a subscription can take seconds, and labels must not wait.
 	for i, s := range next {
 		s.unsubscribe(specs[i])
@@ -85,11 +100,40 @@ func (ss *Streams) Configure(specs []config.Stream, owner privacy.Member) {
 	}
 }
 
+// awaitingDisk counts the streams that a full or failing disk kept from opening.
+func (ss *Streams) awaitingDisk() (count int) {
+	for _, s := range ss.all() {
+		if state.DiskFailed(s.broken) {
+			count++
+		}
+	}
+	return count
+}
+
+// reopen tries those again.
+func (ss *Streams) reopen() {
+	ss.configuring.Lock()
+	defer ss.configuring.Unlock()
+	if before := ss.awaitingDisk(); ss.retry != nil {
+		if ss.configure(ss.specs, ss.owner); ss.awaitingDisk() < before {
+			ss.opts.Changed()
+		}
+	}
+}
+
+func (ss *Streams) stopRetrying() {
+	if ss.retry != nil {
+		ss.retry.Stop()
+		ss.retry = nil
+	}
+}
+
 // Close stores what is pending, and stops every stream for good. The shards stay on
 // offer, so that peers miss them while the node is down and do not answer without them.
 func (ss *Streams) Close() {
 	ss.configuring.Lock()
 	defer ss.configuring.Unlock()
+	ss.stopRetrying()
 	closeAll(ss.all())
 }
 
@@ -136,6 +180,9 @@ func (ss *Streams) Get(name string) *Stream {
 
 // Find is Get for the owner, with an error for a stream that cannot take events.
 func (ss *Streams) Find(name string) (*Stream, error) {
+	if s := ss.Get(name); s != nil && state.DiskFailed(s.broken) {
+		ss.reopen()
+	}
 	if s := ss.Get(name); s != nil {
 		return s, s.broken
 	}

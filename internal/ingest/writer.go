@@ -9,7 +9,7 @@ import (
 
 const (
 	// retryEvery is how often a disk that failed is tried, if no event tries it.
-	retryEvery = 10 * time.Second
+	retryEvery = 5 * time.Second
 	// longestRest bounds a wait for a time on the clock, since the clock may be set meanwhile.
 	longestRest = time.Minute
 )

@@ -3,7 +3,6 @@
 package journal
 
 import (
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -19,8 +18,8 @@ const (
 	version    = 1
 	recordName = "job.json"
 	logName    = "log"
-	// keepEnded is how many jobs that are done or cancelled are remembered.
-	keepEnded = 100
+	// keep is how many jobs that are done or cancelled are remembered, and how many with work left.
+	keep = 100
 )
 
 // Dir is the folder of all the jobs.
@@ -40,7 +39,7 @@ func (d Dir) path(id string, name string) string { return filepath.Join(string(d
 // Save replaces a job's record. If the job has ended, its log goes.
 func (d Dir) Save(r Record) error {
 	r.Version = version
-	data, err := json.Marshal(r)
+	data, err := state.EncodeLine(r)
 	if err != nil {
 		return err
 	}
@@ -64,11 +63,11 @@ func (d Dir) Load(id string) (r Record, err error) {
 	path := d.path(id, recordName)
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return r, err
+		return r, state.CannotRead(path, err)
 	}
-	switch err := json.Unmarshal(data, &r); {
-	case r.Version > version:
-		return r, fault.New(fault.Failed, "%s has format %d, from a newer edged, and this one reads format %d", path, r.Version, version).Fix("Upgrade edged on this machine.")
+	switch err := state.DecodeLine(path, data, version, &r); {
+	case errors.Is(err, state.ErrNewer):
+		return r, err
 	case err != nil || r.Status.ID != id:
 		return r, fault.New(fault.Failed, "%s is damaged", path).Fix("Remove its folder, and run the job again.")
 	}
@@ -79,7 +78,7 @@ func (d Dir) Load(id string) (r Record, err error) {
 func (d Dir) All() (records []Record, problems []error) {
 	entries, err := os.ReadDir(string(d))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, []error{err}
+		return nil, []error{state.CannotRead(string(d), err)}
 	}
 	for _, e := range entries {
 		if r, err := d.Load(e.Name()); err == nil {
@@ -92,13 +91,35 @@ func (d Dir) All() (records []Record, problems []error) {
 	return records, problems
 }
 
-// Prune forgets the oldest of the jobs that have ended.
+// Prune is [Dir.Trim] for a caller that takes any job with work left for busy.
 func (d Dir) Prune() error {
-	records, _ := d.All()
-	records = slices.DeleteFunc(records, func(r Record) bool { return !ended(r) })
-	var err error
-	for _, r := range records[:max(len(records)-keepEnded, 0)] {
-		err = errors.Join(err, os.RemoveAll(d.path(r.Status.ID, "")))
+	return d.Trim(func(id string) bool {
+		r, err := d.Load(id)
+		return err != nil || !ended(r)
+	})
+}
+
+// Trim forgets the oldest jobs, and the folders of those that were never saved. It
+// spares each that is busy, and each whose record it cannot read.
+func (d Dir) Trim(busy func(id string) bool) (err error) {
+	entries, _ := os.ReadDir(string(d)) // All reports a folder that cannot be read
+	for _, e := range entries {
+		if _, missing := os.Stat(d.path(e.Name(), recordName)); missing != nil && e.IsDir() && !busy(e.Name()) {
+			_ = os.Remove(d.path(e.Name(), "")) // which takes only an empty one
+		}
 	}
-	return err
+	records, _ := d.All()
+	done, unfinished := 0, 0
+	for _, r := range slices.Backward(records) {
+		count := &unfinished
+		if ended(r) {
+			count = &done
+		}
+		if *count++; *count > keep && !busy(r.Status.ID) {
+			// The record last, or a crash would leave a log that nothing removes.
+			_ = os.Remove(d.path(r.Status.ID, logName))
+			err = errors.Join(err, os.RemoveAll(d.path(r.Status.ID, "")))
+		}
+	}
+	return state.CannotWrite(string(d), err)
 }

@@ -41,7 +41,7 @@ func TestALogTornAnywhereKeepsItsWholeEntries(t *testing.T) {
 
 func TestOnlyOldJobsThatHaveEndedAreForgotten(t *testing.T) {
 	d := Dir(t.TempDir())
-	for i := range keepEnded + 3 {
+	for i := range keep + 3 {
 		state := job.Done
 		if i == 0 {
 			state = job.Interrupted
@@ -49,7 +49,7 @@ func TestOnlyOldJobsThatHaveEndedAreForgotten(t *testing.T) {
 		must(t, d.Save(Record{Status: job.Status{ID: fmt.Sprint(i), State: state, Started: time.Unix(int64(i), 0)}}))
 	}
 	must(t, d.Prune())
-	if all, _ := d.All(); len(all) != keepEnded+1 || all[0].Status.ID != "0" || all[1].Status.ID != "3" {
+	if all, _ := d.All(); len(all) != keep+1 || all[0].Status.ID != "0" || all[1].Status.ID != "3" {
 		t.Errorf("%d are left, from %s and %s", len(all), all[0].Status.ID, all[1].Status.ID)
 	}
 }

@@ -3,6 +3,7 @@ package runner
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -10,9 +11,11 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/state"
 )
 
 // The cache has a folder for each module, named by its hash, with the module's
@@ -52,7 +55,30 @@ func (m *Modules) Add(hash string, r io.Reader) error {
 	if err := checkHash(hash); err != nil {
 		return err
 	}
+	err := m.add(hash, r)
+	if state.DiskFailed(err) {
+		return state.CannotWrite("a module to this node's cache", err)
+	}
+	return err
+}
+
+// makeRoom gives up the modules that are not in use, if the disk is full.
+func (m *Modules) makeRoom(keep string) error {
+	if err := state.Room(m.dir); !errors.Is(err, syscall.ENOSPC) {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.trimTo(0, keep)
+	return state.Room(m.dir)
+}
+
+// add syncs no folder: a module that a power cut loses is only sent again.
+func (m *Modules) add(hash string, r io.Reader) error {
 	if err := os.MkdirAll(m.dir, 0o700); err != nil {
+		return err
+	}
+	if err := m.makeRoom(hash); err != nil {
 		return err
 	}
 	f, err := os.CreateTemp(m.dir, arriving)
@@ -70,7 +96,7 @@ func (m *Modules) Add(hash string, r io.Reader) error {
 	case hex.EncodeToString(sum.Sum(nil)) != hash:
 		return fmt.Errorf("the module does not have the hash %s", hash)
 	}
-	if err := f.Sync(); err != nil {
+	if err := errors.Join(f.Sync(), m.makeRoom(hash)); err != nil {
 		return err
 	}
 	m.mu.Lock()
@@ -100,7 +126,9 @@ func (m *Modules) read(hash string) ([]byte, error) {
 
 // trim drops the modules that were used longest ago until the cache fits. It
 // spares keep and those that are loaded. The caller holds m.mu.
-func (m *Modules) trim(keep string) {
+func (m *Modules) trim(keep string) { m.trimTo(m.limit, keep) }
+
+func (m *Modules) trimTo(limit int64, keep string) {
 	type stored struct {
 		hash string
 		used time.Time
@@ -121,7 +149,7 @@ func (m *Modules) trim(keep string) {
 	}
 	slices.SortFunc(spare, func(a, b stored) int { return a.used.Compare(b.used) })
 	for _, s := range spare {
-		if total > m.limit && os.RemoveAll(filepath.Join(m.dir, s.hash)) == nil {
+		if total > limit && os.RemoveAll(filepath.Join(m.dir, s.hash)) == nil {
 			total -= s.size
 		}
 	}

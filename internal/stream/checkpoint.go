@@ -38,6 +38,25 @@ func (w *standing) rest(r *runner, o outlook) error {
 	if !r.urgent && !w.saved.IsZero() && (!moved || time.Since(w.saved) < saveEvery) {
 		return nil
 	}
+	err := w.save(r)
+	switch {
+	case err == nil:
+		w.saved, w.savedAs, r.urgent = time.Now(), r.standpoint, false
+	case !stored.DiskFailed(err):
+	case r.urgent || w.saved.IsZero():
+		w.saved = time.Time{}
+	default:
+		// An alert must not stop for a full disk. A restart only has further to replay.
+		w.saved, err = time.Now(), nil
+		w.warn("a standing query goes on with no new checkpoint, as its disk is full or failing")
+	}
+	return err
+}
+
+// awaitsDisk reports whether the query has run, and stopped for want of a checkpoint.
+func (w *standing) awaitsDisk() bool { return w.saved.IsZero() && w.savedAs.Query != nil }
+
+func (w *standing) save(r *runner) error {
 	c := checkpoint{ID: w.ID, Name: w.Name, Destination: w.Destination, Standpoint: r.standpoint}
 	for _, s := range r.sources {
 		c.Positions = append(c.Positions, s.position)
@@ -51,17 +70,42 @@ func (w *standing) rest(r *runner, o outlook) error {
 			}
 		}
 	}
-	if err := w.Folder.SaveWatch(w.Name, c, body.Bytes()); err != nil {
-		return err
+	return w.Folder.SaveWatch(w.Name, c, body.Bytes())
+}
+
+// fits reports whether the checkpoint's parts agree with each other, and with a body of that size.
+func (c checkpoint) fits(size int64) bool {
+	if c.Standpoint.Query == nil {
+		return false
 	}
-	w.saved, w.savedAs, r.urgent = time.Now(), r.standpoint, false
-	return nil
+	for _, p := range c.Pieces {
+		if p.Source < 0 || p.Source >= len(c.Standpoint.Query.Sources) || p.Bytes < 0 || p.Bytes > size {
+			return false
+		}
+		size -= p.Bytes
+	}
+	return size == 0
+}
+
+func loadCheckpoint(folder stored.Folder, name string) (c checkpoint, body []byte, err error) {
+	if body, err = folder.Watch(name, &c); err == nil && !c.fits(int64(len(body))) {
+		err = fault.New(fault.Failed, "the checkpoint of %s is damaged", name)
+	}
+	if err != nil && !errors.Is(err, stored.ErrNewer) {
+		err = fault.From(err).Fix("Drop it with `edged watch drop %s`, and create it again.", name)
+	}
+	return c, body, err
 }
 
 // restore returns a runner that stands where the checkpoint does.
 func (w *standing) restore() (*runner, error) {
-	var c checkpoint
-	body, err := w.Folder.Watch(w.Name, &c)
+	// To replay up to the same failure would repeat its results each time.
+	if w.awaitsDisk() {
+		if err := w.Folder.Trouble(); err != nil {
+			return nil, fault.New(fault.Unreachable, "%s", fault.From(err).Cause)
+		}
+	}
+	c, body, err := loadCheckpoint(w.Folder, w.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -85,15 +129,20 @@ func (w *standing) restore() (*runner, error) {
 	return r, nil
 }
 
-// resume takes up the stored queries. One whose file is damaged is listed as failed, and can be dropped.
+// resume takes up the stored queries. One whose file is damaged is listed as failed, and can
+// be dropped. If one is from a newer build, none is started.
 func (s *Service) resume() error {
 	names, err := s.Folder.Watches()
+	var all []*standing
 	for _, name := range names {
-		var c checkpoint
-		if _, err := s.Folder.Watch(name, &c); err != nil && !errors.Is(err, stored.ErrDamaged) {
-			return fault.From(err)
+		c, _, err := loadCheckpoint(s.Folder, name)
+		if errors.Is(err, stored.ErrNewer) {
+			return err
 		}
-		s.launch(&standing{Service: s, Definition: Definition{name, c.Standpoint.Request, c.Destination}, ID: c.ID})
+		all = append(all, &standing{Service: s, Definition: Definition{name, c.Standpoint.Request, c.Destination}, ID: c.ID})
+	}
+	for _, w := range all {
+		s.launch(w)
 	}
 	return err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/event"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/state"
 )
 
 const suffix = ".csv.zst"
@@ -29,6 +30,8 @@ type Log struct {
 	// file is the last segment. If torn, it may have part of a failed write at its end.
 	file *os.File
 	torn bool
+	// stray is the path of a segment that was not begun, and may be there all the same.
+	stray string
 
 	// mu guards what follows against the writer, which reads it with no lock.
 	mu       sync.Mutex
@@ -129,8 +132,8 @@ func (l *Log) recover() (err error) {
 	} else if err != nil {
 		return err
 	}
-	// A batch that a killed process wrote may not be on the disk yet.
-	return l.file.Sync()
+	// A batch or a segment that a killed process wrote may not be on the disk yet.
+	return errors.Join(l.file.Sync(), state.SyncDir(l.dir))
 }
 
 // cutTail removes a torn batch. Each is synced before the next is written, so one
@@ -174,7 +177,7 @@ func (l *Log) cannotRead(path string, err error) error {
 	case errors.Is(err, errBadNote):
 		return fault.New(fault.Failed, "%s is damaged", path).Fix("Check the disk, then remove that file and those before it, and restart the daemon.")
 	}
-	return fault.New(fault.Failed, "cannot read the log in %s: %v", l.dir, err).Fix("Check the disk, and that the daemon's user owns the folder.")
+	return state.CannotRead("the log in "+l.dir, err)
 }
 
 // ID returns the log's identity, which is never 0.

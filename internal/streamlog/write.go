@@ -7,14 +7,12 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/event"
-	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/state"
 )
 
@@ -59,6 +57,9 @@ type Batch struct {
 
 // Append stores a batch durably, with one write and one sync. After an error the log is as it was.
 func (l *Log) Append(b Batch, keep Retention) error {
+	if err := state.Room(l.dir); err != nil {
+		return l.cannotWrite(err)
+	}
 	s := *l.last()
 	h := header{Count: int32(b.Count), After: Head{Next: s.after.Next + int64(b.Count), Arrival: s.after.Arrival, Marks: b.Marks}}
 	var frame []byte
@@ -104,6 +105,12 @@ func (l *Log) write(data []byte, at int64) error {
 
 // mend removes what a failed write has left.
 func (l *Log) mend() (err error) {
+	if l.stray != "" {
+		if err := l.remove(l.stray); err != nil {
+			return err
+		}
+		l.stray = ""
+	}
 	if l.torn {
 		if err = l.file.Truncate(l.last().size); err == nil {
 			err = l.file.Sync()
@@ -111,6 +118,13 @@ func (l *Log) mend() (err error) {
 		l.torn = err != nil
 	}
 	return err
+}
+
+func (l *Log) remove(path string) error {
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return state.SyncDir(l.dir)
 }
 
 // begin adds a segment after the last.
@@ -135,7 +149,8 @@ func (l *Log) begin(last segment, columns []catalog.Column) error {
 	}
 	if err != nil {
 		// Left there, it would hide all that the last segment gets from now on.
-		_ = os.Remove(l.path(next.number))
+		l.stray = l.path(next.number)
+		_ = l.mend() // the next write tries again
 		return err
 	}
 	l.Close()
@@ -171,18 +186,14 @@ func (l *Log) Trim(now int64, keep Retention) (due int64, err error) {
 			l.segments, size, err = l.segments[1:], size-s.size, nil
 		}
 		l.mu.Unlock()
+		if err == nil {
+			// Or a power cut could bring it back without the next, which leaves a gap.
+			err = state.SyncDir(l.dir)
+		}
 		if err != nil {
 			return event.Never, l.cannotWrite(err)
 		}
 	}
 }
 
-func (l *Log) cannotWrite(err error) error {
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		return fault.New(fault.Failed, "the disk that holds %s is full", l.dir).Fix("Make room on it, or lower a stream's retain_size and reload the daemon.")
-	}
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		err = e.Err
-	}
-	return fault.New(fault.Failed, "cannot write to %s: %v", l.dir, err).Fix("Check that the disk has room and is writable.")
-}
+func (l *Log) cannotWrite(err error) error { return state.CannotWrite("to "+l.dir, err) }

@@ -1,0 +1,132 @@
+package exchange
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/state"
+)
+
+// tailSize is how much of a file's end is read to learn who wrote it last.
+const tailSize = 64 << 10
+
+// auditFile is the file that takes entries. Audit.mu guards its writes, but not its syncs.
+type auditFile struct {
+	*os.File
+	size int64
+	// torn says that its last line has no end.
+	torn bool
+	// durable holds the transfers that have an entry on the disk.
+	durable map[string]bool
+
+	// written counts its entries. Once it has failed, it takes no more.
+	written atomic.Int64
+	failed  atomic.Bool
+
+	// syncing lets one sync run at a time, since the kernel tells only one of a failure.
+	syncing sync.Mutex
+	synced  int64
+	syncErr error
+}
+
+// openAuditFile refuses a log that a newer build has written to, which rotation would destroy.
+func openAuditFile(dir string) (*auditFile, error) {
+	if _, err := readTail(filepath.Join(dir, olderName)); errors.Is(err, state.ErrNewer) {
+		return nil, err
+	}
+	path := filepath.Join(dir, auditName)
+	tail, err := readTail(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	size, err := file.Seek(0, io.SeekEnd)
+	if err = errors.Join(err, state.SyncDir(dir)); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &auditFile{File: file, size: size, torn: size > 0 && !bytes.HasSuffix(tail, []byte("\n")), durable: map[string]bool{}}, nil
+}
+
+func readTail(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, err
+	}
+	tail, err := io.ReadAll(io.NewSectionReader(file, max(size-tailSize, 0), tailSize))
+	if err == nil {
+		_, _, err = parseAudit(path, tail)
+	}
+	return tail, err
+}
+
+// lineStart begins each entry, and is nowhere else, since JSON escapes quotes in text.
+const lineStart = `{"v":`
+
+// parseAudit returns a file's sound entries, and the number of lines that are not.
+func parseAudit(path string, text []byte) (entries []Entry, torn int, err error) {
+	// So that a line which has lost its end does not take the next with it.
+	for line := range bytes.Lines(bytes.ReplaceAll(text, []byte(lineStart), []byte("\n"+lineStart))) {
+		if len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		var e Entry
+		switch err := state.DecodeLine(path, line, auditVersion, &e); {
+		case errors.Is(err, state.ErrNewer):
+			return nil, 0, errors.Join(fault.From(err).Fix("Upgrade edged on this machine, or move that file away."), state.ErrNewer)
+		case err != nil:
+			torn++
+		default:
+			entries = append(entries, e)
+		}
+	}
+	return entries, torn, nil
+}
+
+// add writes a line, and returns its number for sync.
+func (f *auditFile) add(line []byte) (int64, error) {
+	if f.torn {
+		line = append([]byte{'\n'}, line...)
+	}
+	if n, err := f.Write(line); err != nil {
+		if n > 0 {
+			_ = f.Truncate(f.size) // what stays is passed over as torn
+		}
+		f.failed.Store(true)
+		return 0, err
+	}
+	f.size, f.torn = f.size+int64(len(line)), false
+	return f.written.Add(1), nil
+}
+
+// sync returns once the entries up to a number are on the disk. Callers that wait together share one sync.
+func (f *auditFile) sync(number int64) error {
+	f.syncing.Lock()
+	defer f.syncing.Unlock()
+	if f.synced >= number {
+		return nil
+	}
+	// A second sync would succeed, and write nothing of what the first has dropped.
+	if written := f.written.Load(); f.syncErr == nil {
+		if f.syncErr = f.Sync(); f.syncErr == nil {
+			f.synced = written
+		} else {
+			f.failed.Store(true)
+		}
+	}
+	return f.syncErr
+}

@@ -1,0 +1,159 @@
+package exchange
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/edged/edged/internal/rig/rigtest"
+	"github.com/edged/edged/internal/state"
+)
+
+func sent(n int) Entry {
+	return Entry{Version: auditVersion, Query: fmt.Sprint(n), To: "b", Tables: []string{`{"v":2}`}, Rows: int64(n), Allowed: true}
+}
+
+// wantRows expects the entries that sent made of those numbers.
+func wantRows(t *testing.T, dir string, numbers ...int) (torn int) {
+	t.Helper()
+	got, torn, err := NewAudit(dir).Entries()
+	must(t, err)
+	if !slices.EqualFunc(got, numbers, func(e Entry, n int) bool { return reflect.DeepEqual(e, sent(n)) }) {
+		t.Fatalf("the log has %+v, want %v", got, numbers)
+	}
+	return torn
+}
+
+func auditText(t testing.TB, numbers ...int) (text []byte) {
+	for _, n := range numbers {
+		line, err := state.EncodeLine(sent(n))
+		if err != nil {
+			t.Fatal(err)
+		}
+		text = append(text, line...)
+	}
+	return text
+}
+
+func TestAFullDiskFailsAnEntryAndLeavesNoPartOfIt(t *testing.T) {
+	disk := rigtest.SmallDisk(t, 1<<20)
+	audit := NewAudit(disk.Dir)
+	defer audit.Close()
+	must(t, audit.record(sent(0)))
+	free, taken := disk.Fill(), []int{0}
+	// The file's last page has room for some, and for the start of one more.
+	var err error
+	for n := 1; err == nil; n++ {
+		if err = audit.record(sent(n)); err == nil {
+			taken = append(taken, n)
+		}
+	}
+	if !errors.Is(err, syscall.ENOSPC) || !errors.Is(audit.record(sent(998)), syscall.ENOSPC) {
+		t.Fatal(err)
+	}
+	free()
+	must(t, audit.record(sent(999)))
+	if torn := wantRows(t, disk.Dir, append(taken, 999)...); torn > 0 {
+		t.Errorf("%d lines are torn", torn)
+	}
+}
+
+func TestATransferIsOnRecordBeforeAPowerCut(t *testing.T) {
+	card := rigtest.NewCard(t, 16<<20)
+	audit := NewAudit(card.Dir)
+	audit.limit = int64(len(auditText(t, 1, 2, 3)))
+	var sending sync.WaitGroup
+	for range 3 {
+		sending.Go(func() { must(t, audit.record(sent(1))) })
+	}
+	sending.Wait()
+	must(t, audit.record(sent(2))) // in a new file
+	card.CutPower()
+	for _, n := range []int{2, 3} {
+		if err := audit.record(sent(n)); !state.DiskFailed(err) {
+			t.Errorf("a dead disk gives %v", err)
+		}
+	}
+	_ = audit.Close()
+	card.Reboot()
+	wantRows(t, card.Dir, 1, 1, 1, 2)
+}
+
+func TestAFailedSyncStopsATransferThatWasUnderWay(t *testing.T) {
+	dir := t.TempDir()
+	audit := NewAudit(dir)
+	defer audit.Close()
+	must(t, audit.record(sent(1)))
+	// A pipe takes writes, and no sync.
+	r, w, err := os.Pipe()
+	must(t, err)
+	defer r.Close()
+	defer audit.file.File.Close()
+	audit.mu.Lock()
+	audit.file.File = w
+	audit.mu.Unlock()
+	if audit.record(sent(2)) == nil {
+		t.Error("an entry that failed to sync was taken")
+	}
+	must(t, audit.record(sent(1)))
+	if wantRows(t, dir, 1, 1); audit.file.synced != 1 {
+		t.Error("the old transfer went on with no sync")
+	}
+}
+
+func TestDamageAtAnyByteCostsOnlyItsOwnEntry(t *testing.T) {
+	dir := t.TempDir()
+	path, whole := filepath.Join(dir, auditName), auditText(t, 1, 2, 3)
+	size := len(whole) / 3
+	for at := size; at < 2*size-1; at++ {
+		flipped := slices.Clone(whole)
+		flipped[at] ^= 1
+		must(t, os.WriteFile(path, flipped, 0o600))
+		if wantRows(t, dir, 1, 3) == 0 {
+			t.Fatalf("damage at %d is not reported", at)
+		}
+		// A power cut can also leave the file's length, with zeros in it.
+		must(t, os.WriteFile(path, append(whole[:at:at], make([]byte, at%2*5000)...), 0o600))
+		audit := NewAudit(dir)
+		must(t, errors.Join(audit.record(sent(4)), audit.Close()))
+		wantRows(t, dir, 1, 4)
+	}
+}
+
+func TestANewerLogIsNeitherAddedToNorRotatedAway(t *testing.T) {
+	for _, name := range []string{auditName, olderName} {
+		dir := t.TempDir()
+		newer := append(auditText(t, 1), `{"v":2,"time":5}`+"\n"...)
+		must(t, os.WriteFile(filepath.Join(dir, name), newer, 0o600))
+		audit := NewAudit(dir)
+		audit.limit = 1
+		err := errors.Join(audit.record(sent(2)), audit.record(sent(3)), audit.Close())
+		if now, _ := os.ReadFile(filepath.Join(dir, name)); !errors.Is(err, state.ErrNewer) || !bytes.Equal(now, newer) {
+			t.Errorf("%s gives %v, and now holds %s", name, err, now)
+		}
+	}
+}
+
+// FuzzAudit wants any bytes between two entries to leave both as they were, unless they claim a newer format.
+func FuzzAudit(f *testing.F) {
+	for _, seed := range [][]byte{auditText(f, 7), auditText(f, 7)[:40], make([]byte, 50), []byte(`{"v":1,"crc":""}`), []byte(`{"v":2}`)} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		entries, _, err := parseAudit("log", slices.Concat(auditText(t, 1), data, auditText(t, 2)))
+		if errors.Is(err, state.ErrNewer) && bytes.ContainsAny(data, "vV\\") {
+			return
+		}
+		if last := len(entries) - 1; err != nil || last < 1 || !reflect.DeepEqual([]Entry{entries[0], entries[last]}, []Entry{sent(1), sent(2)}) ||
+			last-1 > bytes.Count(data, []byte(`"crc"`)) {
+			t.Errorf("got %+v, %v", entries, err)
+		}
+	})
+}

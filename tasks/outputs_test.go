@@ -1,0 +1,59 @@
+package tasks
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/edged/edged/internal/job"
+	"github.com/edged/edged/internal/journal"
+	"github.com/edged/edged/internal/rig/rigtest"
+)
+
+// openFresh returns the outputs of a new job, whose journal is on another disk.
+func openFresh(t *testing.T, spec job.Spec) *outputs {
+	j := journal.Dir(t.TempDir())
+	must(t, j.Save(journal.Record{Status: job.Status{ID: "j"}}))
+	o, err := openOutputs(spec, j, "j")
+	must(t, err)
+	t.Cleanup(func() { o.root.Close() })
+	must(t, o.root.Mkdir(tempFolder("j"), 0o777))
+	return o
+}
+
+func TestAnOutputThatWasCountedOutlivesAPowerCut(t *testing.T) {
+	card := rigtest.NewCard(t, 16<<20)
+	spec := job.Spec{Output: filepath.Join(card.Dir, "new", "out")}
+	o := openFresh(t, spec)
+	must(t, o.commit([]*output{{name: "a/b/c.out", data: []byte("deep")}, {name: "d.out", data: []byte("flat")}}))
+	// Once in mid-job, and once after its end.
+	for range 2 {
+		card.CutPower()
+		o.root.Close()
+		card.Reboot()
+		var err error
+		o, err = openOutputs(spec, o.journal, "j")
+		must(t, err)
+		must(t, o.settle(func(journal.Entry) {}))
+		for name, want := range map[string]string{"a/b/c.out": "deep", "d.out": "flat"} {
+			if got, err := o.root.ReadFile(name); string(got) != want {
+				t.Errorf("%s has %q, %v", name, got, err)
+			}
+		}
+	}
+	o.root.Close()
+}
+
+func TestAFullDiskGivesNoOutputItsName(t *testing.T) {
+	disk := rigtest.SmallDisk(t, 1<<20)
+	o := openFresh(t, job.Spec{Output: disk.Dir})
+	err := o.commit([]*output{{name: "small.out", data: []byte("x")}, {name: "large.out", data: make([]byte, 2<<20)}})
+	if err == nil || !strings.Contains(err.Error(), disk.Dir+": the disk is full") {
+		t.Errorf("got %v", err)
+	}
+	must(t, o.settle(func(e journal.Entry) { t.Errorf("the journal has %v", e) }))
+	if left, err := os.ReadDir(disk.Dir); len(left) > 0 || err != nil {
+		t.Errorf("the folder has %v, %v", left, err)
+	}
+}
