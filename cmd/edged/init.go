@@ -26,7 +26,7 @@ Back the key up with "edged key export".`,
 			return err
 		}
 		tell(cmd.ErrOrStderr(), "Made a cluster in %s, with %s at level %d as its first node.\n%s Then add others with `edged invite`.",
-			dir, member.Name, member.Level, dirFlag.startHint())
+			dir, member.Name, member.Level, dirFlag.nextStep(dir))
 		return nil
 	}
 	return cmd

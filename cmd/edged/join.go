@@ -26,7 +26,7 @@ peers, and exit. A join that is cut off can be run again with the same token.`,
 		if err != nil {
 			return err
 		}
-		member, next := id.Certificate.Member(), dirFlag.startHint()
+		member, next := id.Certificate.Member(), dirFlag.nextStep(dir)
 		if id.Certificate.User() {
 			next = "It is a user, so it runs no daemon: try `edged tables`, and then `edged query`."
 		}

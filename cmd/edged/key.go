@@ -112,7 +112,10 @@ can. It works whether or not the daemon is running.`,
 		}
 		outcome, err := client.ImportKey(cmd.Context(), api.ImportRequest{Key: text})
 		if errors.Is(err, api.ErrNoDaemon) {
-			err = admission.ImportKey(state.Folder(client.Dir()), text)
+			// Only now, since the key's file may be for root alone.
+			if err = becomeOwner(client.Dir()); err == nil {
+				err = admission.ImportKey(state.Folder(client.Dir()), text)
+			}
 		}
 		if err != nil {
 			return err

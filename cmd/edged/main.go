@@ -61,14 +61,17 @@ Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
   edged query "SELECT count(*) FROM visits"
 
   edged demo                 # or see it all at work, on this machine alone`,
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: actAsOwner,
 	}
 	root.AddCommand(
 		newInitCommand(),
 		newInviteCommand(),
 		newJoinCommand(),
 		newRunCommand(),
+		newReloadCommand(),
+		newServiceCommand(),
 		newStatusCommand(),
 		newPeersCommand(),
 		newMemberCommand(),

@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edged/edged/agent"
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/systemd"
 )
 
 func newRunCommand() *cobra.Command {
@@ -43,18 +45,27 @@ func runDaemon(ctx context.Context, dir string) error {
 	// Nor must the daemon die with whatever reads its log.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
+	// The status reads every part of the node, so one that is stuck keeps it from answering.
+	self, err := api.NewClient(dir)
+	if err != nil {
+		return err
+	}
+	go systemd.Beat(ctx, self.Responsive)
+
 	node, err := agent.Start(ctx, dir, agent.Options{JoinToken: os.Getenv("EDGED_JOIN_TOKEN")})
 	if errors.Is(err, context.Canceled) {
 		return nil
 	} else if err != nil {
 		return err
 	}
+	systemd.Ready()
 	go trimWhenIdle(ctx)
 	for {
 		select {
 		case <-reload:
 			_ = node.Reload() // it logs why, and the old config stays in force
 		case <-ctx.Done():
+			systemd.Stopping()
 			return node.Close()
 		}
 	}

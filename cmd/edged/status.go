@@ -1,10 +1,12 @@
 package main
 
 import (
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/render"
 )
 
@@ -42,18 +44,23 @@ For a user, which runs no daemon, exit 0 if it can reach a node, and 4 if not.`,
 		if err != nil {
 			return err
 		}
-		if s.ConfigProblem != "" {
-			tell(cmd.ErrOrStderr(), "warning: the last reload failed, so the old config is in force: %s", s.ConfigProblem)
-		}
-		warn(cmd.ErrOrStderr(), s.TableProblems)
-		warn(cmd.ErrOrStderr(), s.StreamProblems)
-		warn(cmd.ErrOrStderr(), s.Warnings)
-		if len(s.NeedsRestart) > 0 {
-			tell(cmd.ErrOrStderr(), "warning: restart the daemon to apply %s", strings.Join(s.NeedsRestart, ", "))
-		}
+		warnOf(cmd.ErrOrStderr(), s)
 		return render.All(cmd.OutOrStdout(), *format, statusColumns, []render.Row{{
 			&s.Name, intCell(s.Level), listCell(*format, s.Tags), &s.Listen, intCell(s.Alive), intCell(s.Down), intCell(s.Queries), intCell(s.Jobs), &s.Version,
 		}})
 	}
 	return cmd
+}
+
+// warnOf tells what is amiss on a node.
+func warnOf(w io.Writer, s api.Status) {
+	if s.ConfigProblem != "" {
+		tell(w, "warning: the last reload failed, so the old config is in force: %s", s.ConfigProblem)
+	}
+	warn(w, s.TableProblems)
+	warn(w, s.StreamProblems)
+	warn(w, s.Warnings)
+	if len(s.NeedsRestart) > 0 {
+		tell(w, "warning: restart the daemon to apply %s", strings.Join(s.NeedsRestart, ", "))
+	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/systemd"
 )
 
 const (
@@ -24,6 +25,8 @@ const (
 	// knows, so that a frozen one cannot hang a script.
 	replyTimeout  = 10 * time.Second
 	maxReplyBytes = 64 << 20
+	// origin is made up, since the socket alone names the daemon.
+	origin = "http://edged"
 )
 
 // Client is the [Service] of the daemon in a folder. It holds no connection
@@ -120,7 +123,7 @@ func await[Resp any](ctx context.Context, c *Client, method, path string, body [
 
 // open makes a request, and returns the body of its reply or the daemon's error.
 func (c *Client) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
-	req, err := http.NewRequestWithContext(ctx, method, "http://edged"+path, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, method, origin+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -154,6 +157,9 @@ func (c *Client) explain(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
 		return noDaemonError{c.noDaemon()}
+	case errors.Is(err, fs.ErrPermission) && systemd.Owns(c.dir):
+		return fault.New(fault.Failed, "this user may not use the edged service in %s", c.dir).
+			Fix("Run the command with sudo, or run `sudo usermod -aG %s $USER` and log in again.", systemd.Account)
 	case errors.Is(err, fs.ErrPermission):
 		return fault.New(fault.Failed, "this user may not open the control socket in %s", c.dir).
 			Fix("Run the command as the user who runs the daemon, or as root.")
@@ -174,7 +180,17 @@ func (c *Client) noDaemon() *fault.Error {
 		return fault.New(fault.Invalid, "%s is a user, and this command needs a node's daemon", id.Certificate.Name()).
 			Fix("Run it on a node: to change the members, on one that holds the cluster key. `edged member list` names them.")
 	}
-	return fault.New(fault.Unreachable, "no daemon is running in %s", c.dir).Fix("Start one with `edged run --dir %s`.", shellWord(c.dir))
+	return fault.New(fault.Unreachable, "no daemon is running in %s", c.dir).Fix("%s", c.startHint())
+}
+
+func (c *Client) startHint() string {
+	switch {
+	case !systemd.Owns(c.dir):
+		return "Start one with `edged run --dir " + shellWord(c.dir) + "`."
+	case !state.Folder(c.dir).HasIdentity():
+		return "First run `sudo edged init --name NAME` to start a cluster, or `sudo edged join TOKEN` to join one."
+	}
+	return systemd.StartHint
 }
 
 // shellWord quotes a path, if it must be, for a command that can be pasted.

@@ -40,6 +40,9 @@ func routes(s Service) http.Handler {
 	if feeds, ok := s.(Feeds); ok {
 		mux.Handle("POST "+eventsPath, servePublish(feeds))
 	}
+	if reloader, ok := s.(Reloader); ok {
+		mux.Handle("POST "+reloadPath, get(reloader.Reload))
+	}
 	mux.Handle("/", refuse(fault.New(fault.Invalid, "the daemon does not know this request").Fix(restartRemedy)))
 	return mux
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/state"
 )
 
 const (
@@ -38,7 +39,9 @@ func Listen(dir string, log *slog.Logger) (*Server, error) {
 		return nil, err
 	}
 	l, err := listenSocket(dir)
-	if err != nil {
+	if state.DiskFailed(err) {
+		return nil, state.CannotWrite("the control socket in "+dir, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot open the control socket in %s: %w", dir, err)
 	}
 	s := &Server{

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/edged/edged/internal/systemd"
 )
 
 const (
@@ -50,6 +52,12 @@ func listenSocket(dir string) (net.Listener, error) {
 	}
 	// By then, an address under /proc would name some other folder.
 	l.(*net.UnixListener).SetUnlinkOnClose(false)
+	// The service's group holds only those whom root has put there.
+	if systemd.Owns(dir) {
+		if err := os.Chmod(filepath.Join(dir, socketName), 0o660); err != nil {
+			return nil, errors.Join(err, l.Close())
+		}
+	}
 	return l, nil
 }
 

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/edged/edged/internal/api"
+)
+
+func newReloadCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "reload",
+		Short: "Make the daemon read edged.toml again",
+		Long: `Make the daemon read edged.toml again, as SIGHUP does, and wait until its tables
+are loaded. If the file is wrong, say why and exit 2; the old config stays in force.`,
+		Example: "  edged reload",
+		Args:    cobra.NoArgs,
+	}
+	cmd.RunE = addDirFlag(cmd).withClient(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		status, err := client.Reload(cmd.Context())
+		if err != nil {
+			return err
+		}
+		tell(cmd.ErrOrStderr(), "Reloaded the config.")
+		warnOf(cmd.ErrOrStderr(), status)
+		return nil
+	})
+	return cmd
+}
