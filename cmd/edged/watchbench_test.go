@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/bench/benchtest"
 )
 
 const liveStream = "[streams.air]\ntime = 'ts'\ntime_unit = 'us'\nlateness = '0s'\nschema = { ts = 'TIMESTAMP', station = 'VARCHAR', pm25 = 'DOUBLE' }\n"
@@ -104,12 +104,7 @@ func (n *node) pour(events io.Reader) {
 }
 
 func (n *node) memory(field string) (mib float64) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", n.daemon.cmd.Process.Pid))
-	must(n.t, err)
-	_, rest, _ := strings.Cut(string(status), field+":")
-	_, err = fmt.Sscan(rest, &mib)
-	must(n.t, err)
-	return mib / 1024
+	return benchtest.Mebibytes(n.t, n.daemon.cmd.Process.Pid, field)
 }
 
 // BenchmarkWindowRate pours ten million events into one node, as fast as it takes them and counts them by the second.

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edged/edged/internal/bench/benchtest"
 	"github.com/edged/edged/internal/rig/rigtest"
 	"github.com/edged/edged/testbed"
 )
@@ -67,28 +68,8 @@ type bed struct {
 	b *testing.B
 }
 
-// up starts a cluster, in namespaces unless the options say otherwise, and lets it measure its links.
 func up(b *testing.B, link testbed.Shape, nodes []testbed.Node, options testbed.Options) bed {
-	if options.Backend == "" {
-		rigtest.NeedNamespaces(b)
-		options.Backend = testbed.Namespaces
-	}
-	options.Binary = filepath.Join(b.TempDir(), "edged")
-	timed(b, exec.Command("go", "build", "-o", options.Binary, "github.com/edged/edged/cmd/edged"))
-	c, err := testbed.Up(b.Context(), testbed.Topology{Nodes: nodes, Default: link}, options)
-	must(b, err)
-	b.Cleanup(func() { must(b, c.Close()) })
-	// A probe is larger than a second's gossip.
-	for before, now := int64(-1<<20), int64(0); now-before > 48<<10; {
-		<-time.After(time.Second)
-		traffic, err := c.Traffic()
-		must(b, err)
-		before, now = now, 0
-		for _, link := range traffic {
-			now += link.Bytes
-		}
-	}
-	return bed{c, b}
+	return bed{benchtest.Up(b, testbed.Topology{Nodes: nodes, Default: link}, options), b}
 }
 
 func (c bed) on(node, program string, args ...string) *exec.Cmd {

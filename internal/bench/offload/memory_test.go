@@ -10,18 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edged/edged/internal/bench/benchtest"
 	"github.com/edged/edged/testbed"
 )
-
-// mebibytes returns a field of a process's status.
-func mebibytes(b *testing.B, pid int, field string) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	must(b, err)
-	_, value, _ := strings.Cut(string(status), field+":")
-	kibibytes, err := strconv.Atoi(strings.Fields(value)[0])
-	must(b, err)
-	return float64(kibibytes) / 1024
-}
 
 // growth runs a job, and reports by how much the initiator's peak RSS exceeds what it had before.
 func growth(b *testing.B, script, input string, flags ...string) (output string) {
@@ -31,12 +22,12 @@ func growth(b *testing.B, script, input string, flags ...string) (output string)
 	}
 	cluster := up(b, testbed.Shape{Delay: 20 * time.Millisecond, Rate: 200e6}, nodes, testbed.Options{})
 	pid := cluster.PID("home")
-	before := mebibytes(b, pid, "VmRSS")
+	before := benchtest.Mebibytes(b, pid, "VmRSS")
 	for b.Loop() {
 		output = b.TempDir()
 		cluster.job(input, output, flags...)
 	}
-	b.ReportMetric(mebibytes(b, pid, "VmHWM")-before, "MiB-added")
+	b.ReportMetric(benchtest.Mebibytes(b, pid, "VmHWM")-before, "MiB-added")
 	return output
 }
 
