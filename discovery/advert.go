@@ -25,14 +25,24 @@ import (
 
 const (
 	advertPurpose = "advert/1"
+	// advertVersion rises only for a change that an older build would misread.
+	advertVersion = 1
 	maxCatalog    = 1 << 20
 	maxAdvert     = maxCatalog + 16<<10
 	// maintainInterval is how soon a change of address is advertised.
 	maintainInterval = 5 * time.Second
 )
 
-// advertBody is what a node signs. Seq counts its adverts, so no clock orders them.
+// advertHead is what adverts of every version have, so that any node can keep the
+// newest and pass it on. Seq counts a node's adverts, so no clock orders them.
+type advertHead struct {
+	Version int
+	Seq     uint64
+}
+
+// advertBody is what a node signs.
 type advertBody struct {
+	Version   int
 	Seq       uint64
 	Offer     Offer
 	Addrs     []string
@@ -166,6 +176,11 @@ func (as *adverts) verify(signed state.Advert) (string, advert, error) {
 		return cert.Name(), advert{}, fmt.Errorf("an advert in the name of %s is not its own", cert.Name())
 	}
 	a := advert{author: cert, digest: digestOf(signed.Body), signed: signed}
+	var head advertHead
+	if wire.Unmarshal(signed.Body, &head) == nil && head.Version > advertVersion {
+		a.Version, a.Seq = head.Version, head.Seq
+		return cert.Name(), a, nil
+	}
 	if err := wire.Unmarshal(signed.Body, &a.advertBody); err != nil {
 		return cert.Name(), advert{}, err
 	}
@@ -257,7 +272,7 @@ func (as *adverts) issue(seq uint64) error {
 		return nil
 	}
 	last, own := as.get(as.self), as.mesh.Certificate()
-	body := advertBody{Seq: last.Seq, Offer: *as.offer, Addrs: as.mesh.Addrs(), KeyHolder: as.keyHolder}
+	body := advertBody{Version: advertVersion, Seq: last.Seq, Offer: *as.offer, Addrs: as.mesh.Addrs(), KeyHolder: as.keyHolder}
 	data, err := wire.Marshal(body)
 	if err != nil || seq == 0 && last.author.Key() == own.Key() && bytes.Equal(data, last.signed.Body) {
 		return err

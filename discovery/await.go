@@ -60,13 +60,13 @@ func (v *Visit) standings() ([]standing, <-chan struct{}) {
 		}}
 		switch {
 		case s.Alive:
-			s.Relay, s.ClockOffset = c.peer.Relay, v.links.clockOffset(name)
+			s.Relay, s.Warning, s.ClockOffset = c.peer.Relay, c.peer.Warning, v.links.clockOffset(name)
 		case c.peer.Problem != "":
 			s.Problem, s.due = c.peer.Problem, c.since
 		case c.peer.Connection != 0:
 			s.Problem = c.trouble
 		case witnesses[name] != "":
-			s.Problem = fmt.Sprintf("it does not answer this machine at %s, though %s has it as alive",
+			s.Problem = fmt.Sprintf("it does not answer this machine at %s or through a relay, though %s has it as alive",
 				cmp.Or(strings.Join(c.peer.Addrs, " or "), "any known address"), witnesses[name])
 		case slowest > 0:
 			s.due = c.since.Add(min(doubtTimeout+4*slowest, reachTimeout))

@@ -26,7 +26,8 @@ type briefReply struct {
 	Starting bool `msgpack:",omitempty"`
 	Roster   digest
 	Digest   digest
-	Clock    int64 // Unix milliseconds
+	Clock    int64      // Unix milliseconds
+	Twin     *mesh.Twin `msgpack:",omitempty"`
 	// View comes only if the caller's is out of date.
 	View *view `msgpack:",omitempty"`
 }
@@ -66,6 +67,7 @@ func (d *Discovery) serveBrief(s *mesh.Stream) {
 	for _, n := range d.Snapshot().Nodes {
 		now.Nodes = append(now.Nodes, sighting{n.Member.Name, addrs[n.Member.Name], n.Alive, n.Offer.SQL, n.KeyHolder})
 	}
+	d.noteWays()
 	var linksVersion uint64
 	now.Links, linksVersion = d.links.row(d.self)
 	gist, err := wire.Marshal(struct {
@@ -75,7 +77,7 @@ func (d *Discovery) serveBrief(s *mesh.Stream) {
 	if err != nil {
 		return
 	}
-	reply := briefReply{Roster: rosterDigest(d.mesh), Digest: digestOf(gist), Clock: time.Now().UnixMilli()}
+	reply := briefReply{Roster: rosterDigest(d.mesh), Digest: digestOf(gist), Clock: time.Now().UnixMilli(), Twin: d.mesh.Twin()}
 	if reply.Digest != request.Held {
 		reply.View = &now
 	}

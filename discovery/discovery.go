@@ -7,7 +7,8 @@
 // One goroutine tends each peer: it keeps a connection, polls, and exchanges
 // rosters or adverts when the poll shows a difference. That alone converges. Gossipsub
 // notices and Serf's tags only make it poll sooner, and Serf notices the peers
-// that die without a word.
+// that die without a word. A poll also tells whom the peer is connected to, by
+// which the mesh is told its choice of relays.
 //
 // A user, which runs no daemon, makes a [Visit] in place of all that.
 package discovery
@@ -101,6 +102,7 @@ func Start(cfg Config) (*Discovery, error) {
 		return nil, err
 	}
 	d.links = newLinks(d.self, d.announce.raise)
+	d.mesh.SetRanker(d.links.rankRelays)
 	roster := d.mesh.Roster() // Before the adverts, so that no revocation falls between the two.
 	if err := loadPeers(d.mesh, d.folder, d.log); err != nil {
 		return nil, err

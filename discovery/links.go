@@ -31,6 +31,10 @@ type measure struct {
 	RTT      time.Duration
 	Rate     float64
 	Declared float64
+	// Cut says that there is no direct connection now, so the above are of an earlier one.
+	Cut bool `msgpack:",omitempty"`
+	// Relay is the node through which the far end is reached instead, if it is.
+	Relay string `msgpack:",omitempty"`
 }
 
 // linkRow is one node's measures, by the name of the far end. A row that has been
@@ -78,7 +82,8 @@ func (l *links) row(name string) (linkRow, uint64) {
 
 func (l *links) setRow(name string, row linkRow, version uint64) {
 	for to, m := range row {
-		row[to] = measure{RTT: min(max(m.RTT, 0), maxRTT), Rate: boundRate(m.Rate), Declared: boundRate(m.Declared)}
+		m.RTT, m.Rate, m.Declared = min(max(m.RTT, 0), maxRTT), boundRate(m.Rate), boundRate(m.Declared)
+		row[to] = m
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -98,11 +103,18 @@ func (l *links) setLocked(peer string, m measure) {
 	l.all[l.self] = row
 	told := l.told[peer]
 	rttMoved := moved(float64(told.RTT), float64(m.RTT)) && (told.RTT == 0 || (m.RTT-told.RTT).Abs() > notableRTT)
-	if rttMoved || moved(told.Rate, m.Rate) || told.Declared != m.Declared {
+	if rttMoved || moved(told.Rate, m.Rate) || told.Declared != m.Declared || told.Cut != m.Cut || told.Relay != m.Relay {
 		l.told = row
 		l.versions[l.self]++
 		l.changed()
 	}
+}
+
+// renew gives our row a new version, so that it is announced.
+func (l *links) renew() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.versions[l.self]++
 }
 
 func moved(from, to float64) bool { return math.Abs(to-from) > notableChange*from }

@@ -1,6 +1,7 @@
 package discovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -36,11 +37,13 @@ type tended struct {
 // ends them when it is revoked.
 func (d *Discovery) watchRoster(roster pki.Roster) {
 	seen := map[string]mesh.Peer{}
-	for {
+	for standing := ""; ; {
 		changed := d.mesh.Changed()
 		before := roster
 		roster = d.mesh.Roster()
 		d.noteTrust(before, roster)
+		d.noteWays()
+		standing = d.noteStanding(standing)
 		for name := range seen {
 			if roster.Revoked(name) {
 				delete(seen, name)
@@ -82,14 +85,36 @@ func (d *Discovery) noteChange(p *tended, before, now mesh.Peer) {
 		p.missed.Store(false)
 		p.wake.raise()
 	}
+	if now.Warning != before.Warning && now.Warning != "" {
+		d.log.Warn("a node needs attention", "node", p.name, "problem", now.Warning)
+	}
 	switch {
 	case now.Problem != before.Problem && now.Problem != "":
 		d.log.Warn("cannot use a node", "node", p.name, "problem", now.Problem)
-	case now.Connection != 0 && before.Connection == 0:
+	case now.Relay != before.Relay && now.Relay != "":
+		d.log.Info("a node is alive, through a relay", "node", p.name, "relay", now.Relay)
+	case now.Connection != 0 && (before.Connection == 0 || now.Relay != before.Relay):
 		d.log.Info("a node is alive", "node", p.name)
 	case now.Connection == 0 && before.Connection != 0 && d.mesh.Ousted() == nil && now.Certificate.Equal(before.Certificate):
 		d.log.Info("a node is down", "node", p.name)
 	}
+}
+
+// noteStanding returns what the mesh says of this board's twin. It logs a change, and
+// has the others poll for it.
+func (d *Discovery) noteStanding(before string) string {
+	now := cmp.Or(d.mesh.Standing())
+	if now == before {
+		return now
+	}
+	if now == "" {
+		d.log.Info("no other board with this node's key is heard of any more")
+	} else {
+		d.log.Error("this node needs attention", "problem", now)
+	}
+	d.links.renew()
+	d.hurryNews()
+	return now
 }
 
 func (d *Discovery) tendedPeer(name string) *tended {

@@ -25,6 +25,7 @@ type pollReply struct {
 	Holdings     digest
 	Clock        int64 // Unix milliseconds
 	LinksVersion uint64
+	Twin         *mesh.Twin `msgpack:",omitempty"`
 	// These come only if the caller's version is out of date.
 	Links     linkRow
 	Condition *Condition `msgpack:",omitempty"`
@@ -50,10 +51,13 @@ func (d *Discovery) poll(name string) (pollReply, error) {
 		return pollReply{}, err
 	}
 	rtt := time.Since(start)
-	d.links.sampleRTT(name, rtt, time.Now())
+	if s.Via() == "" {
+		d.links.sampleRTT(name, rtt, time.Now())
+	}
+	d.mesh.NoteTwin(name, reply.Twin)
 	d.links.setClock(name, readClock(reply.Clock, start, rtt))
 	if reply.LinksVersion != held {
-		d.links.setRow(name, reply.Links, reply.LinksVersion)
+		d.takeRow(name, reply.Links, reply.LinksVersion)
 	}
 	if reply.Condition != nil {
 		d.links.setCondition(name, *reply.Condition)
@@ -67,7 +71,9 @@ func (d *Discovery) servePoll(s *mesh.Stream) {
 	if wire.ReadMax(s, &request, maxPollFrame) != nil {
 		return
 	}
-	reply := pollReply{Roster: rosterDigest(d.mesh), Holdings: d.holdings().digest(), Clock: time.Now().UnixMilli()}
+	// Of two nodes that connect to this one, the later must hear of the earlier.
+	d.noteWays()
+	reply := pollReply{Roster: rosterDigest(d.mesh), Holdings: d.holdings().digest(), Clock: time.Now().UnixMilli(), Twin: d.mesh.Twin()}
 	if reply.Links, reply.LinksVersion = d.links.row(d.self); reply.LinksVersion == request.LinksVersion {
 		reply.Links = nil
 	} else { // Read after the version, so it is never the older.

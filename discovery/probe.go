@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -125,6 +126,9 @@ func (d *Discovery) probe(peer *tended, why suspicion) (float64, error) {
 	}
 	defer s.Close()
 	defer resetWith(ctx, s)()
+	if s.Via() != "" {
+		return 0, errors.New("the direct link has gone")
+	}
 	p := newProber(why, d.links.own(name).Rate)
 	for spent, more := time.Duration(0), true; more && spent < probeTime; {
 		// Bursts the other way delay our ACKs, which QUIC takes for a full link, and its

@@ -29,7 +29,7 @@ func (s Snapshot) measuredHops() hopTable {
 		table[i] = make([]hop, len(s.Nodes))
 		for j, to := range s.Nodes {
 			out, back := s.links[from.Member.Name][to.Member.Name], s.links[to.Member.Name][from.Member.Name]
-			if rtt, rate := shorter(out.RTT, back.RTT), cmp.Or(out.Rate, back.Rate); i != j && rtt > 0 && rate > 0 {
+			if rtt, rate := shorter(out.RTT, back.RTT), cmp.Or(out.Rate, back.Rate); i != j && rtt > 0 && rate > 0 && !out.Cut && back.Relay == "" {
 				table[i][j] = hop{delay: rtt.Seconds() / 2, perByte: 1 / min(rate, ampleRate)}
 			}
 		}
@@ -37,10 +37,11 @@ func (s Snapshot) measuredHops() hopTable {
 	return table
 }
 
-// Route returns the quickest way to deliver so many bytes: directly, for which via
-// is empty, or through one alive node that may admits. A nil may admits all. A
-// detour must clearly win, and on links that were all measured. Its Link has the
-// sum of two round trips and the lesser of two rates.
+// Route returns the quickest way to deliver so many bytes: the usual one, for which
+// via is empty, or a detour through one alive node that may admits. A nil may admits
+// all. A detour must clearly win, and on direct links that were all measured, so a
+// pair that needs a relay takes none. Its Link has the sum of two round trips and the
+// lesser of two rates.
 func (s Snapshot) Route(from, to string, bytes float64, may func(via string) bool) (via string, link Link) {
 	if via = s.detour(from, to, max(bytes, 0), may); via == "" {
 		return "", s.Link(from, to)

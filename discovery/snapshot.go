@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/serf/coordinate"
 
+	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/privacy"
 )
@@ -31,7 +32,7 @@ type Offer struct {
 // Node is a member as seen from this one.
 type Node struct {
 	Member privacy.Member
-	// Alive means that there is an admitted connection to the node now.
+	// Alive means that there is a connection to the node now, direct or relayed.
 	Alive bool
 	// Relay is the node through which it is reached, or empty if that is directly.
 	Relay string
@@ -39,8 +40,14 @@ type Node struct {
 	// It is zero for a node that is down, or has yet to be polled.
 	ClockOffset time.Duration
 	// Problem says why a node that answers cannot be used, as when it speaks
-	// another protocol version.
+	// another protocol version. It ends with the remedy.
 	Problem string
+	// Warning says in the same way what is wrong with a node that can be used, as
+	// that a second board has its key.
+	Warning string
+	// Unreadable means that its advert is of a newer version, so Offer is empty
+	// whatever it has. Problem then says so.
+	Unreadable bool
 	// Offer is the latest that we hold, even if the node is down.
 	Offer Offer
 	// Stale means that we hold no offer, or that the node has announced a newer one.
@@ -81,11 +88,20 @@ func (s Snapshot) Node(name string) (Node, bool) {
 // Members returns the certificate in force of every node and every user, sorted by name.
 func (s Snapshot) Members() []pki.Certificate { return s.roster.Certificates() }
 
-// Link estimates the path between any two nodes. It takes the first that it has
-// of a measurement by from, one by to, a declared rate or Vivaldi's round trip,
-// and a default. Of two measured round trips the shorter counts. A node's link to
-// itself has no delay and the highest rate.
+// Link estimates the path between any two nodes. For a pair that needs a relay it
+// has the sum of both hops' round trips, and the lesser of their rates. A node's link
+// to itself has no delay and the highest rate.
 func (s Snapshot) Link(from, to string) Link {
+	if via := s.relay(from, to); via != "" {
+		return s.hop(from, via).then(s.hop(via, to))
+	}
+	return s.hop(from, to)
+}
+
+// hop estimates a direct link. It takes the first that it has of a measurement by
+// from, one by to, a declared rate or Vivaldi's round trip, and a default. Of two
+// measured round trips the shorter counts.
+func (s Snapshot) hop(from, to string) Link {
 	if from == to {
 		return Link{Rate: maxRate}
 	}
@@ -107,8 +123,9 @@ func shorter(a, b time.Duration) time.Duration { return cmp.Or(min(a, b), a, b) 
 func (d *Discovery) Snapshot() Snapshot {
 	s := Snapshot{Self: d.self, roster: d.mesh.Roster(), links: d.links.rows(), coords: map[string]*coordinate.Coordinate{}}
 	s.Nodes = []Node{{Member: d.mesh.Self(), Alive: true}}
+	s.Nodes[0].Problem, s.Nodes[0].Warning = d.mesh.Standing()
 	for _, p := range d.mesh.Peers() {
-		s.Nodes = append(s.Nodes, Node{Member: p.Certificate.Member(), Alive: p.Connection != 0, Relay: p.Relay, Problem: p.Problem})
+		s.Nodes = append(s.Nodes, Node{Member: p.Certificate.Member(), Alive: p.Connection != 0, Relay: p.Relay, Problem: p.Problem, Warning: p.Warning})
 	}
 	slices.SortFunc(s.Nodes, func(a, b Node) int { return cmp.Compare(a.Member.Name, b.Member.Name) })
 	gossip := d.serf.view()
@@ -118,6 +135,9 @@ func (d *Discovery) Snapshot() Snapshot {
 		held := d.adverts.get(name)
 		cert, _ := s.roster.Certificate(name)
 		n.Offer, n.KeyHolder = held.Offer, held.KeyHolder && held.author.Key() == cert.Key()
+		if held.Version > advertVersion && name != d.self {
+			n.Unreadable, n.Problem = true, cmp.Or(n.Problem, mesh.Mismatch(name, "the advert", held.Version, advertVersion))
+		}
 		n.Stale = held.Seq == 0 || name != d.self && gossip[name].seq > held.Seq
 		if n.Alive {
 			n.Condition, n.ClockOffset = d.links.condition(name), d.links.clockOffset(name)

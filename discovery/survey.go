@@ -44,7 +44,7 @@ func (d *Discovery) nextToSurvey(done map[string]surveyed) (_ *tended, connectio
 	for _, i := range rand.Perm(len(peers)) {
 		name, connection := peers[i].Certificate.Name(), peers[i].Connection
 		p, last := d.tendedPeer(name), done[name]
-		fresh := connection != 0 && connection != last.connection
+		fresh := peers[i].Direct && connection != last.connection
 		if p != nil && fresh && time.Since(last.at) >= surveyRetry && d.links.own(name).RTT > 0 {
 			return p, connection
 		}

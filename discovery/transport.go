@@ -30,7 +30,7 @@ var placeholder = &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 1}
 var errNeedsName = errors.New("a node is addressed by its name")
 
 // transport carries memberlist over the mesh, with one long-lived stream of
-// packets to each peer. It uses the connections that exist, and never dials.
+// packets to each direct peer. It uses the connections that exist, and never dials.
 type transport struct {
 	mesh    *mesh.Mesh
 	self    string
@@ -112,6 +112,9 @@ func (t *transport) sendPackets(name string, queue <-chan []byte) {
 	for {
 		select {
 		case packet := <-queue:
+			if s != nil && t.mesh.Superseded(s) {
+				drop()
+			}
 			// The second try is for a stream that died with an earlier connection.
 			for range 2 {
 				if s == nil {
@@ -124,6 +127,11 @@ func (t *transport) sendPackets(name string, queue <-chan []byte) {
 					break
 				}
 				drop()
+			}
+			// A tunnel sends beats for as long as it has a stream.
+			if s != nil && s.Via() != "" {
+				_ = s.Close()
+				s = nil
 			}
 		case <-t.ctx.Done():
 			return

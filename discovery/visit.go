@@ -63,6 +63,7 @@ func StartVisit(cfg Config) (*Visit, error) {
 		return nil, err
 	}
 	v.links.declare(cfg.Rates)
+	v.mesh.SetRanker(v.links.rankRelays)
 	v.ctx, v.cancel = context.WithCancel(context.Background())
 	v.follow()
 	v.workers.Go(v.keepFollowing)
@@ -126,6 +127,7 @@ func (v *Visit) follow() {
 // followLocked gives each node a goroutine, wakes it when the mesh has news of it,
 // and returns the contacts in the order of their names.
 func (v *Visit) followLocked() (all []*contact) {
+	v.links.noteWays(v.mesh)
 	for _, now := range v.mesh.Peers() {
 		name := now.Certificate.Name()
 		c := v.contacts[name]
@@ -185,7 +187,10 @@ func (v *Visit) brief(name string, c *contact, held *digest) bool {
 		}
 	}
 	if err == nil {
-		v.links.sampleRTT(name, rtt, time.Now())
+		if v.mesh.Direct(name) {
+			v.links.sampleRTT(name, rtt, time.Now())
+		}
+		v.mesh.NoteTwin(name, reply.Twin)
 		v.links.setClock(name, readClock(reply.Clock, asked, rtt))
 		if reply.View != nil {
 			v.learn(name, reply.View)

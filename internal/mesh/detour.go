@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/pki"
 )
 
 const (
@@ -31,7 +32,16 @@ type attempt struct {
 	failed time.Time
 }
 
-// OpenVia is [Mesh.Open] through the member via, or direct if via is empty. The
+func (a *attempt) over() bool {
+	select {
+	case <-a.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// OpenVia is [Mesh.Open] through the member via, or Open itself if via is empty. The
 // stream is encrypted and authenticated from end to end. It costs no round trip
 // if the path is [Mesh.Warm], and otherwise up to three to make its tunnel.
 func (m *Mesh) OpenVia(ctx context.Context, name, via, proto string) (*Stream, error) {
@@ -44,7 +54,7 @@ func (m *Mesh) OpenVia(ctx context.Context, name, via, proto string) (*Stream, e
 		t, err := m.awaitTunnel(bounded, path{name, via})
 		if err == nil {
 			var stream *Stream
-			if stream, err = t.open(bounded, proto); err == nil {
+			if stream, err = m.openOn(bounded, way{tunnel: t}, pki.Certificate{}, proto); err == nil {
 				return stream, nil
 			}
 			if t.closed() && bounded.Err() == nil {
@@ -150,11 +160,7 @@ func (m *Mesh) dropTunnelsLocked(match func(*tunnel) bool) {
 			return false
 		}
 		t.close()
+		m.notifyLocked()
 		return true
 	})
-}
-
-// dropEarlierRunsLocked acts on a member's restart, of which a relay may not know yet.
-func (m *Mesh) dropEarlierRunsLocked(name string, boot uint64) {
-	m.dropTunnelsLocked(func(t *tunnel) bool { return t.name == name && t.boot != boot })
 }

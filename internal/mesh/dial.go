@@ -27,22 +27,21 @@ var (
 	errClosed    = errors.New("it closed the connection")
 )
 
-// Open returns a stream to the named member. On a live connection that costs no
-// round trip; otherwise it dials at once, and gives up within three seconds. The
-// context bounds only the opening. If the member does not serve the protocol,
-// the first Read says so.
+// Open returns a stream to the named member, through a relay if there is no direct
+// route. On a live connection that costs no round trip; otherwise it dials at once,
+// and gives up within three seconds. The context bounds only the opening. If the
+// member does not serve the protocol, the first Read says so.
 func (m *Mesh) Open(ctx context.Context, name, proto string) (*Stream, error) {
 	bounded, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
 	for {
-		s, cert, err := m.reach(bounded, name)
+		w, cert, err := m.reach(bounded, name, headStart)
 		if err == nil {
 			var stream *Stream
-			if stream, err = openStream(bounded, s, proto); err == nil {
-				stream.peer = cert
+			if stream, err = m.openOn(bounded, w, cert, proto); err == nil {
 				return stream, nil
 			}
-			if s.conn.IsClosed() && bounded.Err() == nil {
+			if w.closed() && bounded.Err() == nil {
 				continue
 			}
 		}
@@ -53,22 +52,14 @@ func (m *Mesh) Open(ctx context.Context, name, proto string) (*Stream, error) {
 	}
 }
 
-// Connect returns once there is an admitted connection to the named member.
+// Connect returns once the named member is [Mesh.Connected].
 func (m *Mesh) Connect(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	if _, _, err := m.reach(ctx, name); err != nil {
+	if _, _, err := m.reach(ctx, name, m.backgroundPatience(name)); err != nil {
 		return unreachable(name, err)
 	}
 	return nil
-}
-
-func (m *Mesh) reach(ctx context.Context, name string) (*session, pki.Certificate, error) {
-	id, ok := m.IDOf(name)
-	if !ok {
-		return nil, pki.Certificate{}, errors.New("no member has that name")
-	}
-	return m.dial(ctx, id, nil)
 }
 
 // DialPeer connects to a libp2p identity at addresses from an untrusted source.
@@ -76,8 +67,7 @@ func (m *Mesh) reach(ctx context.Context, name string) (*session, pki.Certificat
 func (m *Mesh) DialPeer(ctx context.Context, id peer.ID, addrs []string) error {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	_, _, err := m.dial(ctx, id, cleanAddrs(addrs))
-	return err
+	return m.dial(ctx, id, cleanAddrs(addrs))
 }
 
 // DialAddr connects to whichever member listens at a host:port. It does nothing
@@ -100,7 +90,7 @@ func (m *Mesh) DialAddr(ctx context.Context, addr string) error {
 		m.foundAt[addr] = id
 		m.mu.Unlock()
 		if id != m.host.ID() {
-			_, _, err = m.dial(ctx, id, []string{addr})
+			err = m.dial(ctx, id, []string{addr})
 		}
 	}
 	if err != nil {
@@ -157,17 +147,19 @@ func (m *Mesh) admitted(id peer.ID) (*session, pki.Certificate) {
 	return nil, pki.Certificate{}
 }
 
-// dial returns an admitted connection to id, whichever end makes it first. It tries
-// addrs as well as the addresses in the roster.
-func (m *Mesh) dial(ctx context.Context, id peer.ID, addrs []string) (*session, pki.Certificate, error) {
-	if s, cert := m.admitted(id); s != nil {
-		return s, cert, nil
-	}
-	if id == m.host.ID() {
-		return nil, pki.Certificate{}, errors.New("it is this node itself")
-	}
-	if err := m.Ousted(); err != nil {
-		return nil, pki.Certificate{}, err
+// dial returns once there is an admitted connection to id, whichever end makes it
+// first. It tries addrs as well as the addresses in the roster.
+func (m *Mesh) dial(ctx context.Context, id peer.ID, addrs []string) error {
+	m.mu.Lock()
+	barred := m.barredLocked(id)
+	m.mu.Unlock()
+	switch {
+	case id == m.host.ID():
+		return errors.New("it is this node itself")
+	case m.Ousted() != nil:
+		return m.Ousted()
+	case barred:
+		return errBarred
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -184,8 +176,8 @@ func (m *Mesh) dial(ctx context.Context, id peer.ID, addrs []string) (*session, 
 	var err error
 	for first := true; ; first = false {
 		changed := m.Changed()
-		if s, cert := m.admitted(id); s != nil {
-			return s, cert, nil
+		if s, _ := m.admitted(id); s != nil {
+			return nil
 		}
 		// News that the member has moved must not wait for the old address to time out.
 		if known := m.addrsOf(id); first || !containsAll(addrs, known) {
@@ -194,7 +186,7 @@ func (m *Mesh) dial(ctx context.Context, id peer.ID, addrs []string) (*session, 
 			go try(addrs)
 		}
 		if pending == 0 {
-			return nil, pki.Certificate{}, err
+			return err
 		}
 		select {
 		case <-changed:

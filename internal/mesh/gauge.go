@@ -1,7 +1,5 @@
 package mesh
 
-import "github.com/quic-go/quic-go"
-
 // Gauge is a reading of the connection under a stream, in bytes.
 type Gauge struct {
 	// Window is the congestion window: how much may be sent in a round trip.
@@ -12,10 +10,9 @@ type Gauge struct {
 
 // Gauge reads the stream's connection. It reports false over TCP and in a tunnel.
 func (s *Stream) Gauge() (Gauge, bool) {
-	var conn *quic.Conn
-	if s.session == nil || !s.session.conn.As(&conn) {
+	if s.session == nil || s.session.quic == nil {
 		return Gauge{}, false
 	}
-	stats := conn.ConnectionStats()
+	stats := s.session.quic.ConnectionStats()
 	return Gauge{Window: int64(stats.CongestionWindow), Received: int64(stats.BytesReceived)}, true
 }

@@ -71,20 +71,25 @@ func (m *Mesh) greet(ctx context.Context, t *tunnel, id peer.ID) error {
 		return err
 	}
 	var theirs hello
-	if err = wire.Write(t.control, m.hello()); err == nil {
-		err = wire.ReadMax(t.control, &theirs, maxHello)
+	ours := m.hello()
+	if err = wire.Write(t.control, ours); err == nil {
+		err = m.readHello(t.control, &theirs)
 	}
 	if errors.Is(err, network.ErrReset) {
 		return errors.New("the tunnel was refused or cut")
 	} else if err != nil {
 		return err
 	}
-	return m.admitTunnel(t, theirs, id)
+	if theirs.Twin != nil {
+		return m.yield(id, ours.Nonce, theirs.Twin.Life)
+	}
+	_, err = m.admitTunnel(t, theirs, id)
+	return err
 }
 
 // answerTunnel serves a tunnel that a relay brings, for as long as it lasts.
 func (m *Mesh) answerTunnel(leg *Stream) {
-	if leg.via != "" {
+	if leg.tunnel != nil {
 		return
 	}
 	t := m.newTunnel(leg)
@@ -111,40 +116,55 @@ func (m *Mesh) welcome(t *tunnel) error {
 		return err
 	}
 	var theirs hello
-	if err := wire.ReadMax(t.control, &theirs, maxHello); err != nil {
+	if err := m.readHello(t.control, &theirs); err != nil {
 		return err
 	}
-	if err := m.admitTunnel(t, theirs, secure.RemotePeer()); err != nil {
+	life, err := m.admitTunnel(t, theirs, secure.RemotePeer())
+	if errors.Is(err, errTwin) && wire.Write(t.control, hello{Version: m.cfg.version, Twin: &twinRefusal{life}}) == nil {
+		_, _ = io.Copy(io.Discard, t.control) // To close first could overtake the refusal.
+	}
+	if err != nil {
 		return err
 	}
 	return wire.Write(t.control, m.hello())
 }
 
-// admitTunnel judges the far end's hello, and puts the tunnel to use.
-func (m *Mesh) admitTunnel(t *tunnel, h hello, proved peer.ID) error {
+// admitTunnel judges the far end's hello, and puts the tunnel to use. It returns what contest does.
+func (m *Mesh) admitTunnel(t *tunnel, h hello, proved peer.ID) (*signOfLife, error) {
 	cert, err := m.verify(h, proved)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := m.checkVersion(h); err != nil {
-		return err
+	if err := m.checkVersion(cert, h); err != nil {
+		return nil, err
 	}
 	if cert.Name() == t.via {
-		return fmt.Errorf("%s is its own relay", t.via)
+		return nil, fmt.Errorf("%s is its own relay", t.via)
+	}
+	if life, err := m.contest(cert, h); err != nil {
+		return life, err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	e, err := m.callerLocked(cert)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	m.dropEarlierRunsLocked(cert.Name(), h.Boot)
+	m.adoptRunLocked(e, h.Run.Boot)
 	if len(m.tunnels) >= maxTunnels {
-		return errTooManyTunnels
+		return nil, errTooManyTunnels
 	}
-	t.name, t.boot = cert.Name(), h.Boot
+	if !m.wayLocked(e).sound() {
+		e.relay = t.via
+	}
+	// The far end may have found the direct way dead.
+	if s := e.best(); s != nil && !cert.User() {
+		go m.ping(s)
+	}
+	t.name = cert.Name()
 	t.peer.Store(new(e.cert))
 	m.tunnels = append(m.tunnels, t)
+	m.notifyLocked()
 	go m.keep(t)
-	return nil
+	return nil, nil
 }

@@ -33,7 +33,8 @@ func (h *memberHost) Connect(ctx context.Context, to peer.AddrInfo) error {
 	return h.mesh.DialPeer(ctx, to.ID, HostPorts(to.Addrs...))
 }
 
-// NewStream never dials. Members run one version, so the first protocol will do.
+// NewStream never dials, and takes no relay: gossipsub passes messages on by itself.
+// Members run one version, so the first protocol will do.
 func (h *memberHost) NewStream(ctx context.Context, id peer.ID, protos ...protocol.ID) (network.Stream, error) {
 	s, cert := h.mesh.admitted(id)
 	if s == nil || cert.User() || len(protos) == 0 {

@@ -9,7 +9,7 @@ import (
 )
 
 // saveRetry is how soon a roster that could not be saved is tried again.
-const saveRetry = time.Minute
+const saveRetry = 5 * time.Second
 
 // keeper keeps the roster, and our own certificate, on disk.
 type keeper struct {

@@ -18,7 +18,7 @@ func newResourceManager() (network.ResourceManager, error) {
 	const perAddress = 128
 	limits := rcmgr.PartialLimitConfig{
 		// Memory counts receive windows that are promised, not bytes in use.
-		System:      rcmgr.ResourceLimits{Conns: 1024, ConnsInbound: 384, FD: 512, Streams: 8192, Memory: 256 << 20},
+		System:      rcmgr.ResourceLimits{Conns: 1024, ConnsInbound: 384, FD: 512, Streams: 16384, Memory: 256 << 20},
 		Transient:   rcmgr.ResourceLimits{ConnsInbound: 128, Streams: 2048},
 		PeerDefault: rcmgr.ResourceLimits{ConnsInbound: 32, StreamsInbound: 256, StreamsOutbound: 256, Memory: 128 << 20},
 	}

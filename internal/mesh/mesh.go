@@ -8,8 +8,9 @@
 // The roster says which certificates are in force. A member that is revoked or
 // replaced, or that loses a level or a tag, loses its connections at once.
 //
-// A member also carries tunnels between two others. The ends of a tunnel repeat
-// the handshake and the exchange of certificates inside it.
+// A node also carries tunnels between two others. The ends of a tunnel repeat
+// the handshake and the exchange of certificates inside it. Where a pair has no
+// direct route, or that falls silent, their streams take a tunnel by themselves.
 //
 // The host is assembled from a bare swarm, because libp2p's stock host tells
 // any caller its addresses and protocols, and answers its pings.
@@ -24,6 +25,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -72,10 +74,12 @@ type Mesh struct {
 	host    *memberHost
 	door    protocol.Switch // the protocols that strangers may use
 	boot    uint64          // tells this run of the node from its earlier ones
+	started time.Time
 	ctx     context.Context
 	cancel  context.CancelFunc
 	relayed atomic.Int32 // tunnels that this node carries
 	trust   atomic.Pointer[trust]
+	ranker  atomic.Pointer[Ranker]
 	keeper  keeper
 
 	mu       sync.Mutex
@@ -86,6 +90,7 @@ type Mesh struct {
 	changed  chan struct{}
 	tunnels  []*tunnel // oldest first
 	attempts map[path]*attempt
+	twin     twinState
 }
 
 // New starts listening, unless the member is a user. It dials nobody until asked to.
@@ -110,6 +115,7 @@ func New(cfg Config) (*Mesh, error) {
 		stack:    st,
 		door:     multistream.NewMultistreamMuxer[protocol.ID](),
 		boot:     rand.Uint64(),
+		started:  time.Now(),
 		byName:   map[string]*member{self.cert.Name(): self},
 		byID:     map[peer.ID]*member{self.id: self},
 		sessions: map[network.Conn]*session{},
@@ -124,6 +130,7 @@ func New(cfg Config) (*Mesh, error) {
 		err = m.loadRoster()
 	}
 	if err == nil {
+		m.Handle(versionsProtocol, m.answerVersions)
 		st.swarm.SetStreamHandler(m.serve)
 		st.swarm.Notify(&network.NotifyBundle{ConnectedF: m.connected, DisconnectedF: m.disconnected})
 	}
@@ -131,6 +138,8 @@ func New(cfg Config) (*Mesh, error) {
 		m.door.AddHandler(helloProtocol, streamHandler(m.answerHello))
 		m.Handle(relayProtocol, m.relay)
 		m.Handle(tunnelProtocol, m.answerTunnel)
+		m.Handle(pingProtocol, func(*Stream) {})
+		m.Handle(twinProtocol, m.answerChallenge)
 		err = st.listen(listen)
 	}
 	if err != nil {
@@ -138,6 +147,7 @@ func New(cfg Config) (*Mesh, error) {
 		return nil, err
 	}
 	m.keeper.running.Go(m.keepSaved)
+	go m.keepWays()
 	return m, nil
 }
 

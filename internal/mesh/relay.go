@@ -13,8 +13,9 @@ import (
 const (
 	relayProtocol = "/edged/relay/1"
 	maxRelayFrame = 256
-	// maxRelayed is how many tunnels a node carries for others.
-	maxRelayed  = 256
+	// maxRelayed is how many tunnels a node carries for others. The only node of 50
+	// that all can reach has 1,176 pairs to serve.
+	maxRelayed  = 2048
 	relayBuffer = 8 << 10 // each way
 )
 
@@ -29,9 +30,24 @@ const (
 	relayCutOff
 )
 
+// openDirect is Open with no relay, since tunnels do not nest.
+func (m *Mesh) openDirect(ctx context.Context, name, proto string) (*Stream, error) {
+	ctx, cancel := context.WithTimeout(ctx, openTimeout)
+	defer cancel()
+	id, _ := m.IDOf(name)
+	if err := m.dial(ctx, id, nil); err != nil {
+		return nil, unreachable(name, err)
+	}
+	s, cert := m.admitted(id)
+	if s == nil {
+		return nil, unreachable(name, errClosed)
+	}
+	return m.openOn(ctx, way{session: s}, cert, proto)
+}
+
 // openLeg returns a stream that the relay has joined to the far end, or says it has.
 func (m *Mesh) openLeg(ctx context.Context, p path) (*Stream, error) {
-	leg, err := m.Open(ctx, p.via, relayProtocol)
+	leg, err := m.openDirect(ctx, p.via, relayProtocol)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +75,7 @@ func (m *Mesh) openLeg(ctx context.Context, p path) (*Stream, error) {
 func (m *Mesh) relay(in *Stream) {
 	_ = in.SetDeadline(time.Now().Add(dialTimeout))
 	var request relayRequest
-	if in.via != "" || wire.ReadMax(in, &request, maxRelayFrame) != nil {
+	if in.tunnel != nil || wire.ReadMax(in, &request, maxRelayFrame) != nil {
 		return
 	}
 	say := func(v verdict) { _, _ = in.Write([]byte{byte(v)}) } // a dead stream fails the copy
@@ -68,15 +84,37 @@ func (m *Mesh) relay(in *Stream) {
 		say(relayFull)
 		return
 	}
-	out, err := m.Open(m.ctx, request.To, tunnelProtocol)
+	ctx, cancel := context.WithTimeout(m.ctx, openTimeout)
+	defer cancel()
+	// It does not dial, or each node that misses another would have all the rest dial it too.
+	w, cert := m.wayTo(request.To)
+	if !w.direct() || cert.User() {
+		say(relayCutOff)
+		return
+	}
+	out, err := m.openOn(ctx, w, cert, tunnelProtocol)
 	if err != nil {
 		say(relayCutOff)
 		return
 	}
+	defer m.carry(in)()
+	defer m.carry(out)()
 	say(relayReady)
 	_ = in.SetDeadline(time.Time{})
 	go forward(in, out)
 	forward(out, in)
+}
+
+// carry has a leg reset if its connection stays silent, until the returned function is called.
+func (m *Mesh) carry(leg *Stream) func() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	leg.session.legs[leg] = true
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(leg.session.legs, leg)
+	}
 }
 
 // forward resets both legs when it ends, since a tunnel has no use for half of one.

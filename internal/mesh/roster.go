@@ -3,6 +3,7 @@ package mesh
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -14,9 +15,15 @@ import (
 type member struct {
 	cert     pki.Certificate
 	id       peer.ID
-	addrs    []string // replaced, never changed in place
-	problem  string
+	addrs    []string   // replaced, never changed in place
 	sessions []*session // the admitted ones
+	// boot is that of the run which was last admitted, and lastSeen when it was last connected.
+	boot     uint64
+	lastSeen time.Time
+	// relay is the one chosen for it. It is empty from each direct connection on.
+	relay string
+	// Why it was not admitted; that it has a twin; that it has a protocol in another version.
+	refused, twin, mismatch string
 }
 
 // Peer is what this node knows of another node.
@@ -27,8 +34,12 @@ type Peer struct {
 	Connection uint64
 	// Relay is the node that carries the connection, or empty if that is direct.
 	Relay string
-	// Problem says why the member, though it answered, could not be admitted.
+	// Direct says that there is a direct connection, which has not fallen silent.
+	Direct bool
+	// Problem says, with the remedy, why the node was not admitted though it answered.
 	Problem string
+	// Warning says, with the remedy, what is wrong with one that is connected.
+	Warning string
 }
 
 // Peers returns every other node whose certificate is in force, sorted by name. Users are not among them.
@@ -40,9 +51,10 @@ func (m *Mesh) Peers() []Peer {
 		if e.id == m.host.ID() || e.cert.User() {
 			continue
 		}
-		p := Peer{Certificate: e.cert, Addrs: e.addrs, Problem: e.problem}
-		if s := e.best(); s != nil {
-			p.Connection = s.id
+		w := m.wayLocked(e)
+		p := Peer{Certificate: e.cert, Addrs: e.addrs, Connection: w.id(), Relay: w.relay(), Direct: w.direct(), Problem: e.refused}
+		if w.exists() {
+			p.Problem, p.Warning = "", cmp.Or(e.twin, e.mismatch)
 		}
 		peers = append(peers, p)
 	}
@@ -61,14 +73,6 @@ func (m *Mesh) Member(name string) (privacy.Member, bool) {
 func (m *Mesh) IsNode(name string) bool {
 	cert, ok := m.certificate(name)
 	return ok && !cert.User()
-}
-
-// Connected reports whether there is an admitted connection to the named member.
-func (m *Mesh) Connected(name string) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	e := m.byName[name]
-	return e != nil && e.best() != nil
 }
 
 // NameOf returns the name of the member that has a libp2p identity.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/quic-go/quic-go"
 )
 
 const (
@@ -24,22 +25,32 @@ const (
 type session struct {
 	id      uint64
 	conn    network.Conn
+	quic    *quic.Conn // nil over TCP
 	opened  time.Time
 	heard   atomic.Int64 // when a stream last read anything, as time since opened
+	writes  atomic.Uint64
+	owed    atomic.Bool // a stream was opened since the last read
+	silent  atomic.Bool
 	evict   *time.Timer
 	settled chan struct{} // closed on admission or refusal
 
 	// Guarded by Mesh.mu.
-	member  *member // nil unless admitted
-	boot    uint64
-	refusal error
-	streams int // opened as a stranger
+	member   *member // nil unless admitted
+	boot     uint64
+	refusal  error
+	streams  int // opened as a stranger
+	pulse    pulse
+	bypassed int              // ticks for which it has been silent, and another way sound
+	legs     map[*Stream]bool // of the tunnels that this node relays
 }
 
 // close can wait on the network, so it is never called with Mesh.mu held.
 func (s *session) close(why network.ConnErrorCode) { _ = s.conn.CloseWithError(why) }
 
-func (s *session) hear() { s.heard.Store(int64(time.Since(s.opened))) }
+func (s *session) hear() {
+	s.heard.Store(int64(time.Since(s.opened)))
+	s.owed.Store(false)
+}
 
 func (s *session) silence() time.Duration {
 	return time.Since(s.opened) - time.Duration(s.heard.Load())
@@ -55,15 +66,25 @@ func (s *session) settleLocked(refusal error) {
 }
 
 // best returns the connection for new streams: the newest, but QUIC before TCP,
-// on which bulk data holds up everything else.
+// on which bulk data holds up everything else, and either before one that is silent.
 func (e *member) best() *session {
 	var best *session
 	for _, s := range e.sessions {
-		if !s.conn.IsClosed() && (best == nil || isQUIC(s.conn.RemoteMultiaddr()) || !isQUIC(best.conn.RemoteMultiaddr())) {
+		if !s.conn.IsClosed() && (best == nil || s.rank() >= best.rank()) {
 			best = s
 		}
 	}
 	return best
+}
+
+func (s *session) rank() int {
+	switch {
+	case s.silent.Load():
+		return 0
+	case s.quic == nil:
+		return 1
+	}
+	return 2
 }
 
 func (m *Mesh) connected(_ network.Network, conn network.Conn) { m.session(conn) }
@@ -77,7 +98,8 @@ func (m *Mesh) session(conn network.Conn) *session {
 	if s := m.sessions[conn]; s != nil || conn.IsClosed() {
 		return s
 	}
-	s := &session{id: rand.Uint64() | 1, conn: conn, opened: time.Now(), settled: make(chan struct{})}
+	s := &session{id: rand.Uint64() | 1, conn: conn, opened: time.Now(), settled: make(chan struct{}), legs: map[*Stream]bool{}}
+	conn.As(&s.quic)
 	s.evict = time.AfterFunc(strangerTime, func() { s.close(network.ConnGated) })
 	m.sessions[conn] = s
 	if conn.Stat().Direction == network.DirOutbound {
@@ -118,14 +140,12 @@ func (m *Mesh) disconnected(_ network.Network, conn network.Conn) {
 }
 
 // admitLocked makes s the member's newest connection. A member dials only when it
-// has none, so those from an earlier run or from long before are dead, and would
-// swallow streams until they timed out. A user's other runs may well be alive.
+// has none, so those from long before are dead, and would swallow streams until they
+// timed out. A user's other runs may well be alive.
 func (m *Mesh) admitLocked(s *session, e *member, boot uint64) {
+	m.adoptRunLocked(e, boot)
 	e.sessions = slices.DeleteFunc(e.sessions, func(old *session) bool {
-		dead := s.opened.Sub(old.opened) > crossingTime
-		if old.boot != boot {
-			dead = !e.cert.User()
-		}
+		dead := old.boot == boot && s.opened.Sub(old.opened) > crossingTime
 		if dead {
 			go old.close(network.ConnSupplanted)
 		}
@@ -134,27 +154,18 @@ func (m *Mesh) admitLocked(s *session, e *member, boot uint64) {
 	if e.cert.User() {
 		m.limitUserLocked(e)
 	}
-	m.dropEarlierRunsLocked(e.cert.Name(), boot)
-	e.sessions, e.problem = append(e.sessions, s), ""
+	e.sessions, e.relay = append(e.sessions, s), ""
 	s.member, s.boot = e, boot
 	s.evict.Stop()
 	s.settleLocked(nil)
 	m.notifyLocked()
 }
 
-// DropIfSilent closes the member's connections unless one has received something
-// within d. Streams that wait on a dead node then fail at once.
-func (m *Mesh) DropIfSilent(name string, d time.Duration) {
-	var sessions []*session
-	m.mu.Lock()
-	if e := m.byName[name]; e != nil {
-		sessions = slices.Clone(e.sessions)
+// adoptRunLocked ends all that is left of a node's earlier run, which a relay may still carry.
+func (m *Mesh) adoptRunLocked(e *member, boot uint64) {
+	if e.boot != boot && !e.cert.User() {
+		m.cutOffLocked(e)
+		e.twin, e.mismatch = "", ""
 	}
-	m.mu.Unlock()
-	if slices.ContainsFunc(sessions, func(s *session) bool { return s.silence() < d }) {
-		return
-	}
-	for _, s := range sessions {
-		_ = s.conn.Close()
-	}
+	e.boot, e.lastSeen, e.refused = boot, time.Now(), ""
 }

@@ -95,7 +95,7 @@ func newStack(cfg Config, ip netip.Addr) (_ *stack, err error) {
 		return nil, err
 	}
 	parts = append(parts, st.swarm)
-	overQUIC, err := p2pquic.NewTransport(key, sockets, nil, nil, limits)
+	overQUIC, err := p2pquic.NewTransport(key, sockets, nil, nil, limits, p2pquic.WithTLSIdentityOption(timeless()))
 	if err != nil {
 		return nil, err
 	}
@@ -140,12 +140,12 @@ func (s fixedSource) PreferredSourceIPForDestination(*net.UDPAddr) (net.IP, erro
 
 func (st *stack) addTCP(key crypto.PrivKey, limits network.ResourceManager) error {
 	muxers := []upgrader.StreamMuxer{{ID: yamux.ID, Muxer: yamux.DefaultTransport}}
-	security, err := p2ptls.New(p2ptls.ID, key, muxers)
+	identity, err := p2ptls.NewIdentity(key, timeless())
 	if err != nil {
 		return err
 	}
-	st.tls = security
-	up, err := upgrader.New([]sec.SecureTransport{security}, muxers, nil, limits, nil)
+	st.tls = security{identity, st.swarm.LocalPeer()}
+	up, err := upgrader.New([]sec.SecureTransport{st.tls}, muxers, nil, limits, nil)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/libp2p/go-yamux/v5"
 	"github.com/multiformats/go-multistream"
 
-	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/privacy"
 )
@@ -26,12 +25,12 @@ const negotiateTimeout = 30 * time.Second
 // may read while another writes. Read returns io.EOF only if the peer closed its
 // side; a lost connection or a reset is always another error.
 type Stream struct {
-	raw     network.MuxedStream
-	proto   protocol.ID
-	lazy    io.Reader // the negotiation, on a stream that we opened
-	session *session  // nil in a tunnel
-	via     string
-	peer    pki.Certificate
+	raw   network.MuxedStream
+	proto protocol.ID
+	lazy  io.Reader // the negotiation, on a stream that we opened
+	way
+	mesh *Mesh // set on a stream that we opened to a member
+	peer pki.Certificate
 }
 
 // Peer returns the member at the other end, from a certificate that was verified
@@ -39,17 +38,18 @@ type Stream struct {
 func (s *Stream) Peer() privacy.Member { return s.peer.Member() }
 
 // Via returns the member that carries the stream, or "" if it is direct.
-func (s *Stream) Via() string { return s.via }
+func (s *Stream) Via() string { return s.relay() }
 
 func (s *Stream) Read(p []byte) (int, error) {
 	if s.lazy != nil {
 		// An empty read waits for the peer to accept the protocol, and no more.
 		if _, err := s.lazy.Read(nil); errors.Is(err, multistream.ErrNotSupported[protocol.ID]{}) {
-			return 0, fault.New(fault.Unreachable, "%s does not serve %s", s.peerName(), s.proto).
-				Fix("Check with `edged status` there that it has finished starting, and that it runs the same edged.")
+			return 0, s.unserved()
 		} else if err != nil {
 			return 0, s.broken(err)
 		}
+		s.lazy = nil
+		s.hear()
 	}
 	n, err := s.raw.Read(p)
 	if n > 0 {
@@ -90,6 +90,9 @@ func (s *Stream) peerName() string {
 }
 
 func (s *Stream) Write(p []byte) (int, error) {
+	if s.session != nil {
+		s.session.writes.Add(1)
+	}
 	n, err := s.raw.Write(p)
 	return n, s.broken(err)
 }
@@ -118,7 +121,8 @@ func openStream(ctx context.Context, s *session, proto string) (*Stream, error) 
 	if err != nil {
 		return nil, err
 	}
-	stream := &Stream{raw: raw, session: s}
+	s.owed.Store(true)
+	stream := &Stream{raw: raw, way: way{session: s}}
 	if err := stream.propose(ctx, protocol.ID(proto)); err != nil {
 		return nil, err
 	}
@@ -214,7 +218,7 @@ func (m *Mesh) gate(raw network.Stream) (*Stream, protocol.Switch) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	stream := &Stream{raw: raw, session: s}
+	stream := &Stream{raw: raw, way: way{session: s}}
 	if s.member != nil {
 		stream.peer = s.member.cert
 		return stream, m.host.Mux()

@@ -148,6 +148,9 @@ func (m *Mesh) cutOffLocked(e *member) {
 		s.member = nil
 		go s.close(network.ConnSupplanted)
 	}
-	e.sessions = nil
+	if e.sessions != nil {
+		e.sessions = nil
+		m.notifyLocked()
+	}
 	m.dropTunnelsLocked(func(t *tunnel) bool { return t.name == e.cert.Name() })
 }

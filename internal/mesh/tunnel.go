@@ -3,6 +3,7 @@ package mesh
 import (
 	"context"
 	"io"
+	"math/rand/v2"
 	"net"
 	"sync/atomic"
 	"time"
@@ -30,6 +31,7 @@ const (
 // tunnel is an encrypted, multiplexed connection to a member, inside a stream to a relay.
 type tunnel struct {
 	path
+	id    uint64
 	leg   *legConn
 	ctx   context.Context
 	close context.CancelFunc
@@ -38,14 +40,14 @@ type tunnel struct {
 
 	// Set by the handshake.
 	session *yamux.Session
-	streams network.MuxedConn   // the session, with libp2p's errors
-	control network.MuxedStream // carries the hellos, and then beats
-	boot    uint64
+	streams network.MuxedConn               // the session, with libp2p's errors
+	control network.MuxedStream             // carries the hellos, and then beats
 	peer    atomic.Pointer[pki.Certificate] // and again when the member is raised
 }
 
 func (m *Mesh) newTunnel(leg *Stream) *tunnel {
-	t := &tunnel{path: path{via: leg.peer.Name()}, leg: &legConn{Stream: leg}, born: time.Now()}
+	t := &tunnel{path: path{via: leg.peer.Name()}, id: rand.Uint64() | 1, leg: &legConn{Stream: leg}, born: time.Now()}
+	t.leg.heard.Store(new(t.born))
 	t.ctx, t.close = context.WithCancel(m.ctx)
 	// That fails the session's reads, and so ends it and all its streams.
 	context.AfterFunc(t.ctx, func() { _ = leg.Reset() })
@@ -56,13 +58,15 @@ func (t *tunnel) touch()              { t.used.Store(int64(time.Since(t.born))) 
 func (t *tunnel) idle() time.Duration { return time.Since(t.born) - time.Duration(t.used.Load()) }
 func (t *tunnel) closed() bool        { return t.ctx.Err() != nil || t.session.IsClosed() }
 
+func (t *tunnel) silence() time.Duration { return time.Since(*t.leg.heard.Load()) }
+
 func (t *tunnel) usable() bool {
 	return !t.closed() && !t.leg.session.conn.IsClosed() && t.idle() < tunnelIdle
 }
 
 func (t *tunnel) stream(raw network.MuxedStream) *Stream {
 	t.touch()
-	return &Stream{raw: tunnelStream{raw}, via: t.via, peer: *t.peer.Load()}
+	return &Stream{raw: tunnelStream{raw}, way: way{tunnel: t}, peer: *t.peer.Load()}
 }
 
 func (t *tunnel) open(ctx context.Context, proto string) (*Stream, error) {
@@ -137,11 +141,13 @@ func (s tunnelStream) Close() error {
 type legConn struct {
 	*Stream
 	received, sent atomic.Int64
+	heard          atomic.Pointer[time.Time]
 }
 
 func (c *legConn) Read(p []byte) (int, error) {
 	n, err := c.Stream.Read(p)
 	c.received.Add(int64(n))
+	c.heard.Store(new(time.Now()))
 	return n, err
 }
 

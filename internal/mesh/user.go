@@ -9,8 +9,8 @@ import (
 )
 
 // A user runs no daemon, so each of its commands is a mesh of its own, under the
-// one key. It listens nowhere and carries no tunnels. A node keeps the connections
-// of all those commands, and reaches one of them by [Mesh.OpenBeside].
+// one key. It listens nowhere and relays for nobody. A node keeps the connections
+// and tunnels of all those commands, and reaches one of them by [Mesh.OpenBeside].
 const (
 	// MaxCommands is how many meshes of one user may run at once.
 	MaxCommands = 16
@@ -37,13 +37,13 @@ func (m *Mesh) limitUserLocked(e *member) {
 // OpenBeside is [Mesh.Open] to the very process at the other end of a stream.
 func (m *Mesh) OpenBeside(ctx context.Context, other *Stream, proto string) (*Stream, error) {
 	name := other.peer.Name()
-	if !other.peer.User() || other.session == nil {
-		return m.OpenVia(ctx, name, other.via, proto)
+	if !other.peer.User() {
+		return m.Open(ctx, name, proto)
 	}
 	m.mu.Lock()
-	admitted, cert := other.session.member != nil, other.peer
-	if admitted {
-		cert = other.session.member.cert
+	admitted, cert := slices.Contains(m.tunnels, other.tunnel), other.peer
+	if other.session != nil && other.session.member != nil {
+		admitted, cert = true, other.session.member.cert
 	}
 	m.mu.Unlock()
 	if !admitted {
@@ -51,10 +51,9 @@ func (m *Mesh) OpenBeside(ctx context.Context, other *Stream, proto string) (*St
 	}
 	ctx, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
-	stream, err := openStream(ctx, other.session, proto)
+	stream, err := m.openOn(ctx, other.way, cert, proto)
 	if err != nil {
 		return nil, unreachable(name, err)
 	}
-	stream.peer = cert
 	return stream, nil
 }
