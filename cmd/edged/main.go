@@ -73,6 +73,7 @@ Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
 		newReloadCommand(),
 		newServiceCommand(),
 		newStatusCommand(),
+		newDoctorCommand(),
 		newPeersCommand(),
 		newMemberCommand(),
 		newKeyCommand(),

@@ -19,6 +19,11 @@ const (
 	idleTimeout    = time.Minute
 )
 
+var errStarting = fault.New(fault.Unreachable, "the daemon is still starting").Fix("Try again in a moment; `edged status` exits 0 once it is ready.")
+
+// IsStarting reports whether a client's error is the answer of a daemon that is not yet ready.
+func IsStarting(err error) bool { return err != nil && *fault.From(err) == *errStarting }
+
 // Server answers on a folder's control socket.
 type Server struct {
 	dir     string
@@ -44,12 +49,7 @@ func Listen(dir string, log *slog.Logger) (*Server, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot open the control socket in %s: %w", dir, err)
 	}
-	s := &Server{
-		dir:     dir,
-		stopped: make(chan struct{}),
-		routes: refuse(fault.New(fault.Unreachable, "the daemon is still starting").
-			Fix("Try again in a moment; `edged status` exits 0 once it is ready.")),
-	}
+	s := &Server{dir: dir, stopped: make(chan struct{}), routes: refuse(errStarting)}
 	s.http = &http.Server{
 		Handler:           http.HandlerFunc(s.serve),
 		MaxHeaderBytes:    maxHeaderBytes,
