@@ -1,6 +1,7 @@
 package discovery
 
 import (
+	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -149,10 +150,49 @@ func TestAVisitWaitsForANodeThatIsStarting(t *testing.T) {
 	})
 }
 
+func TestAVisitReachesANodeThroughTheNearestRelay(t *testing.T) {
+	inTown(t, func(t *testing.T, c *town) {
+		c.settle()
+		c.entersAt("n0", time.Second)
+		c.links.SetCut(2, laptop, true)
+		// Two commands at once, each of which the node must be able to call back.
+		back := make(chan error, 2)
+		c.nodes[2].mesh.Handle("/test/call/1", func(s *mesh.Stream) {
+			beside, err := c.nodes[2].mesh.OpenBeside(t.Context(), s, "/test/back/1")
+			if err == nil {
+				_, err = io.Copy(s, beside)
+			}
+			back <- err
+		})
+		c.visit(func(first *Visit) {
+			c.meets("n0 n1 n2", time.Second, func() Snapshot { return first.AwaitAll(t.Context()) })
+			c.visit(func(second *Visit) {
+				snap := second.AwaitAll(t.Context())
+				if n, _ := snap.Node("n2"); n.Relay != "n1" || (snap.Link("ana", "n2").RTT-12*ms).Abs() > 2*ms {
+					t.Errorf("it sees %+v, %v away", n, snap.Link("ana", "n2").RTT)
+				}
+				for want, v := range map[string]*Visit{"first": first, "second": second} {
+					v.mesh.Handle("/test/back/1", func(s *mesh.Stream) { _, _ = io.WriteString(s, want) })
+					s, err := v.mesh.Open(t.Context(), "n2", "/test/call/1")
+					if err != nil {
+						t.Fatal(err)
+					}
+					if got, err := io.ReadAll(s); string(got) != want || err != nil || <-back != nil {
+						t.Errorf("the %s command was answered by %q, %v", want, got, err)
+					}
+				}
+			})
+		})
+	})
+}
+
 func TestAVisitTellsANodeOutOfReachFromOneThatIsDown(t *testing.T) {
 	inTown(t, func(t *testing.T, c *town) {
 		c.settle()
 		c.links.Set(2, laptop, shaper.Shape{Loss: 1})
+		for _, d := range c.nodes {
+			d.mesh.Unhandle("/edged/relay/1")
+		}
 		c.visit(func(v *Visit) {
 			if n, _ := v.AwaitAll(t.Context()).Node("n2"); n.Alive || !strings.Contains(n.Problem, "does not answer this machine at "+c.nodes[2].mesh.Addrs()[0]) {
 				t.Errorf("it sees %+v", n)

@@ -92,7 +92,7 @@ func TestOneTunnelServesBothEnds(t *testing.T) {
 	mustEcho(t, openVia(t, a, "bob", echoProtocol), "alice")
 	s := openVia(t, b, "alice", echoProtocol)
 	mustEcho(t, s, "bob")
-	if !reflect.DeepEqual(s.Peer(), alice) || s.Via() != "relay" || a.Tunnels() != 1 || b.Tunnels() != 1 || a.Connected("bob") {
+	if !reflect.DeepEqual(s.Peer(), alice) || s.Via() != "relay" || a.Tunnels() != 1 || b.Tunnels() != 1 || a.Direct("bob") {
 		t.Errorf("%v through %q, with %d and %d tunnels", s.Peer(), s.Via(), a.Tunnels(), b.Tunnels())
 	}
 }

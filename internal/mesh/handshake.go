@@ -80,7 +80,7 @@ func (m *Mesh) greet(ctx context.Context, t *tunnel, id peer.ID) error {
 	} else if err != nil {
 		return err
 	}
-	if theirs.Twin != nil {
+	if _ = m.Enter(theirs.News...); theirs.Twin != nil {
 		return m.yield(id, ours.Nonce, theirs.Twin.Life)
 	}
 	_, err = m.admitTunnel(t, theirs, id)
@@ -126,7 +126,11 @@ func (m *Mesh) welcome(t *tunnel) error {
 	if err != nil {
 		return err
 	}
-	return wire.Write(t.control, m.hello())
+	answer := m.hello()
+	if shown, err := m.verify(theirs, secure.RemotePeer()); err == nil {
+		answer.News = m.news(shown)
+	}
+	return wire.Write(t.control, answer)
 }
 
 // admitTunnel judges the far end's hello, and puts the tunnel to use. It returns what contest does.

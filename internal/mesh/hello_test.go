@@ -43,9 +43,9 @@ func TestBothEndsReportAnotherVersion(t *testing.T) {
 	cluster := meshtest.NewCluster()
 	a := meshtest.Start(t, mesh.Config{Identity: cluster.Identity(t, alice)})
 	b := meshtest.Start(t, mesh.WithVersion(mesh.Config{Identity: cluster.Identity(t, bob)}, 99))
-	wantFault(t, a.DialAddr(t.Context(), b.Addrs()[0]), fault.Unreachable, "protocol version 99")
-	for _, m := range []*mesh.Mesh{a, b} {
-		if p := m.Peers()[0]; p.Connection != 0 || !strings.Contains(p.Problem, "99") {
+	wantFault(t, a.DialAddr(t.Context(), b.Addrs()[0]), fault.Unreachable, "version 99 of the cluster's protocol")
+	for m, remedy := range map[*mesh.Mesh]string{a: "upgrade edged on this machine", b: "upgrade edged on alice"} {
+		if p := m.Peers()[0]; p.Connection != 0 || !strings.Contains(p.Problem, "99") || !strings.HasSuffix(p.Problem, remedy) {
 			t.Errorf("%s sees %+v", m.Self().Name, p)
 		}
 	}

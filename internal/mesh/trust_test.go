@@ -71,8 +71,7 @@ func TestOnlyALossEndsAMembersStreams(t *testing.T) {
 		cluster.Set(t, privacy.Member{Name: "van", Level: 4}, h)
 		meshtest.Eventually(t, "the stream ends with the tag", func() bool { return levelOn(s) < 0 })
 		cluster.Set(t, privacy.Member{Name: "van", Level: 1}, h)
-		openLevel(t, v, via, 1)
-		openLevel(t, v, "", 1) // whose hello brings the news
+		openLevel(t, v, via, 1) // whose hello brings the news
 		wantFault(t, context.Cause(clearance), fault.Refused, "lost a level or a tag")
 		if v.Self().Level != 1 || v.Certificate().Peak() != 4 || v.Clearance().Err() != nil {
 			t.Errorf("via %q: the van is %v", via, v.Self())
