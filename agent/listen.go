@@ -2,13 +2,11 @@ package agent
 
 import (
 	"net/netip"
-	"os"
-	"strconv"
-	"strings"
 
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/quiet"
 	"github.com/edged/edged/internal/seam"
 	"github.com/edged/edged/internal/state"
 )
@@ -19,15 +17,15 @@ func (n *Node) listen(cfg *config.Config, identity pki.Identity, packets seam.Li
 	on := func(port uint16) (*mesh.Mesh, error) {
 		address := netip.AddrPortFrom(cfg.Listen.Addr(), port)
 		return mesh.New(mesh.Config{
-			Identity: identity, Folder: state.Folder(n.dir), Listen: address.String(), Advertise: cfg.Advertise, Log: n.log,
+			Identity: identity, Folder: state.Folder(n.dir), Listen: address.String(), Advertise: cfg.Advertise, Log: quiet.Log(n.log),
 			ListenPacket: packets, NoTCP: packets != nil,
 		})
 	}
 	if cfg.Listen.Port() != 0 {
 		return on(cfg.Listen.Port())
 	}
-	file := state.Folder(n.dir).Path("port")
-	if last, ok := readPort(file); ok {
+	folder := state.Folder(n.dir)
+	if last := folder.Port(); last != 0 {
 		m, err := on(last)
 		if err == nil {
 			return m, nil
@@ -39,19 +37,11 @@ func (n *Node) listen(cfg *config.Config, identity pki.Identity, packets seam.Li
 		return nil, err
 	}
 	if port := portOf(m); port != 0 {
-		if err := os.WriteFile(file, []byte(strconv.Itoa(int(port))+"\n"), 0o600); err != nil {
+		if err := folder.SavePort(port); err != nil {
 			n.log.Warn("cannot remember the port", "error", err)
 		}
 	}
 	return m, nil
-}
-
-// readPort takes a file without its newline for one that a power cut has torn.
-func readPort(file string) (uint16, bool) {
-	text, readErr := os.ReadFile(file)
-	digits, whole := strings.CutSuffix(string(text), "\n")
-	port, err := strconv.ParseUint(digits, 10, 16)
-	return uint16(port), readErr == nil && whole && err == nil && port != 0
 }
 
 // portOf returns 0 while the machine has no address at all.

@@ -2,8 +2,10 @@ package agent
 
 import (
 	"context"
+	"slices"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/internal/version"
 )
 
@@ -15,18 +17,18 @@ type service struct {
 }
 
 func (s service) Status(context.Context) (api.Status, error) {
-	self, settings := s.node.mesh.Self(), s.node.current()
+	self, settings, snap := s.node.mesh.Self(), s.node.current(), s.node.discovery.Snapshot()
 	status := api.Status{
 		Name: self.Name, Level: self.Level, Tags: self.Tags,
 		Version: version.String(), Listen: s.node.address(),
-		ConfigProblem: settings.problem, NeedsRestart: settings.needsRestart, Jobs: s.node.tasks.Working(),
-		Warnings: s.node.strangers(settings.config),
+		ConfigDigest: settings.config.Digest, ConfigProblem: settings.problem, NeedsRestart: settings.needsRestart, Jobs: s.node.tasks.Working(),
+		Warnings: slices.Concat(api.Troubles(snap), s.node.strangers(settings.config), state.Folder(s.node.dir).Warnings()),
 	}
 	if s.node.engine != nil {
 		status.Queries, status.TableProblems = s.node.queries.Running(), s.node.engine.Problems()
 		status.StreamProblems = s.node.streams.Problems()
 	}
-	status.Alive, status.Down = api.Census(s.node.discovery.Snapshot())
+	status.Alive, status.Down = api.Census(snap)
 	return status, nil
 }
 

@@ -2,7 +2,6 @@ package discovery
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"net/netip"
 	"slices"
@@ -27,12 +26,7 @@ const (
 	maxMDNSDials = 8
 )
 
-// serviceName has a hash, because the cluster's key is nobody else's business.
-func serviceName(m *mesh.Mesh) string {
-	cluster := m.Certificate().Cluster()
-	hash := digestOf(cluster[:])
-	return fmt.Sprintf("_edged-%x._udp", hash[:4])
-}
+func serviceName(m *mesh.Mesh) string { return serviceOf(m.Certificate().Cluster()) }
 
 // browse runs mDNS, and restarts it when the machine's addresses change, since a
 // service that starts before its interface never recovers.

@@ -14,6 +14,7 @@ var peerColumns = []render.Column{
 	{Name: "level", Kind: render.Number},
 	{Name: "tags", Kind: render.RawJSON},
 	{Name: "rtt_ms", Kind: render.Number},
+	{Name: "relay"},
 }
 
 func newPeersCommand() *cobra.Command {
@@ -21,8 +22,9 @@ func newPeersCommand() *cobra.Command {
 		Use:   "peers",
 		Short: "List the cluster's nodes",
 		Long: `List all nodes as this one sees them, itself too: whether each is alive or down,
-its level and tags, and the round trip to it in milliseconds. For a user, a node
-is alive if the user can reach it.`,
+its level and tags, the round trip to it in milliseconds, and the node that relays
+to it if there is no direct route. For a user, a node is alive if the user can
+reach it. What is wrong with a node, such as a cloned SD card, goes to standard error.`,
 		Example: `  edged peers
   edged peers --format json`,
 		Args: cobra.NoArgs,
@@ -43,9 +45,13 @@ is alive if the user can reach it.`,
 			if p.Alive {
 				state, rtt = "alive", new(fmt.Sprintf("%.2f", p.RTT.Seconds()*1000))
 			}
-			rows[i] = render.Row{&p.Name, &state, intCell(p.Level), listCell(*format, p.Tags), rtt}
+			var relay *string
+			if p.Relay != "" {
+				relay = &p.Relay
+			}
+			rows[i] = render.Row{&p.Name, &state, intCell(p.Level), listCell(*format, p.Tags), rtt, relay}
 			if p.Problem != "" {
-				tell(cmd.ErrOrStderr(), "warning: cannot use %s: %s", p.Name, p.Problem)
+				tell(cmd.ErrOrStderr(), "warning: node %s: %s", p.Name, p.Problem)
 			}
 		}
 		return render.All(cmd.OutOrStdout(), *format, peerColumns, rows)

@@ -14,12 +14,12 @@ func TestPeersAndStatus(t *testing.T) {
 	lab.awaitPeer("van", false)
 
 	for format, want := range map[string]string{
-		"jsonl": `^{"name":"hub","state":"alive","level":2,"tags":\["clinic","north"\],"rtt_ms":[\d.]+}
-{"name":"lab","state":"alive","level":1,"tags":\[\],"rtt_ms":0.00}
-{"name":"van","state":"down","level":0,"tags":\[\],"rtt_ms":null}
+		"jsonl": `^{"name":"hub","state":"alive","level":2,"tags":\["clinic","north"\],"rtt_ms":[\d.]+,"relay":null}
+{"name":"lab","state":"alive","level":1,"tags":\[\],"rtt_ms":0.00,"relay":null}
+{"name":"van","state":"down","level":0,"tags":\[\],"rtt_ms":null,"relay":null}
 $`,
-		"csv":   "^name,state,level,tags,rtt_ms\nhub,alive,2,\"clinic,north\",[\\d.]+\nlab,alive,1,\"\",0.00\nvan,down,0,\"\",\n$",
-		"table": `(?m)^hub +alive +2 +clinic,north +[\d.]+$`,
+		"csv":   "^name,state,level,tags,rtt_ms,relay\nhub,alive,2,\"clinic,north\",[\\d.]+,\nlab,alive,1,\"\",0.00,\nvan,down,0,\"\",,\n$",
+		"table": `(?m)^hub +alive +2 +clinic,north +[\d.]+\b`,
 	} {
 		if got := lab.run("peers", "--format", format).ok(); !regexp.MustCompile(want).MatchString(got) {
 			t.Errorf("%s: got\n%s\nwant\n%s", format, got, want)

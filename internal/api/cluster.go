@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/privacy"
 )
@@ -18,7 +19,7 @@ type Peer struct {
 	Tags  []string      `json:"tags"`
 	// RTT is the estimated round trip to a node that is alive.
 	RTT time.Duration `json:"rtt_ns"`
-	// Problem says why a node that answers cannot be used.
+	// Problem says what is wrong with a node that answers, and ends with the remedy.
 	Problem string `json:"problem,omitempty"`
 	// Relay is the node through which it is reached, or empty if that is directly.
 	Relay string `json:"relay,omitempty"`
@@ -42,11 +43,29 @@ func PeersOf(snap discovery.Snapshot) []Peer {
 	for i, n := range snap.Nodes {
 		peers[i] = Peer{
 			Name: n.Member.Name, Level: n.Member.Level, Tags: n.Member.Tags,
-			Alive: n.Alive, Problem: n.Problem, RTT: snap.Link(snap.Self, n.Member.Name).RTT,
+			Alive: n.Alive, Problem: problemOf(n), RTT: snap.Link(snap.Self, n.Member.Name).RTT,
 			Relay: n.Relay, ClockOffset: n.ClockOffset,
 		}
 	}
 	return peers
+}
+
+func problemOf(n discovery.Node) string {
+	problem := cmp.Or(n.Problem, n.Warning)
+	if _, err := catalog.Decode(n.Offer.Catalog); problem == "" && err != nil {
+		return "the list of its tables cannot be read: " + err.Error()
+	}
+	return problem
+}
+
+// Troubles has a line for each of a snapshot's nodes that has a problem.
+func Troubles(snap discovery.Snapshot) (lines []string) {
+	for _, n := range snap.Nodes {
+		if problem := problemOf(n); problem != "" {
+			lines = append(lines, "node "+n.Member.Name+": "+problem)
+		}
+	}
+	return lines
 }
 
 // MembersOf lists a roster by name. The snapshot tells who holds the cluster key.

@@ -49,7 +49,9 @@ func (s *Service) newAudit() *exchange.Audit {
 // Status describes the user, and counts the nodes that it can reach.
 func (s *Service) Status(ctx context.Context) (status api.Status, err error) {
 	err = s.visit(ctx, func(ctx context.Context, c *call) error {
-		status.Alive, status.Down = api.Census(c.visit.AwaitAll(ctx))
+		snap := c.visit.AwaitAll(ctx)
+		status.Alive, status.Down = api.Census(snap)
+		status.Warnings = api.Troubles(snap)
 		self := c.mesh.Self()
 		status.Name, status.Level, status.Tags, status.Version = self.Name, self.Level, self.Tags, version.String()
 		return context.Cause(ctx)
