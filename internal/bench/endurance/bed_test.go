@@ -94,11 +94,15 @@ func (s shop) questions(t testing.TB, count int) (list []question) {
 	for i := range count {
 		q, err := tpch.Substitute(queries[i%len(queries)], s.data.Scale, uint64(i+1))
 		must(t, err)
-		want, err := s.data.Reference(q)
-		must(t, err)
-		list = append(list, question{q, want})
+		list = append(list, s.judged(t, q))
 	}
 	return list
+}
+
+func (s shop) judged(t testing.TB, q tpch.Query) question {
+	want, err := s.data.Reference(q)
+	must(t, err)
+	return question{q, want}
 }
 
 func (s shop) put(t testing.TB, q question) {

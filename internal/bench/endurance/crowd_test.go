@@ -3,10 +3,12 @@
 package endurance
 
 import (
+	"slices"
 	"sync"
 	"testing"
 
 	"github.com/edged/edged/internal/bench/benchtest"
+	"github.com/edged/edged/internal/bench/tpch"
 )
 
 const crowd = 50
@@ -29,14 +31,32 @@ func TestASmallBoardTakesACrowd(t *testing.T) {
 	s.putAtOnce(t, s.questions(t, crowd))
 }
 
+// hungry are queries each of which wants much of a board's memory_limit, or more than all of it.
+var hungry = []string{
+	"SELECT count(DISTINCT o_comment) AS n FROM orders",
+	"SELECT count(*) AS n, max(a.o_comment || b.o_clerk) AS m FROM orders a JOIN orders b ON a.o_orderkey = b.o_orderkey + 1",
+	"SELECT sum(r * o_custkey) AS n FROM (SELECT o_custkey, rank() OVER (ORDER BY o_comment, o_orderkey) AS r FROM orders)",
+	"SELECT median(l_extendedprice) AS n FROM lineitem",
+	"SELECT max(length(l)) AS n FROM (SELECT list(c_comment) AS l FROM customer GROUP BY c_nationkey)",
+}
+
 // BenchmarkCrowd asks 50 queries at once, over data that is several times a node's memory once it is unpacked.
 func BenchmarkCrowd(b *testing.B) {
 	s := openShop(b, benchCache(b), 1)
-	questions := s.questions(b, crowd)
-	for b.Loop() {
-		s.putAtOnce(b, questions)
+	run := func(b *testing.B, questions []question) {
+		for b.Loop() {
+			s.putAtOnce(b, questions)
+		}
+		for _, node := range boards {
+			b.ReportMetric(benchtest.Mebibytes(b, s.PID(node), "VmHWM"), "peak-MiB-"+node)
+		}
 	}
-	for _, node := range boards {
-		b.ReportMetric(benchtest.Mebibytes(b, s.PID(node), "VmHWM"), "peak-MiB-"+node)
-	}
+	b.Run("tpch", func(b *testing.B) { run(b, s.questions(b, crowd)) })
+	b.Run("hungry", func(b *testing.B) {
+		var questions []question
+		for i, sql := range hungry {
+			questions = append(questions, s.judged(b, tpch.Query{Number: i + 1, SQL: sql}))
+		}
+		run(b, slices.Repeat(questions, crowd/len(hungry)))
+	})
 }
