@@ -55,7 +55,7 @@ func TestOffersAreVersioned(t *testing.T) {
 	if got, err := Decode(data); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	data, _ = wire.Marshal(offer{Version: formatVersion + 1})
+	data, _ = wire.Marshal(struct{ Version, Shards int }{formatVersion + 1, 7})
 	if _, err := Decode(data); err == nil || !strings.Contains(err.Error(), "version 2") {
 		t.Errorf("got %v", err)
 	}

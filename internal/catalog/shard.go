@@ -103,12 +103,17 @@ func Decode(data []byte) ([]Shard, error) {
 	if len(data) == 0 {
 		return nil, nil
 	}
+	// The version is read first, since the rest of a newer one may not decode.
+	var head struct{ Version int }
+	if err := wire.Unmarshal(data, &head); err != nil {
+		return nil, err
+	}
+	if head.Version > formatVersion {
+		return nil, fmt.Errorf("it has version %d, and this build reads up to %d; upgrade edged on this machine", head.Version, formatVersion)
+	}
 	var o offer
 	if err := wire.Unmarshal(data, &o); err != nil {
 		return nil, err
-	}
-	if o.Version > formatVersion {
-		return nil, fmt.Errorf("it has version %d, and this build reads up to %d", o.Version, formatVersion)
 	}
 	return o.Shards, nil
 }

@@ -24,7 +24,7 @@ const (
 var ErrMemory = fault.New(fault.Failed, "the query needs more memory than memory_limit allows").
 	Fix("Raise memory_limit in that node's edged.toml, or ask for less at once.")
 
-// ErrCrowded is the failure of a statement that did not fit beside others, and may fit alone.
+// ErrCrowded is the failure of a statement that did not fit beside others or on all its threads, and may fit alone.
 var ErrCrowded = fault.New(fault.Unreachable, "other queries hold the memory that this one needs").Fix("Try again when some have finished.")
 
 // budget shares the worker's memory among statements, first come first served.

@@ -47,6 +47,7 @@ type Engine struct {
 	Hash uint64
 
 	worker   *sql.DB
+	threads  int
 	sessions *sessions
 	swap     *swap
 	budget   *budget
@@ -83,9 +84,10 @@ func Open(opts Options) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start DuckDB: %w", err)
 	}
+	threads := threadsFor(opts.Memory)
 	worker, err := openInstance(url.Values{
 		"memory_limit":   {strconv.FormatUint(opts.Memory, 10) + "B"},
-		"threads":        {strconv.Itoa(threads(opts.Memory))},
+		"threads":        {strconv.Itoa(threads)},
 		"temp_directory": {opts.Scratch},
 		// A piece's path is a file descriptor, and the next piece may get the same.
 		"enable_external_file_cache": {"false"},
@@ -95,7 +97,7 @@ func Open(opts Options) (*Engine, error) {
 	}
 	pool := spool.NewPool(opts.Scratch)
 	e := &Engine{
-		Binder: binder, Tables: newTables(worker, binder, pool, opts), Spool: pool, Speed: measureSpeed(threads(opts.Memory)),
+		Binder: binder, Tables: newTables(worker, binder, pool, opts), Spool: pool, Speed: measureSpeed(threads), threads: threads,
 		worker: worker, sessions: &sessions{db: worker}, swap: &swap{db: worker, dir: opts.Scratch}, budget: newBudget(opts.Memory),
 	}
 	if err := worker.QueryRow("SELECT current_setting('TimeZone'), "+hashProbe).Scan(&e.Zone, &e.Hash); err != nil {

@@ -3,17 +3,11 @@ package engine
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/spool"
 	"github.com/edged/edged/internal/sqltree"
 )
 
@@ -30,7 +24,7 @@ type Fragment struct {
 	Inputs   []Input
 	Clock    Clock
 	Encoding Encoding
-	// Alone says that it must not share the memory with other statements.
+	// Alone says that it is to have all the memory, and few threads.
 	Alone bool
 }
 
@@ -105,95 +99,3 @@ func (e *Engine) Check(ctx context.Context, f Fragment) (Checked, error) {
 
 // Columns returns those of the fragment's output.
 func (c Checked) Columns() []catalog.Column { return c.columns }
-
-// Run writes a fragment's output as it is made, and returns its rows. An error's
-// text may quote the inputs' values. It is ErrCrowded only if some of the output is written.
-func (e *Engine) Run(ctx context.Context, c Checked, into io.Writer) (rows int64, err error) {
-	out := &touched{Writer: into}
-	work := func() (err error) {
-		rows, err = e.run(ctx, c, out)
-		return err
-	}
-	if !c.fragment.Alone {
-		if err = e.budget.beside(ctx, work); !errors.Is(err, ErrCrowded) || out.written {
-			return rows, err
-		}
-	}
-	err = e.budget.alone(ctx, work)
-	return rows, err
-}
-
-// touched is a writer that knows whether it has been used.
-type touched struct {
-	io.Writer
-	written bool
-}
-
-func (t *touched) Write(p []byte) (int, error) {
-	t.written = true
-	return t.Writer.Write(p)
-}
-
-func (e *Engine) run(ctx context.Context, c Checked, into io.Writer) (rows int64, err error) {
-	e.swap.adjust(ctx)
-	s, err := e.sessions.take(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer e.sessions.give(s)
-	f := c.fragment
-	if err := s.set(ctx, f.Clock, c.readsTime); err != nil {
-		return 0, err
-	}
-	err = f.Encoding.through(into, func(w io.Writer) (err error) {
-		rows, err = s.copy(ctx, f.Encoding.encoded(f.over(func(in Input) string { return in.rows }), c.columns), copyOptions[f.Encoding], w)
-		return err
-	})
-	return rows, err
-}
-
-// copy writes a query's rows through a pipe. The driver would hold them all in
-// memory, and a file could not start in memory and move to disk.
-func (s *session) copy(ctx context.Context, query, format string, into io.Writer) (rows int64, err error) {
-	r, w, err := os.Pipe()
-	if err != nil {
-		return 0, err
-	}
-	defer r.Close()
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	drained := make(chan struct{})
-	go func() {
-		defer close(drained)
-		if _, err := io.Copy(into, r); err != nil {
-			cancel(err)
-			_, _ = io.Copy(io.Discard, r) // DuckDB cannot stop while its write is blocked
-		}
-	}()
-	result, err := s.ExecContext(ctx, fmt.Sprintf("COPY (%s) TO '%s' (FORMAT %s, USE_TMP_FILE false)", query, spool.PathOf(w), format))
-	w.Close()
-	<-drained
-	if ctx.Err() != nil {
-		return 0, context.Cause(ctx)
-	}
-	if err != nil {
-		return 0, explain(err)
-	}
-	return result.RowsAffected()
-}
-
-// ours matches what DuckDB's message has that the user never wrote and cannot do:
-// the fragment's text, the marks in our names, and advice to change a setting.
-var ours = regexp.MustCompile(`(?s)\n\n.*|\b#+\d+\b|,? or SET \w+=.*`)
-
-const outOfMemory = "Out of Memory Error"
-
-func explain(err error) error {
-	if full := diskFailure(err.Error()); full != nil {
-		return full
-	}
-	if strings.HasPrefix(err.Error(), outOfMemory) {
-		return ErrMemory
-	}
-	return fault.New(fault.Failed, "%s", strings.TrimSuffix(ours.ReplaceAllString(err.Error(), ""), "."))
-}

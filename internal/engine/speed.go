@@ -14,9 +14,9 @@ const stepsPerRow = 16
 // threadMemory is what a thread of DuckDB needs in order to spill a large join or sort.
 const threadMemory = 40 << 20
 
-// threads returns how many a statement may use. A small container on a large
+// threadsFor returns how many a statement may use. A small container on a large
 // machine has more cores than memory for them.
-func threads(memory uint64) int {
+func threadsFor(memory uint64) int {
 	return int(max(min(memory/threadMemory, uint64(runtime.GOMAXPROCS(0)), uint64(math.Ceil(host.Cores()))), 1))
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/edged/edged/discovery"
@@ -36,6 +37,8 @@ type statement struct {
 	// lost holds the sites that stopped answering, and cut the links that failed.
 	lost map[string]error
 	cut  map[route]bool
+	// forgiven holds the sites that failed once and were asked again.
+	forgiven []string
 	// alone holds the sites at which it ran out of memory beside other queries.
 	alone []string
 	// adjust, if set, changes what the planner is told of the cluster. No answer may depend on it.
@@ -50,6 +53,8 @@ type setback struct {
 	// lost is a site that stopped answering, changed one that is not as its
 	// advert said, and wanted one that is thought to be down.
 	lost, changed, wanted string
+	// broke says that the lost site's stream ended, which it also does when the mesh finds another way.
+	broke bool
 	// doubted is a site that fell silent for a moment, and crowded one that ran out of memory beside other queries.
 	doubted, crowded string
 	// cut is a direct link that failed.
@@ -59,6 +64,17 @@ type setback struct {
 }
 
 func (s *setback) Error() string { return fmt.Sprint(s.err) }
+
+// forgive reports whether a lost site is worth one more try, as it has restarted or is reached another way.
+func (st *statement) forgive(b *setback, then, now discovery.Snapshot) bool {
+	was, _ := then.Node(b.lost)
+	is, _ := now.Node(b.lost)
+	if !is.Alive || !b.broke && is.Relay == was.Relay || slices.Contains(st.forgiven, b.lost) {
+		return false
+	}
+	st.forgiven = append(st.forgiven, b.lost)
+	return true
+}
 
 // attempt plans a query and, if asked, runs it. It goes round again for as long
 // as a failure teaches it something.
@@ -107,6 +123,7 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 			return p, nil, setback.err
 		case setback.without != switches{}:
 			st.off = st.off.and(setback.without)
+		case setback.lost != "" && st.forgive(setback, p.snap, s.cluster.Snapshot()):
 		case setback.lost != "":
 			st.lost[setback.lost] = setback.err
 		case setback.doubted != "":

@@ -150,6 +150,8 @@ func (c *Client) askAt(ctx context.Context, name string, rtt time.Duration, q qu
 	}
 }
 
+var errBroke = errors.New("the connection broke")
+
 func broke(err error) error {
 	if _, worded := errors.AsType[*fault.Error](err); worded {
 		return err
@@ -157,7 +159,7 @@ func broke(err error) error {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return errors.New("it fell silent")
 	}
-	return errors.New("the connection broke")
+	return errBroke
 }
 
 // settles reports whether a final reply is a well-formed one to a question.

@@ -22,7 +22,7 @@ func TestAFullDiskFailsOnlyWhatNeedsIt(t *testing.T) {
 	c.settle()
 	const (
 		largePiece = "SELECT md5(i::VARCHAR), k FROM range(700000) r(i), "
-		largeSet  = "SELECT count(*), max(length(s)) FROM (SELECT DISTINCT repeat('x', 200) || (i + k) AS s FROM range(1400000) r(i), single)"
+		largeSet   = "SELECT count(*), max(length(s)) FROM (SELECT DISTINCT repeat('x', 200) || (i + k) AS s FROM range(1400000) r(i), single)"
 	)
 
 	free := disk.Fill()

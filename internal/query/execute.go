@@ -135,7 +135,7 @@ func (x *execution) await(ctx context.Context, local *run) (*outcome, error) {
 // lose ends the attempt for want of a site. If a relay was in between, it may be the one at fault.
 func (x *execution) lose(site, via string, why error) {
 	err := fault.New(fault.Unreachable, "node %s stopped answering (%v)", site, fault.From(why).Cause)
-	x.stop(&setback{lost: site, without: switches{detours: via != ""}, err: err})
+	x.stop(&setback{lost: site, broke: errors.Is(why, errBroke), without: switches{detours: via != ""}, err: err})
 }
 
 // follow sends a site its order, and takes its reports until it is done.
@@ -168,7 +168,7 @@ func (x *execution) follow(ctx context.Context, site string, o order) {
 			x.take(site, parcel.Message, parcel.Mark)
 		}
 	}
-	x.lose(site, via, errors.New("the connection broke"))
+	x.lose(site, via, broke(err))
 }
 
 func (x *execution) take(site string, rep report, mark exchange.Mark) {
@@ -195,14 +195,14 @@ func (x *execution) take(site string, rep report, mark exchange.Mark) {
 	case link == nil || link.From == link.To || link.From != site && link.To != site:
 		x.stop(rep.Failure)
 		return
-	case link.Via != "":
+	case link.Via != "" && !x.plan.off.detours:
 		setback.without.detours = true
 	case link.From == x.name():
-		setback.lost = link.To
+		setback.lost, setback.broke = link.To, true
 	case link.To == x.name():
-		setback.lost = link.From
+		setback.lost, setback.broke = link.From, true
 	default:
-		setback.cut = *link
+		setback.cut = route{From: link.From, To: link.To}
 	}
 	x.stop(setback)
 }

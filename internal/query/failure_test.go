@@ -258,3 +258,22 @@ func TestALogThatRotatesWhileItIsReadLosesNoRows(t *testing.T) {
 		must(t, <-rotated)
 	}
 }
+
+// older is a cluster in whose snapshots b's advert is of a version that this build cannot read.
+type older struct{ Cluster }
+
+func (o older) Snapshot() discovery.Snapshot {
+	snap := o.Cluster.Snapshot()
+	snap.Nodes[1].Unreadable, snap.Nodes[1].Problem = true, "its advert is newer"
+	return snap
+}
+
+func TestANodeWithANewerAdvertMayHaveAShard(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, plain("a", "b")...)
+	a := c.node("a")
+	a.csv("t", "v\n1\n")
+	c.settle()
+	a.cluster = older{a.discovery}
+	a.fails("FROM t", fault.Unreachable, "node b's tables", "its advert is newer", "--allow-partial")
+}

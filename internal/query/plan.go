@@ -190,8 +190,14 @@ func unreadable(t *catalog.Table, cp catalog.Copy) error {
 
 // unknowns deals with the nodes that may hold a shard of which we do not know.
 func (p *plan) unknowns(v *view, st *statement) error {
-	for _, node := range slices.Sorted(maps.Keys(v.unreadable)) {
-		err := fault.New(fault.Unreachable, "the list of node %s's tables cannot be read: %v", node, v.unreadable[node])
+	for _, n := range p.snap.Nodes {
+		why := v.unreadable[n.Member.Name]
+		if n.Unreadable {
+			why = errors.New(n.Problem)
+		} else if why == nil {
+			continue
+		}
+		err := fault.New(fault.Unreachable, "the list of node %s's tables cannot be read: %v", n.Member.Name, why)
 		if !st.AllowPartial {
 			return err.Fix("Run the same version of edged on both nodes, " + orPartial)
 		}

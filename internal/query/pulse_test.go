@@ -132,3 +132,24 @@ func TestACrowdedSiteIsAskedToRunTheQueryAlone(t *testing.T) {
 		t.Error("the second order does not")
 	}
 }
+
+func TestASiteWhoseStreamBreaksIsAskedOnceMore(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, plain("a", "b")...)
+	a, b := c.node("a"), c.node("b")
+	b.csv("t", "k\n1\n")
+	c.settle()
+	var breaks atomic.Int32
+	b.mesh.Unhandle(runProtocol)
+	b.mesh.Handle(runProtocol, func(s *mesh.Stream) {
+		if breaks.Add(-1) < 0 {
+			b.serveRun(s)
+		} else {
+			_ = s.Reset()
+		}
+	})
+	breaks.Store(1)
+	a.gives("FROM t", "1")
+	breaks.Store(2)
+	a.fails("FROM t", fault.Unreachable, "node b stopped answering (the connection broke)")
+}

@@ -41,8 +41,10 @@ func TestALowEntryNodeIsSentNothingButTheQuestion(t *testing.T) {
 	c.settle()
 	kiosk := c.node("kiosk")
 	var questions, others atomic.Int32
+	kiosk.mesh.Unhandle(askProtocol)
 	kiosk.mesh.Handle(askProtocol, func(s *mesh.Stream) { questions.Add(1); kiosk.serveAsk(s) })
 	for _, protocol := range []string{runProtocol, pieceProtocol, "/edged/relay/1", "/edged/tunnel/1"} {
+		kiosk.mesh.Unhandle(protocol)
 		kiosk.mesh.Handle(protocol, func(*mesh.Stream) { others.Add(1) })
 	}
 	ana.gives("FROM t ORDER BY v", "secret-n|secret-s")

@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/spool"
+)
+
+// Run writes a fragment's output as it is made, and returns its rows. An error's
+// text may quote the inputs' values. It is ErrCrowded only if some of the output is written.
+func (e *Engine) Run(ctx context.Context, c Checked, into io.Writer) (rows int64, err error) {
+	out := &touched{Writer: into}
+	work := func() (err error) {
+		rows, err = e.run(ctx, c, out)
+		return err
+	}
+	if !c.fragment.Alone {
+		if err = e.budget.beside(ctx, work); errors.Is(err, ErrMemory) && e.threads > 1 {
+			err = ErrCrowded
+		}
+		if !errors.Is(err, ErrCrowded) || out.written {
+			return rows, err
+		}
+	}
+	err = e.budget.alone(ctx, func() error {
+		// Each thread has buffers of its own, and the setting is the whole instance's.
+		defer e.setThreads(e.threads)
+		e.setThreads(max(e.threads/4, 1))
+		return work()
+	})
+	return rows, err
+}
+
+func (e *Engine) setThreads(count int) {
+	if _, err := e.worker.Exec(fmt.Sprintf("SET threads = %d", count)); err != nil {
+		e.log.Warn("cannot set the number of DuckDB's threads", "cause", err)
+	}
+}
+
+// Make returns a fragment's whole output. The caller must close its data.
+func (e *Engine) Make(ctx context.Context, f Fragment) (*Piece, error) {
+	checked, err := e.Check(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	p := &Piece{Columns: checked.columns, Encoding: f.Encoding}
+	if p.Data, err = e.Spool.New(); err != nil {
+		return nil, err
+	}
+	if p.Rows, err = e.Run(ctx, checked, p.Data); err == nil {
+		return p, nil
+	}
+	if p.Data.Close(); errors.Is(err, ErrCrowded) {
+		f.Alone = true
+		return e.Make(ctx, f)
+	}
+	return nil, err
+}
+
+// touched is a writer that knows whether it has been used.
+type touched struct {
+	io.Writer
+	written bool
+}
+
+func (t *touched) Write(p []byte) (int, error) {
+	t.written = true
+	return t.Writer.Write(p)
+}
+
+func (e *Engine) run(ctx context.Context, c Checked, into io.Writer) (rows int64, err error) {
+	e.swap.adjust(ctx)
+	s, err := e.sessions.take(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer e.sessions.give(s)
+	f := c.fragment
+	if err := s.set(ctx, f.Clock, c.readsTime); err != nil {
+		return 0, err
+	}
+	err = f.Encoding.through(into, func(w io.Writer) (err error) {
+		rows, err = s.copy(ctx, f.Encoding.encoded(f.over(func(in Input) string { return in.rows }), c.columns), copyOptions[f.Encoding], w)
+		return err
+	})
+	return rows, err
+}
+
+// copy writes a query's rows through a pipe. The driver would hold them all in
+// memory, and a file could not start in memory and move to disk.
+func (s *session) copy(ctx context.Context, query, format string, into io.Writer) (rows int64, err error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return 0, err
+	}
+	defer r.Close()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		if _, err := io.Copy(into, r); err != nil {
+			cancel(err)
+			_, _ = io.Copy(io.Discard, r) // DuckDB cannot stop while its write is blocked
+		}
+	}()
+	result, err := s.ExecContext(ctx, fmt.Sprintf("COPY (%s) TO '%s' (FORMAT %s, USE_TMP_FILE false)", query, spool.PathOf(w), format))
+	w.Close()
+	<-drained
+	if ctx.Err() != nil {
+		return 0, context.Cause(ctx)
+	}
+	if err != nil {
+		return 0, explain(err)
+	}
+	return result.RowsAffected()
+}
+
+// ours matches what DuckDB's message has that the user never wrote and cannot do:
+// the fragment's text, the marks in our names, and advice to change a setting.
+var ours = regexp.MustCompile(`(?s)\n\n.*|\b#+\d+\b|,? or SET \w+=.*`)
+
+const outOfMemory = "Out of Memory Error"
+
+func explain(err error) error {
+	if full := diskFailure(err.Error()); full != nil {
+		return full
+	}
+	if strings.HasPrefix(err.Error(), outOfMemory) {
+		return ErrMemory
+	}
+	return fault.New(fault.Failed, "%s", strings.TrimSuffix(ours.ReplaceAllString(err.Error(), ""), "."))
+}
