@@ -22,9 +22,6 @@ const (
 	bidTimeout = 3 * time.Second
 )
 
-// moduleMemory is what all the modules that run at once may have.
-func moduleMemory() int64 { return int64(host.Memory() / 2) }
-
 // command returns a declared command if the initiator may use it as it wants to, or else why not.
 func (s *Service) command(name string, args bool, initiator privacy.Member) (config.Command, string) {
 	s.mu.Lock()
@@ -47,8 +44,8 @@ func (s *Service) command(name string, args bool, initiator privacy.Member) (con
 // lacks returns why this node cannot run a stage, or "".
 func (s *Service) lacks(n need, initiator privacy.Member) string {
 	if n.Command == "" {
-		if n.Memory > moduleMemory() {
-			return fmt.Sprintf("has %d MiB of memory for modules, below %d MiB", moduleMemory()>>20, n.Memory>>20)
+		if most := s.slots.forModules(); n.Memory > most {
+			return fmt.Sprintf("has %d MiB of memory for modules, below %d MiB", most>>20, n.Memory>>20)
 		}
 		return ""
 	}
@@ -77,8 +74,8 @@ func (s *Service) bid(c call, initiator privacy.Member) bid {
 	full := len(s.sessions) >= maxSessions
 	s.mu.Unlock()
 	for _, n := range c.Needs {
-		if n.Memory > 0 && n.Memory <= moduleMemory() {
-			b.Slots = int(min(int64(b.Slots), moduleMemory()/n.Memory))
+		if most := s.slots.forModules(); n.Memory > 0 && n.Memory <= most {
+			b.Slots = int(min(int64(b.Slots), most/n.Memory))
 		}
 	}
 	own, _ := s.cluster.Snapshot().Node(s.name())

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"syscall"
 	"time"
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/runner"
 	"github.com/edged/edged/internal/spool"
+	"github.com/edged/edged/internal/state"
 )
 
 // lease is one stage of one unit, at its worker.
@@ -67,7 +69,9 @@ func (w *session) obey(ctx context.Context, in instruction, body *inline) error 
 func (w *session) carryOut(ctx context.Context, l *lease, inline []byte, place turn) (res result, output *spool.File) {
 	res.Lease = l.Lease
 	input, err := w.inputOf(ctx, l, inline, place)
-	if err != nil {
+	if w.outOfRoom(err) {
+		return res, nil
+	} else if err != nil {
 		_, atHolder := errors.AsType[unreadable](err)
 		_, onDisk := errors.AsType[*fs.PathError](err)
 		if res.Lost = !atHolder && !onDisk; !res.Lost {
@@ -96,11 +100,25 @@ func (w *session) carryOut(ctx context.Context, l *lease, inline []byte, place t
 		Unit: l.Name, Args: l.Args, Stdin: input, Stdout: output, Timeout: stage.Timeout, Memory: stage.Memory, MaxOutput: stage.MaxOutput,
 	})
 	if res.Ran, res.Read = time.Since(start), input.size; err != nil {
-		output.Close()
-		res.Failure = failure(err)
+		if output.Close(); !w.outOfRoom(err) {
+			res.Failure = failure(err)
+		}
 		return res, nil
 	}
 	return res, output
+}
+
+// outOfRoom gives the job up if err says that this node's disk takes no more. That
+// is no fault of the unit's, and must not use up its attempts. An input may fail with EIO.
+func (w *session) outOfRoom(err error) bool {
+	if !state.DiskFailed(err) || errors.Is(err, syscall.EIO) {
+		return false
+	}
+	select {
+	case w.unfit <- state.CannotWrite("its scratch files", err):
+	default:
+	}
+	return true
 }
 
 func failure(err error) *runner.Failure {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,6 +45,9 @@ type session struct {
 	// stop ends the session, and left is closed once it holds nothing.
 	stop context.CancelFunc
 	left chan struct{}
+
+	// unfit holds why the node must give the job up.
+	unfit chan error
 
 	claim claim
 	// Leases ask for slots in order: in inbound if their inputs cross a link, and otherwise in atHand.
@@ -83,9 +87,10 @@ func (s *Service) work(c conduit, initiator privacy.Member) {
 	w := &session{
 		Service: s, credentials: credentials{mark: parcel.Mark}, initiator: initiator, hiredOn: c.stream, stages: parcel.Message.Stages,
 		ready: make(chan struct{}), results: newOutbox[finished](), leases: map[uint64]*lease{}, stop: stop, left: make(chan struct{}),
+		unfit: make(chan error, 1),
 	}
 	if err := w.enter(parcel.Message.Ticket); err != nil {
-		w.quit(c, exchange.Mark{}, err)
+		_ = w.quit(c, exchange.Mark{}, err) // a broken stream says as much
 		_, _, _ = take[dispatch](c) // to close at once could lose the reason
 		return
 	}
@@ -165,8 +170,25 @@ func (w *session) leave() {
 	close(w.left)
 }
 
-func (w *session) quit(c conduit, mark exchange.Mark, why error) {
-	_ = put(c, w.door, w.pass, exchange.Parcel[news]{Mark: mark, What: "error", Message: news{Quit: fault.From(why).Cause}}, nil) // a broken stream says as much
+func (w *session) quit(c conduit, mark exchange.Mark, why error) error {
+	return put(c, w.door, w.pass, exchange.Parcel[news]{Mark: mark, What: "error", Message: news{Quit: fault.From(why).Cause}}, nil)
+}
+
+// resign gives the job up, and waits for the initiator to hear why.
+func (w *session) resign(ctx context.Context, c conduit, mark exchange.Mark, why error) {
+	if err := w.quit(c, mark, why); err == nil {
+		<-ctx.Done()
+	} else if !mark.Label.Public() {
+		w.explain(ctx, c, err)
+	}
+}
+
+// explain resigns if a message was held back because the audit log could not record
+// it. Were the node just to fall silent, it would be hired again and lose more units.
+func (w *session) explain(ctx context.Context, c conduit, unsent error) {
+	if e, ok := errors.AsType[*fault.Error](unsent); ok && e.Kind == fault.Failed {
+		w.resign(ctx, c, exchange.Mark{}, errors.New(strings.TrimPrefix(e.Cause, "node "+w.name()+" ")))
+	}
 }
 
 // prepare gets and compiles the session's modules.
@@ -224,6 +246,9 @@ func (w *session) tell(ctx context.Context, c conduit) {
 		select {
 		case trouble = <-prepared:
 			ready = trouble == nil
+		case why := <-w.unfit:
+			w.resign(ctx, c, exchange.Mark{}, why)
+			return
 		default:
 		}
 		offered := w.slotsOffered()
@@ -233,8 +258,7 @@ func (w *session) tell(ctx context.Context, c conduit) {
 		if errors.Is(trouble, errBroken) {
 			return
 		} else if trouble != nil {
-			w.quit(c, w.mark, trouble)
-			<-ctx.Done()
+			w.resign(ctx, c, w.mark, trouble)
 			return
 		}
 		if w.pending.Load() > int64(4*offered) {
@@ -249,7 +273,8 @@ func (w *session) tell(ctx context.Context, c conduit) {
 			}
 			return len(f.output)
 		})
-		if put(c, w.door, w.pass, parcel, bodies) != nil {
+		if err := put(c, w.door, w.pass, parcel, bodies); err != nil {
+			w.explain(ctx, c, err)
 			return
 		}
 	}

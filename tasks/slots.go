@@ -13,7 +13,8 @@ import (
 type slots struct {
 	mu          sync.Mutex
 	limit, busy int
-	memory      int64
+	// memory is for all the modules that run at once, and they hold taken of it.
+	memory, taken int64
 	// claims are those with a unit that runs or waits.
 	claims []*claim
 }
@@ -31,11 +32,30 @@ type waiter struct {
 	granted chan struct{}
 }
 
-func (s *slots) setLimit(limit int) {
+const (
+	// ownMemory is what the daemon, its results in memory and the system need.
+	ownMemory = 200 << 20
+	// leastModuleMemory is a stage's by default.
+	leastModuleMemory = 128 << 20
+)
+
+// moduleMemory returns what all the modules that run at once may have: what queries
+// and the daemon leave of the machine, up to half of it. A small board runs one anyway.
+func moduleMemory(machine, queries int64) int64 {
+	return min(machine/2, max(machine-queries-ownMemory, leastModuleMemory))
+}
+
+func (s *slots) setLimits(slots int, memory int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.limit = limit
+	s.limit, s.memory = slots, memory
 	s.deal()
+}
+
+func (s *slots) forModules() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.memory
 }
 
 // jobs counts those that want slots.
@@ -74,7 +94,7 @@ func (s *slots) acquire(ctx context.Context, c *claim, lease uint64, memory int6
 		if i := slices.Index(c.waiting, w); i >= 0 {
 			c.waiting = slices.Delete(c.waiting, i, i+1)
 		} else {
-			s.busy, s.memory, c.running, c.used = s.busy-1, s.memory+memory, c.running-1, c.used+time.Since(start)
+			s.busy, s.taken, c.running, c.used = s.busy-1, s.taken-memory, c.running-1, c.used+time.Since(start)
 		}
 		s.claims = slices.DeleteFunc(s.claims, func(c *claim) bool { return c.running+len(c.waiting) == 0 })
 		s.deal()
@@ -97,11 +117,11 @@ func (s *slots) deal() {
 			}
 		}
 		// A large module is waited for, or small ones would starve it.
-		if next == nil || next.waiting[0].memory > s.memory {
+		if next == nil || s.taken > 0 && next.waiting[0].memory > max(s.memory-s.taken, 0) {
 			return
 		}
 		w := next.waiting[0]
-		next.waiting, next.running, s.busy, s.memory = next.waiting[1:], next.running+1, s.busy+1, s.memory-w.memory
+		next.waiting, next.running, s.busy, s.taken = next.waiting[1:], next.running+1, s.busy+1, s.taken+w.memory
 		close(w.granted)
 	}
 }

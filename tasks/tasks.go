@@ -13,13 +13,13 @@ package tasks
 
 import (
 	"context"
-	"os"
 	"sync"
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/host"
 	"github.com/edged/edged/internal/journal"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/runner"
@@ -83,9 +83,9 @@ func StartForUser(m *mesh.Mesh, visit *discovery.Visit, door *exchange.Door, dir
 func Start(m *mesh.Mesh, cluster *discovery.Discovery, door *exchange.Door, dir string) (*Service, error) {
 	folder, s := state.Folder(dir), newService(m, door, dir)
 	s.cluster, s.gossip, s.scratch = cluster, cluster, folder.Path("work")
-	s.spool, s.slots.memory = spool.NewPool(s.scratch), moduleMemory()
+	s.spool = spool.NewPool(s.scratch)
 	runner.RemoveTemp(s.scratch)
-	err := os.Mkdir(s.scratch, 0o700)
+	err := state.Empty(s.scratch)
 	if err == nil {
 		s.cache, err = runner.OpenModules(folder.Path("modules"))
 	}
@@ -108,7 +108,7 @@ func (s *Service) Configure(cfg *config.Config) {
 	s.mu.Lock()
 	s.offered, s.commands = cfg.Slots, cfg.Commands
 	s.mu.Unlock()
-	s.slots.setLimit(cfg.Slots)
+	s.slots.setLimits(cfg.Slots, moduleMemory(int64(host.Memory()), int64(cfg.MemoryLimit)))
 }
 
 // Close interrupts the node's own jobs, and gives up the others'.

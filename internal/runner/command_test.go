@@ -208,3 +208,11 @@ func BenchmarkCommand(b *testing.B) {
 		}
 	}
 }
+
+func TestACommandIsKilledFirstWhenMemoryRunsOut(t *testing.T) {
+	// It has its input only once it has been marked.
+	out, err := runCommand(t, script("read line; cat /proc/self/oom_score_adj"), t.TempDir(), Call{Stdin: strings.NewReader("\n")})
+	if out != "1000\n" || err != nil {
+		t.Errorf("got %q, %v", out, err)
+	}
+}

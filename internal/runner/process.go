@@ -59,6 +59,7 @@ func (r *run) execute(cmd *exec.Cmd) *Failure {
 		return failure("could not start: %v", reason(err))
 	}
 	pid := cmd.Process.Pid
+	sacrifice(pid)
 	tie(p.lifeline.theirs, pid)
 	p.stdin.theirs.Close()
 	p.stdout.theirs.Close()
@@ -83,6 +84,12 @@ func (r *run) execute(cmd *exec.Cmd) *Failure {
 		return failure("killed by %s", cmp.Or(unix.SignalName(status.Signal()), status.Signal().String()))
 	}
 	return exited(cmd.ProcessState.ExitCode())
+}
+
+// sacrifice has the kernel kill a program, and what it goes on to start, if memory
+// runs out. It would otherwise take the largest process, which is often the daemon.
+func sacrifice(pid int) {
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte("1000"), 0) // it may have ended
 }
 
 // tie has the kernel kill a process group when the lifeline's other end closes,

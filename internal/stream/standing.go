@@ -130,11 +130,23 @@ func (s *Service) launch(w *standing) {
 			if w.failed(err); time.Since(began) > lastPause || fault.From(err).Kind == fault.Unreachable {
 				pause = firstPause
 			}
-			if !sleep(ctx, pause) {
+			if !s.backOff(ctx, pause) {
 				return
 			}
 		}
 	})
+}
+
+// backOff pauses after a failure, but not past the moment when a full disk has room
+// again. It reports whether ctx lives.
+func (s *Service) backOff(ctx context.Context, pause time.Duration) bool {
+	if s.Folder.Trouble() == nil {
+		return sleep(ctx, pause)
+	}
+	for sleep(ctx, firstPause) && pause > firstPause && s.Folder.Trouble() != nil {
+		pause -= firstPause
+	}
+	return ctx.Err() == nil
 }
 
 func (w *standing) runOnce(ctx context.Context) error {
@@ -187,6 +199,7 @@ func (s *Service) Drop(name string) (Status, error) {
 	w.cancel()
 	<-w.stopped
 	if err := s.Folder.RemoveWatch(name); err != nil {
+		s.launch(w)
 		return Status{}, err
 	}
 	delete(s.standing, name)
