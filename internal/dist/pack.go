@@ -126,7 +126,7 @@ func (r release) deb(ctx context.Context, t target, binary string, depends []str
 	}
 	name := fmt.Sprintf("edged_%s_%s.deb", r.version, t.debian)
 	// xz would take most of a minute for each package, and longer to unpack on a board.
-	cmd := exec.CommandContext(ctx, "dpkg-deb", "--root-owner-group", "-Zzstd", "-z9", "--build", root, filepath.Join(r.output, name))
+	cmd := exec.CommandContext(ctx, "dpkg-deb", "--root-owner-group", "-Zgzip", "-z6", "--build", root, filepath.Join(r.output, name))
 	cmd.Env = append(os.Environ(), fmt.Sprint("SOURCE_DATE_EPOCH=", r.date.Unix()))
 	_, err = run(cmd)
 	return err

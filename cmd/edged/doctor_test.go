@@ -1,0 +1,121 @@
+//go:build cgo
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/edged/edged/internal/config"
+)
+
+type finding struct{ Check, Result, Finding, Remedy string }
+
+// wantDoctor expects a finding like each of those wanted, whose texts are parts of the real ones.
+func (n *node) wantDoctor(wanted ...finding) {
+	n.t.Helper()
+	r := n.run("doctor", "--format", "json")
+	var got []finding
+	if err := json.Unmarshal([]byte(r.stdout), &got); err != nil {
+		n.t.Fatalf("%v\n%s", err, r.stderr)
+	}
+	code := 0
+	for _, f := range got {
+		if (f.Result == "ok") != (f.Remedy == "") {
+			n.t.Errorf("a remedy is missing or to spare in %+v", f)
+		}
+		if f.Result == "failed" {
+			code = 1
+		}
+	}
+	if r.code != code {
+		n.t.Errorf("exit code %d for\n%s", r.code, r.stdout)
+	}
+	for _, w := range wanted {
+		if !slices.ContainsFunc(got, func(f finding) bool {
+			return f.Check == w.Check && f.Result == w.Result && strings.Contains(f.Finding, w.Finding) && strings.Contains(f.Remedy, w.Remedy)
+		}) {
+			n.t.Errorf("no %+v in\n%s", w, r.stdout)
+		}
+	}
+}
+
+// listing has each file's name, size and time.
+func listing(t *testing.T, dir string) (text string) {
+	must(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+		if err == nil {
+			text += fmt.Sprintln(path, info.Size(), info.Mode(), info.ModTime())
+		}
+		return err
+	}))
+	return text
+}
+
+func TestDoctorWithAndWithoutTheDaemon(t *testing.T) {
+	t.Parallel()
+	const tables = "tables.good.path = 'good/*.csv'\ntables.gone.path = 'gone.csv'\ntables.torn.path = 'torn.parquet'\ncommands.ocr.run = ['no-such-program']\n"
+	nodes := startCluster(t, spec{name: "a", config: tables, files: map[string]string{"good/1.csv": "k\n1\n", "good/2.csv": "k\n2\n", "torn.parquet": "PAR1"}}, spec{name: "b"})
+	a, b := nodes[0], nodes[1]
+	ofFiles := []finding{
+		{"tables", "ok", "table good loads, from 2 files of 8 B", ""},
+		{"tables", "failed", "table gone has no file", "Check the path"},
+		{"tables", "failed", "table torn is unavailable", ""},
+		{"config", "failed", "the command ocr cannot run", "Install"},
+	}
+	a.wantDoctor(append(ofFiles,
+		finding{"daemon", "ok", "ready", ""}, finding{"ports", "ok", a.status().Listen, ""},
+		finding{"peers", "ok", "b is reached directly", ""}, finding{"clock", "ok", "1 other node", ""})...)
+
+	a.configure(tables + "tables.good.allow = []\n")
+	a.wantDoctor(finding{"config", "warning", "still has the old one", "edged reload"}, finding{"tables", "ok", "rows were not checked", ""})
+
+	a.stop()
+	b.awaitPeer("a", false)
+	b.wantDoctor(finding{"peers", "warning", "a is down", ""})
+	before := listing(t, a.dir)
+	a.wantDoctor(append(ofFiles, finding{"daemon", "warning", "not running", "edged run"}, finding{"peers", "ok", "the port of b is open", ""})...)
+	if after := listing(t, a.dir); after != before {
+		t.Errorf("the folder was\n%s\nand is\n%s", before, after)
+	}
+}
+
+func TestDoctorFindsWhyANodeWillNotStart(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, spec{name: "a", files: map[string]string{"t.csv": "k\n1\n"}})
+	n.wantDoctor(finding{"state", "failed", "holds no member", "edged init"})
+	n.run("init", "--name", "a").ok()
+	if got := n.run("doctor").ok(); !strings.Contains(got, "→ Start it with `edged run`") {
+		t.Errorf("the table is\n%s", got)
+	}
+	for text, want := range map[string]string{
+		"peer = []":                             "line 3: peer is an unknown key",
+		"[tables.t]\npath = 't.csv'\nlevel = 2": "above this node's level",
+		"[tables.t]\npath = 't.csv'\ncolumns.k.type = 'WORD'": "line 5",
+		"[tables.t]\npath = 't.csv'\ncolumns.kk.allow = []":   "kk",
+	} {
+		n.configure(text)
+		n.wantDoctor(finding{"config", "failed", want, ""})
+	}
+
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer taken.Close()
+	n.write(config.FileName, "mdns = false\nmemory_limit = '1000TB'\nlisten = '"+taken.Addr().String()+"'")
+	must(t, os.Truncate(filepath.Join(n.dir, "state", "cluster-key"), 25))
+	n.wantDoctor(finding{"ports", "failed", "another program", "ss -tulpn"}, finding{"memory", "warning", "memory_limit", "Remove"},
+		finding{"state", "failed", "cluster-key is damaged", ""})
+}
+
+func TestDoctorOfAUser(t *testing.T) {
+	t.Parallel()
+	a, ana := startCluster(t, spec{name: "a"})[0], newNode(t, spec{name: "ana"})
+	ana.run("join", a.invite(spec{name: "ana"}, "--user")).ok()
+	ana.wantDoctor(finding{"state", "ok", "ana", ""}, finding{"peers", "ok", "the port of a is open", ""})
+}
