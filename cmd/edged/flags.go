@@ -95,7 +95,7 @@ func defaultDir(service string) (string, error) {
 
 func addFormatFlag(cmd *cobra.Command) *render.Format {
 	format := render.Table
-	cmd.Flags().Var(&format, "format", "table, csv, json or jsonl")
+	cmd.Flags().Var(&format, "format", "table, csv, json, jsonl, or spreadsheet (CSV in which formulas stay text)")
 	return &format
 }
 

@@ -19,16 +19,18 @@ const (
 	CSV       Format = "csv"
 	JSON      Format = "json"
 	JSONLines Format = "jsonl"
+	// Spreadsheet is CSV in which no text can be taken for a formula.
+	Spreadsheet Format = "spreadsheet"
 )
 
 // Set changes f to the named format.
 func (f *Format) Set(name string) error {
 	switch format := Format(name); format {
-	case Table, CSV, JSON, JSONLines:
+	case Table, CSV, JSON, JSONLines, Spreadsheet:
 		*f = format
 		return nil
 	}
-	return errors.New("the formats are table, csv, json and jsonl")
+	return errors.New("the formats are table, csv, json and jsonl, and spreadsheet for CSV in which formulas stay text")
 }
 
 func (f *Format) String() string { return string(*f) }
@@ -90,6 +92,8 @@ func NewWriter(w io.Writer, format Format, columns []Column) *Writer {
 	switch format {
 	case CSV:
 		e = &csvEncoder{header: names(columns)}
+	case Spreadsheet:
+		e = newSpreadsheetEncoder(columns)
 	case JSON, JSONLines:
 		e = newJSONEncoder(columns, format == JSON)
 	default:
