@@ -105,7 +105,7 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 						Types: []ColumnType{{"Größe (m)", "DOUBLE", 25}, {"age", "INTEGER", 22}},
 					},
 				},
-				Slots: got.Slots, source: got.source,
+				Digest: got.Digest, Slots: got.Slots, source: got.source,
 			}
 			if !reflect.DeepEqual(got, want) {
 				t.Errorf("got  %+v\nwant %+v", got, want)
@@ -148,7 +148,11 @@ func TestBadFiles(t *testing.T) {
 
 		{"http_listen = ':1'", "line 1: this version of edged does not support http_listen", "Remove"},
 		{"pg_listen = ':1'", "does not support pg_listen", ""},
-		{table + "table = 'x'", "line 3: this version of edged does not support tables.t.table", ""},
+		{table + "table = ''", "line 3: tables.t.table", "SQLite"},
+		{table + "quote = ','", "tables.t.quote", "for none"},
+		{table + "escape = 'ab'", "tables.t.escape", "backslash"},
+		{table + "footer = 101", "tables.t.footer", "0 to 100"},
+		{table + "date_format = '%d/%m'", "tables.t.date_format", "strptime"},
 
 		{"mdns = 'no'", "mdns must be true or false", "mdns = false"},
 		{"[mdns]", "mdns must be true or false", ""},
@@ -183,6 +187,15 @@ func TestBadFiles(t *testing.T) {
 		{"[tables.t]", "line 1: tables.t has no path", ""},
 		{"tables.''.path = 'a'", "not a usable name", ""},
 		{"tables.t.path = 'a[.csv'", "not a valid pattern", ""},
+		{`tables.t.path = "data\visits.csv"`, "line 1", "with slashes"},
+		{`tables.t.path = "C:\Users\a.csv"`, "line 1", "with slashes"},
+		{`tables.t.path = "data\new.csv"`, `tables.t.path is "data\new.csv", which has a control character`, "with slashes"},
+		{`tables.t.path = 'C:\data\a.csv'`, "a drive or a share of Windows", "on this machine"},
+		{`tables.t.path = '\\server\a.csv'`, "a drive or a share of Windows", ""},
+		{"mdns = true\n# caf\xe9\r\n", "line 2", "Save the file as UTF-8"},
+		{"m\x00d\x00n\x00s\x00", "line 1", "Save the file as UTF-8"},
+		{"mdns = true\rpeers = []\r", "line 1", "line endings"},
+		{"\nmdns\u00a0= true", "line 2", "no-break space"},
 		{"tables.t.path = '~/a.csv'", "starts with ~", ""},
 		{"tables.t.path = 's3://a/b.csv'", "is a URL", ""},
 		{many.String(), "has 257 tables", "at most 256"},
@@ -244,6 +257,18 @@ func TestFolderNameIsNotAPattern(t *testing.T) {
 			if got, err := doublestar.FilepathGlob(c.Tables[0].Path); err != nil || !slices.Equal(got, []string{file}) {
 				t.Errorf("%s matches %q (%v), want %s", c.Tables[0].Path, got, err, file)
 			}
+		}
+	}
+}
+
+func TestPathsTypedOnWindows(t *testing.T) {
+	for typed, want := range map[string]string{
+		`'data\visits.csv'`: "data/visits.csv", `"data\\*.csv"`: "data/*.csv", `'.\data\**\[0-9].csv'`: "data/**/[0-9].csv", `'a\[1\].csv'`: `a\[1\].csv`,
+	} {
+		dir := t.TempDir()
+		c, err := load(t, dir, "\ufeff[tables.t]\r\npath = "+typed+"\r\n")
+		if err != nil || c.Tables[0].Path != dir+"/"+want {
+			t.Errorf("%s gives %+v, %v; want %s", typed, c, err, want)
 		}
 	}
 }

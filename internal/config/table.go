@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -9,9 +10,13 @@ import (
 	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/tabular"
+	"github.com/edged/edged/internal/tomlfile"
 	"github.com/edged/edged/privacy"
 )
 
@@ -20,6 +25,7 @@ const (
 	maxNameLength = 255
 	maxAllowTerms = 64
 	maxSkip       = 1_000_000
+	maxAside      = 100
 )
 
 // Table is this node's shard of a table. An unset option has its zero value.
@@ -27,16 +33,24 @@ type Table struct {
 	Name string
 	Line int
 	// Path is an absolute doublestar pattern.
-	Path      string
+	Path string
+	// Table names one in SQLite files.
+	Table     string
 	Nulls     []string
 	Delimiter string
+	// Quote is empty if the files quote nothing.
+	Quote  *string
+	Escape string
 	// Decimal is "." or ",".
 	Decimal string
-	// Encoding is "utf-8", "utf-16" or "latin-1".
+	// Encoding is a name that [Encoding] knows.
 	Encoding   string
 	DateFormat string
 	Skip       *int
 	Header     *bool
+	Units      *int
+	Footer     *int
+	Growing    *bool
 	Level      *privacy.Level
 	// Allow is nil when unset, and empty when only the owner is allowed.
 	Allow   privacy.List
@@ -56,13 +70,19 @@ type ColumnType struct {
 
 type tableDocument struct {
 	Path       string
+	Table      string
 	Nulls      []string
 	Delimiter  string
+	Quote      *string
+	Escape     string
 	Decimal    string
 	Encoding   string
 	DateFormat string `toml:"date_format"`
 	Skip       *int
 	Header     *bool
+	Units      *int
+	Footer     *int
+	Growing    *bool
 	Level      *privacy.Level
 	Allow      *[]string
 	Replica    string
@@ -98,9 +118,10 @@ func (c *Config) table(name string, doc tableDocument) (t Table, err error) {
 	at := keyPath{"tables", name}
 	t = Table{
 		Name: name, Line: c.source.Line(at),
-		Nulls: doc.Nulls, Delimiter: doc.Delimiter, Decimal: doc.Decimal,
+		Table: doc.Table, Nulls: doc.Nulls, Delimiter: doc.Delimiter, Quote: doc.Quote, Escape: doc.Escape, Decimal: doc.Decimal,
 		Encoding: strings.ToLower(doc.Encoding), DateFormat: doc.DateFormat,
-		Skip: doc.Skip, Header: doc.Header, Level: doc.Level, Replica: doc.Replica,
+		Skip: doc.Skip, Header: doc.Header, Units: doc.Units, Footer: doc.Footer, Growing: doc.Growing,
+		Level: doc.Level, Replica: doc.Replica,
 	}
 	if err := c.checkOptions(at, t); err != nil {
 		return t, err
@@ -118,7 +139,18 @@ func (c *Config) table(name string, doc tableDocument) (t Table, err error) {
 	return t, err
 }
 
+// Encoding returns the text encoding of a name, as browsers know them.
+func Encoding(name string) (encoding.Encoding, bool) {
+	e, err := htmlindex.Get(strings.Replace(name, "latin-", "latin", 1))
+	return e, err == nil && e != encoding.Replacement
+}
+
+func isSign(text string) bool { return len(text) == 1 && strings.Contains("\"'`\\^~", text) }
+
+func within(n *int, most int) bool { return n != nil && *n >= 0 && *n <= most }
+
 func (c *Config) checkOptions(at keyPath, t Table) error {
+	_, encoded := Encoding(t.Encoding)
 	for _, option := range []struct {
 		name string
 		ok   bool
@@ -127,9 +159,14 @@ func (c *Config) checkOptions(at keyPath, t Table) error {
 		{"delimiter", utf8.RuneCountInString(t.Delimiter) == 1 && !strings.ContainsAny(t.Delimiter, "\r\n\"\x00"),
 			`one character, such as ";", or "\t" in double quotes for a tab`},
 		{"decimal", t.Decimal == "." || t.Decimal == ",", `"." or ","`},
-		{"encoding", slices.Contains([]string{"utf-8", "utf-16", "latin-1"}, t.Encoding), `"utf-8", "utf-16" or "latin-1"`},
-		{"date_format", strings.Contains(t.DateFormat, "%"), `a strptime format, such as "%d/%m/%Y"`},
-		{"skip", t.Skip != nil && *t.Skip >= 0 && *t.Skip <= maxSkip, "a number of lines from 0 to 1000000"},
+		{"quote", t.Quote != nil && *t.Quote != cmp.Or(t.Delimiter, ",") && (*t.Quote == "" || isSign(*t.Quote)), `"'" for single quotes, or "" for none`},
+		{"escape", isSign(t.Escape) && t.Escape != t.Delimiter, `'\' for a backslash`},
+		{"encoding", encoded, `a name such as "windows-1252", "latin-1", "gbk" or "utf-16le"`},
+		{"date_format", tabular.CheckDateFormat(t.DateFormat) == nil, `a strptime format, such as "%d/%m/%Y"`},
+		{"skip", within(t.Skip, maxSkip), "a number of lines from 0 to 1000000"},
+		{"units", within(t.Units, maxAside), "a number of rows from 0 to 100"},
+		{"footer", within(t.Footer, maxAside), "a number of rows from 0 to 100"},
+		{"table", t.Table != "" && !strings.ContainsRune(t.Table, 0), "the name of a table or a view in the SQLite file"},
 		{"level", t.Level != nil && *t.Level >= 0 && *t.Level <= privacy.MaxLevel, "a level from 0 to 9"},
 		{"replica", pki.CheckName(t.Replica) == nil, `a name such as a node could have, like "north"`},
 	} {
@@ -142,7 +179,10 @@ func (c *Config) checkOptions(at keyPath, t Table) error {
 
 func (c *Config) pattern(table keyPath, path string) (string, error) {
 	at := table.With("path")
+	path, e := tomlfile.Slashed(path)
 	switch {
+	case e != nil:
+		return "", c.source.Invalid(at, "%s", e.Cause).Fix("%s", e.Remedy)
 	case path == "":
 		return "", c.source.Invalid(table, "has no path").Fix(`Name its files, like this: path = "visits/*.csv"`)
 	case strings.HasPrefix(path, "~/"):

@@ -49,8 +49,6 @@ type Engine struct {
 	worker   *sql.DB
 	threads  int
 	sessions *sessions
-	swap     *swap
-	budget   *budget
 }
 
 func openInstance(own url.Values, setup string) (*sql.DB, error) {
@@ -98,7 +96,7 @@ func Open(opts Options) (*Engine, error) {
 	pool := spool.NewPool(opts.Scratch)
 	e := &Engine{
 		Binder: binder, Tables: newTables(worker, binder, pool, opts), Spool: pool, Speed: measureSpeed(threads), threads: threads,
-		worker: worker, sessions: &sessions{db: worker}, swap: &swap{db: worker, dir: opts.Scratch}, budget: newBudget(opts.Memory),
+		worker: worker, sessions: &sessions{db: worker},
 	}
 	if err := worker.QueryRow("SELECT current_setting('TimeZone'), "+hashProbe).Scan(&e.Zone, &e.Hash); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start DuckDB: %w", err), e.Close())

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -15,14 +16,16 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sqlitefile"
 )
 
 const (
 	// maxFiles is the most files in one shard.
 	maxFiles = 100_000
-	// maxObject is DuckDB's limit on one line of JSON.
-	maxObject = 16 << 20
+	// restEmpty is how long a file that was just emptied is given to be filled again.
+	restEmpty = 100 * time.Millisecond
+
+	noData = "no file with data matches its path"
 )
 
 // file is a file as it was at one moment. The kernel sets changed, so no tool
@@ -32,11 +35,13 @@ type file struct {
 	size    int64
 	inode   uint64
 	changed int64
+	// logged stands for the commits in an SQLite file's write-ahead log.
+	logged uint64
 }
 
 func fileOf(path string, info fs.FileInfo) file {
 	stat := info.Sys().(*syscall.Stat_t)
-	return file{path, info.Size(), stat.Ino, stat.Ctim.Nano()}
+	return file{path: path, size: info.Size(), inode: stat.Ino, changed: stat.Ctim.Nano()}
 }
 
 func (f file) hasChanged() bool {
@@ -59,6 +64,8 @@ func onlyGrew(before, now []file) bool {
 type unavailable struct {
 	public string
 	detail error
+	// passing says that it may end with no change to the files.
+	passing bool
 }
 
 func (u *unavailable) Error() string {
@@ -68,11 +75,27 @@ func (u *unavailable) Error() string {
 	return u.public + ": " + u.detail.Error()
 }
 
-// list returns the files that match a pattern, in order of their paths.
-func list(pattern string) ([]file, *unavailable) {
-	paths, err := doublestar.FilepathGlob(pattern, doublestar.WithFailOnIOErrors())
+// leftover matches the names of lock files, of editors' and downloads' temporaries, and of SQLite's side files.
+var leftover = regexp.MustCompile(`(?i)^~|^#.*#$|~$|\.(tmp|temp|swp|part|partial|filepart|crdownload|lock)$|-(wal|shm|journal)$|^(thumbs\.db|desktop\.ini)$`)
+
+// list returns a table's files, in order of their paths.
+func list(spec config.Table) (files []file, problem *unavailable) {
+	for range loadTries {
+		// A file that goes meanwhile may have a new name, which the glob has missed.
+		if files, problem = listOnce(spec); problem == nil || !errors.Is(problem.detail, fs.ErrNotExist) {
+			break
+		}
+	}
+	return files, problem
+}
+
+func listOnce(spec config.Table) ([]file, *unavailable) {
+	paths, err := doublestar.FilepathGlob(spec.Path, doublestar.WithFailOnIOErrors(), doublestar.WithNoHidden())
 	if err != nil {
-		return nil, &unavailable{"a folder in its path cannot be read", err}
+		return nil, &unavailable{public: "a folder in its path cannot be read", detail: err}
+	}
+	if !leftover.MatchString(filepath.Base(spec.Path)) {
+		paths = slices.DeleteFunc(paths, func(path string) bool { return leftover.MatchString(filepath.Base(path)) })
 	}
 	if len(paths) > maxFiles {
 		return nil, &unavailable{public: fmt.Sprintf("its path matches more than %d files", maxFiles)}
@@ -80,19 +103,33 @@ func list(pattern string) ([]file, *unavailable) {
 	slices.Sort(paths)
 	var files []file
 	for _, path := range slices.Compact(paths) {
-		info, err := os.Stat(path)
+		info, err := statFilled(path)
 		if err != nil {
-			return nil, &unavailable{"one of its files cannot be read", err}
+			return nil, &unavailable{public: "one of its files cannot be read", detail: err}
 		}
 		// A logger makes its next file before it has a row for it.
 		if info.Mode().IsRegular() && info.Size() > 0 {
-			files = append(files, fileOf(path, info))
+			f := fileOf(path, info)
+			if spec.Table != "" {
+				f.logged = sqlitefile.Stamp(path)
+			}
+			files = append(files, f)
 		}
 	}
 	if len(files) == 0 {
-		return nil, &unavailable{"no file with data matches its path", &fs.PathError{Op: "match", Path: pattern, Err: errors.New("nothing found")}}
+		return nil, &unavailable{public: noData, detail: &fs.PathError{Op: "match", Path: spec.Path, Err: errors.New("nothing found")}}
 	}
 	return files, nil
+}
+
+// statFilled looks past the moment in which a file that is saved anew is empty.
+func statFilled(path string) (fs.FileInfo, error) {
+	for start := time.Now(); ; time.Sleep(restEmpty / 20) {
+		info, err := os.Stat(path)
+		if err != nil || info.Size() > 0 || time.Since(start) > restEmpty || time.Since(time.Unix(0, fileOf(path, info).changed)).Abs() > restEmpty {
+			return info, err
+		}
+	}
 }
 
 // settle waits until a write to any of the files would show as a later change.
@@ -112,15 +149,11 @@ const (
 	csv     format = "CSV"
 	jsonl   format = "JSON Lines"
 	parquet format = "Parquet"
+	sqlite  format = "SQLite"
 )
 
-func isPacked(path string) bool { return filepath.Ext(path) == ".gz" || filepath.Ext(path) == ".zst" }
-
 func formatOf(path string) format {
-	if isPacked(path) {
-		path = strings.TrimSuffix(path, filepath.Ext(path))
-	}
-	switch strings.ToLower(filepath.Ext(path)) {
+	switch strings.ToLower(filepath.Ext(path[:len(path)-len(packing(path))])) {
 	case ".parquet", ".parq":
 		return parquet
 	case ".jsonl", ".ndjson", ".json":
@@ -129,67 +162,30 @@ func formatOf(path string) format {
 	return csv
 }
 
-// globEscaper keeps DuckDB from taking a file's name for a pattern.
-var globEscaper = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
-
-func literals(items []string) string {
-	var quoted []string
-	for _, item := range items {
-		quoted = append(quoted, sqltree.Literal(item))
-	}
-	return "[" + strings.Join(quoted, ", ") + "]"
-}
-
-// reader returns the table function that reads the files, and their format.
-func reader(spec config.Table, files []file) (string, format, *unavailable) {
-	kind := formatOf(files[0].path)
-	var paths []string
-	for _, f := range files {
-		if other := formatOf(f.path); other != kind {
-			return "", "", &unavailable{public: fmt.Sprintf("its path matches both %s and %s files", kind, other)}
-		}
-		paths = append(paths, globEscaper.Replace(f.path))
-	}
-	// A folder named site=north would otherwise overwrite a column site.
-	args := []string{literals(paths), "union_by_name = true", "hive_partitioning = false"}
-	option := func(name, value string) {
-		if value != "" {
-			args = append(args, name+" = "+sqltree.Literal(value))
+// kindOf returns the one format of a table's files, which its settings must suit.
+func kindOf(spec config.Table, files []file) (format, *unavailable) {
+	kind := sqlite
+	if spec.Table == "" {
+		kind = formatOf(files[0].path)
+		if i := slices.IndexFunc(files, func(f file) bool { return formatOf(f.path) != kind }); i >= 0 {
+			return "", &unavailable{public: fmt.Sprintf("its path matches both %s and %s files", kind, formatOf(files[i].path)),
+				detail: fmt.Errorf("%s and %s; make path match one kind", files[0].path, files[i].path)}
 		}
 	}
-	forCSV := spec.Nulls != nil || spec.Delimiter+spec.Decimal+spec.Encoding != "" || spec.Skip != nil || spec.Header != nil
-	if kind != csv && forCSV || kind == parquet && spec.DateFormat != "" {
-		return "", "", &unavailable{public: fmt.Sprintf("its files are %s, but it has settings for CSV", kind)}
-	}
-	if kind == parquet {
-		return "read_parquet(" + strings.Join(args, ", ") + ")", kind, nil
-	}
-	// Types that are guessed from the first rows would round a later 1.6 to 2.
-	args = append(args, "sample_size = -1")
-	option("dateformat", spec.DateFormat)
-	if kind == jsonl {
-		// The reader takes twice this at once, which a small memory_limit may not have.
-		if size := sizeOf(files); size < maxObject && !slices.ContainsFunc(paths, isPacked) {
-			args = append(args, fmt.Sprintf("maximum_object_size = %d", max(size, 64<<10)))
+	for _, setting := range []struct {
+		key   string
+		set   bool
+		suits []format
+	}{
+		{"delimiter", spec.Delimiter != "", nil}, {"quote", spec.Quote != nil, nil}, {"escape", spec.Escape != "", nil},
+		{"decimal", spec.Decimal != "", nil}, {"skip", spec.Skip != nil, nil}, {"header", spec.Header != nil, nil},
+		{"units", spec.Units != nil, nil}, {"footer", spec.Footer != nil, nil},
+		{"encoding", spec.Encoding != "", []format{jsonl}}, {"growing", spec.Growing != nil, []format{jsonl, parquet}},
+		{"nulls", spec.Nulls != nil, []format{jsonl, sqlite}}, {"date_format", spec.DateFormat != "", []format{jsonl, sqlite}},
+	} {
+		if setting.set && kind != csv && !slices.Contains(setting.suits, kind) {
+			return "", &unavailable{public: fmt.Sprintf("its files are %s, but it has settings for CSV; remove %s", kind, setting.key)}
 		}
-		return "read_json(" + strings.Join(append(args, "maximum_sample_files = -1"), ", ") + ")", kind, nil
 	}
-	option("delim", spec.Delimiter)
-	option("decimal_separator", spec.Decimal)
-	option("encoding", spec.Encoding)
-	args = append(args, "nullstr = "+literals(append([]string{""}, spec.Nulls...)))
-	// Left to guess, the reader drops rows that start with #, and all those above a ragged one.
-	args = append(args, "comment = ''", fmt.Sprintf("skip = %d", *cmp.Or(spec.Skip, new(0))))
-	if spec.Header != nil {
-		args = append(args, fmt.Sprintf("header = %t", *spec.Header))
-	}
-	// A cast afterwards would be too late for 007, which the reader makes 7.
-	var types []string
-	for _, t := range spec.Types {
-		types = append(types, sqltree.Literal(t.Column)+": "+sqltree.Literal(t.Type))
-	}
-	if len(types) > 0 {
-		args = append(args, "types = {"+strings.Join(types, ", ")+"}")
-	}
-	return "read_csv(" + strings.Join(args, ", ") + ")", kind, nil
+	return kind, nil
 }

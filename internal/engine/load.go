@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -12,94 +13,124 @@ import (
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/sqlitefile"
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/tabular"
 )
 
 const (
-	// maxColumns is the most columns in one shard.
-	maxColumns = 4096
 	// sampled is how many rows the counts of distinct values are taken from.
 	sampled = 1 << 20
+	// loadTries bounds the loads of files that are replaced or rotated meanwhile.
+	loadTries = 6
+
+	tooLarge = "its files cannot be loaded within memory_limit"
 )
 
-const tooLarge = "its files cannot be loaded within memory_limit"
-
-// unreadable keeps even the line to the owner, since that tells of the number of rows.
-func unreadable(kind format, err error) *unavailable {
-	message, _, _ := strings.Cut(err.Error(), "\nLINE 1:")
-	if strings.HasPrefix(message, "Out of Memory") {
-		return &unavailable{public: tooLarge}
-	}
-	return &unavailable{fmt.Sprintf("its files cannot be read as %s", kind), errors.New(strings.TrimSpace(message))}
+// loader reads one shard's files once.
+type loader struct {
+	*Tables
+	spec config.Table
+	kind format
+	// vetted are the files that are known to have the labelled columns.
+	vetted []file
+	trails trails
+	// disturbed says that a write has spoiled a try, and patient that there is time for another.
+	disturbed, patient bool
 }
 
-// loadTries bounds the loads of files that are replaced or rotated meanwhile.
-const loadTries = 4
+// unreadable words a failure to load. It keeps even the line to the owner, since that tells of the number of rows.
+func unreadable(kind format, err error) *unavailable {
+	if u, ok := errors.AsType[*unavailable](err); ok {
+		return u
+	}
+	if p, ok := errors.AsType[*tabular.Problem](err); ok {
+		return &unavailable{public: p.Public, detail: errors.New(p.Detail)}
+	}
+	message, _, _ := strings.Cut(err.Error(), "\nLINE 1:")
+	switch full := diskFailure(message); {
+	case full != nil:
+		return &unavailable{public: "its files do not fit in memory, and its disk cannot take the rest", detail: full, passing: true}
+	case strings.HasPrefix(message, outOfMemory):
+		return &unavailable{public: tooLarge, passing: true}
+	case errors.Is(err, fs.ErrPermission):
+		return &unavailable{public: "one of its files cannot be read", detail: err, passing: true}
+	case errors.Is(err, sqlitefile.ErrLocked):
+		return &unavailable{public: sqlitefile.ErrLocked.Error(), detail: errors.New("have it commit sooner, or use journal_mode = WAL with the normal locking_mode"), passing: true}
+	case errors.Is(err, sqlitefile.ErrCrashed):
+		return &unavailable{public: sqlitefile.ErrCrashed.Error(), detail: errors.New("start its program, or read it once with sqlite3 as its owner"), passing: true}
+	case errors.Is(err, sqlitefile.ErrNotSQLite):
+		return &unavailable{public: sqlitefile.ErrNotSQLite.Error(), detail: fmt.Errorf("%s; correct path, or remove table", strings.TrimSuffix(message, ": "+sqlitefile.ErrNotSQLite.Error()))}
+	}
+	return &unavailable{public: fmt.Sprintf("its files cannot be read as %s", kind), detail: errors.New(strings.TrimSpace(message)), passing: kind == sqlite}
+}
 
-// loadSteady is load, of files that did no more than grow while they were read. It returns those.
-func (ts *Tables) loadSteady(ctx context.Context, spec config.Table, files, vetted []file) ([]file, *version, *unavailable) {
-	for range loadTries {
-		settle(files)
-		v, problem := ts.load(ctx, spec, files, vetted)
-		now, gone := list(spec.Path)
-		if ctx.Err() != nil || onlyGrew(files, now) {
-			return files, v, problem
+// load returns a version with one user, and the files that it is of. Those are
+// not the given ones if some were replaced while they were read.
+func (l *loader) load(ctx context.Context, files []file) (_ []file, v *version, problem *unavailable) {
+	for try := 1; try <= loadTries; try++ {
+		if l.kind, problem = kindOf(l.spec, files); problem != nil {
+			return files, nil, problem
+		}
+		l.disturbed, l.patient = try > 1, try < loadTries-1
+		var err error
+		waited := l.budget.fit(ctx, func() error {
+			l.swap.adjust(ctx)
+			if v, err = l.once(ctx, files); err != nil && unreadable(l.kind, err).public == tooLarge {
+				return ErrMemory
+			}
+			return nil
+		})
+		if ctx.Err() != nil {
+			v.release()
+			return files, nil, unreadable(l.kind, cmp.Or(waited, ctx.Err()))
+		}
+		if err == nil && l.kind != parquet {
+			return files, v, nil
+		}
+		now, gone := list(l.spec)
+		spoiled := errors.Is(err, errChanged) || errors.Is(err, sqlitefile.ErrChanged) || l.kind != sqlite && !onlyGrew(files, now)
+		if !spoiled && err != nil {
+			return files, nil, unreadable(l.kind, err)
+		} else if !spoiled {
+			return files, v, nil
 		}
 		if v.release(); gone != nil {
 			return nil, nil, gone
 		}
 		files = now
 	}
-	return nil, nil, &unavailable{public: "its files keep being replaced while they are read"}
+	return nil, nil, &unavailable{public: errChanged.Error()}
 }
 
-// load reads the files, and returns a version with one user. The vetted files are
-// known to have the labelled columns.
-func (ts *Tables) load(ctx context.Context, spec config.Table, files, vetted []file) (*version, *unavailable) {
-	from, kind, problem := reader(spec, files)
-	if problem != nil {
-		return nil, problem
-	}
-	if kind != csv && len(spec.Types) > 0 {
-		var casts []string
-		for _, t := range spec.Types {
-			casts = append(casts, fmt.Sprintf("CAST(%s AS %s) AS %[1]s", sqltree.Ident(t.Column), t.Type))
-		}
-		from = fmt.Sprintf("(SELECT * REPLACE (%s) FROM %s)", strings.Join(casts, ", "), from)
-	}
-	v := &version{db: ts.db, from: from, files: files, token: rand.Uint64() | 1}
+func (l *loader) once(ctx context.Context, files []file) (*version, error) {
+	v := &version{db: l.db, files: files, token: rand.Uint64() | 1}
 	v.users.Store(1)
-	// Text is parsed once. Parquet can be read where it lies, and is stored later if there is room.
-	if kind != parquet {
-		if err := v.store(ctx, ts.loads.Add(1)); err != nil {
-			return nil, unreadable(kind, err)
-		}
+	read := l.parse
+	if l.kind == parquet {
+		read = l.inPlace
 	}
-	if problem = v.survey(ctx, spec, kind); problem == nil {
-		problem = ts.vet(ctx, spec, files, vetted, v.columns)
+	err := read(ctx, v)
+	if err == nil {
+		err = v.survey(ctx, l.spec)
 	}
-	if problem != nil {
+	if err != nil {
 		v.release()
-		return nil, problem
+		return nil, err
 	}
 	return v, nil
 }
 
 // survey finds the version's columns and rounded counts.
-func (v *version) survey(ctx context.Context, spec config.Table, kind format) *unavailable {
-	var err error
+func (v *version) survey(ctx context.Context, spec config.Table) (err error) {
 	if v.columns, err = describe(ctx, v.db, "FROM "+v.from); err != nil {
-		return unreadable(kind, err)
+		return err
 	}
 	switch {
-	case len(v.columns) > maxColumns:
-		return &unavailable{public: fmt.Sprintf("it has more than %d columns", maxColumns)}
+	case len(v.columns) > tabular.MaxColumns:
+		return &unavailable{public: fmt.Sprintf("it has more than %d columns", tabular.MaxColumns)}
 	case catalog.Find(v.columns, catalog.NodeColumn) >= 0:
 		return &unavailable{public: "its files have a column " + catalog.NodeColumn + ", a name that edged keeps for the shard's owner"}
-	case kind == csv && len(v.columns) == 1 && spec.Delimiter == "":
-		if problem := v.ragged(ctx, spec); problem != nil {
-			return problem
-		}
 	}
 	counts, distinct := []string{"count(*)"}, []string{}
 	for _, c := range v.columns {
@@ -110,16 +141,16 @@ func (v *version) survey(ctx context.Context, spec config.Table, kind format) *u
 	}
 	filled, err := v.numbers(ctx, counts, v.from)
 	if err != nil {
-		return unreadable(kind, err)
+		return err
 	}
 	values, err := v.numbers(ctx, distinct, fmt.Sprintf("(FROM %s LIMIT %d)", v.from, sampled))
 	if err != nil {
-		return unreadable(kind, err)
+		return err
 	}
 	rows, fewer := filled[0], values
 	if rows > sampled {
 		if fewer, err = v.numbers(ctx, distinct, fmt.Sprintf("(FROM %s LIMIT %d)", v.from, sampled/4)); err != nil {
-			return unreadable(kind, err)
+			return err
 		}
 	}
 	v.rows = catalog.Blur(rows)
@@ -132,26 +163,6 @@ func (v *version) survey(ctx context.Context, spec config.Table, kind format) *u
 		declared := slices.ContainsFunc(spec.Types, func(t config.ColumnType) bool { return sqltree.Same(t.Column, c.Name) })
 		if v.stored() && filled[i+1] == 0 && !declared {
 			c.Type = catalog.Untyped
-		}
-	}
-	return nil
-}
-
-// ragged reports a CSV file that was read as one column of whole lines, which is
-// what the reader falls back to if rows differ in their number of fields.
-func (v *version) ragged(ctx context.Context, spec config.Table) *unavailable {
-	name, first := v.columns[0].Name, max(*cmp.Or(spec.Skip, new(0)), 0)+1
-	for _, delimiter := range []string{",", ";", "\t", "|"} {
-		count := strings.Count(name, delimiter)
-		fields := fmt.Sprintf("len(string_split(CAST(%s AS VARCHAR), %s)) - 1", sqltree.Ident(name), sqltree.Literal(delimiter))
-		found, err := v.numbers(ctx, []string{fmt.Sprintf("coalesce(min(rowid + 1) FILTER (%s <> %d), 0)", fields, count), fmt.Sprintf("count(*) FILTER (%s > 0) * 2 // greatest(count(*), 1)", fields)}, v.from)
-		if err != nil {
-			return unreadable(csv, err)
-		}
-		// A column of text may have a comma here and there, but not in most rows.
-		if found[0] > 0 && (count > 0 || found[1] > 0) {
-			return &unavailable{"its rows do not all have the same number of fields", fmt.Errorf(
-				"line %d differs from line %d; mend it, or set skip to pass over a title, or delimiter if there is one column", first+int(found[0]), first)}
 		}
 	}
 	return nil

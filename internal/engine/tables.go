@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"log/slog"
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -29,6 +30,9 @@ const (
 	// 1/keepShare of its memory. One that has changed must first rest for keepAfter.
 	keepShare = 16
 	keepAfter = 30 * time.Second
+	// followUpTo is the size up to which an idle node reloads a growing log or a
+	// database. A larger one could spill to disk each time, so it waits for a query.
+	followUpTo = 2 << 20
 )
 
 // Tables is this node's shards.
@@ -40,6 +44,8 @@ type Tables struct {
 	log     *slog.Logger
 	changed func()
 	loads   atomic.Int64
+	budget  *budget
+	swap    *swap
 	// room is the bytes of Parquet files that may be stored.
 	room int64
 
@@ -51,9 +57,13 @@ type Tables struct {
 
 // table is one shard. Tables.mu guards its fields.
 type table struct {
-	// loading holds a token while the files are looked at or read.
+	// loading holds a token while the files are looked at or read. That guards trails and looked.
 	loading chan struct{}
-	spec    config.Table
+	trails  trails
+	// looked is when the look began that last brought the shard up to date.
+	looked time.Time
+
+	spec config.Table
 	// policy is replaced only by one that differs.
 	policy  *catalog.Policy
 	removed bool
@@ -71,7 +81,10 @@ type table struct {
 }
 
 func newTables(db *sql.DB, binder *Binder, pool *spool.Pool, opts Options) *Tables {
-	ts := &Tables{db: db, binder: binder, streams: opts.Streams, spool: pool, log: opts.Log, changed: opts.Changed, room: int64(opts.Memory / keepShare)}
+	ts := &Tables{
+		db: db, binder: binder, streams: opts.Streams, spool: pool, log: opts.Log, changed: opts.Changed,
+		room: int64(opts.Memory / keepShare), budget: newBudget(opts.Memory), swap: &swap{db: db, dir: opts.Scratch},
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -116,7 +129,7 @@ func (ts *Tables) configure(specs []config.Table, self privacy.Member) {
 	for _, spec := range specs {
 		t := ts.find(spec.Name)
 		if t == nil {
-			t = &table{loading: make(chan struct{}, 1), problem: &unavailable{public: "its files are still being loaded"}}
+			t = &table{loading: make(chan struct{}, 1), trails: trails{}, problem: &unavailable{public: "its files are still being loaded"}}
 		}
 		if policy := new(spec.Policy(self)); !reflect.DeepEqual(policy, t.policy) {
 			t.policy = policy
@@ -156,7 +169,8 @@ func (ts *Tables) Shards() (shards []catalog.Shard) {
 	return shards
 }
 
-// Problems says, in full and so only for the owner, why each unavailable shard or rule is.
+// Problems says, in full and so only for the owner, why each unavailable shard or rule
+// is, and what was read in a way that they may not expect.
 func (ts *Tables) Problems() (problems []string) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
@@ -165,6 +179,9 @@ func (ts *Tables) Problems() (problems []string) {
 			problems = append(problems, fmt.Sprintf("table %s is unavailable: %v", t.spec.Name, t.problem))
 			continue
 		}
+		for _, note := range t.current.notes {
+			problems = append(problems, fmt.Sprintf("table %s: %s", t.spec.Name, note))
+		}
 		for _, r := range t.spec.Releases {
 			if why := flaw(r.Rule, t.columns); why != "" {
 				problems = append(problems, fmt.Sprintf("table %s cannot release %v: %s", t.spec.Name, r.Rule, why))
@@ -172,6 +189,16 @@ func (ts *Tables) Problems() (problems []string) {
 		}
 	}
 	return problems
+}
+
+// Why says in full, and so only for the owner, why a table's shard is unavailable. It is "" if that is not so.
+func (ts *Tables) Why(name string) string {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if t := ts.find(name); t != nil && t.problem != nil {
+		return t.problem.Error()
+	}
+	return ""
 }
 
 func (t *table) shard() catalog.Shard {
@@ -220,10 +247,10 @@ func (ts *Tables) keep(ctx context.Context, t *table) {
 	if !due || room < 0 {
 		return
 	}
-	next := &version{db: old.db, from: old.from, files: old.files, token: old.token, columns: old.columns, rows: old.rows}
+	next := &version{db: old.db, from: old.from, files: old.files, token: old.token, columns: old.columns, rows: old.rows, notes: old.notes}
 	next.users.Store(1)
 	// If this fails, the files still serve.
-	if next.store(ctx, ts.loads.Add(1)) != nil {
+	if ts.budget.beside(ctx, func() error { return next.store(ctx, ts.loads.Add(1)) }) != nil {
 		return
 	}
 	ts.mu.Lock()
@@ -247,9 +274,15 @@ func sameReading(a, b config.Table) bool {
 	return reflect.DeepEqual(plain(a), plain(b)) && slices.Equal(labelledNames(a), labelledNames(b))
 }
 
+// canWait reports whether the change to a shard's files is one that an idle node leaves to the next query.
+func canWait(spec config.Table, v *version, files []file) bool {
+	return v != nil && sizeOf(files) > followUpTo && len(files) == len(v.files) && v.stored() && (spec.Table != "" || onlyGrew(v.files, files))
+}
+
 // refresh brings a shard up to date with its files, unless ctx ends first. If
-// asked, it also tries again one that did not fit, as a query may have held the memory.
+// asked, it also tries again one whose problem may have passed.
 func (ts *Tables) refresh(ctx context.Context, t *table, asked bool) {
+	called := time.Now()
 	select {
 	case t.loading <- struct{}{}:
 		defer func() { <-t.loading }()
@@ -257,20 +290,29 @@ func (ts *Tables) refresh(ctx context.Context, t *table, asked bool) {
 		return
 	}
 	ts.mu.Lock()
-	spec, tried, before := t.spec, t.tried, t.files
-	var vetted []file
-	if t.current != nil && sameReading(spec, tried) {
-		vetted = before
-	}
-	retry := asked && t.problem != nil && t.problem.public == tooLarge
+	spec, tried, before, current, earlier := t.spec, t.tried, t.files, t.current, t.problem
 	ts.mu.Unlock()
-	files, problem := list(spec.Path)
-	if slices.Equal(files, before) && sameReading(spec, tried) && !retry {
+	same, looked := sameReading(spec, tried), time.Now()
+	// Queries that wait for a file which never stops growing share one load of it.
+	if same && t.looked.After(called) {
+		return
+	}
+	files, problem := list(spec)
+	unchanged := slices.Equal(files, before) && !(asked && earlier != nil && earlier.passing) && !(earlier == nil && t.trails.due(spec.Growing))
+	if same && (unchanged || !asked && canWait(spec, current, files)) {
 		return
 	}
 	var next *version
 	if problem == nil {
-		files, next, problem = ts.loadSteady(ctx, spec, files, vetted)
+		l := &loader{Tables: ts, spec: spec, trails: t.trails}
+		if current != nil && same {
+			l.vetted = current.files
+		}
+		files, next, problem = l.load(ctx, files)
+		maps.DeleteFunc(t.trails, func(path string, _ trail) bool {
+			_, found := slices.BinarySearchFunc(files, path, byPath)
+			return !found
+		})
 	}
 	if ctx.Err() != nil {
 		next.release()
@@ -281,7 +323,7 @@ func (ts *Tables) refresh(ctx context.Context, t *table, asked bool) {
 	if t.removed {
 		old, next = next, nil
 	}
-	t.tried, t.files, t.problem, t.current = spec, files, problem, next
+	t.tried, t.files, t.problem, t.current, t.looked = spec, files, problem, next, looked
 	if next != nil {
 		t.columns, t.rows = next.columns, next.rows
 	}
@@ -291,9 +333,10 @@ func (ts *Tables) refresh(ctx context.Context, t *table, asked bool) {
 	ts.mu.Unlock()
 	old.release()
 	ts.keep(ctx, t)
-	if problem != nil {
+	// A broken file that goes on growing is logged once.
+	if problem != nil && (!same || earlier == nil || earlier.public != problem.public) {
 		ts.log.Warn("table is unavailable", "table", spec.Name, "why", problem.Error())
-	} else if wasUnavailable {
+	} else if problem == nil && wasUnavailable {
 		ts.log.Info("table is available again", "table", spec.Name)
 	}
 	ts.changed()

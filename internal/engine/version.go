@@ -28,7 +28,9 @@ type version struct {
 	token   uint64
 	columns []catalog.Column
 	rows    uint64
-	users   atomic.Int32
+	// notes tell the owner of what was read in a way that they may not expect.
+	notes []string
+	users atomic.Int32
 	// held closes the files of a stream's events.
 	held []func()
 }

@@ -8,64 +8,21 @@ import (
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/sqltree"
 )
 
-// A label goes by a column's name. So a file in which the name is missing may
-// have the same values under another, which would take only the table's label.
-
-// columnsIn returns those that files have, whatever types are declared for them.
-func (ts *Tables) columnsIn(ctx context.Context, spec config.Table, files []file) ([]catalog.Column, *unavailable) {
-	spec.Types = nil
-	from, kind, problem := reader(spec, files)
-	if problem != nil {
-		return nil, problem
-	}
-	columns, err := describe(ctx, ts.db, "FROM "+from)
-	if err != nil {
-		return nil, unreadable(kind, err)
-	}
-	return columns, nil
-}
-
-// vet checks that each file has each labelled column, once. One file's columns are those of all.
-func (ts *Tables) vet(ctx context.Context, spec config.Table, files, vetted []file, all []catalog.Column) *unavailable {
-	if len(spec.Labels) == 0 {
-		return nil
-	}
-	for _, f := range files {
-		if i, found := slices.BinarySearchFunc(vetted, f.path, byPath); found && vetted[i] == f {
-			continue
-		}
-		columns := all
-		if len(files) > 1 {
-			var problem *unavailable
-			if columns, problem = ts.columnsIn(ctx, spec, []file{f}); problem != nil {
-				return problem
-			}
-		}
-		for _, c := range spec.Labels {
-			if catalog.Find(columns, c.Column) < 0 {
-				return &unavailable{fmt.Sprintf("one of its files lacks the labelled column %q", c.Column),
-					fmt.Errorf("%s; if the column has a new name, give it the old one again, or move its label on line %d", f.path, c.Line)}
-			}
-			// The reader would call a second column of that name this.
-			if catalog.Find(columns, c.Column+"_1") >= 0 && formatOf(f.path) == csv && ts.repeats(ctx, spec, f, c.Column) {
-				return &unavailable{fmt.Sprintf("one of its files has the labelled column %q twice", c.Column), fmt.Errorf("%s; rename one of the two", f.path)}
-			}
+// vet checks that a file has each labelled column, once. A label goes by a column's
+// name, so a file in which the name is missing may have the same values under
+// another, which would take only the table's label.
+func vet(spec config.Table, f file, holds func(name string) (has, twice bool)) error {
+	for _, c := range spec.Labels {
+		if has, twice := holds(c.Column); !has {
+			return &unavailable{public: fmt.Sprintf("one of its files lacks the labelled column %q", c.Column),
+				detail: fmt.Errorf("%s; if the column has a new name, give it the old one again, or move its label on line %d", f.path, c.Line)}
+		} else if twice {
+			return &unavailable{public: fmt.Sprintf("one of its files has the labelled column %q twice", c.Column), detail: fmt.Errorf("%s; rename one of the two", f.path)}
 		}
 	}
 	return nil
-}
-
-// repeats reports whether a CSV file's header may have a name twice.
-func (ts *Tables) repeats(ctx context.Context, spec config.Table, f file, name string) bool {
-	spec.Types, spec.Header = nil, new(false)
-	from, _, _ := reader(spec, []file{f}) // it has been read with these settings
-	var count int
-	err := ts.db.QueryRowContext(ctx, fmt.Sprintf("SELECT len(list_filter([*COLUMNS(*)], lambda name: lower(trim(name)) = lower(%s))) FROM (SELECT CAST(COLUMNS(*) AS VARCHAR) FROM %s LIMIT 1)",
-		sqltree.Literal(name), from)).Scan(&count)
-	return err != nil || count > 1
 }
 
 // CheckColumns refuses a label or a release rule that does not suit its table's
@@ -117,17 +74,22 @@ func (ts *Tables) CheckColumns(ctx context.Context, cfg *config.Config, earlier 
 
 // declaredColumns returns the columns that a table would be loaded with, or nil.
 func (ts *Tables) declaredColumns(ctx context.Context, spec config.Table) []catalog.Column {
-	files, problem := list(spec.Path)
+	files, problem := list(spec)
 	if problem != nil {
 		return nil
 	}
 	spec.Labels = nil
-	if v, problem := ts.load(ctx, spec, files, nil); problem == nil {
+	_, v, problem := (&loader{Tables: ts, spec: spec, trails: trails{}}).load(ctx, files)
+	if problem == nil {
 		defer v.release()
 		return v.columns
 	}
+	if spec.Types == nil {
+		return nil
+	}
 	// A declared type fails the load if its column is missing.
-	columns, _ := ts.columnsIn(ctx, spec, files)
+	spec.Types = nil
+	columns := ts.declaredColumns(ctx, spec)
 	for i := range columns {
 		columns[i].Type = catalog.Untyped
 	}

@@ -147,7 +147,10 @@ func asJSON(text string) string {
 }
 
 func (r *reader) path(at key, path string) string {
+	path, e := tomlfile.Slashed(path)
 	switch {
+	case e != nil:
+		r.note(wrong(at, "%s", e.Cause).fix("%s", e.Remedy))
 	case !r.Has(at) || filepath.IsAbs(path):
 		return path
 	case path == "":

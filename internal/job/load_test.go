@@ -197,3 +197,16 @@ func TestSettled(t *testing.T) {
 	s.Stages[0].Memory = 0
 	wantInvalid(t, s.Stages[0].Check(), "memory is out of range")
 }
+
+func TestPathsTypedOnWindows(t *testing.T) {
+	dir := t.TempDir()
+	spec, err := loadText(t, dir, "\ufeffinput = 'in\\frames'\r\noutput = \"..\\\\out\"\r\nwasm = '.\\bin\\a.wasm'\r\n")
+	if err != nil || spec.Input != dir+"/in/frames" || spec.Output != filepath.Dir(dir)+"/out" || spec.Stages[0].Wasm != dir+"/bin/a.wasm" {
+		t.Errorf("got %+v, %v", spec, err)
+	}
+	for path, want := range map[string]string{`"in\frames"`: "control character", `"in\photos"`: "with slashes", `'D:\in'`: "a drive"} {
+		if _, err := loadText(t, dir, "command = 'ocr'\ninput = "+path); err == nil || !strings.Contains(err.Error(), "line 2") || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gives %v, want %q", path, err, want)
+		}
+	}
+}

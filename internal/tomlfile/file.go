@@ -3,11 +3,14 @@
 package tomlfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/encoding/unicode"
@@ -19,18 +22,31 @@ import (
 // MaxSize is the most bytes that a file may have.
 const MaxSize = 1 << 20
 
-// Read returns a file as UTF-8 with no byte-order mark.
+// Read returns a file as UTF-8 with no byte-order mark. What is acted on must not
+// come back empty after a power cut, so the file is synced first.
 func Read(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
+	sync(path)
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), MaxSize+1))
 	if len(text) > MaxSize {
 		return nil, fmt.Errorf("%s is too large", path)
 	}
 	return text, err
+}
+
+// sync writes nothing if the file is on the disk already.
+func sync(path string) {
+	target, _ := filepath.EvalSymlinks(path) // a file that is gone needs no syncing
+	for _, name := range []string{target, filepath.Dir(target), filepath.Dir(path)} {
+		if f, err := os.Open(name); err == nil {
+			_ = f.Sync() // a read-only disk has nothing to lose
+			f.Close()
+		}
+	}
 }
 
 // File is what decoding loses of a file: the lines of its keys, and their order.
@@ -66,10 +82,25 @@ func Decode[T any](name string, text []byte, schema Key, doc *T) (*File, error) 
 		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ = e.Position()
 		}
-		return nil, f.Errorf(line, "%s", strings.TrimPrefix(err.Error(), "toml: ")).
-			Fix(`Correct the line: the file is TOML in UTF-8, with each key once and text in "straight quotes".`)
+		return nil, f.Errorf(line, "%s", strings.TrimPrefix(err.Error(), "toml: ")).Fix("%s", remedy(text, line, err))
 	}
 	return f, nil
+}
+
+// remedy says how to mend a line that is not TOML.
+func remedy(text []byte, number int, err error) string {
+	lines := bytes.SplitN(text, []byte("\n"), number+1)
+	switch line := bytes.TrimSuffix(lines[min(number, len(lines))-1], []byte("\r")); {
+	case !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0:
+		return "Save the file as UTF-8."
+	case bytes.IndexByte(line, '\r') >= 0:
+		return "Save the file with the line endings of Linux or Windows."
+	case bytes.IndexByte(line, '\\') >= 0 && (strings.Contains(err.Error(), "escape") || strings.Contains(err.Error(), "hex") || strings.Contains(err.Error(), "unicode")):
+		return useSlashes
+	case bytes.ContainsRune(line, '\u00a0'):
+		return "Type the line again: it has a no-break space, as text from a web page does."
+	}
+	return `Correct the line: the file is TOML in UTF-8, with each key once and text in "straight quotes".`
 }
 
 // Line returns the line on which a key first appears, or 0.

@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/sqlitefile"
+	"github.com/edged/edged/internal/tabular"
+)
+
+// maxFileWindow bounds the memory that a zstd file can ask for. Level 19 takes 8 MiB.
+const maxFileWindow = 64 << 20
+
+// strangers are the files that are most often mistaken for text, by how they start.
+var strangers = []struct{ magic, is, remedy string }{
+	{sqlitefile.Magic, "an SQLite database; set table", "set table to the name of one of its tables"},
+	{"PK\x03\x04", "a workbook or a zip file", "save it as CSV, or unpack it"},
+	{"\xd0\xcf\x11\xe0", "a workbook", "save it as CSV"},
+	{"\x1f\x8b\x08", "gzipped", "give it a name that ends in .gz"},
+	{"PAR1\x15", "Parquet", "give it a name that ends in .parquet"},
+}
+
+func packing(path string) string {
+	if ending := strings.ToLower(filepath.Ext(path)); ending == ".gz" || ending == ".zst" {
+		return ending
+	}
+	return ""
+}
+
+// withText calls use with a file's text as UTF-8. If the file is packed and stops
+// short, mayStop says whether that is its end for now.
+func withText(path string, raw io.Reader, encoding string, mayStop func() bool, use func(io.Reader) error) error {
+	unpacked := &unpacker{Reader: raw, path: path, mayStop: mayStop}
+	switch packing(path) {
+	case ".gz":
+		r, err := gzip.NewReader(raw)
+		if err != nil {
+			if err = unpacked.explain(err); !errors.Is(err, io.EOF) {
+				return err
+			}
+			return use(strings.NewReader(""))
+		}
+		unpacked.Reader = r
+	case ".zst":
+		r, err := zstd.NewReader(raw, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxFileWindow))
+		if err != nil {
+			return err
+		}
+		defer r.Close()
+		unpacked.Reader = r
+	}
+	text := bufio.NewReader(unpacked)
+	start, err := text.Peek(len(sqlitefile.Magic))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	for _, s := range strangers {
+		if bytes.HasPrefix(start, []byte(s.magic)) {
+			return &tabular.Problem{Public: "one of its files is " + s.is, Detail: path + ": " + s.remedy}
+		}
+	}
+	var decoder transform.Transformer = transform.Nop
+	if e, ok := config.Encoding(encoding); ok && e != unicode.UTF8 {
+		decoder = e.NewDecoder()
+	}
+	return use(transform.NewReader(text, unicode.BOMOverride(decoder)))
+}
+
+// unpacker words the errors of a packed file.
+type unpacker struct {
+	io.Reader
+	path    string
+	mayStop func() bool
+}
+
+func (u *unpacker) Read(p []byte) (int, error) {
+	n, err := u.Reader.Read(p)
+	return n, u.explain(err)
+}
+
+func (u *unpacker) explain(err error) error {
+	switch {
+	case err == nil, errors.Is(err, io.EOF), packing(u.path) == "":
+		return err
+	case !errors.Is(err, io.ErrUnexpectedEOF):
+		return &tabular.Problem{Public: "one of its files cannot be unpacked", Detail: fmt.Sprintf("%s: %v", u.path, err)}
+	case u.mayStop():
+		return io.EOF
+	}
+	return &tabular.Problem{Public: "one of its packed files is cut short, or is still being written",
+		Detail: u.path + ": wait for it or copy it again, or set growing = true to read the whole rows that it has"}
+}

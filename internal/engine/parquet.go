@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/sqltree"
+)
+
+// parquetMagic starts a Parquet file, and ends one that is whole.
+const parquetMagic = "PAR1"
+
+// globEscaper keeps DuckDB from taking a file's name for a pattern.
+var globEscaper = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
+
+func readParquet(files []file) string {
+	var paths []string
+	for _, f := range files {
+		paths = append(paths, sqltree.Literal(globEscaper.Replace(f.path)))
+	}
+	// A folder named site=north would otherwise overwrite a column site.
+	return fmt.Sprintf("read_parquet([%s], union_by_name = true, hive_partitioning = false)", strings.Join(paths, ", "))
+}
+
+// inPlace makes the version read Parquet files where they lie. It is stored later if there is room.
+func (l *loader) inPlace(ctx context.Context, v *version) (err error) {
+	settle(v.files)
+	if v.files, err = l.wholeFiles(v); err != nil {
+		return err
+	}
+	if v.from = readParquet(v.files); len(l.spec.Types) > 0 {
+		var casts []string
+		for _, t := range l.spec.Types {
+			casts = append(casts, fmt.Sprintf("CAST(%s AS %s) AS %[1]s", sqltree.Ident(t.Column), t.Type))
+		}
+		v.from = fmt.Sprintf("(SELECT * REPLACE (%s) FROM %s)", strings.Join(casts, ", "), v.from)
+	}
+	for _, f := range v.files {
+		if i, found := slices.BinarySearchFunc(l.vetted, f.path, byPath); len(l.spec.Labels) == 0 || found && l.vetted[i] == f {
+			continue
+		}
+		columns, err := describe(ctx, l.db, "FROM "+readParquet([]file{f}))
+		if err != nil {
+			return err
+		}
+		if err := vet(l.spec, f, func(name string) (bool, bool) { return catalog.Find(columns, name) >= 0, false }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// wholeFiles leaves out each new file that is still being written: like an empty one, it has no rows yet.
+func (l *loader) wholeFiles(v *version) (whole []file, err error) {
+	for _, f := range v.files {
+		now, _ := l.trails.of(f)
+		opened, err := f.open()
+		if err != nil {
+			return nil, err
+		}
+		raw := summer{from: opened}
+		begun := raw.has(0, parquetMagic[:min(f.size, int64(len(parquetMagic)))])
+		ended := f.size > 2*int64(len(parquetMagic)) && raw.has(f.size-int64(len(parquetMagic)), parquetMagic)
+		opened.Close()
+		// Its writer holds back a whole group of rows, as that of a buffered log does.
+		switch now.buffered = true; {
+		case ended || !begun:
+			now.whole, whole = true, append(whole, f)
+		case len(v.files) > 1 && !now.whole && !now.isFinished(l.spec.Growing):
+			now.withheld, v.notes = true, append(v.notes, f.path+" is left out until it is whole")
+		default:
+			return nil, halfWritten(f)
+		}
+		l.trails[f.path] = now
+	}
+	if len(whole) == 0 {
+		return nil, halfWritten(v.files[0])
+	}
+	return whole, nil
+}
+
+func halfWritten(f file) error {
+	return &unavailable{public: "one of its Parquet files is cut short, or is still being written", detail: fmt.Errorf("%s: wait for it, or copy it again", f.path)}
+}
