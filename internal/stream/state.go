@@ -52,16 +52,8 @@ func (r *runner) inputs(done int64) []engine.Input {
 
 // compute runs a statement over the state, here.
 func (r *runner) compute(ctx context.Context, sql string, inputs []engine.Input, encoding engine.Encoding) (*piece, error) {
-	checked, err := r.Engine.Check(ctx, engine.Fragment{SQL: sql, Inputs: inputs, Clock: r.Engine.Now(), Encoding: encoding})
+	p, err := r.Engine.Make(ctx, engine.Fragment{SQL: sql, Inputs: inputs, Clock: r.Engine.Now(), Encoding: encoding})
 	if err != nil {
-		return nil, err
-	}
-	p := &piece{Columns: checked.Columns(), Encoding: encoding}
-	if p.Data, err = r.Engine.Spool.New(); err != nil {
-		return nil, err
-	}
-	if p.Rows, err = r.Engine.Run(ctx, checked, p.Data); err != nil {
-		p.Data.Close()
 		return nil, r.bounded(err)
 	}
 	return p, nil

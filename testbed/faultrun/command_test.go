@@ -27,7 +27,11 @@ func (r *run) edged(node, stdin string, args ...string) outcome {
 	r.fly(node, 1)
 	r.gate.RUnlock()
 	defer r.fly(node, -1)
+	return r.edgedNow(node, stdin, args...)
+}
 
+// edgedNow is edged for whoever holds a fault.
+func (r *run) edgedNow(node, stdin string, args ...string) outcome {
 	o := outcome{command: fmt.Sprintf("%s$ edged %s", node, strings.Join(args, " "))}
 	var stdout, stderr strings.Builder
 	cmd := r.cluster.Command(r.ctx, node, "edged", args...)
@@ -99,7 +103,7 @@ var (
 	namesANode     = regexp.MustCompile(`\b(` + strings.Join(nodes, "|") + `)\b`)
 	noRoom         = regexp.MustCompile(`(?i)no space left|disk .*is full`)
 	// jargon is what tells a user nothing.
-	jargon = regexp.MustCompile(`context (canceled|deadline)|12D3Koo|/ip4/|Application error|stream reset|goroutine`)
+	jargon = regexp.MustCompile(`context (canceled|deadline)|12D3Koo|/ip4/|code: 0x|Application error|stream reset|goroutine`)
 )
 
 // checkError fails unless a fault can explain the error, and it says so clearly and

@@ -176,7 +176,32 @@ func (f *inflicter) hold() {
 		return ""
 	})
 	f.awaitIdleWorkers()
+	f.awaitAnswers()
 	f.count("holds", 1)
+}
+
+// awaitAnswers waits for an answer from each node that is sure to reach a copy of every
+// replicated shard: the hub is awake, and can relay between the nodes that it reaches.
+func (f *inflicter) awaitAnswers() {
+	reached := slices.DeleteFunc(slices.Clone(nodes), func(node string) bool {
+		link := [2]string{min(hub, node), max(hub, node)}
+		return !f.awake(hub) || !f.awake(node) || f.cuts[link] > 0
+	})
+	for _, count := range f.losses {
+		if count > 0 {
+			return // then nothing is sure
+		}
+	}
+	for _, s := range shards {
+		if s.replica != "" && !slices.ContainsFunc(s.nodes, func(node string) bool { return slices.Contains(reached, node) }) {
+			return
+		}
+	}
+	for i, node := range reached {
+		q := byRegion(f.tables, i)
+		f.await(func() string { return f.judge(node, q, f.edgedNow(node, "", q.args()...)) })
+	}
+	f.count("holds in which replicas had to answer", 1)
 }
 
 // awaitAwake waits until pending has nothing to say of any node that is awake.

@@ -24,12 +24,7 @@ type question struct {
 
 // Each has a random constant, so that the answer to an earlier one is wrong.
 var questions = []func(d *tables, x int) question{
-	func(d *tables, x int) question {
-		return question{
-			sql:  fmt.Sprintf("SELECT region, count(*), sum(amount) FROM orders JOIN customers USING (customer) WHERE amount >= %d GROUP BY ALL ORDER BY ALL", x),
-			want: d.grouped(func(o order) (int, bool) { return d.region[o.customer], o.amount >= x }),
-		}
-	},
+	byRegion,
 	func(d *tables, x int) question {
 		return question{
 			sql: fmt.Sprintf("SELECT weight, count(*), sum(amount) FROM orders JOIN parts USING (part) JOIN customers USING (customer) "+
@@ -84,6 +79,14 @@ var questions = []func(d *tables, x int) question{
 	},
 }
 
+// byRegion reads all the shards that have replicas, and no other.
+func byRegion(d *tables, x int) question {
+	return question{
+		sql:  fmt.Sprintf("SELECT region, count(*), sum(amount) FROM orders JOIN customers USING (customer) WHERE amount >= %d GROUP BY ALL ORDER BY ALL", x),
+		want: d.grouped(func(o order) (int, bool) { return d.region[o.customer], o.amount >= x }),
+	}
+}
+
 // grouped returns the count and the amount of the orders that are kept, for each key.
 func (d *tables) grouped(key func(order) (key int, kept bool)) string {
 	counts, sums := map[int]int{}, map[int]int{}
@@ -103,13 +106,16 @@ func (r *run) askSomething(dice *rand.Rand) {
 	r.ask(pick(dice, nodes), pick(dice, questions)(r.tables, dice.IntN(1000)))
 }
 
-// ask judges a query's outcome, and returns it unless it was a whole answer or a rightful refusal.
+func (q question) args() []string {
+	return []string{"query", "--format", "csv", q.sql, fmt.Sprint("--allow-partial=", q.partial)}
+}
+
 func (r *run) ask(node string, q question) (amiss string) {
-	args := []string{"query", "--format", "csv", q.sql}
-	if q.partial {
-		args = append(args, "--allow-partial")
-	}
-	o := r.edged(node, "", args...)
+	return r.judge(node, q, r.edged(node, "", q.args()...))
+}
+
+// judge checks a query's outcome, and returns it unless it was a whole answer or a rightful refusal.
+func (r *run) judge(node string, q question, o outcome) (amiss string) {
 	_, got, _ := strings.Cut(o.stdout, "\n")
 	switch cleared := levels[node] >= q.level; {
 	case !cleared && (o.code == 0 || got != ""):

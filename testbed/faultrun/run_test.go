@@ -26,8 +26,8 @@ var (
 	binary = flag.String("edged", "", "the program to test; by default it is built")
 )
 
-// maxFailures keeps one fault that recurs from burying the rest.
-const maxFailures = 20
+// maxRepeats keeps one failure that recurs from burying the rest. The diary has them all.
+const maxRepeats = 3
 
 // run is a cluster under work and faults.
 type run struct {
@@ -45,7 +45,7 @@ type run struct {
 	mu       sync.Mutex
 	inFlight map[string]int // commands, by node
 	counts   map[string]int
-	failures int
+	failures map[string]int // by format
 	// diary has every step and command, in order.
 	diary *os.File
 }
@@ -99,7 +99,7 @@ func TestMain(m *testing.M) {
 }
 
 // program returns the path of edged. Call it before t.Parallel.
-func program(t *testing.T) string {
+func program(t testing.TB) string {
 	if *binary == "" {
 		var err error
 		buildDir, err = os.MkdirTemp("", "edged-build-")
@@ -113,7 +113,7 @@ func program(t *testing.T) string {
 }
 
 func start(t *testing.T, edged string) *run {
-	r := &run{t: t, tables: newTables(rand.New(rand.NewPCG(*seed, 1))), inFlight: map[string]int{}, counts: map[string]int{}}
+	r := &run{t: t, tables: newTables(rand.New(rand.NewPCG(*seed, 1))), inFlight: map[string]int{}, counts: map[string]int{}, failures: map[string]int{}}
 	r.ctx, r.giveUp = context.WithCancel(t.Context())
 	var err error
 	r.diary, err = os.Create(filepath.Join(t.ArtifactDir(), "diary"))
@@ -150,11 +150,11 @@ func (r *run) fail(format string, args ...any) {
 	if r.ctx.Err() != nil {
 		return
 	}
-	r.t.Error(r.note("FAILED: "+format, args...))
+	line := r.note("FAILED: "+format, args...)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.failures++; r.failures == maxFailures {
-		r.giveUp()
+	if r.failures[format]++; r.failures[format] <= maxRepeats {
+		r.t.Error(line)
 	}
 }
 

@@ -115,7 +115,7 @@ func (d *tables) topology(t *testing.T) testbed.Topology {
 	return topology
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
