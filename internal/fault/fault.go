@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Kind is the class of an error. Its value is the exit code.
@@ -28,12 +29,12 @@ type Error struct {
 // New returns an error of the kind, whose cause is formatted as by fmt.Sprintf.
 // A cause starts in lower case and has no full stop.
 func New(kind Kind, format string, args ...any) *Error {
-	return &Error{Kind: kind, Cause: fmt.Sprintf(format, args...)}
+	return &Error{Kind: kind, Cause: clip(fmt.Sprintf(format, args...))}
 }
 
 // Fix returns e with a remedy, which is a whole sentence.
 func (e *Error) Fix(format string, args ...any) *Error {
-	return &Error{Kind: e.Kind, Cause: e.Cause, Remedy: fmt.Sprintf(format, args...)}
+	return &Error{Kind: e.Kind, Cause: e.Cause, Remedy: clip(fmt.Sprintf(format, args...))}
 }
 
 func (e *Error) Error() string {
@@ -45,8 +46,23 @@ func (e *Error) Error() string {
 
 // From returns the Error in err's chain, or err as a failure while running.
 func From(err error) *Error {
-	if e, ok := errors.AsType[*Error](err); ok {
+	switch e, ok := errors.AsType[*Error](err); {
+	case !ok:
+		return &Error{Kind: Failed, Cause: clip(err.Error())}
+	case max(len(e.Cause), len(e.Remedy)) > maxText:
+		return &Error{Kind: e.Kind, Cause: clip(e.Cause), Remedy: clip(e.Remedy)}
+	default:
 		return e
 	}
-	return &Error{Kind: Failed, Cause: err.Error()}
+}
+
+// maxText bounds a cause and a remedy, either of which may quote a huge input.
+const maxText = 8 << 10
+
+// clip keeps both ends, since what is wrong often follows the quotation.
+func clip(text string) string {
+	if len(text) <= maxText {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxText/4]+" … "+text[len(text)-maxText/4:], "")
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/state"
@@ -57,7 +59,7 @@ func ended(r Record) bool { return r.Status.State == job.Done || r.Status.State 
 
 // Load returns a job's record. The error for none is [fs.ErrNotExist].
 func (d Dir) Load(id string) (r Record, err error) {
-	if !filepath.IsLocal(id) || filepath.Base(id) != id {
+	if !filepath.IsLocal(id) || filepath.Base(id) != id || len(id) > unix.NAME_MAX {
 		return r, fs.ErrNotExist
 	}
 	path := d.path(id, recordName)

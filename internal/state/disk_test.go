@@ -174,3 +174,12 @@ func TestEmptyKeepsTheFolder(t *testing.T) {
 		t.Errorf("it has %v, %v", entries, err)
 	}
 }
+
+func TestAPeersAddressesInAnotherOrderCostNoWrite(t *testing.T) {
+	disk := rigtest.SmallDisk(t, 1<<20)
+	f := Folder(disk.Dir)
+	must(t, f.SavePeers([]Peer{{Addrs: []string{"a:1", "b:1"}}}))
+	disk.ReadOnly()
+	must(t, f.SavePeers([]Peer{{Addrs: []string{"b:1", "a:1"}}}))
+	wantFault(t, f.SavePeers([]Peer{{Addrs: []string{"b:1", "c:1"}}}), "read-only")
+}

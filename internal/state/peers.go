@@ -1,9 +1,11 @@
 package state
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/edged/edged/internal/pki"
 )
@@ -29,8 +31,17 @@ func (f Folder) Peers() ([]Peer, error) {
 	return peers, err
 }
 
-// SavePeers stores the peer list.
-func (f Folder) SavePeers(peers []Peer) error { return store(f.Path(peersFile), peersFile, peers) }
+// SavePeers stores the peer list, unless only the order of addresses has changed, as
+// it does when a peer is reached by another of them.
+func (f Folder) SavePeers(peers []Peer) error {
+	same := func(a, b Peer) bool {
+		return bytes.Equal(a.Certificate, b.Certificate) && slices.Equal(slices.Sorted(slices.Values(a.Addrs)), slices.Sorted(slices.Values(b.Addrs)))
+	}
+	if old, _ := f.Peers(); old != nil && slices.EqualFunc(old, peers, same) {
+		peers = old
+	}
+	return store(f.Path(peersFile), peersFile, peers)
+}
 
 // Advertisers lists the nodes that have a saved advert.
 func (f Folder) Advertisers() ([]string, error) {

@@ -52,11 +52,16 @@ func (d Disk) Fill() (free func()) {
 		}
 		d.must(filler.Sync())
 	}
-	return func() { d.must(errors.Join(os.Remove(filler.Name()), d.sync())) }
+	return func() {
+		d.must(os.Remove(filler.Name()))
+		d.Sync()
+	}
 }
 
-func (d Disk) sync() error {
-	return d.onRoot(unix.Syncfs)
+// Sync makes all that is on the disk durable.
+func (d Disk) Sync() {
+	d.t.Helper()
+	d.must(d.onRoot(unix.Syncfs))
 }
 
 func (d Disk) onRoot(use func(fd int) error) error {
