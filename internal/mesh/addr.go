@@ -26,6 +26,7 @@ const (
 	maxAddrLength = 255
 	// lookupTimeout keeps a dead name server from holding up a member's other addresses.
 	lookupTimeout = 2 * time.Second
+	listenRetry   = time.Second
 )
 
 var (
@@ -138,6 +139,29 @@ func parseListen(text string) (netip.AddrPort, error) {
 		return at, fault.New(fault.Invalid, "cannot listen on %.80q", text).Fix("Set listen to an IP address and a port, as in %q.", DefaultListen)
 	}
 	return at, nil
+}
+
+// listen waits in the background for an address that the machine lacks, if it has none
+// at all so far. On a machine that has others, that is more likely a mistake in the config.
+func (m *Mesh) listen(at netip.AddrPort) error {
+	err := m.stack.listen(at)
+	networked := slices.ContainsFunc(Subnets(), func(p netip.Prefix) bool { return p.Addr().IsGlobalUnicast() })
+	if err == nil || networked || at.Addr().IsLoopback() || at.Addr().IsUnspecified() {
+		return err
+	}
+	m.log.Warn("this machine has no network yet, and the node will listen once it has", "listen", at)
+	go func() {
+		for m.stack.listen(at) != nil {
+			m.stack.swarm.ListenClose(m.stack.swarm.ListenAddresses()...)
+			select {
+			case <-time.After(listenRetry):
+			case <-m.ctx.Done():
+				return
+			}
+		}
+		m.log.Info("listening", "listen", at)
+	}()
+	return nil
 }
 
 func (st *stack) listen(at netip.AddrPort) error {

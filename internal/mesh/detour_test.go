@@ -17,7 +17,7 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-var relay = privacy.Member{Name: "relay", Level: 9}
+var relay = privacy.Member{Name: "relay"}
 
 func openVia(t *testing.T, from *mesh.Mesh, to, proto string) *mesh.Stream {
 	t.Helper()

@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"context"
+	"io"
 
 	"github.com/multiformats/go-multistream"
 )
@@ -72,4 +73,11 @@ func (m *Mesh) Knock(ctx context.Context, far *Mesh, proto string) error {
 	}
 	defer raw.Close()
 	return multistream.SelectProtoOrFail(proto, raw)
+}
+
+// VersionOfHello reads a hello.
+func (m *Mesh) VersionOfHello(r io.Reader) (int, error) {
+	var h hello
+	err := m.readHello(r, &h)
+	return h.Version, err
 }

@@ -140,7 +140,7 @@ func New(cfg Config) (*Mesh, error) {
 		m.Handle(tunnelProtocol, m.answerTunnel)
 		m.Handle(pingProtocol, func(*Stream) {})
 		m.Handle(twinProtocol, m.answerChallenge)
-		err = st.listen(listen)
+		err = m.listen(listen)
 	}
 	if err != nil {
 		m.Close()

@@ -167,6 +167,19 @@ func TestABadStreamEndsAlone(t *testing.T) {
 	}
 }
 
+func TestAProtocolHasOneHandler(t *testing.T) {
+	m := meshtest.New(t, alice)[0]
+	serveEcho(m)
+	m.Unhandle(echoProtocol)
+	serveEcho(m)
+	defer func() {
+		if text, _ := recover().(string); !strings.Contains(text, echoProtocol) {
+			t.Errorf("a second handler gave the panic %q", text)
+		}
+	}()
+	serveEcho(m)
+}
+
 func TestOpenSaysWhatIsWrong(t *testing.T) {
 	t.Parallel()
 	meshes := meshtest.New(t, alice, bob)

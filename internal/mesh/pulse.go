@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
@@ -20,6 +21,8 @@ const (
 	// After graceTicks of that, the tunnels that it carries for others are ended, and
 	// so is the connection itself if another way has worked meanwhile.
 	graceTicks = 3
+	// After deadTicks it is closed in any case.
+	deadTicks = 20
 )
 
 // traffic is two counts that grow while a connection sends and receives.
@@ -82,10 +85,13 @@ func (m *Mesh) ping(s *session) {
 	_, _ = stream.Read(make([]byte, 1))
 }
 
-// feelLocked takes the pulse of a node's connections.
+// feelLocked takes the pulse of a node's connections. They share a route as a rule, so
+// doubt about one has them all pinged.
 func (m *Mesh) feelLocked(e *member) {
+	doubt := slices.ContainsFunc(e.sessions, func(s *session) bool { return s.pulse.waited > 0 })
 	for _, s := range e.sessions {
-		if s.pulse = s.pulse.after(s.traffic()); s.pulse.wantsPing() {
+		now, owed := s.traffic()
+		if s.pulse = s.pulse.after(now, owed || doubt); s.pulse.wantsPing() {
 			go m.ping(s)
 		}
 		ticks := s.pulse.silentFor(s.rtt())
@@ -97,11 +103,14 @@ func (m *Mesh) feelLocked(e *member) {
 				go func() { _ = leg.Reset() }()
 			}
 		}
-		// If all ways fail at once, as when the radio drops out, all may return. Over TCP
-		// a ping can be stuck behind bulk data, so that is left to its own timeout.
-		if ticks == 0 || s.quic == nil || !m.wayLocked(e).sound() {
+		// If all ways fail at once, as when the radio drops out, all may return.
+		if w := m.wayLocked(e); ticks > 0 && w.sound() && w.silence() < time.Duration(s.pulse.waited)*tick {
+			s.bypassed++
+		} else {
 			s.bypassed = 0
-		} else if s.bypassed++; s.bypassed == graceTicks {
+		}
+		// Over TCP a ping can be stuck behind bulk data, so that is left to its own timeout.
+		if s.quic != nil && (s.bypassed >= graceTicks || ticks >= deadTicks) {
 			go s.close(network.ConnSupplanted)
 		}
 	}

@@ -108,7 +108,8 @@ func (m *Mesh) reach(ctx context.Context, name string, patience time.Duration) (
 			if failure == nil { // It has connected, but may have gone again.
 				failure = errClosed
 			}
-			hope = ctx.Err() == nil && m.advance(relays)
+			// An address comes with the advert, in a moment, and a relay may then be needless.
+			hope = ctx.Err() == nil && !errors.Is(failure, errNoAddress) && m.advance(relays)
 			step.Reset(searchStep)
 		case <-step.C:
 			hope = m.advance(relays)

@@ -3,6 +3,7 @@ package mesh_test
 import (
 	"bytes"
 	"io"
+	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,6 +19,7 @@ import (
 
 // replaceRelay has m agree to every request for a tunnel, and then do as it likes.
 func replaceRelay(m *mesh.Mesh, then func(in *mesh.Stream, to string)) {
+	m.Unhandle(mesh.RelayProtocol)
 	m.Handle(mesh.RelayProtocol, func(in *mesh.Stream) {
 		var request mesh.RelayRequest
 		if wire.Read(in, &request) == nil {
@@ -60,7 +62,17 @@ func TestTheRelaySeesNoContent(t *testing.T) {
 		seen = append(seen, p...)
 		return p
 	})
-	s := openVia(t, l.nodes["alice"], "bob", echoProtocol)
+	// bob is behind NAT, so alice's plain stream takes the relay, which is of level 0.
+	nowhere, err := net.ListenPacket("udp4", "127.0.0.1:0")
+	if err == nil {
+		defer nowhere.Close()
+		_, err = l.nodes["alice"].Learn(l.nodes["bob"].Certificate().Bytes(), nowhere.LocalAddr().String())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	l.nodes["alice"].SetRanker(anyRelay)
+	s := open(t, l.nodes["alice"], "bob", echoProtocol)
 	if err := wire.Write(s, strings.Repeat("secret", 1000)); err != nil {
 		t.Fatal(err)
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
@@ -155,7 +156,13 @@ func (s *Stream) setProtocol(proto protocol.ID) error {
 
 // Handle serves a protocol to admitted members, each stream in a goroutine of its
 // own. The stream is closed when the handler returns, and reset if it panics.
+// Handle panics if the protocol is served already, since one of the two would never run.
 func (m *Mesh) Handle(proto string, handler func(*Stream)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if slices.Contains(m.host.Mux().Protocols(), protocol.ID(proto)) {
+		panic("mesh: " + proto + " has a handler already")
+	}
 	m.host.Mux().AddHandler(protocol.ID(proto), streamHandler(handler))
 }
 

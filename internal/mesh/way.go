@@ -33,6 +33,13 @@ func (w way) closed() bool {
 	return w.session.conn.IsClosed()
 }
 
+func (w way) silence() time.Duration {
+	if w.tunnel != nil {
+		return w.tunnel.silence()
+	}
+	return w.session.silence()
+}
+
 func (w way) id() uint64 {
 	switch {
 	case w.tunnel != nil:
