@@ -233,20 +233,7 @@ func TestNothingIsWrittenWhenNothingChanges(t *testing.T) {
 	a := found(t, "a").run()
 	b := a.invite("b").run()
 	b.stop()
-	files := func() map[string]time.Time {
-		times := map[string]time.Time{}
-		err := filepath.Walk(b.dir, func(path string, info fs.FileInfo, err error) error {
-			if err == nil {
-				times[path] = info.ModTime()
-			}
-			return err
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
-		return times
-	}
-	before := files()
+	before := modTimes(t, b.dir)
 	// An advertised address, unlike a port, cannot be taken while the node is down.
 	b.advertise = b.adverts.get("b").Addrs
 	b.run()
@@ -255,7 +242,29 @@ func TestNothingIsWrittenWhenNothingChanges(t *testing.T) {
 		t.Fatal(err)
 	}
 	b.stop()
-	if after := files(); !maps.Equal(before, after) {
+	wantUnchanged(t, before, modTimes(t, b.dir))
+}
+
+func modTimes(t *testing.T, dirs ...string) map[string]time.Time {
+	t.Helper()
+	times := map[string]time.Time{}
+	for _, dir := range dirs {
+		err := filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+			if err == nil {
+				times[path] = info.ModTime()
+			}
+			return err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	return times
+}
+
+func wantUnchanged(t *testing.T, before, after map[string]time.Time) {
+	t.Helper()
+	if !maps.Equal(before, after) {
 		t.Errorf("the files were %v and are %v", before, after)
 	}
 }

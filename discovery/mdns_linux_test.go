@@ -28,7 +28,8 @@ const (
 
 // TestMDNS runs itself twice more, each time in a new network namespace: as "left",
 // which starts "right" and lays a veth between them. No packet can reach a real
-// network. Both nodes start before that link exists, as a daemon may at boot.
+// network. Both nodes start before that link exists, as a daemon may at boot,
+// and right is to listen on an address that it does not have yet.
 func TestMDNS(t *testing.T) {
 	switch os.Getenv(roleVariable) {
 	case "left":
@@ -73,8 +74,8 @@ func ip(t *testing.T, commands ...string) {
 	}
 }
 
-func startBrowsing(t *testing.T, name, dir string) *node {
-	n := &node{t: t, name: name, dir: dir, listen: mesh.DefaultListen, realNetwork: true, config: Config{MDNS: true}}
+func startBrowsing(t *testing.T, name, dir, listen string) *node {
+	n := &node{t: t, name: name, dir: dir, listen: listen, realNetwork: true, config: Config{MDNS: true}}
 	return n.run()
 }
 
@@ -87,7 +88,7 @@ func mdnsLeft(t *testing.T) {
 	}
 	user := cluster.User(t, privacy.Member{Name: "ana"})
 	ip(t, "link set lo up", "link add left type veth peer name right")
-	left := startBrowsing(t, "left", dirs["left"])
+	left := startBrowsing(t, "left", dirs["left"], mesh.DefaultListen)
 
 	right := inNamespace(t.Context(), "right")
 	right.Env = append(right.Env, peerVariable+"="+dirs["right"])
@@ -125,7 +126,7 @@ func mdnsLeft(t *testing.T) {
 
 func mdnsRight(t *testing.T) {
 	ip(t, "link set lo up")
-	right := startBrowsing(t, "right", os.Getenv(peerVariable))
+	right := startBrowsing(t, "right", os.Getenv(peerVariable), "192.0.2.2:7420")
 	told := bufio.NewReader(os.Stdin)
 	if _, err := told.ReadString('\n'); err != nil {
 		t.Fatal(err)

@@ -113,7 +113,7 @@ func (d *Discovery) keepPeersSaved() {
 			d.log.Warn("cannot save the peers", "error", fault.From(err).Cause)
 		}
 		if failing = err != nil; failing {
-			pause(d.ctx, time.Minute, changed)
+			pause(d.ctx, maintainInterval, changed)
 		} else {
 			select {
 			case <-changed:

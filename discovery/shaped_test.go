@@ -35,6 +35,11 @@ var triangle = []shapedLink{{0, 1, Link{10 * ms, 20 * mbit}}, {1, 2, Link{20 * m
 
 const sinkProtocol = "/test/sink/1"
 
+func serveSink(s *mesh.Stream) {
+	_, _ = io.Copy(io.Discard, s)
+	_, _ = s.Write([]byte{1})
+}
+
 // shaped is real nodes on shaped links. Its tests run on a virtual clock, so their
 // times owe nothing to the machine.
 type shaped struct {
@@ -71,10 +76,7 @@ func (c *shaped) start(hosts int, layout []shapedLink, listen func(host int, por
 			Listen:   netip.AddrPortFrom(shaper.Addr(i), 7420).String(), NoTCP: true,
 			ListenPacket: func(_ string, addr *net.UDPAddr) (net.PacketConn, error) { return listen(i, uint16(addr.Port)) },
 		})
-		m.Handle(sinkProtocol, func(s *mesh.Stream) {
-			_, _ = io.Copy(io.Discard, s)
-			_, _ = s.Write([]byte{1})
-		})
+		m.Handle(sinkProtocol, serveSink)
 		for _, other := range c.nodes {
 			if _, err := m.Learn(other.mesh.Certificate().Bytes(), other.mesh.Addrs()...); err != nil {
 				c.t.Fatal(err)
@@ -267,8 +269,9 @@ func TestAnIdleClusterIsQuiet(t *testing.T) {
 	onShapedLinks(t, 3, triangle, func(t *testing.T, c *shaped) {
 		before := c.traffic()
 		<-time.After(2 * routineInterval)
-		if each := float64(c.traffic()-before) / 3 / (2 * routineInterval).Seconds(); each > 1000 {
-			t.Errorf("each node sends %.0f bytes a second", each)
+		each := float64(c.traffic()-before) / 3 / (2 * routineInterval).Seconds()
+		if t.Logf("each node sends %.0f bytes a second", each); each > 1000 {
+			t.Error("that is too much")
 		}
 	})
 }
