@@ -24,24 +24,24 @@ const (
 	daemonSeconds  = 60
 )
 
-// board is a node whose processes the kernel kills if they pass their caps.
-type board struct {
+// cappedNode is a node whose processes the kernel kills if they pass their caps.
+type cappedNode struct {
 	*node
 	caps cgroup.Group
 }
 
-func newBoard(t *testing.T) board {
+func newCapped(t *testing.T) cappedNode {
 	caps, err := cgroup.New("edged-limits-"+rand.Text()[:8], 0, boardMemory)
 	rigtest.Need(t, "root, to cap memory", err)
 	t.Cleanup(func() { must(t, caps.Remove()) })
-	b := board{newNode(t, holder("board", 0, airStream+"[commands.cat]\nrun = ['cat']\n", "k\n1\n")), caps}
+	b := cappedNode{newNode(t, holder("board", 0, airStream+"[commands.cat]\nrun = ['cat']\n", "k\n1\n")), caps}
 	b.run("init", "--name", "board").ok()
 	return b
 }
 
-// startBoard also runs the daemon, which must still answer when the test ends.
-func startBoard(t *testing.T) board {
-	b := newBoard(t)
+// startCapped also runs the daemon, which must still answer when the test ends.
+func startCapped(t *testing.T) cappedNode {
+	b := newCapped(t)
 	b.daemon = b.capped(b.command("run"), daemonSeconds).start()
 	b.awaitReady()
 	t.Cleanup(func() {
@@ -53,14 +53,14 @@ func startBoard(t *testing.T) board {
 	return b
 }
 
-func (b board) capped(p *process, seconds int) *process {
+func (b cappedNode) capped(p *process, seconds int) *process {
 	argv := b.caps.Wrap(slices.Concat([]string{"/bin/sh", "-c", fmt.Sprintf(`ulimit -t %d; exec "$@"`, seconds), "sh"}, p.cmd.Args))
 	p.cmd.Path, p.cmd.Args, p.cmd.Dir = argv[0], argv, b.dir
 	return p
 }
 
 // give runs a command with an input.
-func (b board) give(input io.Reader, name string, args ...string) result {
+func (b cappedNode) give(input io.Reader, name string, args ...string) result {
 	b.t.Helper()
 	p := b.capped(b.command(name, args...), commandSeconds)
 	p.cmd.Stdin = input
@@ -74,7 +74,7 @@ func (b board) give(input io.Reader, name string, args ...string) result {
 }
 
 // file writes one in the node's folder, and returns its name.
-func (b board) file(text string) string {
+func (b cappedNode) file(text string) string {
 	b.write("given", text)
 	return "given"
 }
@@ -101,7 +101,7 @@ func nestedText(depth int, open, middle, end string) string {
 
 func TestQueriesPastTheLimits(t *testing.T) {
 	t.Parallel()
-	b := startBoard(t)
+	b := startCapped(t)
 	b.give(nil, "query", "-f", "/dev/zero").fails(2, "longer than 256 KiB")
 	for _, c := range [][2]string{
 		{"SELECT " + nestedText(100_000, "(", "1", ")"), "more than 128 brackets"},
@@ -127,7 +127,7 @@ func TestQueriesPastTheLimits(t *testing.T) {
 
 func TestFilesOfSettingsPastTheLimits(t *testing.T) {
 	t.Parallel()
-	b := newBoard(t)
+	b := newCapped(t)
 	const table = "[tables.t]\npath = 't.csv'\n"
 	deep := [][2]string{
 		{strings.Repeat("#", 1<<20+1), "1 MiB"},
@@ -151,7 +151,7 @@ func TestFilesOfSettingsPastTheLimits(t *testing.T) {
 		b.give(nil, "run").fails(2, c[1])
 	}
 
-	b = startBoard(t)
+	b = startCapped(t)
 	const job = "input = 't.csv'\noutput = 'out'\n"
 	b.give(nil, "task run", "-f", "/dev/zero").fails(2, "1 MiB")
 	for _, c := range slices.Concat(deep, [][2]string{
@@ -169,7 +169,7 @@ func TestFilesOfSettingsPastTheLimits(t *testing.T) {
 
 func TestInputsPastTheLimits(t *testing.T) {
 	t.Parallel()
-	b := startBoard(t)
+	b := startCapped(t)
 	b.give(io.LimitReader(endless("x"), boardMemory), "publish", "air").fails(2, "larger than 256 KiB")
 	b.give(strings.NewReader(`{"a":`+strings.Repeat("[", 250_000)), "publish", "air").fails(2, "line 1")
 	b.give(strings.NewReader(`{"a":`+nestedText(101, "[", "1", "]")+"}"), "publish", "air").fails(2, "more than 100 deep")

@@ -68,7 +68,7 @@ func namedIn(t *testing.T, pattern string, globs ...string) (names []string) {
 
 func TestFramesPastTheLimits(t *testing.T) {
 	t.Parallel()
-	b := startBoard(t)
+	b := startCapped(t)
 	token, err := pki.ParseToken(b.invite(spec{name: "unused"}))
 	must(t, err)
 	for what, frame := range badFrames {
@@ -101,7 +101,7 @@ func TestFramesPastTheLimits(t *testing.T) {
 
 func TestRequestsPastTheLimits(t *testing.T) {
 	t.Parallel()
-	b := startBoard(t)
+	b := startCapped(t)
 	client := http.Client{Timeout: patience, Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", filepath.Join(b.dir, "edged.sock"))
 	}}}
