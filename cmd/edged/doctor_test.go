@@ -60,13 +60,18 @@ func listing(t *testing.T, dir string) (text string) {
 
 func TestDoctorWithAndWithoutTheDaemon(t *testing.T) {
 	t.Parallel()
-	const tables = "tables.good.path = 'good/*.csv'\ntables.gone.path = 'gone.csv'\ntables.torn.path = 'torn.parquet'\ncommands.ocr.run = ['no-such-program']\n"
-	nodes := startCluster(t, spec{name: "a", config: tables, files: map[string]string{"good/1.csv": "k\n1\n", "good/2.csv": "k\n2\n", "torn.parquet": "PAR1"}}, spec{name: "b"})
+	const tables = "tables.good.path = 'good/*.csv'\ntables.gone.path = 'gone.csv'\ntables.torn.path = 'torn.parquet'\ntables.odd.path = 'odd.csv'\ncommands.ocr.run = ['no-such-program']\n"
+	files := map[string]string{
+		"good/1.csv": "k\n1\n", "good/2.csv": "k\n2\n", "good/~$2.csv": "a lock", "torn.parquet": "PAR1",
+		"odd.csv": "v\n" + strings.Repeat("1\n", 50) + "n/a\n",
+	}
+	nodes := startCluster(t, spec{name: "a", config: tables, files: files}, spec{name: "b"})
 	a, b := nodes[0], nodes[1]
 	ofFiles := []finding{
 		{"tables", "ok", "table good loads, from 2 files of 8 B", ""},
-		{"tables", "failed", "table gone has no file", "Check the path"},
+		{"tables", "failed", "no file with data", "Check the path"},
 		{"tables", "failed", "table torn is unavailable", ""},
+		{"tables", "warning", "line 52", ""},
 		{"config", "failed", "the command ocr cannot run", "Install"},
 	}
 	a.wantDoctor(append(ofFiles,

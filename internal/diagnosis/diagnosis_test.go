@@ -68,7 +68,8 @@ func TestEachFaultHasOneFindingAndItsRemedy(t *testing.T) {
 		{func(f *Facts) { f.Daemon.State = Starting }, Finding{"daemon", Warning, "starting", "again"}},
 		{func(f *Facts) { f.Daemon = &Daemon{State: Troubled, Problem: errors.New("silent")} }, Finding{"daemon", Failed, "silent", "journalctl"}},
 		{func(f *Facts) { f.Daemon.Installed = "1.1.0" }, Finding{"daemon", Warning, "1.1.0", "restart"}},
-		{func(f *Facts) { f.Daemon.Warnings = []string{"it is a clone. Reflash one."} }, Finding{"daemon", Warning, "it is a clone", "Reflash one."}},
+		{func(f *Facts) { f.Daemon.Warnings = []string{"stream air is not subscribed"} }, Finding{"daemon", Warning, "stream air", "journalctl"}},
+		{func(f *Facts) { f.Daemon.Unusable = "it is a clone. Reflash one." }, Finding{"daemon", Failed, "it is a clone", "Reflash one."}},
 		{func(f *Facts) { f.Port.Problem, f.Port.Taken = errors.New("in use"), true }, Finding{"ports", Failed, "another program", "sport = 7420"}},
 		{func(f *Facts) { f.Port.Problem = errors.New("cannot assign") }, Finding{"ports", Failed, "cannot assign", "Set listen"}},
 		{func(f *Facts) { f.Port.Offline = true }, Finding{"ports", Warning, "no network", "Wi-Fi"}},
@@ -96,6 +97,7 @@ func TestEachFaultHasOneFindingAndItsRemedy(t *testing.T) {
 		{func(f *Facts) { f.Celsius = 86 }, Finding{"temperature", Failed, "86 °C", "fan"}},
 		{func(f *Facts) { f.Tables[0].Files = 0 }, Finding{"tables", Failed, "/srv/*.csv", "mounted"}},
 		{func(f *Facts) { f.Tables[0].Denied = "/home/pi" }, Finding{"tables", Failed, "/home/pi is closed", "/var/lib/edged/data"}},
+		{func(f *Facts) { f.Tables[0].Notes = []string{"v is text"} }, Finding{"tables", Warning, "v is text", "Mend the file"}},
 		{func(f *Facts) { f.Tables[0].Hidden = true }, Finding{"tables", Failed, "temporary folder", "/var/lib/edged/data"}},
 		{func(f *Facts) { f.Tables[0].Problems = []string{"line 7 is ragged"} }, Finding{"tables", Failed, "line 7", "Mend the file"}},
 	} {

@@ -77,6 +77,8 @@ type Daemon struct {
 	Stale        bool
 	NeedsRestart []string
 	Warnings     []string
+	// Unusable says why the other nodes cannot use this one, as when it is a clone.
+	Unusable string
 }
 
 func (f Facts) daemon() (all []Finding) {
@@ -93,6 +95,9 @@ func (f Facts) daemon() (all []Finding) {
 		return []Finding{found(Warning, "it is still starting").fix("Let it load its tables, and ask again.")}
 	case Troubled:
 		return []Finding{failure(d.Problem, seeLog)}
+	}
+	if d.Unusable != "" {
+		all = append(all, reported(Failed, d.Unusable, seeLog))
 	}
 	if d.Version != d.Installed {
 		all = append(all, found(Warning, "it runs version %s, and this program is %s", d.Version, d.Installed).fix("%s", f.restart()))
@@ -112,9 +117,10 @@ type Table struct {
 	Denied string
 	// Hidden says that the service's unit keeps the files from it.
 	Hidden bool
-	// Loaded says that an engine has tried the files, and Problems what it said of them.
-	Loaded   bool
-	Problems []string
+	// Loaded says that an engine has tried the files. Problems are what it could not
+	// do, and Notes what it read in a way that the owner may not expect.
+	Loaded          bool
+	Problems, Notes []string
 }
 
 func (f Facts) tables() (all []Finding) {
@@ -127,11 +133,15 @@ func (f Facts) tables() (all []Finding) {
 			all = append(all, found(Failed, "table %s cannot be read, since %s is closed to the node's user", t.Name, t.Denied).
 				fix("%s", f.pick(move+", or let the user edged read them.", "Let the user who runs the node read it.")))
 		case t.Files == 0:
-			all = append(all, found(Failed, "table %s has no file with data at %s", t.Name, t.Pattern).
-				fix("Check the path, which is relative to edged.toml, and that its disk is mounted."))
-		case len(t.Problems) > 0:
+			text := append(t.Problems, "table "+t.Name+" has no file with data at "+t.Pattern)[0]
+			all = append(all, found(Failed, "%s", text).fix("Check the path, which is relative to edged.toml, and that its disk is mounted."))
+		case len(t.Problems)+len(t.Notes) > 0:
+			mend := "Mend the file, or set the table's keys to suit it and run " + f.reload() + "."
 			for _, line := range t.Problems {
-				all = append(all, reported(Failed, line, "Mend the file, or set the table's keys to suit it and run "+f.reload()+"."))
+				all = append(all, reported(Failed, line, mend))
+			}
+			for _, line := range t.Notes {
+				all = append(all, reported(Warning, line, mend))
 			}
 		case t.Loaded:
 			all = append(all, found(OK, "table %s loads, from %s of %s", t.Name, count(t.Files, "file"), size(t.Bytes)))

@@ -154,8 +154,13 @@ func (v *visit) askDaemon(ctx context.Context, client *api.Client) {
 	default:
 		d.State, d.Version, d.NeedsRestart = diagnosis.Ready, v.status.Version, v.status.NeedsRestart
 		d.Stale = v.config != nil && v.config.Digest != v.status.ConfigDigest
-		// The config and the disk have checks of their own.
+		// The config, the disk and the nodes have findings of their own.
 		told := slices.Concat(v.Config.Strangers, v.folder.Warnings())
+		for _, p := range v.seen {
+			if told = append(told, "node "+p.Name+": "+p.Problem); p.Name == v.Member.Name {
+				d.Unusable = p.Problem
+			}
+		}
 		d.Warnings = slices.DeleteFunc(slices.Concat(v.status.Warnings, v.status.StreamProblems), func(w string) bool { return slices.Contains(told, w) })
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sys/unix"
 
 	"github.com/edged/edged/internal/config"
@@ -39,9 +39,11 @@ func (v *visit) tryTables(ctx context.Context) (err error) {
 	for _, spec := range v.config.Tables {
 		t := findFiles(spec)
 		t.Hidden, t.Loaded = v.Service && systemd.Hidden(spec.Path), loaded
-		for _, problem := range problems {
-			if loaded && strings.HasPrefix(problem, "table "+spec.Name+" ") {
-				t.Problems = append(t.Problems, problem)
+		for _, line := range problems {
+			if loaded && strings.HasPrefix(line, "table "+spec.Name+": ") {
+				t.Notes = append(t.Notes, line)
+			} else if loaded && (strings.HasPrefix(line, "table "+spec.Name+" is ") || strings.HasPrefix(line, "table "+spec.Name+" cannot ")) {
+				t.Problems = append(t.Problems, line)
 			}
 		}
 		v.Tables = append(v.Tables, t)
@@ -92,26 +94,12 @@ func (v *visit) load(ctx context.Context) (problems []string, err error) {
 }
 
 func findFiles(spec config.Table) diagnosis.Table {
-	t := diagnosis.Table{Name: spec.Name, Pattern: spec.Path}
-	deny := func(err error) {
-		if e, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrPermission) {
-			t.Denied = firstClosed(e.Path)
-		}
-	}
-	base, pattern := doublestar.SplitPattern(spec.Path)
-	matches, err := doublestar.Glob(os.DirFS(base), pattern, doublestar.WithFailOnIOErrors())
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		e.Path = filepath.Join(base, e.Path)
-		deny(e)
-	}
-	for _, match := range matches {
-		path := filepath.Join(base, match)
-		info, err := os.Stat(path)
-		if deny(err); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
-			continue
-		}
-		deny(&fs.PathError{Path: path, Err: unix.Access(path, unix.R_OK)})
-		t.Files, t.Bytes = t.Files+1, t.Bytes+uint64(info.Size())
+	paths, bytes, err := engine.Files(spec)
+	t := diagnosis.Table{Name: spec.Name, Pattern: spec.Path, Files: len(paths), Bytes: uint64(bytes)}
+	if errors.Is(err, fs.ErrPermission) {
+		t.Denied = firstClosed(spec.Path)
+	} else if i := slices.IndexFunc(paths, func(path string) bool { return unix.Access(path, unix.R_OK) != nil }); i >= 0 {
+		t.Denied = paths[i]
 	}
 	return t
 }
