@@ -2,7 +2,6 @@ package exchange
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,11 +19,9 @@ const (
 	olderName    = "audit.1.jsonl"
 	// auditSize is the length at which the file replaces the older one.
 	auditSize = 8 << 20
-	// A transfer's first entry is on the disk before its data leaves. Those of its later
-	// parcels, and of refusals, are with the kernel by then and on the disk within syncAfter.
-	syncAfter = time.Second
-	// maxTransfers is how many are remembered. To forget one costs only a sync.
-	maxTransfers = 256
+	// An entry is with the kernel before its data leaves. Its sync runs beside the transfer,
+	// at once unless another began within syncEvery, which spares the flash.
+	syncEvery = 250 * time.Millisecond
 )
 
 // Entry records labelled data that was sent, or refused.
@@ -52,11 +49,6 @@ func newEntry(pass Pass, to string, mark Mark) Entry {
 	}
 }
 
-// transfer is all that the entry says but when and how much.
-func (e Entry) transfer() string {
-	return fmt.Sprintf("%q %q %q %q %d %q %t", e.Query, e.To, e.Requester, e.Tables, e.Level, e.Allow, e.Released)
-}
-
 // Audit is a node's audit log: a line of JSON for each entry. It is safe for concurrent use.
 type Audit struct {
 	dir   string
@@ -64,9 +56,12 @@ type Audit struct {
 	// inTurn runs each use of the files.
 	inTurn func(use func() error) error
 
-	mu      sync.Mutex
-	file    *auditFile
-	syncing *time.Timer
+	mu       sync.Mutex
+	file     *auditFile
+	syncing  *time.Timer
+	lastSync time.Time
+	// doubted says that a write or a sync has failed. Until one succeeds, an entry waits for its own.
+	doubted bool
 	closed  bool
 }
 
@@ -80,64 +75,51 @@ func (a *Audit) record(e Entry) error {
 	if err != nil {
 		return err
 	}
-	var file *auditFile
-	var number int64
-	transfer, known := e.transfer(), false
-	err = a.inTurn(func() (err error) {
+	return a.inTurn(func() error {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		if number, err = a.add(line); err == nil {
-			file, known = a.file, a.file.durable[transfer]
-		}
-		return err
+		return a.add(line)
 	})
-	if err != nil || known || !e.Allowed {
-		return err
-	}
-	// Unlocked, so that the transfers under way do not wait on the disk.
-	if err := file.sync(number); err != nil {
-		return err
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if len(file.durable) == maxTransfers {
-		clear(file.durable)
-	}
-	file.durable[transfer] = true
-	return nil
 }
 
-func (a *Audit) add(line []byte) (number int64, err error) {
+func (a *Audit) add(line []byte) (err error) {
 	if a.closed {
-		return 0, fs.ErrClosed
+		return fs.ErrClosed
 	}
 	if a.file != nil && a.file.failed.Load() {
-		_ = a.close() // the next file must prove itself by a sync of its own
+		_ = a.close() // the disk must now prove itself
+		a.doubted = true
 	}
 	if a.file == nil {
 		if a.file, err = openAuditFile(a.dir); err != nil {
-			return 0, err
+			return err
 		}
 	}
 	if a.file.size >= a.limit {
 		if err := errors.Join(a.close(), os.Rename(filepath.Join(a.dir, auditName), filepath.Join(a.dir, olderName))); err != nil {
-			return 0, err
+			return err
 		}
 		return a.add(line)
 	}
-	if number, err = a.file.add(line); err == nil && a.syncing == nil {
-		a.syncing = time.AfterFunc(syncAfter, a.sync)
+	switch err = a.file.add(line); {
+	case err != nil:
+	case a.doubted:
+		err = a.file.sync()
+		a.doubted = err != nil
+	case a.syncing == nil:
+		a.syncing = time.AfterFunc(syncEvery-time.Since(a.lastSync), a.sync)
 	}
-	return number, err
+	return err
 }
 
 func (a *Audit) sync() {
 	a.mu.Lock()
 	file := a.file
-	a.syncing = nil
+	a.syncing, a.lastSync = nil, time.Now()
 	a.mu.Unlock()
+	// Unlocked, so that no query waits on the disk.
 	if file != nil {
-		_ = file.sync(file.written.Load()) // after a failure, each transfer waits for a sync again
+		_ = file.sync() // the next entry finds that the file has failed
 	}
 }
 
@@ -149,7 +131,9 @@ func (a *Audit) close() error {
 	if a.file, a.syncing = nil, nil; file == nil {
 		return nil
 	}
-	return errors.Join(file.sync(file.written.Load()), file.Close())
+	err := errors.Join(file.sync(), file.Close())
+	a.doubted = a.doubted || err != nil
+	return err
 }
 
 // Close writes the log to disk. The door sends no labelled data after it.

@@ -23,8 +23,6 @@ type auditFile struct {
 	size int64
 	// torn says that its last line has no end.
 	torn bool
-	// durable holds the transfers that have an entry on the disk.
-	durable map[string]bool
 
 	// written counts its entries. Once it has failed, it takes no more.
 	written atomic.Int64
@@ -54,7 +52,7 @@ func openAuditFile(dir string) (*auditFile, error) {
 	if err = errors.Join(err, state.SyncDir(dir)); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &auditFile{File: file, size: size, torn: size > 0 && !bytes.HasSuffix(tail, []byte("\n")), durable: map[string]bool{}}, nil
+	return &auditFile{File: file, size: size, torn: size > 0 && !bytes.HasSuffix(tail, []byte("\n"))}, nil
 }
 
 func readTail(path string) ([]byte, error) {
@@ -97,8 +95,7 @@ func parseAudit(path string, text []byte) (entries []Entry, torn int, err error)
 	return entries, torn, nil
 }
 
-// add writes a line, and returns its number for sync.
-func (f *auditFile) add(line []byte) (int64, error) {
+func (f *auditFile) add(line []byte) error {
 	if f.torn {
 		line = append([]byte{'\n'}, line...)
 	}
@@ -107,21 +104,19 @@ func (f *auditFile) add(line []byte) (int64, error) {
 			_ = f.Truncate(f.size) // what stays is passed over as torn
 		}
 		f.failed.Store(true)
-		return 0, err
+		return err
 	}
 	f.size, f.torn = f.size+int64(len(line)), false
-	return f.written.Add(1), nil
+	f.written.Add(1)
+	return nil
 }
 
-// sync returns once the entries up to a number are on the disk. Callers that wait together share one sync.
-func (f *auditFile) sync(number int64) error {
+// sync returns once all its entries are on the disk.
+func (f *auditFile) sync() error {
 	f.syncing.Lock()
 	defer f.syncing.Unlock()
-	if f.synced >= number {
-		return nil
-	}
 	// A second sync would succeed, and write nothing of what the first has dropped.
-	if written := f.written.Load(); f.syncErr == nil {
+	if written := f.written.Load(); f.syncErr == nil && f.synced < written {
 		if f.syncErr = f.Sync(); f.syncErr == nil {
 			f.synced = written
 		} else {

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
-	"sync"
 	"syscall"
 	"testing"
 
+	"github.com/edged/edged/internal/mesh/meshtest"
 	"github.com/edged/edged/internal/rig/rigtest"
 	"github.com/edged/edged/internal/state"
 )
@@ -65,46 +65,49 @@ func TestAFullDiskFailsAnEntryAndLeavesNoPartOfIt(t *testing.T) {
 	}
 }
 
-func TestATransferIsOnRecordBeforeAPowerCut(t *testing.T) {
+// awaitSync waits until the sync that an entry has set off is over.
+func (a *Audit) awaitSync(t *testing.T) {
+	meshtest.Eventually(t, "the log is synced", func() bool {
+		a.file.syncing.Lock()
+		defer a.file.syncing.Unlock()
+		return a.file.syncErr != nil || a.file.synced == a.file.written.Load()
+	})
+}
+
+func TestEntriesReachTheDiskUnasked(t *testing.T) {
 	card := rigtest.NewCard(t, 16<<20)
 	audit := NewAudit(card.Dir)
 	audit.limit = int64(len(auditText(t, 1, 2, 3)))
-	var sending sync.WaitGroup
-	for range 3 {
-		sending.Go(func() { must(t, audit.record(sent(1))) })
+	for n := range 5 {
+		must(t, audit.record(sent(n)))
 	}
-	sending.Wait()
-	must(t, audit.record(sent(2))) // in a new file
+	audit.awaitSync(t)
 	card.CutPower()
-	for _, n := range []int{2, 3} {
-		if err := audit.record(sent(n)); !state.DiskFailed(err) {
+	for range 2 {
+		if err := audit.record(sent(9)); !state.DiskFailed(err) {
 			t.Errorf("a dead disk gives %v", err)
 		}
 	}
 	_ = audit.Close()
 	card.Reboot()
-	wantRows(t, card.Dir, 1, 1, 1, 2)
+	wantRows(t, card.Dir, 0, 1, 2, 3, 4)
 }
 
-func TestAFailedSyncStopsATransferThatWasUnderWay(t *testing.T) {
+func TestAFailedSyncShutsTheDoorUntilOneSucceeds(t *testing.T) {
 	dir := t.TempDir()
+	// It takes writes, and no sync.
+	must(t, os.Symlink(os.DevNull, filepath.Join(dir, auditName)))
 	audit := NewAudit(dir)
 	defer audit.Close()
 	must(t, audit.record(sent(1)))
-	// A pipe takes writes, and no sync.
-	r, w, err := os.Pipe()
-	must(t, err)
-	defer r.Close()
-	defer audit.file.File.Close()
-	audit.mu.Lock()
-	audit.file.File = w
-	audit.mu.Unlock()
-	if audit.record(sent(2)) == nil {
-		t.Error("an entry that failed to sync was taken")
+	audit.awaitSync(t)
+	if audit.record(sent(2)) == nil || audit.record(sent(3)) == nil {
+		t.Error("an entry was taken after a failed sync")
 	}
-	must(t, audit.record(sent(1)))
-	if wantRows(t, dir, 1, 1); audit.file.synced != 1 {
-		t.Error("the old transfer went on with no sync")
+	must(t, os.Remove(filepath.Join(dir, auditName)))
+	must(t, audit.record(sent(4)))
+	if wantRows(t, dir, 4); audit.file.synced != 1 {
+		t.Error("the door opened with no sync")
 	}
 }
 
