@@ -108,6 +108,10 @@ func TestQueriesPastTheLimits(t *testing.T) {
 		{"SELECT " + nestedText(129, "[", "1", "]"), "more than 128 brackets"},
 		{"SELECT 1" + strings.Repeat(",1", 100_000), "more than 25000 words"},
 		{"SELECT " + strings.Repeat("/*", 100_000), "comment"},
+		{"SELECT " + nestedText(40, "nullif(", "k", ", 2)") + " FROM t", "more than 25000 terms"},
+		{"SELECT " + nestedText(40, "CASE ", "k", " WHEN 1 THEN 1 WHEN 2 THEN 2 END") + " FROM t", "more than 25000 terms"},
+		{"FROM " + nestedText(30, "(SELECT *, * FROM ", "t", ")"), "more than 4096 columns"},
+		{"SELECT k" + strings.Repeat(" + k", 900) + " FROM t", "depth of more than 400"},
 	} {
 		b.give(nil, "query", "-f", b.file(c[0])).fails(2, c[1])
 	}

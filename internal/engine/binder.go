@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -77,13 +78,25 @@ func (b *Binder) serialize(ctx context.Context, call, text string) (*sqltree.Nod
 	if err != nil {
 		position = -1
 	}
-	return nil, &sqltree.Problem{Position: position, Message: tree.Text("error_message")}
+	message := tree.Text("error_message")
+	// DuckDB's advice is a setting that no user can change.
+	if strings.Contains(message, "max_expression_depth") {
+		message = sqltree.TooDeep
+	}
+	return nil, &sqltree.Problem{Position: position, Message: message}
 }
 
 // Parse returns the tree of one statement that only reads, and only tables. What
 // is wrong with the text is a *sqltree.Problem.
 func (b *Binder) Parse(ctx context.Context, text string) (*sqltree.Node, error) {
-	return b.parse(ctx, text, querySize)
+	if err := cmp.Or(querySize.Check(text), sqltree.CheckCases(text)); err != nil {
+		return nil, err
+	}
+	query, err := b.parse(ctx, text, querySize)
+	if err != nil {
+		return query, err
+	}
+	return query, sqltree.CheckGrowth(query)
 }
 
 func (b *Binder) parse(ctx context.Context, text string, limit sqltree.Size) (*sqltree.Node, error) {
