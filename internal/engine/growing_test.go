@@ -92,6 +92,7 @@ func TestALastRowWithNoNewline(t *testing.T) {
 	f = newFolder(t, e, "path = 'a.csv'\ngrowing = false", files{"a.csv": "k,v\n1,10\n2,20"})
 	f.writer("a.csv")
 	f.is(kept)
+	newFolder(t, e, "path = 'a.csv'\ngrowing = true\nfooter = 1", files{"a.csv": "k,v\n1,10\nthe e"}).is(withheld)
 	for _, cut := range []string{"2", "2,\"2", "2,2\x00\x00"} {
 		newFolder(t, e, "path = 'a.csv'\ngrowing = false", files{"a.csv": "k,v\n1,10\n" + cut}).is("k BIGINT,v BIGINT: 1,10 NOTE a.csv, line 3: the row is cut short…")
 	}

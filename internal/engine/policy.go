@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/edged/edged/internal/catalog"
@@ -49,34 +48,19 @@ func (s *Scan) Revised() (catalog.Policy, bool) { return s.revised() }
 // fragment that reads them, or DuckDB would move its conditions below the
 // threshold, where one that fails would quote a dropped row.
 func (e *Engine) Cells(ctx context.Context, s *Scan, r release.Rule) (*Piece, error) {
-	data, err := e.Spool.New()
-	if err != nil {
-		return nil, err
-	}
-	piece := &Piece{Encoding: ParquetFast, Data: data}
-	if err := e.cells(ctx, s, r, piece, data); err != nil {
-		data.Close()
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		}
-		e.log.Warn("cannot make a release rule's cells", "table", s.Table, "rule", r.String(), "why", err)
-		return nil, fault.New(fault.Failed, "the cells of table %s cannot be made", s.Table).Fix("That node's log says why.")
-	}
-	return piece, nil
-}
-
-func (e *Engine) cells(ctx context.Context, s *Scan, r release.Rule, piece *Piece, into io.Writer) error {
 	rows, err := s.Input("rows", r.Columns())
-	if err != nil {
-		return err
+	var piece *Piece
+	if err == nil {
+		piece, err = e.Make(ctx, Fragment{SQL: r.Cells(rows.name), Inputs: []Input{rows}, Clock: e.Now(), Encoding: ParquetFast})
 	}
-	checked, err := e.Check(ctx, Fragment{SQL: r.Cells(rows.name), Inputs: []Input{rows}, Clock: e.Now(), Encoding: piece.Encoding})
-	if err != nil {
-		return err
+	switch {
+	case err == nil:
+		return piece, nil
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
 	}
-	piece.Columns = checked.columns
-	piece.Rows, err = e.Run(ctx, checked, into)
-	return err
+	e.log.Warn("cannot make a release rule's cells", "table", s.Table, "rule", r.String(), "why", err)
+	return nil, fault.New(fault.Failed, "the cells of table %s cannot be made", s.Table).Fix("That node's log says why.")
 }
 
 // labelledNames lists the columns that every file of a table must have.

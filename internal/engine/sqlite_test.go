@@ -5,14 +5,18 @@ package engine
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/edged/edged/internal/rig/rigtest"
 )
@@ -88,6 +92,7 @@ func TestSQLiteValuesStayAsTheyAre(t *testing.T) {
 		INSERT INTO loose VALUES (1, 1, 9007199254740993, '25/04/26', '2026-04-25 13:05:00.123456789', x'ff', 9e999), (1.6, 'n/a', 0.5, '01/02/2026', NULL, 'a', 1e300);
 		CREATE TABLE "x""; DROP TABLE plain; --"("a"" FROM plain --", "select"); INSERT INTO "x""; DROP TABLE plain; --" VALUES (1, 'a' || char(0) || 'b');
 		CREATE VIEW v AS SELECT s AS "S" FROM plain;
+		CREATE VIEW sorted AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 5000) SELECT count(DISTINCT i || printf('%.500c', 'x')) AS n FROM n;
 		CREATE TABLE none(k INTEGER); CREATE TABLE broken(s); INSERT INTO broken VALUES ('a'), (CAST(x'e9' AS TEXT));`)
 	for _, tc := range []struct{ settings, want string }{
 		{"table = 'PLAIN'", `i BIGINT,r DOUBLE,s VARCHAR,b BLOB,d DATE,ts TIMESTAMP,empty "NULL",twice DOUBLE: ` +
@@ -99,6 +104,7 @@ func TestSQLiteValuesStayAsTheyAre(t *testing.T) {
 		{"table = 'loose'\ncolumns.d.type = 'DATE'", `unavailable: …row 1: "25/04/26" is no date…`},
 		{`table = 'x"; DROP TABLE plain; --'`, `a" FROM plain -- BIGINT,select VARCHAR: 1,a` + "\x00b"},
 		{"table = 'v'", "S VARCHAR: 007|"},
+		{"table = 'sorted'", "n BIGINT: 5000"},
 		{"table = 'none'", `k "NULL": `},
 		{"table = 'broken'", "unavailable: …not UTF-8…row 2…"},
 		{"table = 'gone'", `unavailable: its SQLite file has no such table; set table: …"loose" "none" "plain"…`},
@@ -185,5 +191,40 @@ func TestSQLiteWithAWriteThatIsNotFinished(t *testing.T) {
 	f.database("a.db", "SELECT count(*) FROM t;")
 	if got := f.ask(sum); got != "20000" {
 		t.Error(got)
+	}
+}
+
+// asStranger calls work as a user who may read the folder, and write nothing in it.
+func (f *folder) asStranger(work func()) {
+	must(f, errors.Join(os.Chmod(filepath.Dir(f.dir), 0o755), os.Chmod(f.dir, 0o555)))
+	for _, name := range f.names() {
+		must(f, os.Chmod(name, 0o444))
+	}
+	defer func() { must(f, os.Chmod(f.dir, 0o700)) }()
+	if os.Getuid() == 0 {
+		const nobody = 65534
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		must(f, unix.Setfsuid(nobody))
+		defer func() { must(f, unix.Setfsuid(0)) }()
+	}
+	if os.WriteFile(f.path("probe"), nil, 0o600) == nil {
+		f.Fatal("the folder can be written")
+	}
+	work()
+}
+
+func TestSQLiteInAReadOnlyFolder(t *testing.T) {
+	t.Parallel()
+	e := open(t)
+	e.stopWatching()
+	for _, mode := range []string{"delete", "wal"} {
+		for _, end := range []func(*shell){func(*shell) {}, (*shell).quit, (*shell).kill} {
+			f := newFolder(t, e, "path = 'a.db'\ntable = 't'", nil)
+			w := f.sqlite("a.db")
+			must(t, w.do("PRAGMA journal_mode = "+mode+"; CREATE TABLE t(k); INSERT INTO t VALUES (1), (2);"))
+			end(w)
+			f.asStranger(func() { f.is("k BIGINT: 1|2") })
+		}
 	}
 }

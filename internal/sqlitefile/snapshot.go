@@ -208,7 +208,9 @@ func (s *Snapshot) connect(ctx context.Context, path string, options url.Values)
 	if err != nil {
 		return errors.Join(err, db.Close())
 	}
-	if _, err := conn.ExecContext(ctx, "PRAGMA cache_size = -256; PRAGMA trusted_schema = off; BEGIN; SELECT count(*) FROM sqlite_schema"); err != nil {
+	// A view that sorts has nowhere to write.
+	const begin = "PRAGMA cache_size = -256; PRAGMA temp_store = memory; PRAGMA trusted_schema = off; BEGIN; SELECT count(*) FROM sqlite_schema"
+	if _, err := conn.ExecContext(ctx, begin); err != nil {
 		return errors.Join(err, conn.Close(), db.Close())
 	}
 	s.conn, s.closers = conn, append(s.closers, func() { conn.Close(); db.Close() })

@@ -105,7 +105,9 @@ func (t *Table) SurveyCSV(name string, from io.Reader, finished func() bool) (*P
 	if err != nil {
 		return nil, err
 	}
-	if len(top.rows) == 0 {
+	if len(top.rows) == 0 && !w.ended {
+		return nil, s.problem(unclearHeader, w.line, "thousands of empty rows start here; set skip to pass over them")
+	} else if len(top.rows) == 0 {
 		s.end = 0
 		return s.close(""), nil
 	}
@@ -145,7 +147,13 @@ func (c *csvSurvey) all(rows *csvRows, finished func() bool) error {
 			return err
 		}
 		if (rows.end == unended || rows.end == unclosed) && c.torn(rows, finished) {
-			c.end = rows.row.line
+			if c.end = rows.row.line; c.table.set.Footer != nil && len(c.held) > 0 && len(c.held) == *c.table.set.Footer {
+				// The row that is left out is one of the footer's.
+				if err := c.take(c.held[0]); err != nil {
+					return err
+				}
+				c.held = c.held[1:]
+			}
 			return c.footer()
 		}
 		if err := rows.check(); err != nil {

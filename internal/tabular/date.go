@@ -98,7 +98,7 @@ func readMoment(b []byte) (m moment) {
 	if m.kind = date; len(rest) == 0 {
 		return m
 	}
-	if rest[0] == ',' && len(rest) > 1 {
+	if m.plain = m.plain && len(rest) > 1 && isDigit(rest[1]); rest[0] == ',' && len(rest) > 1 {
 		rest = rest[1:]
 	}
 	if rest[0] != ' ' && rest[0] != 'T' || !m.readClock(trim(rest[1:])) {
@@ -189,7 +189,7 @@ func (m *moment) readClock(b []byte) bool {
 		m.plain, m.fraction, b = m.plain && b[0] == '.', b[1:size], b[size:]
 	}
 	if len(b) > 0 {
-		m.plain = m.plain && (b[0] == 'Z' || len(b) == len("+00:00") && b[0] != ' ')
+		m.plain = m.plain && (b[0] == 'Z' || len(b) == len("+00:00") && (b[0] == '+' || b[0] == '-'))
 		if !m.readSuffix(trim(bytes.TrimPrefix(b, []byte("\u202f")))) {
 			return false
 		}

@@ -81,33 +81,34 @@ func (t *Table) dialect(head window) (sample, error) {
 		d.Quote = (*t.set.Quote + "\x00")[0]
 	}
 	d.Escape = (t.set.Escape + "\x00")[0]
-	var best []sample
+	var tables []sample
 	for _, d.Delimiter = range strings.Split(cmp.Or(t.set.Delimiter, ",;\t|"), "") {
 		if t.set.Delimiter == "" && !bytes.Contains(head.rest(), []byte(d.Delimiter)) {
 			continue
 		}
-		switch s := sampleOf(head, d); {
-		case t.set.Delimiter == "" && !s.isTable():
-		case len(best) == 0 || s.even > best[0].even:
-			best = []sample{s}
-		case s.even == best[0].even:
-			best = append(best, s)
+		if s := sampleOf(head, d); t.set.Delimiter != "" || s.isTable() {
+			tables = append(tables, s)
 		}
 	}
-	if d.Delimiter = ""; len(best) == 0 {
-		best = []sample{sampleOf(head, d)}
+	if d.Delimiter = ""; len(tables) == 0 {
+		tables = []sample{sampleOf(head, d)}
 	}
-	if len(best) > 1 && best[0].Delimiter == "," && best[1].Delimiter != "|" {
-		// The sniffer would take the comma, though it is as often within the fields.
-		lines := best[1].lines()
-		if _, below, _ := bytes.Cut(lines, []byte("\n")); looseComma.Match(below) || len(below) == 0 && looseComma.Match(lines) {
-			return sample{}, head.problem("its delimiter is ambiguous; set delimiter", best[0].rows[0].line,
-				"the rows split evenly at both %q and %q; set delimiter to one of them", ",", best[1].Delimiter)
+	// The sniffer would take the comma, though it is as often within the fields.
+	if len(tables) > 1 && tables[0].Delimiter == "," && tables[1].Delimiter != "|" {
+		commas, other := tables[0], tables[1]
+		first, below, _ := bytes.Cut(other.lines(), []byte("\n"))
+		decimal := !looseComma.Match(below) && (len(below) > 0 || !looseComma.Match(first))
+		switch {
+		case decimal && (other.even == commas.even || other.even*2 > commas.even && !bytes.Contains(first, []byte(","))):
+			tables = tables[1:]
+		case other.even == commas.even:
+			return sample{}, head.problem("its delimiter is ambiguous; set delimiter", commas.rows[0].line,
+				"the rows split evenly at both %q and %q; set delimiter to one of them", ",", other.Delimiter)
 		}
-		best = best[1:]
 	}
-	top := head.rest()
-	quoting := t.set.Quote == nil && t.set.Escape == "" && (bytes.Contains(top, []byte(`\"`)) || bytes.IndexByte(top, '\'') >= 0) && otherQuoting.Match(best[0].lines())
+	most := slices.MaxFunc(tables, func(a, b sample) int { return a.even - b.even }).even
+	best := slices.DeleteFunc(tables, func(s sample) bool { return s.even < most })
+	quoting := t.set.Quote == nil && t.set.Escape == "" && bytes.ContainsAny(head.rest(), `\'`) && otherQuoting.Match(best[0].lines())
 	if len(best) == 1 && !quoting {
 		return best[0], nil
 	}

@@ -90,9 +90,10 @@ func (c *csvSurvey) footer() error {
 		labelled := slices.ContainsFunc(r.cells[:min(2, len(r.cells))], isTotal)
 		left := len(c.held) - i
 		switch sums := c.addsUp(r); {
-		// Rows of data are not followed by a remark and then by more.
 		case (c.isRemark(r) || sums && (labelled || c.misfits(r))) && c.areRemarks(c.held[i+1:]):
-			c.end = r.line
+			if c.end = r.line; !sums && !c.misfits(r) {
+				c.note(r.line, "%s is left out as a footer; set footer = %d if that is right, or else mend it", r.shown(), left)
+			}
 			return nil
 		case len(r.cells) < c.width:
 		case labelled && (left == 1 || c.areRemarks(c.held[i+1:])):

@@ -190,7 +190,10 @@ func (t *Table) layout(at place, s sample) (l layout, names []string, err error)
 		names = append(names, string(c.Text))
 	}
 	if t.set.Units == nil && len(below) > 1 {
-		if f := t.fit(below[0].row, below[1:]); f.typed == 0 && (f.unlike > 1 || f.unlike == 1 && below[0].apart) {
+		f := t.fit(below[0].row, below[1:])
+		// One word among numbers is a stray, unless its row has nothing else, or the header may be a title.
+		odd := below[0].apart || f.texts == 1 && below[0].filled() < s.width || s.width <= 2 && strings.Contains(strings.TrimSpace(strings.Join(names, "")), " ")
+		if f.typed == 0 && (f.unlike > 1 || f.unlike == 1 && odd) {
 			return l, nil, at.problem("a second row of names or units is below its header; set units or skip", below[0].line,
 				"%s is text above numbers or dates; set units = 1 to leave it out, units = 0 if it is data, or skip = %d if it is the header", below[0].shown(), below[0].line-1)
 		}
@@ -198,14 +201,23 @@ func (t *Table) layout(at place, s sample) (l layout, names []string, err error)
 	return l, names, nil
 }
 
+const unclearHeader = "it is unclear which line is its header; set skip"
+
 // titles returns how many of the sample's rows are above the header.
 func (t *Table) titles(at place, s sample) (int, error) {
 	h := t.top(s)
 	// A table of one or two columns is no wider than the title, or the details, above it.
 	for i := h + 1; i < min(len(s.rows)-1, h+16) && s.width <= 2; i++ {
-		if f := t.fit(s.rows[i].row, s.rows[i+1:]); s.rows[i].apart && f.typed == 0 && f.unlike > 0 && (s.width == 2 || i == 1) {
+		r := s.rows[i]
+		if !r.apart || s.rows[i+1].apart || bytes.Equal(r.raw, s.rows[h].raw) {
+			continue
+		}
+		if f := t.fit(r.row, s.rows[i+1:]); f.typed > 0 || f.unlike == 0 || r.filled() < s.width {
+			continue
+		} else if i == h+1 {
 			return i, nil
 		}
+		return 0, at.problem(unclearHeader, r.line, "%s may be the header, or line %d may; set skip = %d, or skip = %d", r.shown(), s.rows[h].line, r.line-1, s.rows[h].line-1)
 	}
 	if h == 0 {
 		return 0, nil
@@ -214,10 +226,14 @@ func (t *Table) titles(at place, s sample) (int, error) {
 	f := t.fit(head.row, s.rows[h+1:])
 	// With nothing but text below it, only its setting apart shows a header.
 	plain := above.filled() == 1 && (len(above.cells) > 1 || s.Delimiter != "|" && !isPadded(head.row))
-	if f.naming() == isHeader && f.unlike == 0 && !head.apart && !plain {
-		return 0, at.problem("it is unclear which line is its header; set skip", above.line,
+	if f.naming() != isHeader || f.unlike > 0 || head.apart {
+		return h, nil
+	}
+	if !plain {
+		return 0, at.problem(unclearHeader, above.line,
 			"%s may be a title or the header; set skip = %d if it is a title, skip = %d if it is the header, or delimiter if there is one column", above.shown(), head.line-1, above.line-1)
 	}
+	t.note(at.at(above.line, "%s is passed over as a title; set skip = %d if that is right, or skip = %d if it is the header", above.shown(), head.line-1, above.line-1))
 	return h, nil
 }
 

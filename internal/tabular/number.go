@@ -156,7 +156,9 @@ func readWord(b []byte) kinds {
 	}
 	var lower [len("-infinity")]byte
 	for i, c := range b {
-		lower[i] = c | 0x20
+		if lower[i] = c; c >= 'A' {
+			lower[i] |= 0x20
+		}
 	}
 	switch string(lower[:len(b)]) {
 	case "true", "false":

@@ -2,6 +2,7 @@ package tabular
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 )
 
@@ -85,7 +86,12 @@ const (
 	respelled
 	// unformatted says that some value does not suit date_format.
 	unformatted
+	// prose says that some text is neither an amount nor a word for no value.
+	prose
 )
+
+// amount matches a number with its currency or unit, and a fraction that JSON has as a string.
+var amount = regexp.MustCompile(`^(-?\p{Sc} ?-?\d[\d.,]*|-?\d[\d.,]*[ \x{a0}]?(\p{Sc}|%|°[CF]?|[kmc]?[gml]|kWh|EUR|USD)|-?\d+\.\d+)$`)
 
 func (m mark) barred() reading { return notPoint << m }
 
@@ -158,8 +164,11 @@ func (p *profile) add(t *Table, c Cell, line int) {
 	}
 	kind := p.kindOf(t, value, c.Form, line)
 	if p.filled++; kind == text {
-		p.words++
 		p.word.keep(line, value)
+		// The first few tell whether a column's text is words at all.
+		if p.words++; p.words <= 64 && p.reading&prose == 0 && !amount.Match(value) && !missing.Match(value) {
+			p.reading |= prose
+		}
 	}
 	if p.kinds|kind != p.kinds {
 		if p.kinds |= kind; p.kinds != kind && typeOf(p.kinds) == "" {

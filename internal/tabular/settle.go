@@ -138,7 +138,7 @@ func (t *Table) typed(c *column) Column {
 		fallthrough
 	case c.typ != "":
 		out.Type = c.typ
-	case c.words*2 <= c.filled && c.kinds&code == 0 && cmp.Or(c.word, c.odd) != "":
+	case (c.words*2 <= c.filled || !c.prose && (c.amount || c.words < c.filled)) && c.kinds&code == 0 && cmp.Or(c.word, c.odd) != "":
 		t.note(fmt.Sprintf("%s makes column %q text; mend it, add it to nulls if it means no value, or set the column's type", cmp.Or(c.word, c.odd), c.name))
 	}
 	return out

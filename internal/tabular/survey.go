@@ -44,6 +44,8 @@ type column struct {
 	formatted     kinds
 	unformatted   bool
 	filled, words int
+	// prose says that some text is words, and amount that the first has digits.
+	prose, amount bool
 	// odd says where the first value is that keeps the column from having a type.
 	odd, word string
 	shape     shape
@@ -197,10 +199,10 @@ func (s *survey) close(style string) *Part {
 			c.odd = s.file + ": what it has there"
 		}
 		if c.word == "" && p.word.line > 0 {
-			c.word = s.at(p.word.line, "%s", p.word.text)
+			c.word, c.amount = s.at(p.word.line, "%s", p.word.text), strings.ContainsAny(p.word.text, "123456789")
 		}
 		c.kinds, c.formatted, c.unformatted = c.kinds|p.kinds, c.formatted|p.formatted, c.unformatted || p.reading&unformatted != 0
-		c.filled, c.words = c.filled+p.filled, c.words+p.words
+		c.filled, c.words, c.prose = c.filled+p.filled, c.words+p.words, c.prose || p.reading&prose != 0
 	}
 	t.parts = append(t.parts, s.Part)
 	return s.Part

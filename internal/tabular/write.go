@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
 	"strconv"
 )
 
@@ -52,7 +51,8 @@ type writer struct {
 	// located says whether rows have their lines, which only a declared type can need.
 	located bool
 	to      io.Writer
-	out     []byte
+	// digits holds a number while it is checked.
+	out, digits []byte
 }
 
 // slot is how one of the table's columns is written for one file.
@@ -137,23 +137,18 @@ func (w *writer) value(s *slot, c Cell, line int) error {
 	switch {
 	case len(value) == 0:
 	case s.wants == numeric:
-		m := s.mark
-		if c.Form != Field && c.Form != Literal && w.table.set.Decimal == "" && readNumber(value, point).kind&(fraction|code) == 0 && bytes.ContainsRune(value, ',') {
-			return unfit("has a comma, and decimal is not set")
-		} else if c.Form != Field && c.Form != Literal && w.table.set.Decimal == "," {
-			m = comma
+		// A string of JSON or SQLite has no decimal mark but the point.
+		if readNumber(value, s.mark).kind != 0 && c.Form == Field {
+			w.digits = appendNumber(w.digits[:0], value, s.mark)
+		} else {
+			w.digits = append(w.digits[:0], value...)
 		}
-		n := readNumber(value, m)
-		if n.kind == 0 {
-			break
-		}
-		start := len(w.out)
-		if w.out = appendNumber(w.out, value, m); s.whole && slices.ContainsFunc(w.out[start:], func(c byte) bool { return !isDigit(c) && c != '-' }) {
-			if f, _ := strconv.ParseFloat(string(w.out[start:]), 64); f != math.Trunc(f) {
+		if s.whole && bytes.ContainsAny(w.digits, ".eE") {
+			if f, err := strconv.ParseFloat(string(w.digits), 64); err == nil && f != math.Trunc(f) {
 				return unfit("would be rounded")
 			}
 		}
-		return nil
+		value = w.digits
 	case s.wants == temporal:
 		m := w.moment(s, value)
 		if m.kind != 0 {
