@@ -192,7 +192,7 @@ func (w *watcher) warn(warning string) { w.locked(func() { w.warnings = append(w
 
 func (w *watcher) rest(r *runner, o outlook) error {
 	w.locked(func() {
-		if w.single = r.single; r.resting && !o.worth {
+		if w.single = !r.failed.IsZero(); r.resting && !o.worth {
 			w.at = r.standpoint
 			w.at.Frontier = o.target
 		}

@@ -13,15 +13,8 @@ import (
 	"github.com/edged/edged/internal/query"
 )
 
-const (
-	// The instants that are worked out at once double while that takes under quickBatch, and halve past slowBatch.
-	firstBatch = 64
-	maxBatch   = 1 << 14
-	quickBatch = 100 * time.Millisecond
-	slowBatch  = 500 * time.Millisecond
-	// handOver is how many rows go to a sink at once.
-	handOver = 1024
-)
+// handOver is how many rows go to a sink at once.
+const handOver = 1024
 
 // result is a row, and the instant at which it was emitted.
 type result struct {
@@ -72,11 +65,7 @@ func (r *runner) settle(ctx context.Context, upto int64) error {
 			return nil
 		}
 		r.Done = instants[count-1] + 1
-		if took := time.Since(began); took < quickBatch {
-			r.batch = min(2*r.batch, maxBatch)
-		} else if took > slowBatch {
-			r.batch = max(r.batch/2, 1)
-		}
+		r.took(time.Since(began))
 	}
 }
 
@@ -104,7 +93,7 @@ func (r *runner) emit(ctx context.Context, instants []int64) error {
 	}
 	for total := len(instants) * sides; next < total; {
 		from, to := next, total
-		if r.single || r.Query.Many == "" {
+		if r.oneByOne(time.Now()) || r.Query.Many == "" {
 			to = from + 1
 		}
 		switch err := r.work(ctx, instants, from, to, take); {
@@ -116,8 +105,7 @@ func (r *runner) emit(ctx context.Context, instants []int64) error {
 			r.sink.stalled(fault.From(err).Cause)
 			sleep(ctx, retryAfter)
 		case to > from+1 && fault.From(err).Kind != fault.Refused:
-			// DuckDB cannot turn every query into one over many instants.
-			r.single = true
+			r.failed = time.Now()
 		default:
 			return err
 		}

@@ -55,9 +55,7 @@ type runner struct {
 	// due is the next instant that the state has.
 	due     int64
 	emitter *cql.Emitter
-	// batch is how many results are worked out at once, and single says that they must be one by one.
-	batch  int
-	single bool
+	batching
 	warned map[string]bool
 
 	// urgent says that no result may go out before the next checkpoint.
@@ -71,7 +69,7 @@ type runner struct {
 func (s *Service) newRunner(req Request, out sink) *runner {
 	return &runner{
 		Service: s, standpoint: standpoint{Request: req, Created: time.Now(), Frontier: cql.Dawn, Done: cql.Dawn}, sink: out,
-		answers: make(chan answer), busy: time.Now(), batch: firstBatch, given: cql.Dawn, resting: true, warned: map[string]bool{},
+		answers: make(chan answer), busy: time.Now(), batching: batching{batch: firstBatch}, given: cql.Dawn, resting: true, warned: map[string]bool{},
 	}
 }
 
