@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/edged/edged/privacy"
 )
@@ -146,28 +147,33 @@ func withoutNamed(rows, warnings string) string {
 
 // askEverything waits until each node has answered each question.
 func (r *run) askEverything() {
+	var all sync.WaitGroup
 	for i, node := range nodes {
-		for j, q := range questions {
-			r.await(func() string { return r.ask(node, q(r.tables, 100*i+j)) })
-		}
-		r.checkAudit(node)
+		all.Go(func() {
+			for j, q := range questions {
+				r.await(func() string { return r.ask(node, q(r.tables, 100*i+j)) })
+			}
+		})
 	}
+	all.Wait()
 }
 
-// checkAudit fails if a node has sent anything to one of a lower level.
-func (r *run) checkAudit(node string) {
+// checkAudits fails if a node has sent anything to one of a lower level.
+func (r *run) checkAudits() {
 	type entry struct {
 		To      string
 		Level   privacy.Level
 		Allowed bool
 	}
-	entries, o := listed[entry](r, node, "audit")
-	if o.code != 0 {
-		r.fail("the audit log cannot be read: %v", o)
-	}
-	for _, e := range entries {
-		if e.Allowed && e.Level > levels[e.To] {
-			r.fail("a leak: %s sent %s data of level %d", node, e.To, e.Level)
+	for _, node := range nodes {
+		entries, o := listed[entry](r, node, "audit")
+		if o.code != 0 {
+			r.fail("the audit log cannot be read: %v", o)
+		}
+		for _, e := range entries {
+			if e.Allowed && e.Level > levels[e.To] {
+				r.fail("a leak: %s sent %s data of level %d", node, e.To, e.Level)
+			}
 		}
 	}
 }

@@ -81,7 +81,7 @@ func TestFaultRun(t *testing.T) {
 	rest()
 	work.Wait()
 
-	for _, check := range []func(){r.awaitCluster, r.askEverything, jobs.checkAll, streams.checkAll, f.awaitIdleWorkers, f.checkDaemons} {
+	for _, check := range []func(){r.awaitCluster, r.askEverything, jobs.checkAll, streams.checkAll, r.checkAudits, f.awaitIdleWorkers, f.checkDaemons} {
 		if r.ctx.Err() == nil {
 			check()
 		}
