@@ -1,6 +1,7 @@
 package dist
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -99,6 +100,8 @@ func (b *board) booted(steps func()) {
 
 // newGroups makes a control group in each hierarchy that systemd tracks processes in.
 func (b *board) newGroups() (groups []string) {
+	// One name for all, since systemd copies its path from one hierarchy to the other.
+	name := "edged-board-" + rand.Text()
 	text, err := os.ReadFile("/proc/self/cgroup")
 	must(b.t, err)
 	for line := range strings.Lines(string(text)) {
@@ -106,9 +109,8 @@ func (b *board) newGroups() (groups []string) {
 		for _, mount := range map[string][]string{"": {"unified", ""}, "name=systemd": {"systemd"}}[fields[1]] {
 			own := filepath.Join("/sys/fs/cgroup", mount, fields[2])
 			if _, err := os.Stat(filepath.Join(own, "cgroup.procs")); err == nil {
-				group, err := os.MkdirTemp(own, "edged-test-")
-				rigtest.Need(b.t, "control groups", err)
-				groups = append(groups, group)
+				rigtest.Need(b.t, "control groups", os.Mkdir(filepath.Join(own, name), 0o755))
+				groups = append(groups, filepath.Join(own, name))
 			}
 		}
 	}

@@ -13,7 +13,7 @@ const (
 path = "data/visits.csv"
 
 [tables.log]
-path = "/srv/jobs/log.db"
+path = "/opt/log.db"
 table = "log"
 
 [commands.look]
@@ -67,8 +67,7 @@ func (b *board) makeACluster() {
 	b.sh("systemctl is-enabled edged; systemctl show edged", "ActiveState=inactive", "ConditionResult=no", "NRestarts=0")
 	b.fails("edged status", "sudo edged init")
 	b.fails(asLogin+"edged init --name hub", "with sudo")
-	b.sh("install -d -o edged /srv/jobs")
-	host(b.t, disttest.Program(b.t, "sqlite3"), b.root+"/srv/jobs/log.db", "PRAGMA journal_mode = WAL; CREATE TABLE log(line TEXT); INSERT INTO log VALUES ('opened')")
+	host(b.t, disttest.Program(b.t, "sqlite3"), b.root+"/opt/log.db", "PRAGMA journal_mode = WAL; CREATE TABLE log(line TEXT); INSERT INTO log VALUES ('opened')")
 	b.sh("edged init --name hub", "sudo systemctl start edged")
 	b.fails("edged status", "sudo systemctl start edged")
 	b.write("/var/lib/edged/data/visits.csv", "ward,cost\nnorth,40\nsouth,2\n")
@@ -82,7 +81,7 @@ func (b *board) makeACluster() {
 
 func (b *board) workUnderTheHardening() {
 	b.sh("edged query 'FROM log'", "opened")
-	b.sh("mkdir -m 777 /opt/open; echo hello > /srv/jobs/in")
+	b.sh("mkdir -m 777 /opt/open; install -d -o edged /srv/jobs; echo hello > /srv/jobs/in")
 	b.sh("cd /srv/jobs; edged task run --wasm /srv/guest.wasm --input in --output wasm -- upper; cat wasm/in.out", "HELLO")
 	b.sh("cd /srv/jobs; edged task run --command look --input in --output native; cat native/in.out", "cpu  ", "Read-only file system", "NoNewPrivs:\t1")
 }

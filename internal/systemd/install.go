@@ -17,7 +17,7 @@ import (
 
 var workingDirectory = regexp.MustCompile(`(?m)^WorkingDirectory=(.+)$`)
 
-// InstalledDir returns the folder of the service that [Install] last set up, or the default.
+// InstalledDir returns the folder of the service that [Service.Install] last set up, or the default.
 func InstalledDir() string {
 	unit, _ := os.ReadFile(LocalUnit) // there may be none
 	if match := workingDirectory.FindSubmatch(unit); match != nil {

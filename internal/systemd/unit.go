@@ -12,18 +12,18 @@ import (
 	"github.com/edged/edged/internal/fault"
 )
 
+// DefaultDir is the service's folder, unless it was installed with another.
+const DefaultDir = "/var/lib/edged"
+
+// Where the package has its files, and where [Service.Install] puts them.
 const (
-	// DefaultDir is the service's folder, unless it was installed with another.
-	DefaultDir = "/var/lib/edged"
-	// PackagedProgram and PackagedUnit are where the package has its files.
 	PackagedProgram = "/usr/bin/edged"
 	PackagedUnit    = "/lib/systemd/system/" + unitName
-	// LocalProgram and LocalUnit are where [Install] puts them.
-	LocalProgram = "/usr/local/bin/edged"
-	LocalUnit    = "/etc/systemd/system/" + unitName
-
-	unitName = "edged.service"
+	LocalProgram    = "/usr/local/bin/edged"
+	LocalUnit       = "/etc/systemd/system/" + unitName
 )
+
+const unitName = "edged.service"
 
 var (
 	//go:embed edged.service setup.sh
@@ -39,7 +39,7 @@ type Service struct{ program, dir string }
 // Packaged is the service that the package sets up.
 var Packaged = Service{PackagedProgram, DefaultDir}
 
-// Local returns the service that [Install] sets up for a folder.
+// Local returns the service that [Service.Install] sets up for a folder.
 func Local(dir string) (Service, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
