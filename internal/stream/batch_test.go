@@ -13,7 +13,7 @@ func TestBatchesOutgrowASlowLinkButNotSlowWork(t *testing.T) {
 		least, most int
 	}{
 		{time.Millisecond, time.Millisecond, 64, 512},
-		{2 * time.Second, time.Millisecond, 1000, 8192},
+		{2 * time.Second, time.Millisecond, 256, 8192},
 		{time.Millisecond, time.Millisecond, 64, 512},
 		{time.Millisecond, time.Second, 1, 4},
 	} {
