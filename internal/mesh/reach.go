@@ -15,7 +15,7 @@ const (
 	// A search tries the next relay when one has failed or taken relayPatience, and maxTried in all.
 	relayPatience = time.Second
 	maxTried      = 8
-	searchStep    = 100 * time.Millisecond
+	searchStep    = 100 * time.Millisecond // while a relay is being tried, and a tick otherwise
 )
 
 // Ranker returns those among some nodes that can relay to another, best first. current
@@ -112,8 +112,11 @@ func (m *Mesh) reach(ctx context.Context, name string, patience time.Duration) (
 			hope = ctx.Err() == nil && !errors.Is(failure, errNoAddress) && m.advance(relays)
 			step.Reset(searchStep)
 		case <-step.C:
-			hope = m.advance(relays)
-			step.Reset(searchStep)
+			if hope = m.advance(relays); hope {
+				step.Reset(searchStep)
+			} else {
+				step.Reset(tick)
+			}
 		}
 	}
 }
@@ -126,7 +129,9 @@ func (m *Mesh) backgroundPatience(name string) time.Duration {
 	if self.User() {
 		return headStart
 	}
-	patience := headStart + time.Duration(len(m.Roster().Certificates()))*50*time.Millisecond
+	m.mu.Lock()
+	patience := headStart + time.Duration(len(m.byName))*50*time.Millisecond
+	m.mu.Unlock()
 	if self.Name() > name {
 		patience += headStart
 	}

@@ -130,7 +130,9 @@ func (m *Mesh) DropIfSilent(name string, d time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	e := m.byName[name]
-	if e == nil || slices.ContainsFunc(e.sessions, func(s *session) bool { return s.silence() < d }) ||
+	// A node that is too busy to answer still acknowledges packets.
+	heard := func(s *session) bool { return s.silence() < d || s.quic != nil && !s.silent.Load() }
+	if e == nil || slices.ContainsFunc(e.sessions, heard) ||
 		slices.ContainsFunc(m.tunnels, func(t *tunnel) bool { return t.name == name && t.silence() < d }) {
 		return
 	}
