@@ -11,6 +11,7 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/journal"
+	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/partition"
 )
 
@@ -150,7 +151,8 @@ func (r *run) conduct(resumed bool, started chan<- error) {
 		err = settleErr
 	}
 	r.conclude(err)
-	if err := errors.Join(r.save(), r.journal.Prune()); err != nil {
+	inUse := func(id string) bool { return state.Folder(r.dir).Claimed(claimOf(id)) }
+	if err := errors.Join(r.save(), r.journal.Trim(inUse)); err != nil {
 		r.warn("%s", fault.From(err).Cause)
 	}
 }
