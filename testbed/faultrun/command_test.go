@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -81,8 +82,9 @@ func (r *run) hung(what string) {
 
 var ownFrame = regexp.MustCompile(`(?m)^\S+/edged/(?:internal/)?(\S+)\(.*\n\t\S+(:\d+)`)
 
-// ownFrames gives a line to each goroutine of a dump that is in edged's code. The log has the rest.
-func ownFrames(dump string) (text string) {
+// ownFrames gives a line to each distinct stack of a dump that is in edged's code. The log has the rest.
+func ownFrames(dump string) string {
+	var lines []string
 	for stack := range strings.SplitSeq(dump, "\n\n") {
 		var frames []string
 		for _, frame := range ownFrame.FindAllStringSubmatch(stack, -1) {
@@ -91,10 +93,11 @@ func ownFrames(dump string) (text string) {
 		if frames != nil {
 			_, state, _ := strings.Cut(stack, "[")
 			state, _, _ = strings.Cut(state, "]")
-			text += fmt.Sprintf("[%s] %s\n", state, strings.Join(frames, " < "))
+			lines = append(lines, fmt.Sprintf("%s [%s]", strings.Join(frames, " < "), state))
 		}
 	}
-	return text
+	slices.Sort(lines)
+	return strings.Join(slices.Compact(lines), "\n")
 }
 
 var (

@@ -115,12 +115,13 @@ func (r *run) ask(node string, q question) (amiss string) {
 	return r.judge(node, q, r.edged(node, "", q.args()...))
 }
 
-// judge checks a query's outcome, and returns it unless it was a whole answer or a rightful refusal.
+// judge checks a query's outcome, and returns it if a fault kept the answer, or some of it, away.
 func (r *run) judge(node string, q question, o outcome) (amiss string) {
 	_, got, _ := strings.Cut(o.stdout, "\n")
 	switch cleared := levels[node] >= q.level; {
 	case !cleared && (o.code == 0 || got != ""):
 		r.fail("a leak: %v", o)
+		return ""
 	case !cleared && o.code == 3:
 		r.count("queries refused by their label", 1)
 		return ""
@@ -131,6 +132,7 @@ func (r *run) judge(node string, q question, o outcome) (amiss string) {
 		r.count("queries answered in part, and said so", 1)
 	case o.code == 0, !strings.HasPrefix(q.want, got) && !q.partial:
 		r.fail("a wrong answer: %s: %v", difference(got, q.want), o)
+		return ""
 	default:
 		r.checkError("queries", o)
 	}
