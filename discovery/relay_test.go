@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"io"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -137,5 +138,29 @@ func TestAnIdleRelayedPairIsQuietAndWritesNothing(t *testing.T) {
 		f.within(30*time.Second, "all meet again", func() bool { return allMeet(boards...) })
 		<-time.After(time.Minute)
 		wantUnchanged(t, files, modTimes(t, boards[0].dir, boards[1].dir))
+	})
+}
+
+// The first hop could bring the relay all of it at once, to wait there for the second.
+func TestBulkDataDoesNotHoldUpARelayedPairsOtherStreams(t *testing.T) {
+	inFleet(t, 3, func(t *testing.T, f *fleet) {
+		f.set(shapedLink{0, 1, Link{2 * ms, 100 * mbit}})
+		f.set(shapedLink{0, 2, Link{40 * ms, 1 * mbit}})
+		f.boot(3, 1, 2)
+		<-time.After(15 * time.Second) // for the probes
+		start := time.Now()
+		var bulk sync.WaitGroup
+		for range 3 {
+			bulk.Go(func() { f.send(1, "n2", "", 1e6) })
+		}
+		for range 10 {
+			<-time.After(time.Second)
+			if took := f.send(1, "n2", "", 10); took > 2*time.Second {
+				t.Errorf("a few bytes took %v", took)
+			}
+		}
+		if bulk.Wait(); time.Since(start) > 28*time.Second {
+			t.Errorf("24 s worth of data took %v", time.Since(start))
+		}
 	})
 }

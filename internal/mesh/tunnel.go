@@ -2,7 +2,6 @@ package mesh
 
 import (
 	"context"
-	"io"
 	"math/rand/v2"
 	"net"
 	"sync/atomic"
@@ -31,22 +30,23 @@ const (
 // tunnel is an encrypted, multiplexed connection to a member, inside a stream to a relay.
 type tunnel struct {
 	path
-	id    uint64
-	leg   *legConn
-	ctx   context.Context
-	close context.CancelFunc
-	born  time.Time
-	used  atomic.Int64 // when it last had a stream, as time since born
+	id     uint64
+	leg    *legConn
+	flight *flight
+	ctx    context.Context
+	close  context.CancelFunc
+	born   time.Time
+	used   atomic.Int64 // when it last had a stream, as time since born
 
 	// Set by the handshake.
 	session *yamux.Session
 	streams network.MuxedConn               // the session, with libp2p's errors
-	control network.MuxedStream             // carries the hellos, and then beats
+	control network.MuxedStream             // carries the hellos, and then beats and acknowledgements
 	peer    atomic.Pointer[pki.Certificate] // and again when the member is raised
 }
 
 func (m *Mesh) newTunnel(leg *Stream) *tunnel {
-	t := &tunnel{path: path{via: leg.peer.Name()}, id: rand.Uint64() | 1, leg: &legConn{Stream: leg}, born: time.Now()}
+	t := &tunnel{path: path{via: leg.peer.Name()}, id: rand.Uint64() | 1, leg: &legConn{Stream: leg, due: make(chan struct{}, 1)}, flight: newFlight(), born: time.Now()}
 	t.leg.heard.Store(new(t.born))
 	t.ctx, t.close = context.WithCancel(m.ctx)
 	// That fails the session's reads, and so ends it and all its streams.
@@ -66,7 +66,7 @@ func (t *tunnel) usable() bool {
 
 func (t *tunnel) stream(raw network.MuxedStream) *Stream {
 	t.touch()
-	return &Stream{raw: tunnelStream{raw}, way: way{tunnel: t}, peer: *t.peer.Load()}
+	return &Stream{raw: &tunnelStream{MuxedStream: raw, tunnel: t}, way: way{tunnel: t}, peer: *t.peer.Load()}
 }
 
 func (t *tunnel) open(ctx context.Context, proto string) (*Stream, error) {
@@ -84,7 +84,8 @@ func (t *tunnel) open(ctx context.Context, proto string) (*Stream, error) {
 // keep serves an admitted tunnel's streams until it ends, and then forgets it.
 func (m *Mesh) keep(t *tunnel) {
 	go t.watch()
-	go func() { _, _ = io.Copy(io.Discard, t.control) }()
+	go t.speak()
+	go t.listen()
 	for {
 		raw, err := t.streams.AcceptStream()
 		if err != nil {
@@ -120,18 +121,21 @@ func (t *tunnel) watch() {
 		}
 		// A stream that we have yet to see may be waiting behind what is arriving.
 		if sent == 0 && (busy || received > beatBytes) {
-			_ = t.control.SetWriteDeadline(time.Now().Add(tunnelBeat / 2))
-			_, _ = t.control.Write([]byte{0}) // If the queue is full, there is no need.
+			t.leg.callForByte()
 		}
 	}
 }
 
 // tunnelStream closes as a QUIC stream does.
-type tunnelStream struct{ network.MuxedStream }
+type tunnelStream struct {
+	network.MuxedStream
+	tunnel *tunnel
+	spent  int // of the present flightUnit
+}
 
 // Close follows the end of the data with a reset, which then only fails the peer's
 // writes. yamux's own Close would leave them waiting for a window.
-func (s tunnelStream) Close() error {
+func (s *tunnelStream) Close() error {
 	err := s.CloseWrite()
 	_ = s.Reset()
 	return err
@@ -140,7 +144,9 @@ func (s tunnelStream) Close() error {
 // legConn is a stream to a relay as a net.Conn, which counts its bytes.
 type legConn struct {
 	*Stream
-	received, sent atomic.Int64
+	received, sent atomic.Int64  // since the last beat
+	total          atomic.Int64  // received
+	due            chan struct{} // calls for a byte on the control stream
 	heard          atomic.Pointer[time.Time]
 }
 
@@ -148,7 +154,17 @@ func (c *legConn) Read(p []byte) (int, error) {
 	n, err := c.Stream.Read(p)
 	c.received.Add(int64(n))
 	c.heard.Store(new(time.Now()))
+	if total := c.total.Add(int64(n)); total/flightUnit > (total-int64(n))/flightUnit {
+		c.callForByte()
+	}
 	return n, err
+}
+
+func (c *legConn) callForByte() {
+	select {
+	case c.due <- struct{}{}:
+	default:
+	}
 }
 
 func (c *legConn) Write(p []byte) (int, error) {
