@@ -41,7 +41,7 @@ func (n *node) reboot(card *rigtest.Card) {
 func startOnDisk(t *testing.T, disk rigtest.Disk) (hub, lab, van *node) {
 	s := submitter()
 	s.name, s.level = "hub", 1
-	s.config += "\n[tables.t]\npath = 't.csv'\nlevel = 0\n[tables.secret]\npath = 't.csv'\n" + doorStream + "level = 0\n"
+	s.config += "\n[tables.t]\npath = 't.csv'\nlevel = 0\n[tables.secret]\npath = 't.csv'\n" + doorStream + "level = 0\n[streams.copy]\nschema.n = 'BIGINT'\n"
 	s.files["t.csv"] = "k\n1\n2\n"
 	hub = newNode(t, s).moveTo(disk)
 	hub.run("init", s.flags()...).ok()
@@ -64,7 +64,7 @@ func wantRefusals(hub, lab *node, cause string) {
 	hub.publish("door", `{"n": 100}`).fails(1, cause)
 	hub.run("invite", "--name", "more").fails(1, cause)
 	hub.doTask("run", upperJob...).fails(1, cause)
-	hub.run("watch create", "w", "SELECT n FROM door [NOW]", "--mqtt", "tcp://127.0.0.1:1", "--topic", "t").fails(1, cause)
+	hub.run("watch create", "w", "SELECT n FROM door [NOW]", "--into", "copy").fails(1, cause)
 	if r := lab.run("query", "FROM secret"); r.code == 0 || r.stdout != "" || !strings.Contains(r.stderr, "its audit log: "+cause) {
 		hub.t.Errorf("labelled data gives exit code %d, %q and %q", r.code, r.stdout, r.stderr)
 	}
