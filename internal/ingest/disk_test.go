@@ -1,12 +1,14 @@
 package ingest
 
 import (
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/edged/edged/internal/mqtt/mqtttest"
 	"github.com/edged/edged/internal/rig/rigtest"
+	"github.com/edged/edged/internal/streamlog"
 )
 
 func TestAStreamThatBeginsOnAFullDiskOpensOnceThereIsRoom(t *testing.T) {
@@ -52,4 +54,18 @@ func TestNoMessageIsAcknowledgedToAFullDisk(t *testing.T) {
 	n.awaitProblem("the disk is full")
 	free()
 	n.awaitValues(values)
+}
+
+func TestAStreamsWritersAreBounded(t *testing.T) {
+	n := start(t, counter)
+	s := n.Get("s")
+	for i := range maxWriters {
+		s.mu.Lock()
+		s.pending.Tags = append(s.pending.Tags, streamlog.Tagging{Writer: fmt.Sprint(i)})
+		s.mu.Unlock()
+	}
+	must(t, s.Append(t.Context(), nil, "0", Tag{}))
+	holds(t, s.Append(t.Context(), nil, "more", Tag{}), "at most 1024 writers")
+	s.Forget("0")
+	must(t, s.Append(t.Context(), nil, "more", Tag{}))
 }
