@@ -40,6 +40,10 @@ func TestFormatsAndSourcesOfSQL(t *testing.T) {
 		}
 	}
 
+	if got := n.run("query", "--format", "spreadsheet", `SELECT '=1+' || k AS "@a", -k AS n FROM t ORDER BY k`).ok(); got != "\ufeff'@a,n\n'=1+1,-1\n'=1+2,-2\n" {
+		t.Errorf("for a spreadsheet: %q", got)
+	}
+
 	n.write("bom.sql", "\ufeff-- count\r\nSELECT count(*) AS n\r\nFROM t;\r\n")
 	n.write("utf16.sql", "\xff\xfe"+strings.Join(strings.Split("SELECT 2 AS n", ""), "\x00")+"\x00")
 	n.write("latin.sql", "SELECT '\xe9'")

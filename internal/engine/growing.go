@@ -94,7 +94,7 @@ func (t trail) isFinished(growing *bool) bool {
 		return false
 	}
 	time.Sleep(wait)
-	return !t.hasChanged()
+	return t.remaining() <= 0 && !t.hasChanged()
 }
 
 // awaitWriter waits for a file that is being written anew, and reports whether it has changed.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -39,12 +40,20 @@ func BenchmarkLoad(b *testing.B) {
 			}
 			f.e.stopWatching()
 			must(b, f.configure(settings))
+			start := processorTime(b)
 			for b.Loop() {
 				must(b, os.Chtimes(f.path(tc.file), time.Now(), time.Now()))
 				if got := f.ask("SELECT count(*) FROM t"); got != fmt.Sprint(rows) {
 					b.Fatal(got)
 				}
 			}
+			b.ReportMetric((processorTime(b)-start).Seconds()/float64(b.N), "cpu-s/op")
 		})
 	}
+}
+
+func processorTime(b *testing.B) time.Duration {
+	var used syscall.Rusage
+	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &used))
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
 }

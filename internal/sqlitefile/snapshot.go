@@ -29,6 +29,7 @@ const (
 	// A copy is tried with no lock for lockless, and a writer's lock is waited out for patience.
 	lockless = time.Second
 	patience = 5 * time.Second
+	copyStep = 1 << 20
 	// tick is more than the step in which file times move.
 	tick = 20 * time.Millisecond
 )
@@ -109,14 +110,11 @@ func (s *Snapshot) openLogged(ctx context.Context, pool *spool.Pool) error {
 	}
 	s.closers = append(s.closers, index.close)
 	// An index that we may not write can be unusable for the moment in which a writer builds it.
-	failure := errors.New("not yet tried")
-	_ = await(ctx, lockless, func() error {
-		if failure = s.connect(ctx, s.path, url.Values{"readonly_shm": {"1"}}); failure != nil {
-			return ErrLocked
+	for end := time.Now().Add(lockless); ; time.Sleep(tick) {
+		if err := s.connect(ctx, s.path, url.Values{"readonly_shm": {"1"}}); err == nil || ctx.Err() != nil || time.Now().After(end) {
+			return err
 		}
-		return nil
-	})
-	return failure
+	}
 }
 
 func (s *Snapshot) openInPlace(ctx context.Context, log string) error {
@@ -155,8 +153,11 @@ func (s *Snapshot) openCopy(ctx context.Context, pool *spool.Pool) error {
 		if copied, err = pool.New(); err != nil {
 			return err
 		}
-		if _, err = io.CopyBuffer(copied, io.NewSectionReader(s.file, 0, before.size), make([]byte, 256<<10)); err == nil && !s.isStill(before) {
-			err = ErrLocked
+		// Step by step, so that a spoiled copy is given up before much of it is on disk.
+		for at := int64(0); at < before.size && err == nil; at += copyStep {
+			if _, err = io.Copy(copied, io.NewSectionReader(s.file, at, copyStep)); err == nil && !s.isStill(before) {
+				err = ErrLocked
+			}
 		}
 		if err != nil {
 			copied.Close()
