@@ -93,14 +93,6 @@ func (d Dir) All() (records []Record, problems []error) {
 	return records, problems
 }
 
-// Prune is [Dir.Trim] for a caller that takes any job with work left for busy.
-func (d Dir) Prune() error {
-	return d.Trim(func(id string) bool {
-		r, err := d.Load(id)
-		return err != nil || !ended(r)
-	})
-}
-
 // Trim forgets the oldest jobs, and the folders of those that were never saved. It
 // spares each that is busy, and each whose record it cannot read.
 func (d Dir) Trim(busy func(id string) bool) (err error) {

@@ -48,7 +48,7 @@ func TestOnlyOldJobsThatHaveEndedAreForgotten(t *testing.T) {
 		}
 		must(t, d.Save(Record{Status: job.Status{ID: fmt.Sprint(i), State: state, Started: time.Unix(int64(i), 0)}}))
 	}
-	must(t, d.Prune())
+	must(t, d.Trim(func(string) bool { return false }))
 	if all, _ := d.All(); len(all) != keep+1 || all[0].Status.ID != "0" || all[1].Status.ID != "3" {
 		t.Errorf("%d are left, from %s and %s", len(all), all[0].Status.ID, all[1].Status.ID)
 	}
