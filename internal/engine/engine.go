@@ -16,6 +16,7 @@ import (
 	"net/url"
 	"strconv"
 
+	"github.com/edged/edged/internal/host"
 	"github.com/edged/edged/internal/ingest"
 	"github.com/edged/edged/internal/spool"
 	"github.com/edged/edged/internal/state"
@@ -78,6 +79,7 @@ func Open(opts Options) (*Engine, error) {
 	if err := state.Empty(opts.Scratch); err != nil {
 		return nil, err
 	}
+	setCeiling(ceilingFor(host.Memory(), opts.Memory))
 	binder, err := newBinder()
 	if err != nil {
 		return nil, fmt.Errorf("cannot start DuckDB: %w", err)

@@ -17,3 +17,5 @@ func openDuckDB(url.Values) (*sql.DB, error) {
 
 // Trim has nothing to return in this build.
 func Trim() {}
+
+func setCeiling(uint64) {}

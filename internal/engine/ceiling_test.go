@@ -1,0 +1,42 @@
+//go:build cgo
+
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/edged/edged/internal/host"
+)
+
+// It is not parallel, since the ceiling is the whole process's.
+func TestWhatMemoryLimitDoesNotCoverFailsAtTheCeiling(t *testing.T) {
+	e := open(t)
+	statm, err := os.ReadFile("/proc/self/statm")
+	must(t, err)
+	var size, resident, shared int
+	_, err = fmt.Sscan(string(statm), &size, &resident, &shared)
+	must(t, err)
+	setCeiling(uint64((resident-shared)*os.Getpagesize() + 150<<20))
+	defer setCeiling(ceilingFor(host.Memory(), 0))
+
+	for _, sql := range []string{
+		"SELECT length(repeat('0123456789', 150000000 + i)) FROM range(1) r(i)",
+		"SELECT length(range(500000000 + i)) FROM range(1) r(i)",
+		"SELECT max(repeat(repeat('x', 1000), 1000 + i)) FROM range(2000) r(i)",
+		"SELECT length(repeat('0123456789', 150000000))",
+	} {
+		if _, err := e.Make(t.Context(), Fragment{SQL: sql, Clock: e.Now(), Encoding: Text}); !errors.Is(err, ErrMemory) {
+			t.Errorf("%s\ngot %v", sql, err)
+		}
+	}
+	// A constant is folded into a tree with an object for each element.
+	if _, err := e.worker.Exec("SELECT range(5000000)[i] FROM range(1) r(i)"); err == nil || !errors.Is(explain(err), ErrMemory) {
+		t.Errorf("folding got %v", err)
+	}
+	if got := text(t, e, "SELECT count(DISTINCT i::VARCHAR) FROM range(500000) r(i)"); got != "500000" {
+		t.Errorf("afterwards a query gives %s", got)
+	}
+}
