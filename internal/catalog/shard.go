@@ -88,6 +88,9 @@ func (s Shard) Schema() uint64 {
 // Blur rounds a count up to a power of two, 16 at least, which makes it public.
 func Blur(count uint64) uint64 { return 1 << bits.Len64(max(count, 16)-1) }
 
+// Loading is the problem of a shard that has not been read yet.
+const Loading = "its files are still being loaded"
+
 type offer struct {
 	Version int
 	Shards  []Shard

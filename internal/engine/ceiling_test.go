@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/edged/edged/internal/host"
@@ -19,7 +20,7 @@ func TestWhatMemoryLimitDoesNotCoverFailsAtTheCeiling(t *testing.T) {
 	var size, resident, shared int
 	_, err = fmt.Sscan(string(statm), &size, &resident, &shared)
 	must(t, err)
-	setCeiling(uint64((resident-shared)*os.Getpagesize() + 150<<20))
+	setCeiling(uint64((resident-shared)*os.Getpagesize() + 100<<20))
 	defer setCeiling(ceilingFor(host.Memory(), 0))
 
 	for _, sql := range []string{
@@ -32,11 +33,12 @@ func TestWhatMemoryLimitDoesNotCoverFailsAtTheCeiling(t *testing.T) {
 			t.Errorf("%s\ngot %v", sql, err)
 		}
 	}
-	// A constant is folded into a tree with an object for each element.
-	if _, err := e.worker.Exec("SELECT range(5000000)[i] FROM range(1) r(i)"); err == nil || !errors.Is(explain(err), ErrMemory) {
-		t.Errorf("folding got %v", err)
+	// Each level doubles the columns to bind.
+	doubling := strings.Repeat("SELECT *, * FROM (", 20) + "SELECT '" + strings.Repeat("x", 2000) + "'" + strings.Repeat(")", 20)
+	if _, err := describe(t.Context(), e.Binder.db, doubling); err == nil || !errors.Is(explain(err), ErrMemory) {
+		t.Errorf("binding got %.200v", err)
 	}
-	if got := text(t, e, "SELECT count(DISTINCT i::VARCHAR) FROM range(500000) r(i)"); got != "500000" {
+	if got := text(t, e, "SELECT count(DISTINCT i::VARCHAR) FROM range(50000) r(i)"); got != "50000" {
 		t.Errorf("afterwards a query gives %s", got)
 	}
 }

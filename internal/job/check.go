@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/fault"
@@ -34,7 +35,7 @@ const (
 	maxName = 200
 )
 
-var axisName = regexp.MustCompile(`^[\pL_][\pL\pN_-]{0,62}$`)
+var axisName = regexp.MustCompile(`^[\pL_][\pL\pN_-]*$`)
 
 type key = tomlfile.Path
 
@@ -204,7 +205,7 @@ func checkAxis(at key, axis partition.Axis) *mistake {
 	switch {
 	case axis.Name == unitName:
 		return wrong(at, "has the name that {%s} stands for", unitName).fix("Rename the parameter.")
-	case !axisName.MatchString(axis.Name):
+	case !axisName.MatchString(axis.Name) || utf8.RuneCountInString(axis.Name) > 63:
 		return wrong(at, "is not a usable name").fix("Use 1 to 63 letters, digits, hyphens and underscores, and start with a letter.")
 	case slices.ContainsFunc(axis.Values, func(v partition.Setting) bool { return len(v.Value) > maxValue || strings.Contains(v.Value, "\x00") }):
 		return wrong(at, "has a value that cannot be an argument").fix("Use at most %d bytes, with no NUL character.", maxValue)

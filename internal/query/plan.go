@@ -184,8 +184,11 @@ func absent(read access, earlier *setback, why error) error {
 }
 
 func unreadable(t *catalog.Table, cp catalog.Copy) error {
-	return fault.New(fault.Unreachable, "table %s is unavailable on node %s: %s", t.Name, cp.Node, cp.Problem).
-		Fix("Mend its files or settings (`edged status` there has the details), " + orPartial)
+	e := fault.New(fault.Unreachable, "table %s is unavailable on node %s: %s", t.Name, cp.Node, cp.Problem)
+	if cp.Problem == catalog.Loading {
+		return e.Fix("Try again in a moment, " + orPartial)
+	}
+	return e.Fix("Mend its files or settings (`edged status` there has the details), " + orPartial)
 }
 
 // unknowns deals with the nodes that may hold a shard of which we do not know.

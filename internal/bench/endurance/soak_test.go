@@ -32,7 +32,12 @@ func (s shop) mix(b *testing.B, questions []question, count int) {
 	}
 	for i := range count {
 		all.Go(func() error {
-			switch q := questions[i%len(questions)]; {
+			// Most are asked again and again, as a dashboard's are.
+			q := questions[i%22]
+			if i%5 == 4 {
+				q = questions[i%len(questions)]
+			}
+			switch {
 			case i%500 == 0:
 				if rows, err := ask(b.Context(), s.client, "FROM lineitem"); err != nil || len(rows) != 60175 {
 					b.Errorf("got %d rows, %v", len(rows), err)
