@@ -145,7 +145,7 @@ func Encoding(name string) (encoding.Encoding, bool) {
 	return e, err == nil && e != encoding.Replacement
 }
 
-func isSign(text string) bool { return len(text) == 1 && strings.Contains("\"'`\\^~", text) }
+func isSign(text string) bool { return len(text) == 1 && strings.ContainsAny(text, "\"'`\\^~") }
 
 func within(n *int, most int) bool { return n != nil && *n >= 0 && *n <= most }
 

@@ -298,8 +298,8 @@ func (ts *Tables) refresh(ctx context.Context, t *table, asked bool) {
 		return
 	}
 	files, problem := list(spec)
-	unchanged := slices.Equal(files, before) && !(asked && earlier != nil && earlier.passing) && !(earlier == nil && t.trails.due(spec.Growing))
-	if same && (unchanged || !asked && canWait(spec, current, files)) {
+	again := earlier != nil && earlier.passing && asked || earlier == nil && t.trails.due(spec.Growing)
+	if same && (slices.Equal(files, before) && !again || !asked && canWait(spec, current, files)) {
 		return
 	}
 	var next *version

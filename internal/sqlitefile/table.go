@@ -88,10 +88,9 @@ func (c *cell) Scan(value any) error {
 	case int64:
 		c.Text = strconv.AppendInt(c.Text, v, 10)
 	case float64:
+		// A whole number must still look like a fraction.
 		if v == math.Trunc(v) && math.Abs(v) < 1e15 {
 			c.Text = strconv.AppendFloat(c.Text, v, 'f', 1, 64)
-		} else if math.IsInf(v, 1) {
-			c.Text = append(c.Text, "Inf"...)
 		} else {
 			c.Text = strconv.AppendFloat(c.Text, v, 'g', -1, 64)
 		}

@@ -91,7 +91,7 @@ func (c *csvSurvey) footer() error {
 		left := len(c.held) - i
 		switch sums := c.addsUp(r); {
 		case (c.isRemark(r) || sums && (labelled || c.misfits(r))) && c.areRemarks(c.held[i+1:]):
-			if c.end = r.line; !sums && !c.misfits(r) {
+			if c.end = r.line; !labelled && (sums || !c.misfits(r)) {
 				c.note(r.line, "%s is left out as a footer; set footer = %d if that is right, or else mend it", r.shown(), left)
 			}
 			return nil

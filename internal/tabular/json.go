@@ -75,9 +75,10 @@ func (j *jsonRows) frame(text []byte) (n, breaks int, err error) {
 		switch text[i] {
 		case '"':
 			for i++; i < len(text) && text[i] != '"'; i++ {
-				if text[i] == '\\' {
+				switch text[i] {
+				case '\\':
 					i++
-				} else if text[i] == '\n' {
+				case '\n':
 					return 0, 0, j.malformed()
 				}
 			}

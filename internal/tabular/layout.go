@@ -47,7 +47,7 @@ type fit struct {
 	// same counts the cells that are numbers or dates as their columns are, and
 	// unlike those that are not. typed counts all that are no text.
 	same, unlike, typed int
-	// years and whole count those of the same that could be names: years, and any integer.
+	// years and whole count those of the same that could be names: years above other numbers, and any integer.
 	years, whole int
 	// recurs says that one of its texts is also below.
 	recurs bool
@@ -62,7 +62,7 @@ func (t *Table) fit(r row, below []sampled) (f fit) {
 			continue
 		}
 		var column kinds
-		lead, recurs := 0, false
+		lead, recurs, ofYears := 0, false, len(below) > 0
 		for _, b := range below {
 			if i >= len(b.cells) || len(b.cells) < len(below[0].cells) {
 				continue
@@ -77,6 +77,7 @@ func (t *Table) fit(r row, below []sampled) (f fit) {
 			default:
 				lead--
 			}
+			ofYears = ofYears && year.Match(trim(b.cells[i].Text))
 			recurs = recurs || bytes.Equal(b.cells[i].Text, c.Text)
 		}
 		if own == text {
@@ -87,7 +88,7 @@ func (t *Table) fit(r row, below []sampled) (f fit) {
 		switch field := trim(c.Text); {
 		case own != text && (own == column || column == 0):
 			f.same++
-			if year.Match(field) {
+			if year.Match(field) && !ofYears {
 				f.years++
 			}
 			if len(bytes.TrimLeft(field, "0123456789")) == 0 {

@@ -144,17 +144,15 @@ func (s *splitter) quoted(text []byte, i int) ([]byte, int) {
 	start, first := i, len(s.unescaped)
 	for ; i < len(text); i++ {
 		switch c := text[i]; {
-		case c == s.Quote || c == s.Escape && c != 0:
-			if i+1 < len(text) && (text[i+1] == s.Quote || text[i+1] == c) {
-				s.unescaped = append(append(s.unescaped, text[start:i]...), text[i+1])
-				i++
-				start = i + 1
-			} else if c == s.Quote && len(s.unescaped) == first {
-				return text[start:i], i + 1
-			} else if c == s.Quote {
-				s.unescaped = append(s.unescaped, text[start:i]...)
-				return s.unescaped[first:], i + 1
-			}
+		case (c == s.Quote || c == s.Escape && c != 0) && i+1 < len(text) && (text[i+1] == s.Quote || text[i+1] == c):
+			s.unescaped = append(append(s.unescaped, text[start:i]...), text[i+1])
+			i++
+			start = i + 1
+		case c == s.Quote && len(s.unescaped) == first:
+			return text[start:i], i + 1
+		case c == s.Quote:
+			s.unescaped = append(s.unescaped, text[start:i]...)
+			return s.unescaped[first:], i + 1
 		case c <= '\r' && endsLine(text, i):
 			s.breaks++
 		}
