@@ -1,0 +1,188 @@
+//go:build cgo
+
+package main
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/edged/edged/agent"
+	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/seam"
+	"github.com/edged/edged/internal/state"
+)
+
+// fixtures has nodes' folders as earlier builds left them. None may ever change.
+const fixtures = "testdata/fixtures"
+
+// unplugged drops what is sent, since a fixture's addresses may be anyone's by now.
+type unplugged struct{ net.PacketConn }
+
+func (unplugged) WriteTo(p []byte, _ net.Addr) (int, error) { return len(p), nil }
+
+// copyOf returns a node in a copy of a fixture, which is also the test's working folder.
+func copyOf(t *testing.T, fixture string) *node {
+	n := &node{t: t, name: "hub", dir: t.TempDir()}
+	must(t, os.CopyFS(n.dir, os.DirFS(fixture)))
+	t.Chdir(n.dir)
+	return n
+}
+
+// startUnplugged runs the node in this process until the test ends.
+func (n *node) startUnplugged() error {
+	ctx := seam.WithPackets(n.t.Context(), func(string, *net.UDPAddr) (net.PacketConn, error) {
+		conn, err := net.ListenPacket("udp4", "127.0.0.1:0")
+		return unplugged{conn}, err
+	})
+	running, err := agent.Start(ctx, n.dir, agent.Options{Log: slog.New(slog.NewTextHandler(n.t.Output(), nil))})
+	if err == nil {
+		n.t.Cleanup(func() { must(n.t, running.Close()) })
+	}
+	return err
+}
+
+func wantPrinted[T any](t *testing.T, what string, got T, want string) {
+	t.Helper()
+	if fmt.Sprint(got) != want {
+		t.Errorf("%s: got %v\nwant %s", what, got, want)
+	}
+}
+
+func TestEveryFixtureOpensWhole(t *testing.T) {
+	all, err := os.ReadDir(fixtures)
+	must(t, err)
+	for _, fixture := range all {
+		t.Run(fixture.Name(), func(t *testing.T) {
+			n := copyOf(t, filepath.Join(fixtures, fixture.Name()))
+			wantFixtureFiles(t, state.Folder(n.dir))
+			must(t, n.startUnplugged())
+			wantFixtureMembers(t, n)
+			wantFixtureData(t, n)
+			wantFixtureWork(t, n)
+		})
+	}
+}
+
+// wantFixtureFiles reads what no command shows.
+func wantFixtureFiles(t *testing.T, folder state.Folder) {
+	ledger, err := folder.Ledger()
+	must(t, err)
+	var invited []string
+	for _, v := range ledger.Invitations {
+		invited = append(invited, fmt.Sprint(v.Terms.Member.Name, " ", v.Certificate != nil, " ", v.Expires.Sub(v.Made)))
+	}
+	wantPrinted(t, "the invitations, and whether they are spent", invited, "[lab true 24h0m0s van true 24h0m0s ana true 24h0m0s late false 24h0m0s]")
+	peers, err := folder.Peers()
+	if must(t, err); len(peers) != 1 || len(peers[0].Addrs) != 1 || !strings.HasPrefix(peers[0].Addrs[0], "127.0.0.1:") {
+		t.Errorf("the peers are %v", peers)
+	}
+	if folder.Port() == 0 || len(folder.Checked()) != 1 {
+		t.Errorf("the port is %d, and the checked labels are %q", folder.Port(), folder.Checked())
+	}
+}
+
+func wantFixtureMembers(t *testing.T, n *node) {
+	type member struct {
+		Name, Kind, State string
+		Level             int
+		Tags              []string
+	}
+	wantPrinted(t, "the members", rows[member](n.run("member list", "--format", "json")),
+		"[{ana user active 1 []} {hub node active 2 [roof]} {lab node active 1 [wet]} {van node revoked 0 []}]")
+	n.run("invite", "--name", "van").fails(2, "retired")
+	token, err := pki.ParseToken(n.invite(spec{name: "new"}))
+	must(t, err)
+	identity, err := state.Folder(n.dir).Identity()
+	if must(t, err); token.Cluster != identity.Certificate.Cluster() {
+		t.Error("the cluster key is not the one that signed the node's certificate")
+	}
+}
+
+func wantFixtureData(t *testing.T, n *node) {
+	type shard struct {
+		Name, Kind, Node string
+		Level            int
+	}
+	wantPrinted(t, "the tables", rows[shard](n.run("tables", "--format", "json")), "[{air stream hub 2} {sums stream hub 2} {t table hub 0} {t table lab 0}]")
+	n.run("query", "FROM t").fails(4, "lab")
+	n.wantAnswer("SELECT second(ts), station, pm25 FROM air", "1,n,1.0 2,n,2.0 1,n,4.0")
+	type entry struct {
+		To, Requester string
+		Level, Rows   int
+		Allowed       bool
+		Tables        []string
+	}
+	audit := n.run("audit", "--format", "json")
+	wantPrinted(t, "the audit log", rows[entry](audit), "[{lab lab 1 2 true [t]}]")
+	wantPrinted(t, "the warnings", audit.stderr+n.run("status").stderr, "")
+}
+
+func wantFixtureWork(t *testing.T, n *node) {
+	// The window that was open has its event, and the one that had closed does not come again.
+	n.feed(reading(62, "n", 8), reading(121, "n", 0))
+	eventually(t, "the window has closed", func() bool { return n.answer("FROM sums") != "n,3.0" })
+	n.wantAnswer("FROM sums", "n,3.0 n,12.0")
+
+	if last := n.lastJob(); last.State != "failed" || last.Done != 1 || last.Units != 2 {
+		t.Errorf("the job is %+v", last)
+	}
+	n.write("go", "")
+	n.doTask("resume").ok()
+	wantPrinted(t, "the outputs, and the units that ran", []string{n.read("out/a.out"), n.read("out/b.out"), n.read("ran")}, "[FIRST SECOND a\nb\n]")
+}
+
+// newerThan returns a file of the first fixture as it would be with version 2.
+func newerThan(name, text string) string {
+	if !strings.HasSuffix(name, ".zst") {
+		return strings.NewReplacer(" 1\n", " 2\n", `{"v":1,`, `{"v":2,`).Replace(text)
+	}
+	data := []byte(text)
+	end := 4 + binary.LittleEndian.Uint32(data[4:])
+	data[8] = 2
+	binary.LittleEndian.PutUint32(data[end:], crc32.Checksum(data[:end], crc32.MakeTable(crc32.Castagnoli)))
+	return string(data)
+}
+
+// makeNewer gives a file a newer format, which it must still have when the test ends.
+func (n *node) makeNewer(pattern string) (wantNamed func(said string)) {
+	found, err := filepath.Glob(filepath.Join("state", pattern))
+	must(n.t, err)
+	name := found[0]
+	newer := newerThan(name, n.read(name))
+	n.write(name, newer)
+	n.t.Cleanup(func() {
+		if n.read(name) != newer {
+			n.t.Errorf("%s has changed", name)
+		}
+	})
+	return func(said string) {
+		if !strings.Contains(said, name) || !strings.Contains(said, "from a newer edged") {
+			n.t.Errorf("of %s it says %s", name, said)
+		}
+	}
+}
+
+func TestANewerFormatIsNamedAndLeftAlone(t *testing.T) {
+	first := filepath.Join(fixtures, "1")
+	for _, name := range []string{"identity", "cluster-key", "ledger", "roster", "peers", "adverts/lab", "watches/totals"} {
+		t.Run(name, func(t *testing.T) {
+			n := copyOf(t, first)
+			wantNamed := n.makeNewer(name)
+			wantNamed(fmt.Sprint(n.startUnplugged()))
+		})
+	}
+	// The node starts without these.
+	n := copyOf(t, first)
+	audit, job, stream := n.makeNewer("audit.jsonl"), n.makeNewer("jobs/*/job.json"), n.makeNewer("streams/air/*")
+	must(t, n.startUnplugged())
+	audit(n.run("audit").stderr)
+	job(n.run("task list").stderr)
+	stream(n.run("status").stderr)
+}

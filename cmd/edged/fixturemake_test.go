@@ -1,0 +1,80 @@
+//go:build cgo
+
+package main
+
+import (
+	"bytes"
+	"flag"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/edged/edged/internal/job"
+)
+
+var newFixture = flag.String("new-fixture", "", "make testdata/fixtures/NAME from this build; it must not exist")
+
+// The longest retention keeps the events for a century.
+const fixtureConfig = `level = 0
+columns.k.level = 1
+
+[streams.air]
+time = 'ts'
+lateness = '0s'
+idle = '1h'
+retain = '36500d'
+schema = { ts = 'TIMESTAMP', station = 'VARCHAR', pm25 = 'DOUBLE' }
+
+[streams.sums]
+retain = '36500d'
+schema = { station = 'VARCHAR', total = 'DOUBLE' }
+
+[commands.upper]
+run = ['sh', '-c', '[ -e go ] || [ $EDGED_UNIT = a ] && echo $EDGED_UNIT >> ran && tr a-z A-Z']
+`
+
+// TestMakeAFixture leaves what [TestEveryFixtureOpensWhole] expects.
+func TestMakeAFixture(t *testing.T) {
+	if *newFixture == "" {
+		t.Skip("only with -new-fixture NAME")
+	}
+	target := filepath.Join(fixtures, *newFixture)
+	if _, err := os.Stat(target); err == nil {
+		t.Fatalf("%s exists, and a fixture is never made again", target)
+	}
+	first := holder("hub", 2, fixtureConfig, "k\n1\n2\n")
+	first.tags, first.files["in/a"], first.files["in/b"] = []string{"roof"}, "first", "second"
+	c := startCluster(t, first, holder("lab", 1, "level = 0", "k\n4\n"), spec{name: "van"})
+	hub, lab := c[0], c[1]
+	hub.admitUser(spec{name: "ana", level: 1})
+	hub.invite(spec{name: "late", level: 1})
+	hub.run("member revoke", "van").ok()
+	hub.run("member set", "lab", "--tag", "wet").ok()
+	lab.wantAnswer("SELECT k FROM t WHERE _node = 'hub' ORDER BY k", "1 2")
+
+	hub.run("watch create", "totals", "SELECT station, sum(pm25) AS total FROM air [RANGE 1 MINUTE SLIDE 1 MINUTE] GROUP BY station",
+		"--from", "start", "--into", "sums").ok()
+	hub.feed(reading(1, "n", 1), reading(2, "n", 2), reading(61, "n", 4))
+	hub.awaitAnswer("FROM sums", "n,3.0")
+
+	// The paths that are stored lead to the daemon's working folder, wherever a copy is run.
+	hub.stop()
+	hub.configure(strings.Replace(first.config, "t.csv", "/proc/self/cwd/t.csv", 1))
+	run := hub.command("run")
+	run.cmd.Dir = hub.dir
+	hub.daemon = run.start()
+	hub.awaitReady()
+	work := job.Spec{Input: "/proc/self/cwd/in", Output: "/proc/self/cwd/out", Attempts: 1, Stages: []job.Stage{{Command: "upper"}}}
+	must(t, hub.client().RunJob(t.Context(), job.Request{Spec: work}, func(job.Status) error { return nil }))
+	hub.stop()
+
+	must(t, filepath.WalkDir(hub.dir, func(path string, _ fs.DirEntry, err error) error {
+		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(t.Name())) {
+			t.Fatalf("%s holds a path of this machine", path)
+		}
+		return err
+	}))
+	must(t, os.CopyFS(target, os.DirFS(hub.dir)))
+}
