@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -86,6 +87,12 @@ func writeKey(path, text string) (err error) {
 	}
 	if _, err = fmt.Fprintln(out, text); err == nil && isFile {
 		err = out.Sync()
+	}
+	if err == nil && path != "" {
+		err = state.SyncDir(filepath.Dir(path))
+	}
+	if err != nil && path != "" {
+		_ = os.Remove(path) // It was made above, and must not pass for a backup.
 	}
 	if err != nil {
 		return fault.New(fault.Failed, "cannot write the key: %v", err).Fix("Check that the disk has room, and export it again.")
