@@ -18,8 +18,8 @@ func (f *planFormat) String() string { return string(*f) }
 func (*planFormat) Type() string     { return "FORMAT" }
 
 func (f *planFormat) Set(name string) error {
-	if !slices.Contains([]string{"table", "csv", "json", "jsonl", "dot"}, name) {
-		return errors.New("the formats are table, csv, json, jsonl and dot")
+	if !slices.Contains([]string{"table", "csv", "json", "jsonl", "spreadsheet", "dot"}, name) {
+		return errors.New("the formats are table, csv, json, jsonl, spreadsheet and dot")
 	}
 	*f = planFormat(name)
 	return nil
@@ -44,7 +44,7 @@ reason if not. That takes no right to the data.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	dir, statement, format := addDirFlag(cmd), addStatementFlags(cmd), planFormat(render.Table)
-	cmd.Flags().Var(&format, "format", "table (a tree), json, dot, or a row for each fragment as csv or jsonl")
+	cmd.Flags().Var(&format, "format", "table (a tree), json, dot, or a row for each fragment as csv, spreadsheet or jsonl")
 	analyze := cmd.Flags().Bool("analyze", false, "run the query, and show what was measured")
 	as := cmd.Flags().String("as", "", "plan as if the member `NAME` had asked")
 	addNodeFlag(cmd)

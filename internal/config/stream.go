@@ -13,6 +13,7 @@ import (
 	"github.com/edged/edged/internal/event"
 	"github.com/edged/edged/internal/mqtt"
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/tomlfile"
 	"github.com/edged/edged/privacy"
 )
 
@@ -237,6 +238,15 @@ func (c *Config) setSubscription(s *Stream, at keyPath, doc streamDocument) erro
 			}
 		}
 		return nil
+	}
+	for _, file := range []struct {
+		key  string
+		path *string
+	}{{"password_file", &doc.PasswordFile}, {"ca", &doc.CA}} {
+		path, e := tomlfile.Slashed(*file.path)
+		if *file.path = path; e != nil {
+			return c.source.Invalid(at.With(file.key), "%s", e.Cause).Fix("%s", e.Remedy)
+		}
 	}
 	s.Broker = mqtt.Broker{URL: doc.MQTT, Username: doc.Username, PasswordFile: c.beside(doc.PasswordFile), CA: c.beside(doc.CA)}
 	if key, e := s.Broker.Flaw(); e != nil {

@@ -120,7 +120,7 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 		}
 		switch {
 		case attempt == maxAttempts:
-			return p, nil, setback.err
+			return p, nil, s.detailed(st, setback.err)
 		case setback.without != switches{}:
 			st.off = st.off.and(setback.without)
 		case setback.lost != "" && st.forgive(setback, p.snap, s.cluster.Snapshot()):
@@ -135,7 +135,7 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 		case setback.changed != "":
 			s.refresh(ctx, func(n discovery.Node) bool { return n.Member.Name == setback.changed })
 		case refreshed:
-			return p, nil, setback.err
+			return p, nil, s.detailed(st, setback.err)
 		default:
 			// The change that would let this query run may be only a moment old.
 			refreshed = true

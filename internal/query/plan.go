@@ -188,7 +188,7 @@ func unreadable(t *catalog.Table, cp catalog.Copy) error {
 	if cp.Problem == catalog.Loading {
 		return e.Fix("Try again in a moment, " + orPartial)
 	}
-	return e.Fix("Mend its files or settings (`edged status` there has the details), " + orPartial)
+	return &brokenShard{e.Fix("Mend its files or settings (`edged status` there has the details), " + orPartial), t.Name, cp.Node}
 }
 
 // unknowns deals with the nodes that may hold a shard of which we do not know.
