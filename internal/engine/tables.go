@@ -129,7 +129,7 @@ func (ts *Tables) configure(specs []config.Table, self privacy.Member) {
 	for _, spec := range specs {
 		t := ts.find(spec.Name)
 		if t == nil {
-			t = &table{loading: make(chan struct{}, 1), trails: trails{}, problem: &unavailable{public: "its files are still being loaded"}}
+			t = &table{loading: make(chan struct{}, 1), trails: trails{}, problem: &unavailable{public: catalog.Loading}}
 		}
 		if policy := new(spec.Policy(self)); !reflect.DeepEqual(policy, t.policy) {
 			t.policy = policy
