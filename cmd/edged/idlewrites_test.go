@@ -70,8 +70,8 @@ func TestAnIdleNodeWritesNothingWhileAPeerComesAndGoes(t *testing.T) {
 	if changed := slices.DeleteFunc(hub.changedSince(before), isNews); len(changed) > 0 {
 		t.Errorf("it wrote\n%s", changed)
 	}
-	if lines := strings.Count(hub.daemon.stderr.String(), "node=van"); lines > 10 {
-		t.Errorf("it logged %d lines of the peer", lines)
+	if lines := strings.Count(hub.daemon.stderr.String(), `"a node is down" node=van`); lines > 5 {
+		t.Errorf("it logged %d times that the peer was down", lines)
 	}
 }
 
