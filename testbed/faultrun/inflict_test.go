@@ -34,6 +34,7 @@ func newInflicter(r *run) *inflicter {
 
 func (f *inflicter) follow(steps []step) {
 	var now time.Duration
+	strikes := 0
 	for _, s := range steps {
 		if !pause(f.ctx, s.at-now) {
 			return
@@ -51,8 +52,9 @@ func (f *inflicter) follow(steps []step) {
 			}
 			err = f.heal(s.fault)
 		} else {
-			if !s.hasty {
+			if strikes++; !s.hasty {
 				f.awaitAwake(f.unready)
+				f.awaitQueries(2 * strikes)
 			}
 			f.note("STRIKE %v", s.fault)
 			err = f.strike(s.fault)
@@ -229,6 +231,16 @@ func (f *inflicter) unready(node string) string {
 		return fmt.Sprint(node, " is not ready: ", err)
 	}
 	return ""
+}
+
+// awaitQueries waits until so many have ended, unless they may all be waiting for a thaw.
+func (f *inflicter) awaitQueries(count int) {
+	f.await(func() string {
+		if f.tally()[asked] >= count || slices.ContainsFunc(nodes, f.cluster.Frozen) {
+			return ""
+		}
+		return "too few queries end"
+	})
 }
 
 // awaitIdleWorkers waits until no node holds anything for a job. It is for when

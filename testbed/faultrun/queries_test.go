@@ -11,7 +11,7 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-const answered = "queries answered right"
+const asked, answered = "queries asked", "queries answered right"
 
 // question is a query with its right answer, which is worked out here with no SQL.
 type question struct {
@@ -117,6 +117,7 @@ func (r *run) ask(node string, q question) (amiss string) {
 
 // judge checks a query's outcome, and returns it if a fault kept the answer, or some of it, away.
 func (r *run) judge(node string, q question, o outcome) (amiss string) {
+	r.count(asked, 1)
 	_, got, _ := strings.Cut(o.stdout, "\n")
 	switch cleared := levels[node] >= q.level; {
 	case !cleared && (o.code == 0 || got != ""):

@@ -47,8 +47,8 @@ type fault struct {
 	// A fault that is held is not healed until the work in flight has ended. So
 	// whatever would wait for the heal hangs.
 	held bool
-	// A hasty fault strikes while daemons are still starting. Others wait for them,
-	// or on a slow machine none would ever be ready.
+	// A hasty fault strikes while daemons are still starting. Others wait for them, and
+	// for some queries, or on a slow machine nothing would ever work.
 	hasty bool
 }
 
@@ -148,7 +148,7 @@ func (p *planner) add(f fault, length time.Duration) {
 		f.nodes = slices.DeleteFunc(order, func(node string) bool { return node == hub })[:1]
 		f.address = p.rehouse(f.nodes[0])
 	case blackout:
-		p.blackOut(order)
+		p.blackOut(order, f.held)
 		return
 	}
 	p.steps = append(p.steps, step{p.now, false, f}, step{p.now + length, true, f})
@@ -163,16 +163,16 @@ func (p *planner) take(order []string, free map[string]time.Duration, length tim
 }
 
 // blackOut kills whatever runs, and starts all the nodes again in the given order.
-func (p *planner) blackOut(order []string) {
+func (p *planner) blackOut(order []string, held bool) {
 	p.steps = slices.DeleteFunc(p.steps, func(s step) bool {
 		return s.at > p.now && (s.kind == kill || s.kind == freeze || s.kind == blackout)
 	})
 	p.steps = append(p.steps, step{p.now, false, fault{kind: blackout, nodes: order}})
 	at := p.now
-	for _, node := range order {
+	for i, node := range order {
 		at += p.upTo(time.Second)
 		p.awake[node] = at
-		p.steps = append(p.steps, step{at, true, fault{kind: blackout, nodes: []string{node}}})
+		p.steps = append(p.steps, step{at, true, fault{kind: blackout, nodes: []string{node}, held: held && i == len(order)-1}})
 	}
 }
 
