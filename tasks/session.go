@@ -91,7 +91,7 @@ func (s *Service) work(c conduit, initiator privacy.Member) {
 	}
 	if err := w.enter(parcel.Message.Ticket); err != nil {
 		_ = w.quit(c, exchange.Mark{}, err) // a broken stream says as much
-		_, _, _ = take[dispatch](c) // to close at once could lose the reason
+		_, _, _ = take[dispatch](c)         // to close at once could lose the reason
 		return
 	}
 	defer w.leave()

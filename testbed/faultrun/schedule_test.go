@@ -57,9 +57,10 @@ func (f fault) String() string {
 	if f.others != nil {
 		text += " | " + strings.Join(f.others, ",")
 	}
-	if f.kind == loss {
+	switch f.kind {
+	case loss:
 		text += fmt.Sprintf(" %.0f%%", 100*f.loss)
-	} else if f.kind == move {
+	case move:
 		text += " to " + f.address.String()
 	}
 	return text
