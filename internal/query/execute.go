@@ -146,7 +146,7 @@ func (x *execution) follow(ctx context.Context, site string, o order) {
 	}
 	stream, err := x.mesh.OpenVia(ctx, site, via, runProtocol)
 	if err != nil {
-		x.lose(site, via, err)
+		x.lose(site, via, errors.Join(err, errBroke))
 		return
 	}
 	ctx, finished := context.WithCancel(ctx)
