@@ -13,6 +13,7 @@ import (
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/mesh/meshtest"
 	"github.com/edged/edged/internal/rig/shaper"
+	"github.com/edged/edged/internal/wire"
 	"github.com/edged/edged/privacy"
 )
 
@@ -20,6 +21,10 @@ import (
 // 2,450 handshakes in one process keep each other from ending in time.
 func TestFiftyNodesConvergeAndAnswer(t *testing.T) {
 	const nodes = 50
+	// The codecs make their channels at their first use, and later tests could not use any made on the virtual clock.
+	packed, err := wire.Pack(nodes)
+	must(t, err)
+	must(t, wire.Unpack(packed, new(int)))
 	synctest.Test(t, func(t *testing.T) {
 		network := shaper.NewSwitch(shaper.NewLinks(nodes))
 		t.Cleanup(func() {
