@@ -22,12 +22,18 @@ import (
 // maxFileWindow bounds the memory that a zstd file can ask for. Level 19 takes 8 MiB.
 const maxFileWindow = 64 << 20
 
+const repack = "unpack it, or pack each file by itself with gzip or zstd"
+
 // strangers are the files that are most often mistaken for text, by how they start.
 var strangers = []struct{ magic, is, remedy string }{
 	{sqlitefile.Magic, "an SQLite database; set table", "set table to the name of one of its tables"},
 	{"PK\x03\x04", "a workbook or a zip file", "save it as CSV, or unpack it"},
 	{"\xd0\xcf\x11\xe0", "a workbook", "save it as CSV"},
 	{"\x1f\x8b\x08", "gzipped", "give it a name that ends in .gz"},
+	{"\xfd7zXZ\x00", "packed with xz", repack},
+	{"BZh91AY&SY", "packed with bzip2", repack},
+	{"7z\xbc\xaf", "a 7-Zip archive", repack},
+	{"%PDF-", "a PDF", "export the table as CSV, or make path leave it out"},
 	{"PAR1\x15", "Parquet", "give it a name that ends in .parquet"},
 }
 
@@ -94,7 +100,7 @@ func (u *unpacker) explain(err error) error {
 	case err == nil, errors.Is(err, io.EOF), packing(u.path) == "":
 		return err
 	case !errors.Is(err, io.ErrUnexpectedEOF):
-		return &tabular.Problem{Public: "one of its files cannot be unpacked", Detail: fmt.Sprintf("%s: %v", u.path, err)}
+		return &tabular.Problem{Public: "one of its files cannot be unpacked", Detail: fmt.Sprintf("%s: %v; copy it again, or take the ending off its name if it is not packed", u.path, err)}
 	case u.mayStop():
 		return io.EOF
 	}

@@ -75,8 +75,8 @@ func (u *unavailable) Error() string {
 	return u.public + ": " + u.detail.Error()
 }
 
-// leftover matches the names of lock files, of editors' and downloads' temporaries, and of SQLite's side files.
-var leftover = regexp.MustCompile(`(?i)^~|^#.*#$|~$|\.(tmp|temp|swp|part|partial|filepart|crdownload|lock)$|-(wal|shm|journal)$|^(thumbs\.db|desktop\.ini)$`)
+// leftover matches the names of lock files, of editors' and downloads' temporaries and backups, and of SQLite's side files.
+var leftover = regexp.MustCompile(`(?i)^~|^#.*#$|~$|\.(tmp|temp|swp|part|partial|filepart|crdownload|lock|bak)$|:Zone\.Identifier$|-(wal|shm|journal)$|^(thumbs\.db|desktop\.ini)$`)
 
 // list returns a table's files, in order of their paths.
 func list(spec config.Table) (files []file, problem *unavailable) {
@@ -117,9 +117,20 @@ func listOnce(spec config.Table) ([]file, *unavailable) {
 		}
 	}
 	if len(files) == 0 {
-		return nil, &unavailable{public: noData, detail: &fs.PathError{Op: "match", Path: spec.Path, Err: errors.New("nothing found")}}
+		return nil, &unavailable{public: noData, detail: whyNone(spec.Path, paths)}
 	}
 	return files, nil
+}
+
+// whyNone explains a pattern whose matches are no files with data.
+func whyNone(pattern string, matches []string) error {
+	if len(matches) == 0 {
+		return fmt.Errorf("nothing is at %s; check its spelling and letter case", pattern)
+	}
+	if info, err := os.Stat(matches[0]); err == nil && info.IsDir() {
+		return fmt.Errorf("%s is a folder; add a pattern for its files to path, such as /*.csv", matches[0])
+	}
+	return fmt.Errorf("%s is empty, or is no plain file", matches[0])
 }
 
 // statFilled looks past the moment in which a file that is saved anew is empty.

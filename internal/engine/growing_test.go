@@ -161,7 +161,7 @@ func TestHalfWrittenGzip(t *testing.T) {
 	for _, size := range []int{1, 12, len(whole) - 12, len(whole) - 1} {
 		newFolder(t, e, "path = 'a.csv.gz'", files{"a.csv.gz": whole[:size]}).is("unavailable: …cut short…a.csv.gz…")
 	}
-	newFolder(t, e, "path = 'a.csv.gz'", files{"a.csv.gz": whole[:len(whole)-8] + "12345678"}).is("unavailable: …cannot be unpacked: a.csv.gz…checksum")
+	newFolder(t, e, "path = 'a.csv.gz'", files{"a.csv.gz": whole[:len(whole)-8] + "12345678"}).is("unavailable: …cannot be unpacked: a.csv.gz…checksum; copy it again…")
 
 	// One logger adds a member for each batch, and another flushes one that it never ends.
 	f := newFolder(t, e, "path = 'a.csv.gz'", files{"a.csv.gz": gzipped("k\n10\n")})

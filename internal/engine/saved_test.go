@@ -176,7 +176,7 @@ func TestCSVValuesStayAsTheyAre(t *testing.T) {
 		{"a footer below text", "", "name,n\nAl,1\nMade by hand\n", `name VARCHAR,n BIGINT: Al,1 NOTE a.csv, line 3: "Made by hand" is left out as a footer…`},
 		{"commas in the title and the footer", "", "Secret, April\nk;v\n1;1,5\n2;2,5\nMade by A, B\n", "k BIGINT,v DOUBLE: 1,1.5|2,2.5"},
 		{"a blank line after each row", "", "k,v\r\r\n1,2\r\r\n3,4\r\r\n", "k BIGINT,v BIGINT: 1,2|3,4"},
-		{"amounts", "", "a,b\n$5.50,12 Main St\n$7,3 Elm St\n", `a VARCHAR,b VARCHAR: $5.50,12 Main St|$7,3 Elm St NOTE a.csv, line 2: "$5.50" makes column "a" text; mend it, add it to nulls if it means no value, or set the column's type`},
+		{"amounts", "", "a,b\n$5.50,12 Main St\n$7,3 Elm St\n", `a VARCHAR,b VARCHAR: $5.50,12 Main St|$7,3 Elm St NOTE a.csv, line 2: "$5.50" makes column "a" text; save it with plain numbers, or set the column's type to "VARCHAR" and convert it in the query`},
 		{"mostly no value", "", "k,v\n1,NA\n2,NA\n3,7\n", `k BIGINT,v VARCHAR: 1,NA|2,NA|3,7 NOTE a.csv, line 2: "NA" makes…`},
 		{"a last row of NULLs", "", "name,a,b\nAl,1,2\nMary Ann,,\n", "name VARCHAR,a BIGINT,b BIGINT: Al,1,2|Mary Ann,NULL,NULL"},
 		{"a firm called Total", "footer = 0", "firm,n\nShell,1\nEni,2\nTotal,3\n", "firm VARCHAR,n BIGINT: Shell,1|Eni,2|Total,3"},
@@ -251,6 +251,7 @@ func TestJSONAsProgramsSaveIt(t *testing.T) {
 		{"nulls", "nulls = ['n/a']", "{\"a\":1}\n{\"a\":\"n/a\"}\n", "a BIGINT: 1|NULL"},
 		{"nested", "", `{"o":{"x":[1],"z":null,"d":"2026-01-02"}}` + "\n" + `{"o":{"x":[2.5],"s":"it's"},"late":true}`,
 			`o STRUCT(x DOUBLE[], z JSON, d DATE, s VARCHAR),late BOOLEAN: {'x': [1.0], 'z': NULL, 'd': 2026-01-02, 's': NULL},NULL|{'x': [2.5], …},true`},
+		{"a nested time to the minute", "", `{"o":{"t":"2026-04-25T10:30"}}`, "o STRUCT(t TIMESTAMP): {'t': '2026-04-25 10:30:00'}"},
 		{"nested values of two kinds", "", `{"o":[1,"a"],"p":{"k":1,"K":2}}`, `o JSON[],p JSON: [1, "a"],{"k":1,"K":2}`},
 		{"declared types", "columns = {k.type = 'INTEGER', l.type = 'INTEGER[]', o.type = 'JSON'}", `{"k":"1","l":[1,2],"o":{"a":1}}`, `k INTEGER,l INTEGER[],o JSON: 1,[1, 2],{"a":1}`},
 
@@ -291,7 +292,7 @@ func TestGlobs(t *testing.T) {
 		{"a folder that looks like a column", "*/*", files{"site=north/a.csv": "site,v\nsouth,1\n"}, "site VARCHAR,v BIGINT: south,1"},
 		{"leftovers", "**/*", files{
 			"a.csv": "k\n1\n", "~$a.csv": "\x05owner", ".~lock.a.csv#": ",owner,host", "._a.csv": "\x00\x05", "a.csv~": "k\n9\n", "#a.csv#": "k\n9\n", ".a.csv.swp": "b0VIM",
-			"b.csv.part": "k\n9", "b.TMP": "k\n9\n", "Thumbs.db": "\xd0\xcf", ".trash/a.csv": "k\n9\n",
+			"a.csv.bak": "k\n9\n", "a.csv:Zone.Identifier": "[ZoneTransfer]\r\nZoneId=3\r\n", "b.csv.part": "k\n9", "b.TMP": "k\n9\n", "Thumbs.db": "\xd0\xcf", ".trash/a.csv": "k\n9\n",
 		}, "k BIGINT: 1"},
 		{"a leftover that is asked for", "{.a.csv,b}", files{".a.csv": "k\n1\n"}, "k BIGINT: 1"},
 		{"another", "*.tmp", files{"a.tmp": "k\n1\n"}, "k BIGINT: 1"},

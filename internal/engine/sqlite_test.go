@@ -91,6 +91,7 @@ func TestSQLiteValuesStayAsTheyAre(t *testing.T) {
 		CREATE TABLE loose(late INTEGER, word INTEGER, big, d DATE, fine DATETIME, b, inf);
 		INSERT INTO loose VALUES (1, 1, 9007199254740993, '25/04/26', '2026-04-25 13:05:00.123456789', x'ff', 9e999), (1.6, 'n/a', 0.5, '01/02/2026', NULL, 'a', 1e300);
 		CREATE TABLE "x""; DROP TABLE plain; --"("a"" FROM plain --", "select"); INSERT INTO "x""; DROP TABLE plain; --" VALUES (1, 'a' || char(0) || 'b');
+		CREATE VIEW minutes AS SELECT '2026-04-25 13:05' AS t;
 		CREATE VIEW v AS SELECT s AS "S" FROM plain;
 		CREATE VIEW sorted AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 5000) SELECT count(DISTINCT i || printf('%.500c', 'x')) AS n FROM n;
 		CREATE TABLE none(k INTEGER); CREATE TABLE broken(s); INSERT INTO broken VALUES ('a'), (CAST(x'e9' AS TEXT));`)
@@ -104,10 +105,11 @@ func TestSQLiteValuesStayAsTheyAre(t *testing.T) {
 		{"table = 'loose'\ncolumns.d.type = 'DATE'", `unavailable: …row 1: "25/04/26" is no date…`},
 		{`table = 'x"; DROP TABLE plain; --'`, `a" FROM plain -- BIGINT,select VARCHAR: 1,a` + "\x00b"},
 		{"table = 'v'", "S VARCHAR: 007|"},
+		{"table = 'minutes'", "t TIMESTAMP: 2026-04-25 13:05:00"},
 		{"table = 'sorted'", "n BIGINT: 5000"},
 		{"table = 'none'", `k "NULL": `},
 		{"table = 'broken'", "unavailable: …not UTF-8…row 2…"},
-		{"table = 'gone'", `unavailable: its SQLite file has no such table; set table: …"loose" "none" "plain"…`},
+		{"table = 'gone'", `unavailable: its SQLite file has no such table; set table: …"loose" "minutes" "none" "plain"…`},
 		{"table = 'v'\ncolumns.other.level = 3", "unavailable: …lacks the labelled column…"},
 		{"", "unavailable: …an SQLite database; set table…"},
 	} {

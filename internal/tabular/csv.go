@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -55,7 +56,7 @@ func (r *csvRows) read() error {
 // repeats reports whether the record is the header again, as where files were joined or a logger restarted.
 func (r *csvRows) repeats() bool {
 	return len(r.names) > 1 && slices.EqualFunc(r.cells, r.names, func(c, name Cell) bool {
-		return bytes.Equal(bytes.TrimPrefix(c.Text, []byte("\ufeff")), name.Text)
+		return bytes.EqualFold(trim(c.Text), trim(name.Text))
 	})
 }
 
@@ -90,8 +91,13 @@ func (t *Table) head(w *window, finished func() bool) (window, error) {
 	if first, _, _ := bytes.Cut(w.rest(), []byte("\n")); bytes.IndexByte(bytes.TrimRight(first, "\x00"), 0) >= 0 {
 		return head, w.problem(notUTF8, w.line, `it has NUL bytes; if it is UTF-16 with no byte-order mark, set encoding = "utf-16le"`)
 	}
+	if t.set.Delimiter == "" && jsonStart.Match(w.rest()) {
+		return head, w.problem("one of its files is JSON", w.line, "give it a name that ends in .jsonl, or set delimiter if it is CSV")
+	}
 	return head, nil
 }
+
+var jsonStart = regexp.MustCompile(`^(\[\s*)?\{\s*"[^"\n]*"\s*:`)
 
 // SurveyCSV takes in a file of UTF-8. It calls finished only if the file ends
 // within a row, to learn whether that is all of the row.
@@ -137,6 +143,8 @@ type csvSurvey struct {
 	width, model int
 	// held are the last rows, if they may be a footer.
 	held []row
+	// doubted says that a row has been noted as a likely total, and summaries that the data has words such as "Average".
+	doubted, summaries bool
 }
 
 func (c *csvSurvey) all(rows *csvRows, finished func() bool) error {
@@ -210,9 +218,14 @@ func (c *csvSurvey) take(r row) error {
 		if first || len(r.cells) == c.width {
 			line, width = max(c.layout.header, 1), len(c.names)
 		}
+		// The details above a bank's short statement can outnumber its rows.
+		if len(r.cells) > width && c.rows < sampleRows && !slices.ContainsFunc(r.cells, func(cell Cell) bool { return c.table.family(cell)&^text != 0 }) {
+			return c.problem(raggedRows, r.line, "it has %d, and line %d has %d; set skip = %d if it is the header, or else mend it", len(r.cells), line, width, r.line-1)
+		}
 		return c.problem(raggedRows, r.line, "it has %d, and line %d has %d; mend it, or set skip to pass over a title, footer for lines at the end, or delimiter", len(r.cells), line, width)
 	}
 	r.cells = r.cells[:len(r.cells)-len(spare.cells)]
+	c.doubt(r)
 	c.add(r)
 	return nil
 }

@@ -251,21 +251,37 @@ func isDate(year, month, day int) bool {
 		(day <= 28 || day <= time.Date(year, time.Month(month)+1, 0, 0, 0, 0, 0, time.UTC).Day())
 }
 
-// readFormatted reads all of b by a strptime format.
-func readFormatted(b []byte, format string) (m moment) {
-	t, err := strftime.Parse(format, string(b))
+// dateFormat is a strptime format, and the kind of what it reads.
+type dateFormat struct {
+	text string
+	kind kinds
+}
+
+// newDateFormat tries the format out, since many specifiers hold a time: %I, %R, %X, %c and more.
+func newDateFormat(text string) dateFormat {
+	midnight := time.Date(2001, time.February, 3, 0, 0, 0, 0, time.UTC)
+	switch {
+	case strings.Contains(text, "%z"), strings.Contains(text, "%:z"):
+		return dateFormat{text, zoned}
+	case strftime.Format(text, midnight) != strftime.Format(text, midnight.Add(time.Hour+time.Minute+time.Second)):
+		return dateFormat{text, timestamp}
+	}
+	return dateFormat{text, date}
+}
+
+// read reads all of b.
+func (f dateFormat) read(b []byte) (m moment) {
+	t, err := strftime.Parse(f.text, string(b))
 	if err != nil {
 		return m
 	}
-	m = moment{kind: date, parts: [3]int{t.Year(), int(t.Month()), t.Day()}, orders: yearFirst, fixed: true}
-	if m.hour, m.minute, m.second = t.Clock(); strings.Contains(format, "%M") || strings.Contains(format, "%H") || strings.Contains(format, "%T") {
-		m.kind = timestamp
-	}
+	m = moment{kind: f.kind, parts: [3]int{t.Year(), int(t.Month()), t.Day()}, orders: yearFirst, fixed: true}
+	m.hour, m.minute, m.second = t.Clock()
 	if t.Nanosecond() > 0 {
 		m.fraction = fmt.Appendf(nil, "%09d", t.Nanosecond())
 	}
-	if _, seconds := t.Zone(); strings.Contains(format, "%z") {
-		m.kind, m.offset = zoned, seconds/60
+	if _, seconds := t.Zone(); f.kind == zoned {
+		m.offset = seconds / 60
 	}
 	return m
 }

@@ -3,30 +3,11 @@ package tabular
 import (
 	"bytes"
 	"math"
-	"regexp"
 	"slices"
 )
 
 // maxFooter is the most rows of a footer that are found with no setting.
 const maxFooter = 16
-
-var totalLabel = regexp.MustCompile(`(?i)^((grand |sub-?)?totals?|sum|summe|gesamt(summe)?|totale|totaal|somme|suma|summa|razem|итого|всего|合计|总计|合計|합계) ?:?$`)
-
-// startsTotal has the first byte of each label, which spares most rows the pattern.
-var startsTotal = func() (is [256]bool) {
-	for _, c := range []byte("gGsStTrR\xd0\xe5\xe6\xed") {
-		is[c] = true
-	}
-	return is
-}()
-
-func isTotal(c Cell) bool {
-	label := trim(c.Text)
-	if len(label) < 3 || len(label) > 14 || !startsTotal[label[0]] {
-		return false
-	}
-	return !isDigit(label[len(label)-1]) && totalLabel.Match(label)
-}
 
 // isOdd reports whether a row may be part of a footer.
 func (c *csvSurvey) isOdd(r row) bool {
@@ -34,7 +15,7 @@ func (c *csvSurvey) isOdd(r row) bool {
 	switch {
 	case c.rows == 0:
 		return false
-	case len(r.cells) != c.width, len(first) == 0, isTotal(r.cells[0]), c.misfits(r):
+	case len(r.cells) != c.width, len(first) == 0, labelOf(r.cells[0]) != unlabelled, c.misfits(r):
 		return true
 	}
 	return c.width > 1 && len(trim(r.cells[1].Text)) == 0 && r.filled() == 1
@@ -59,23 +40,21 @@ func (c *csvSurvey) isRemark(r row) bool {
 		len(r.cells) == 1 && (bytes.Count(first, []byte(" ")) > 1 || bytes.ContainsAny(first[:1], "#(*`"))
 }
 
-// addsUp reports whether a row has a number, and each is the sum of those above it.
-func (c *csvSurvey) addsUp(r row) bool {
-	sums := 0
+// addsUp reports whether any of a row's numbers is the sum of those above it, and whether all are.
+func (c *csvSurvey) addsUp(r row) (some, all bool) {
+	all = true
 	for i, cell := range r.cells[:min(len(r.cells), len(c.profiles))] {
 		var own profile
 		if own.add(c.table, cell, 0); own.kinds&numeric == 0 {
 			continue
 		}
 		sum := c.profiles[i].sum
-		if !slices.ContainsFunc([]mark{point, comma}, func(m mark) bool {
+		is := c.rows > 1 && slices.ContainsFunc([]mark{point, comma}, func(m mark) bool {
 			return own.reading&m.barred() == 0 && own.sum[m] != 0 && math.Abs(own.sum[m]-sum[m]) <= 0.006+1e-9*math.Abs(sum[m])
-		}) {
-			return false
-		}
-		sums++
+		})
+		some, all = some || is, all && is
 	}
-	return sums > 0 && c.rows > 1
+	return some, some && all
 }
 
 // footer decides on the rows that are held at the file's end.
@@ -87,19 +66,24 @@ func (c *csvSurvey) footer() error {
 		return nil
 	}
 	for i, r := range c.held {
-		labelled := slices.ContainsFunc(r.cells[:min(2, len(r.cells))], isTotal)
-		left := len(c.held) - i
-		switch sums := c.addsUp(r); {
-		case (c.isRemark(r) || sums && (labelled || c.misfits(r))) && c.areRemarks(c.held[i+1:]):
+		label, left, last := r.label(), len(c.held)-i, c.areRemarks(c.held[i+1:])
+		labelled := label == total || len(r.cells) > 1 && labelOf(r.cells[1]) == total
+		// A first column that has a label nowhere else, or is empty nowhere else, sets the row apart.
+		apart := label == summary && !c.summaries || len(trim(r.cells[0].Text)) == 0 && c.profiles[0].filled == c.rows
+		switch some, sums := c.addsUp(r); {
+		case last && (c.isRemark(r) || sums && (labelled || label == someTotal || c.misfits(r))):
 			if c.end = r.line; !labelled && (sums || !c.misfits(r)) {
 				c.note(r.line, "%s is left out as a footer; set footer = %d if that is right, or else mend it", r.shown(), left)
 			}
 			return nil
 		case len(r.cells) < c.width:
-		case labelled && (left == 1 || c.areRemarks(c.held[i+1:])):
+		case last && labelled:
 			return c.problem("its last rows may be data or totals; set footer", r.line,
 				"%s could be either; set footer = %d to leave out the rows from there on, or footer = 0 if they are data", r.shown(), left)
-		case sums && c.rows > 2 && c.profiles[0].filled == c.rows, left == 1 && c.width > 1 && r.filled() == 1 && bytes.Count(r.cells[0].Text, []byte(" ")) > 1:
+		case sums && c.rows > 2 && c.profiles[0].filled == c.rows,
+			last && (apart && some || (apart && label == summary || label == someTotal) && c.rows > 1 && c.hasNumber(r)),
+			left == 1 && c.width > 1 && r.filled() == 1 && bytes.Count(r.cells[0].Text, []byte(" ")) > 1:
+			c.doubted = true
 			c.note(r.line, "%s is read as data, but looks like a footer; set footer = %d to leave out the rows from there on, or footer = 0", r.shown(), left)
 		}
 		if err := c.take(r); err != nil {
@@ -112,6 +96,27 @@ func (c *csvSurvey) footer() error {
 // areRemarks reports whether rows, which follow the start of a footer, can all be part of it.
 func (c *csvSurvey) areRemarks(rows []row) bool {
 	return !slices.ContainsFunc(rows, func(r row) bool {
-		return len(r.cells) == c.width && r.filled() > 1 && !c.misfits(r) && !isTotal(r.cells[0])
+		return len(r.cells) == c.width && r.filled() > 1 && !c.misfits(r) && r.label() == unlabelled
 	})
+}
+
+func (c *csvSurvey) hasNumber(r row) bool {
+	return slices.ContainsFunc(r.cells, func(cell Cell) bool { return c.table.family(cell)&numeric != 0 })
+}
+
+// doubt warns of the first row of totals that is taken as data, since a sum would count its parts twice.
+func (c *csvSurvey) doubt(r row) {
+	if footer := c.table.set.Footer; c.doubted || footer != nil && *footer == 0 {
+		return
+	}
+	label := r.label()
+	if c.summaries = c.summaries || label == summary; label == someTotal {
+		// A name can have the word in it, so this needs the figures too.
+		c.doubted, _ = c.addsUp(r)
+	} else {
+		c.doubted = label == total && c.hasNumber(r)
+	}
+	if c.doubted {
+		c.note(r.line, "%s is read as data, but looks like a total; remove such rows or leave them out with WHERE, or set footer = 0 if they are data", r.shown())
+	}
 }

@@ -52,13 +52,15 @@ type fit struct {
 	// recurs says that one of its texts is also below.
 	recurs bool
 	texts  int
+	// gaps counts the words for no value that are above numbers or dates.
+	gaps int
 }
 
 func (t *Table) fit(r row, below []sampled) (f fit) {
 	below = below[:min(len(below), 32)]
 	for i, c := range r.cells {
 		own := t.family(c)
-		if own == 0 {
+		if own == 0 && len(trim(c.Text)) == 0 {
 			continue
 		}
 		var column kinds
@@ -79,6 +81,12 @@ func (t *Table) fit(r row, below []sampled) (f fit) {
 			}
 			ofYears = ofYears && year.Match(trim(b.cells[i].Text))
 			recurs = recurs || bytes.Equal(b.cells[i].Text, c.Text)
+		}
+		if own == 0 {
+			if column != text && column != 0 {
+				f.gaps++
+			}
+			continue
 		}
 		if own == text {
 			f.texts, f.recurs = f.texts+1, f.recurs || recurs
@@ -114,6 +122,8 @@ const (
 // that is taken for a header is shown to every member.
 func (f fit) naming() naming {
 	switch {
+	case f.same == 0 && f.unlike == 0 && f.gaps > 0:
+		return isEither
 	case f.same == 0, f.unlike > 0 && f.years == f.same:
 		return isHeader
 	case f.years == f.same && f.texts > 0 && !f.recurs && f.same > 1:
@@ -193,7 +203,8 @@ func (t *Table) layout(at place, s sample) (l layout, names []string, err error)
 	if t.set.Units == nil && len(below) > 1 {
 		f := t.fit(below[0].row, below[1:])
 		// One word among numbers is a stray, unless its row has nothing else, or the header may be a title.
-		odd := below[0].apart || f.texts == 1 && below[0].filled() < s.width || s.width <= 2 && strings.Contains(strings.TrimSpace(strings.Join(names, "")), " ")
+		odd := below[0].apart || f.texts == 1 && below[0].filled() < s.width ||
+			s.width <= 2 && (len(below) > 2 && !f.recurs || strings.Contains(strings.TrimSpace(strings.Join(names, "")), " "))
 		if f.typed == 0 && (f.unlike > 1 || f.unlike == 1 && odd) {
 			return l, nil, at.problem("a second row of names or units is below its header; set units or skip", below[0].line,
 				"%s is text above numbers or dates; set units = 1 to leave it out, units = 0 if it is data, or skip = %d if it is the header", below[0].shown(), below[0].line-1)
@@ -225,6 +236,9 @@ func (t *Table) titles(at place, s sample) (int, error) {
 	}
 	head, above := s.rows[h], s.rows[h-1]
 	f := t.fit(head.row, s.rows[h+1:])
+	if r, ok := t.rival(s, h, f); ok {
+		return 0, at.problem(unclearHeader, r.line, "%s may be the header, or line %d may; set skip = %d, or skip = %d", r.shown(), head.line, r.line-1, head.line-1)
+	}
 	// With nothing but text below it, only its setting apart shows a header.
 	plain := above.filled() == 1 && (len(above.cells) > 1 || s.Delimiter != "|" && !isPadded(head.row))
 	if f.naming() != isHeader || f.unlike > 0 || head.apart {
@@ -236,6 +250,18 @@ func (t *Table) titles(at place, s sample) (int, error) {
 	}
 	t.note(at.at(above.line, "%s is passed over as a title; set skip = %d if that is right, or skip = %d if it is the header", above.shown(), head.line-1, above.line-1))
 	return h, nil
+}
+
+// rival returns a row above h that may be the header instead. Under a header that leaves
+// a column of remarks unnamed, the first full row is the first that has a remark.
+func (t *Table) rival(s sample, h int, f fit) (sampled, bool) {
+	i := slices.IndexFunc(s.rows[:h], func(r sampled) bool { return len(r.cells) == s.width && r.filled()*2 > s.width })
+	if i < 0 || f.naming() != isHeader || t.fit(s.rows[i].row, s.rows[i+1:]).typed > 0 {
+		return sampled{}, false
+	}
+	// If the columns have types, the rows between must suit them.
+	next := t.fit(s.rows[i+1].row, s.rows[h+1:])
+	return s.rows[i], f.unlike == 0 || next.same > 0 && next.unlike == 0
 }
 
 // isPadded reports whether a row has spaces beside every delimiter, as if to be read by eye.

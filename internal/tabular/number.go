@@ -86,8 +86,8 @@ func readNumber(b []byte, m mark) (n number) {
 		return number{}
 	}
 	switch n.value *= sign; {
-	// Postcodes and telephone numbers would lose their first character.
-	case digits > 1 && b[first] == '0', signed && digits > 6 && whole == len(b), digits > 38 && whole == len(b):
+	// Postcodes and telephone numbers would lose their first character. An instrument's +021.5 is neither.
+	case digits > 1 && b[first] == '0' && (first == 0 || places == 0), signed && digits > 6 && whole == len(b), digits > 38 && whole == len(b):
 		n.kind = code
 	case whole < len(b):
 		n.kind = fraction

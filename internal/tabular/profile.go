@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // kinds is a set of the kinds of value in a column.
@@ -90,8 +91,22 @@ const (
 	prose
 )
 
-// amount matches a number with its currency or unit, and a fraction that JSON has as a string.
-var amount = regexp.MustCompile(`^(-?\p{Sc} ?-?\d[\d.,]*|-?\d[\d.,]*[ \x{a0}]?(\p{Sc}|%|°[CF]?|[kmc]?[gml]|kWh|EUR|USD)|-?\d+\.\d+)$`)
+// amount matches a number that is not read as one.
+var amount = regexp.MustCompile(`^(` + strings.Join([]string{
+	// With its currency or unit
+	`[-(]?\p{Sc} *[-(]?\d[\d.,]*\)?`, `\p{Sc} *-`, `-?\d[\d.,]*[ \x{a0}]?(\p{Sc}|%|°[CF]?|[kmc]?[gml]|kWh|EUR|USD)`,
+	// As accountants write a sign
+	`\(\d[\d.,]*\)`, `\d[\d.,]*( ?[-+]| ?[CD][Rr])`,
+	// In lakhs
+	`-?\d\d?(,\d\d)+,\d{3}(\.\d+)?`,
+	// In the wide digits of East Asian text
+	`[-－]?[０-９][０-９．，.,]*`,
+	// A fraction that JSON has as a string
+	`-?\d+\.\d+`,
+}, "|") + `)$`)
+
+// toTheMinute matches the ISO form with no seconds, which SQLite and web forms write.
+var toTheMinute = regexp.MustCompile(`^\d{4}-\d\d-\d\d[ T]\d\d:\d\d$`)
 
 func (m mark) barred() reading { return notPoint << m }
 
@@ -157,7 +172,7 @@ func (p *profile) add(t *Table, c Cell, line int) {
 		}
 	}
 	if t.set.DateFormat != "" && p.reading&unformatted == 0 {
-		m := readFormatted(value, t.set.DateFormat)
+		m := t.format.read(value)
 		if p.formatted |= m.kind; m.kind == 0 {
 			p.reading |= unformatted
 		}
@@ -199,7 +214,7 @@ func (p *profile) kindOf(t *Table, value []byte, form Form, line int) kinds {
 		}
 	}
 	m := readMoment(value)
-	if m.kind == 0 || form == Exact && (!m.plain || len(bytes.TrimRight(m.fraction, "0")) > 6) {
+	if m.kind == 0 || form == Exact && (!m.plain && !toTheMinute.Match(value) || len(bytes.TrimRight(m.fraction, "0")) > 6) {
 		return text
 	}
 	p.moment(t, &m, value, line)

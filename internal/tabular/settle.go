@@ -139,7 +139,11 @@ func (t *Table) typed(c *column) Column {
 	case c.typ != "":
 		out.Type = c.typ
 	case (c.words*2 <= c.filled || !c.prose && (c.amount || c.words < c.filled)) && c.kinds&code == 0 && cmp.Or(c.word, c.odd) != "":
-		t.note(fmt.Sprintf("%s makes column %q text; mend it, add it to nulls if it means no value, or set the column's type", cmp.Or(c.word, c.odd), c.name))
+		remedy := "mend it, add it to nulls if it means no value, or set the column's type"
+		if c.amount && !c.prose {
+			remedy = `save it with plain numbers, or set the column's type to "VARCHAR" and convert it in the query`
+		}
+		t.note(fmt.Sprintf("%s makes column %q text; %s", cmp.Or(c.word, c.odd), c.name, remedy))
 	}
 	return out
 }

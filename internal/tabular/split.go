@@ -91,6 +91,7 @@ func (s *splitter) check() error {
 // split reads the record at the start of text, and returns its length.
 func (s *splitter) split(text []byte) (i int) {
 	s.cells, s.unescaped, s.end, s.breaks = s.cells[:0], s.unescaped[:0], newline, 0
+	i = debris(text)
 	for {
 		start := i
 		for i < len(text) && text[i] == ' ' && !s.stops[' '] {
@@ -127,6 +128,21 @@ func (s *splitter) split(text []byte) (i int) {
 		}
 		i += len(s.Delimiter)
 	}
+}
+
+// debris returns the length of what is before a record and no part of it.
+func debris(text []byte) int {
+	rest := text
+	// A power cut can leave zeros in place of the last rows, and the logger then appends to those.
+	// A lone zero is more likely half a character of UTF-16.
+	if bytes.HasPrefix(rest, []byte("\x00\x00")) {
+		rest = bytes.TrimLeft(rest, "\x00")
+	}
+	// Where files were joined, each may bring its byte-order mark.
+	if rest = bytes.TrimPrefix(rest, []byte("\ufeff")); len(rest) == 0 {
+		return 0
+	}
+	return len(text) - len(rest)
 }
 
 // stop returns where the field that is at i ends.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -20,8 +21,9 @@ const (
 
 // Table unites files by the names of their columns.
 type Table struct {
-	set   Settings
-	sniff Sniffer
+	set    Settings
+	sniff  Sniffer
+	format dateFormat
 	// order is what date_format leaves possible.
 	order order
 	buf   []byte
@@ -84,7 +86,7 @@ type field struct {
 
 // New returns a table of no files.
 func New(set Settings, sniff Sniffer) *Table {
-	return &Table{set: set, sniff: sniff, order: orderOf(set.DateFormat), byName: map[string]int{}, habits: map[string]*habit{}}
+	return &Table{set: set, sniff: sniff, format: newDateFormat(set.DateFormat), order: orderOf(set.DateFormat), byName: map[string]int{}, habits: map[string]*habit{}}
 }
 
 func (t *Table) window(name string, from io.Reader) *window {
@@ -199,7 +201,7 @@ func (s *survey) close(style string) *Part {
 			c.odd = s.file + ": what it has there"
 		}
 		if c.word == "" && p.word.line > 0 {
-			c.word, c.amount = s.at(p.word.line, "%s", p.word.text), strings.ContainsAny(p.word.text, "123456789")
+			c.word, c.amount = s.at(p.word.line, "%s", p.word.text), strings.ContainsFunc(p.word.text, func(r rune) bool { return r != '0' && unicode.IsDigit(r) })
 		}
 		c.kinds, c.formatted, c.unformatted = c.kinds|p.kinds, c.formatted|p.formatted, c.unformatted || p.reading&unformatted != 0
 		c.filled, c.words, c.prose = c.filled+p.filled, c.words+p.words, c.prose || p.reading&prose != 0

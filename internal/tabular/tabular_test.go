@@ -103,6 +103,15 @@ func TestDatesKeepTheirValuesInEachOrder(t *testing.T) {
 	}
 }
 
+func TestADateFormatKeepsItsOffset(t *testing.T) {
+	for format, text := range map[string]string{"%d/%m/%Y %R %z": "25/04/2026 10:30 +0200", "%d/%m/%Y %R %:z": "25/04/2026 10:30 +02:00"} {
+		m := newDateFormat(format).read([]byte(text))
+		if got := string(m.appendISO(nil, anyOrder)); got != "2026-04-25 10:30:00+02:00" {
+			t.Errorf("%s reads %s as %s", format, text, got)
+		}
+	}
+}
+
 // FuzzTable holds any bytes to a refusal, or to rows whose values suit their columns.
 func FuzzTable(f *testing.F) {
 	for _, seed := range []string{

@@ -165,9 +165,8 @@ func (w *writer) value(s *slot, c Cell, line int) error {
 }
 
 func (w *writer) moment(s *slot, value []byte) (m moment) {
-	format := w.table.set.DateFormat
-	if format != "" && (!s.unformatted || s.declared != "") {
-		m = readFormatted(value, format)
+	if format := w.table.format; format.text != "" && (!s.unformatted || s.declared != "") {
+		m = format.read(value)
 	}
 	if m.kind == 0 {
 		// The survey has not looked at a database's dates for their order.
