@@ -44,7 +44,7 @@ func findInputs(spec job.Spec) (inputs, error) {
 	output, _ := os.Stat(spec.Output) // it need not exist yet
 	switch {
 	case err != nil:
-		return inputs{}, fault.New(fault.Invalid, "cannot read the input %s: %v", spec.Input, reason(err)).Fix("Give a file or a folder that the daemon's user may read.")
+		return inputs{}, fault.New(fault.Invalid, "cannot read the input %s: %v", spec.Input, fault.Reason(err)).Fix("Give a file or a folder that the daemon's user may read.")
 	case os.SameFile(info, output):
 		return inputs{}, fault.New(fault.Invalid, "the input and the output are one folder, so outputs would be taken for inputs").Fix("Give another --output, which may lie inside the input.")
 	case info.IsDir():
@@ -53,14 +53,6 @@ func findInputs(spec job.Spec) (inputs, error) {
 		return inputs{}, fault.New(fault.Invalid, "the input %s is not a folder", spec.Input).Fix("Give a folder or, without --follow, a plain file.")
 	}
 	return inputs{spec, filepath.Dir(spec.Input), filepath.Base(spec.Input)}, nil
-}
-
-// reason drops the operation and the path, which the caller words itself.
-func reason(err error) error {
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return e.Err
-	}
-	return err
 }
 
 // walk calls each for the input's files, at any depth but for the output folder.
@@ -84,7 +76,7 @@ func (in inputs) walk(ctx context.Context, each func(name string, info fs.FileIn
 		}
 		entries, err := os.ReadDir(path)
 		if err != nil && (name == "" || !errors.Is(err, fs.ErrNotExist)) {
-			return fault.New(fault.Invalid, "cannot read %s: %v", path, reason(err)).Fix("Let the daemon's user read all of the input.")
+			return fault.New(fault.Invalid, "cannot read %s: %v", path, fault.Reason(err)).Fix("Let the daemon's user read all of the input.")
 		}
 		for _, e := range entries {
 			if in.spec.Follow && arriving(e.Name()) {
@@ -118,7 +110,7 @@ func (in inputs) add(ctx context.Context, b *batch, name string, info fs.FileInf
 	}
 	f, err := os.Open(filepath.Join(in.dir, name))
 	if err != nil {
-		return fault.New(fault.Invalid, "cannot read %s: %v", filepath.Join(in.dir, name), reason(err)).Fix("Let the daemon's user read all of the input.")
+		return fault.New(fault.Invalid, "cannot read %s: %v", filepath.Join(in.dir, name), fault.Reason(err)).Fix("Let the daemon's user read all of the input.")
 	}
 	defer f.Close()
 	defer context.AfterFunc(ctx, func() { f.Close() })()
@@ -173,7 +165,7 @@ func (in inputs) open(u partition.Unit, cut stamp) (source, error) {
 	}
 	f, err := os.Open(filepath.Join(in.dir, u.File))
 	if err != nil {
-		return source{}, fmt.Errorf("cannot read %s: %w", u.File, reason(err))
+		return source{}, fmt.Errorf("cannot read %s: %w", u.File, fault.Reason(err))
 	}
 	info, err := f.Stat()
 	switch {

@@ -229,7 +229,7 @@ func (o *outputs) place(e journal.Entry) error {
 
 func (o *outputs) makeFolder(name string) error {
 	if err := o.root.MkdirAll(name, 0o777); err != nil {
-		return fmt.Errorf("cannot make the folder %s: %w", name, reason(err))
+		return fmt.Errorf("cannot make the folder %s: %w", name, fault.Reason(err))
 	}
 	o.touch(name)
 	return nil
@@ -241,7 +241,7 @@ func (o *outputs) obstacle(name string) error {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:
-		return fmt.Errorf("cannot write %s: %w", name, reason(err))
+		return fmt.Errorf("cannot write %s: %w", name, fault.Reason(err))
 	case info.IsDir() || o.existing != job.Overwrite:
 		return fmt.Errorf("%s is already there", name)
 	}
@@ -255,7 +255,7 @@ func (o *outputs) joined(names []string) (source, error) {
 	for _, name := range names {
 		info, err := o.root.Stat(name)
 		if err != nil {
-			return source{}, fmt.Errorf("cannot read the output %s: %w", name, reason(err))
+			return source{}, fmt.Errorf("cannot read the output %s: %w", name, fault.Reason(err))
 		}
 		size += info.Size()
 	}

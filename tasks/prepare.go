@@ -74,7 +74,7 @@ func openModule(path string) (source, error) {
 			return exactly(f, info.Size(), f), nil
 		}
 	}
-	return source{}, fault.New(fault.Invalid, "cannot read the module %s: %v", path, reason(err)).Fix("Give a file that the daemon's user may read.")
+	return source{}, fault.New(fault.Invalid, "cannot read the module %s: %v", path, fault.Reason(err)).Fix("Give a file that the daemon's user may read.")
 }
 
 func hashModule(path string) (string, error) {

@@ -56,6 +56,19 @@ func From(err error) *Error {
 	}
 }
 
+// Reason returns the innermost error, without the operations and paths around it,
+// which the caller words itself. Of joined errors it follows the first.
+func Reason(err error) error {
+	inner := errors.Unwrap(err)
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && len(joined.Unwrap()) > 0 {
+		inner = joined.Unwrap()[0]
+	}
+	if inner == nil {
+		return err
+	}
+	return Reason(inner)
+}
+
 // maxText bounds a cause and a remedy, either of which may quote a huge input.
 const maxText = 8 << 10
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/fault"
 )
 
 // Command runs a declared command in dir, with no shell. Its TMPDIR is a fresh
@@ -64,17 +65,9 @@ func program(c config.Command, dir string) (path string, err error) {
 		}
 	}
 	if path, err = exec.LookPath(path); err != nil {
-		return "", fmt.Errorf("%s: %w", c.Run[0], reason(err))
+		return "", fmt.Errorf("%s: %w", c.Run[0], fault.Reason(err))
 	}
 	return path, nil
-}
-
-// reason returns the innermost error, without the operations and paths around it.
-func reason(err error) error {
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return err
 }
 
 func makeTemp(scratch string) (string, error) {

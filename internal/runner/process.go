@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/edged/edged/internal/fault"
 )
 
 // pipe has an end for the daemon and one for the program.
@@ -56,7 +58,7 @@ func (r *run) execute(cmd *exec.Cmd) *Failure {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	if err := cmd.Start(); err != nil {
-		return failure("could not start: %v", reason(err))
+		return failure("could not start: %v", fault.Reason(err))
 	}
 	pid := cmd.Process.Pid
 	sacrifice(pid)

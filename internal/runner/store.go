@@ -115,7 +115,7 @@ func (m *Modules) add(hash string, r io.Reader) error {
 func (m *Modules) read(hash string) ([]byte, error) {
 	wasm, err := os.ReadFile(filepath.Join(m.dir, hash, moduleFile))
 	if err != nil {
-		return nil, fmt.Errorf("the module is not in this node's cache: %w", reason(err))
+		return nil, fmt.Errorf("the module is not in this node's cache: %w", fault.Reason(err))
 	}
 	if sum := sha256.Sum256(wasm); hex.EncodeToString(sum[:]) != hash {
 		_ = os.RemoveAll(filepath.Join(m.dir, hash))

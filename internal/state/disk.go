@@ -35,7 +35,7 @@ func CannotWrite(what string, err error) error {
 	}
 	cause, remedy := diagnose(err)
 	if cause == "" {
-		cause, remedy = reason(err).Error(), "Check that the folder is there, and that the user who runs edged may write to it."
+		cause, remedy = fault.Reason(err).Error(), "Check that the folder is there, and that the user who runs edged may write to it."
 	}
 	return worded{fault.New(fault.Failed, "cannot write %s: %s", what, cause).Fix("%s", remedy), err}
 }
@@ -47,7 +47,7 @@ func CannotRead(what string, err error) error {
 	}
 	cause, remedy := diagnose(err)
 	if cause == "" {
-		cause, remedy = reason(err).Error(), "Run edged as the user that owns the folder."
+		cause, remedy = fault.Reason(err).Error(), "Run edged as the user that owns the folder."
 	}
 	return worded{fault.New(fault.Failed, "cannot read %s: %s", what, cause).Fix("%s", remedy), err}
 }
@@ -70,14 +70,6 @@ func diagnose(err error) (cause, remedy string) {
 		return "the disk is failing, with an input/output error", "See what `dmesg` says of it, and copy its files to a new one."
 	}
 	return "", ""
-}
-
-// reason drops the operation and the path, which the caller words itself.
-func reason(err error) error {
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return errno
-	}
-	return err
 }
 
 // Room returns ENOSPC once the disk that holds dir is down to its reserve, and EROFS

@@ -108,7 +108,7 @@ func suits(dir string) error {
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fault.New(fault.Invalid, "cannot use %s: %v", dir, errors.Unwrap(err)).Fix(remedy)
+		return fault.New(fault.Invalid, "cannot use %s: %v", dir, fault.Reason(err)).Fix(remedy)
 	}
 	foreign := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != "edged.toml" && e.Name() != "lost+found" })
 	if foreign && dir != DefaultDir && !Owns(dir) && !exists(filepath.Join(dir, "state", "identity")) {
