@@ -64,7 +64,7 @@ func (m *Mesh) OpenVia(ctx context.Context, name, via, proto string) (*Stream, e
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		return nil, fault.New(fault.Unreachable, "%s is unreachable through %s: %s", name, via, plainly(err)).
+		return nil, fault.New(fault.Unreachable, "%s is unreachable through %s: %s", name, via, fault.From(Plain(err)).Cause).
 			Fix("Check with `edged peers` on %s that both nodes are alive there.", via)
 	}
 }

@@ -3,8 +3,6 @@ package mesh
 import (
 	"context"
 	"errors"
-	"net"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -13,7 +11,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/sec"
-	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/pki"
@@ -249,24 +246,10 @@ func (e dialError) Error() string {
 	return "nothing answers at " + at
 }
 
-// plainly returns the cause of a failure to reach a node, without the transport's own words.
-func plainly(err error) string {
-	_, dialled := errors.AsType[dialError](err)
-	_, worded := errors.AsType[*fault.Error](err)
-	switch {
-	case dialled || worded:
-	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
-		return "it did not answer in time"
-	case errors.Is(err, network.ErrReset), errors.Is(err, net.ErrClosed), errors.Is(err, swarm.ErrConnClosed), errors.Is(err, context.Canceled):
-		return "the connection broke"
-	}
-	return fault.From(err).Cause
-}
-
 func unreachable(who string, err error) error {
 	if ousted, ok := errors.AsType[*fault.Error](err); ok && ousted.Kind == fault.Refused {
 		return ousted
 	}
-	return fault.New(fault.Unreachable, "%s is unreachable: %s", who, plainly(err)).
+	return fault.New(fault.Unreachable, "%s is unreachable: %s", who, fault.From(Plain(err)).Cause).
 		Fix("Check that the same version of `edged run` is running there, and that its port is open for UDP or TCP.")
 }

@@ -3,16 +3,13 @@ package mesh
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"os"
 	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/protocol"
-	"github.com/libp2p/go-yamux/v5"
 	"github.com/multiformats/go-multistream"
 
 	"github.com/edged/edged/internal/pki"
@@ -47,7 +44,7 @@ func (s *Stream) Read(p []byte) (int, error) {
 		if _, err := s.lazy.Read(nil); errors.Is(err, multistream.ErrNotSupported[protocol.ID]{}) {
 			return 0, s.unserved()
 		} else if err != nil {
-			return 0, s.broken(err)
+			return 0, broken(err)
 		}
 		s.lazy = nil
 		s.hear()
@@ -61,26 +58,13 @@ func (s *Stream) Read(p []byte) (int, error) {
 	if err == io.EOF { //nolint:errorlint // Only the bare value is a clean end.
 		return n, err
 	}
-	return n, s.broken(err)
+	return n, broken(err)
 }
 
 func (s *Stream) hear() {
 	if s.session != nil {
 		s.session.hear()
 	}
-}
-
-// broken takes io.EOF out of an error's chain. yamux puts it there when a TCP
-// connection is lost, and errors.Is would take a dead node for the end of its data.
-// It also gives yamux's timeout the name that QUIC's has.
-func (s *Stream) broken(err error) error {
-	if errors.Is(err, yamux.ErrTimeout) {
-		return os.ErrDeadlineExceeded
-	}
-	if errors.Is(err, io.EOF) {
-		return fmt.Errorf("lost the connection to %s: %w", s.peerName(), network.ErrReset)
-	}
-	return err
 }
 
 func (s *Stream) peerName() string {
@@ -95,7 +79,7 @@ func (s *Stream) Write(p []byte) (int, error) {
 		s.session.writes.Add(1)
 	}
 	n, err := s.raw.Write(p)
-	return n, s.broken(err)
+	return n, broken(err)
 }
 
 // Close stops reading and ends the stream after what was written. It does not

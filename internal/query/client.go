@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"time"
 
@@ -131,14 +130,14 @@ func (c *Client) askAt(ctx context.Context, name string, rtt time.Duration, q qu
 	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
 	_ = stream.SetWriteDeadline(time.Now().Add(exchange.Stall)) // a dead stream fails the write itself
 	if err := wire.Write(stream, q); err != nil {
-		return received{}, broke(err)
+		return received{}, mesh.Plain(err)
 	}
 	// A dead node resets no QUIC stream, so only its silence tells.
 	for {
 		parcel, err := exchange.ReceiveWithin[reply](stream, silence+4*rtt)
 		switch r := parcel.Message; {
 		case err != nil:
-			return received{}, broke(err)
+			return received{}, mesh.Plain(err)
 		case !r.Final:
 		case !r.settles(q.Want):
 			return received{}, errors.New("its reply is malformed")
@@ -148,18 +147,6 @@ func (c *Client) askAt(ctx context.Context, name string, rtt time.Duration, q qu
 			return c.readRows(stream, parcel)
 		}
 	}
-}
-
-var errBroke = errors.New("the connection broke")
-
-func broke(err error) error {
-	if _, worded := errors.AsType[*fault.Error](err); worded {
-		return err
-	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return errors.New("it fell silent")
-	}
-	return errBroke
 }
 
 // settles reports whether a final reply is a well-formed one to a question.
@@ -201,7 +188,7 @@ func (c *Client) readRows(stream *mesh.Stream, parcel exchange.Parcel[reply]) (r
 		if _, onDisk := errors.AsType[*fs.PathError](err); onDisk {
 			return received{}, fmt.Errorf("%w: %w", errNoRoom, err)
 		}
-		return received{}, broke(err)
+		return received{}, mesh.Plain(err)
 	}
 	head := parcel.Message.Rows
 	return received{parcel.Message, &engine.Piece{Columns: head.Columns, Encoding: head.Encoding, Rows: parcel.Rows, Data: data}}, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/sqlsplit"
 	"github.com/edged/edged/internal/wire"
 	"github.com/edged/edged/joinplan"
@@ -135,7 +136,7 @@ func (x *execution) await(ctx context.Context, local *run) (*outcome, error) {
 // lose ends the attempt for want of a site. If a relay was in between, it may be the one at fault.
 func (x *execution) lose(site, via string, why error) {
 	err := fault.New(fault.Unreachable, "node %s stopped answering (%v)", site, fault.From(why).Cause)
-	x.stop(&setback{lost: site, broke: errors.Is(why, errBroke), without: switches{detours: via != ""}, err: err})
+	x.stop(&setback{lost: site, broke: errors.Is(why, mesh.ErrBroke), without: switches{detours: via != ""}, err: err})
 }
 
 // follow sends a site its order, and takes its reports until it is done.
@@ -146,7 +147,7 @@ func (x *execution) follow(ctx context.Context, site string, o order) {
 	}
 	stream, err := x.mesh.OpenVia(ctx, site, via, runProtocol)
 	if err != nil {
-		x.lose(site, via, errors.Join(err, errBroke))
+		x.lose(site, via, errors.Join(err, mesh.ErrBroke))
 		return
 	}
 	ctx, finished := context.WithCancel(ctx)
@@ -168,7 +169,7 @@ func (x *execution) follow(ctx context.Context, site string, o order) {
 			x.take(site, parcel.Message, parcel.Mark)
 		}
 	}
-	x.lose(site, via, broke(err))
+	x.lose(site, via, mesh.Plain(err))
 }
 
 func (x *execution) take(site string, rep report, mark exchange.Mark) {

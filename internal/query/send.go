@@ -38,7 +38,7 @@ type brokenLink struct {
 }
 
 func (b *brokenLink) Error() string {
-	return fmt.Sprintf("a transfer from node %s to node %s failed: %s", b.From, b.To, fault.From(broke(b.err)).Cause)
+	return fmt.Sprintf("a transfer from node %s to node %s failed: %s", b.From, b.To, fault.From(mesh.Plain(b.err)).Cause)
 }
 
 // relays returns the test of whether a node may carry data with a label. It could
