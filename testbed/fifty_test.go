@@ -1,3 +1,5 @@
+//go:build cgo
+
 package testbed
 
 import (
@@ -6,26 +8,12 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/internal/bench/drive"
 )
-
-type oneRow []string
-
-func (*oneRow) Head(api.Head) error { return nil }
-
-func (r *oneRow) Row(cells []*string) error {
-	for _, cell := range cells {
-		*r = append(*r, *cell)
-	}
-	return nil
-}
 
 // BenchmarkFiftyNodes starts whole agents all at once, each with a shard that holds its
 // number. They have converged when each has met all the others and holds their adverts.
 func BenchmarkFiftyNodes(b *testing.B) {
-	if !engine.Available {
-		b.Skip("this build has no SQL engine")
-	}
 	topology := Topology{Dir: b.TempDir(), Default: Shape{Delay: 4 * time.Millisecond, Rate: 20e6}}
 	for i := 1; i <= 50; i++ {
 		name := fmt.Sprint("n", i)
@@ -42,11 +30,11 @@ func BenchmarkFiftyNodes(b *testing.B) {
 		must(b, c.Start(b.Context()))
 		b.ReportMetric(time.Since(start).Seconds(), "s-to-converge")
 
-		var got oneRow
 		start = time.Now()
-		must(b, client.Query(b.Context(), api.QueryRequest{SQL: "SELECT count(*), count(DISTINCT _node), sum(n) FROM t"}, &got))
+		got, err := drive.Rows(b.Context(), client, api.QueryRequest{SQL: "SELECT count(*), count(DISTINCT _node), sum(n) FROM t"})
+		must(b, err)
 		b.ReportMetric(time.Since(start).Seconds(), "s-to-answer")
-		if fmt.Sprint(got) != "[50 50 1275]" {
+		if fmt.Sprint(got) != "[[50 50 1275]]" {
 			b.Errorf("got %v", got)
 		}
 		must(b, c.Stop())

@@ -10,11 +10,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/bench/drive"
 	"github.com/edged/edged/internal/bench/report"
-	"github.com/edged/edged/internal/engine/oracle"
 	"github.com/edged/edged/internal/fault"
 )
 
@@ -100,35 +99,15 @@ func (t trial) warmUp(ctx context.Context, ask asker, results map[int]report.Res
 	return t.awaitQuiet(ctx)
 }
 
-// awaitQuiet lets daemons finish probing their links, which would slow the
-// next queries and count as their traffic. Any probe is larger than a second's gossip.
 func (t trial) awaitQuiet(ctx context.Context) error {
-	const gossipBytes, patience = 48 << 10, 30
-	var last int64
-	for range patience {
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	quiet, err := drive.AwaitQuiet(ctx, func() (int64, error) {
 		links, err := t.traffic()
-		total := report.Result{Links: links}.Bytes()
-		if err != nil || total-last < gossipBytes {
-			return err
-		}
-		last = total
+		return report.Result{Links: links}.Bytes(), err
+	})
+	if err == nil && !quiet {
+		t.say("the links are still busy after %v, and that traffic will count against the queries", drive.Patience)
 	}
-	t.say("the links are still busy after %d s, and that traffic will count against the queries", patience)
-	return nil
-}
-
-type collector struct{ oracle.Answer }
-
-func (*collector) Head(api.Head) error { return nil }
-
-func (c *collector) Row(row []*string) error {
-	c.Add(row)
-	return nil
+	return err
 }
 
 func (t trial) askEdged(client *api.Client, system string) asker {
@@ -139,9 +118,7 @@ func (t trial) askEdged(client *api.Client, system string) asker {
 	return func(ctx context.Context, sql string) ([][]string, error) {
 		ctx, cancel := context.WithTimeoutCause(ctx, t.Timeout, errTimedOut)
 		defer cancel()
-		var answer collector
-		err := client.Query(ctx, api.QueryRequest{SQL: sql, Without: without}, &answer)
-		return answer.Rows, err
+		return drive.Rows(ctx, client, api.QueryRequest{SQL: sql, Without: without})
 	}
 }
 

@@ -8,14 +8,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
+	"github.com/edged/edged/internal/bench/drive"
 	"github.com/edged/edged/internal/rig/rigtest"
 	"github.com/edged/edged/testbed"
 )
-
-// gossipBytes is more than a small cluster's gossip in a second, and less than any probe.
-const gossipBytes = 48 << 10
 
 // Up builds edged and starts a cluster, in namespaces unless the options say otherwise, and lets it measure its links.
 func Up(t testing.TB, topology testbed.Topology, options testbed.Options) *testbed.Cluster {
@@ -43,9 +40,10 @@ func Up(t testing.TB, topology testbed.Topology, options testbed.Options) *testb
 
 // Settle returns once the links carry only gossip.
 func Settle(t testing.TB, c *testbed.Cluster) {
-	for before, now := int64(-2*gossipBytes), int64(0); now-before > gossipBytes; {
-		<-time.After(time.Second)
-		before, now = now, Sent(t, c, "")
+	if quiet, err := drive.AwaitQuiet(t.Context(), func() (int64, error) { return Sent(t, c, ""), nil }); err != nil {
+		t.Fatal(err)
+	} else if !quiet {
+		t.Logf("the links are still busy after %v", drive.Patience)
 	}
 }
 

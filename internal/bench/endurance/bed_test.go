@@ -12,8 +12,8 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/bench/benchtest"
+	"github.com/edged/edged/internal/bench/drive"
 	"github.com/edged/edged/internal/bench/tpch"
-	"github.com/edged/edged/internal/engine/oracle"
 	"github.com/edged/edged/testbed"
 )
 
@@ -27,19 +27,8 @@ func must(t testing.TB, err error) {
 	}
 }
 
-type collector struct{ oracle.Answer }
-
-func (*collector) Head(api.Head) error { return nil }
-
-func (c *collector) Row(row []*string) error {
-	c.Add(row)
-	return nil
-}
-
 func ask(ctx context.Context, client *api.Client, sql string) ([][]string, error) {
-	var answer collector
-	err := client.Query(ctx, api.QueryRequest{SQL: sql}, &answer)
-	return answer.Rows, err
+	return drive.Rows(ctx, client, api.QueryRequest{SQL: sql})
 }
 
 // shop is two untuned nodes with a small board's memory, which share the TPC-H tables.
