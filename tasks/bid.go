@@ -86,7 +86,7 @@ func (s *Service) bid(c call, initiator privacy.Member) bid {
 		case c.Version != callVersion:
 			self.Lacks = fmt.Sprintf("speaks version %d of the call for bids, and not %d", callVersion, c.Version)
 		case full:
-			self.Lacks = fmt.Sprintf("is already working on %d jobs", maxSessions)
+			self.Lacks = errFull.Error()
 		}
 		b.Declines = append(b.Declines, selection.Judge(n.requirements(c.Label), self))
 	}

@@ -67,6 +67,8 @@ type finished struct {
 	output []byte
 }
 
+var errFull = fmt.Errorf("is already working on %d jobs", maxSessions)
+
 func (s *Service) serveJob(stream *mesh.Stream) { s.work(conduit{stream: stream}, stream.Peer()) }
 
 // work serves an initiator until it leaves or falls silent.
@@ -146,7 +148,9 @@ func (w *session) enter(ticket exchange.Ticket) (err error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.offered == 0 || len(s.sessions) >= maxSessions || s.sessions[ticket.ID] != nil {
+	if len(s.sessions) >= maxSessions {
+		return errFull
+	} else if s.offered == 0 || s.sessions[ticket.ID] != nil {
 		return errors.New("takes no more work")
 	}
 	s.sessions[ticket.ID] = w

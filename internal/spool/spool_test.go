@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"strings"
 	"testing"
 )
 
@@ -43,5 +44,20 @@ func TestFilesMoveToDiskAndLeaveNothing(t *testing.T) {
 	}
 	if held := pool.inMemory.Load(); held != 0 {
 		t.Errorf("%d bytes are still counted", held)
+	}
+}
+
+func TestAFileTakesNoBytePastItsLimit(t *testing.T) {
+	f, err := NewPool(t.TempDir()).New()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	f.size, f.onDisk = MaxSize-1, true
+	if _, err := f.Write([]byte{1}); err != nil {
+		t.Errorf("the last byte gives %v", err)
+	}
+	if n, err := f.Write([]byte{1}); n != 0 || f.Size() != MaxSize || err == nil || !strings.Contains(err.Error(), "larger than 16 GiB") {
+		t.Errorf("one more gives %d, %v", n, err)
 	}
 }

@@ -1,0 +1,42 @@
+//go:build cgo
+
+package query
+
+import (
+	"io"
+	"testing"
+
+	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/mesh/meshtest"
+	"github.com/edged/edged/internal/spool"
+	"github.com/edged/edged/internal/wire"
+)
+
+func TestACoordinatorAtItsLimitOfGuestsIsPassedOver(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, plain("pi", "full", "free")...)
+	pi, full := c.node("pi"), c.node("full")
+	full.guests.Add(maxGuests)
+	pi.asker("full").fails("SELECT 1", fault.Unreachable, "full is busy")
+	pi.asker("full", "free").gives("SELECT 1", "1")
+	full.gives("SELECT 1", "1")
+
+	meshtest.Eventually(t, "those refused are not counted", func() bool { return full.guests.Load() == maxGuests })
+	full.guests.Add(-1)
+	pi.asker("full").gives("SELECT 1", "1")
+}
+
+func TestAnAnswerDeclaredTooLargeIsNotAwaited(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, plain("pi", "hub")...)
+	hub := c.node("hub").mesh
+	hub.Unhandle(askProtocol)
+	hub.Handle(askProtocol, func(s *mesh.Stream) {
+		_ = wire.Write(s, exchange.Parcel[reply]{Size: spool.MaxSize + 1, Message: reply{Final: true, Rows: &answerHead{Encoding: engine.Text}}})
+		_, _ = io.Copy(io.Discard, s)
+	})
+	c.node("pi").asker("hub").fails("SELECT 1", fault.Unreachable, "its reply is malformed")
+}
