@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 	"reflect"
-	"runtime"
+	"runtime/metrics"
 	"slices"
 	"testing"
 	"testing/iotest"
@@ -141,12 +141,16 @@ func FuzzUnmarshal(f *testing.F) {
 	for _, c := range badMessages {
 		f.Add(c.data[:min(len(c.data), 100)])
 	}
+	// runtime.ReadMemStats would stop the world twice for each input.
+	allocated := func() uint64 {
+		sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+		metrics.Read(sample)
+		return sample[0].Value.Uint64()
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
+		before := allocated()
 		err := Unmarshal(data, new(message))
-		runtime.ReadMemStats(&after)
-		if used := after.TotalAlloc - before.TotalAlloc; used > 3*MaxMemory {
+		if used := allocated() - before; used > 3*MaxMemory {
 			t.Errorf("%d bytes allocated %d", len(data), used)
 		}
 		if err != nil && !errors.Is(err, ErrMalformed) && !errors.Is(err, ErrTooDeep) && !errors.Is(err, ErrTooLarge) {
