@@ -75,8 +75,10 @@ func readTail(path string) ([]byte, error) {
 // lineStart begins each entry, and is nowhere else, since JSON escapes quotes in text.
 const lineStart = `{"v":`
 
-// parseAudit returns a file's sound entries, and the number of lines that are not.
+// parseAudit returns a file's sound entries, and the number of lines that are not. Nothing
+// is added to a newer log, so a newer line before a sound one has a damaged version.
 func parseAudit(path string, text []byte) (entries []Entry, torn int, err error) {
+	var newer error
 	// So that a line which has lost its end does not take the next with it.
 	for line := range bytes.Lines(bytes.ReplaceAll(text, []byte(lineStart), []byte("\n"+lineStart))) {
 		if len(bytes.TrimSpace(line)) == 0 {
@@ -85,12 +87,15 @@ func parseAudit(path string, text []byte) (entries []Entry, torn int, err error)
 		var e Entry
 		switch err := state.DecodeLine(path, line, auditVersion, &e); {
 		case errors.Is(err, state.ErrNewer):
-			return nil, 0, errors.Join(fault.From(err).Fix("Upgrade edged on this machine, or move that file away."), state.ErrNewer)
+			newer, torn = err, torn+1
 		case err != nil:
 			torn++
 		default:
-			entries = append(entries, e)
+			newer, entries = nil, append(entries, e)
 		}
+	}
+	if newer != nil {
+		return nil, 0, errors.Join(fault.From(newer).Fix("Upgrade edged on this machine, or move that file away."), state.ErrNewer)
 	}
 	return entries, torn, nil
 }

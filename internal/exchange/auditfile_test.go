@@ -130,6 +130,17 @@ func TestDamageAtAnyByteCostsOnlyItsOwnEntry(t *testing.T) {
 	}
 }
 
+func TestADamagedVersionDoesNotShutTheDoor(t *testing.T) {
+	dir, flipped := t.TempDir(), auditText(t, 2)
+	flipped[len(lineStart)] ^= 2
+	must(t, os.WriteFile(filepath.Join(dir, auditName), slices.Concat(auditText(t, 1), flipped, auditText(t, 3)), 0o600))
+	audit := NewAudit(dir)
+	must(t, errors.Join(audit.record(sent(4)), audit.Close()))
+	if torn := wantRows(t, dir, 1, 3, 4); torn != 1 {
+		t.Errorf("%d lines are reported", torn)
+	}
+}
+
 func TestANewerLogIsNeitherAddedToNorRotatedAway(t *testing.T) {
 	for _, name := range []string{auditName, olderName} {
 		dir := t.TempDir()
@@ -151,9 +162,6 @@ func FuzzAudit(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		entries, _, err := parseAudit("log", slices.Concat(auditText(t, 1), data, auditText(t, 2)))
-		if errors.Is(err, state.ErrNewer) && bytes.ContainsAny(data, "vV\\") {
-			return
-		}
 		if last := len(entries) - 1; err != nil || last < 1 || !reflect.DeepEqual([]Entry{entries[0], entries[last]}, []Entry{sent(1), sent(2)}) ||
 			last-1 > bytes.Count(data, []byte(`"crc"`)) {
 			t.Errorf("got %+v, %v", entries, err)
