@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -21,6 +23,9 @@ import (
 
 // maxFileWindow bounds the memory that a zstd file can ask for. Level 19 takes 8 MiB.
 const maxFileWindow = 64 << 20
+
+// tarMagicAt is where a tar archive says what it is, after the name of its first file.
+const tarMagicAt = 257
 
 const repack = "unpack it, or pack each file by itself with gzip or zstd"
 
@@ -45,8 +50,8 @@ func packing(path string) string {
 }
 
 // withText calls use with a file's text as UTF-8. If the file is packed and stops
-// short, mayStop says whether that is its end for now.
-func withText(path string, raw io.Reader, encoding string, mayStop func() bool, use func(io.Reader) error) error {
+// short, mayStop says whether that is its end for now. If encoding decodes the file, decoded gets its bytes as they were.
+func withText(path string, raw io.Reader, encoding string, decoded io.Writer, mayStop func() bool, use func(io.Reader) error) error {
 	unpacked := &unpacker{Reader: raw, path: path, mayStop: mayStop}
 	switch packing(path) {
 	case ".gz":
@@ -67,7 +72,7 @@ func withText(path string, raw io.Reader, encoding string, mayStop func() bool, 
 		unpacked.Reader = r
 	}
 	text := bufio.NewReader(unpacked)
-	start, err := text.Peek(len(sqlitefile.Magic))
+	start, err := text.Peek(tarMagicAt + len("ustar  \x00"))
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
@@ -76,11 +81,42 @@ func withText(path string, raw io.Reader, encoding string, mayStop func() bool, 
 			return &tabular.Problem{Public: "one of its files is " + s.is, Detail: path + ": " + s.remedy}
 		}
 	}
-	var decoder transform.Transformer = transform.Nop
-	if e, ok := config.Encoding(encoding); ok && e != unicode.UTF8 {
-		decoder = e.NewDecoder()
+	if magic := string(start[min(len(start), tarMagicAt):]); magic == "ustar\x0000" || magic == "ustar  \x00" {
+		return &tabular.Problem{Public: "one of its files is a tar archive", Detail: path + ": " + repack}
 	}
-	return use(transform.NewReader(text, unicode.BOMOverride(decoder)))
+	var decoder transform.Transformer = transform.Nop
+	var from io.Reader = text
+	if e, ok := config.Encoding(encoding); ok && e != unicode.UTF8 {
+		if decoder = e.NewDecoder(); !bytes.HasPrefix(start, []byte("\ufeff")) {
+			from = io.TeeReader(text, decoded)
+		}
+	}
+	return use(transform.NewReader(from, unicode.BOMOverride(decoder)))
+}
+
+// utf8Watch finds whether bytes are UTF-8 beyond ASCII, which those of another encoding hardly ever are.
+type utf8Watch struct {
+	// lines counts those above the first such letter.
+	lines          int
+	found, invalid bool
+	// rest is the start of a letter that the next write ends.
+	rest []byte
+}
+
+func (w *utf8Watch) Write(p []byte) (int, error) {
+	if w.invalid {
+		return len(p), nil
+	}
+	b := slices.Concat(w.rest, p)
+	for !w.invalid && utf8.FullRune(b) {
+		r, size := utf8.DecodeRune(b)
+		if r == '\n' && !w.found {
+			w.lines++
+		}
+		w.found, w.invalid, b = w.found || size > 1, r == utf8.RuneError && size == 1, b[size:]
+	}
+	w.rest = b
+	return len(p), nil
 }
 
 // unpacker words the errors of a packed file.

@@ -2,7 +2,14 @@
 
 package engine
 
-import "testing"
+import (
+	"archive/tar"
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"testing/iotest"
+)
 
 func TestADateFormatKeepsAllThatItReads(t *testing.T) {
 	readAll(t, "a.csv", []saved{
@@ -81,5 +88,68 @@ func TestAPathWithNoFilesSaysWhy(t *testing.T) {
 		t.Run(path, func(t *testing.T) {
 			newFolder(t, e, "path = '"+path+"'", files{"data/a.csv": "k\n1\n", "data/b.csv": ""}).is("unavailable: no file with data" + want)
 		})
+	}
+}
+
+func TestLookalikesAreNotMisreadInSilence(t *testing.T) {
+	const doses = "sample,0.5,1.0\na,1.2,3.4\nb,5.6,7.8\n"
+	readAll(t, "a.csv", []saved{
+		{"IDs with an E", "", "id\n7\n12E3\n4E12\n", `id VARCHAR: 7|12E3|4E12 NOTE a.csv, line 3: "12E3" may be an ID…set its type…`},
+		{"said to be IDs", "columns.id.type = 'VARCHAR'", "id\n12E3\n", "id VARCHAR: 12E3"},
+		{"said to be numbers", "columns.n.type = 'DOUBLE'", "n\n7\n12E3\n", "n DOUBLE: 7.0|12000.0"},
+		{"exponents", "", "a,b,c\n12E3,1e3,1E+3\n0.5,2,2\n", "a DOUBLE,b DOUBLE,c DOUBLE: 12000.0,1000.0,1000.0|0.5,2.0,2.0"},
+		{"doses for names", "", doses, "column0 VARCHAR,…: sample,0.5,1.0|… NOTE a.csv, line 1: …set header…"},
+		{"said to be names", "header = true", doses, "sample VARCHAR,0.5 DOUBLE,1.0 DOUBLE: a,1.2,3.4|b,5.6,7.8"},
+		{"readings with no header", "", "hall,2.5,1.5\nattic,1.5,3.5\n", "column0 VARCHAR,…: hall,2.5,1.5|attic,1.5,3.5"},
+		{"decimal commas", "", "1,5\n2,05\n", `column0 BIGINT,… NOTE a.csv, line 2: "2,05" is read as two columns; set decimal…`},
+		{"said to be decimal commas", "decimal = ','", "1,5\n2,05\n3\n", "column0 DOUBLE: 1.5|2.05|3.0"},
+		{"pairs of integers", "", "1,5\n2,25\n", "column0 BIGINT,column1 BIGINT: 1,5|2,25"},
+	})
+}
+
+func TestAZoneIsNotDroppedInSilence(t *testing.T) {
+	const declared, named = "columns.t.type = 'TIMESTAMP'", "date_format = '%d/%m/%Y %R %Z'"
+	readAll(t, "a.csv", []saved{
+		{"an offset", declared, "t\n2026-04-25T10:30:00+02:00\n", `t TIMESTAMP: 2026-04-25 10:30:00 NOTE a.csv, line 2: …loses its offset…"TIMESTAMPTZ"…`},
+		{"no offset to lose", declared, "t\n2026-04-25T10:30:00Z\n", "t TIMESTAMP: 2026-04-25 10:30:00"},
+		{"an offset that is kept", "columns.t.type = 'TIMESTAMPTZ'", "t\n2026-04-25T10:30:00+02:00\n", "t TIMESTAMP WITH TIME ZONE: 2026-04-25 08:30:00+00"},
+		{"names with one meaning", named, "t\n25/04/2026 10:30 UTC\n25/04/2026 10:30 GMT+2\n", "t TIMESTAMP WITH TIME ZONE: 2026-04-25 10:30:00+00|2026-04-25 08:30:00+00"},
+		{"a name with several", named, "t\n25/04/2026 10:30 CST\n", "t TIMESTAMP: 2026-04-25 10:30:00 NOTE a.csv, line 2: …loses its zone…date_format…"},
+	})
+}
+
+func TestFoldersOfOldAndNewFiles(t *testing.T) {
+	t.Parallel()
+	e := open(t)
+	var archive strings.Builder
+	w := tar.NewWriter(&archive)
+	must(t, w.WriteHeader(&tar.Header{Name: "a.csv"}))
+	must(t, w.Close())
+	packed := gzipped("k\n1\n")
+	const once = "k BIGINT: 1|2 NOTE a.csv.gz is left out as a copy of a.csv; …path…"
+	for _, tc := range []struct {
+		name, settings string
+		files          files
+		want           string
+	}{
+		{"a packed twin", "", files{"a.csv": "k\n1\n", "a.csv.gz": packed, "b.csv.gz": gzipped("k\n2\n")}, once},
+		{"half a twin", "", files{"a.csv": "k\n1\n2\n", "a.csv.gz": packed[:12]}, once},
+		{"two encodings", "encoding = 'windows-1252'", files{"a.csv": "k\nZo\xeb\n", "b.csv": "k\nAl\nZoë\n", "c.csv": "k\nBo\n"},
+			`k VARCHAR: Zoë|Al|ZoÃ«|Bo NOTE b.csv, line 3: it looks like UTF-8, which encoding = "windows-1252" garbles; …with no encoding`},
+		{"tar", "", files{"a.tar.gz": gzipped(archive.String())}, "unavailable: one of its files is a tar archive: a.tar.gz: unpack it…"},
+	} {
+		t.Run(tc.name, func(t *testing.T) { newFolder(t, e, "path = '*'\n"+tc.settings, tc.files).is(tc.want) })
+	}
+	f := newFolder(t, e, "path = '*'", files{"a.csv": "k\n1\n", "a.csv.gz": packed})
+	f.is("k BIGINT: 1 NOTE …")
+	must(t, os.Remove(f.path("a.csv")))
+	f.is("k BIGINT: 1")
+}
+
+func TestUTF8IsSeenAcrossReads(t *testing.T) {
+	var w utf8Watch
+	_, err := io.Copy(&w, iotest.OneByteReader(strings.NewReader("k\n€\n")))
+	if err != nil || !w.found || w.invalid || w.lines != 1 {
+		t.Errorf("got %+v, %v", w, err)
 	}
 }

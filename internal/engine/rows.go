@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -107,7 +108,14 @@ func (l *loader) settings() tabular.Settings {
 
 // parse stores the rows of text or SQLite files.
 func (l *loader) parse(ctx context.Context, v *version) error {
-	sources, err := l.sources(v.files)
+	table := tabular.New(l.settings(), func(lines []byte) (tabular.Dialect, error) { return l.sniff(ctx, lines) })
+	files := withoutTwins(v.files, table.Note)
+	// A twin's withheld row would stay due, and have the table read again at every look.
+	maps.DeleteFunc(l.trails, func(path string, t trail) bool {
+		_, found := slices.BinarySearchFunc(files, path, byPath)
+		return !found && t.withheld
+	})
+	sources, err := l.sources(files)
 	for _, s := range sources {
 		defer s.close()
 	}
@@ -115,7 +123,6 @@ func (l *loader) parse(ctx context.Context, v *version) error {
 		return err
 	}
 	settle(v.files)
-	table := tabular.New(l.settings(), func(lines []byte) (tabular.Dialect, error) { return l.sniff(ctx, lines) })
 	parts := make([]*tabular.Part, len(sources))
 	for i, s := range sources {
 		if parts[i], err = s.survey(ctx, table); err != nil {
@@ -123,7 +130,7 @@ func (l *loader) parse(ctx context.Context, v *version) error {
 		}
 	}
 	for i, part := range parts {
-		if err := vet(l.spec, v.files[i], func(name string) (bool, bool) { return table.Holds(part, name) }); err != nil {
+		if err := vet(l.spec, files[i], func(name string) (bool, bool) { return table.Holds(part, name) }); err != nil {
 			return err
 		}
 	}

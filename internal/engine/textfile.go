@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"os"
@@ -113,7 +114,8 @@ func (f *textFile) survey(ctx context.Context, table *tabular.Table) (part *tabu
 			stopped = (f.spec.Growing != nil || now.whole && now.appends > 0 || raw.has(f.size-int64(len(flushed)), flushed)) && !finished()
 			return stopped
 		}
-		err := withText(f.path, raw, f.spec.Encoding, mayStop, func(text io.Reader) (err error) {
+		var watch utf8Watch
+		err := withText(f.path, raw, f.spec.Encoding, &watch, mayStop, func(text io.Reader) (err error) {
 			if f.kind == jsonl {
 				part, err = table.SurveyJSON(f.path, text)
 			} else {
@@ -121,6 +123,10 @@ func (f *textFile) survey(ctx context.Context, table *tabular.Table) (part *tabu
 			}
 			return err
 		})
+		if watch.found && !watch.invalid {
+			table.Note(fmt.Sprintf("%s, line %d: it looks like UTF-8, which encoding = %q garbles; save it with a byte-order mark, or read it in a table with no encoding",
+				f.path, watch.lines+1, f.spec.Encoding))
+		}
 		if err == nil {
 			count()
 			f.sum, now.sum, now.whole = raw.sum, raw.sum, now.whole || !stopped
@@ -138,7 +144,7 @@ func (f *textFile) survey(ctx context.Context, table *tabular.Table) (part *tabu
 
 func (f *textFile) write(ctx context.Context, table *tabular.Table, part *tabular.Part, to io.Writer) error {
 	return f.read(ctx, func(raw *summer) error {
-		err := withText(f.path, raw, f.spec.Encoding, func() bool { return true }, func(text io.Reader) error { return table.Write(part, text, to) })
+		err := withText(f.path, raw, f.spec.Encoding, io.Discard, func() bool { return true }, func(text io.Reader) error { return table.Write(part, text, to) })
 		// Other bytes than the survey's explain any error, and spoil any rows.
 		if _, rest := io.Copy(io.Discard, raw); errors.Is(rest, errChanged) || rest == nil && raw.sum != f.sum {
 			return errChanged

@@ -59,6 +59,8 @@ type moment struct {
 	fraction             []byte
 	// offset is in minutes east.
 	offset int
+	// unknownZone says that it names a zone such as CST, which has several meanings.
+	unknownZone bool
 	// plain says that it is in the ISO form, which DuckDB reads as it stands.
 	plain bool
 }
@@ -275,12 +277,20 @@ func (f dateFormat) read(b []byte) (m moment) {
 	if err != nil {
 		return m
 	}
-	m = moment{kind: f.kind, parts: [3]int{t.Year(), int(t.Month()), t.Day()}, orders: yearFirst, fixed: true}
+	zone, seconds := t.Zone()
+	if m.kind = f.kind; f.kind == timestamp && strings.Contains(f.text, "%Z") {
+		// Go takes the clock beside GMT+2 for UTC's, and knows other names only if they are the machine's own.
+		if zone == "UTC" || strings.HasPrefix(zone, "GMT") {
+			m.kind, t = zoned, t.UTC()
+		}
+		m.unknownZone = m.kind != zoned
+	}
+	m.parts, m.orders, m.fixed = [3]int{t.Year(), int(t.Month()), t.Day()}, yearFirst, true
 	m.hour, m.minute, m.second = t.Clock()
 	if t.Nanosecond() > 0 {
 		m.fraction = fmt.Appendf(nil, "%09d", t.Nanosecond())
 	}
-	if _, seconds := t.Zone(); f.kind == zoned {
+	if m.kind == zoned {
 		m.offset = seconds / 60
 	}
 	return m

@@ -70,7 +70,24 @@ func (s sample) lines() (text []byte) {
 var (
 	otherQuoting = regexp.MustCompile(`\\"|(?m:^|[,;\t|])'[^'\n]*'(?:[,;\t|]|(?m:\r?$))`)
 	looseComma   = regexp.MustCompile(`\D,|,\D`)
+	// splitFraction matches what a pair of integers is seldom like: -0,5 and 1,05.
+	splitFraction = regexp.MustCompile(`^(-0,|-?\d{1,3},0\d\d?\s*$)`)
 )
+
+// isOneNumber reports whether the commas of a sample are decimal marks. Pairs of
+// integers look the same, so only the setting can say that they are.
+func (t *Table) isOneNumber(at place, s sample) bool {
+	if s.Delimiter != "," || t.set.Delimiter != "" || t.set.Decimal == "." || slices.ContainsFunc(s.rows, func(r sampled) bool {
+		line := bytes.TrimSpace(r.raw)
+		return len(line) == 0 || readNumber(line, comma).kind == 0
+	}) {
+		return false
+	}
+	if i := slices.IndexFunc(s.rows, func(r sampled) bool { return splitFraction.Match(r.raw) }); i >= 0 && t.set.Decimal == "" {
+		t.Note(at.at(s.rows[i].line, `%s is read as two columns; set decimal = "," if it is one number, or else delimiter = ","`, quoted(bytes.TrimSpace(s.rows[i].raw))))
+	}
+	return t.set.Decimal == ","
+}
 
 // dialect finds how a file's top is written. DuckDB's sniffer is misled by titles,
 // footers and ragged rows, so it gets only the rows that split evenly, and settles
@@ -90,7 +107,7 @@ func (t *Table) dialect(head window) (sample, error) {
 			tables = append(tables, s)
 		}
 	}
-	if d.Delimiter = ""; len(tables) == 0 {
+	if d.Delimiter = ""; len(tables) == 0 || len(tables) == 1 && t.isOneNumber(head.place, tables[0]) {
 		tables = []sample{sampleOf(head, d)}
 	}
 	// The sniffer would take the comma, though it is as often within the fields.

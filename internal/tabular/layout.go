@@ -2,6 +2,7 @@ package tabular
 
 import (
 	"bytes"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -190,6 +191,9 @@ func (t *Table) layout(at place, s sample) (l layout, names []string, err error)
 			return l, nil, at.problem("its first row may be names or data; set header", head.line, "%s could be either; set header to true or false", head.shown())
 		default:
 			named, l.unproven = n == isHeader, n == isHeader && f.unlike == 0
+			if !named && f.texts == 1 && !f.recurs && t.isScale(head.row) {
+				t.Note(at.at(head.line, "%s is read as data, but may be names; set header to true or false", head.shown()))
+			}
 		}
 	}
 	l.first, l.padded = head.line, isPadded(head.row)
@@ -211,6 +215,26 @@ func (t *Table) layout(at place, s sample) (l layout, names []string, err error)
 		}
 	}
 	return l, names, nil
+}
+
+// isScale reports whether a row is a word and then rising numbers, as a header of doses or wavelengths is.
+func (t *Table) isScale(r row) bool {
+	last := math.Inf(-1)
+	for _, c := range r.cells[1:] {
+		field := trim(c.Text)
+		if len(field) == 0 {
+			return false
+		}
+		n := readNumber(field, point)
+		if n.kind == 0 {
+			n = readNumber(field, comma)
+		}
+		if n.kind == 0 || n.value <= last {
+			return false
+		}
+		last = n.value
+	}
+	return len(r.cells) > 2 && t.family(r.cells[0]) == text
 }
 
 const unclearHeader = "it is unclear which line is its header; set skip"
@@ -248,7 +272,7 @@ func (t *Table) titles(at place, s sample) (int, error) {
 		return 0, at.problem(unclearHeader, above.line,
 			"%s may be a title or the header; set skip = %d if it is a title, skip = %d if it is the header, or delimiter if there is one column", above.shown(), head.line-1, above.line-1)
 	}
-	t.note(at.at(above.line, "%s is passed over as a title; set skip = %d if that is right, or skip = %d if it is the header", above.shown(), head.line-1, above.line-1))
+	t.Note(at.at(above.line, "%s is passed over as a title; set skip = %d if that is right, or skip = %d if it is the header", above.shown(), head.line-1, above.line-1))
 	return h, nil
 }
 

@@ -21,6 +21,8 @@ const (
 	// spaced is digits in groups, and infinite the word NaN or Inf. Each is a number only beside others.
 	spaced
 	infinite
+	// powered is like 12E3, which is as likely an ID. It too is a number only beside others.
+	powered
 	// code is digits that a number would not keep.
 	code
 	date
@@ -32,7 +34,7 @@ const (
 	nested
 	binary
 
-	numeric  = integer | huge | inexact | fraction | marked | spaced | infinite
+	numeric  = integer | huge | inexact | fraction | marked | spaced | infinite | powered
 	temporal = date | timestamp | zoned
 )
 
@@ -51,7 +53,7 @@ func typeOf(k kinds) string {
 		return "TIMESTAMP WITH TIME ZONE"
 	case k&^temporal == 0:
 		return "TIMESTAMP"
-	case k&^numeric != 0, k == infinite, k&spaced != 0 && k&fraction == 0:
+	case k&^numeric != 0, k == infinite, k&(spaced|powered) != 0 && k&fraction == 0:
 		return ""
 	case k&(fraction|infinite) != 0 && k&inexact != 0:
 		return ""
@@ -108,6 +110,9 @@ var amount = regexp.MustCompile(`^(` + strings.Join([]string{
 // toTheMinute matches the ISO form with no seconds, which SQLite and web forms write.
 var toTheMinute = regexp.MustCompile(`^\d{4}-\d\d-\d\d[ T]\d\d:\d\d$`)
 
+// barePower matches an exponent with neither the sign nor the point that programs write.
+var barePower = regexp.MustCompile(`^\d+E\d+$`)
+
 func (m mark) barred() reading { return notPoint << m }
 
 // orders returns those that no date has ruled out.
@@ -134,6 +139,8 @@ type examples struct {
 	doubt, clash example
 	// century has a year that may be in either, by the order of the same index.
 	century [3]example
+	// power is like 12E3, offset is not in UTC, and zoneName has a zone whose offset is unknown.
+	power, offset, zoneName example
 }
 
 // profile is what one file's values in a column could be.
@@ -176,6 +183,7 @@ func (p *profile) add(t *Table, c Cell, line int) {
 		if p.formatted |= m.kind; m.kind == 0 {
 			p.reading |= unformatted
 		}
+		p.zone(&m, value, line)
 	}
 	kind := p.kindOf(t, value, c.Form, line)
 	if p.filled++; kind == text {
@@ -230,6 +238,11 @@ func (p *profile) number(t *Table, value []byte, line int) kinds {
 		p.sum[point], p.sum[comma] = p.sum[point]+n[point].value, p.sum[comma]+n[point].value
 		return n[point].kind
 	}
+	if n[point].kind == fraction && bytes.IndexByte(value, 'E') > 0 && barePower.Match(value) {
+		p.sum[point], p.sum[comma] = p.sum[point]+n[point].value, p.sum[comma]+n[point].value
+		p.power.keep(line, value)
+		return powered
+	}
 	n[comma] = readNumber(value, comma)
 	switch t.set.Decimal {
 	case ".":
@@ -263,7 +276,16 @@ func (p *profile) number(t *Table, value []byte, line int) kinds {
 	return marked
 }
 
+func (p *profile) zone(m *moment, value []byte, line int) {
+	if m.offset != 0 {
+		p.offset.keep(line, value)
+	} else if m.unknownZone {
+		p.zoneName.keep(line, value)
+	}
+}
+
 func (p *profile) moment(t *Table, m *moment, value []byte, line int) {
+	p.zone(m, value, line)
 	if !m.plain {
 		p.reading |= respelled
 	}

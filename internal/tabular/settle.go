@@ -39,6 +39,7 @@ type Column struct {
 var (
 	wholeType    = regexp.MustCompile(`^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM)$`)
 	fractionType = regexp.MustCompile(`^(FLOAT|DOUBLE|DECIMAL\([\d,]+\))$`)
+	zonelessType = regexp.MustCompile(`^TIMESTAMP(_[MN]?S)?$`)
 	dateType     = regexp.MustCompile(`^(DATE|TIME|TIMESTAMP[A-Z_ ]*)$`)
 )
 
@@ -93,6 +94,7 @@ func (t *Table) Settle() (columns []Column, err error) {
 			continue
 		}
 		c.slot, columns = len(columns), append(columns, t.typed(c))
+		t.noteZones(c)
 	}
 	return columns, nil
 }
@@ -134,18 +136,31 @@ func (t *Table) typed(c *column) Column {
 		out.Structure = `"JSON"`
 	case c.declared != "" && c.typ != "BLOB":
 	case c.typ == "BLOB" && c.kinds != binary:
-		t.note(fmt.Sprintf("column %q has bytes beside other values, which are read as the bytes of their text", c.name))
+		t.Note(fmt.Sprintf("column %q has bytes beside other values, which are read as the bytes of their text", c.name))
 		fallthrough
 	case c.typ != "":
 		out.Type = c.typ
+	case c.kinds&powered != 0 && c.kinds&^numeric == 0 && c.kinds&fraction == 0:
+		t.Note(fmt.Sprintf(`%s may be an ID or a number, so column %q is text; set its type to "VARCHAR" or "DOUBLE"`, c.power, c.name))
 	case (c.words*2 <= c.filled || !c.prose && (c.amount || c.words < c.filled)) && c.kinds&code == 0 && cmp.Or(c.word, c.odd) != "":
 		remedy := "mend it, add it to nulls if it means no value, or set the column's type"
 		if c.amount && !c.prose {
 			remedy = `save it with plain numbers, or set the column's type to "VARCHAR" and convert it in the query`
 		}
-		t.note(fmt.Sprintf("%s makes column %q text; %s", cmp.Or(c.word, c.odd), c.name, remedy))
+		t.Note(fmt.Sprintf("%s makes column %q text; %s", cmp.Or(c.word, c.odd), c.name, remedy))
 	}
 	return out
+}
+
+// noteZones warns where times of different zones would pass for those of one.
+func (t *Table) noteZones(c *column) {
+	if c.offset != "" && zonelessType.MatchString(c.declared) {
+		t.Note(fmt.Sprintf(`%s loses its offset, since column %q is a %s; set its type to "TIMESTAMPTZ" to keep it`, c.offset, c.name, c.declared))
+	}
+	if c.zoneName != "" && c.wants() == temporal {
+		t.Note(fmt.Sprintf(`%s loses its zone, since a name does not tell the offset; save column %q with offsets and put %%z in date_format, `+
+			`or set its type to "VARCHAR"`, c.zoneName, c.name))
+	}
 }
 
 // keepText is the remedy for a column that only looks like numbers or dates.

@@ -50,7 +50,9 @@ type column struct {
 	prose, amount bool
 	// odd says where the first value is that keeps the column from having a type.
 	odd, word string
-	shape     shape
+	// power, offset and zoneName say where the first of the [examples] of those names is.
+	power, offset, zoneName string
+	shape                   shape
 	// typ and slot are the type that it is written in and its place, or -1. Settle sets them.
 	typ  string
 	slot int
@@ -99,7 +101,8 @@ func (t *Table) window(name string, from io.Reader) *window {
 // Notes says, for the owner alone, what was read in a way that they may not expect.
 func (t *Table) Notes() []string { return t.notes }
 
-func (t *Table) note(text string) {
+// Note adds to the notes, unless there are enough.
+func (t *Table) Note(text string) {
 	if len(t.notes) < maxNotes {
 		t.notes = append(t.notes, text)
 	}
@@ -126,7 +129,7 @@ func (t *Table) survey(at place) *survey {
 }
 
 func (s *survey) note(line int, format string, args ...any) {
-	s.table.note(s.at(line, format, args...))
+	s.table.Note(s.at(line, format, args...))
 }
 
 func cleanName(name string) string { return norm.NFC.String(strings.TrimSpace(name)) }
@@ -180,6 +183,13 @@ func (s *survey) add(r row) {
 	t.longest = max(t.longest, size)
 }
 
+// cite says where an example is, unless an earlier file had one.
+func (s *survey) cite(where *string, e example) {
+	if *where == "" && e.line > 0 {
+		*where = s.at(e.line, "%s", e.text)
+	}
+}
+
 // close adds the file to the table. Files of one style share their habits.
 func (s *survey) close(style string) *Part {
 	t := s.table
@@ -203,6 +213,9 @@ func (s *survey) close(style string) *Part {
 		if c.word == "" && p.word.line > 0 {
 			c.word, c.amount = s.at(p.word.line, "%s", p.word.text), strings.ContainsFunc(p.word.text, func(r rune) bool { return r != '0' && unicode.IsDigit(r) })
 		}
+		s.cite(&c.power, p.power)
+		s.cite(&c.offset, p.offset)
+		s.cite(&c.zoneName, p.zoneName)
 		c.kinds, c.formatted, c.unformatted = c.kinds|p.kinds, c.formatted|p.formatted, c.unformatted || p.reading&unformatted != 0
 		c.filled, c.words, c.prose = c.filled+p.filled, c.words+p.words, c.prose || p.reading&prose != 0
 	}
