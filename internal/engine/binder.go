@@ -63,6 +63,8 @@ func newBinder() (*Binder, error) {
 	return b, nil
 }
 
+const tooLargeToBind = "the query is too large for this node's memory\nUse smaller constants and fewer columns, or ask at a node with more memory."
+
 // serialize calls one of DuckDB's functions that answer in JSON. The SQL goes as
 // a parameter, so none of it runs.
 func (b *Binder) serialize(ctx context.Context, call, text string) (*sqltree.Node, error) {
@@ -79,6 +81,9 @@ func (b *Binder) serialize(ctx context.Context, call, text string) (*sqltree.Nod
 		position = -1
 	}
 	message := tree.Text("error_message")
+	if strings.EqualFold(tree.Text("error_type"), "out of memory") {
+		message = tooLargeToBind
+	}
 	// DuckDB's advice is a setting that no user can change.
 	if strings.Contains(message, "max_expression_depth") {
 		message = sqltree.TooDeep

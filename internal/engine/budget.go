@@ -2,7 +2,10 @@ package engine
 
 import (
 	"context"
+	"database/sql"
 	"errors"
+	"fmt"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -45,15 +48,34 @@ type budget struct {
 	// draining is held by the one statement that is emptying the places.
 	draining chan struct{}
 
+	// narrow takes DuckDB down to few threads, and returns the way back. It is nil if there is only one.
+	narrow func() (widen func())
+
 	running, started atomic.Int64
 }
 
-func newBudget(memory uint64) *budget {
-	size := int64(min(max(memory/statementMemory, leastRunning), mostRunning))
-	return &budget{size: size, places: semaphore.NewWeighted(size), draining: make(chan struct{}, 1)}
+// narrower returns a budget's narrow. Each thread has buffers of its own, and the setting is the whole instance's.
+func narrower(db *sql.DB, threads int, log *slog.Logger) func() func() {
+	if threads == 1 {
+		return nil
+	}
+	set := func(count int) {
+		if _, err := db.Exec(fmt.Sprintf("SET threads = %d", count)); err != nil {
+			log.Warn("cannot set the number of DuckDB's threads", "cause", err)
+		}
+	}
+	return func() func() {
+		set(max(threads/4, 1))
+		return func() { set(threads) }
+	}
 }
 
-// beside calls work when there is a place. It turns ErrMemory into ErrCrowded if others ran meanwhile.
+func newBudget(memory uint64, narrow func() func()) *budget {
+	size := int64(min(max(memory/statementMemory, leastRunning), mostRunning))
+	return &budget{size: size, places: semaphore.NewWeighted(size), draining: make(chan struct{}, 1), narrow: narrow}
+}
+
+// beside calls work when there is a place. It turns ErrMemory into ErrCrowded if others ran meanwhile, or fewer threads may do.
 func (b *budget) beside(ctx context.Context, work func() error) error {
 	if b.places.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
@@ -62,14 +84,23 @@ func (b *budget) beside(ctx context.Context, work func() error) error {
 	turn, company := b.started.Add(1), b.running.Add(1)-1
 	defer b.running.Add(-1)
 	err := work()
-	if errors.Is(err, ErrMemory) && (company > 0 || b.started.Load() != turn) {
+	if errors.Is(err, ErrMemory) && (b.narrow != nil || company > 0 || b.started.Load() != turn) {
 		return ErrCrowded
 	}
 	return err
 }
 
-// alone calls work when nothing else runs.
+// alone calls work when nothing else runs, and on few threads.
 func (b *budget) alone(ctx context.Context, work func() error) error {
+	return b.drained(ctx, func() error {
+		if b.narrow != nil {
+			defer b.narrow()()
+		}
+		return work()
+	})
+}
+
+func (b *budget) drained(ctx context.Context, work func() error) error {
 	select {
 	case b.draining <- struct{}{}:
 		defer func() { <-b.draining }()

@@ -20,7 +20,7 @@ func occupy(t *testing.T, b *budget) (leave func()) {
 func TestPlacesFollowTheMemory(t *testing.T) {
 	for memory, want := range map[uint64]int64{1 << 20: 4, 512 << 20 / 3: 5, 256 << 20: 8, 64 << 30: 32} {
 		synctest.Test(t, func(t *testing.T) {
-			b := newBudget(memory)
+			b := newBudget(memory, nil)
 			for range 40 {
 				defer occupy(t, b)()
 			}
@@ -33,7 +33,7 @@ func TestPlacesFollowTheMemory(t *testing.T) {
 
 func TestOnlyAStatementThatHadCompanyRunsAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b, runs := newBudget(0), 0
+		b, runs := newBudget(0, nil), 0
 		tooLarge := func() error { runs++; return ErrMemory }
 		if err := b.fit(t.Context(), tooLarge); !errors.Is(err, ErrMemory) || runs != 1 {
 			t.Errorf("by itself: %v after %d runs", err, runs)
@@ -55,7 +55,7 @@ func TestOnlyAStatementThatHadCompanyRunsAgain(t *testing.T) {
 
 func TestWaitingToBeAloneHoldsOthersBackOnlyForAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBudget(0)
+		b := newBudget(0, nil)
 		leave := occupy(t, b)
 		var all sync.WaitGroup
 		company := int64(-1)
@@ -76,7 +76,7 @@ func TestWaitingToBeAloneHoldsOthersBackOnlyForAWhile(t *testing.T) {
 
 func TestACancelledStatementLeavesTheLine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBudget(0)
+		b := newBudget(0, nil)
 		defer occupy(t, b)()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 		defer cancel()

@@ -35,7 +35,7 @@ func TestWhatMemoryLimitDoesNotCoverFailsAtTheCeiling(t *testing.T) {
 	}
 	// Each level doubles the columns to bind.
 	doubling := strings.Repeat("SELECT *, * FROM (", 20) + "SELECT '" + strings.Repeat("x", 2000) + "'" + strings.Repeat(")", 20)
-	if _, err := describe(t.Context(), e.Binder.db, doubling); err == nil || !errors.Is(explain(err), ErrMemory) {
+	if _, err := e.plan(t.Context(), doubling); !strings.Contains(fmt.Sprint(err), tooLargeToBind) {
 		t.Errorf("binding got %.200v", err)
 	}
 	if got := text(t, e, "SELECT count(DISTINCT i::VARCHAR) FROM range(50000) r(i)"); got != "50000" {

@@ -48,7 +48,6 @@ type Engine struct {
 	Hash uint64
 
 	worker   *sql.DB
-	threads  int
 	sessions *sessions
 }
 
@@ -97,7 +96,7 @@ func Open(opts Options) (*Engine, error) {
 	}
 	pool := spool.NewPool(opts.Scratch)
 	e := &Engine{
-		Binder: binder, Tables: newTables(worker, binder, pool, opts), Spool: pool, Speed: measureSpeed(threads), threads: threads,
+		Binder: binder, Tables: newTables(worker, binder, pool, opts), Spool: pool, Speed: measureSpeed(threads),
 		worker: worker, sessions: &sessions{db: worker},
 	}
 	if err := worker.QueryRow("SELECT current_setting('TimeZone'), "+hashProbe).Scan(&e.Zone, &e.Hash); err != nil {

@@ -33,8 +33,8 @@ func (b *Binder) inspect(ctx context.Context, text string, query *sqltree.Node, 
 		if !query.Contains(func(n *sqltree.Node) bool { return b.Kind(n.Function())&sqltree.Opaque != 0 }) {
 			if _, failure := describe(ctx, b.db, text); failure == nil {
 				return nil
-			} else if strings.HasPrefix(failure.Error(), "Out of Memory") {
-				return refuse("a constant in the query is too large")
+			} else if strings.HasPrefix(failure.Error(), outOfMemory) {
+				return refuse(tooLargeToBind)
 			}
 		}
 		return err

@@ -21,27 +21,12 @@ func (e *Engine) Run(ctx context.Context, c Checked, into io.Writer) (rows int64
 		rows, err = e.run(ctx, c, out)
 		return err
 	}
-	if !c.fragment.Alone {
-		if err = e.budget.beside(ctx, work); errors.Is(err, ErrMemory) && e.threads > 1 {
-			err = ErrCrowded
-		}
-		if !errors.Is(err, ErrCrowded) || out.written {
-			return rows, err
-		}
+	if c.fragment.Alone {
+		err = e.budget.alone(ctx, work)
+	} else if err = e.budget.beside(ctx, work); errors.Is(err, ErrCrowded) && !out.written {
+		err = e.budget.alone(ctx, work)
 	}
-	err = e.budget.alone(ctx, func() error {
-		// Each thread has buffers of its own, and the setting is the whole instance's.
-		defer e.setThreads(e.threads)
-		e.setThreads(max(e.threads/4, 1))
-		return work()
-	})
 	return rows, err
-}
-
-func (e *Engine) setThreads(count int) {
-	if _, err := e.worker.Exec(fmt.Sprintf("SET threads = %d", count)); err != nil {
-		e.log.Warn("cannot set the number of DuckDB's threads", "cause", err)
-	}
 }
 
 // Make returns a fragment's whole output. The caller must close its data.

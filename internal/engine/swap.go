@@ -22,6 +22,7 @@ type swap struct {
 
 	mu    sync.Mutex
 	limit uint64
+	set   bool
 }
 
 // adjust leaves the old limit on any failure. A write past the disk's end still fails cleanly.
@@ -31,19 +32,26 @@ func (s *swap) adjust(ctx context.Context) {
 		return
 	}
 	room := disk.Bavail * uint64(disk.Frsize)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// To set it costs a statement, so small changes are let be.
+	near := func(room uint64) bool {
+		return s.set && room/10*9 <= s.limit+s.limit/16 && room/10*9 >= s.limit-s.limit/16
+	}
+	if near(room) {
+		return
+	}
 	spilled, _ := os.ReadDir(s.dir)
 	for _, entry := range spilled {
 		if info, err := entry.Info(); err == nil {
 			room += uint64(info.Size())
 		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// To set it costs a statement, so small changes are let be.
-	if limit := room / 10 * 9; limit > s.limit+s.limit/16 || limit < s.limit-s.limit/16 || s.limit == 0 {
-		if _, err := s.db.ExecContext(ctx, fmt.Sprintf("SET max_temp_directory_size = '%dB'", limit)); err == nil {
-			s.limit = limit
-		}
+	if near(room) {
+		return
+	}
+	if _, err := s.db.ExecContext(ctx, fmt.Sprintf("SET max_temp_directory_size = '%dB'", room/10*9)); err == nil {
+		s.limit, s.set = room/10*9, true
 	}
 }
 

@@ -83,11 +83,12 @@ type table struct {
 func newTables(db *sql.DB, binder *Binder, pool *spool.Pool, opts Options) *Tables {
 	ts := &Tables{
 		db: db, binder: binder, streams: opts.Streams, spool: pool, log: opts.Log, changed: opts.Changed,
-		room: int64(opts.Memory / keepShare), budget: newBudget(opts.Memory), swap: &swap{db: db, dir: opts.Scratch},
+		room: int64(opts.Memory / keepShare), budget: newBudget(opts.Memory, narrower(db, threadsFor(opts.Memory), opts.Log)), swap: &swap{db: db, dir: opts.Scratch},
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	watching.Go(func() {
+		sweeper := &sweeper{db: db, budget: ts.budget, opts: opts}
 		for wait := pollEvery; ; {
 			select {
 			case <-ctx.Done():
@@ -97,6 +98,7 @@ func newTables(db *sql.DB, binder *Binder, pool *spool.Pool, opts Options) *Tabl
 			start := time.Now()
 			ts.poll(ctx)
 			wait = max(pollEvery, pollRest*time.Since(start))
+			sweeper.look(ctx)
 		}
 	})
 	ts.stopWatching = func() {
