@@ -129,8 +129,27 @@ func (d *Door) Verify(t Ticket, from privacy.Member) (Pass, error) {
 // mark's label by the certificates that they have now. So must to by the one that it
 // showed, since its name may have passed to another key.
 func (d *Door) Permit(pass Pass, to privacy.Member, mark Mark) error {
-	if mark = pass.current(mark); mark.Label.Public() && len(mark.Tables) == 0 {
+	mark = pass.current(mark)
+	reason := d.shortfall(pass, to, mark)
+	if reason == "" {
 		return nil
+	}
+	entry := newEntry(pass, to.Name, mark)
+	entry.Reason = reason
+	_ = d.audit.record(entry) // the refusal stands whether or not it is on record
+	return fault.New(fault.Refused, "node %s refuses to send data from %s (%v) to %s, as %s",
+		d.mesh.Self().Name, strings.Join(mark.Tables, ", "), mark.Label, to.Name, entry.Reason)
+}
+
+// Admits reports whether Permit would. It records nothing, since nothing was asked for.
+func (d *Door) Admits(pass Pass, to privacy.Member, mark Mark) bool {
+	return d.shortfall(pass, to, pass.current(mark)) == ""
+}
+
+// shortfall says who falls short of a mark and how, or is "".
+func (d *Door) shortfall(pass Pass, to privacy.Member, mark Mark) string {
+	if mark.Label.Public() && len(mark.Tables) == 0 {
+		return ""
 	}
 	now := func(name string) string {
 		if m, ok := d.mesh.Member(name); ok {
@@ -143,13 +162,9 @@ func (d *Door) Permit(pass Pass, to privacy.Member, mark Mark) error {
 		who, why = to.Name, cmp.Or(now(to.Name), mark.Label.Shortfall(to))
 	}
 	if why == "" {
-		return nil
+		return ""
 	}
-	entry := newEntry(pass, to.Name, mark)
-	entry.Reason = who + " " + why
-	_ = d.audit.record(entry) // the refusal stands whether or not it is on record
-	return fault.New(fault.Refused, "node %s refuses to send data from %s (%v) to %s, as %s",
-		d.mesh.Self().Name, strings.Join(mark.Tables, ", "), mark.Label, to.Name, entry.Reason)
+	return who + " " + why
 }
 
 // Send writes a parcel and Size bytes of body, for as long as the stream's peer may

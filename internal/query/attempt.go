@@ -98,12 +98,14 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 	st.off, st.lost, st.cut = st.off.and(off), map[string]error{}, map[route]bool{}
 	st.fetchAgain = true
 	s.refresh(ctx, func(n discovery.Node) bool { return n.Alive && n.Stale })
+	var earlier string
 	for attempt, refreshed := 1, false; ; attempt++ {
 		var out *outcome
 		p, err := s.plan(ctx, st)
 		if err == nil && run {
-			p.brisk, p.alone = attempt <= briskAttempts, st.alone
-			if out, err = s.execute(ctx, p); err == nil {
+			p.brisk, p.alone, p.earlier = attempt <= briskAttempts, st.alone, earlier
+			out, err = s.execute(ctx, p)
+			if earlier = p.ran; err == nil {
 				s.learn(p, out)
 				s.proveLater(p)
 			}

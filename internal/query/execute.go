@@ -75,6 +75,7 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 	}
 	pass := s.nextPass(p.guest)
 	common := order{Ticket: pass.Ticket(), Clock: s.engine.Now(), Witness: p.witness, Direct: p.off.detours, Feed: p.step.Feed}
+	common.Earlier, p.ran = p.earlier, common.Ticket.ID
 	if p.guest != nil {
 		cert, _ := s.mesh.Roster().Certificate(p.guest.name)
 		common.Requester = cert.Bytes()
@@ -107,10 +108,11 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 	stop(nil)
 	sites.Wait()
 	if err != nil {
-		local.close(nil)
+		_, again := errors.AsType[*setback](err)
+		local.close(nil, again)
 		return nil, err
 	}
-	local.close(out.rows)
+	local.close(out.rows, false)
 	return out, nil
 }
 
@@ -164,6 +166,9 @@ func (x *execution) follow(ctx context.Context, site string, o order) {
 			if x.hear(site); parcel.Message.Done {
 				x.finish(site)
 				return
+			}
+			if parcel.Message.Made {
+				x.pulses[site].made.CompareAndSwap(0, int64(time.Since(x.began)))
 			}
 			x.checkDebts(site, parcel.Message.Awaits)
 			x.take(site, parcel.Message, parcel.Mark)

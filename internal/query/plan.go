@@ -55,6 +55,8 @@ type plan struct {
 	brisk bool
 	// alone names the sites at which each fragment is to have all the memory.
 	alone []string
+	// earlier is the ID of the last attempt that ran, and ran that of this one once it has.
+	earlier, ran string
 	// partial says that a shard may be missing.
 	partial bool
 }

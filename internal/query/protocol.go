@@ -52,6 +52,8 @@ type order struct {
 	Direct bool `msgpack:",omitempty"`
 	// Brisk asks for a report every briskBeat.
 	Brisk bool `msgpack:",omitempty"`
+	// Earlier is the ID of the attempt before this one, whose transfers may be resumed.
+	Earlier string `msgpack:",omitempty"`
 	// Alone asks that each fragment have all the site's memory.
 	Alone bool `msgpack:",omitempty"`
 	// Feed says that the answer is to be Parquet, and Cuts which events of the site's streams to read.
@@ -88,6 +90,10 @@ type version struct {
 type shipment struct {
 	Query    string
 	Fragment int
+	// Head, in a first parcel with no body, asks what the consumer has of a piece that starts so.
+	Head *digest `msgpack:",omitempty"`
+	// Skip, in the parcel after that, is how much of it the producer leaves out.
+	Skip int64 `msgpack:",omitempty"`
 	// End comes with the last.
 	End *manifest `msgpack:",omitempty"`
 }
@@ -126,6 +132,8 @@ type Measurement struct {
 type report struct {
 	// Done says that every output has been delivered.
 	Done bool `msgpack:",omitempty"`
+	// Made says that every output is whole, and only its delivery remains.
+	Made bool `msgpack:",omitempty"`
 	// Awaits names the sites from which a piece has yet to arrive whole.
 	Awaits []string `msgpack:",omitempty"`
 

@@ -21,14 +21,25 @@ import (
 
 const (
 	// A brisk site's silence may last briskSilence and 1/sunkShare of the time that it has worked.
-	sunkShare = 8
+	// Time in which it only sends adds at most sendingSilence, as a transfer can often be resumed.
+	sunkShare      = 8
+	sendingSilence = 900 * time.Millisecond
 	// doubtTime is about how long discovery takes to notice a silent death.
 	doubtTime = 10 * time.Second
 )
 
-// pulse holds when a site was last heard from and when it said that it was done,
-// as times since the attempt began. The latter is zero until it has.
-type pulse struct{ heard, done atomic.Int64 }
+// pulse holds when a site was last heard from, and when it said that its outputs
+// were made and that it was done, as times since the attempt began. Each is zero until it has.
+type pulse struct{ heard, made, done atomic.Int64 }
+
+// briskPatience is how long a site that has a spare may be silent.
+func briskPatience(heard, made time.Duration) time.Duration {
+	sunk := heard / sunkShare
+	if made != 0 {
+		sunk = min(sunk, made/sunkShare+sendingSilence)
+	}
+	return min(briskSilence+sunk, silence)
+}
 
 func (x *execution) hear(site string) {
 	if p := x.pulses[site]; p != nil {
@@ -46,7 +57,7 @@ func (x *execution) watch(ctx context.Context, site, via string, o order) {
 	for {
 		heard, patience := time.Duration(p.heard.Load()), silence
 		if o.Brisk {
-			patience = min(briskSilence+heard/sunkShare, silence)
+			patience = briskPatience(heard, time.Duration(p.made.Load()))
 		}
 		patience += 4 * link.RTT
 		left := heard + patience - time.Since(x.began)

@@ -11,6 +11,7 @@ import (
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/spool"
 )
 
 func (s *Service) servePiece(stream *mesh.Stream) {
@@ -41,6 +42,10 @@ func (s *Service) claim(sh shipment, from string) (*run, *slot, byte) {
 	for receipt := receiptPrompt; ; receipt = receiptLate {
 		s.mu.Lock()
 		r, started := s.runs[sh.Query], s.started
+		if s.ended.Contains(sh.Query) {
+			s.mu.Unlock()
+			return nil, nil, 0
+		}
 		if r != nil {
 			defer s.mu.Unlock()
 			sl := r.slots[sh.Fragment]
@@ -52,9 +57,6 @@ func (s *Service) claim(sh shipment, from string) (*run, *slot, byte) {
 			return r, sl, receipt
 		}
 		s.mu.Unlock()
-		if s.ended.Contains(sh.Query) {
-			return nil, nil, 0
-		}
 		select {
 		case <-started:
 		case <-timeout:
@@ -66,12 +68,19 @@ func (s *Service) claim(sh shipment, from string) (*run, *slot, byte) {
 }
 
 // receive reads a piece into a slot, from its first parcel on.
-func (r *run) receive(stream *mesh.Stream, parcel exchange.Parcel[shipment], sl *slot) error {
-	data, err := r.engine.Spool.New()
-	if err != nil {
-		return err
+func (r *run) receive(stream *mesh.Stream, parcel exchange.Parcel[shipment], sl *slot) (err error) {
+	var data *spool.File
+	if head := parcel.Message.Head; head != nil {
+		parcel, data, err = r.resume(stream, *head)
 	}
-	sl.piece = &engine.Piece{Data: data}
+	if err == nil && data == nil {
+		if data, err = r.engine.Spool.New(); err != nil {
+			return err
+		}
+	}
+	if data != nil {
+		sl.piece = &engine.Piece{Data: data}
+	}
 	for err == nil {
 		sl.mark = sl.mark.Join(parcel.Mark)
 		if err = exchange.ReadBody(progress{data, func() { r.heard(sl.from) }}, stream, parcel.Size); err != nil || parcel.Message.End != nil {

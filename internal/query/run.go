@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/edged/edged/internal/engine"
@@ -39,6 +40,14 @@ type run struct {
 	// working counts the fragments and the transfers from them, and receiving the
 	// transfers into slots. Service.mu orders the latter before the run's end.
 	working, receiving sync.WaitGroup
+	closed             chan struct{}
+
+	// inherited is set under inheriting, and then guarded by choosing.
+	inherited  []remnant
+	inheriting sync.Once
+	choosing   sync.Mutex
+	// cramped says that the disk has failed the run, so that nothing is worth keeping.
+	cramped atomic.Bool
 }
 
 // slot is where a piece is awaited.
@@ -50,6 +59,15 @@ type slot struct {
 	piece  *engine.Piece
 	filled chan struct{}
 	lineage
+}
+
+func (sl *slot) whole() bool {
+	select {
+	case <-sl.filled:
+		return true
+	default:
+		return false
+	}
 }
 
 // lineage is what a piece was made from.
@@ -73,7 +91,7 @@ func united[T comparable](a, b []T) []T {
 
 // open checks an order and enters its run, so that pieces can find it.
 func (r *run) open() error {
-	r.began, r.slots, r.shards = time.Now(), map[int]*slot{}, map[string]*pinned{}
+	r.began, r.slots, r.shards, r.closed = time.Now(), map[int]*slot{}, map[string]*pinned{}, make(chan struct{})
 	malformed := wire.Unpack(r.Fragments, &r.fragments) != nil || len(r.fragments) > maxFragments
 	for _, f := range r.fragments {
 		malformed = malformed || r.slots[f.ID] != nil || len(f.Pieces)+len(f.Scans)+len(f.To) > maxFragments ||
@@ -107,24 +125,39 @@ func (r *run) open() error {
 	return nil
 }
 
-// close frees all that the run holds but keep. Its context must be done, and work must have returned.
-func (r *run) close(keep *engine.Piece) {
+// close frees all that the run holds but keep and, if another attempt may follow, what
+// it was sent. Its context must be done, and work must have returned.
+func (r *run) close(keep *engine.Piece, again bool) {
 	if r.ending != nil {
 		r.ending(r)
 	}
 	r.mu.Lock()
-	delete(r.runs, r.Ticket.ID)
 	r.ended.Add(r.Ticket.ID, struct{}{})
 	r.mu.Unlock()
 	r.receiving.Wait()
+	spared, left := map[*engine.Piece]bool{nil: true, keep: true}, r.inherited
 	for _, sl := range r.slots {
-		if sl.piece != nil && sl.piece != keep {
+		if !spared[sl.piece] && sl.from != r.name() && sl.piece.Data.Size() >= leastParcel {
+			spared[sl.piece], left = true, append(left, remnant{sl.piece.Data, sl.mark})
+		}
+	}
+	for _, sl := range r.slots {
+		if !spared[sl.piece] {
 			sl.piece.Data.Close()
 		}
+	}
+	if again && !r.cramped.Load() {
+		r.remnants.leave(r.attemptID(r.Ticket.ID), left)
+	} else {
+		discard(left)
 	}
 	for _, shard := range r.shards {
 		shard.close()
 	}
+	r.mu.Lock()
+	delete(r.runs, r.Ticket.ID)
+	r.mu.Unlock()
+	close(r.closed)
 }
 
 // work runs the fragments side by side. It returns when all their outputs are
@@ -143,18 +176,25 @@ func (r *run) work() {
 			}
 		})
 	}
+	r.working.Go(r.inherit)
 	r.working.Wait()
+}
+
+// made reports whether all that remains is to deliver the outputs.
+func (r *run) made() bool {
+	for _, sl := range r.slots {
+		if !sl.whole() {
+			return false
+		}
+	}
+	return true
 }
 
 // awaited names the other sites whose pieces are not all in.
 func (r *run) awaited() (sites []string) {
 	for _, sl := range r.slots {
-		select {
-		case <-sl.filled:
-		default:
-			if sl.from != r.name() && !slices.Contains(sites, sl.from) {
-				sites = append(sites, sl.from)
-			}
+		if !sl.whole() && sl.from != r.name() && !slices.Contains(sites, sl.from) {
+			sites = append(sites, sl.from)
 		}
 	}
 	return sites
@@ -185,7 +225,9 @@ func (r *run) fail(err error, mark exchange.Mark) {
 		rep.Changed, mark = true, exchange.Mark{}
 	default:
 		cause := rep.Failure.Cause
-		rep.Busy = state.DiskFailed(err)
+		if rep.Busy = state.DiskFailed(err); rep.Busy {
+			r.cramped.Store(true)
+		}
 		rep.Failure.Cause = fmt.Sprintf("on node %s: %s", r.name(), strings.ToValidUTF8(cause[:min(len(cause), maxErrorText)], ""))
 	}
 	r.report(rep, mark)

@@ -121,10 +121,8 @@ func (o *outflow) await(ctx context.Context, want int64) (size int64, whole, wai
 		o.mu.Lock()
 		grown := o.grown
 		o.mu.Unlock()
-		select {
-		case <-o.slot.filled:
+		if o.slot.whole() {
 			return data.Size(), true, waited, nil
-		default:
 		}
 		if size = data.Size(); size >= want {
 			return size, false, waited, nil
@@ -163,18 +161,24 @@ func (r *run) send(to string, out *outflow) error {
 }
 
 func (r *run) stream(s *mesh.Stream, out *outflow) error {
+	skipped, err := r.arrived(s, out)
+	if err != nil {
+		return err
+	}
 	start, paused := time.Now(), false
-	var sent int64
+	sent := skipped
 	for whole := false; !whole; {
 		var size int64
 		var waited bool
-		var err error
 		if size, whole, waited, err = out.await(r.ctx, sent+max(leastParcel, sent/4)); err != nil {
 			return err
 		}
 		paused = paused || waited
 		piece := out.slot.piece
 		parcel := exchange.Parcel[shipment]{Mark: out.mark, What: "rows", Size: size - sent, Message: shipment{Query: r.Ticket.ID, Fragment: out.fragment}}
+		if sent == skipped {
+			parcel.Message.Skip = skipped
+		}
 		if whole {
 			parcel.Rows, parcel.Message.End = piece.Rows, &manifest{piece.Columns, piece.Encoding, out.slot.trail}
 		}
@@ -190,7 +194,7 @@ func (r *run) stream(s *mesh.Stream, out *outflow) error {
 	}
 	// A transfer that waited at either end tells nothing of the link.
 	if receipt[0] == receiptPrompt && !paused {
-		r.cluster.Observe(s.Peer().Name, s.Via(), sent, time.Since(start))
+		r.cluster.Observe(s.Peer().Name, s.Via(), sent-skipped, time.Since(start))
 	}
 	return nil
 }

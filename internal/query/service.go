@@ -58,8 +58,9 @@ type Service struct {
 	view   *view
 	facts  *lru.Cache[string, sqlsplit.Fact]
 
-	queue  *queue
-	doubts doubts
+	queue    *queue
+	doubts   doubts
+	remnants remnants
 
 	policy proofPolicy
 	// proving is held by the one proof that runs, and unproven counts it and those that wait.
@@ -103,6 +104,7 @@ func (s *Service) Close() {
 	s.end(fault.New(fault.Unreachable, "node %s is stopping", s.name()).Fix("Ask again at another node."))
 	s.mu.Unlock()
 	s.work.Wait()
+	s.remnants.close()
 }
 
 func (s *Service) name() string { return s.mesh.Self().Name }

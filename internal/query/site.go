@@ -55,7 +55,8 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 		r.report(report{Failure: fault.From(err), Busy: errors.Is(err, errBusy)}, exchange.Mark{})
 		return
 	}
-	defer r.close(nil)
+	var delivered bool
+	defer func() { r.close(nil, !delivered) }()
 
 	var helpers sync.WaitGroup
 	helpers.Go(func() {
@@ -68,11 +69,12 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 			case <-ctx.Done():
 				return
 			case <-time.After(r.beat()):
-				r.report(report{Awaits: r.awaited()}, exchange.Mark{})
+				r.report(report{Made: r.made(), Awaits: r.awaited()}, exchange.Mark{})
 			}
 		}
 	})
-	if r.work(); ctx.Err() == nil {
+	r.work()
+	if delivered = ctx.Err() == nil; delivered {
 		r.report(report{Done: true}, exchange.Mark{})
 	}
 	cancel()

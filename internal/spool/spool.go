@@ -111,6 +111,23 @@ func (f *File) spill() error {
 	return nil
 }
 
+// Truncate keeps the first size bytes, after which the next write goes.
+func (f *File) Truncate(size int64) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if _, err := f.file.Seek(size, io.SeekStart); err != nil {
+		return f.pool.cannotWrite(err)
+	}
+	if err := f.file.Truncate(size); err != nil {
+		return f.pool.cannotWrite(err)
+	}
+	if !f.onDisk {
+		f.pool.inMemory.Add(size - f.size)
+	}
+	f.size = size
+	return nil
+}
+
 // Size returns the bytes written.
 func (f *File) Size() int64 {
 	f.mu.RLock()

@@ -17,13 +17,19 @@ import (
 
 // BenchmarkFailover kills the copy that is being read, once a share of its rows has left it.
 func BenchmarkFailover(b *testing.B) {
+	for _, rows := range []int{300_000, 3_000_000} {
+		b.Run(fmt.Sprintf("%drows", rows), func(b *testing.B) { failover(b, rows) })
+	}
+}
+
+func failover(b *testing.B, rows int) {
 	const sql = "SELECT sum(hash(x.text || y.salt) % 1000) FROM copied x, salted y"
 	db, err := oracle.Open()
 	must(b, err)
 	defer db.Close()
 	dir, copies := b.TempDir(), []string{"north1", "north2"}
-	_, err = db.Exec(fmt.Sprintf(`CREATE TABLE copied AS SELECT md5(i::VARCHAR) AS text FROM range(300000) r(i); CREATE TABLE salted AS SELECT 'x' AS salt;
-		COPY copied TO '%s'; COPY salted TO '%s'`, filepath.Join(dir, "copied.parquet"), filepath.Join(dir, "salted.csv")))
+	_, err = db.Exec(fmt.Sprintf(`CREATE TABLE copied AS SELECT md5(i::VARCHAR) AS text FROM range(%d) r(i); CREATE TABLE salted AS SELECT 'x' AS salt;
+		COPY copied TO '%s'; COPY salted TO '%s'`, rows, filepath.Join(dir, "copied.parquet"), filepath.Join(dir, "salted.csv")))
 	must(b, err)
 	want, err := db.Ask(sql)
 	must(b, err)
