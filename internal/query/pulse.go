@@ -23,7 +23,7 @@ const (
 	// A brisk site's silence may last briskSilence and 1/sunkShare of the time that it has worked.
 	// Time in which it only sends adds at most sendingSilence, as a transfer can often be resumed.
 	sunkShare      = 8
-	sendingSilence = 900 * time.Millisecond
+	sendingSilence = 400 * time.Millisecond
 	// doubtTime is about how long discovery takes to notice a silent death.
 	doubtTime = 10 * time.Second
 )

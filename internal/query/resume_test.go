@@ -123,7 +123,7 @@ func TestAProducerLearnsNothingOfARemnantAboveItsLevel(t *testing.T) {
 
 func TestTimeSpentSendingAddsLittlePatience(t *testing.T) {
 	const ms = time.Millisecond
-	for _, c := range [][3]time.Duration{{800 * ms, 0, 700 * ms}, {16000 * ms, 0, 2600 * ms}, {time.Hour, 0, silence}, {time.Hour, 800 * ms, 1600 * ms}, {1600 * ms, 800 * ms, 800 * ms}} {
+	for _, c := range [][3]time.Duration{{800 * ms, 0, 700 * ms}, {16000 * ms, 0, 2600 * ms}, {time.Hour, 0, silence}, {time.Hour, 800 * ms, 1100 * ms}, {1600 * ms, 800 * ms, 800 * ms}} {
 		if got := briskPatience(c[0], c[1]); got != c[2] {
 			t.Errorf("heard at %v and made at %v: got %v, want %v", c[0], c[1], got, c[2])
 		}
