@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -51,12 +52,18 @@ type Node struct {
 	authority *admission.Authority
 	discovery *discovery.Discovery
 	audit     *exchange.Audit
+	door      *exchange.Door
 	// streams, engine, queries and watches are nil in a build with no SQL.
 	streams *ingest.Streams
 	engine  *engine.Engine
 	queries *query.Service
 	watches *stream.Service
 	tasks   *tasks.Service
+	meter   *api.Meter
+	keyPair api.KeyPair
+	// http and pg are nil where they are off, and servers answer on them.
+	http, pg *api.Listener
+	servers  []io.Closer
 	// offering orders the offers, so that the last one published is the latest.
 	offering sync.Mutex
 
@@ -81,7 +88,7 @@ func Start(ctx context.Context, dir string, opts Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{dir: dir, log: cmp.Or(opts.Log, slog.New(slog.NewTextHandler(os.Stderr, nil)))}
+	n := &Node{dir: dir, meter: api.NewMeter(), log: cmp.Or(opts.Log, slog.New(slog.NewTextHandler(os.Stderr, nil)))}
 	if err := n.start(ctx, opts.JoinToken); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
@@ -118,6 +125,9 @@ func (n *Node) start(ctx context.Context, joinToken string) error {
 	if n.control, err = api.Listen(n.dir, n.log); err != nil {
 		return err
 	}
+	if err := n.openListeners(cfg); err != nil {
+		return err
+	}
 	if n.mesh, err = n.listen(cfg, identity, seam.Packets(ctx)); err != nil {
 		return err
 	}
@@ -138,7 +148,8 @@ func (n *Node) start(ctx context.Context, joinToken string) error {
 	if err := n.discovery.Settle(ctx); err != nil {
 		return err
 	}
-	n.control.Ready(service{api.Data{Queries: n.querier(), AuditLog: n.audit, Continuous: n.watches}, n})
+	data := api.Data{Queries: n.querier(), AuditLog: n.audit, Continuous: n.watches, Door: n.door, Meter: n.meter}
+	n.serve(service{data, api.OpenKeyring(folder, n.mesh.Self), n})
 	if n.mesh.Ousted() == nil {
 		n.log.Info("ready", "name", n.mesh.Self().Name, "level", n.mesh.Self().Level, "listen", n.address())
 	}
@@ -154,6 +165,9 @@ func (n *Node) Close() (err error) {
 	n.closeControl.Do(func() {
 		if n.control != nil {
 			err = n.control.Close()
+		}
+		for _, server := range n.servers {
+			err = errors.Join(err, server.Close())
 		}
 		if n.stopFollowing != nil {
 			n.stopFollowing()

@@ -31,6 +31,7 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 	folder := state.Folder(n.dir)
 	n.audit = exchange.NewAudit(folder.Path())
 	n.onClose(n.audit.Close)
+	n.door = exchange.NewDoor(n.mesh, n.audit)
 	// A peer or a broker that comes and goes would write to the journal all day.
 	log := quiet.Log(n.log)
 	find := discovery.Config{Mesh: n.mesh, Dir: n.dir, Peers: cfg.Peers, MDNS: cfg.MDNS, Rates: cfg.Rates, Log: log}
@@ -53,7 +54,7 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 	n.onClose(n.discovery.Close)
 	if n.engine != nil {
 		n.onClose(func() error { n.streams.Close(); return nil })
-		n.queries = query.Start(n.mesh, n.discovery, n.engine, exchange.NewDoor(n.mesh, n.audit))
+		n.queries = query.Start(n.mesh, n.discovery, n.engine, n.door)
 		n.onClose(func() error { n.queries.Close(); return nil })
 	}
 	if err := n.startTasks(cfg); err != nil {
@@ -64,7 +65,7 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 		return err
 	}
 	n.watches, err = stream.Start(stream.Config{
-		Mesh: n.mesh, Snapshot: n.discovery.Snapshot, Engine: n.engine, Queries: n.queries, Door: exchange.NewDoor(n.mesh, n.audit),
+		Mesh: n.mesh, Snapshot: n.discovery.Snapshot, Engine: n.engine, Queries: n.queries, Door: n.door,
 		Streams: n.streams, Folder: folder, Memory: cfg.MemoryLimit, Log: log,
 	})
 	if err == nil {

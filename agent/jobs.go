@@ -5,13 +5,12 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/tasks"
 )
 
 func (n *Node) startTasks(cfg *config.Config) (err error) {
-	if n.tasks, err = tasks.Start(n.mesh, n.discovery, exchange.NewDoor(n.mesh, n.audit), n.dir); err != nil {
+	if n.tasks, err = tasks.Start(n.mesh, n.discovery, n.door, n.dir); err != nil {
 		return err
 	}
 	n.onClose(func() error { n.tasks.Close(); return nil })

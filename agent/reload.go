@@ -63,6 +63,10 @@ func (n *Node) reload(running *config.Config) (settings, error) {
 		return settings{}, err
 	}
 	next := settings{config: cfg, needsRestart: cfg.KeepFixed(running)}
+	useKeyPair, err := n.prepareKeyPair(cfg)
+	if err != nil {
+		return settings{}, err
+	}
 	apply, err := n.prepareTables(context.Background(), cfg)
 	if err == nil {
 		err = n.discovery.Reload(cfg.Peers, cfg.Rates)
@@ -70,6 +74,7 @@ func (n *Node) reload(running *config.Config) (settings, error) {
 	if err != nil {
 		return settings{}, err
 	}
+	useKeyPair()
 	n.tasks.Configure(cfg)
 	return next, apply()
 }

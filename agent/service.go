@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/internal/version"
@@ -13,6 +14,7 @@ import (
 // methods are no part of what this package promises.
 type service struct {
 	api.Data
+	*api.Keyring
 	node *Node
 }
 
@@ -22,7 +24,8 @@ func (s service) Status(context.Context) (api.Status, error) {
 		Name: self.Name, Level: self.Level, Tags: self.Tags,
 		Version: version.String(), Listen: s.node.address(),
 		ConfigDigest: settings.config.Digest, ConfigProblem: settings.problem, NeedsRestart: settings.needsRestart, Jobs: s.node.tasks.Working(),
-		Warnings: slices.Concat(api.Troubles(snap), s.node.strangers(settings.config), state.Folder(s.node.dir).Warnings()),
+		Warnings:   slices.Concat(api.Troubles(snap), s.node.strangers(settings.config), state.Folder(s.node.dir).Warnings(), s.Warnings()),
+		HTTPListen: addressOf(s.node.http), PGListen: addressOf(s.node.pg), TLS: settings.config.Listeners.Cert != "",
 	}
 	if s.node.engine != nil {
 		status.Queries, status.TableProblems = s.node.queries.Running(), s.node.engine.Problems()
@@ -36,7 +39,9 @@ func (s service) Peers(context.Context) ([]api.Peer, error) {
 	return api.PeersOf(s.node.discovery.Snapshot()), nil
 }
 
-var _ api.Clearance = service{}
+var _ api.Node = service{}
+
+func (s service) Snapshot() discovery.Snapshot { return s.node.discovery.Snapshot() }
 
 func (s service) Ousted() error              { return s.node.mesh.Ousted() }
 func (s service) Clearance() context.Context { return s.node.mesh.Clearance() }

@@ -42,7 +42,7 @@ func (s *Service) newRun(record journal.Record) (*run, error) {
 	r := &run{
 		Service: s, id: id, spec: spec, stages: spec.AllStages(), ended: make(chan struct{}), cut: map[string]stamp{},
 		credentials: credentials{s.door.Issue(), exchange.Mark{Label: privacy.NewLabel(*spec.Level, self.Name, spec.Allow), Tables: []string{"job " + id}}},
-		status:      job.Status{ID: id, State: job.Running, Started: time.Now(), Input: spec.Input, Output: spec.Output, Follow: spec.Follow},
+		status:      job.Status{ID: id, State: job.Running, Started: time.Now(), Input: spec.Input, Output: spec.Output, Level: spec.Level, Follow: spec.Follow},
 	}
 	for i, stage := range r.stages {
 		var hash string

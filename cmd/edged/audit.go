@@ -14,7 +14,7 @@ import (
 var auditColumns = []render.Column{
 	{Name: "time"}, {Name: "to"}, {Name: "requester"}, {Name: "level", Kind: render.Number},
 	{Name: "rows", Kind: render.Number}, {Name: "bytes", Kind: render.Number}, {Name: "allowed", Kind: render.Bool},
-	{Name: "tables", Kind: render.RawJSON}, {Name: "what"}, {Name: "released", Kind: render.Bool}, {Name: "query"},
+	{Name: "tables", Kind: render.RawJSON}, {Name: "what"}, {Name: "released", Kind: render.Bool}, {Name: "token"}, {Name: "query"},
 }
 
 func newAuditCommand() *cobra.Command {
@@ -57,7 +57,7 @@ func printAudit(w io.Writer, format render.Format, entries []api.AuditEntry) err
 	for i, e := range entries {
 		rows[i] = render.Row{
 			new(e.Time.Format("2006-01-02T15:04:05.000Z07:00")), &e.To, &e.Requester, intCell(e.Label.Level), intCell(e.Rows), intCell(e.Bytes),
-			new(strconv.FormatBool(e.Allowed)), listCell(format, e.Tables), new(e.What + e.Reason), new(strconv.FormatBool(e.Released)), &e.Query,
+			new(strconv.FormatBool(e.Allowed)), listCell(format, e.Tables), new(e.What + e.Reason), new(strconv.FormatBool(e.Released)), optionalCell(e.Token), &e.Query,
 		}
 	}
 	return render.All(w, format, auditColumns, rows)

@@ -19,3 +19,11 @@ func listCell(format render.Format, items []string) *string {
 	text, _ := json.Marshal(append([]string{}, items...)) // strings always encode
 	return new(string(text))
 }
+
+// optionalCell is NULL for no text.
+func optionalCell(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}

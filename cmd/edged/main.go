@@ -77,6 +77,8 @@ Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
 		newPeersCommand(),
 		newMemberCommand(),
 		newKeyCommand(),
+		newTokenCommand(),
+		newTLSCommand(),
 		newTablesCommand(),
 		newQueryCommand(),
 		newExplainCommand(),

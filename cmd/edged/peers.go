@@ -45,11 +45,7 @@ reach it. What is wrong with a node, such as a cloned SD card, goes to standard 
 			if p.Alive {
 				state, rtt = "alive", new(fmt.Sprintf("%.2f", p.RTT.Seconds()*1000))
 			}
-			var relay *string
-			if p.Relay != "" {
-				relay = &p.Relay
-			}
-			rows[i] = render.Row{&p.Name, &state, intCell(p.Level), listCell(*format, p.Tags), rtt, relay}
+			rows[i] = render.Row{&p.Name, &state, intCell(p.Level), listCell(*format, p.Tags), rtt, optionalCell(p.Relay)}
 			if p.Problem != "" {
 				tell(cmd.ErrOrStderr(), "warning: node %s: %s", p.Name, p.Problem)
 			}

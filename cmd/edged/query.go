@@ -51,11 +51,7 @@ type rowPrinter struct {
 
 func (p *rowPrinter) Head(head api.Head) error {
 	warn(p.stderr, head.Warnings)
-	columns := make([]render.Column, len(head.Columns))
-	for i, c := range head.Columns {
-		columns[i] = render.Column{Name: c.Name, Kind: render.KindOf(c.Type)}
-	}
-	p.rows = render.NewWriter(p.stdout, p.format, columns)
+	p.rows = render.NewWriter(p.stdout, p.format, head.Rendered())
 	return nil
 }
 

@@ -20,6 +20,8 @@ var statusColumns = []render.Column{
 	{Name: "queries", Kind: render.Number},
 	{Name: "jobs", Kind: render.Number},
 	{Name: "version"},
+	{Name: "http_listen"},
+	{Name: "pg_listen"},
 }
 
 func newStatusCommand() *cobra.Command {
@@ -47,6 +49,7 @@ For a user, which runs no daemon, exit 0 if it can reach a node, and 4 if not.`,
 		warnOf(cmd.ErrOrStderr(), s)
 		return render.All(cmd.OutOrStdout(), *format, statusColumns, []render.Row{{
 			&s.Name, intCell(s.Level), listCell(*format, s.Tags), &s.Listen, intCell(s.Alive), intCell(s.Down), intCell(s.Queries), intCell(s.Jobs), &s.Version,
+			optionalCell(s.HTTPListen), optionalCell(s.PGListen),
 		}})
 	}
 	return cmd

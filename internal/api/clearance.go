@@ -24,11 +24,20 @@ func guard(c Clearance, next http.Handler) http.HandlerFunc {
 			return
 		}
 		if path == queryPath || path == explainPath || path == watchPath {
-			ctx, cancel := context.WithCancelCause(r.Context())
-			defer cancel(nil)
-			defer context.AfterFunc(clearance, func() { cancel(context.Cause(clearance)) })()
+			ctx, cancel := endingWith(r.Context(), clearance)
+			defer cancel()
 			r = r.WithContext(ctx)
 		}
 		next.ServeHTTP(w, r)
 	}
+}
+
+// endingWith returns a context that also ends with any of the others, and for its cause.
+func endingWith(ctx context.Context, others ...context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	for _, other := range others {
+		stop := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
+		context.AfterFunc(ctx, func() { stop() })
+	}
+	return ctx, func() { cancel(nil) }
 }

@@ -58,6 +58,12 @@ func problemOf(n discovery.Node) string {
 	return problem
 }
 
+// shardsOf returns none for a list that cannot be read, which is the node's problem.
+func shardsOf(n discovery.Node) []catalog.Shard {
+	shards, _ := catalog.Decode(n.Offer.Catalog)
+	return shards
+}
+
 // Troubles has a line for each of a snapshot's nodes that has a problem.
 func Troubles(snap discovery.Snapshot) (lines []string) {
 	for _, n := range snap.Nodes {

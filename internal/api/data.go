@@ -13,6 +13,8 @@ type QueryRequest struct {
 	AllowPartial bool `json:"allow_partial,omitempty"`
 	// Without names parts of the planner to switch off, to measure what each gains. See [query.Request].
 	Without []string `json:"without,omitempty"`
+	// WithPlan asks for the measured plan in the answer's head.
+	WithPlan bool `json:"with_plan,omitempty"`
 }
 
 // ExplainRequest is a query to plan, and for an analysis also to run.
@@ -138,12 +140,14 @@ type AuditEntry struct {
 	Query     string    `json:"query"`
 	To        string    `json:"to"`
 	Requester string    `json:"requester"`
-	Tables    []string  `json:"tables"`
-	Label     Label     `json:"label"`
-	Released  bool      `json:"released,omitempty"`
-	What      string    `json:"what,omitempty"`
-	Rows      int64     `json:"rows"`
-	Bytes     int64     `json:"bytes"`
-	Allowed   bool      `json:"allowed"`
-	Reason    string    `json:"reason,omitempty"`
+	// Token names the requester's, if it was one of those that asked.
+	Token    string   `json:"token,omitempty"`
+	Tables   []string `json:"tables"`
+	Label    Label    `json:"label"`
+	Released bool     `json:"released,omitempty"`
+	What     string   `json:"what,omitempty"`
+	Rows     int64    `json:"rows"`
+	Bytes    int64    `json:"bytes"`
+	Allowed  bool     `json:"allowed"`
+	Reason   string   `json:"reason,omitempty"`
 }

@@ -40,7 +40,7 @@ type SetRequest struct {
 	Tags  *[]string      `json:"tags"`
 }
 
-// RevokeRequest names the member to expel.
+// RevokeRequest names the member to expel, or the token.
 type RevokeRequest struct {
 	Name string `json:"name"`
 }

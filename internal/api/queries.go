@@ -1,8 +1,10 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"slices"
@@ -24,6 +26,21 @@ type Data struct {
 	AuditLog *exchange.Audit
 	// Continuous is nil where there is no SQL engine.
 	Continuous *stream.Service
+	// Door and Meter are nil for a user, which has no listeners.
+	Door  *exchange.Door
+	Meter *Meter
+
+	bearer   exchange.Bearer
+	listener string
+}
+
+// controlListener is the control socket's name among the listeners.
+const controlListener = "control"
+
+// For implements [Node].
+func (d Data) For(bearer exchange.Bearer, listener string) Data {
+	d.bearer, d.listener = bearer, listener
+	return d
 }
 
 // Querier is a [query.Service], or a [query.Client] for a user or in a build with no SQL.
@@ -41,18 +58,59 @@ func columnsOf(columns []catalog.Column) []Column {
 	return list
 }
 
-func (r QueryRequest) as(member string) query.Request {
-	return query.Request{SQL: r.SQL, AllowPartial: r.AllowPartial, Without: r.Without, As: member}
+func (d Data) request(r QueryRequest) query.Request {
+	return query.Request{SQL: r.SQL, AllowPartial: r.AllowPartial, Without: r.Without, WithPlan: r.WithPlan, Bearer: d.bearer}
 }
 
-// Query implements [Service].
-func (d Data) Query(ctx context.Context, req QueryRequest, out Rows) error {
-	result, err := d.Queries.Query(ctx, req.as(""))
+// answer returns a whole answer that may go to whoever asked. The caller must close it.
+func (d Data) answer(ctx context.Context, req query.Request) (result *query.Result, head Head, err error) {
+	defer func(began time.Time) { d.Meter.countQuery(cmp.Or(d.listener, controlListener), began, err) }(time.Now())
+	if result, err = d.Queries.Query(ctx, req); err != nil {
+		return nil, head, err
+	}
+	rows, bytes := result.Size()
+	if !d.bearer.IsOwner() {
+		if err := d.Door.Hand(result.Pass, result.Mark, "answer", rows, bytes); err != nil {
+			result.Close()
+			return nil, head, err
+		}
+	}
+	head = Head{Columns: columnsOf(result.Columns), Warnings: result.Warnings, Count: rows}
+	if result.Plan != nil {
+		head.Plan = new(planOf(result.Plan, true))
+	}
+	return result, head, nil
+}
+
+// Export answers a query with a Parquet file, for which begin returns the place.
+func (d Data) Export(ctx context.Context, req QueryRequest, begin func(head Head, size int64) io.Writer) error {
+	asked := d.request(req)
+	asked.Parquet = true
+	result, head, err := d.answer(ctx, asked)
 	if err != nil {
 		return err
 	}
 	defer result.Close()
-	if err := out.Head(Head{columnsOf(result.Columns), result.Warnings}); err != nil {
+	_, size := result.Size()
+	for file, out := result.File(), begin(head, size); size > 0 && err == nil; size -= exportStep {
+		if err = context.Cause(ctx); err == nil {
+			_, err = io.CopyN(out, file, min(size, exportStep))
+		}
+	}
+	return err
+}
+
+// exportStep is the most that is written between two looks at whether the bearer may still have it.
+const exportStep = 256 << 10
+
+// Query implements [Service].
+func (d Data) Query(ctx context.Context, req QueryRequest, out Rows) error {
+	result, head, err := d.answer(ctx, d.request(req))
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	if err := out.Head(head); err != nil {
 		return err
 	}
 	return result.Each(func(row []*string) error {
@@ -63,19 +121,22 @@ func (d Data) Query(ctx context.Context, req QueryRequest, out Rows) error {
 	})
 }
 
-func millis(d time.Duration) float64 { return math.Round(d.Seconds()*1e4) / 10 }
+// Millis returns a time as the answers give it, to a tenth of a millisecond.
+func Millis(d time.Duration) float64 { return math.Round(d.Seconds()*1e4) / 10 }
 
 func (d Data) explain(ctx context.Context, req ExplainRequest) (*query.Explanation, error) {
 	switch {
 	case !query.IsContinuous(req.SQL):
-		return d.Queries.Explain(ctx, req.as(req.As), req.Analyze)
+		asked := d.request(req.QueryRequest)
+		asked.As = req.As
+		return d.Queries.Explain(ctx, asked, req.Analyze)
 	case d.Continuous == nil:
 		return nil, errNoEngine
 	case req.Analyze || req.As != "":
 		return nil, fault.New(fault.Invalid, "a continuous query is explained with neither --analyze nor --as").
 			Fix("Leave the flag out; `edged watch list` measures a standing query, and `edged tables NAME` shows who may read a stream.")
 	}
-	return d.Continuous.Explain(ctx, stream.Request{SQL: req.SQL, AllowPartial: req.AllowPartial})
+	return d.Continuous.Explain(ctx, stream.Request{SQL: req.SQL, AllowPartial: req.AllowPartial}, d.bearer)
 }
 
 // Explain implements [Service].
@@ -84,14 +145,18 @@ func (d Data) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	plan := Plan{EstimatedMS: millis(ex.Estimated), Exact: ex.Exact, Warnings: ex.Warnings}
-	if req.Analyze {
-		plan.MeasuredMS = new(millis(ex.Measured))
+	return planOf(ex, req.Analyze), nil
+}
+
+func planOf(ex *query.Explanation, ran bool) Plan {
+	plan := Plan{EstimatedMS: Millis(ex.Estimated), Exact: ex.Exact, Warnings: ex.Warnings}
+	if ran {
+		plan.MeasuredMS = new(Millis(ex.Measured))
 	}
 	for i, f := range ex.Fragments {
 		out := Fragment{
 			ID: i + 1, Site: f.Node, Steps: append([]string{}, f.Does...), Inputs: []int{}, Label: Label(f.Label), SQL: f.SQL,
-			Estimated: Output{math.Round(f.Rows), math.Round(f.Bytes), millis(f.Ready)},
+			Estimated: Output{math.Round(f.Rows), math.Round(f.Bytes), Millis(f.Ready)},
 		}
 		for _, in := range f.Pieces {
 			out.Inputs = append(out.Inputs, in.Fragment+1)
@@ -103,11 +168,11 @@ func (d Data) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
 			out.Detours = append(out.Detours, Detour(d))
 		}
 		if m := f.Measured; m != nil {
-			out.Measured = &Output{float64(m.Rows), float64(m.Bytes), millis(m.Ready)}
+			out.Measured = &Output{float64(m.Rows), float64(m.Bytes), Millis(m.Ready)}
 		}
 		plan.Fragments = append(plan.Fragments, out)
 	}
-	return plan, nil
+	return plan
 }
 
 // Tables implements [Service].
@@ -169,7 +234,7 @@ func (d Data) Audit(context.Context) (Audit, error) {
 	audit := Audit{Torn: torn}
 	for _, e := range entries {
 		audit.Entries = append(audit.Entries, AuditEntry{
-			Time: e.Time, Query: e.Query, To: e.To, Requester: e.Requester, Tables: e.Tables, Label: Label{e.Level, e.Allow},
+			Time: e.Time, Query: e.Query, To: e.To, Requester: e.Requester, Token: e.Token, Tables: e.Tables, Label: Label{e.Level, e.Allow},
 			Released: e.Released, What: e.What, Rows: e.Rows, Bytes: e.Bytes, Allowed: e.Allowed, Reason: e.Reason,
 		})
 	}

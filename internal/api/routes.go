@@ -25,6 +25,9 @@ func routes(s Service) http.Handler {
 	mux.Handle("POST "+membersPath, post(s.SetMember))
 	mux.Handle("POST "+revokePath, post(s.Revoke))
 	mux.Handle("POST "+keyPath, post(s.ImportKey))
+	mux.Handle("GET "+tokensPath, get(s.ListTokens))
+	mux.Handle("POST "+tokensPath, post(s.CreateToken))
+	mux.Handle("POST "+revokeTokenPath, post(s.RevokeToken))
 	mux.Handle("POST "+queryPath, serveRows(s))
 	mux.Handle("POST "+explainPath, post(s.Explain))
 	mux.Handle("GET "+tablesPath, get(s.Tables))
@@ -95,7 +98,7 @@ func reply[Resp any](w http.ResponseWriter, resp Resp, err error) {
 		writeError(w, err)
 		return
 	}
-	writeJSON(w, http.StatusOK, resp)
+	WriteJSON(w, http.StatusOK, resp)
 }
 
 // problem is a [fault.Error] in JSON.
@@ -105,21 +108,26 @@ type problem struct {
 	Remedy string     `json:"remedy,omitempty"`
 }
 
-func writeError(w http.ResponseWriter, err error) {
-	e := fault.From(err)
-	status := http.StatusInternalServerError
-	switch e.Kind {
+// StatusOf returns HTTP's for a kind of error.
+func StatusOf(kind fault.Kind) int {
+	switch kind {
 	case fault.Invalid:
-		status = http.StatusBadRequest
+		return http.StatusBadRequest
 	case fault.Refused:
-		status = http.StatusForbidden
+		return http.StatusForbidden
 	case fault.Unreachable:
-		status = http.StatusServiceUnavailable
+		return http.StatusServiceUnavailable
 	}
-	writeJSON(w, status, problem(*e))
+	return http.StatusInternalServerError
 }
 
-func writeJSON[T any](w http.ResponseWriter, status int, body T) {
+func writeError(w http.ResponseWriter, err error) {
+	e := fault.From(err)
+	WriteJSON(w, StatusOf(e.Kind), problem(*e))
+}
+
+// WriteJSON answers with one value.
+func WriteJSON[T any](w http.ResponseWriter, status int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body) // the client has gone, so there is nobody to tell

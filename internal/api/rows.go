@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/render"
 )
 
 // Head comes before an answer's rows.
@@ -14,6 +15,19 @@ type Head struct {
 	Columns []Column `json:"columns"`
 	// Warnings must be shown beside the rows.
 	Warnings []string `json:"warnings,omitempty"`
+	// Count is the number of rows to come, except for a continuous query.
+	Count int64 `json:"count"`
+	// Plan is set if it was asked for.
+	Plan *Plan `json:"plan,omitempty"`
+}
+
+// Rendered returns the columns as they are printed.
+func (h Head) Rendered() []render.Column {
+	columns := make([]render.Column, len(h.Columns))
+	for i, c := range h.Columns {
+		columns[i] = render.Column{Name: c.Name, Kind: render.KindOf(c.Type)}
+	}
+	return columns
 }
 
 // Rows receives an answer. An error from either method ends the query.

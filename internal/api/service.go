@@ -2,6 +2,9 @@
 // HTTP and JSON on a control socket in the node's folder, and a [Client] for it.
 // Whoever can open the socket acts as the node, so only its owner can, and
 // for the system service, the members of its group.
+//
+// The listeners in the packages below reach the same service through a [Gate],
+// which gives the bearer of a token a [Session] at that token's level.
 package api
 
 import (
@@ -28,6 +31,7 @@ type Service interface {
 	Jobs
 	Watches
 	Members
+	Tokens
 }
 
 // The path of each method.
@@ -50,6 +54,10 @@ type Status struct {
 	Version string        `json:"version"`
 	// Listen has the port in use, even if the config left it open.
 	Listen string `json:"listen"`
+	// HTTPListen and PGListen are empty for a listener that is off. TLS says that they need it.
+	HTTPListen string `json:"http_listen,omitempty"`
+	PGListen   string `json:"pg_listen,omitempty"`
+	TLS        bool   `json:"tls,omitempty"`
 	// Alive and Down count nodes, this one too.
 	Alive int `json:"alive"`
 	Down  int `json:"down"`

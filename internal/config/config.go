@@ -29,6 +29,7 @@ type Config struct {
 	Peers     []string
 	Advertise []string
 	MDNS      bool
+	Listeners Listeners
 	// Digest tells one text of the file from another.
 	Digest string
 	// MemoryLimit is in bytes.
@@ -55,6 +56,10 @@ type document struct {
 	Advertise   []string
 	MDNS        *bool
 	MemoryLimit *string `toml:"memory_limit"`
+	HTTPListen  *string `toml:"http_listen"`
+	PGListen    *string `toml:"pg_listen"`
+	TLSCert     string  `toml:"tls_cert"`
+	TLSKey      string  `toml:"tls_key"`
 	Links       map[string]struct{ Rate string }
 	Tables      map[string]tableDocument
 	Streams     map[string]streamDocument
@@ -90,6 +95,9 @@ func Parse(path string, text []byte) (*Config, error) {
 	}
 	c := &Config{File: path, Digest: fmt.Sprintf("%x", sha256.Sum256(text)), source: source}
 	if err := c.setNetwork(doc); err != nil {
+		return nil, err
+	}
+	if err := c.setListeners(doc); err != nil {
 		return nil, err
 	}
 	if err := c.setMemoryLimit(doc.MemoryLimit); err != nil {

@@ -146,8 +146,11 @@ func TestBadFiles(t *testing.T) {
 		{table + "mdns = false", "line 3: tables.t.mdns is an unknown key", "Move it above"},
 		{"links.a = {\n speed = 1 }", "line 2: links.a.speed is an unknown key", "The keys here are: rate."},
 
-		{"http_listen = ':1'", "line 1: this version of edged does not support http_listen", "Remove"},
-		{"pg_listen = ':1'", "does not support pg_listen", ""},
+		{"http_listen = ':1'", "line 1: http_listen is not on loopback, so it needs TLS", "edged tls"},
+		{"pg_listen = '192.0.2.7:1'", "pg_listen is not on loopback", "tls_cert and tls_key"},
+		{"tls_cert = 'a.crt'", "tls_cert has no tls_key", "Name"},
+		{"tls_key = 'a.key'", "tls_key has no tls_cert", "Name"},
+		{"pg_listen = 'localhost'", "not an IP address and a port", "127.0.0.1:7422"},
 		{table + "table = ''", "line 3: tables.t.table", "SQLite"},
 		{table + "quote = ','", "tables.t.quote", "for none"},
 		{table + "escape = 'ab'", "tables.t.escape", "backslash"},

@@ -17,5 +17,16 @@ func (c *Config) KeepFixed(running *Config) (changed []string) {
 	if c.MemoryLimit != running.MemoryLimit {
 		changed, c.MemoryLimit = append(changed, "memory_limit"), running.MemoryLimit
 	}
+	now, was := &c.Listeners, running.Listeners
+	if now.HTTP != was.HTTP {
+		changed, now.HTTP = append(changed, "http_listen"), was.HTTP
+	}
+	if now.PG != was.PG {
+		changed, now.PG = append(changed, "pg_listen"), was.PG
+	}
+	// Another certificate takes effect at once, but not the change from none or to none.
+	if (now.Cert == "") != (was.Cert == "") {
+		changed, now.Cert, now.Key = append(changed, "tls_cert"), was.Cert, was.Key
+	}
 	return changed
 }

@@ -28,6 +28,8 @@ const (
 	// Text is a line of JSON for each row, with each value as DuckDB prints it.
 	Text
 	TextZstd
+	// Export is Parquet for other programs, with the columns' own names.
+	Export
 )
 
 var copyOptions = [...]string{
@@ -36,6 +38,7 @@ var copyOptions = [...]string{
 	ParquetSmall: parquetOptions + "zstd, COMPRESSION_LEVEL 9",
 	Text:         "json",
 	TextZstd:     "json",
+	Export:       "parquet, COMPRESSION zstd",
 }
 
 // Version 2 has the delta encodings, which shrink sorted keys by a quarter or more.
@@ -60,8 +63,14 @@ func (e Encoding) encoded(query string, columns []catalog.Column) string {
 	var names, values []string
 	for i, col := range columns {
 		name := fmt.Sprintf("c%d", i)
-		if names, values = append(names, name), append(values, name); e.IsText() || inexact.MatchString(col.Type) {
+		switch names, values = append(names, name), append(values, name); {
+		case e == Export && (col.Type == "HUGEINT" || col.Type == "UHUGEINT"):
+			values[i] = fmt.Sprintf("CAST(%s AS DECIMAL(38, 0))", name)
+		case e.IsText() || inexact.MatchString(col.Type):
 			values[i] = fmt.Sprintf("CAST(%s AS VARCHAR)", name)
+		}
+		if e == Export {
+			name = sqltree.Ident(col.Name)
 		}
 		if !e.IsText() {
 			values[i] += " AS " + name

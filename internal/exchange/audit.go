@@ -31,6 +31,7 @@ type Entry struct {
 	Query     string         `json:"query"`
 	To        string         `json:"to"`
 	Requester string         `json:"requester"`
+	Token     string         `json:"token,omitempty"`
 	Tables    []string       `json:"tables"`
 	Level     privacy.Level  `json:"level"`
 	Allow     []privacy.List `json:"allow,omitempty"`
@@ -44,7 +45,7 @@ type Entry struct {
 
 func newEntry(pass Pass, to string, mark Mark) Entry {
 	return Entry{
-		Version: auditVersion, Time: time.Now().UTC(), Query: pass.ticket.ID, To: to, Requester: pass.ticket.Requester,
+		Version: auditVersion, Time: time.Now().UTC(), Query: pass.ticket.ID, To: to, Requester: pass.ticket.Requester, Token: pass.ticket.Bearer.Token,
 		Tables: mark.Tables, Level: mark.Label.Level, Allow: mark.Label.Allow, Released: mark.Released,
 	}
 }

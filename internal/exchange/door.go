@@ -34,10 +34,14 @@ type Ticket struct {
 	ID          string
 	Requester   string
 	Coordinator string
-	Signature   []byte
+	// Bearer asks in the requester's name, and may have less.
+	Bearer    Bearer `msgpack:",omitempty"`
+	Signature []byte
 }
 
-func (t Ticket) signed() []byte { return fmt.Appendf(nil, "%q%q%q", t.ID, t.Requester, t.Coordinator) }
+func (t Ticket) signed() []byte {
+	return fmt.Appendf(nil, "%q%q%q%q%d", t.ID, t.Requester, t.Coordinator, t.Bearer.Token, t.Bearer.Level)
+}
 
 // Pass is a ticket whose signature has been checked.
 type Pass struct {
@@ -97,15 +101,16 @@ type Door struct {
 func NewDoor(m *mesh.Mesh, audit *Audit) *Door { return &Door{mesh: m, audit: audit} }
 
 // Issue returns a pass for a query that this node both asks and directs.
-func (d *Door) Issue() Pass {
-	return Pass{ticket: NewTicket(d.mesh, d.mesh.Self().Name)}
-}
+func (d *Door) Issue() Pass { return d.IssueFor(Bearer{}) }
 
-// NewTicket signs a ticket for a query that this member asks, and the named node directs.
-func NewTicket(m *mesh.Mesh, coordinator string) Ticket {
-	t := Ticket{ID: rand.Text(), Requester: m.Self().Name, Coordinator: coordinator}
+// IssueFor is Issue for a query that a bearer asks.
+func (d *Door) IssueFor(b Bearer) Pass { return NewPass(d.mesh, d.mesh.Self().Name, b) }
+
+// NewPass signs a ticket for a query that this member asks, and the named node directs.
+func NewPass(m *mesh.Mesh, coordinator string, b Bearer) Pass {
+	t := Ticket{ID: rand.Text(), Requester: m.Self().Name, Coordinator: coordinator, Bearer: b}
 	t.Signature = m.Sign(ticketPurpose, t.signed())
-	return t
+	return Pass{ticket: t}
 }
 
 // Accept checks a ticket that arrived from its requester, for this node to direct.
@@ -151,15 +156,16 @@ func (d *Door) shortfall(pass Pass, to privacy.Member, mark Mark) string {
 	if mark.Label.Public() && len(mark.Tables) == 0 {
 		return ""
 	}
-	now := func(name string) string {
+	now := func(name string, b Bearer) string {
 		if m, ok := d.mesh.Member(name); ok {
-			return mark.Label.Shortfall(m)
+			return mark.Label.Shortfall(b.Limit(m))
 		}
 		return "is no member"
 	}
-	who, why := pass.ticket.Requester, now(pass.ticket.Requester)
+	t := pass.ticket
+	who, why := t.Bearer.Title(t.Requester), now(t.Requester, t.Bearer)
 	if why == "" {
-		who, why = to.Name, cmp.Or(now(to.Name), mark.Label.Shortfall(to))
+		who, why = to.Name, cmp.Or(now(to.Name, Bearer{}), mark.Label.Shortfall(to))
 	}
 	if why == "" {
 		return ""

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/privacy"
 )
 
 // State is how a job stands.
@@ -33,7 +34,9 @@ type Status struct {
 	Input   string        `json:"input,omitzero"`
 	Output  string        `json:"output"`
 	Stages  []string      `json:"stages"`
-	Follow  bool          `json:"follow,omitzero"`
+	// Level is that of its label.
+	Level  *privacy.Level `json:"level,omitzero"`
+	Follow bool           `json:"follow,omitzero"`
 
 	// Of the Units, Done have their outputs, Earlier of those from before this run, and Failed are given up.
 	Units   int `json:"units"`

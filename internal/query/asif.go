@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/internal/sqlsplit"
@@ -33,6 +34,7 @@ func (s *Service) explainAs(ctx context.Context, req Request, analyze bool) (*Ex
 	if n, _ := snap.Node(req.As); n.Offer.SQL {
 		as.coordinator = n.Member
 	}
+	req.Bearer = exchange.Bearer{} // the member asks for itself
 	st := &statement{Request: req, as: as, off: switches{split: sqlsplit.Shardwise, learning: true}}
 	p, _, err := s.attempt(ctx, st, false)
 	if u, ok := errors.AsType[*unfit](err); ok && len(u.able) > 0 {

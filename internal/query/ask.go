@@ -56,6 +56,8 @@ type reply struct {
 	Down []string `msgpack:",omitempty"`
 
 	Failure *fault.Error `msgpack:",omitempty"`
+	// Obstacles come with a refusal of the requester.
+	Obstacles []Obstacle `msgpack:",omitempty"`
 	// Busy says that any other node may do better, and Unfit that only those in Able may.
 	Busy  bool     `msgpack:",omitempty"`
 	Unfit bool     `msgpack:",omitempty"`
@@ -66,6 +68,8 @@ type answerHead struct {
 	Columns  []catalog.Column
 	Warnings []string
 	Encoding engine.Encoding
+	// Attempt is the index of the ticket under which it was made.
+	Attempt int
 }
 
 // serveAsk coordinates a query for another member.
@@ -170,6 +174,7 @@ func (s *Service) beatOn(ctx context.Context, stream *mesh.Stream) (stop func())
 
 // answer returns the final reply, the rows that are its body if it has one, and the last plan.
 func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Parcel[reply], *engine.Piece, *plan) {
+	q.Request.Bearer = g.pass().Ticket().Bearer
 	st := &statement{Request: q.Request, guest: g}
 	var p *plan
 	var out *outcome
@@ -181,12 +186,14 @@ func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Pa
 			return exchange.Parcel[reply]{What: "plan", Message: reply{Plan: ex}}, nil, nil
 		}
 	case q.Want == wantRows:
-		if p, out, err = s.attempt(ctx, st, true); err == nil {
-			head := &answerHead{p.columns, p.warnings, out.rows.Encoding}
-			return exchange.Parcel[reply]{Mark: out.mark, What: "answer", Message: reply{Rows: head}}, out.rows, p
+		var r *Result
+		if r, p, err = s.result(ctx, st); err == nil {
+			head := &answerHead{r.Columns, r.Warnings, r.rows.Encoding, g.used - 1}
+			return exchange.Parcel[reply]{Mark: r.Mark, What: "answer", Message: reply{Rows: head, Plan: r.Plan}}, r.rows, p
 		}
 	case q.Want == wantPlan || q.Want == wantAnalysis:
 		if p, out, err = s.attempt(ctx, st, q.Want == wantAnalysis); err == nil {
+			defer out.close()
 			mark := p.mark()
 			if out != nil {
 				mark = mark.Join(out.mark)
@@ -208,6 +215,9 @@ func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Pa
 		err = fault.New(fault.Failed, "node %s does not understand the question", s.name()).Fix("Run the same version of edged on both nodes.")
 	}
 	failed := reply{Failure: fault.From(err), Busy: errors.Is(err, errBusy)}
+	if r, ok := errors.AsType[*Refusal](err); ok {
+		failed.Obstacles = r.Obstacles
+	}
 	if u, ok := errors.AsType[*unfit](err); ok {
 		failed.Unfit, failed.Able = true, u.able
 	}

@@ -103,11 +103,15 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 		var out *outcome
 		p, err := s.plan(ctx, st)
 		if err == nil && run {
-			p.brisk, p.alone, p.earlier = attempt <= briskAttempts, st.alone, earlier
-			out, err = s.execute(ctx, p)
-			if earlier = p.ran; err == nil {
+			p.brisk, p.alone, p.pass = attempt <= briskAttempts, st.alone, s.nextPass(st)
+			p.earlier, earlier = earlier, p.pass.Ticket().ID
+			if out, err = s.execute(ctx, p); err == nil {
 				s.learn(p, out)
 				s.proveLater(p)
+			}
+			if err == nil && st.Parquet {
+				st.guest.noteFailure(out.mark) // a value that does not fit would be quoted
+				err = s.export(ctx, p, out)
 			}
 		}
 		if err == nil {

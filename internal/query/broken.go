@@ -18,7 +18,7 @@ func (b *brokenShard) Unwrap() error { return b.error }
 // A continuous query's error is shown to others too.
 func (s *Service) detailed(st *statement, err error) error {
 	b, ok := errors.AsType[*brokenShard](err)
-	if !ok || st.guest != nil || st.as != nil || st.step.SQL != "" || b.node != s.name() {
+	if !ok || st.guest != nil || !st.Bearer.IsOwner() || st.as != nil || st.step.SQL != "" || b.node != s.name() {
 		return err
 	}
 	why := s.engine.Why(b.table)

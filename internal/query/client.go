@@ -48,7 +48,7 @@ func (c *Client) Query(ctx context.Context, req Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Result{Columns: r.Rows.Columns, Warnings: r.Rows.Warnings, rows: r.piece}, nil
+	return &Result{Columns: r.Rows.Columns, Warnings: r.Rows.Warnings, Plan: r.Plan, Pass: r.pass, Mark: r.mark, rows: r.piece}, nil
 }
 
 // Explain is as [Service.Explain]. The plan ends at the coordinator.
@@ -77,6 +77,8 @@ func (c *Client) Tables(ctx context.Context) (discovery.Snapshot, catalog.Catalo
 type received struct {
 	reply
 	piece *engine.Piece
+	pass  exchange.Pass
+	mark  exchange.Mark
 }
 
 // ask tries each coordinator in turn, until one settles the question.
@@ -108,6 +110,8 @@ func (c *Client) ask(ctx context.Context, w want, req Request) (received, error)
 			round.passOver(name, "is busy")
 		case r.Unfit && len(r.Able) > 0:
 			round.handOn(name, r.Able)
+		case len(r.Obstacles) > 0:
+			return received{}, &Refusal{r.Failure, r.Obstacles}
 		default:
 			return received{}, r.Failure
 		}
@@ -119,8 +123,10 @@ var errNoRoom = errors.New("cannot keep the answer")
 
 // askAt puts a question to one coordinator. An error means that no whole reply came.
 func (c *Client) askAt(ctx context.Context, name string, rtt time.Duration, q question) (received, error) {
-	for range maxAttempts {
-		q.Tickets = append(q.Tickets, exchange.NewTicket(c.mesh, name))
+	var passes [maxAttempts]exchange.Pass
+	for i := range passes {
+		passes[i] = exchange.NewPass(c.mesh, name, q.Request.Bearer)
+		q.Tickets = append(q.Tickets, passes[i].Ticket())
 	}
 	stream, err := c.mesh.Open(ctx, name, askProtocol)
 	if err != nil {
@@ -139,23 +145,26 @@ func (c *Client) askAt(ctx context.Context, name string, rtt time.Duration, q qu
 		case err != nil:
 			return received{}, mesh.Plain(err)
 		case !r.Final:
-		case !r.settles(q.Want):
+		case !r.settles(q):
 			return received{}, errors.New("its reply is malformed")
 		case r.Failure != nil || q.Want != wantRows:
 			return received{reply: r}, nil
 		default:
-			return c.readRows(stream, parcel)
+			piece, err := c.readRows(stream, parcel)
+			return received{r, piece, passes[r.Rows.Attempt], parcel.Mark}, err
 		}
 	}
 }
 
 // settles reports whether a final reply is a well-formed one to a question.
-func (r reply) settles(w want) bool {
-	switch {
+func (r reply) settles(q question) bool {
+	switch w := q.Want; {
 	case r.Failure != nil:
 		return r.Failure.Kind >= fault.Failed && r.Failure.Kind <= fault.Unreachable
-	case w == wantRows:
-		return r.Rows != nil && r.Rows.Encoding.IsText()
+	case w == wantRows && (r.Rows == nil || r.Rows.Encoding.IsText() == q.Request.Parquet || r.Rows.Attempt < 0 || r.Rows.Attempt >= maxAttempts):
+		return false
+	case w == wantRows && r.Plan == nil:
+		return !q.Request.WithPlan
 	case w == wantTables:
 		return !slices.ContainsFunc(r.Tables, func(t *catalog.Table) bool { return t == nil || slices.Contains(t.Parts, nil) })
 	case r.Plan == nil || len(r.Plan.Fragments) == 0:
@@ -175,21 +184,21 @@ func (r reply) settles(w want) bool {
 }
 
 // readRows takes a body whose length was declared, so a cut is never its end.
-func (c *Client) readRows(stream *mesh.Stream, parcel exchange.Parcel[reply]) (received, error) {
+func (c *Client) readRows(stream *mesh.Stream, parcel exchange.Parcel[reply]) (*engine.Piece, error) {
 	if parcel.Size < 0 || parcel.Size > spool.MaxSize {
-		return received{}, errors.New("its reply is malformed")
+		return nil, errors.New("its reply is malformed")
 	}
 	data, err := c.spool.New()
 	if err != nil {
-		return received{}, fmt.Errorf("%w: %w", errNoRoom, err)
+		return nil, fmt.Errorf("%w: %w", errNoRoom, err)
 	}
 	if err := exchange.ReadBody(data, stream, parcel.Size); err != nil {
 		data.Close()
 		if _, onDisk := errors.AsType[*fs.PathError](err); onDisk {
-			return received{}, fmt.Errorf("%w: %w", errNoRoom, err)
+			return nil, fmt.Errorf("%w: %w", errNoRoom, err)
 		}
-		return received{}, mesh.Plain(err)
+		return nil, mesh.Plain(err)
 	}
 	head := parcel.Message.Rows
-	return received{parcel.Message, &engine.Piece{Columns: head.Columns, Encoding: head.Encoding, Rows: parcel.Rows, Data: data}}, nil
+	return &engine.Piece{Columns: head.Columns, Encoding: head.Encoding, Rows: parcel.Rows, Data: data}, nil
 }

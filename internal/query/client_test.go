@@ -136,7 +136,7 @@ func TestACoordinatorTakesOnlyItsRequestersTickets(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, plain("pi", "hub", "other")...)
 	pi, hub, other := c.node("pi").mesh, c.node("hub"), c.node("other").mesh
-	for i, ticket := range []exchange.Ticket{exchange.NewTicket(other, "hub"), exchange.NewTicket(pi, "other"), {Requester: "pi", Coordinator: "hub"}} {
+	for i, ticket := range []exchange.Ticket{exchange.NewPass(other, "hub", exchange.Bearer{}).Ticket(), exchange.NewPass(pi, "other", exchange.Bearer{}).Ticket(), {Requester: "pi", Coordinator: "hub"}} {
 		if _, err := hub.door.Accept(ticket, pi.Self()); err == nil {
 			t.Errorf("ticket %d was accepted", i)
 		}

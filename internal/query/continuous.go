@@ -11,6 +11,7 @@ import (
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/cql"
 	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/sqlsplit"
 	"github.com/edged/edged/internal/sqltree"
@@ -40,17 +41,17 @@ var errContinuous = fault.New(fault.Invalid, "the query has a window or an outpu
 	Fix("Run it with `edged watch`, or take those out to read the retained events.")
 
 // Continuous compiles a continuous query, or refuses it. It returns the same value until a node's tables change.
-func (s *Service) Continuous(ctx context.Context, text string) (*Continuous, error) {
+func (s *Service) Continuous(ctx context.Context, text string, bearer exchange.Bearer) (*Continuous, error) {
 	ctx, done, err := s.begin(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
 	s.refresh(ctx, func(n discovery.Node) bool { return n.Alive && n.Stale })
-	c, err := s.continuous(ctx, text)
+	c, err := s.continuous(ctx, text, bearer)
 	if _, curable := errors.AsType[*setback](err); curable {
 		s.refresh(ctx, func(n discovery.Node) bool { return n.Alive })
-		c, err = s.continuous(ctx, text)
+		c, err = s.continuous(ctx, text, bearer)
 	}
 	if failed, ok := errors.AsType[*setback](err); ok {
 		return nil, failed.err
@@ -58,9 +59,9 @@ func (s *Service) Continuous(ctx context.Context, text string) (*Continuous, err
 	return c, err
 }
 
-func (s *Service) continuous(ctx context.Context, text string) (*Continuous, error) {
+func (s *Service) continuous(ctx context.Context, text string, bearer exchange.Bearer) (*Continuous, error) {
 	snap, v := s.look(ctx)
-	self := s.mesh.Self()
+	self := bearer.Limit(s.mesh.Self())
 	key := queryKey{text: text, requester: standing(self)}
 	if c, ok := v.continuous.Get(key); ok {
 		return c, nil
@@ -92,7 +93,7 @@ func (s *Service) continuous(ctx context.Context, text string) (*Continuous, err
 		}
 		b := cql.Binding{Columns: columns, FindZone: time.LoadLocation, Now: time.Now()}
 		reads := c.readStreams(split.Reads, draft, &b)
-		if err := refusal(split, reads, self, snap); err != nil {
+		if err := refusal(split, reads, self, bearer, snap); err != nil {
 			return err
 		}
 		if b.Tree, err = exposeStreams(tree, draft, stubs); err == nil {

@@ -24,6 +24,12 @@ type outcome struct {
 	time time.Duration
 }
 
+func (out *outcome) close() {
+	if out != nil {
+		out.rows.Data.Close()
+	}
+}
+
 // pack deals a plan's fragments out to their sites.
 func pack(p *sqlsplit.Plan, sites []joinplan.Site) (map[string][]byte, error) {
 	site := func(id int) string { return sites[p.Fragments[id].Site].Member.Name }
@@ -73,9 +79,7 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 	for site := range p.packed {
 		x.pulses[site] = new(pulse)
 	}
-	pass := s.nextPass(p.guest)
-	common := order{Ticket: pass.Ticket(), Clock: s.engine.Now(), Witness: p.witness, Direct: p.off.detours, Feed: p.step.Feed}
-	common.Earlier, p.ran = p.earlier, common.Ticket.ID
+	common := order{Ticket: p.pass.Ticket(), Earlier: p.earlier, Clock: s.engine.Now(), Witness: p.witness, Direct: p.off.detours, Feed: p.step.Feed, Parquet: p.parquet}
 	if p.guest != nil {
 		cert, _ := s.mesh.Roster().Certificate(p.guest.name)
 		common.Requester = cert.Bytes()
@@ -91,7 +95,7 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 		return o
 	}
 	local := &run{
-		Service: s, order: orderFor(s.name()), pass: pass, coordinator: s.mesh.Self(), ctx: ctx, step: p.step,
+		Service: s, order: orderFor(s.name()), pass: p.pass, coordinator: s.mesh.Self(), ctx: ctx, step: p.step,
 		report: func(rep report, mark exchange.Mark) { x.take(s.name(), rep, mark) }, heard: x.hear,
 	}
 	if err := local.open(); err != nil {
@@ -129,7 +133,7 @@ func (x *execution) await(ctx context.Context, local *run) (*outcome, error) {
 			x.checkDebts(x.name(), local.awaited())
 		}
 	}
-	if answer.piece.Encoding.IsText() == x.plan.step.Feed || len(answer.piece.Columns) != len(x.plan.columns) {
+	if answer.piece.Encoding.IsText() == x.plan.parquet || len(answer.piece.Columns) != len(x.plan.columns) {
 		return nil, fault.New(fault.Failed, "the answer arrived malformed")
 	}
 	return &outcome{trail: answer.trail, mark: answer.mark, rows: answer.piece, time: time.Since(x.began)}, nil

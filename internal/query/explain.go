@@ -49,10 +49,11 @@ func (s *Service) Explain(ctx context.Context, req Request, analyze bool) (*Expl
 	if err != nil {
 		return nil, err
 	}
+	defer out.close()
 	return s.explanation(p, out), nil
 }
 
-// explanation describes a plan, and frees its outcome if it has one.
+// explanation describes a plan, and its outcome if it has one.
 func (s *Service) explanation(p *plan, out *outcome) *Explanation {
 	ex := &Explanation{Estimated: p.Time, Exact: p.Exact, Warnings: p.warnings}
 	for _, f := range p.Fragments {
@@ -72,7 +73,6 @@ func (s *Service) explanation(p *plan, out *outcome) *Explanation {
 		ex.Fragments = append(ex.Fragments, e)
 	}
 	if out != nil {
-		out.rows.Data.Close()
 		ex.Measured = out.time
 		for _, m := range out.Measured {
 			if m.Fragment >= 0 && m.Fragment < len(ex.Fragments) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/sqlsplit"
 	"github.com/edged/edged/joinplan"
@@ -55,8 +56,11 @@ type plan struct {
 	brisk bool
 	// alone names the sites at which each fragment is to have all the memory.
 	alone []string
-	// earlier is the ID of the last attempt that ran, and ran that of this one once it has.
-	earlier, ran string
+	// pass is set if the plan is run, and earlier is the ticket's ID of the last one that was.
+	pass    exchange.Pass
+	earlier string
+	// parquet says that the answer is wanted as a piece, and not as text.
+	parquet bool
 	// partial says that a shard may be missing.
 	partial bool
 }
@@ -73,12 +77,12 @@ func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
 		return nil, err
 	}
 	reads = st.step.keeps(reads)
-	p := &plan{step: st.step, snap: snap, view: v, asked: c.Asked, off: st.off, witness: st.witness, columns: c.columns}
+	p := &plan{step: st.step, snap: snap, view: v, asked: c.Asked, off: st.off, witness: st.witness, columns: c.columns, parquet: st.Parquet || st.step.Feed}
 	p.guest, p.facts, p.reads, p.doubted = st.guest, factsOf{s, standing(requester)}, reads, s.doubts.list()
 	if slices.Contains(slices.Collect(maps.Values(c.Asked)), true) {
 		p.versions = known.versions
 	}
-	if err := refusal(c.Query, p.reads, requester, snap); err != nil {
+	if err := refusal(c.Query, p.reads, requester, st.Bearer, snap); err != nil {
 		return nil, &setback{err: err}
 	}
 	if err := unfitness(p.reads, requester, coordinator, snap); err != nil {

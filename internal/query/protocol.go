@@ -56,7 +56,9 @@ type order struct {
 	Earlier string `msgpack:",omitempty"`
 	// Alone asks that each fragment have all the site's memory.
 	Alone bool `msgpack:",omitempty"`
-	// Feed says that the answer is to be Parquet, and Cuts which events of the site's streams to read.
+	// Parquet says that the answer is to be a piece like any other, and not text.
+	Parquet bool `msgpack:",omitempty"`
+	// Feed says that the scans are of streams, and Cuts which of the site's events to read.
 	Feed bool  `msgpack:",omitempty"`
 	Cuts []Cut `msgpack:",omitempty"`
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/mesh/meshtest"
 )
@@ -50,7 +51,7 @@ func TestPastTheQueuesLimitAQueryIsRefused(t *testing.T) {
 	a.fails("SELECT 1", fault.Failed, "node a already has 128 queries waiting", "Try again")
 
 	// A continuous query's steps do not wait in it.
-	step, err := a.Run(t.Context(), Step{SQL: "SELECT 1"})
+	step, err := a.Run(t.Context(), Step{SQL: "SELECT 1"}, exchange.Bearer{})
 	must(t, err)
 	step.Data.Close()
 

@@ -82,6 +82,9 @@ func (r *run) receive(stream *mesh.Stream, parcel exchange.Parcel[shipment], sl 
 		sl.piece = &engine.Piece{Data: data}
 	}
 	for err == nil {
+		if parcel.Size < 0 || parcel.Size > spool.MaxSize-data.Size() {
+			return fmt.Errorf("node %s declared a piece of more than %d GiB", sl.from, spool.MaxSize>>30)
+		}
 		sl.mark = sl.mark.Join(parcel.Mark)
 		if err = exchange.ReadBody(progress{data, func() { r.heard(sl.from) }}, stream, parcel.Size); err != nil || parcel.Message.End != nil {
 			break

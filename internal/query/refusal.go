@@ -8,6 +8,7 @@ import (
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/sqlsplit"
 	"github.com/edged/edged/internal/sqltree"
@@ -17,26 +18,43 @@ import (
 // shownRefusals is how many forbidden labels a refusal spells out.
 const shownRefusals = 4
 
-// obstacle is one label that a member falls short of.
-type obstacle struct {
-	// cause says which, and change how its owner would admit the member.
-	cause, change string
-	// column is empty unless the label is a column's.
-	column string
+// Refusal is the error for a requester that falls short of labels.
+type Refusal struct {
+	words     *fault.Error
+	Obstacles []Obstacle
 }
 
-// obstacles lists, each once, the labels that keep m from making the accesses.
-func obstacles(denied []access, m privacy.Member) (found []obstacle) {
+func (r *Refusal) Error() string { return r.words.Error() }
+func (r *Refusal) Unwrap() error { return r.words }
+
+// Obstacle is one label that a member falls short of.
+type Obstacle struct {
+	// Column is empty unless the label is a column's.
+	Node, Table, Column string
+	Label               privacy.Label
+	// Why says how the member falls short.
+	Why string
+}
+
+// obstacle has the words for one: which it is, and how its owner would admit the member.
+type obstacle struct {
+	Obstacle
+	cause, change string
+}
+
+// obstacles lists, each once, the labels that keep m, which goes by the title, from making the accesses.
+func obstacles(denied []access, m privacy.Member, title string) (found []obstacle) {
 	for _, a := range denied {
 		for _, cp := range a.Part.Copies {
 			kind := map[bool]string{false: "table", true: "stream"}[cp.Stream]
 			// add reports whether the label is one.
 			add := func(what, section, column string, label privacy.Label) bool {
 				why := label.Shortfall(m)
-				if why != "" {
+				cause := fmt.Sprintf("%s%s %s on node %s is labelled %v, and %s %s", what, kind, a.Table.Name, cp.Node, label, title, why)
+				if why != "" && !slices.ContainsFunc(found, func(o obstacle) bool { return o.cause == cause }) {
 					found = append(found, obstacle{
-						fmt.Sprintf("%s%s %s on node %s is labelled %v, and %s %s", what, kind, a.Table.Name, cp.Node, label, m.Name, why),
-						fmt.Sprintf("have %s %s under %s", cp.Node, edits(label, m), section), column,
+						Obstacle{cp.Node, a.Table.Name, column, label, title + " " + why},
+						cause, fmt.Sprintf("have %s %s under %s", cp.Node, edits(label, m), section),
 					})
 				}
 				return why != ""
@@ -55,7 +73,7 @@ func obstacles(denied []access, m privacy.Member) (found []obstacle) {
 			}
 		}
 	}
-	return united(found, nil)
+	return found
 }
 
 // edits returns those by which an owner would have a label admit m.
@@ -84,15 +102,16 @@ func spell(found []obstacle) (causes, changes string) {
 
 // refusal says what the requester may not read, by which label, and what would
 // change that. It is nil if there is nothing.
-func refusal(q *sqlsplit.Query, all []access, requester privacy.Member, snap discovery.Snapshot) error {
+func refusal(q *sqlsplit.Query, all []access, requester privacy.Member, bearer exchange.Bearer, snap discovery.Snapshot) error {
 	denied := forbidden(all, requester)
 	if len(denied) == 0 {
 		return nil
 	}
-	found := obstacles(denied, requester)
+	found := obstacles(denied, requester, bearer.Title(requester.Name))
 	var options, columns []string
+	refused := &Refusal{}
 	for _, o := range found {
-		columns = append(columns, o.column)
+		columns, refused.Obstacles = append(columns, o.Column), append(refused.Obstacles, o.Obstacle)
 	}
 	if columns = united(columns, nil); !slices.Contains(columns, "") && len(columns) > 0 {
 		option := "neither select, filter, join, group nor sort by " + strings.Join(columns, " or ")
@@ -108,9 +127,11 @@ func refusal(q *sqlsplit.Query, all []access, requester privacy.Member, snap dis
 	}
 	options = united(options, nil)
 	options = options[:min(len(options), shownRefusals)]
-	// A user is judged alike at every node, so it has nowhere else to ask.
-	if _, isNode := snap.Node(requester.Name); !isNode {
-		if level := levelFor(denied, requester); level > requester.Level {
+	level := levelFor(denied, requester)
+	if node, isNode := snap.Node(requester.Name); !bearer.IsOwner() && level > requester.Level && level <= node.Member.Level {
+		options = append(options, fmt.Sprintf("use a token from `edged token --level %d`", level))
+	} else if !isNode { // A user is judged alike at every node, so it has nowhere else to ask.
+		if level > requester.Level {
 			options = append(options, fmt.Sprintf("have a holder of the cluster key run `edged member set %s --level %d`", requester.Name, level))
 		}
 	} else if nodes := able(all, snap); len(nodes) > 0 {
@@ -120,7 +141,8 @@ func refusal(q *sqlsplit.Query, all []access, requester privacy.Member, snap dis
 		options = append(options, "leave those shards out with WHERE "+condition)
 	}
 	causes, changes := spell(found)
-	return fault.New(fault.Refused, "refused: %s", causes).Fix("To permit it, %s.", strings.Join(append(options, changes), "; or "))
+	refused.words = fault.New(fault.Refused, "refused: %s", causes).Fix("To permit it, %s.", strings.Join(append(options, changes), "; or "))
+	return refused
 }
 
 // levelFor returns the least level at which m could make the accesses, or its own if none would do.
@@ -183,7 +205,7 @@ func leastObstacles(all []access, requester, asked privacy.Member, snap discover
 				levelsShort = max(levelsShort, a.label(cp.Node).Level-m.Level)
 			}
 		}
-		return obstacles(denied, m), levelsShort
+		return obstacles(denied, m, m.Name), levelsShort
 	}
 	least, leastShort := of(asked)
 	for _, n := range snap.Nodes {

@@ -31,11 +31,11 @@ func (s *Service) parties(st *statement) (requester, coordinator privacy.Member)
 		return st.as.requester, st.as.coordinator
 	case st.guest != nil:
 		if m, ok := s.mesh.Member(st.guest.name); ok {
-			return m, self
+			return st.Bearer.Limit(m), self
 		}
 		return privacy.Member{Name: st.guest.name}, self // the door will give it nothing
 	default:
-		return self, self
+		return st.Bearer.Limit(self), self
 	}
 }
 
@@ -43,9 +43,10 @@ func (s *Service) parties(st *statement) (requester, coordinator privacy.Member)
 func standing(m privacy.Member) string { return fmt.Sprint(m) }
 
 // nextPass returns the pass for an attempt.
-func (s *Service) nextPass(g *guest) exchange.Pass {
+func (s *Service) nextPass(st *statement) exchange.Pass {
+	g := st.guest
 	if g == nil {
-		return s.door.Issue()
+		return s.door.IssueFor(st.Bearer)
 	}
 	g.used++
 	return g.pass()

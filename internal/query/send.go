@@ -68,7 +68,7 @@ func (r *run) way(to string, bytes int64, label privacy.Label) (via string, link
 
 // encoding compresses an output as hard as the slowest link that it takes deserves.
 func (r *run) encoding(f fragment, mark exchange.Mark) engine.Encoding {
-	f.Text = f.Text && !r.Feed
+	f.Text = f.Text && !r.Parquet
 	rate := math.Inf(1)
 	for _, to := range f.To {
 		_, link := r.way(to, typicalPiece, mark.Label)

@@ -20,7 +20,6 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
@@ -136,37 +135,3 @@ func (s *Service) Running() int {
 
 // Worked reports whether the node has taken part in a query since the last call.
 func (s *Service) Worked() bool { return s.worked.Swap(false) || s.Running() > 0 }
-
-// Request is a query as a user asks it.
-type Request struct {
-	SQL string
-	// AllowPartial accepts an answer that lacks unreachable shards.
-	AllowPartial bool
-	// Without names rules of the planner to switch off. No answer depends on them.
-	Without []string
-	// As, for Explain alone, names the member for whom to plan.
-	As string `msgpack:",omitempty"`
-}
-
-// Result is a whole answer. The caller must close it.
-type Result struct {
-	Columns []catalog.Column
-	// Warnings are sentences that the user must see beside the rows.
-	Warnings []string
-	rows     *engine.Piece
-}
-
-// Each calls f with every row, as DuckDB prints its values. A nil value is NULL.
-func (r *Result) Each(f func(row []*string) error) error { return r.rows.ReadText(f) }
-
-// Close frees the rows.
-func (r *Result) Close() { r.rows.Data.Close() }
-
-// Query answers a query in full, or not at all.
-func (s *Service) Query(ctx context.Context, req Request) (*Result, error) {
-	p, out, err := s.attempt(ctx, &statement{Request: req}, true)
-	if err != nil {
-		return nil, err
-	}
-	return &Result{Columns: p.columns, Warnings: p.warnings, rows: out.rows}, nil
-}

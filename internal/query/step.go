@@ -55,14 +55,14 @@ type Answer struct {
 	Warnings []string
 }
 
-func (step Step) statement() *statement {
+func (step Step) statement(bearer exchange.Bearer) *statement {
 	// What a few events show is no guide to the next, nor to the stream.
-	return &statement{Request: Request{SQL: step.SQL, AllowPartial: step.AllowPartial}, step: step, off: switches{split: sqlsplit.Shardwise, learning: step.Feed}}
+	return &statement{Request: Request{SQL: step.SQL, AllowPartial: step.AllowPartial, Bearer: bearer}, step: step, off: switches{split: sqlsplit.Shardwise, learning: step.Feed}}
 }
 
 // Run answers a step. A node that is too busy for it counts as unreachable, since that passes.
-func (s *Service) Run(ctx context.Context, step Step) (Answer, error) {
-	p, out, err := s.attempt(ctx, step.statement(), true)
+func (s *Service) Run(ctx context.Context, step Step, bearer exchange.Bearer) (Answer, error) {
+	p, out, err := s.attempt(ctx, step.statement(bearer), true)
 	if errors.Is(err, errBusy) {
 		e := fault.From(err)
 		return Answer{}, &fault.Error{Kind: fault.Unreachable, Cause: e.Cause, Remedy: e.Remedy}
@@ -77,8 +77,8 @@ func (s *Service) Run(ctx context.Context, step Step) (Answer, error) {
 }
 
 // Plan explains a step.
-func (s *Service) Plan(ctx context.Context, step Step) (*Explanation, error) {
-	p, _, err := s.attempt(ctx, step.statement(), false)
+func (s *Service) Plan(ctx context.Context, step Step, bearer exchange.Bearer) (*Explanation, error) {
+	p, _, err := s.attempt(ctx, step.statement(bearer), false)
 	if err != nil {
 		return nil, err
 	}

@@ -20,9 +20,9 @@ type explaining struct {
 func (e *explaining) Warn(warning string) { e.warnings = append(e.warnings, warning) }
 
 // Explain plans one step of a continuous query, in which every source has events.
-func (s *Service) Explain(ctx context.Context, req Request) (*query.Explanation, error) {
+func (s *Service) Explain(ctx context.Context, req Request, bearer exchange.Bearer) (*query.Explanation, error) {
 	out := &explaining{}
-	r := s.newRunner(req, &terminal{out: out})
+	r := s.newWatcher(req, bearer, out)
 	defer r.close()
 	if err := r.prepare(ctx); err != nil {
 		return nil, err
@@ -37,7 +37,7 @@ func (s *Service) Explain(ctx context.Context, req Request) (*query.Explanation,
 		window := query.Explained{Node: s.name(), Fragment: &sqlsplit.Fragment{SQL: source.Deal, Does: []string{"keep " + source.Stream + " " + source.Window.Text}}}
 		for _, step := range feeds(source, cuts, s.Snapshot()) {
 			step.AllowPartial = req.AllowPartial
-			plan, err := s.Queries.Plan(ctx, step)
+			plan, err := s.Queries.Plan(ctx, step, bearer)
 			if err != nil {
 				return nil, err
 			}
@@ -54,7 +54,7 @@ func (s *Service) Explain(ctx context.Context, req Request) (*query.Explanation,
 	if err != nil {
 		return nil, err
 	}
-	plan, err := s.Queries.Plan(ctx, step)
+	plan, err := s.Queries.Plan(ctx, step, bearer)
 	if err != nil {
 		return nil, err
 	}

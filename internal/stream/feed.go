@@ -60,7 +60,7 @@ func (r *runner) feed(ctx context.Context, o outlook) (state, error) {
 	for i, source := range r.Query.Sources {
 		for _, step := range feeds(source, cuts, snap) {
 			all.Go(func() error {
-				got, err := r.Queries.Run(ctx, step)
+				got, err := r.Queries.Run(ctx, step, r.bearer)
 				if err == nil {
 					mu.Lock()
 					defer mu.Unlock()

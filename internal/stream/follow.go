@@ -93,7 +93,7 @@ func (s *Service) follow(ctx context.Context, q question, to *mesh.Stream) error
 }
 
 // await returns a shard's progress once a wait is over, and its mark.
-func (s *Service) await(ctx context.Context, shard query.StreamShard, wait ingest.Wait) (ingest.Progress, exchange.Mark, error) {
+func (s *Service) await(ctx context.Context, shard query.StreamShard, wait ingest.Wait, bearer exchange.Bearer) (ingest.Progress, exchange.Mark, error) {
 	if shard.Node == s.name() {
 		source, err := s.local(shard.Stream)
 		if err != nil {
@@ -110,7 +110,7 @@ func (s *Service) await(ctx context.Context, shard query.StreamShard, wait inges
 	defer stream.Close()
 	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
 	patience := silence + 4*s.Snapshot().Link(s.name(), shard.Node).RTT
-	for err = wire.Write(stream, question{s.Door.Issue().Ticket(), shard.Stream, wait}); err == nil; {
+	for err = wire.Write(stream, question{s.Door.IssueFor(bearer).Ticket(), shard.Stream, wait}); err == nil; {
 		var parcel exchange.Parcel[news]
 		switch parcel, err = exchange.ReceiveWithin[news](stream, patience); {
 		case err != nil:

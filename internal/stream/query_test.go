@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/mesh/meshtest"
 	"github.com/edged/edged/internal/query"
@@ -175,7 +176,7 @@ func TestARestrictedColumnReachesNoLowMember(t *testing.T) {
 	doctor.watch(t, "SELECT k FROM s [NOW]").gives("secret")
 
 	// A node that skips the check of its own is stopped by the source.
-	compiled, err := doctor.Queries.Continuous(t.Context(), "SELECT k FROM s [NOW]")
+	compiled, err := doctor.Queries.Continuous(t.Context(), "SELECT k FROM s [NOW]", exchange.Bearer{})
 	must(t, err)
 	_, err = kiosk.Queries.Run(t.Context(), query.Step{SQL: compiled.Sources[0].Feed, Feed: true, Cuts: []query.Cut{{Node: "clinic", Stream: "s"}}})
 	wantFault(t, err, fault.Refused)
@@ -199,7 +200,7 @@ func TestAQueryIsCompiledAgainForANewLabelButNotForALongerLog(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, privacy.Member{Name: "roof", Level: 1})
 	compile := func() *query.Continuous {
-		compiled, err := c[0].Queries.Continuous(t.Context(), "FROM s [NOW]")
+		compiled, err := c[0].Queries.Continuous(t.Context(), "FROM s [NOW]", exchange.Bearer{})
 		must(t, err)
 		return compiled
 	}

@@ -141,7 +141,7 @@ func (r *runner) work(ctx context.Context, instants []int64, from, to int, take 
 	if err != nil {
 		return err
 	}
-	got, err := r.Queries.Run(ctx, step)
+	got, err := r.Queries.Run(ctx, step, r.bearer)
 	if err != nil {
 		return r.bounded(err)
 	}

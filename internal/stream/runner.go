@@ -40,8 +40,10 @@ type standpoint struct {
 type runner struct {
 	*Service
 	standpoint
-	sink sink
-	grid cql.Grid
+	// bearer is who watches, if that is not the node's owner.
+	bearer exchange.Bearer
+	sink   sink
+	grid   cql.Grid
 	// compiled is the query as the cluster's tables now have it. It gives only the shards, since the state is Query's.
 	compiled *query.Continuous
 
@@ -73,6 +75,13 @@ func (s *Service) newRunner(req Request, out sink) *runner {
 	}
 }
 
+// newWatcher returns a runner whose results go to whoever asked.
+func (s *Service) newWatcher(req Request, bearer exchange.Bearer, out Output) *runner {
+	r := s.newRunner(req, &terminal{out: out, door: s.Door, pass: s.Door.IssueFor(bearer)})
+	r.bearer = bearer
+	return r
+}
+
 func (r *runner) close() {
 	for _, s := range r.sources {
 		s.stopAsking()
@@ -82,7 +91,7 @@ func (r *runner) close() {
 }
 
 func (r *runner) look(ctx context.Context) error {
-	c, err := r.Queries.Continuous(ctx, r.SQL)
+	c, err := r.Queries.Continuous(ctx, r.SQL, r.bearer)
 	if err == nil && c != r.compiled {
 		r.compiled, r.Query = c, cmp.Or(r.Query, c.Query)
 		r.follow(c.Shards)
@@ -101,7 +110,7 @@ func (r *runner) prepare(ctx context.Context) error {
 	}
 	r.grid = r.Query.Grid(zone)
 	for i := len(r.state); i < len(r.Query.Sources); i++ {
-		empty, err := r.Queries.Run(ctx, query.Step{SQL: r.Query.Sources[i].Feed, Feed: true})
+		empty, err := r.Queries.Run(ctx, query.Step{SQL: r.Query.Sources[i].Feed, Feed: true}, r.bearer)
 		if err != nil {
 			return err
 		}

@@ -93,7 +93,7 @@ type Request struct {
 }
 
 // Watch runs a query until ctx ends or it fails.
-func (s *Service) Watch(ctx context.Context, req Request, out Output) error {
+func (s *Service) Watch(ctx context.Context, req Request, bearer exchange.Bearer, out Output) error {
 	s.mu.Lock()
 	switch {
 	case s.life.Err() != nil:
@@ -115,7 +115,7 @@ func (s *Service) Watch(ctx context.Context, req Request, out Output) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(s.life, func() { cancel(context.Cause(s.life)) })()
-	r := s.newRunner(req, &terminal{out: out})
+	r := s.newWatcher(req, bearer, out)
 	defer r.close()
 	if err := r.begin(ctx); err != nil {
 		return err

@@ -47,9 +47,11 @@ type Output interface {
 // lateEvery is the least time between two warnings of late events.
 const lateEvery = 5 * time.Second
 
-// terminal is a sink that acts as this node, and so may have all that the node may.
+// terminal is a sink that acts as this node: its owner, or a token's bearer.
 type terminal struct {
 	out  Output
+	door *exchange.Door
+	pass exchange.Pass
 	late int64
 	told time.Time
 }
@@ -58,10 +60,18 @@ func (*terminal) admit([]catalog.Column, exchange.Mark) error { return nil }
 func (t *terminal) warn(warning string)                       { t.out.Warn(warning) }
 func (*terminal) stalled(string)                              {}
 
-func (t *terminal) put(_ context.Context, results []result, _ exchange.Mark) error {
-	rows := make([]cql.Row, len(results))
+func (t *terminal) put(_ context.Context, results []result, mark exchange.Mark) error {
+	rows, size := make([]cql.Row, len(results)), 0
 	for i, r := range results {
 		rows[i] = r.row
+		for _, value := range r.row {
+			if value != nil {
+				size += len(*value)
+			}
+		}
+	}
+	if err := t.door.Hand(t.pass, mark, "result", int64(len(rows)), int64(size)); err != nil {
+		return err
 	}
 	return t.out.Rows(rows)
 }

@@ -140,7 +140,7 @@ func (r *runner) ask(ctx context.Context, s *source, wait ingest.Wait) {
 			wait.Age = max(time.Since(r.Created), 0)
 		}
 		got := answer{source: s, to: a}
-		got.progress, got.mark, got.err = r.await(ctx, shard, wait)
+		got.progress, got.mark, got.err = r.await(ctx, shard, wait, r.bearer)
 		select {
 		case r.answers <- got:
 		case <-ctx.Done():

@@ -150,10 +150,6 @@ func (k *keyChecker) descend(at place, e *unstable.Node) (place, error) {
 			return at, k.Invalid(path, "is an unknown key").Fix("%s", k.suggest(at, name))
 		}
 		at = place{at.keys[i], path}
-		if at.kind == reserved {
-			return at, k.Errorf(k.line, "this version of edged does not support %s", path).
-				Fix("Remove it, since it would have no effect.")
-		}
 	}
 	return at, nil
 }
@@ -180,9 +176,6 @@ func (k *keyChecker) suggest(in place, name string) string {
 	var known []string
 	nearest, least := "", 3 // past two edits, it is another word
 	for _, c := range in.keys {
-		if c.kind == reserved {
-			continue
-		}
 		if c.kind == section && c.hasSetting(name) {
 			return "Move it below a line [" + in.path.Heading().With(c.name).String() + "]."
 		}

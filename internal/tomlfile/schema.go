@@ -21,7 +21,6 @@ const (
 
 	section  Kind = "a section"
 	sections Kind = "a list of sections"
-	reserved Kind = ""
 )
 
 // AnyName stands for a name of the user's choosing.
@@ -45,9 +44,6 @@ func Sections(name string, keys ...Key) Key { return Key{name: name, kind: secti
 func Setting(name string, kind Kind, example string) Key {
 	return Key{name: name, kind: kind, example: example}
 }
-
-// Reserved is a key for a feature that this version lacks.
-func Reserved(name string) Key { return Key{name: name} }
 
 // Name returns the key's name within its section.
 func (k Key) Name() string { return k.name }

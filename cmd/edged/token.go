@@ -1,0 +1,87 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/render"
+	"github.com/edged/edged/privacy"
+)
+
+func newTokenCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "token",
+		Short: "Make a token for this node's HTTP and PostgreSQL listeners",
+		Long: `Print a new token, alone, on standard output. It is the bearer token for HTTP and
+the console, and the password of any PostgreSQL user name.
+
+It acts as this node, at its own level or the node's, whichever is lower, and works
+on no other. The node keeps only its hash, so it cannot be shown again.`,
+		Example: `  edged token
+  edged token --name grafana --level 0 --read-only
+  PGPASSWORD=$(edged token) psql -h 127.0.0.1 -p 7422`,
+		Args: cobra.NoArgs,
+	}
+	var req api.TokenRequest
+	cmd.Flags().StringVar(&req.Name, "name", "", "a `NAME` by which to list, audit and revoke it (default a random one)")
+	level := cmd.Flags().Int("level", 0, "the highest `LEVEL` of data that it may see (default the node's)")
+	cmd.Flags().BoolVar(&req.ReadOnly, "read-only", false, "do not let it publish events or cancel jobs")
+	cmd.RunE = addDirFlag(cmd).withClient(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		if cmd.Flags().Changed("level") {
+			req.Level = new(privacy.Level(*level))
+		}
+		status, err := client.Status(cmd.Context())
+		if err != nil {
+			return err
+		}
+		token, err := client.CreateToken(cmd.Context(), req)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintln(cmd.OutOrStdout(), token.Secret); err != nil {
+			return err
+		}
+		tell(cmd.ErrOrStderr(), "Token %s has level %d. To end it, run `edged token revoke %[1]s`.", token.Name, token.Level)
+		if status.HTTPListen == "" && status.PGListen == "" {
+			tell(cmd.ErrOrStderr(), "warning: this node has no listener yet; set http_listen or pg_listen in its edged.toml, and restart it")
+		}
+		return nil
+	})
+	cmd.AddCommand(newTokenListCommand(), newTokenRevokeCommand())
+	return cmd
+}
+
+var tokenColumns = []render.Column{{Name: "name"}, {Name: "level", Kind: render.Number}, {Name: "read_only", Kind: render.Bool}, {Name: "created"}}
+
+func newTokenListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List this node's tokens, without their secrets", Example: "  edged token list", Args: cobra.NoArgs}
+	format := addFormatFlag(cmd)
+	cmd.RunE = addDirFlag(cmd).withClient(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		tokens, err := client.ListTokens(cmd.Context())
+		if err != nil {
+			return err
+		}
+		rows := make([]render.Row, len(tokens))
+		for i, t := range tokens {
+			rows[i] = render.Row{&t.Name, intCell(t.Level), new(strconv.FormatBool(t.ReadOnly)), new(t.Created.Format(time.RFC3339))}
+		}
+		return render.All(cmd.OutOrStdout(), *format, tokenColumns, rows)
+	})
+	return cmd
+}
+
+func newTokenRevokeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "revoke NAME", Short: "End a token, and all that it is doing", Example: "  edged token revoke grafana", Args: cobra.ExactArgs(1)}
+	cmd.RunE = addDirFlag(cmd).withClient(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		token, err := client.RevokeToken(cmd.Context(), api.RevokeRequest{Name: args[0]})
+		if err == nil {
+			tell(cmd.ErrOrStderr(), "Token %s is revoked.", token.Name)
+		}
+		return err
+	})
+	return cmd
+}

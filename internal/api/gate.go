@@ -1,0 +1,101 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/fault"
+)
+
+// ErrToken is the answer to a token that is missing, wrong or revoked.
+var ErrToken = fault.New(fault.Refused, "the token is missing, wrong or revoked").Fix("Make one on this node with `edged token`.")
+
+// IsToken reports whether an error is [ErrToken].
+func IsToken(err error) bool { return errors.Is(err, ErrToken) }
+
+// Node is a [Service] as its listeners need it.
+type Node interface {
+	Service
+	Clearance
+	Feeds
+	Snapshot() discovery.Snapshot
+	// For returns the part that deals in tables, as it serves a bearer at a listener.
+	For(bearer exchange.Bearer, listener string) Data
+}
+
+// Gate is the only way from a listener to its node. It is safe for concurrent use.
+type Gate struct {
+	node    Node
+	keyring *Keyring
+	meter   *Meter
+	guesses guesses
+}
+
+// NewGate returns a gate that admits by a keyring.
+func NewGate(node Node, keyring *Keyring, meter *Meter) *Gate {
+	g := &Gate{node: node, keyring: keyring, meter: meter}
+	g.guesses.from, _ = lru.New[netip.Prefix, guessing](knownGuessers) // only a size below 1 is an error
+	return g
+}
+
+// Admit returns the session for a secret that came from an address to the named
+// listener. It is slow to refuse an address that keeps sending wrong ones.
+func (g *Gate) Admit(ctx context.Context, secret string, from netip.Addr, listener string) (*Session, error) {
+	if h := g.keyring.find(secret); h != nil {
+		return &Session{gate: g, token: h, data: g.node.For(exchange.Bearer{Token: h.Name, Level: h.Level}, listener)}, nil
+	}
+	g.meter.wrongTokens.WithLabelValues(listener).Inc()
+	if secret != "" {
+		select {
+		case <-ctx.Done():
+		case <-time.After(g.guesses.fail(from, time.Now())):
+		}
+	}
+	return nil, ErrToken
+}
+
+// Healthy reports whether the node can serve. It may be told to anyone.
+func (g *Gate) Healthy() bool { return g.node.Ousted() == nil }
+
+// A token has 128 random bits, so nobody will guess one. Failures are slowed to spare
+// the node, and a right token never is, or a neighbour could lock its bearer out.
+const (
+	freeGuesses         = 3
+	firstWait, lastWait = 100 * time.Millisecond, 2 * time.Second
+	forgetGuesses       = 10 * time.Minute
+	knownGuessers       = 4096
+)
+
+type guesses struct {
+	mu   sync.Mutex
+	from *lru.Cache[netip.Prefix, guessing]
+}
+
+type guessing struct {
+	count int
+	last  time.Time
+}
+
+// fail notes a wrong token, and returns how long its answer must wait.
+func (g *guesses) fail(from netip.Addr, now time.Time) time.Duration {
+	// One machine has a whole /64 to choose from.
+	network, _ := from.Unmap().Prefix(min(from.Unmap().BitLen(), 64))
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	seen, _ := g.from.Get(network)
+	if now.Sub(seen.last) > forgetGuesses {
+		seen.count = 0
+	}
+	g.from.Add(network, guessing{min(seen.count+1, 16), now})
+	if seen.count < freeGuesses {
+		return 0
+	}
+	return min(firstWait<<(seen.count-freeGuesses), lastWait)
+}

@@ -1,0 +1,161 @@
+package api
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/ingest"
+	"github.com/edged/edged/internal/job"
+	"github.com/edged/edged/internal/stream"
+	"github.com/edged/edged/privacy"
+)
+
+// Session is the part of a [Service] that a token's bearer may use, at the token's
+// level. Each call ends if the token is revoked or the node loses any of its rights.
+// It is safe for concurrent use, and needs no closing.
+type Session struct {
+	gate  *Gate
+	token *heldToken
+	data  Data
+}
+
+// Token returns the session's, with the level that it has now.
+func (s *Session) Token() Token {
+	t := s.token.listed()
+	t.Level = s.Member().Level
+	return t
+}
+
+// Member returns the node, as the token may act for it.
+func (s *Session) Member() privacy.Member { return s.data.bearer.Limit(s.gate.keyring.self()) }
+
+// Life returns a context that ends when the token is revoked.
+func (s *Session) Life() context.Context { return s.token.life }
+
+// do runs one call.
+func (s *Session) do(ctx context.Context, call func(context.Context) error) error {
+	clearance := s.gate.node.Clearance()
+	if s.token.life.Err() != nil {
+		return ErrToken
+	} else if err := s.gate.node.Ousted(); err != nil {
+		return err
+	}
+	ctx, cancel := endingWith(ctx, clearance, s.token.life)
+	defer cancel()
+	return call(ctx)
+}
+
+func fetch[T any](ctx context.Context, s *Session, call func(context.Context) (T, error)) (value T, err error) {
+	err = s.do(ctx, func(ctx context.Context) (err error) {
+		value, err = call(ctx)
+		return err
+	})
+	return value, err
+}
+
+// Query is as in [Service].
+func (s *Session) Query(ctx context.Context, req QueryRequest, out Rows) error {
+	return s.do(ctx, func(ctx context.Context) error { return s.data.Query(ctx, req, out) })
+}
+
+// Export is as in [Data].
+func (s *Session) Export(ctx context.Context, req QueryRequest, begin func(head Head, size int64) io.Writer) error {
+	return s.do(ctx, func(ctx context.Context) error { return s.data.Export(ctx, req, begin) })
+}
+
+// Explain is as in [Service].
+func (s *Session) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
+	return fetch(ctx, s, func(ctx context.Context) (Plan, error) { return s.data.Explain(ctx, req) })
+}
+
+// Tables is as in [Service].
+func (s *Session) Tables(ctx context.Context) ([]Table, error) { return fetch(ctx, s, s.data.Tables) }
+
+// Watch is as in [Watches].
+func (s *Session) Watch(ctx context.Context, req WatchRequest, out Results) error {
+	return s.do(ctx, func(ctx context.Context) error { return s.data.Watch(ctx, req, out) })
+}
+
+// Snapshot returns the cluster as the node sees it, all of which any member may know.
+func (s *Session) Snapshot(ctx context.Context) (discovery.Snapshot, error) {
+	return fetch(ctx, s, func(context.Context) (discovery.Snapshot, error) { return s.gate.node.Snapshot(), nil })
+}
+
+// Metrics returns the node's, none of which derives from labelled data.
+func (s *Session) Metrics(ctx context.Context) (prometheus.Gatherer, error) {
+	return fetch(ctx, s, func(context.Context) (prometheus.Gatherer, error) { return s.gate.meter.registry, nil })
+}
+
+// whole reports whether the token has all of its node's level.
+func (s *Session) whole() bool { return s.token.Level >= s.gate.keyring.self().Level }
+
+// Audit has the entries whose labels the token satisfies, since their counts are data.
+func (s *Session) Audit(ctx context.Context) (Audit, error) {
+	audit, err := fetch(ctx, s, s.data.Audit)
+	m := s.Member()
+	audit.Entries = slices.DeleteFunc(audit.Entries, func(e AuditEntry) bool { return !privacy.Label(e.Label).Admits(m) })
+	return audit, err
+}
+
+// ListWatches lists the standing queries. They run at the node's level, so a lower token sees none.
+func (s *Session) ListWatches(ctx context.Context) ([]stream.Status, error) {
+	watches, err := fetch(ctx, s, s.data.ListWatches)
+	if !s.whole() {
+		return nil, err
+	}
+	return watches, err
+}
+
+// ListJobs has the jobs whose level the token has.
+func (s *Session) ListJobs(ctx context.Context) ([]job.Status, error) {
+	list, err := fetch(ctx, s, s.gate.node.ListJobs)
+	level := s.Member().Level
+	return slices.DeleteFunc(list.Jobs, func(j job.Status) bool { return j.Level == nil || *j.Level > level }), err
+}
+
+// ErrNoJob is the answer for a job that does not exist, or that the token may not see.
+var ErrNoJob = fault.New(fault.Invalid, "this node has no such job at the token's level").Fix("List the jobs for their IDs.")
+
+// Job returns one that ListJobs would.
+func (s *Session) Job(ctx context.Context, id string) (job.Status, error) {
+	jobs, err := s.ListJobs(ctx)
+	if i := slices.IndexFunc(jobs, func(j job.Status) bool { return j.ID == id }); i >= 0 {
+		return jobs[i], nil
+	} else if err != nil {
+		return job.Status{}, err
+	}
+	return job.Status{}, ErrNoJob
+}
+
+var errReadOnly = fault.New(fault.Refused, "the token is read-only").Fix("Use one that was made without --read-only.")
+
+// CancelJob ends one that ListJobs has.
+func (s *Session) CancelJob(ctx context.Context, id string) (job.Status, error) {
+	if s.token.ReadOnly {
+		return job.Status{}, errReadOnly
+	}
+	if _, err := s.Job(ctx, id); err != nil {
+		return job.Status{}, err
+	}
+	return s.gate.node.CancelJob(ctx, CancelRequest{id})
+}
+
+// Publish appends JSON Lines to one of the node's streams, and returns once they are durable.
+// Any level may, since nothing flows back: a sensor's token need not be able to read.
+func (s *Session) Publish(ctx context.Context, name string, events io.Reader) (ingest.Tally, error) {
+	if s.token.ReadOnly {
+		return ingest.Tally{}, errReadOnly
+	}
+	return fetch(ctx, s, func(ctx context.Context) (ingest.Tally, error) {
+		stream, err := s.gate.node.Stream(name)
+		if err != nil {
+			return ingest.Tally{}, err
+		}
+		return stream.Publish(ctx, events, func(ingest.Tally) {})
+	})
+}

@@ -1,0 +1,97 @@
+package web
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/edged/edged/internal/fault"
+)
+
+// client is a request's body and its reply. Either may take any time, so long as it makes progress.
+type client struct {
+	http.ResponseWriter
+	control  *http.ResponseController
+	body     io.Reader
+	patience time.Duration
+	// begun says that it is too late for an error's status.
+	begun bool
+
+	mu sync.Mutex
+	// unread says that some of the body may still come, and stopped that it is not to be waited for.
+	unread, stopped bool
+}
+
+func newClient(w http.ResponseWriter, r *http.Request, patience time.Duration) *client {
+	return &client{ResponseWriter: w, control: http.NewResponseController(w), body: r.Body, patience: patience, unread: r.ContentLength != 0}
+}
+
+// A deadline cannot be set on a dead connection, whose next read or write says so.
+
+func (c *client) Read(p []byte) (int, error) {
+	c.mu.Lock()
+	if c.unread && !c.stopped {
+		_ = c.control.SetReadDeadline(time.Now().Add(c.patience))
+	}
+	c.mu.Unlock()
+	n, err := c.body.Read(p)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case errors.Is(err, io.EOF):
+		// From here net/http reads to see the client leave, and would take a timeout for that.
+		c.unread, _ = false, c.control.SetReadDeadline(time.Time{})
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		err = coded{http.StatusRequestTimeout, fault.New(fault.Invalid, "the body stopped arriving").Fix("Send some of it at least every %v.", c.patience)}
+	case err != nil:
+		err = fault.New(fault.Invalid, "the body was cut short: %v", err)
+	}
+	return n, err
+}
+
+// stopReading ends any wait for the body.
+func (c *client) stopReading() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.stopped = true; c.unread {
+		_ = c.control.SetReadDeadline(time.Now())
+	}
+}
+
+// begin keeps net/http from waiting for a body that nobody wants, and that may never end.
+func (c *client) begin() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.begun && c.unread {
+		c.Header().Set("Connection", "close")
+	}
+	c.begun, _ = true, c.control.SetWriteDeadline(time.Now().Add(c.patience))
+}
+
+// finish gives the client a moment to read the reply, before its unread body resets the connection.
+func (c *client) finish() {
+	c.begin()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.unread {
+		c.unread, _ = false, c.control.SetReadDeadline(time.Now().Add(time.Second))
+	}
+}
+
+func (c *client) WriteHeader(status int) {
+	c.begin()
+	c.ResponseWriter.WriteHeader(status)
+}
+
+func (c *client) Write(p []byte) (int, error) {
+	c.begin()
+	return c.ResponseWriter.Write(p)
+}
+
+func (c *client) Flush() error {
+	c.begin()
+	return c.control.Flush()
+}

@@ -1,0 +1,171 @@
+//go:build cgo
+
+package web_test
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/api/web"
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/mesh/meshtest"
+	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/privacy"
+)
+
+func TestNoRouteButHealthAnswersWithoutAToken(t *testing.T) {
+	c := newTown(t)
+	good := c.bearer("clinic", api.TokenRequest{Name: "good"})
+	nobody := bearer{t, good.base, ""}
+	for route := range web.Routes() {
+		if route = strings.NewReplacer("{id}", "x", "{name}", "air").Replace(route); route == "GET /healthz" {
+			nobody.do(route, "").is("ok\n")
+		} else if a := nobody.do(route, "SELECT 1").has(401, "edged token"); a.Header.Get("WWW-Authenticate") == "" {
+			t.Errorf("%s has the headers %v", route, a.Header)
+		}
+	}
+	nobody.do("GET /v1/peers?token="+good.secret, "", "Cookie", "token="+good.secret).has(401)
+	bearer{t, good.base, good.secret + "x"}.do("GET /v1/peers", "").has(401)
+	bearer{t, good.base, c.bearer("lab", api.TokenRequest{}).secret}.do("GET /v1/peers", "").has(401)
+
+	good.do("POST /v1/query", "SELECT 1", "Origin", "https://other.example", "Sec-Fetch-Site", "cross-site").has(403, "another site")
+	for name := range nobody.do("OPTIONS /v1/query", "", "Origin", "https://other.example", "Access-Control-Request-Method", "POST").has(401).Header {
+		if strings.HasPrefix(name, "Access-Control") || name == "Set-Cookie" {
+			t.Errorf("a preflight gets %s", name)
+		}
+	}
+
+	// It outlives a restart, as a hash, and so does its revocation.
+	restart := func() {
+		must(t, c.Stop("clinic"))
+		must(t, c.Start(t.Context(), "clinic"))
+		good.base = "http://" + c.status("clinic").HTTPListen
+	}
+	restart()
+	good.do("GET /v1/peers", "").has(200)
+	must(t, filepath.WalkDir(c.Dir("clinic"), func(path string, _ fs.DirEntry, err error) error {
+		if data, _ := os.ReadFile(path); strings.Contains(string(data), strings.TrimPrefix(good.secret, "edt_")) {
+			t.Errorf("%s has the secret", path)
+		}
+		return err
+	}))
+	_, err := c.control("clinic").RevokeToken(t.Context(), api.RevokeRequest{Name: "good"})
+	must(t, err)
+	good.do("GET /v1/peers", "").has(401)
+	restart()
+	good.do("GET /v1/peers", "").has(401)
+}
+
+func TestALowTokenGetsNothingAboveItsLevel(t *testing.T) {
+	c := newTown(t)
+	low, full := c.bearer("clinic", at(0, "low")), c.bearer("clinic", api.TokenRequest{Name: "full"})
+	queries := []string{
+		"FROM patients", "SELECT count(*) FROM patients WHERE diagnosis = 'flu'", "SELECT CAST(diagnosis AS INT) FROM patients",
+		"SELECT id FROM patients ORDER BY diagnosis", "SELECT note FROM results", "SELECT secret FROM air",
+	}
+	for _, sql := range queries {
+		// First by a token that may, so that its plan is at hand.
+		full.do("POST /v1/query", sql)
+		for _, route := range []string{"query", "query?format=parquet", "query?format=grid&plan", "explain", "explain?analyze"} {
+			low.do("POST /v1/"+route, sql).has(403, `"kind":"refused"`, "clinic's token low has level 0", "edged token --level").lacks("flu", "gout", "fasting")
+		}
+	}
+	low.do("POST /v1/query", "FROM patients").has(403, `"obstacles":[{"node":"clinic","table":"patients","column":"diagnosis","label":{"level":2}`)
+	low.do("POST /v1/query", join).has(200, "5.5")
+	low.do("GET /v1/audit", "").is("[]\n")
+	full.do("GET /v1/audit", "").has(200, `"to":"token:full","requester":"clinic","token":"full","tables":["patients"],"label":{"level":2},"what":"answer","rows":2`)
+	c.bearer("lab", api.TokenRequest{}).do("GET /v1/audit", "").has(200, `"to":"clinic","requester":"clinic","token":"full","tables":["results"]`)
+
+	// A token falls with its node.
+	lab := c.bearer("lab", api.TokenRequest{})
+	lab.do("POST /v1/query", "SELECT note FROM results").has(200, "fasting")
+	_, err := c.control("clinic").SetMember(t.Context(), api.SetRequest{Name: "lab", Level: new(privacy.Level(0))})
+	must(t, err)
+	meshtest.Eventually(t, "the lab is lowered", func() bool { return c.status("lab").Level == 0 })
+	lab.do("POST /v1/query", "SELECT note FROM results").has(403)
+	if _, err := c.control("lab").CreateToken(t.Context(), at(1, "high")); !strings.Contains(fmt.Sprint(err), "cannot have level 1") {
+		t.Errorf("got %v", err)
+	}
+	_, err = c.control("clinic").Revoke(t.Context(), api.RevokeRequest{Name: "lab"})
+	must(t, err)
+	meshtest.Eventually(t, "the lab is unhealthy", func() bool { return lab.do("GET /healthz", "").StatusCode == 503 })
+	lab.do("GET /v1/tables", "").has(403, "revoked")
+}
+
+// idle is a node that no request gets as far as.
+type idle struct{ api.Node }
+
+func (idle) Ousted() error                        { return nil }
+func (idle) For(exchange.Bearer, string) api.Data { return api.Data{} }
+
+// bare returns the address of a listener with no node behind it, and a token.
+func bare(t *testing.T, patience time.Duration) (address, secret string) {
+	t.Parallel()
+	meter, keyring := api.NewMeter(), api.OpenKeyring(state.Folder(t.TempDir()), func() privacy.Member { return privacy.Member{} })
+	token, err := keyring.CreateToken(t.Context(), api.TokenRequest{})
+	must(t, err)
+	l, err := api.ListenOn(web.Name, netip.MustParseAddrPort("127.0.0.1:0"), nil, meter)
+	must(t, err)
+	s := web.ServeWithPatience(l, api.NewGate(idle{}, keyring, meter), slog.New(slog.DiscardHandler), patience)
+	t.Cleanup(func() { must(t, s.Close()) })
+	return l.Addr().String(), token.Secret
+}
+
+func send(t *testing.T, address, text string) net.Conn {
+	conn, err := net.Dial("tcp", address)
+	must(t, err)
+	t.Cleanup(func() { conn.Close() })
+	must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	_, err = io.WriteString(conn, text)
+	must(t, err)
+	return conn
+}
+
+func TestASilentClientIsDropped(t *testing.T) {
+	address, secret := bare(t, 300*time.Millisecond)
+	const post = "POST /v1/query HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n"
+	for sent, want := range map[string]string{
+		"GET /healthz HTTP/1.1\r\n":                              "",
+		"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n":               "200 OK",
+		post + "\r\nSEL":                                         "401",
+		post + "Authorization: Bearer " + secret + "\r\n\r\nSEL": "the body stopped arriving",
+		post + "X: " + strings.Repeat("x", 24<<10) + "\r\n\r\n":  "431",
+	} {
+		if got, err := io.ReadAll(send(t, address, sent)); os.IsTimeout(err) || !strings.Contains(string(got), want) {
+			t.Errorf("%.80q gets %q, %v", sent, got, err)
+		}
+	}
+}
+
+func TestConnectionsAreLimited(t *testing.T) {
+	address, _ := bare(t, time.Hour)
+	ask := func() (net.Conn, int) {
+		conn := send(t, address, "GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n")
+		resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		must(t, err)
+		return conn, resp.StatusCode
+	}
+	var last net.Conn
+	for i := range api.MaxConnections + 1 {
+		conn, status := ask()
+		if (status == 503) != (i == api.MaxConnections) {
+			t.Fatalf("connection %d gets %d", i+1, status)
+		} else if status == 200 {
+			last = conn
+		}
+	}
+	last.Close()
+	meshtest.Eventually(t, "a place is free", func() bool { _, status := ask(); return status == 200 })
+}

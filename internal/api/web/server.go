@@ -1,0 +1,171 @@
+// Package web is a node's HTTP listener: the routes of openapi.yaml, and the console.
+//
+// A token comes only in the Authorization header, and no cookie is ever set. So a
+// page on another site has nothing that a browser would send for it.
+package web
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/api/console"
+	"github.com/edged/edged/internal/fault"
+)
+
+// Name is the listener's, in the config and the metrics.
+const Name = "http"
+
+const (
+	maxHeaderBytes = 16 << 10
+	headerTimeout  = 10 * time.Second
+	// idleTimeout bounds the time between requests, and that in which a body or a reply makes no progress.
+	idleTimeout = time.Minute
+)
+
+// Server answers on one listener.
+type Server struct {
+	gate     *api.Gate
+	mux      *http.ServeMux
+	http     *http.Server
+	patience time.Duration
+	stopped  chan struct{}
+	// serving is read-locked for the whole of each request, so Close can wait for them.
+	serving sync.RWMutex
+	closed  bool
+}
+
+type connKey struct{}
+
+func connOf(r *http.Request) *api.Conn { return r.Context().Value(connKey{}).(*api.Conn) }
+
+// Serve answers on l until Close.
+func Serve(l *api.Listener, gate *api.Gate, log *slog.Logger) *Server {
+	return serve(l, gate, log, idleTimeout)
+}
+
+func serve(l *api.Listener, gate *api.Gate, log *slog.Logger, patience time.Duration) *Server {
+	s := &Server{gate: gate, mux: http.NewServeMux(), patience: patience, stopped: make(chan struct{})}
+	for _, route := range routes {
+		s.mux.Handle(route.pattern, s.guarded(route))
+	}
+	s.mux.HandleFunc(healthPattern, s.health)
+	for _, path := range []string{"GET /{$}", "GET /console/"} {
+		s.mux.Handle(path, console.Handler())
+	}
+	s.mux.Handle("/", s.guarded(route{handle: s.unknown}))
+	s.http = &http.Server{
+		Handler: http.HandlerFunc(s.serve), MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: min(headerTimeout, patience), IdleTimeout: patience,
+		// It tells of clients' mistakes, which must not fill a board's journal.
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
+			if secure, ok := c.(*tls.Conn); ok {
+				c = secure.NetConn()
+			}
+			return context.WithValue(ctx, connKey{}, c)
+		},
+	}
+	// With no HTTP/2 on offer, the limit of connections is also that of requests.
+	var clients net.Listener = l
+	if l.TLS != nil {
+		clients = tls.NewListener(l, l.TLS)
+	}
+	go func() {
+		defer close(s.stopped)
+		if err := s.http.Serve(clients); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("the HTTP listener stopped answering", "error", err)
+		}
+	}()
+	return s
+}
+
+// Close cancels the requests in progress. Once it returns, none is running and none will start.
+func (s *Server) Close() error {
+	err := s.http.Close()
+	<-s.stopped
+	s.serving.Lock()
+	defer s.serving.Unlock()
+	s.closed = true
+	return err
+}
+
+var errCrossSite = fault.New(fault.Refused, "a page of another site may not use this node").Fix("Call it from a program, or open the node's own console.")
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	s.serving.RLock()
+	defer s.serving.RUnlock()
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	client := newClient(w, r, s.patience)
+	defer client.finish()
+	switch {
+	case s.closed:
+		panic(http.ErrAbortHandler)
+	case connOf(r).Excess:
+		w.Header().Set("Connection", "close")
+		writeError(client, api.ErrCrowd)
+	case new(http.CrossOriginProtection).Check(r) != nil:
+		writeError(client, errCrossSite)
+	default:
+		s.mux.ServeHTTP(client, r)
+	}
+}
+
+// guarded lets only the bearer of a token reach a route.
+func (s *Server) guarded(route route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if !strings.EqualFold(scheme, "Bearer") {
+			secret = ""
+		}
+		session, err := s.gate.Admit(r.Context(), strings.TrimSpace(secret), connOf(r).From, Name)
+		c := &call{client: w.(*client), request: r, session: session}
+		if err == nil {
+			err = c.checkOptions(route.options)
+		}
+		if err == nil {
+			defer context.AfterFunc(session.Life(), c.stopReading)()
+			err = route.handle(c)
+		}
+		if err != nil && c.begun {
+			// The body then lacks its last chunk, which every client takes for an error.
+			_ = c.Flush()
+			panic(http.ErrAbortHandler)
+		} else if err != nil {
+			writeError(w, err)
+		}
+	}
+}
+
+const healthPattern = "GET /healthz"
+
+// health needs no token, and so says no more than yes or no.
+func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
+	if !s.gate.Healthy() {
+		http.Error(w, "unhealthy", http.StatusServiceUnavailable)
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, _ = w.Write([]byte("ok\n")) // the client has gone
+}
+
+func (s *Server) unknown(c *call) error {
+	for _, method := range []string{http.MethodGet, http.MethodPost} {
+		other := *c.request
+		other.Method = method
+		if _, pattern := s.mux.Handler(&other); pattern != "/" {
+			c.Header().Add("Allow", method)
+		}
+	}
+	if allowed := c.Header().Values("Allow"); len(allowed) > 0 {
+		return coded{http.StatusMethodNotAllowed, fault.New(fault.Invalid, "this route does not take %.20s", c.request.Method).Fix("Use %s.", strings.Join(allowed, " or "))}
+	}
+	return coded{http.StatusNotFound, fault.New(fault.Invalid, "there is no such route").Fix("GET /v1/openapi.yaml lists them.")}
+}
