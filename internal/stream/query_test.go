@@ -178,14 +178,14 @@ func TestARestrictedColumnReachesNoLowMember(t *testing.T) {
 	// A node that skips the check of its own is stopped by the source.
 	compiled, err := doctor.Queries.Continuous(t.Context(), "SELECT k FROM s [NOW]", exchange.Bearer{})
 	must(t, err)
-	_, err = kiosk.Queries.Run(t.Context(), query.Step{SQL: compiled.Sources[0].Feed, Feed: true, Cuts: []query.Cut{{Node: "clinic", Stream: "s"}}})
+	_, err = kiosk.Queries.Run(t.Context(), query.Step{SQL: compiled.Sources[0].Feed, Feed: true, Cuts: []query.Cut{{Node: "clinic", Stream: "s"}}}, exchange.Bearer{})
 	wantFault(t, err, fault.Refused)
 
 	// Every window tells of the times, and so does a watermark.
 	declare("columns.ts.level = 2")
 	open.fails(fault.Refused, "level 2")
 	kiosk.refuses("SELECT v FROM s [NOW]", fault.Refused, "column ts of stream s")
-	_, _, err = kiosk.await(t.Context(), query.StreamShard{Stream: "s", Node: "clinic"}, (&source{}).wait(0))
+	_, _, err = kiosk.await(t.Context(), query.StreamShard{Stream: "s", Node: "clinic"}, (&source{}).wait(0), exchange.Bearer{})
 	wantFault(t, err, fault.Refused, "node clinic refuses")
 	entries, _, err := clinic.audit.Entries()
 	must(t, err)
