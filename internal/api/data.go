@@ -15,6 +15,8 @@ type QueryRequest struct {
 	Without []string `json:"without,omitempty"`
 	// WithPlan asks for the measured plan in the answer's head.
 	WithPlan bool `json:"with_plan,omitempty"`
+	// Progress asks for that of a long query, for rows that are a [Follower].
+	Progress bool `json:"progress,omitempty"`
 }
 
 // ExplainRequest is a query to plan, and for an analysis also to run.

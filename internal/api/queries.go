@@ -105,7 +105,10 @@ const exportStep = 256 << 10
 
 // Query implements [Service].
 func (d Data) Query(ctx context.Context, req QueryRequest, out Rows) error {
-	result, head, err := d.answer(ctx, d.request(req))
+	asked := d.request(req)
+	stop := follow(&asked, req, out)
+	result, head, err := d.answer(ctx, asked)
+	stop()
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/render"
 )
 
@@ -37,9 +38,28 @@ type Rows interface {
 	Row(row []*string) error
 }
 
-// line is one line of an answer on the socket: the head, then the rows, and then
+// Follower is [Rows] that can be told of a long query's progress. No call overlaps another, or follows the head.
+type Follower interface {
+	Rows
+	Progress(now query.Progress)
+}
+
+// follow tells out of a query's progress until stop is called, if that is wanted. A token's
+// bearer is told none, since the counts are data and would leave the cluster with no record.
+func follow(asked *query.Request, req QueryRequest, out Rows) (stop func()) {
+	follower, ok := out.(Follower)
+	if !ok || !req.Progress || !asked.Bearer.IsOwner() {
+		return func() {}
+	}
+	asked.Tracker = new(query.Tracker)
+	return asked.Tracker.Every(follower.Progress)
+}
+
+// line is one line of an answer on the socket: any progress, the head, then the rows, and then
 // the end or a failure. Without one of those two, the answer was cut short.
 type line struct {
+	Progress *query.Progress `json:"progress,omitempty"`
+
 	Head    *Head     `json:"head,omitempty"`
 	Row     []*string `json:"row,omitempty"`
 	End     bool      `json:"end,omitempty"`
@@ -54,6 +74,9 @@ type lineWriter struct{ *json.Encoder }
 func (w lineWriter) Head(head Head) error    { return w.Encode(line{Head: &head}) }
 func (w lineWriter) Row(row []*string) error { return w.Encode(line{Row: row}) }
 
+// Progress implements [Follower]. A client that has gone ends the request.
+func (w resultWriter) Progress(now query.Progress) { _ = w.send(line{Progress: &now}) }
+
 func serveRows(s Service) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		req, err := readRequest[QueryRequest](w, r)
@@ -63,7 +86,7 @@ func serveRows(s Service) http.HandlerFunc {
 		}
 		w.Header().Set("Content-Type", "application/jsonl")
 		buffered := bufio.NewWriterSize(w, 64<<10)
-		out := lineWriter{json.NewEncoder(buffered)}
+		out := resultWriter{lineWriter{json.NewEncoder(buffered)}, buffered, http.NewResponseController(w)}
 		last := line{End: true}
 		if err := s.Query(r.Context(), req, out); err != nil {
 			last = line{Failure: new(problem(*fault.From(err)))}
@@ -80,6 +103,12 @@ func (c *Client) Query(ctx context.Context, req QueryRequest, out Rows) error {
 }
 
 func (l line) giveTo(out Rows) error {
+	if l.Progress != nil {
+		if follower, ok := out.(Follower); ok {
+			follower.Progress(*l.Progress)
+		}
+		return nil
+	}
 	if l.Head != nil {
 		return out.Head(*l.Head)
 	}

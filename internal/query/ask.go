@@ -42,11 +42,14 @@ type question struct {
 	Request Request
 	// Tickets has one for each of maxAttempts.
 	Tickets []exchange.Ticket
+	// Follow asks for the query's progress in each beat, and for quicker beats.
+	Follow bool `msgpack:",omitempty"`
 }
 
-// reply is the coordinator's news. Unless it is final, it says only that the coordinator lives.
+// reply is the coordinator's news. Unless it is final, it says only that the coordinator lives, and how far it has got.
 type reply struct {
-	Final bool `msgpack:",omitempty"`
+	Final    bool      `msgpack:",omitempty"`
+	Progress *Progress `msgpack:",omitempty"`
 
 	// Rows describes the parcel's body, which is the whole answer.
 	Rows   *answerHead     `msgpack:",omitempty"`
@@ -106,7 +109,10 @@ func (s *Service) serveAsk(stream *mesh.Stream) {
 		_, _ = io.Copy(io.Discard, io.LimitReader(stream, 1)) // however the read ends, the requester wants no more
 		cancel()
 	})
-	stopBeats := s.beatOn(ctx, stream)
+	if q.Follow {
+		q.Request.Tracker = new(Tracker)
+	}
+	stopBeats := s.beatOn(ctx, stream, q.Request.Tracker)
 	parcel, rows, p := s.answer(ctx, q, g)
 	stopBeats()
 	var body io.Reader
@@ -153,7 +159,10 @@ func (s *Service) tell(stream *mesh.Stream, r reply) {
 }
 
 // beatOn shows that this node lives. The stream is free again once stop has returned.
-func (s *Service) beatOn(ctx context.Context, stream *mesh.Stream) (stop func()) {
+func (s *Service) beatOn(ctx context.Context, stream *mesh.Stream, tracker *Tracker) (stop func()) {
+	if tracker != nil {
+		return tracker.Every(func(p Progress) { s.tell(stream, reply{Progress: &p}) })
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	var beating sync.WaitGroup
 	beating.Go(func() {

@@ -90,6 +90,7 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 	defer done()
 	// A continuous query takes one step at a time, and must not fall behind a burst of others.
 	if st.step.SQL == "" {
+		st.Tracker.enter(Queued)
 		if err := s.queue.enter(ctx, s.name()); err != nil {
 			return nil, nil, err
 		}
@@ -97,6 +98,7 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 	}
 	st.off, st.lost, st.cut = st.off.and(off), map[string]error{}, map[route]bool{}
 	st.fetchAgain = true
+	st.Tracker.enter(Planning)
 	s.refresh(ctx, func(n discovery.Node) bool { return n.Alive && n.Stale })
 	var earlier string
 	for attempt, refreshed := 1, false; ; attempt++ {
@@ -104,6 +106,7 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 		p, err := s.plan(ctx, st)
 		if err == nil && run {
 			p.brisk, p.alone, p.pass = attempt <= briskAttempts, st.alone, s.nextPass(st)
+			p.tracker = st.Tracker
 			p.earlier, earlier = earlier, p.pass.Ticket().ID
 			if out, err = s.execute(ctx, p); err == nil {
 				s.learn(p, out)
@@ -124,6 +127,7 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 		if !ok {
 			return p, nil, err
 		}
+		st.Tracker.enter(Planning)
 		switch {
 		case attempt == maxAttempts:
 			return p, nil, s.detailed(st, setback.err)

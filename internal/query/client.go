@@ -98,7 +98,7 @@ func (c *Client) ask(ctx context.Context, w want, req Request) (received, error)
 		} else if !found {
 			return received{}, round.failure(snap)
 		}
-		r, err := c.askAt(ctx, name, snap.Link(snap.Self, name).RTT, question{Want: w, Request: req})
+		r, err := c.askAt(ctx, name, snap.Link(snap.Self, name).RTT, question{Want: w, Request: req, Follow: req.Tracker != nil})
 		switch {
 		case errors.Is(err, errNoRoom):
 			return received{}, err
@@ -123,6 +123,8 @@ var errNoRoom = errors.New("cannot keep the answer")
 
 // askAt puts a question to one coordinator. An error means that no whole reply came.
 func (c *Client) askAt(ctx context.Context, name string, rtt time.Duration, q question) (received, error) {
+	tracker := q.Request.Tracker
+	tracker.enter("")
 	var passes [maxAttempts]exchange.Pass
 	for i := range passes {
 		passes[i] = exchange.NewPass(c.mesh, name, q.Request.Bearer)
@@ -145,12 +147,14 @@ func (c *Client) askAt(ctx context.Context, name string, rtt time.Duration, q qu
 		case err != nil:
 			return received{}, mesh.Plain(err)
 		case !r.Final:
+			tracker.take(r.Progress)
 		case !r.settles(q):
 			return received{}, errors.New("its reply is malformed")
 		case r.Failure != nil || q.Want != wantRows:
 			return received{reply: r}, nil
 		default:
-			piece, err := c.readRows(stream, parcel)
+			tracker.enter(Receiving)
+			piece, err := c.readRows(stream, parcel, tracker)
 			return received{r, piece, passes[r.Rows.Attempt], parcel.Mark}, err
 		}
 	}
@@ -184,7 +188,7 @@ func (r reply) settles(q question) bool {
 }
 
 // readRows takes a body whose length was declared, so a cut is never its end.
-func (c *Client) readRows(stream *mesh.Stream, parcel exchange.Parcel[reply]) (*engine.Piece, error) {
+func (c *Client) readRows(stream *mesh.Stream, parcel exchange.Parcel[reply], tracker *Tracker) (*engine.Piece, error) {
 	if parcel.Size < 0 || parcel.Size > spool.MaxSize {
 		return nil, errors.New("its reply is malformed")
 	}
@@ -192,7 +196,7 @@ func (c *Client) readRows(stream *mesh.Stream, parcel exchange.Parcel[reply]) (*
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errNoRoom, err)
 	}
-	if err := exchange.ReadBody(data, stream, parcel.Size); err != nil {
+	if err := exchange.ReadBody(telling{data, tracker.received}, stream, parcel.Size); err != nil {
 		data.Close()
 		if _, onDisk := errors.AsType[*fs.PathError](err); onDisk {
 			return nil, fmt.Errorf("%w: %w", errNoRoom, err)

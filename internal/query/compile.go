@@ -105,7 +105,8 @@ func bind(stubs engine.Stubs, tables catalog.Catalog, text string, tree *sqltree
 	} else if err != nil {
 		return nil, nil, err
 	}
-	for _, t := range sqlsplit.Tables(resolved, tables) {
+	read := sqlsplit.Tables(resolved, tables)
+	for _, t := range read {
 		if len(t.Columns) == 0 {
 			return nil, nil, unreadable(t, t.Parts[0].Copies[0])
 		}
@@ -124,7 +125,7 @@ func bind(stubs engine.Stubs, tables catalog.Catalog, text string, tree *sqltree
 		err = relocated(err, tree, stubs.Reparse(printed[0]))
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, mismatched(err, tree, read)
 	}
 	columns, err := stubs.Describe(printed[0])
 	return exposed, columns, err
@@ -134,13 +135,18 @@ func bind(stubs engine.Stubs, tables catalog.Catalog, text string, tree *sqltree
 func unknownTable(unknown *sqlsplit.UnknownTable, bindErr error, tables catalog.Catalog) error {
 	message := unknown.Error()
 	if strings.ContainsAny(unknown.Name, "./") {
-		message += ", and a query cannot read a file; declare the file as a table in a node's edged.toml"
+		message += ", and a query cannot read a file\nDeclare the file as a table in a node's edged.toml."
+	} else if len(tables) == 0 {
+		message += ", nor any other yet\nDeclare one in a node's edged.toml, as [tables.NAME] with a path, and run `edged reload` there."
 	} else if bindErr != nil {
 		for _, t := range tables {
 			if said := sqltree.Fold(bindErr.Error()); strings.Contains(said, sqltree.Fold(fmt.Sprintf(`did you mean "%s"`, t.Name))) {
 				message += fmt.Sprintf("\nDid you mean %s?", sqltree.Ident(t.Name))
 			}
 		}
+	}
+	if !strings.Contains(message, "\n") {
+		message += "\n`edged tables` lists those that it has."
 	}
 	return &sqltree.Problem{Position: unknown.Position, Message: message}
 }
@@ -173,7 +179,7 @@ func located(err error, text string) error {
 	}
 	cause, suggestion, _ := strings.Cut(strings.TrimSpace(p.Message), "\n")
 	cause = strings.TrimRight(cause, ".! ")
-	remedy := strings.TrimSpace(suggestion)
+	remedy := strings.ReplaceAll(strings.TrimSpace(suggestion), "\t", "  ")
 	if p.Position >= 0 && p.Position <= len(text) {
 		before := text[:p.Position]
 		start := strings.LastIndexByte(before, '\n') + 1

@@ -79,6 +79,7 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 	for site := range p.packed {
 		x.pulses[site] = new(pulse)
 	}
+	p.tracker.follow(x)
 	common := order{Ticket: p.pass.Ticket(), Earlier: p.earlier, Clock: s.engine.Now(), Witness: p.witness, Direct: p.off.detours, Feed: p.step.Feed, Parquet: p.parquet}
 	if p.guest != nil {
 		cert, _ := s.mesh.Roster().Certificate(p.guest.name)
@@ -96,7 +97,7 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 	}
 	local := &run{
 		Service: s, order: orderFor(s.name()), pass: p.pass, coordinator: s.mesh.Self(), ctx: ctx, step: p.step,
-		report: func(rep report, mark exchange.Mark) { x.take(s.name(), rep, mark) }, heard: x.hear,
+		report: func(rep report, mark exchange.Mark) { x.take(s.name(), rep, mark) }, heard: x.hear, tracker: p.tracker,
 	}
 	if err := local.open(); err != nil {
 		return nil, err

@@ -23,6 +23,27 @@ import (
 	"github.com/edged/edged/internal/wire"
 )
 
+func TestTheCommonestMistakesGetACauseAndARemedy(t *testing.T) {
+	t.Parallel()
+	a := newCluster(t, plain("a")...).node("a")
+	a.fails("FROM bills", fault.Invalid, `no table "bills", nor any other yet.`+"\nDeclare one", "[tables.NAME]")
+	a.csv("bills", "cost,unit price,n\nx,y,1\n")
+	for sql, texts := range map[string][]string{
+		"FROM zzz":                    {"`edged tables` lists"},
+		"SELECT sum(cost) FROM bills": {`sum cannot take (VARCHAR), as column "cost" of bills was read as text.` + "\nSet columns.cost.type = \"DOUBLE\", and nulls", "[tables.bills]"},
+		`SELECT _node, avg(b."Unit Price") FROM bills b GROUP BY ALL`: {`columns."unit price".type = "DOUBLE"`},
+		"SELECT year(cost) FROM bills":                                {`columns.cost.type = "TIMESTAMP"`},
+		"SELECT sum(x) FROM (SELECT n::TEXT AS x FROM bills)":         {"(VARCHAR).\nCast the text to DOUBLE."},
+		"SELECT upper(n) FROM bills":                                  {"upper cannot take (BIGINT).\nCast the arguments to suit a form such as upper("},
+	} {
+		a.fails(sql, fault.Invalid, texts...)
+	}
+	// The remedy works.
+	a.write("bills.csv", "cost\n2\nn/a\n")
+	a.configure(a.config + "columns.cost.type = \"DOUBLE\"\nnulls = ['n/a']\n")
+	a.gives("SELECT sum(cost) FROM bills", "2.0")
+}
+
 func TestWrongSQL(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, plain("a")...)

@@ -59,6 +59,7 @@ type plan struct {
 	// pass is set if the plan is run, and earlier is the ticket's ID of the last one that was.
 	pass    exchange.Pass
 	earlier string
+	tracker *Tracker
 	// parquet says that the answer is wanted as a piece, and not as text.
 	parquet bool
 	// partial says that a shard may be missing.

@@ -86,7 +86,7 @@ func (r *run) receive(stream *mesh.Stream, parcel exchange.Parcel[shipment], sl 
 			return fmt.Errorf("node %s declared a piece of more than %d GiB", sl.from, spool.MaxSize>>30)
 		}
 		sl.mark = sl.mark.Join(parcel.Mark)
-		if err = exchange.ReadBody(progress{data, func() { r.heard(sl.from) }}, stream, parcel.Size); err != nil || parcel.Message.End != nil {
+		if err = exchange.ReadBody(telling{data, func(n int) { r.heard(sl.from); r.tracker.received(n) }}, stream, parcel.Size); err != nil || parcel.Message.End != nil {
 			break
 		}
 		// The producer may compute for any time, and the coordinator watches that it lives.
@@ -106,13 +106,13 @@ func (r *run) receive(stream *mesh.Stream, parcel exchange.Parcel[shipment], sl 
 	return nil
 }
 
-// progress is a writer that tells of each write.
-type progress struct {
+// telling is a writer that tells of each write.
+type telling struct {
 	io.Writer
-	tell func()
+	tell func(bytes int)
 }
 
-func (p progress) Write(b []byte) (int, error) {
-	p.tell()
-	return p.Writer.Write(b)
+func (t telling) Write(b []byte) (int, error) {
+	t.tell(len(b))
+	return t.Writer.Write(b)
 }

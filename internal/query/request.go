@@ -23,6 +23,8 @@ type Request struct {
 	WithPlan bool `msgpack:",omitempty"`
 	// Bearer asks in the requester's name. It travels in the signed tickets.
 	Bearer exchange.Bearer `msgpack:"-"`
+	// Tracker, if set, is kept told of the query's progress.
+	Tracker *Tracker `msgpack:"-"`
 }
 
 // Result is a whole answer. The caller must close it.

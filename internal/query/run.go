@@ -31,7 +31,8 @@ type run struct {
 	// step is set only at the coordinator, so no other node's order can read its locals.
 	step Step
 	// heard is told of each site from which bytes arrive.
-	heard func(site string)
+	heard   func(site string)
+	tracker *Tracker
 
 	fragments []fragment
 	slots     map[int]*slot
