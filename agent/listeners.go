@@ -4,6 +4,7 @@ import (
 	"net/netip"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/api/pgwire"
 	"github.com/edged/edged/internal/api/web"
 	"github.com/edged/edged/internal/config"
 )
@@ -41,7 +42,7 @@ func (n *Node) openListeners(cfg *config.Config) error {
 	if n.http, err = open(web.Name, cfg.Listeners.HTTP); err != nil {
 		return err
 	}
-	n.pg, err = open("pg", cfg.Listeners.PG)
+	n.pg, err = open(pgwire.Name, cfg.Listeners.PG)
 	return err
 }
 
@@ -51,6 +52,13 @@ func (n *Node) serve(s service) {
 	gate := api.NewGate(s, s.Keyring, n.meter)
 	if n.http != nil {
 		n.servers = append(n.servers, web.Serve(n.http, gate, n.log))
+	}
+	if n.pg != nil {
+		zone := "UTC"
+		if n.engine != nil {
+			zone = n.engine.Zone
+		}
+		n.servers = append(n.servers, pgwire.Serve(n.pg, gate, zone, n.log))
 	}
 	n.control.Ready(s)
 }

@@ -9,6 +9,10 @@ import (
 // QueryRequest is one SELECT.
 type QueryRequest struct {
 	SQL string `json:"sql"`
+	// Params are the values of $1, $2 and so on.
+	Params []Param `json:"params,omitempty"`
+	// Zone, if set, is the time zone in place of the node's.
+	Zone string `json:"zone,omitempty"`
 	// AllowPartial accepts an answer that lacks unreachable shards, with a warning for each.
 	AllowPartial bool `json:"allow_partial,omitempty"`
 	// Without names parts of the planner to switch off, to measure what each gains. See [query.Request].

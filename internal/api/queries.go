@@ -47,6 +47,7 @@ func (d Data) For(bearer exchange.Bearer, listener string) Data {
 type Querier interface {
 	Query(ctx context.Context, req query.Request) (*query.Result, error)
 	Explain(ctx context.Context, req query.Request, analyze bool) (*query.Explanation, error)
+	Describe(ctx context.Context, req query.Request, columns bool) (query.Description, error)
 	Tables(ctx context.Context) (discovery.Snapshot, catalog.Catalog, error)
 }
 
@@ -59,7 +60,7 @@ func columnsOf(columns []catalog.Column) []Column {
 }
 
 func (d Data) request(r QueryRequest) query.Request {
-	return query.Request{SQL: r.SQL, AllowPartial: r.AllowPartial, Without: r.Without, WithPlan: r.WithPlan, Bearer: d.bearer}
+	return query.Request{SQL: r.SQL, Params: r.Params, Zone: r.Zone, AllowPartial: r.AllowPartial, Without: r.Without, WithPlan: r.WithPlan, Bearer: d.bearer}
 }
 
 // answer returns a whole answer that may go to whoever asked. The caller must close it.

@@ -94,17 +94,22 @@ func (b *Binder) serialize(ctx context.Context, call, text string) (*sqltree.Nod
 // Parse returns the tree of one statement that only reads, and only tables. What
 // is wrong with the text is a *sqltree.Problem.
 func (b *Binder) Parse(ctx context.Context, text string) (*sqltree.Node, error) {
+	return b.ParseUnder(ctx, text, sqltree.Guard)
+}
+
+// ParseUnder is Parse with another guard.
+func (b *Binder) ParseUnder(ctx context.Context, text string, guard func(*sqltree.Node) error) (*sqltree.Node, error) {
 	if err := cmp.Or(querySize.Check(text), sqltree.CheckCases(text)); err != nil {
 		return nil, err
 	}
-	query, err := b.parse(ctx, text, querySize)
+	query, err := b.parse(ctx, text, querySize, guard)
 	if err != nil {
 		return query, err
 	}
 	return query, sqltree.CheckGrowth(query)
 }
 
-func (b *Binder) parse(ctx context.Context, text string, limit sqltree.Size) (*sqltree.Node, error) {
+func (b *Binder) parse(ctx context.Context, text string, limit sqltree.Size, guard func(*sqltree.Node) error) (*sqltree.Node, error) {
 	if err := limit.Check(text); err != nil {
 		return nil, err
 	}
@@ -125,7 +130,7 @@ func (b *Binder) parse(ctx context.Context, text string, limit sqltree.Size) (*s
 	case 0:
 		return nil, &sqltree.Problem{Position: -1, Message: "the query is empty"}
 	case 1:
-		return statements[0].Get("node"), sqltree.Guard(statements[0].Get("node"))
+		return statements[0].Get("node"), guard(statements[0].Get("node"))
 	default:
 		return nil, &sqltree.Problem{Position: -1, Message: fmt.Sprintf("the query has %d statements, and edged runs one at a time\nAsk them one by one.", len(statements))}
 	}

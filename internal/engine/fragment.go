@@ -61,7 +61,7 @@ func (b *Binder) check(ctx context.Context, f Fragment) (checked, error) {
 	if c, ok := b.checked.Get(sum); ok {
 		return c, nil
 	}
-	query, err := b.parse(ctx, f.SQL, fragmentSize)
+	query, err := b.parse(ctx, f.SQL, fragmentSize, sqltree.Guard)
 	sqltree.MapTables(query, nil, func(ref *sqltree.Node, cte *sqltree.CTE) *sqltree.Node {
 		path := ref.Texts("qualified_name", "path")
 		if cte == nil && !slices.ContainsFunc(f.Inputs, func(in Input) bool { return slices.Equal(path, []string{in.name}) }) {

@@ -115,6 +115,6 @@ func (s Stubs) values(text string, args ...any) (values []string, err error) {
 
 // Reparse returns the tree of text that Print wrote, or nil.
 func (s Stubs) Reparse(text string) *sqltree.Node {
-	tree, _ := s.parse(s.ctx, text, fragmentSize)
+	tree, _ := s.parse(s.ctx, text, fragmentSize, sqltree.Guard)
 	return tree
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/sqlparam"
 	"github.com/edged/edged/internal/wire"
 	"github.com/edged/edged/privacy"
 )
@@ -20,11 +21,11 @@ import (
 const (
 	// On askProtocol a requester sends one question. The coordinator sends an empty
 	// reply every beat, and then one that settles it. To end the stream cancels the query.
-	askProtocol = "/edged/coordinate/1"
+	askProtocol = "/edged/coordinate/2"
 	// maxGuests is the most questions that a node coordinates for others at once.
 	maxGuests = 64
-	// maxQuestion is the most bytes in one: its text, its tickets and the rules' names.
-	maxQuestion = MaxSQL + 16<<10
+	// maxQuestion is the most bytes in one: its text, its parameters, its tickets and the rules' names.
+	maxQuestion = MaxSQL + sqlparam.MaxBytes + 64*MaxParams + 16<<10
 )
 
 // want is what a question asks for.
@@ -35,6 +36,8 @@ const (
 	wantPlan
 	wantAnalysis
 	wantTables
+	wantParams
+	wantColumns
 )
 
 type question struct {
@@ -52,9 +55,10 @@ type reply struct {
 	Progress *Progress `msgpack:",omitempty"`
 
 	// Rows describes the parcel's body, which is the whole answer.
-	Rows   *answerHead     `msgpack:",omitempty"`
-	Plan   *Explanation    `msgpack:",omitempty"`
-	Tables catalog.Catalog `msgpack:",omitempty"`
+	Rows        *answerHead     `msgpack:",omitempty"`
+	Plan        *Explanation    `msgpack:",omitempty"`
+	Tables      catalog.Catalog `msgpack:",omitempty"`
+	Description *Description    `msgpack:",omitempty"`
 	// Down comes with Tables, and names the nodes that the coordinator cannot reach.
 	Down []string `msgpack:",omitempty"`
 
@@ -208,6 +212,11 @@ func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Pa
 				mark = mark.Join(out.mark)
 			}
 			return exchange.Parcel[reply]{Mark: mark, What: "plan", Message: reply{Plan: s.explanation(p, out)}}, nil, p
+		}
+	case q.Want == wantParams || q.Want == wantColumns:
+		var d Description
+		if d, err = s.describe(ctx, st, q.Want == wantColumns); err == nil {
+			return exchange.Parcel[reply]{What: "description", Message: reply{Description: &d}}, nil, nil
 		}
 	case q.Want == wantTables:
 		var snap discovery.Snapshot

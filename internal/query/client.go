@@ -83,8 +83,8 @@ type received struct {
 
 // ask tries each coordinator in turn, until one settles the question.
 func (c *Client) ask(ctx context.Context, w want, req Request) (received, error) {
-	if len(req.SQL) > MaxSQL {
-		return received{}, ErrTooLong
+	if err := checkSize(req.SQL, req.Params); err != nil {
+		return received{}, err
 	}
 	if _, err := switchedOff(req.Without); err != nil {
 		return received{}, err
@@ -169,6 +169,8 @@ func (r reply) settles(q question) bool {
 		return false
 	case w == wantRows && r.Plan == nil:
 		return !q.Request.WithPlan
+	case w == wantParams || w == wantColumns:
+		return r.Description != nil && len(r.Description.Params) == len(q.Request.Params)
 	case w == wantTables:
 		return !slices.ContainsFunc(r.Tables, func(t *catalog.Table) bool { return t == nil || slices.Contains(t.Parts, nil) })
 	case r.Plan == nil || len(r.Plan.Fragments) == 0:

@@ -12,6 +12,7 @@ import (
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/sqlparam"
 	"github.com/edged/edged/internal/sqlsplit"
 	"github.com/edged/edged/internal/sqltree"
 	"github.com/edged/edged/privacy"
@@ -29,7 +30,9 @@ type compiled struct {
 
 type queryKey struct {
 	text string
-	off  sqlsplit.Rules
+	// params prints the parameters.
+	params string
+	off    sqlsplit.Rules
 	// Each requester has its own entry, since a plan is made from its facts and proofs.
 	requester string
 	// cells prints the tables in FROM that are to be read as cells.
@@ -49,15 +52,15 @@ func (c *compiled) current(known proven) bool {
 // compileFor returns the query as the requester would be answered: from rows
 // where it may read them, and elsewhere from cells if the query allows that.
 func (s *Service) compileFor(ctx context.Context, v *view, st *statement, requester privacy.Member, known proven) (*compiled, []access, error) {
-	key := queryKey{text: st.SQL, off: st.off.split, requester: standing(requester)}
-	c, err := s.compile(ctx, v, key, known, nil)
+	key := queryKey{text: st.SQL, params: sqlparam.Key(st.Params), off: st.off.split, requester: standing(requester)}
+	c, err := s.compile(ctx, v, key, st.Params, known, nil)
 	if err != nil {
 		return nil, nil, err
 	}
 	all := accesses(c.Reads, requester)
 	if uses := releasable(all, requester); len(uses) > 0 {
 		key.cells = fmt.Sprint(uses)
-		if c, err = s.compile(ctx, v, key, known, uses); err != nil {
+		if c, err = s.compile(ctx, v, key, st.Params, known, uses); err != nil {
 			return nil, nil, err
 		}
 		all = accesses(c.Reads, requester)
@@ -65,23 +68,18 @@ func (s *Service) compileFor(ctx context.Context, v *view, st *statement, reques
 	return c, all, nil
 }
 
-func (s *Service) compile(ctx context.Context, v *view, key queryKey, known proven, cells []int) (*compiled, error) {
+func (s *Service) compile(ctx context.Context, v *view, key queryKey, params []sqlparam.Param, known proven, cells []int) (*compiled, error) {
 	if c, ok := v.queries.Get(key); ok && c.current(known) {
 		return c, nil
 	}
 	text := key.text
-	if len(text) > MaxSQL {
-		return nil, ErrTooLong
-	}
-	tree, err := s.engine.Parse(ctx, text)
-	if err != nil && IsContinuous(text) {
-		return nil, errContinuous
-	} else if err != nil {
-		return nil, located(err, text)
+	tree, err := s.parse(ctx, text, params)
+	if err != nil {
+		return nil, err
 	}
 	c := &compiled{}
 	err = s.engine.WithStubs(ctx, v.withCells, func(stubs engine.Stubs) error {
-		if tree, c.columns, err = bind(stubs, v.tables, text, tree); err != nil {
+		if tree, c.columns, err = bindWith(stubs, v.tables, text, tree, params); err != nil {
 			return &setback{err: located(err, text)}
 		}
 		if c.Query, err = sqlsplit.Split(tree, v.withCells, stubs, sqlsplit.Options{Off: key.off, Proven: known.holds, Cells: cells}); err != nil {
@@ -97,10 +95,28 @@ func (s *Service) compile(ctx context.Context, v *view, key queryKey, known prov
 	return c, nil
 }
 
-// bind returns the tree to split, and the columns of the answer.
+func (s *Service) parse(ctx context.Context, text string, params []sqlparam.Param) (*sqltree.Node, error) {
+	if err := checkSize(text, params); err != nil {
+		return nil, err
+	}
+	guard := sqltree.Guard
+	if len(params) > 0 {
+		guard = sqltree.GuardTemplate
+	}
+	tree, err := s.engine.ParseUnder(ctx, text, guard)
+	if err != nil && IsContinuous(text) {
+		return nil, errContinuous
+	}
+	return tree, located(err, text)
+}
+
+// bind returns the tree to split, and the columns of the answer. The text is empty if the tree has departed from it.
 func bind(stubs engine.Stubs, tables catalog.Catalog, text string, tree *sqltree.Node) (*sqltree.Node, []catalog.Column, error) {
 	resolved, err := sqlsplit.Resolve(tree, tables, stubs)
 	if unknown, ok := errors.AsType[*sqlsplit.UnknownTable](err); ok {
+		if printed, err := stubs.Print(tree); err == nil && text == "" {
+			text = printed[0]
+		}
 		return nil, nil, unknownTable(unknown, stubs.Bind(text, tree), tables)
 	} else if err != nil {
 		return nil, nil, err
@@ -119,7 +135,7 @@ func bind(stubs engine.Stubs, tables catalog.Catalog, text string, tree *sqltree
 	if err != nil {
 		return nil, nil, err
 	}
-	if exposed == resolved {
+	if exposed == resolved && text != "" && !tree.Contains(sqlsplit.InPublic) {
 		err = stubs.Bind(text, tree)
 	} else if err = stubs.Bind(printed[0], exposed); err != nil {
 		err = relocated(err, tree, stubs.Reparse(printed[0]))
@@ -134,11 +150,12 @@ func bind(stubs engine.Stubs, tables catalog.Catalog, text string, tree *sqltree
 // unknownTable keeps DuckDB's suggestion only if it names one of the cluster's tables.
 func unknownTable(unknown *sqlsplit.UnknownTable, bindErr error, tables catalog.Catalog) error {
 	message := unknown.Error()
-	if strings.ContainsAny(unknown.Name, "./") {
+	switch {
+	case strings.ContainsAny(unknown.Name, "./"):
 		message += ", and a query cannot read a file\nDeclare the file as a table in a node's edged.toml."
-	} else if len(tables) == 0 {
+	case len(tables) == 0:
 		message += ", nor any other yet\nDeclare one in a node's edged.toml, as [tables.NAME] with a path, and run `edged reload` there."
-	} else if bindErr != nil {
+	case bindErr != nil:
 		for _, t := range tables {
 			if said := sqltree.Fold(bindErr.Error()); strings.Contains(said, sqltree.Fold(fmt.Sprintf(`did you mean "%s"`, t.Name))) {
 				message += fmt.Sprintf("\nDid you mean %s?", sqltree.Ident(t.Name))

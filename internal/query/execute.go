@@ -80,7 +80,7 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 		x.pulses[site] = new(pulse)
 	}
 	p.tracker.follow(x)
-	common := order{Ticket: p.pass.Ticket(), Earlier: p.earlier, Clock: s.engine.Now(), Witness: p.witness, Direct: p.off.detours, Feed: p.step.Feed, Parquet: p.parquet}
+	common := order{Ticket: p.pass.Ticket(), Earlier: p.earlier, Clock: s.clock(p), Witness: p.witness, Direct: p.off.detours, Feed: p.step.Feed, Parquet: p.parquet}
 	if p.guest != nil {
 		cert, _ := s.mesh.Roster().Certificate(p.guest.name)
 		common.Requester = cert.Bytes()

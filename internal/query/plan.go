@@ -48,6 +48,7 @@ type plan struct {
 	witness  bool
 	step     Step
 
+	zone     string
 	columns  []catalog.Column
 	warnings []string
 	// doubted holds the nodes to do without where other copies allow.
@@ -78,7 +79,7 @@ func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
 		return nil, err
 	}
 	reads = st.step.keeps(reads)
-	p := &plan{step: st.step, snap: snap, view: v, asked: c.Asked, off: st.off, witness: st.witness, columns: c.columns, parquet: st.Parquet || st.step.Feed}
+	p := &plan{step: st.step, zone: st.Zone, snap: snap, view: v, asked: c.Asked, off: st.off, witness: st.witness, columns: c.columns, parquet: st.Parquet || st.step.Feed}
 	p.guest, p.facts, p.reads, p.doubted = st.guest, factsOf{s, standing(requester)}, reads, s.doubts.list()
 	if slices.Contains(slices.Collect(maps.Values(c.Asked)), true) {
 		p.versions = known.versions

@@ -7,11 +7,16 @@ import (
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/sqlparam"
 )
 
 // Request is a query as a user asks it.
 type Request struct {
 	SQL string
+	// Params are the values of $1, $2 and so on.
+	Params []sqlparam.Param `msgpack:",omitempty"`
+	// Zone, if set, is the time zone in place of the coordinator's.
+	Zone string `msgpack:",omitempty"`
 	// AllowPartial accepts an answer that lacks unreachable shards.
 	AllowPartial bool
 	// Without names rules of the planner to switch off. No answer depends on them.

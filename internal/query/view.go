@@ -33,6 +33,7 @@ type view struct {
 	unreadable map[string]error
 	queries    *lru.Cache[queryKey, *compiled]
 	continuous *lru.Cache[queryKey, *Continuous]
+	described  *lru.Cache[describeKey, Description]
 	// variants holds the view as the steps of continuous queries see it.
 	variants *lru.Cache[string, *view]
 	proofs   proofs
@@ -54,7 +55,7 @@ func (s *Service) look(ctx context.Context) (discovery.Snapshot, *view) {
 		v := newView(context.WithoutCancel(ctx), s.engine.Binder, offers)
 		// Continuous queries read cuts, so a log that has grown need not make them compile again.
 		if s.view != nil && reflect.DeepEqual(v.uncounted, s.view.uncounted) && reflect.DeepEqual(v.unreadable, s.view.unreadable) {
-			v.continuous, v.variants = s.view.continuous, s.view.variants
+			v.continuous, v.variants, v.described = s.view.continuous, s.view.variants, s.view.described
 		}
 		s.view = v
 	}
@@ -66,6 +67,7 @@ func emptyView(offers map[string][]byte) *view {
 	// Only a size below 1 is an error.
 	v.queries, _ = lru.New[queryKey, *compiled](cachedQueries)
 	v.continuous, _ = lru.New[queryKey, *Continuous](cachedQueries)
+	v.described, _ = lru.New[describeKey, Description](cachedQueries)
 	v.variants, _ = lru.New[string, *view](cachedQueries)
 	return v
 }

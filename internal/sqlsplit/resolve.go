@@ -89,9 +89,9 @@ func pinNames(query *sqltree.Node, d Dialect) (*sqltree.Node, error) {
 	return pin(query), err
 }
 
-// unqualified drops the names of DuckDB's default database and schema from a path.
+// unqualified drops the names of DuckDB's default database and schema, and of PostgreSQL's schema, from a path.
 func unqualified(path []string) []string {
-	for _, prefix := range []string{"memory", "main"} {
+	for _, prefix := range []string{"memory", "main", "public"} {
 		if len(path) > 1 && sqltree.Same(path[0], prefix) {
 			path = path[1:]
 		}
@@ -181,3 +181,9 @@ func isGrouped(q *sqltree.Node) bool {
 }
 
 func groupsByAll(q *sqltree.Node) bool { return q.Text("aggregate_handling") == "FORCE_AGGREGATES" }
+
+// InPublic reports whether a name starts with PostgreSQL's default schema, which DuckDB lacks and Resolve drops.
+func InPublic(n *sqltree.Node) bool {
+	path := append(n.Texts("qualified_name", "path"), n.Names()...)
+	return len(path) > 1 && sqltree.Same(path[0], "public")
+}

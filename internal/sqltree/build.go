@@ -40,9 +40,21 @@ func IsNotNull(value *Node) *Node {
 }
 
 // Cast returns the value as a type whose name is one word.
-func Cast(value *Node, typ string) *Node {
-	name := expression("TYPE", "TYPE").With("type_name", String(typ)).With("qualified_name", object().With("path", Strings(typ)))
-	return expression("CAST", "OPERATOR_CAST").With("child", value).With("type_expr", name)
+func Cast(value *Node, typ string) *Node { return CastTo(value, TypeName(typ)) }
+
+// CastTo returns the value as a type from [TypeName].
+func CastTo(value, typ *Node) *Node {
+	return expression("CAST", "OPERATOR_CAST").With("child", value).With("type_expr", typ)
+}
+
+// TypeName returns a type, such as DECIMAL of two integers or "list" of a type.
+func TypeName(name string, of ...*Node) *Node {
+	return expression("TYPE", "TYPE").With("type_name", String(name)).With("qualified_name", object().With("path", Strings(name))).With("children", List(of...))
+}
+
+// Null returns NULL.
+func Null() *Node {
+	return expression("CONSTANT", "VALUE_CONSTANT").With("literal", object().With("kind", String("NULL_LITERAL")))
 }
 
 // True returns a condition that always holds.

@@ -42,7 +42,12 @@ func IsIntrospector(name string) bool { return slices.Contains(introspectors, na
 // Guard rejects a query that writes, or that calls a function which reaches past
 // its tables. It looks at the syntax, because DuckDB runs some functions while it
 // binds, and those leave no trace in the plan.
-func Guard(query *Node) error {
+func Guard(query *Node) error { return guard(query, false) }
+
+// GuardTemplate is [Guard] for a query whose parameters have yet to be given values.
+func GuardTemplate(query *Node) error { return guard(query, true) }
+
+func guard(query *Node, parameters bool) error {
 	for n := range query.All() {
 		switch {
 		case n.IsQuery() && !slices.Contains([]string{"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"}, n.Type()):
@@ -54,7 +59,7 @@ func Guard(query *Node) error {
 			return n.Errorf("%s() is closed to queries, which cannot read or change a node's settings", n.Function())
 		case n.Type() == "SHOW_REF" && n.Get("query") == nil:
 			return n.Errorf("SHOW reads a node's own state, which is closed to queries\n`edged tables` lists the tables.")
-		case n.Class() == "PARAMETER":
+		case n.Class() == "PARAMETER" && !parameters:
 			return n.Errorf("the query has a parameter, and no value for it")
 		}
 	}

@@ -38,6 +38,14 @@ func (q querier) Explain(ctx context.Context, req query.Request, analyze bool) (
 	return plan, err
 }
 
+func (q querier) Describe(ctx context.Context, req query.Request, columns bool) (d query.Description, err error) {
+	err = q.ask(ctx, func(ctx context.Context, c *query.Client) (err error) {
+		d, err = c.Describe(ctx, req, columns)
+		return err
+	})
+	return d, err
+}
+
 func (q querier) Tables(ctx context.Context) (snap discovery.Snapshot, tables catalog.Catalog, err error) {
 	err = q.ask(ctx, func(ctx context.Context, c *query.Client) (err error) {
 		snap, tables, err = c.Tables(ctx)

@@ -1,0 +1,104 @@
+package pgwire
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/edged/edged/internal/api"
+)
+
+// A cursor is a portal that SQL opens, as psql's FETCH_COUNT and psycopg's named cursors do.
+
+var errForwardOnly = failure(unsupported, "a cursor only moves forward, and ends with its transaction")
+
+func (p *parser) declare() *statement {
+	name := p.name()
+	p.takeAny("insensitive", "asensitive")
+	p.take("no", "scroll")
+	if p.takeAny("scroll", "binary", "cursor with hold") != "" {
+		p.err = errForwardOnly
+	} else if p.takeAny("cursor for", "cursor without hold for") == "" {
+		p.fail()
+	}
+	rows := p.query()
+	st := *rows
+	st.command = func(c *conn, params []api.Param) (string, error) {
+		if c.txn.status == idle {
+			return "", errNoTransaction.hint("Declare the cursor after BEGIN.")
+		}
+		cursor, err := c.open(name, rows, params, nil)
+		if err == nil {
+			err = c.start(cursor)
+		}
+		return "DECLARE CURSOR", err
+	}
+	return &st
+}
+
+func (p *parser) fetch() *statement {
+	f := fetched{count: 1}
+	if p.takeAny("next", "forward"); p.takeAny("prior", "first", "last", "absolute", "relative", "backward", "-", "0") != "" {
+		p.err = errForwardOnly
+	} else if p.take("all") {
+		f.count = -1
+	} else if p.more() {
+		if count, err := strconv.ParseInt(p.tokens[0].text, 10, 64); err == nil {
+			f.count, p.tokens = count, p.tokens[1:]
+		}
+	}
+	p.takeAny("from", "in")
+	f.cursor = p.name()
+	return &statement{source: f, tag: "FETCH"}
+}
+
+// fetched is the source of a cursor's next rows, or of all the rest if count is negative.
+type fetched struct {
+	cursor string
+	count  int64
+}
+
+// find returns the cursor, once it has its columns.
+func (f fetched) find(c *conn) (*portal, error) {
+	p, err := c.portal(f.cursor)
+	if err != nil {
+		return nil, err
+	} else if _, nested := p.source.(fetched); nested || p.command != nil {
+		return nil, failure(noPortal, "the portal %q is no cursor", f.cursor)
+	}
+	return p, c.start(p)
+}
+
+func (f fetched) describe(_ context.Context, c *conn, _ api.DescribeRequest) (api.Description, error) {
+	p, err := f.find(c)
+	if err != nil {
+		return api.Description{}, err
+	}
+	return api.Description{Columns: p.head.Columns}, nil
+}
+
+func (f fetched) query(_ context.Context, c *conn, _ api.QueryRequest, out api.Rows) error {
+	p, err := f.find(c)
+	if err == nil {
+		err = out.Head(api.Head{Columns: p.head.Columns})
+	}
+	for left := f.count; left != 0 && err == nil; left-- {
+		var row []*string
+		if row, err = p.pull(); row == nil {
+			break
+		}
+		err = out.Row(row)
+	}
+	return err
+}
+
+func (p *parser) close() *statement {
+	if p.take("all") {
+		return does("CLOSE CURSOR ALL", func(c *conn) error { c.closePortals(); return nil })
+	}
+	name := p.name()
+	return does("CLOSE CURSOR", func(c *conn) error {
+		_, err := c.portal(name)
+		c.closePortal(name)
+		return err
+	})
+}

@@ -1,0 +1,183 @@
+package pgvalue
+
+import (
+	"encoding/hex"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+)
+
+func boolText(to []byte, value string, _ *time.Location) ([]byte, error) {
+	return append(to, value[:min(len(value), 1)]...), nil
+}
+
+func boolBinary(to []byte, value string, _ *time.Location) ([]byte, error) {
+	if value == "true" {
+		return append(to, 1), nil
+	}
+	return append(to, 0), nil
+}
+
+func boolFromText(text string) (string, error) {
+	var b pgtype.Bool
+	err := pgtype.BoolCodec{}.PlanScan(nil, pgtype.BoolOID, pgtype.TextFormatCode, &b).Scan([]byte(text), &b)
+	return strconv.FormatBool(b.Bool), err
+}
+
+func boolFromBinary(raw []byte) (string, error) { return strconv.FormatBool(raw[0] != 0), nil }
+
+// appendLow appends the last bytes of a number.
+func appendLow(to []byte, bits uint64, size int) []byte {
+	var all [8]byte
+	be.PutUint64(all[:], bits)
+	return append(to, all[8-size:]...)
+}
+
+func intBinary(size int) encode {
+	return func(to []byte, value string, _ *time.Location) ([]byte, error) {
+		i, err := strconv.ParseInt(value, 10, 8*size)
+		return appendLow(to, uint64(i), size), err
+	}
+}
+
+func intFromBinary(size int) func([]byte) (string, error) {
+	return func(raw []byte) (string, error) {
+		var all [8]byte
+		copy(all[:], raw)
+		return strconv.FormatInt(int64(be.Uint64(all[:]))>>(64-8*size), 10), nil
+	}
+}
+
+func oidFromBinary(raw []byte) (string, error) { return fmt.Sprint(be.Uint32(raw)), nil }
+
+func floatName(value string) string {
+	switch value {
+	case "nan", "-nan":
+		return "NaN"
+	case "inf":
+		return "Infinity"
+	case "-inf":
+		return "-Infinity"
+	}
+	return value
+}
+
+func floatText(to []byte, value string, _ *time.Location) ([]byte, error) {
+	return append(to, floatName(value)...), nil
+}
+
+func floatBinary(size int) encode {
+	return func(to []byte, value string, _ *time.Location) ([]byte, error) {
+		f, err := strconv.ParseFloat(floatName(value), 8*size)
+		if size == 4 {
+			return be.AppendUint32(to, math.Float32bits(float32(f))), err
+		}
+		return be.AppendUint64(to, math.Float64bits(f)), err
+	}
+}
+
+func floatFromBinary(size int) func([]byte) (string, error) {
+	return func(raw []byte) (string, error) {
+		var f float64
+		if size == 4 {
+			f = float64(math.Float32frombits(be.Uint32(raw)))
+		} else {
+			f = math.Float64frombits(be.Uint64(raw))
+		}
+		return strings.TrimPrefix(strconv.FormatFloat(f, 'g', -1, 8*size), "+"), nil
+	}
+}
+
+// numericText adds the zero that DuckDB leaves out where a DECIMAL has no room for one.
+func numericText(to []byte, value string, _ *time.Location) ([]byte, error) {
+	if sign, fraction, ok := strings.Cut(value, "."); ok && (sign == "" || sign == "-") {
+		value = sign + "0." + fraction
+	}
+	return append(to, floatName(value)...), nil
+}
+
+func numericBinary(to []byte, value string, _ *time.Location) ([]byte, error) {
+	var n pgtype.Numeric
+	text, _ := numericText(nil, value, nil)
+	if err := n.Scan(string(text)); err != nil {
+		return to, err
+	}
+	return pgtype.NumericCodec{}.PlanEncode(nil, pgtype.NumericOID, pgtype.BinaryFormatCode, n).Encode(n, to)
+}
+
+func numericFromBinary(raw []byte) (string, error) {
+	// The weight and the scale count digits that the value need not hold, and that would be written out.
+	const most = 100
+	if len(raw) < 8 || len(raw) > 8+2*most || be.Uint16(raw[2:])+most > 2*most || be.Uint16(raw[6:]) > 4*most {
+		return "", errMalformed
+	}
+	var n pgtype.Numeric
+	if err := (pgtype.NumericCodec{}).PlanScan(nil, pgtype.NumericOID, pgtype.BinaryFormatCode, &n).Scan(raw, &n); err != nil {
+		return "", err
+	}
+	text, err := pgtype.NumericCodec{}.PlanEncode(nil, pgtype.NumericOID, pgtype.TextFormatCode, n).Encode(n, nil)
+	return string(text), err
+}
+
+func uuidBinary(to []byte, value string, _ *time.Location) ([]byte, error) {
+	return hex.AppendDecode(to, []byte(strings.ReplaceAll(value, "-", "")))
+}
+
+func uuidFromBinary(raw []byte) (string, error) {
+	return pgtype.UUID{Bytes: [16]byte(raw), Valid: true}.String(), nil
+}
+
+func jsonbFromBinary(raw []byte) (string, error) {
+	if text, ok := strings.CutPrefix(string(raw), "\x01"); ok {
+		return text, nil
+	}
+	return "", errMalformed
+}
+
+// bytesBinary reads a BLOB, in which DuckDB prints a backslash and all that is not plain ASCII as \xFF.
+func bytesBinary(to []byte, value string, _ *time.Location) (_ []byte, err error) {
+	for err == nil {
+		plain, rest, escaped := strings.Cut(value, `\x`)
+		if to = append(to, plain...); !escaped {
+			break
+		}
+		to, err = hex.AppendDecode(to, []byte(rest[:min(len(rest), 2)]))
+		value = rest[min(len(rest), 2):]
+	}
+	return to, err
+}
+
+func bytesText(to []byte, value string, _ *time.Location) ([]byte, error) {
+	raw, err := bytesBinary(nil, value, nil)
+	return hex.AppendEncode(append(to, `\x`...), raw), err
+}
+
+func bytesFromBinary(raw []byte) (string, error) {
+	var text []byte
+	for i, b := range raw {
+		if b < ' ' || b > '~' || b == '\\' {
+			text = hex.AppendEncode(append(text, `\x`...), raw[i:i+1])
+		} else {
+			text = append(text, b)
+		}
+	}
+	return string(text), nil
+}
+
+// bytesFromText takes the hex form, and the older one where it has no escape.
+func bytesFromText(text string) (string, error) {
+	raw, err := []byte(text), error(nil)
+	if digits, ok := strings.CutPrefix(text, `\x`); ok {
+		raw, err = hex.DecodeString(digits)
+	} else if strings.Contains(text, `\`) {
+		err = errMalformed
+	}
+	if err != nil {
+		return "", err
+	}
+	return bytesFromBinary(raw)
+}

@@ -1,0 +1,260 @@
+package pgwire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/api/pgwire/pgvalue"
+)
+
+// maxPortals bounds a connection's, each of which may hold a whole answer.
+const maxPortals = 64
+
+// portal is a statement with its parameters, and how far its rows have been read.
+// Its query runs when its columns or its rows are first wanted.
+type portal struct {
+	*statement
+	req api.QueryRequest
+	// formats is as in Bind: none, one for all the columns, or one for each.
+	formats []int16
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+
+	head *api.Head
+	// next and stop drive the source, which gives its head as a nil row.
+	next func() ([]*string, bool)
+	stop func()
+	// err is why the rows ended early.
+	err     error
+	encoder *pgvalue.Encoder
+}
+
+var errFailedTransaction = failure(failedTransaction, "the transaction has failed, and takes no more statements").hint("End it with ROLLBACK.")
+
+// admit refuses what may not run in a failed transaction.
+func (c *conn) admit(st *statement) error {
+	if c.txn.status == failed && !st.mends {
+		return errFailedTransaction
+	}
+	return nil
+}
+
+func (c *conn) request(st *statement, params []api.Param) api.QueryRequest {
+	return api.QueryRequest{SQL: st.text, Params: params, Zone: c.txn.now[zoneSetting], AllowPartial: c.txn.now[partialSetting] == "on"}
+}
+
+// open makes a portal. One with no name takes the place of the last.
+func (c *conn) open(name string, st *statement, params []api.Param, formats []int16) (*portal, error) {
+	if name == "" {
+		c.closePortal(name)
+	}
+	if err := c.admit(st); err != nil {
+		return nil, err
+	} else if c.portals[name] != nil {
+		return nil, failure(portalExists, "there is already a portal %q", name)
+	} else if name != "" && len(c.portals) >= maxPortals+count(c.portals[""] != nil) {
+		return nil, failure(tooLarge, "the connection already has %d portals", maxPortals).hint("Close some, or end the transaction.")
+	}
+	p := &portal{statement: st, req: c.request(st, params), formats: formats, stop: func() {}}
+	p.ctx, p.cancel = context.WithCancelCause(c.life)
+	c.portals[name] = p
+	return p, nil
+}
+
+func count(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func (c *conn) portal(name string) (*portal, error) {
+	if p := c.portals[name]; p != nil {
+		return p, c.admit(p.statement)
+	}
+	return nil, failure(noPortal, "there is no portal %.80q", name).hint("A portal ends with its transaction.")
+}
+
+func (c *conn) closePortal(name string) {
+	if p := c.portals[name]; p != nil {
+		p.cancel(failure(noPortal, "the portal %q is closed", name))
+		p.stop()
+		delete(c.portals, name)
+	}
+}
+
+func (c *conn) closePortals() {
+	for name := range c.portals {
+		c.closePortal(name)
+	}
+}
+
+// feed hands a source's rows to whoever pulls them.
+type feed struct {
+	p     *portal
+	yield func([]*string) bool
+}
+
+var errEnough = errors.New("the rest of the rows are not wanted")
+
+func (f feed) Head(head api.Head) error {
+	f.p.head = &head
+	return f.Row(nil)
+}
+
+func (f feed) Row(row []*string) error {
+	if !f.yield(row) {
+		return errEnough
+	}
+	return nil
+}
+
+// start runs a portal's query as far as its head, once.
+func (c *conn) start(p *portal) error {
+	if p.next != nil {
+		return p.err
+	}
+	defer c.watch(p.cancel)()
+	p.next, p.stop = iter.Pull(func(yield func([]*string) bool) { p.err = p.locate(p.source.query(p.ctx, c, p.req, feed{p, yield})) })
+	if _, p.err = p.pull(); p.err != nil {
+		return p.err
+	}
+	for _, text := range p.head.Warnings {
+		c.warn(warning, text)
+	}
+	p.encoder, p.err = newEncoder(p)
+	return p.err
+}
+
+// pull returns the next row, or nil after the last.
+func (p *portal) pull() ([]*string, error) {
+	row, _ := p.next()
+	if p.ctx.Err() != nil {
+		return nil, context.Cause(p.ctx)
+	}
+	return row, p.err
+}
+
+var errChanged = failure(unsupported, "cached plan must not change result type").hint("The query's columns have changed since it was prepared; prepare it again.")
+
+// told returns the columns as the client knows them.
+func (p *portal) told() []api.Column {
+	if p.columns != nil {
+		return p.columns
+	}
+	return p.head.Columns
+}
+
+func newEncoder(p *portal) (*pgvalue.Encoder, error) {
+	told := p.told()
+	if len(told) != len(p.head.Columns) {
+		return nil, errChanged
+	}
+	binary, err := spread(p.formats, len(told))
+	if err != nil {
+		return nil, err
+	}
+	columns := make([]pgvalue.Column, len(told))
+	for i, column := range p.head.Columns {
+		if column.Name != told[i].Name {
+			return nil, errChanged
+		}
+		columns[i] = pgvalue.Column{Type: pgvalue.Of(column.Type), Told: pgvalue.Of(told[i].Type), Binary: binary[i]}
+	}
+	return pgvalue.NewEncoder(columns, p.req.Zone), nil
+}
+
+// spread says of each of n values whether it is binary.
+func spread(formats []int16, n int) ([]bool, error) {
+	if len(formats) > 1 && len(formats) != n {
+		return nil, violation("the client gave %d formats for %d values", len(formats), n)
+	}
+	binary := make([]bool, n)
+	for i := 0; i < n && len(formats) > 0; i++ {
+		format := formats[i%len(formats)]
+		if binary[i] = format == pgproto3.BinaryFormat; !binary[i] && format != pgproto3.TextFormat {
+			return nil, violation("there is no format %d", format)
+		}
+	}
+	return binary, nil
+}
+
+func rowDescription(columns []api.Column, formats []int16) *pgproto3.RowDescription {
+	fields := make([]pgproto3.FieldDescription, len(columns))
+	for i, column := range columns {
+		t := pgvalue.Of(column.Type)
+		fields[i] = pgproto3.FieldDescription{Name: []byte(field(column.Name)), DataTypeOID: t.OID, DataTypeSize: t.Size, TypeModifier: t.Modifier}
+		if len(formats) > 0 {
+			fields[i].Format = formats[i%len(formats)]
+		}
+	}
+	return &pgproto3.RowDescription{Fields: fields}
+}
+
+// describePortal runs the query for its columns, since it is about to run in any case.
+func (c *conn) describePortal(p *portal, sayNoData bool) error {
+	if p.command != nil {
+		if sayNoData {
+			c.wire.send(&pgproto3.NoData{})
+		}
+		return nil
+	}
+	err := c.start(p)
+	if err == nil {
+		c.wire.send(rowDescription(p.told(), p.formats))
+	}
+	return err
+}
+
+// execute runs a command, or sends rows: all that are left if limit is 0.
+func (c *conn) execute(p *portal, limit int64) error {
+	if p.command != nil {
+		tag, err := p.command(c, p.req.Params)
+		if err == nil && tag == "" {
+			c.wire.send(&pgproto3.EmptyQueryResponse{})
+		} else if err == nil {
+			c.wire.send(&pgproto3.CommandComplete{CommandTag: []byte(tag)})
+		}
+		return err
+	}
+	if err := c.start(p); err != nil {
+		return err
+	}
+	defer c.watch(p.cancel)()
+	var message pgproto3.DataRow
+	for sent := int64(0); c.wire.failure == nil; sent++ {
+		if sent == limit && limit > 0 {
+			c.wire.send(&pgproto3.PortalSuspended{})
+			return nil
+		}
+		row, err := p.pull()
+		if err != nil {
+			return err
+		} else if row == nil {
+			c.wire.send(&pgproto3.CommandComplete{CommandTag: []byte(p.completion(sent))})
+			return nil
+		}
+		if message.Values, err = p.encoder.Encode(row); errors.Is(err, pgvalue.ErrOtherType) {
+			return errChanged
+		} else if err != nil {
+			return coded(outOfRange, err)
+		}
+		c.wire.send(&message)
+	}
+	return errGone
+}
+
+func (p *portal) completion(rows int64) string {
+	switch p.tag {
+	case "":
+		return fmt.Sprint("SELECT ", rows)
+	case "FETCH":
+		return fmt.Sprint("FETCH ", rows)
+	}
+	return p.tag
+}
