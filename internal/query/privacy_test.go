@@ -133,7 +133,7 @@ func TestLabelChangesHoldForTheNextQuery(t *testing.T) {
 
 // forge returns a plan of the given fragments, whose sites index the named nodes.
 func (c *cluster) forge(at *node, sites []string, fragments ...*sqlsplit.Fragment) *plan {
-	p := &plan{search: &search{Plan: &sqlsplit.Plan{Fragments: fragments}}, snap: at.discovery.Snapshot()}
+	p := &plan{search: &search{Plan: &sqlsplit.Plan{Fragments: fragments}}, snap: at.discovery.Snapshot(), pass: at.door.Issue()}
 	var members []joinplan.Site
 	for _, name := range sites {
 		n, _ := p.snap.Node(name)
