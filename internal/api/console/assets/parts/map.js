@@ -1,0 +1,89 @@
+// Draws nodes as cards, and edges between them. The cluster and a plan are two scenes on it.
+import { h, onResize, patch, s } from '../lib/dom.js';
+import { placeCards, routeEdges, shapeFor } from '../lib/layout.js';
+import { icon } from './icons.js';
+import { badge, spoken } from './widgets.js';
+
+const sizeOf = (element) => ({ w: element.offsetWidth, h: element.offsetHeight });
+
+function moveTo(element, box) {
+  element.style.left = `${Math.round(box.x - box.w / 2)}px`;
+  element.style.top = `${Math.round(box.y - box.h / 2)}px`;
+}
+
+function line(edge, [from, control, to]) {
+  const angle = (Math.atan2(to.y - control.y, to.x - control.x) * 180) / Math.PI;
+  return s('g.edge', { class: edge.kind, 'data-key': `${edge.from} ${edge.to}`, vars: { weight: edge.weight ?? 1.5 } },
+    s('path.wire', { d: `M${from.x} ${from.y}Q${control.x} ${control.y} ${to.x} ${to.y}` }),
+    edge.arrow && s('path.tip', { d: 'M3 0-9-6v12z', transform: `translate(${to.x} ${to.y}) rotate(${angle})` }));
+}
+
+/**
+ * sceneOf(fits) returns { nodes, edges, selected }; fits(n) says whether n nodes would make a ring.
+ * A node is { peer, self, tone, body, brief }, where brief is for a tile of the grid.
+ * An edge is { from, to, kind, weight, arrow, label }. The grid has no room for labels.
+ */
+export function createMap(name, sceneOf, select) {
+  const lines = s('svg.lines', { 'aria-hidden': true });
+  const labels = h('div', { 'aria-hidden': true });
+  const cards = h('div', { onkeydown: roam });
+  const element = h('div.map', { role: 'group', 'aria-label': `${name}. The arrow keys move between nodes.` }, lines, labels, cards);
+
+  /** Selects the nearest card in an arrow key's direction. */
+  function roam(event) {
+    const [dx, dy] = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key] ?? [];
+    if (dx === undefined) return;
+    event.preventDefault();
+    const middle = (card) => [card.offsetLeft + card.offsetWidth / 2, card.offsetTop + card.offsetHeight / 2];
+    const [x0, y0] = middle(event.target);
+    const ahead = [...cards.children].map((card) => {
+      const [x, y] = middle(card);
+      return { card, forward: (x - x0) * dx + (y - y0) * dy, aside: Math.abs((x - x0) * dy + (y - y0) * dx) };
+    }).filter(({ forward }) => forward > 2);
+    const next = ahead.sort((a, b) => a.forward + 2 * a.aside - b.forward - 2 * b.aside)[0]?.card;
+    next?.focus();
+    next?.click();
+  }
+
+  function card({ peer, self, tone, body, brief }, shape, selected, tabStop) {
+    return h('button.node', {
+      type: 'button', class: [peer.state, tone].flat(), title: peer.name, 'data-key': peer.name, 'data-state': peer.state,
+      'aria-pressed': peer.name === selected, tabindex: peer.name === tabStop ? 0 : -1, onclick: () => select(peer.name),
+    },
+    self && h('span.flag', 'this node'),
+    h('span.node-head',
+      peer.state === 'down' ? icon('error') : peer.problem ? icon('warning') : h('span.dot'),
+      h('span.node-name', peer.name), spoken(peer.problem ? `${peer.state}, with a problem` : peer.state), badge(peer)),
+    shape.ring ? body : brief);
+  }
+
+  function draw() {
+    const width = element.clientWidth;
+    if (!width) return;
+    const { nodes, edges, selected } = sceneOf((count) => shapeFor(count, width).ring);
+    const shape = shapeFor(nodes.length, width);
+    const tabStop = (nodes.find((node) => node.peer.name === selected) ?? nodes[0])?.peer.name;
+    element.classList.toggle('tiles', !shape.ring);
+    element.style.setProperty('--card', `${shape.card}px`);
+    element.style.setProperty('--need', `${shape.need}px`);
+    patch(cards, nodes.map((node) => card(node, shape, selected, tabStop)));
+    patch(labels, edges.map((edge) => h('div.edge-label', { class: edge.kind, 'data-key': `${edge.from} ${edge.to}` }, shape.ring && edge.label)));
+
+    const height = element.clientHeight;
+    const boxes = placeCards([...cards.children].map(sizeOf), shape, width, height);
+    const boxOf = new Map(nodes.map((node, i) => [node.peer.name, boxes[i]]));
+    const routes = routeEdges(edges.map((edge, i) => ({
+      from: boxOf.get(edge.from), to: boxOf.get(edge.to), arrow: edge.arrow,
+      label: shape.ring && edge.label ? sizeOf(labels.children[i]) : null,
+      plain: !shape.ring || !edge.label,
+      paired: edges.some((other) => other.from === edge.to && other.to === edge.from),
+    })), boxes, width, height);
+
+    boxes.forEach((box, i) => moveTo(cards.children[i], box));
+    routes.forEach(({ box }, i) => (box ? moveTo(labels.children[i], box) : labels.children[i].classList.add('unplaced')));
+    patch(lines, edges.map((edge, i) => line(edge, routes[i].line)));
+  }
+
+  onResize(element, draw);
+  return { element, draw };
+}
