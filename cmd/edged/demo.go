@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -29,10 +28,10 @@ func newDemoCommand() *cobra.Command {
 and show a join with its plan, the plan moving when a label forbids a site, a
 refusal, an offloaded job and a live window. It needs no root and no network, and removes all that it made.`,
 		Example: `  edged demo
-  edged demo --keep    # then try your own queries, from another terminal`,
+  edged demo --keep    # then open the console, or try your own queries`,
 		Args: cobra.NoArgs,
 	}
-	keep := cmd.Flags().Bool("keep", false, "leave the cluster running until Ctrl-C, and print commands to try")
+	keep := cmd.Flags().Bool("keep", false, "leave the cluster running until Ctrl-C, and print its console's address and commands to try")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		ctx := cmd.Context()
 		town, err := startTown(ctx)
@@ -48,11 +47,9 @@ refusal, an offloaded job and a live window. It needs no root and no network, an
 			}
 		}
 		if *keep {
-			d.showCommands()
-			<-ctx.Done()
-		} else {
-			d.say("To try your own queries on this cluster, run the demo with --keep.")
+			return d.keep(ctx)
 		}
+		d.say("To see this cluster in a browser and try your own queries, run the demo with --keep.")
 		return nil
 	}
 	return cmd
@@ -154,21 +151,4 @@ func (d demo) showRefusal(ctx context.Context) error {
 		return err
 	}
 	return printAudit(d.out, render.Table, audit.Entries)
-}
-
-func (d demo) showCommands() {
-	// Under go run the binary is in no PATH, but lasts as long as this process.
-	edged, err := os.Executable()
-	if err != nil {
-		edged = "edged"
-	}
-	d.say(`The cluster is running until you press Ctrl-C. In another terminal, try:
-
-  alias edged=%q
-  export EDGED_DIR=%q
-  edged peers
-  edged tables patients
-  edged query "SELECT age // 20 * 20 AS age, avg(glucose) FROM patients JOIN results USING (patient) GROUP BY ALL ORDER BY ALL"
-  edged watch "SELECT * FROM fridges [NOW] WHERE celsius > 8"
-  edged query --dir %q "SELECT count(*) FROM patients"`, edged, d.dir("doctor"), d.dir("kiosk"))
 }

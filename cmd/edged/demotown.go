@@ -1,13 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/edged/edged/internal/api"
@@ -56,8 +56,8 @@ func (t *town) start(ctx context.Context) (err error) {
 	topology := testbed.Topology{Dir: t.root, Links: demoLinks, Default: kioskLink, Nodes: []testbed.Node{
 		{Name: "clinic", Level: 2, Config: demoConfig("clinic", "patients") + demoStream},
 		{Name: "lab", Level: 1, Config: demoConfig("lab", "results") + demoStream + "offload.slots = 0\n"},
-		{Name: "doctor", Level: 2, Config: demoConfig("doctor")},
-		{Name: "kiosk", Config: demoConfig("kiosk")},
+		{Name: "doctor", Level: 2, Config: demoConfig("doctor") + demoConsole},
+		{Name: "kiosk", Config: demoConfig("kiosk") + demoConsole},
 	}}
 	if t.cluster, err = testbed.Up(ctx, topology, testbed.Options{Dir: filepath.Join(t.root, "town")}); err != nil {
 		return err
@@ -73,7 +73,7 @@ func (t *town) start(ctx context.Context) (err error) {
 // demoConfig declares the rates of a node's links, since the first query comes
 // before they have all been measured.
 func demoConfig(node string, tables ...string) string {
-	text := "memory_limit = \"256MB\"\ncommands.gzip.run = [\"gzip\", \"-9\"]\n"
+	text := "memory_limit = \"256MB\"\ncommands.gzip.run = [\"gzip\", \"-9\"]\n" + demoSlowCommand
 	for _, l := range demoLinks {
 		if l.A == node {
 			text += fmt.Sprintf("links.%s.rate = \"%.0fbit\"\n", l.B, l.Rate)
@@ -106,17 +106,22 @@ func (t *town) generate() error {
 	return errors.Join(t.write("patients.csv", patients), t.write("results.csv", results))
 }
 
-func (t *town) restrictPatients() error {
-	path := filepath.Join(t.dir("clinic"), config.FileName)
+// reconfigure edits a node's config, and has the node reload it.
+func (t *town) reconfigure(node string, edit func(string) string) error {
+	path := filepath.Join(t.dir(node), config.FileName)
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	const heading = "[tables.patients]\n"
-	if err := os.WriteFile(path, bytes.Replace(text, []byte(heading+"level = 0"), []byte(heading+"level = 2"), 1), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte(edit(string(text))), 0o600); err != nil {
 		return err
 	}
-	return t.cluster.Reload("clinic")
+	return t.cluster.Reload(node)
+}
+
+func (t *town) restrictPatients() error {
+	const heading = "[tables.patients]\n"
+	return t.reconfigure("clinic", strings.NewReplacer(heading+"level = 0", heading+"level = 2").Replace)
 }
 
 func (t *town) close() (err error) {

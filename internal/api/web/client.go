@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"strconv"
 	"sync"
 	"time"
 
@@ -19,6 +20,9 @@ type client struct {
 	patience time.Duration
 	// begun says that it is too late for an error's status.
 	begun bool
+	// inline says that an error's status goes in a header of a 200. A browser logs
+	// any other as a fault of the page, which a refusal or a slip in SQL is not.
+	inline bool
 
 	mu sync.Mutex
 	// unread says that some of the body may still come, and stopped that it is not to be waited for.
@@ -26,7 +30,10 @@ type client struct {
 }
 
 func newClient(w http.ResponseWriter, r *http.Request, patience time.Duration) *client {
-	return &client{ResponseWriter: w, control: http.NewResponseController(w), body: r.Body, patience: patience, unread: r.ContentLength != 0}
+	return &client{
+		ResponseWriter: w, control: http.NewResponseController(w), body: r.Body, patience: patience,
+		inline: r.Header.Get("Edged-Errors") == "inline", unread: r.ContentLength != 0,
+	}
 }
 
 // A deadline cannot be set on a dead connection, whose next read or write says so.
@@ -83,6 +90,10 @@ func (c *client) finish() {
 
 func (c *client) WriteHeader(status int) {
 	c.begin()
+	if c.inline && status >= http.StatusBadRequest {
+		c.Header().Set("Edged-Status", strconv.Itoa(status))
+		status = http.StatusOK
+	}
 	c.ResponseWriter.WriteHeader(status)
 }
 

@@ -104,6 +104,20 @@ func TestALowTokenGetsNothingAboveItsLevel(t *testing.T) {
 	lab.do("GET /v1/tables", "").has(403, "revoked")
 }
 
+func TestAnErrorComesInlineToThoseWhoAsk(t *testing.T) {
+	address, secret := bare(t, time.Hour)
+	for _, c := range []struct{ secret, route, status, body string }{
+		{"", "GET /v1/peers", "401", `{"error":{"kind":"refused"`},
+		{secret, "GET /v1/audit?limit=x", "400", `{"error":{"kind":"invalid"`},
+		{secret, "GET /v1/openapi.yaml", "", "openapi: 3"},
+	} {
+		resp := bearer{t, "http://" + address, c.secret}.open(c.route, nil, "Edged-Errors", "inline")
+		if body, _ := io.ReadAll(resp.Body); resp.StatusCode != 200 || resp.Header.Get("Edged-Status") != c.status || !strings.HasPrefix(string(body), c.body) {
+			t.Errorf("%s: got %s %v %.80s", c.route, resp.Status, resp.Header, body)
+		}
+	}
+}
+
 // idle is a node that no request gets as far as.
 type idle struct{ api.Node }
 

@@ -7,6 +7,9 @@ info:
     `edged token`, and acts as that node at the token's level.
     An option that a route does not have is an error. Later versions may add
     routes, options and fields, and will remove none.
+
+    To a request with the header `Edged-Errors: inline`, an error comes with the
+    status 200, its own status in the header Edged-Status, and its usual body.
 security: [{ token: [] }]
 
 paths:

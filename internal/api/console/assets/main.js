@@ -4,12 +4,11 @@ import { tab } from './lib/storage.js';
 import { showLogin } from './views/login.js';
 import { showShell } from './views/shell.js';
 
-/** Takes #token=…&sql=… out of the address. The SQL is put in the editor, and never run unasked. */
-function takeFragment() {
-  const fields = new URLSearchParams(location.hash.slice(1));
-  if (!fields.has('token')) return null;
-  history.replaceState(null, '', location.pathname + (fields.has('sql') ? '#/query' : ''));
-  return { token: fields.get('token'), sql: fields.get('sql') };
+/** Takes #token=… out of the address. A browser never sends that part to the node. */
+function takeToken() {
+  const token = new URLSearchParams(location.hash.slice(1)).get('token');
+  if (token !== null) history.replaceState(null, '', location.pathname);
+  return token;
 }
 
 /** Loading the page afresh is the sure way to forget all that a token has seen. */
@@ -19,20 +18,19 @@ function restart(kept) {
   location.reload();
 }
 
-async function enter(token, sql) {
+async function enter(token) {
   const session = await signIn(token);
   if (token !== tab.get('token')) tab.clear();
   tab.set('token', token);
-  if (sql) tab.set('query.draft', sql);
   whenRevoked(() => restart({ revoked: true }));
   showShell(session, () => restart({}));
 }
 
 async function start() {
-  const { token, sql } = takeFragment() ?? { token: tab.get('token') };
+  const token = takeToken() ?? tab.get('token');
   let problem = tab.get('revoked') && new Problem({ kind: 'refused', cause: 'the token was revoked', remedy: 'Sign in with another.' });
   try {
-    if (token) return await enter(token, sql);
+    if (token) return await enter(token);
   } catch (error) {
     problem = Problem.from(error);
   }
@@ -42,7 +40,7 @@ async function start() {
 
 // An address that is pasted into an open console changes only the fragment.
 addEventListener('hashchange', () => {
-  const given = takeFragment();
-  if (given) restart({ token: given.token, 'query.draft': given.sql });
+  const token = takeToken();
+  if (token) restart({ token });
 });
 start();

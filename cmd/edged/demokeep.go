@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/job"
+)
+
+const (
+	demoConsole = "http_listen = \"127.0.0.1:0\"\n"
+	demoWarm    = `
+[streams.warm]
+schema = { window_end = "TIMESTAMP", site = "VARCHAR", celsius = "DOUBLE" }
+`
+
+	demoStanding = `SELECT window_end, _node AS site,
+  max(celsius) AS celsius
+FROM fridges
+  [RANGE 5 SECONDS SLIDE 1 SECOND]
+GROUP BY ALL`
+
+	// Sleeping stands in for a slow program, so that a job lasts for minutes and leaves the machine idle.
+	demoSlowCommand = "commands.simulate.run = [\"sleep\", \"2\"]\n"
+	demoSlowUnits   = 900
+)
+
+// keep gives each view of the console something to show, and waits for Ctrl-C.
+func (d demo) keep(ctx context.Context) error {
+	if err := d.startStandingQuery(ctx); err != nil {
+		return err
+	}
+	if err := d.startSlowJob(ctx); err != nil {
+		return err
+	}
+	doctor, err := d.console(ctx, "doctor")
+	if err != nil {
+		return err
+	}
+	kiosk, err := d.console(ctx, "kiosk")
+	if err != nil {
+		return err
+	}
+	d.showCommands()
+	d.say("Or open the doctor's console, or the kiosk's, which is refused the patients:\n\n  doctor  %s\n  kiosk   %s", doctor, kiosk)
+	<-ctx.Done()
+	return nil
+}
+
+func (t *town) startStandingQuery(ctx context.Context) error {
+	if err := t.reconfigure("doctor", func(text string) string { return text + demoWarm }); err != nil {
+		return err
+	}
+	_, err := t.at("doctor").CreateWatch(ctx, api.CreateWatchRequest{Name: "warmest", Into: "warm", WatchRequest: api.WatchRequest{SQL: demoStanding}})
+	return err
+}
+
+func (t *town) startSlowJob(ctx context.Context) error {
+	if _, err := exec.LookPath("sleep"); err != nil {
+		return nil //nolint:nilerr // The other views stand.
+	}
+	seeds := make([]string, demoSlowUnits)
+	for i := range seeds {
+		seeds[i] = strconv.Itoa(i)
+	}
+	text := fmt.Appendf(nil, "command = \"simulate\"\noutput = \"simulated\"\nlevel = 0\ngrid.seed = [%s]", strings.Join(seeds, ","))
+	if err := t.write("simulate.toml", text); err != nil {
+		return err
+	}
+	spec, err := job.Load(filepath.Join(t.root, "simulate.toml"))
+	if err != nil {
+		return err
+	}
+	return t.at("doctor").RunJob(ctx, job.Request{Spec: spec, Detach: true}, func(job.Status) error { return nil })
+}
+
+// console returns the address of a node's console, with a new token.
+func (t *town) console(ctx context.Context, node string) (string, error) {
+	status, err := t.at(node).Status(ctx)
+	if err != nil {
+		return "", err
+	}
+	token, err := t.at(node).CreateToken(ctx, api.TokenRequest{Name: "demo"})
+	return fmt.Sprintf("http://%s/#token=%s", status.HTTPListen, token.Secret), err
+}
+
+func (d demo) showCommands() {
+	// Under go run the binary is in no PATH, but lasts as long as this process.
+	edged, err := os.Executable()
+	if err != nil {
+		edged = "edged"
+	}
+	d.say(`The cluster is running until you press Ctrl-C. In another terminal, try:
+
+  alias edged=%q
+  export EDGED_DIR=%q
+  edged peers
+  edged tables patients
+  edged query "SELECT age // 20 * 20 AS age, avg(glucose) FROM patients JOIN results USING (patient) GROUP BY ALL ORDER BY ALL"
+  edged watch "SELECT * FROM fridges [NOW] WHERE celsius > 8"
+  edged query --dir %q "SELECT count(*) FROM patients"`, edged, d.dir("doctor"), d.dir("kiosk"))
+}
