@@ -18,7 +18,9 @@ export class Problem extends Error {
   }
 }
 
-const offline = () => new Problem({ kind: 'offline', cause: 'the node did not answer, or broke off', remedy: 'Check that it is running and within reach, and try again.' });
+const REMEDY = 'Check that the node is running and within reach, and try again.';
+const offline = () => new Problem({ kind: 'offline', cause: 'the node did not answer', remedy: REMEDY });
+const brokenOff = () => new Problem({ kind: 'failed', cause: 'the answer broke off before its end', remedy: REMEDY });
 
 let token = '';
 let revoked = () => {};
@@ -28,11 +30,11 @@ export function whenRevoked(handler) {
 }
 
 /** Runs one step on the network, and words its failure. */
-async function onWire(signal, step) {
+async function onWire(signal, step, failure = offline) {
   try {
     return await step();
   } catch {
-    throw signal?.reason?.name === 'AbortError' ? new Problem({ kind: 'cancelled', cause: 'it was cancelled' }) : offline();
+    throw signal?.reason?.name === 'AbortError' ? new Problem({ kind: 'cancelled', cause: 'it was cancelled' }) : failure();
   }
 }
 
@@ -51,7 +53,7 @@ async function call(method, path, { options = {}, body, signal }) {
 
 async function json(method, path, request) {
   const response = await call(method, path, request);
-  return onWire(request.signal, () => response.json());
+  return onWire(request.signal, () => response.json(), method === 'GET' ? offline : brokenOff);
 }
 
 export const get = (path, options, timeout = GET_TIMEOUT) => json('GET', path, { options, signal: AbortSignal.timeout(timeout) });
@@ -77,7 +79,7 @@ export async function answerFile({ sql, partial }, format, signal) {
   const response = await call('POST', 'query', { options: { format, allow_partial: partial }, body: sql, signal });
   const quoted = response.headers.get('Edged-Warning')?.match(/"(?:[^"\\]|\\.)*"/g) ?? [];
   return {
-    blob: await onWire(signal, () => response.blob()),
+    blob: await onWire(signal, () => response.blob(), brokenOff),
     count: Number(response.headers.get('Edged-Rows')),
     warnings: quoted.map((text) => text.slice(1, -1).replace(/\\(["\\])/g, '$1')),
   };
@@ -89,8 +91,8 @@ export async function watch({ sql, partial }, fromStart, on, signal) {
   const response = await call('POST', 'watch', { options, body: sql, signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   for (let pending = ''; ;) {
-    const { done, value } = await onWire(signal, () => reader.read());
-    if (done) throw offline();
+    const { done, value } = await onWire(signal, () => reader.read(), brokenOff);
+    if (done) throw brokenOff();
     const { events, rest } = eventsOf(pending + value);
     pending = rest;
     for (const { name, data } of events) {

@@ -5,7 +5,8 @@ import { poll } from './poll.js';
 const INTERVAL = 2000;
 // The list of nodes is small and is made at once, so its delay tells whether the node answers.
 const PATIENCE = 6000;
-const TABLES_INTERVAL = 10_000;
+// The list of tables grows with the cluster, and the link may be slow.
+const tablesInterval = (nodes) => 1000 * Math.max(10, nodes);
 
 /** peers and tables are null until they have come. trouble is why the node does not answer, and heard when it last did. */
 export const cluster = { session: null, peers: null, tables: null, trouble: null, heard: new Date() };
@@ -24,7 +25,7 @@ async function refresh() {
     const peers = await get('peers', {}, PATIENCE);
     if (performance.now() >= tablesDue || statesOf(peers) !== statesOf(cluster.peers)) {
       [cluster.tables, cluster.session] = await Promise.all([get('tables'), get('session')]);
-      tablesDue = performance.now() + TABLES_INTERVAL;
+      tablesDue = performance.now() + tablesInterval(peers.length);
     }
     Object.assign(cluster, { peers, trouble: null, heard: new Date() });
   } catch (error) {

@@ -36,6 +36,19 @@ export const clock = (time) => moment(time).slice(11);
 export const labelText = ({ level, allow = [] }) =>
   `level ${level}${allow.map((terms, i) => `${i ? ' and' : ', only for'} ${terms.join(' or ') || 'its owner'}`).join('')}`;
 
+/** Writes rising whole numbers with their runs shortened, as 1–4, 7. */
+export function ranges(numbers) {
+  const runs = [];
+  for (const n of numbers) {
+    if (runs.at(-1)?.at(-1) === n - 1) runs.at(-1).push(n);
+    else runs.push([n]);
+  }
+  return runs.map((run) => (run.length > 2 ? `${run[0]}–${run.at(-1)}` : run.join(', '))).join(', ');
+}
+
+/** Names a few, and counts the rest. */
+export const few = (names, most = 3) => (names.length > most ? `${names.slice(0, most - 1).join(', ')} and ${count(names.length - most + 1)} more` : names.join(', '));
+
 /** Turns a cause into a sentence. */
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? '' : '.');
 

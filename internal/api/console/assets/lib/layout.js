@@ -3,18 +3,18 @@
 
 const MARGIN = 14;
 const GAP = 10;
-const TILE = { w: 124, h: 70 };
+const TILE = { w: 124, h: 68 };
 
 /** Chooses between a ring of cards and, for more than fit one, a grid of tiles. need is the least height. */
 export function shapeFor(count, width) {
-  const [fit, card] = width < 460 ? [4, 128] : width < 760 ? [6, 152] : [width < 1000 ? 9 : 12, 176];
+  const [fit, card] = width < 460 ? [4, 132] : width < 760 ? [6, 152] : [width < 1000 ? 9 : 12, 176];
   if (count <= fit) {
     const need = count < 2 ? 200 : count < 4 ? 380 : count > 6 ? 620 : count > 4 || width < 460 ? 520 : 420;
     return { ring: true, card, need };
   }
-  const most = Math.max(2, Math.floor((width - 2 * MARGIN + GAP) / ((width < 460 ? 100 : TILE.w) + GAP)));
-  const columns = Math.min(most, Math.ceil(Math.sqrt(count * 1.2)));
-  const tile = Math.min(152, Math.floor((width - 2 * MARGIN + GAP) / columns - GAP));
+  const most = Math.max(2, Math.floor((width - 2 * MARGIN + GAP) / (TILE.w + GAP)));
+  const columns = Math.min(most, Math.ceil(Math.sqrt(count)));
+  const tile = Math.min(176, Math.floor((width - 2 * MARGIN + GAP) / columns - GAP));
   return { ring: false, card: tile, columns, need: Math.ceil(count / columns) * (TILE.h + GAP) + 2 * MARGIN };
 }
 
@@ -35,7 +35,8 @@ export function placeCards(sizes, shape, width, height) {
     const values = spots.map((spot) => spot[axis]);
     const [low, high] = [Math.min(...values), Math.max(...values)];
     const margin = shape.ring && width >= 760 ? room * (sizes.length < 7 ? 0.1 : 0.03) : MARGIN;
-    const span = room - size - 2 * margin;
+    // Tiles keep together, where a ring takes all the room.
+    const span = Math.min(room - size - 2 * margin, shape.ring ? Infinity : (high - low) * (size + 2 * GAP));
     return values.map((value) => room / 2 + (high - low < 1e-6 ? 0 : ((value - low) / (high - low) - 0.5) * span));
   };
   const xs = spread(0, width, shape.card);

@@ -1,4 +1,4 @@
-/** Repeats a task while it is started and the tab can be seen. No two runs overlap. */
+/** Repeats a task while it is started and the tab can be seen. No two runs overlap. interval is in ms, or a function that gives them. */
 export function poll(task, interval) {
   let timer;
   let started = false;
@@ -12,7 +12,7 @@ export function poll(task, interval) {
       await task();
     } finally {
       busy = false;
-      timer = setTimeout(run, interval);
+      timer = setTimeout(run, typeof interval === 'function' ? interval() : interval);
     }
   }
 

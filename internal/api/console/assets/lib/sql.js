@@ -43,10 +43,30 @@ export function errorIndex(cause, sql) {
 export const isNumeric = (type) => /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|BIGNUM|DECIMAL(\([\d, ]+\))?)$/.test(type);
 export const isTemporal = (type) => /^(DATE|TIMESTAMP[A-Z_ ]*)$/.test(type);
 
+const average = ({ name }) => `round(avg(${quoted(name)}), 2) AS ${quoted(name)}`;
+
 export const sampleQuery = (table) => `SELECT *\nFROM ${quoted(table.name)}\nLIMIT 100`;
+
+/** Returns { tables, sql } for the first two tables that share a column's name, or null. */
+export function sampleJoin(tables) {
+  const has = (table, name) => table.columns.some((column) => column.name === name);
+  for (const [i, left] of tables.entries()) {
+    for (const right of tables.slice(i + 1)) {
+      const key = left.columns.find(({ name }) => has(right, name));
+      if (!key) continue;
+      const own = [...left.columns, ...right.columns].filter(({ name }) => !has(left, name) || !has(right, name));
+      const group = own.find(({ type }) => type === 'VARCHAR');
+      const measure = own.findLast(({ type }) => isNumeric(type));
+      const items = [group && quoted(group.name), 'count(*) AS n', measure && average(measure)].filter(Boolean);
+      const sql = `SELECT ${items.join(', ')}\nFROM ${quoted(left.name)} JOIN ${quoted(right.name)} USING (${quoted(key.name)})`;
+      return { tables: [left, right], sql: group ? `${sql}\nGROUP BY ALL ORDER BY ALL` : sql };
+    }
+  }
+  return null;
+}
 
 export function sampleWatch(stream) {
   const measure = stream.columns.findLast((column) => isNumeric(column.type));
-  const value = measure ? `round(avg(${quoted(measure.name)}), 2) AS ${quoted(measure.name)}` : 'count(*) AS events';
+  const value = measure ? average(measure) : 'count(*) AS events';
   return `SELECT window_end, _node, ${value}\nFROM ${quoted(stream.name)} [RANGE 1 SECOND SLIDE 1 SECOND]\nGROUP BY ALL`;
 }

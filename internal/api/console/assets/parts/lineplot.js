@@ -49,7 +49,7 @@ export function linePlot(data, { width, height, title, cursor, point }) {
     s('path', { d: `M${left} ${Math.round(yOf(tick)) + 0.5}H${right}` }),
     s('text', { x: left - 8, y: yOf(tick) + 4, 'text-anchor': 'end' }, tickText(tick)),
   ])),
-  s('g.axis', xTicks(data, low, high, Math.max(2, Math.floor((right - left) / 90))).map(({ at, text }) => s('text', { x: xOf(at), y: bottom + 19, 'text-anchor': 'middle' }, text))),
+  s('g.axis', xTicks(data, low, high, Math.max(3, Math.floor((right - left) / 72))).map(({ at, text }) => s('text', { x: xOf(at), y: bottom + 19, 'text-anchor': 'middle' }, text))),
   s('g', places.includes(cursor) && s('path.cursor', { d: `M${xOf(cursor)} ${top}V${bottom}` })),
   data.lines.map((line, i) => s('g.series', { class: `series-${i}` },
     s('path', { d: `M${line.points.map((p) => `${xOf(p.x).toFixed(1)} ${yOf(p.y).toFixed(1)}`).join('L')}` }),

@@ -11,6 +11,15 @@ function moveTo(element, box) {
   element.style.top = `${Math.round(box.y - box.h / 2)}px`;
 }
 
+/** Names in a fleet often differ only at the end, so a long one loses its middle. */
+const nameOf = (name) => h('span.node-name', name.length > 8 ? [h('span.clip', name.slice(0, -3)), name.slice(-3)] : name);
+
+function markOf({ state, problem }, self) {
+  if (state === 'down') return icon('error');
+  if (state === 'many') return icon('jobs');
+  return problem ? icon('warning') : self ? icon('home') : h('span.dot');
+}
+
 function line(edge, [from, control, to]) {
   const angle = (Math.atan2(to.y - control.y, to.x - control.x) * 180) / Math.PI;
   return s('g.edge', { class: edge.kind, 'data-key': `${edge.from} ${edge.to}`, vars: { weight: edge.weight ?? 1.5 } },
@@ -20,8 +29,9 @@ function line(edge, [from, control, to]) {
 
 /**
  * sceneOf(fits) returns { nodes, edges, selected }; fits(n) says whether n nodes would make a ring.
- * A node is { peer, self, tone, body, brief }, where brief is for a tile of the grid.
- * An edge is { from, to, kind, weight, arrow, label }. The grid has no room for labels.
+ * A node is { peer, self, title, tone, body, brief }, where brief is for a tile of the grid.
+ * An edge is { from, to, kind, weight, arrow, label }. The grid has no room for edges, so brief tells of them.
+ * select(name, pressed) hears of a node that was pressed, or reached by an arrow key.
  */
 export function createMap(name, sceneOf, select) {
   const lines = s('svg.lines', { 'aria-hidden': true });
@@ -41,41 +51,42 @@ export function createMap(name, sceneOf, select) {
       return { card, forward: (x - x0) * dx + (y - y0) * dy, aside: Math.abs((x - x0) * dy + (y - y0) * dx) };
     }).filter(({ forward }) => forward > 2);
     const next = ahead.sort((a, b) => a.forward + 2 * a.aside - b.forward - 2 * b.aside)[0]?.card;
-    next?.focus();
-    next?.click();
+    if (!next) return;
+    next.focus();
+    select(next.dataset.key, false);
   }
 
-  function card({ peer, self, tone, body, brief }, shape, selected, tabStop) {
+  function card({ peer, self, title, tone, body, brief }, shape, selected, tabStop) {
     return h('button.node', {
-      type: 'button', class: [peer.state, tone].flat(), title: peer.name, 'data-key': peer.name, 'data-state': peer.state,
-      'aria-pressed': peer.name === selected, tabindex: peer.name === tabStop ? 0 : -1, onclick: () => select(peer.name),
+      type: 'button', class: [peer.state, tone].flat(), title: self ? `${peer.name}, this node` : peer.name, 'data-key': peer.name, 'data-state': peer.state,
+      'aria-pressed': peer.name === selected, tabindex: peer.name === tabStop ? 0 : -1, onclick: () => select(peer.name, true),
     },
-    self && h('span.flag', 'this node'),
     h('span.node-head',
-      peer.state === 'down' ? icon('error') : peer.problem ? icon('warning') : h('span.dot'),
-      h('span.node-name', peer.name), spoken(peer.problem ? `${peer.state}, with a problem` : peer.state), badge(peer)),
+      markOf(peer, self), nameOf(title || peer.name), self && spoken('this node'), !title && spoken(peer.problem ? `${peer.state}, with a problem` : peer.state),
+      'level' in peer && badge(peer)),
     shape.ring ? body : brief);
   }
 
   function draw() {
     const width = element.clientWidth;
     if (!width) return;
-    const { nodes, edges, selected } = sceneOf((count) => shapeFor(count, width).ring);
+    const { nodes, selected, ...scene } = sceneOf((count) => shapeFor(count, width).ring);
     const shape = shapeFor(nodes.length, width);
+    const edges = shape.ring ? scene.edges : [];
     const tabStop = (nodes.find((node) => node.peer.name === selected) ?? nodes[0])?.peer.name;
     element.classList.toggle('tiles', !shape.ring);
     element.style.setProperty('--card', `${shape.card}px`);
     element.style.setProperty('--need', `${shape.need}px`);
     patch(cards, nodes.map((node) => card(node, shape, selected, tabStop)));
-    patch(labels, edges.map((edge) => h('div.edge-label', { class: edge.kind, 'data-key': `${edge.from} ${edge.to}` }, shape.ring && edge.label)));
+    patch(labels, edges.map((edge) => h('div.edge-label', { class: edge.kind, 'data-key': `${edge.from} ${edge.to}` }, edge.label)));
 
     const height = element.clientHeight;
     const boxes = placeCards([...cards.children].map(sizeOf), shape, width, height);
     const boxOf = new Map(nodes.map((node, i) => [node.peer.name, boxes[i]]));
     const routes = routeEdges(edges.map((edge, i) => ({
       from: boxOf.get(edge.from), to: boxOf.get(edge.to), arrow: edge.arrow,
-      label: shape.ring && edge.label ? sizeOf(labels.children[i]) : null,
-      plain: !shape.ring || !edge.label,
+      label: edge.label ? sizeOf(labels.children[i]) : null,
+      plain: !edge.label,
       paired: edges.some((other) => other.from === edge.to && other.to === edge.from),
     })), boxes, width, height);
 

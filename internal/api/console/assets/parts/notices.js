@@ -22,7 +22,15 @@ export function problemNotice(problem, ...extra) {
     extra);
 }
 
+// The node begins a warning so if the answer is not the whole truth.
+const PREAMBLE = /^the answer is (partial|released): /;
+
+function titleOf(warning) {
+  const [, kind] = PREAMBLE.exec(warning) ?? [];
+  return kind ? `This answer is ${kind}` : 'Warning';
+}
+
 export function warningNotice(warnings) {
-  if (!warnings?.length) return null;
-  return notice('warn', 'warning', h('strong', warnings.length > 1 ? `${warnings.length} warnings` : 'Warning'), warnings.map((text) => h('p', withCode(sentence(text)))));
+  return [...Map.groupBy(warnings || [], titleOf)].map(([title, texts]) =>
+    notice('warn', 'warning', h('strong', title), texts.map((text) => h('p', withCode(sentence(text.replace(PREAMBLE, '')))))));
 }

@@ -2,13 +2,13 @@
 import { cluster, isStream, onCluster } from '../lib/cluster.js';
 import { h, patch } from '../lib/dom.js';
 import { strictest } from '../lib/flows.js';
-import { labelText, roughly, visible } from '../lib/format.js';
+import { labelText, plural, roughly, visible } from '../lib/format.js';
 import { quoted, sampleQuery } from '../lib/sql.js';
 import { icon } from './icons.js';
 import { badge, button, empty, loading, spoken, status } from './widgets.js';
 
 // With more tables than this, each starts folded.
-const UNFOLDED = 4;
+const UNFOLDED = 6;
 
 function column(table, { name, type }, editor) {
   const copies = table.shards.flatMap((shard) => shard.columns.filter((other) => other.name.toLowerCase() === name.toLowerCase()));
@@ -19,10 +19,22 @@ function column(table, { name, type }, editor) {
     h('span.clip', visible(name)), barred && [icon('ban'), spoken('not for this token')], h('span.type.clip', type.toLowerCase()), badge(label)));
 }
 
-const shard = ({ node, state, stream, rows_approx: rows, releases = [] }) => [
-  h('li.shard', h('span.clip', `on ${node}`), state === 'ready' ? !stream && h('span', `≤ ${roughly(rows)} rows`) : status(state)),
-  releases.map((rule) => h('li.release', `Releases ${rule.aggregates.join(', ')}${rule.by.length ? ` by ${rule.by.join(', ')}` : ''} at ${labelText(rule.label)}`)),
-];
+/** Says where a table is: its sound shards on one line, and each other with its state. */
+function whereabouts({ shards }) {
+  const ready = shards.filter(({ state }) => state === 'ready');
+  const nodes = ready.map(({ node }) => node);
+  // Copies hold the same rows.
+  const rows = [...new Map(ready.map((shard) => [shard.replica ? `copy ${shard.replica}` : shard.node, shard.rows_approx])).values()].reduce((a, b) => a + b, 0);
+  const rules = shards.flatMap(({ releases = [] }) => releases).map((rule) =>
+    `Releases ${rule.aggregates.join(', ')}${rule.by.length ? ` by ${rule.by.join(', ')}` : ''} at ${labelText(rule.label)}`);
+  return [
+    ready.length > 0 && h('li.shard',
+      h('span.clip', { title: nodes.join(', ') }, `on ${nodes.length > 2 ? plural(nodes.length, 'node') : nodes.join(', ')}`),
+      !isStream({ shards }) && h('span', `≤ ${roughly(rows)} rows`)),
+    shards.filter((shard) => !ready.includes(shard)).map(({ node, state }) => h('li.shard', h('span.clip', `on ${node}`), status(state))),
+    [...new Set(rules)].map((rule) => h('li.release', rule)),
+  ];
+}
 
 function entry(table, columns, open, editor) {
   const troubled = table.warnings?.length > 0 || table.shards.some(({ state }) => state !== 'ready');
@@ -32,7 +44,7 @@ function entry(table, columns, open, editor) {
       troubled && [icon('warning'), spoken('has a problem')], badge(strictest(table.shards.map(({ label }) => label)))),
     h('ul',
       columns.map((each) => column(table, each, editor)),
-      table.shards.map(shard),
+      whereabouts(table),
       table.warnings?.map((warning) => h('li.release.warn', warning)),
       h('li.table-actions',
         button(null, 'Select rows', { class: 'link', onclick: () => editor.replace(sampleQuery(table)) }),

@@ -3,7 +3,8 @@ import * as api from '../lib/api.js';
 import { cluster, isStream, onCluster } from '../lib/cluster.js';
 import { h, patch } from '../lib/dom.js';
 import { bytes, count, duration, moment, plural, visible } from '../lib/format.js';
-import { sampleQuery } from '../lib/sql.js';
+import { suggest } from '../lib/series.js';
+import { sampleJoin, sampleQuery } from '../lib/sql.js';
 import { device } from '../lib/storage.js';
 import { createChart } from '../parts/chart.js';
 import { createEditor, runKeys, shortcuts } from '../parts/editor.js';
@@ -12,9 +13,11 @@ import { icon } from '../parts/icons.js';
 import { notice, problemNotice, warningNotice } from '../parts/notices.js';
 import { createPlan } from '../parts/plan.js';
 import { createSchema } from '../parts/schema.js';
-import { button, checkbox, empty, iconButton, menu, segments } from '../parts/widgets.js';
+import { button, checkbox, empty, iconButton, menu } from '../parts/widgets.js';
 
 const SHOWN_ROWS = 1000;
+// An answer of up to so many rows leaves room for its chart, which is then shown unasked.
+const FEW_ROWS = 8;
 
 const DOWNLOADS = [
   { format: 'csv', extension: 'csv', name: 'CSV', hint: 'Values exactly as they are' },
@@ -30,16 +33,20 @@ function save(blob, name) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-function welcome(editor) {
-  const tables = (cluster.tables ?? []).filter((table) => !isStream(table)).slice(0, 3);
-  return empty('query', 'Ask the whole cluster', 'Write one SELECT, in DuckDB’s SQL, over the tables of any nodes.',
-    tables.map((table) => button('table', visible(table.name), { title: 'Start from this table', onclick: () => editor.replace(sampleQuery(table)) })));
+function welcome(start) {
+  const tables = (cluster.tables ?? []).filter((table) => !isStream(table));
+  const join = sampleJoin(tables);
+  return empty('query', 'Ask the whole cluster', `Write one SELECT, in DuckDB’s SQL, over the tables of any nodes${tables.length ? ', or start from one of these' : ''}.`, [
+    tables.slice(0, 3).map((table) => button('table', visible(table.name), { onclick: () => start(sampleQuery(table)) })),
+    join && button('join', join.tables.map(({ name }) => visible(name)).join(' with '), { class: 'sample-join', onclick: () => start(join.sql) }),
+  ]);
 }
 
-function tally({ answer, took }) {
-  const warned = answer.warnings?.length > 0 && h('b.warn', ' · see the warning');
-  const rows = answer.rows.length < answer.count ? `First ${count(answer.rows.length)} of ${plural(answer.count, 'row')}` : plural(answer.count, 'row');
-  return [`${rows} · ${duration(took)}`, warned];
+const isCut = (answer) => answer.rows.length < answer.count;
+
+function suitsChart({ columns, rows }) {
+  const { x, y } = suggest(columns);
+  return x >= 0 && y >= 0 && rows.length > 1 && rows.length <= FEW_ROWS;
 }
 
 export function queryView() {
@@ -48,7 +55,8 @@ export function queryView() {
   // The request in progress, as { controller, verb, began }, and the notice of the last download.
   let task = null;
   let saved = null;
-  let form = 'table';
+  // Whether the user wants a chart, or null until they say.
+  let charted = null;
 
   const editor = createEditor('query', 'SQL query', 'SELECT …');
   const [grid, chart, plan] = [createGrid('The answer'), createChart(), createPlan()];
@@ -58,11 +66,15 @@ export function queryView() {
   const timer = h('span.muted');
   const notices = h('div.notices');
   const blank = h('div.blank-slate');
-  const tools = h('div.tools',
-    segments('Form of the answer', [['table', 'Table', 'table'], ['chart', 'Chart', 'chart']], (value) => {
-      form = value;
+  const chartSwitch = button('chart', 'Chart', {
+    class: 'chart-switch',
+    onclick() {
+      charted = chart.element.hidden;
       draw();
-    }),
+    },
+  });
+  const tools = h('div.tools',
+    chartSwitch,
     menu('download', 'Download', () => DOWNLOADS.map((kind) => [[h('b', kind.name), h('small', kind.hint)], () => download(kind)])));
   const planSwitch = iconButton('panel', 'Show the plan', { class: 'plan-switch', onclick: () => showPlan(plan.element.hidden) });
 
@@ -118,6 +130,11 @@ export function queryView() {
     draw();
   }
 
+  function start(sql) {
+    editor.replace(sql);
+    run(false);
+  }
+
   function retryPartial() {
     partial.input.checked = true;
     go.focus();
@@ -130,6 +147,7 @@ export function queryView() {
     return [
       problemNotice(failure, retry),
       warningNotice([...new Set([(answer ?? planned)?.warnings ?? [], saved?.warnings ?? []].flat())]),
+      answer && isCut(answer) && notice('calm', 'info', h('p', `Only the first ${count(answer.rows.length)} of ${count(answer.count)} rows are shown. A download has them all.`)),
       saved?.blob && notice('calm', 'check', h('p', `Saved ${saved.name}, from a new run: ${plural(saved.count, 'row')}, ${bytes(saved.blob.size)}.`)),
     ];
   }
@@ -138,19 +156,20 @@ export function queryView() {
     if (answer) return !answer.count && empty('table', 'No rows', 'The query ran, and no row matched.');
     if (task) return empty('busy', `${task.verb}…`, 'Cancel or Escape stops it on every node.');
     if (problem) return problem.kind === 'cancelled' && empty('stop', 'Cancelled');
-    return planned ? empty('map', 'Planned, but not run', 'No data has moved, and the plan’s figures are estimates.') : welcome(editor);
+    return planned ? empty('map', 'Planned, but not run', 'No data has moved, and the plan’s figures are estimates.') : welcome(start);
   }
 
   function draw() {
     const { answer } = outcome;
     patch(go, task ? [icon('stop'), 'Cancel', h('kbd', { 'aria-hidden': true }, 'Esc')] : [icon('play'), 'Run', runKeys()]);
-    patch(progress, task ? `${task.verb}…` : answer && tally(outcome));
+    patch(progress, task ? `${task.verb}…` : answer && `${plural(answer.count, 'row')} · ${duration(outcome.took)}`);
     patch(timer);
     patch(notices, noticesOf(outcome));
     patch(blank, blankOf(outcome));
     tools.hidden = !answer;
-    grid.element.hidden = !answer || form !== 'table';
-    chart.element.hidden = !answer?.count || form !== 'chart';
+    grid.element.hidden = !answer;
+    chart.element.hidden = !answer?.count || !(charted ?? suitsChart(answer));
+    chartSwitch.ariaPressed = !chart.element.hidden;
   }
 
   onCluster(() => patch(blank, blankOf(outcome)));

@@ -52,7 +52,7 @@ export function streamsView() {
 
   const editor = createEditor('streams', 'Continuous query', 'SELECT … FROM stream [RANGE 10 SECONDS SLIDE 1 SECOND]');
   const [grid, chart] = [createGrid('The latest results'), createChart()];
-  const fromStart = checkbox('From the start', 'Read the retained events first');
+  const fromStart = checkbox('From start', 'Read the retained events first');
   const partial = checkbox('Allow partial', 'Go on without sources that cannot be reached, with a warning for each');
   const go = h('button.button.primary.go', { type: 'button', onclick: () => (running() ? stop() : start()) });
   const state = h('span', { role: 'status' });
