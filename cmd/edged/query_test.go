@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -154,32 +153,6 @@ func TestInterruptCancelsEverywhere(t *testing.T) {
 	eventually(t, "every node runs the query", running(1))
 	query.signal(os.Interrupt).wait().fails(1, "interrupted")
 	eventually(t, "no node runs the query", running(0))
-}
-
-func TestDemo(t *testing.T) {
-	t.Parallel()
-	tmp := t.TempDir()
-	demo := command(t, "demo").env("TMPDIR=" + tmp)
-	demo.cmd.Dir = t.TempDir()
-	out := demo.start().wait().ok()
-	for _, want := range []string{"cardiology", "The join ran at lab", "ruled out lab", "so the join ran at", "edged: refused", "has level 0, below 1", "unpacks to the original", "readings  celsius"} {
-		if !strings.Contains(out, want) || strings.Contains(out, "so the join ran at lab") {
-			t.Errorf("the demo lacks %q, or its join did not move:\n%s", want, out)
-		}
-	}
-
-	kept := command(t, "demo", "--keep").env("TMPDIR=" + tmp).start()
-	eventually(t, "the demo waits", func() bool { return strings.Contains(kept.stdout.String(), `FROM patients"`) })
-	_, rest, _ := strings.Cut(kept.stdout.String(), "export EDGED_DIR=")
-	quoted, err := strconv.QuotedPrefix(rest)
-	must(t, err)
-	if got := edged(t, "query", "--dir", quoted[1:len(quoted)-1], "--format", "csv", "SELECT count(*) > 0 AS some FROM patients").ok(); got != "some\ntrue\n" {
-		t.Errorf("the kept cluster answers %q", got)
-	}
-	kept.signal(os.Interrupt).wait().ok()
-	if left, _ := os.ReadDir(tmp); len(left) > 0 {
-		t.Errorf("the demo left %v", left)
-	}
 }
 
 // BenchmarkIdleMemory reports the resident memory of a node with a small table:

@@ -122,7 +122,7 @@ export function streamsView() {
   function draw() {
     const failure = live?.problem?.kind !== 'cancelled' && live?.problem;
     patch(go, running() ? [icon('stop'), 'Stop', h('kbd', { 'aria-hidden': true }, 'Esc')] : [icon('play'), 'Watch', runKeys()]);
-    patch(state, live && status(running() ? (live.columns ? 'running' : 'starting') : 'stopped'));
+    patch(state, live && status(running() ? (live.columns ? 'running' : 'starting') : failure ? 'failed' : 'stopped'));
     patch(tally, live?.total > 0 && `${plural(live.total, 'result')}${live.total > KEPT_ROWS ? `, the last ${count(KEPT_ROWS)} shown` : ''}, newest first`);
     patch(notices, problemNotice(failure), warningNotice(live?.warnings));
     patch(blank, blankOf());
