@@ -26,6 +26,7 @@ func (s service) Status(context.Context) (api.Status, error) {
 		ConfigDigest: settings.config.Digest, ConfigProblem: settings.problem, NeedsRestart: settings.needsRestart, Jobs: s.node.tasks.Working(),
 		Warnings:   slices.Concat(api.Troubles(snap), s.node.strangers(settings.config), state.Folder(s.node.dir).Warnings(), s.Warnings()),
 		HTTPListen: addressOf(s.node.http), PGListen: addressOf(s.node.pg), TLS: settings.config.Listeners.Cert != "",
+		TLSExpires: s.node.keyPair.Expires(),
 	}
 	if s.node.engine != nil {
 		status.Queries, status.TableProblems = s.node.queries.Running(), s.node.engine.Problems()

@@ -17,9 +17,10 @@ func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check this node and its machine, and say what to mend",
-		Long: `Check the state, the config, the daemon, the ports, mDNS, the path to each peer,
-the clock, the disk, the memory, the temperature and each table's files, and give
-a remedy for all that is amiss. It changes nothing, and the daemon need not run.
+		Long: `Check the state, the config, the daemon, the ports, the listeners and their
+certificate, mDNS, the path to each peer, the clock, the disk, the memory, the
+temperature and each table's files, and give a remedy for all that is amiss.
+It changes nothing, and the daemon need not run.
 
 The exit code is 1 if a check failed, and 0 if there are at most warnings.`,
 		Example: `  sudo edged doctor

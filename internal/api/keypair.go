@@ -3,6 +3,7 @@ package api
 import (
 	"crypto/tls"
 	"sync/atomic"
+	"time"
 )
 
 // KeyPair is the certificate that the listeners show, which a reload can replace.
@@ -22,4 +23,12 @@ func (k *KeyPair) Config() *tls.Config {
 		return nil
 	}
 	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return k.current.Load(), nil }}
+}
+
+// Expires returns the end of the certificate in use, or the zero time if there is none.
+func (k *KeyPair) Expires() time.Time {
+	if pair := k.current.Load(); pair != nil {
+		return pair.Leaf.NotAfter
+	}
+	return time.Time{}
 }

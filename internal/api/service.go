@@ -58,6 +58,8 @@ type Status struct {
 	HTTPListen string `json:"http_listen,omitempty"`
 	PGListen   string `json:"pg_listen,omitempty"`
 	TLS        bool   `json:"tls,omitempty"`
+	// TLSExpires is the end of the certificate that they show.
+	TLSExpires time.Time `json:"tls_expires,omitzero"`
 	// Alive and Down count nodes, this one too.
 	Alive int `json:"alive"`
 	Down  int `json:"down"`

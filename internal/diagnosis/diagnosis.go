@@ -34,18 +34,20 @@ type Finding struct {
 // does not apply.
 type Facts struct {
 	Folder
-	Member  Member
-	Daemon  *Daemon
-	Config  Config
-	Port    *Port
-	MDNS    *MDNS
-	Peers   []Peer
-	Seeds   []Seed
-	Clock   Clock
-	Disk    Disk
-	Memory  Memory
-	Celsius float64
-	Tables  []Table
+	Member      Member
+	Daemon      *Daemon
+	Config      Config
+	Port        *Port
+	Listeners   []Listener
+	Certificate *Certificate
+	MDNS        *MDNS
+	Peers       []Peer
+	Seeds       []Seed
+	Clock       Clock
+	Disk        Disk
+	Memory      Memory
+	Celsius     float64
+	Tables      []Table
 }
 
 // Folder is where the member lives.
@@ -76,6 +78,8 @@ func Judge(f Facts) []Finding {
 		under("config", f.config()),
 		under("daemon", f.daemon()),
 		under("ports", f.port()),
+		under("listeners", f.listeners()),
+		under("certificate", f.certificate()),
 		under("mdns", f.mdns()),
 		under("peers", f.peers()),
 		under("clock", f.clock()),

@@ -52,6 +52,17 @@ func TestEachFaultHasOneFindingAndItsRemedy(t *testing.T) {
 			f.Peers = append(f.Peers, Peer{Name: "van", Seen: true, Knock: k, Address: "192.0.2.9:7420"})
 		}
 	}
+	listener := func(l Listener) func(*Facts) {
+		l.Key, l.Number = "pg_listen", 7422
+		return func(f *Facts) { f.Listeners = []Listener{l} }
+	}
+	// Its times are days from now.
+	certificate := func(begins, expires, shown int) func(*Facts) {
+		return func(f *Facts) {
+			day := func(n int) time.Time { return f.Clock.Now.AddDate(0, 0, n) }
+			f.Certificate = &Certificate{Begins: day(begins), Expires: day(expires), Shown: day(shown)}
+		}
+	}
 	for _, tc := range []struct {
 		spoil func(*Facts)
 		want  Finding
@@ -72,6 +83,16 @@ func TestEachFaultHasOneFindingAndItsRemedy(t *testing.T) {
 		{func(f *Facts) { f.Daemon.Unusable = "it is a clone. Reflash one." }, Finding{"daemon", Failed, "it is a clone", "Reflash one."}},
 		{func(f *Facts) { f.Port.Problem, f.Port.Taken = errors.New("in use"), true }, Finding{"ports", Failed, "another program", "sport = 7420"}},
 		{func(f *Facts) { f.Port.Problem = errors.New("cannot assign") }, Finding{"ports", Failed, "cannot assign", "Set listen"}},
+		{listener(Listener{Problem: errors.New("in use"), Taken: true}), Finding{"listeners", Failed, "another program", "another port in pg_listen"}},
+		{listener(Listener{Problem: errors.New("cannot assign")}), Finding{"listeners", Failed, "cannot assign", "Set pg_listen"}},
+		{listener(Listener{Clash: "listen"}), Finding{"listeners", Failed, "pg_listen and listen both have port 7422", "another"}},
+		{func(f *Facts) { f.Certificate = &Certificate{Problem: errors.New("no PEM")} }, Finding{"certificate", Failed, "no PEM", "sudo edged tls --replace"}},
+		{func(f *Facts) { f.Certificate = &Certificate{Problem: errors.New("denied"), Denied: true} }, Finding{"certificate", Failed, "denied", "user edged"}},
+		{certificate(-9, -1, -1), Finding{"certificate", Failed, "expired on", "sudo edged reload"}},
+		{certificate(-9, 29, 29), Finding{"certificate", Warning, "in 29 days", "tls --replace"}},
+		{certificate(2, 99, 99), Finding{"certificate", Failed, "not valid until", "clock"}},
+		{certificate(-9, 99, -1), Finding{"certificate", Failed, "still shows", "sudo edged reload"}},
+		{certificate(-9, 99, 50), Finding{"certificate", Warning, "still shows", "sudo edged reload"}},
 		{func(f *Facts) { f.Port.Offline = true }, Finding{"ports", Warning, "no network", "Wi-Fi"}},
 		{func(f *Facts) { f.MDNS.Heard = nil }, Finding{"mdns", Warning, "no answer came from lab", "5353"}},
 		{func(f *Facts) { f.MDNS.Problem = errors.New("no interface") }, Finding{"mdns", Warning, "no interface", "in peers"}},

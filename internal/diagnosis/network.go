@@ -30,8 +30,7 @@ func (f Facts) port() []Finding {
 	case p == nil:
 		return nil
 	case p.Taken:
-		return []Finding{found(Failed, "another program has port %d: %v", p.Number, p.Problem).
-			fix("Find it with `sudo ss -tulpn sport = %d` and stop it, or set another port in listen.", p.Number)}
+		return []Finding{portTaken("listen", p.Number, p.Problem)}
 	case p.Problem != nil:
 		return []Finding{found(Failed, "%v", p.Problem).fix(`Set listen to an address of this machine and a port above 1023, such as "0.0.0.0:7420".`)}
 	case p.Offline && !p.Loopback:
@@ -45,6 +44,11 @@ func (f Facts) port() []Finding {
 		finding.Text += ", which only this machine can reach"
 	}
 	return []Finding{finding}
+}
+
+func portTaken(key string, number uint16, problem error) Finding {
+	return found(Failed, "another program has port %d: %v", number, problem).
+		fix("Find it with `sudo ss -tulpn sport = %d` and stop it, or set another port in %s.", number, key)
 }
 
 // MDNS is what came of asking for the cluster's nodes on the local network.

@@ -54,6 +54,8 @@ func Examine(ctx context.Context, dir string) (diagnosis.Facts, error) {
 		v.askDaemon(ctx, client)
 	}
 	v.tryPort()
+	v.tryListeners()
+	v.readCertificate()
 	v.tryPeers(ctx)
 	v.measureMachine()
 	if err := v.tryTables(ctx); err != nil {

@@ -53,6 +53,10 @@ func bind(at netip.AddrPort) error {
 		return err
 	}
 	defer udp.Close()
+	return bindTCP(at)
+}
+
+func bindTCP(at netip.AddrPort) error {
 	tcp, err := net.Listen("tcp", at.String())
 	if err != nil {
 		return err
