@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -116,5 +117,10 @@ func TestTheReleaseIsWhole(t *testing.T) {
 		// So what is tested of a tarball's binary holds for the package's.
 		host(t, "dpkg-deb", "--extract", deb, root)
 		host(t, "cmp", filepath.Join(root, "usr/bin/edged"), disttest.Binary(t, target.name))
+		for shell, path := range map[string]string{"bash": "bash-completion/completions/edged", "zsh": "zsh/vendor-completions/_edged", "fish": "fish/vendor_completions.d/edged.fish"} {
+			if host(t, "cat", filepath.Join(root, "usr/share", path)) != host(t, disttest.Binary(t, runtime.GOARCH), "completion", shell) {
+				t.Errorf("in %s, %s is not what `edged completion %s` prints", deb, path, shell)
+			}
+		}
 	}
 }

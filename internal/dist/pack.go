@@ -55,6 +55,11 @@ func (r release) tarball(t target, binary string) error {
 	if err != nil {
 		return err
 	}
+	scripts, err := completions(top+"/completions/edged.bash", top+"/completions/_edged", top+"/completions/edged.fish")
+	if err != nil {
+		return err
+	}
+	entries = append(entries, scripts...)
 	var packed bytes.Buffer
 	zip := gzip.NewWriter(&packed)
 	archive := tar.NewWriter(zip)
@@ -108,6 +113,11 @@ func (r release) deb(ctx context.Context, t target, binary string, depends []str
 	if err != nil {
 		return err
 	}
+	forShells, err := completions("/usr/share/bash-completion/completions/edged", "/usr/share/zsh/vendor-completions/_edged", "/usr/share/fish/vendor_completions.d/edged.fish")
+	if err != nil {
+		return err
+	}
+	entries = append(entries, forShells...)
 	entries = append(entries, entry{systemd.PackagedUnit, 0o644, []byte(systemd.Packaged.Unit())})
 	c := control{
 		Version: debianVersion(r.version), Architecture: t.debian, Maintainer: r.maintainer, SQL: t.triplet != "",
