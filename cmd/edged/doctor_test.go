@@ -4,6 +4,7 @@ package main
 
 import (
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"io/fs"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/edged/edged/internal/config"
 )
@@ -116,6 +118,40 @@ func TestDoctorFindsWhyANodeWillNotStart(t *testing.T) {
 	must(t, os.Truncate(filepath.Join(n.dir, "state", "cluster-key"), 25))
 	n.wantDoctor(finding{"ports", "failed", "another program", "ss -tulpn"}, finding{"memory", "warning", "memory_limit", "Remove"},
 		finding{"state", "failed", "cluster-key is damaged", ""})
+}
+
+// certify gives the node a certificate that expires after so long.
+func (n *node) certify(left time.Duration) {
+	cert, key, err := selfSigned("a", []string{"127.0.0.1"}, time.Now().AddDate(-certYears, 0, 0).Add(left))
+	must(n.t, err)
+	n.write(tlsCert, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})))
+	n.write(tlsKey, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+}
+
+func TestDoctorChecksTheListeners(t *testing.T) {
+	t.Parallel()
+	const pair, day = "tls_cert = 'edged.crt'\ntls_key = 'edged.key'\n", 24 * time.Hour
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer taken.Close()
+	at := taken.Addr().String()
+	n := newNode(t, spec{name: "a", config: pair + httpListener + "pg_listen = '" + at + "'"})
+	n.run("init", "--name", "a").ok()
+	n.wantDoctor(finding{"listeners", "ok", "is free, for http_listen", ""}, finding{"listeners", "failed", "another program", "another port in pg_listen"},
+		finding{"certificate", "failed", "no such file", "edged tls"})
+
+	n.configure(fmt.Sprintf("%shttp_listen = %q\npg_listen = %[2]q", pair, at))
+	n.certify(10 * day)
+	n.wantDoctor(finding{"listeners", "failed", "pg_listen and http_listen both have", ""}, finding{"certificate", "warning", "expires on", "edged tls --replace"})
+
+	n.configure(pair + httpListener)
+	n.certify(-10 * day)
+	n.start()
+	n.wantDoctor(finding{"listeners", "ok", "the daemon has " + n.status().HTTPListen, ""}, finding{"certificate", "failed", "expired on", "edged reload"})
+	n.run("tls", "--replace", "127.0.0.1").ok()
+	n.wantDoctor(finding{"certificate", "failed", "the daemon still shows", "edged reload"})
+	n.run("reload").ok()
+	n.wantDoctor(finding{"certificate", "ok", "valid until", ""})
 }
 
 func TestDoctorOfAUser(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/agent"
+	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/internal/seam"
 	"github.com/edged/edged/internal/state"
@@ -62,10 +63,14 @@ func TestEveryFixtureOpensWhole(t *testing.T) {
 		t.Run(fixture.Name(), func(t *testing.T) {
 			n := copyOf(t, filepath.Join(fixtures, fixture.Name()))
 			wantFixtureFiles(t, state.Folder(n.dir))
+			n.write(config.FileName, httpListener+n.read(config.FileName))
 			must(t, n.startUnplugged())
 			wantFixtureMembers(t, n)
 			wantFixtureData(t, n)
 			wantFixtureWork(t, n)
+			if fixture.Name() != "1" { // which is older than tokens
+				wantFixtureToken(t, n)
+			}
 		})
 	}
 }
@@ -138,7 +143,15 @@ func wantFixtureWork(t *testing.T, n *node) {
 	wantPrinted(t, "the outputs, and the units that ran", []string{n.read("out/a.out"), n.read("out/b.out"), n.read("ran")}, "[FIRST SECOND a\nb\n]")
 }
 
-// newerThan returns a file of the first fixture as it would be with version 2.
+func wantFixtureToken(t *testing.T, n *node) {
+	wantPrinted(t, "the tokens", n.tokens(), "[{grafana 1 true}]")
+	secret := n.read("grafana.token")
+	n.wantReply(secret, "/v1/query?format=csv", "SELECT sum(k) AS s FROM t WHERE _node = 'hub'", 200, "s\n3\n")
+	n.wantReply(secret, "/v1/query", "FROM air", 403, "has level 1, below 2")
+	n.wantReply(secret, "/v1/streams/air", reading(122, "n", 0), 403, "read-only")
+}
+
+// newerThan returns a file of a fixture as it would be with version 2.
 func newerThan(name, text string) string {
 	if !strings.HasSuffix(name, ".zst") {
 		return strings.NewReplacer(" 1\n", " 2\n", `{"v":1,`, `{"v":2,`).Replace(text)
@@ -170,19 +183,21 @@ func (n *node) makeNewer(pattern string) (wantNamed func(said string)) {
 }
 
 func TestANewerFormatIsNamedAndLeftAlone(t *testing.T) {
-	first := filepath.Join(fixtures, "1")
+	fixture := filepath.Join(fixtures, "2")
 	for _, name := range []string{"identity", "cluster-key", "ledger", "roster", "peers", "adverts/lab", "watches/totals"} {
 		t.Run(name, func(t *testing.T) {
-			n := copyOf(t, first)
+			n := copyOf(t, fixture)
 			wantNamed := n.makeNewer(name)
 			wantNamed(fmt.Sprint(n.startUnplugged()))
 		})
 	}
 	// The node starts without these.
-	n := copyOf(t, first)
+	n := copyOf(t, fixture)
 	audit, job, stream := n.makeNewer("audit.jsonl"), n.makeNewer("jobs/*/job.json"), n.makeNewer("streams/air/*")
+	tokens := n.makeNewer("tokens")
 	must(t, n.startUnplugged())
 	audit(n.run("audit").stderr)
 	job(n.run("task list").stderr)
 	stream(n.run("status").stderr)
+	tokens(n.run("token list").stderr)
 }

@@ -50,6 +50,7 @@ func TestMakeAFixture(t *testing.T) {
 	hub, lab := c[0], c[1]
 	hub.admitUser(spec{name: "ana", level: 1})
 	hub.invite(spec{name: "late", level: 1})
+	hub.write("grafana.token", hub.token("--name", "grafana", "--level", "1", "--read-only"))
 	hub.run("member revoke", "van").ok()
 	hub.run("member set", "lab", "--tag", "wet").ok()
 	lab.wantAnswer("SELECT k FROM t WHERE _node = 'hub' ORDER BY k", "1 2")

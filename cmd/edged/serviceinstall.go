@@ -96,7 +96,7 @@ folder and its user stay, so installing again brings the same node back.`,
 }
 
 // asOwner names the commands that write a node's state, or judge what it can read.
-var asOwner = []string{"edged init", "edged join", "edged run", "edged doctor"}
+var asOwner = []string{"edged init", "edged join", "edged run", "edged tls", "edged doctor"}
 
 // actAsOwner runs before each command.
 func actAsOwner(cmd *cobra.Command, _ []string) error {

@@ -14,6 +14,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,6 +28,8 @@ const (
 	// Nobody is there to renew a board's certificate.
 	certYears = 10
 )
+
+var isHostName = regexp.MustCompile(`^(\*\.)?[\w-]+(\.[\w-]+)*$`).MatchString
 
 func newTLSCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -54,6 +57,11 @@ Give edged.crt to the clients, and keep edged.key on the node.`,
 		for _, name := range []string{tlsCert, tlsKey} {
 			if _, err := os.Lstat(filepath.Join(dir, name)); !*replace && !errors.Is(err, fs.ErrNotExist) {
 				return fault.New(fault.Invalid, "%s is there already", filepath.Join(dir, name)).Fix("Pass --replace for a new pair, which each client must then be given.")
+			}
+		}
+		for _, host := range hosts {
+			if net.ParseIP(host) == nil && !isHostName(host) {
+				return fault.New(fault.Invalid, "%.80q is neither an IP address nor a host's name", host).Fix("Give it in ASCII, with no scheme or port, as in clinic.example.")
 			}
 		}
 		if len(hosts) == 0 {
