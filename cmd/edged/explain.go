@@ -14,11 +14,13 @@ import (
 // planFormat is a format of rows, or dot.
 type planFormat string
 
+var planFormats = append(slices.Clone(formats), "dot")
+
 func (f *planFormat) String() string { return string(*f) }
 func (*planFormat) Type() string     { return "FORMAT" }
 
 func (f *planFormat) Set(name string) error {
-	if !slices.Contains([]string{"table", "csv", "json", "jsonl", "spreadsheet", "dot"}, name) {
+	if !slices.Contains(planFormats, name) {
 		return errors.New("the formats are table, csv, json, jsonl, spreadsheet and dot")
 	}
 	*f = planFormat(name)

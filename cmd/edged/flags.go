@@ -93,6 +93,8 @@ func defaultDir(service string) (string, error) {
 	return filepath.Join(base, "edged"), nil
 }
 
+var formats = []string{"table", "csv", "json", "jsonl", "spreadsheet"}
+
 func addFormatFlag(cmd *cobra.Command) *render.Format {
 	format := render.Table
 	cmd.Flags().Var(&format, "format", "table, csv, json, jsonl, or spreadsheet (CSV in which formulas stay text)")

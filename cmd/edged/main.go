@@ -61,9 +61,12 @@ Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
   edged query "SELECT count(*) FROM visits"
 
   edged demo                 # or see it all at work, on this machine alone`,
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: actAsOwner,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
+			guardTerminal(cmd)
+			return actAsOwner(cmd, args)
+		},
 	}
 	root.AddCommand(
 		newInitCommand(),
@@ -90,6 +93,8 @@ Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
 		newTestbedCommand(),
 		newVersionCommand(),
 	)
+	addCompletion(root)
+	explainArgs(root)
 	classifyErrors(root)
 	return root
 }

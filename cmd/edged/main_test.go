@@ -18,12 +18,18 @@ func TestWrongUsage(t *testing.T) {
 		{[]string{"peers", "--format", "xml"}, "table, csv, json and jsonl", ""},
 		{[]string{"status", "--dir", ""}, "it is empty", ""},
 		{[]string{"status", "--dir", "main.go"}, "not a folder", ""},
-		{[]string{"status", "extra"}, "extra", ""},
+		{[]string{"status", "extra"}, `takes no argument, so "extra"`, "edged status"},
 		{[]string{"init"}, `"name" not set`, "edged init --help"},
 		{[]string{"init", "--name", "a", "--level", "high"}, "--level", ""},
 		{[]string{"invite", "--name", "a", "--ttl", "0s"}, "above zero", ""},
 		{[]string{"invite", "--name", "a", "--ttl", "soon"}, "such as 30m", ""},
-		{[]string{"join"}, "1 arg", "edged join --help"},
+		{[]string{"join"}, "`edged join` needs TOKEN", `edged join "$(ssh`},
+		{[]string{"testbed", "link", "a"}, "`edged testbed link` needs OTHER", "edged testbed link office barn"},
+		{[]string{"testbed", "kill"}, "needs NODE.\n", "edged testbed kill barn"},
+		{[]string{"query", "SELECT", "1"}, `"1" is one too many`, "in quotes"},
+		{[]string{"member", "revoke", "a", "b"}, `takes only NAME, so "b" is one too many`, "edged member revoke van"},
+		{[]string{"member", "expel"}, `unknown command "expel"`, "edged member --help"},
+		{[]string{"completion", "tcsh"}, `unknown command "tcsh"`, "edged completion --help"},
 		{[]string{"peers", "--\x1b[2J"}, `\x1b[2J`, ""},
 	} {
 		r := edged(t, tc.args...)
@@ -34,15 +40,11 @@ func TestWrongUsage(t *testing.T) {
 	}
 }
 
-func TestEveryCommandHasAnExampleAndAManual(t *testing.T) {
+func TestEveryCommandIsInTheManual(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/commands.md")
 	must(t, err)
 	for _, cmd := range newRootCommand().Commands() {
-		_, examples, _ := strings.Cut(edged(t, cmd.Name(), "--help").ok(), "Examples:")
-		if !strings.Contains(examples, cmd.CommandPath()) {
-			t.Errorf("%s has no example", cmd.Name())
-		}
-		if !strings.Contains(string(manual), "\n## "+cmd.Name()+"\n") {
+		if cmd.Name() != "help" && !strings.Contains(string(manual), "\n## "+cmd.Name()+"\n") {
 			t.Errorf("docs/commands.md has no section on %s", cmd.Name())
 		}
 	}

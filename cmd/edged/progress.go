@@ -16,8 +16,9 @@ const (
 	// rateWindow is the time over which a job's rate is taken.
 	rateWindow = 30 * time.Second
 	// logEvery is how often progress is written where there is no terminal to redraw.
-	logEvery = 10 * time.Second
-	barCells = 24
+	logEvery  = 10 * time.Second
+	barCells  = 24
+	clearLine = "\r\x1b[K"
 )
 
 // progress shows a job's statuses as they come: a bar, and above it each warning and failure once.
@@ -36,17 +37,11 @@ type mark struct {
 	ended int
 }
 
-func newProgress(w io.Writer) *progress {
-	p := &progress{w: w}
-	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
-		p.terminal = f
-	}
-	return p
-}
+func newProgress(w io.Writer) *progress { return &progress{w: w, terminal: terminalOf(w)} }
 
 func (p *progress) clear() {
 	if p.terminal != nil {
-		fmt.Fprint(p.w, "\r\x1b[K")
+		fmt.Fprint(p.w, clearLine)
 	}
 }
 

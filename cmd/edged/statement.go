@@ -6,7 +6,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -14,6 +13,9 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/query"
 )
+
+// errNotUTF8 is needed since JSON would carry a substitute for each stray byte, and a literal would then match nothing.
+var errNotUTF8 = fault.New(fault.Invalid, "the SQL is not UTF-8").Fix("Save it as UTF-8, or as UTF-16 with a byte-order mark.")
 
 // statementFlags say where a command's SQL comes from, and how to run it.
 type statementFlags struct {
@@ -35,7 +37,7 @@ func (s *statementFlags) request(cmd *cobra.Command, args []string) (req api.Que
 		return req, fault.New(fault.Invalid, "there is both SQL and a file of it").Fix("Give one or the other.")
 	case len(args) > 0:
 		req.SQL = args[0]
-	case s.file == "" && term.IsTerminal(int(os.Stdin.Fd())):
+	case s.file == "" && isTerminal(cmd.InOrStdin()):
 		return req, fault.New(fault.Invalid, "there is no SQL to run").Fix("Give it as an argument, or name a file with -f.")
 	case s.file == "" || s.file == "-":
 		req.SQL, err = readSQL(cmd.InOrStdin())
@@ -52,13 +54,17 @@ func (s *statementFlags) request(cmd *cobra.Command, args []string) (req api.Que
 	case len(req.SQL) > query.MaxSQL:
 		return req, query.ErrTooLong
 	case !utf8.ValidString(req.SQL):
-		// JSON would carry it with a substitute for each stray byte, and a literal would then match nothing.
-		return req, fault.New(fault.Invalid, "the SQL is not UTF-8").Fix("Save it as UTF-8, or as UTF-16 with a byte-order mark.")
+		return req, errNotUTF8
 	}
 	return req, nil
 }
 
 func readSQL(r io.Reader) (string, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), query.MaxSQL+1))
+	text, err := io.ReadAll(io.LimitReader(decoded(r), query.MaxSQL+1))
 	return string(text), err
+}
+
+// decoded follows a byte-order mark, and changes nothing without one.
+func decoded(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }

@@ -49,17 +49,9 @@ Row counts are rounded up to a power of two, since every member may see them.`,
 			return err
 		}
 		if len(args) == 0 {
-			for _, t := range tables {
-				warn(cmd.ErrOrStderr(), t.Warnings)
-			}
-			return printShards(cmd.OutOrStdout(), *format, tables)
+			return printTables(cmd.OutOrStdout(), cmd.ErrOrStderr(), *format, tables)
 		}
-		i := slices.IndexFunc(tables, func(t api.Table) bool { return sqltree.Same(t.Name, args[0]) })
-		if i < 0 {
-			return fault.New(fault.Invalid, "the cluster has no table %q", args[0]).Fix("`edged tables` lists them.")
-		}
-		warn(cmd.ErrOrStderr(), tables[i].Warnings)
-		return printColumns(cmd.OutOrStdout(), *format, tables[i])
+		return printColumns(cmd.OutOrStdout(), cmd.ErrOrStderr(), *format, tables, args[0])
 	}
 	return cmd
 }
@@ -71,6 +63,13 @@ func allowCell(label api.Label) *string {
 		lists = append(lists, strings.Join(list, ","))
 	}
 	return new(strings.Join(lists, " and "))
+}
+
+func printTables(w, stderr io.Writer, format render.Format, tables []api.Table) error {
+	for _, t := range tables {
+		warn(stderr, t.Warnings)
+	}
+	return printShards(w, format, tables)
 }
 
 func printShards(w io.Writer, format render.Format, tables []api.Table) error {
@@ -89,7 +88,13 @@ func printShards(w io.Writer, format render.Format, tables []api.Table) error {
 	return render.All(w, format, shardColumns, rows)
 }
 
-func printColumns(w io.Writer, format render.Format, t api.Table) error {
+func printColumns(w, stderr io.Writer, format render.Format, tables []api.Table, name string) error {
+	i := slices.IndexFunc(tables, func(t api.Table) bool { return sqltree.Same(t.Name, name) })
+	if i < 0 {
+		return fault.New(fault.Invalid, "the cluster has no table %q", name).Fix("`edged tables` lists them.")
+	}
+	t := tables[i]
+	warn(stderr, t.Warnings)
 	var rows []render.Row
 	for _, s := range t.Shards {
 		add := func(name, typ string, a api.Access) {

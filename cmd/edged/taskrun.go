@@ -41,7 +41,7 @@ Ctrl-C or a crash, ` + "`edged task resume`" + ` goes on.`,
   edged task run -f job.toml --dry-run`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
-				return fmt.Errorf("%q is no flag, and a program's arguments go after --", args[0])
+				return fault.New(fault.Invalid, "%q is no flag, and a program's arguments go after --", args[0]).Fix("See `edged task run --help`.")
 			}
 			return nil
 		},

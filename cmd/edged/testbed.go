@@ -84,7 +84,7 @@ tables and caps, and its links with their delays, rates and losses.`,
 	cmd.PersistentFlags().StringVar((*string)(name), "name", defaultTestbed, "the testbed's `NAME`, so that several can be up")
 	simple := func(op rig.Op, args, short string) *cobra.Command {
 		return &cobra.Command{
-			Use: string(op) + " " + args, Short: short, Args: cobra.MinimumNArgs(1),
+			Use: string(op) + " " + args, Short: short, Example: "  edged testbed " + string(op) + " barn", Args: cobra.MinimumNArgs(1),
 			RunE: func(cmd *cobra.Command, nodes []string) error {
 				_, err := name.call(cmd, rig.Request{Op: op, Nodes: nodes})
 				return err
@@ -194,9 +194,10 @@ func newTestbedMoveCommand(name *testbedName) *cobra.Command {
 
 func newTestbedDownCommand(name *testbedName) *cobra.Command {
 	return &cobra.Command{
-		Use:   "down",
-		Short: "Remove the testbed, or what a killed one left",
-		Args:  cobra.NoArgs,
+		Use:     "down",
+		Example: "  edged testbed down",
+		Short:   "Remove the testbed, or what a killed one left",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			home, err := rig.HomeOf(string(*name))
 			if err != nil {
@@ -224,7 +225,7 @@ func newTestbedDownCommand(name *testbedName) *cobra.Command {
 }
 
 func newTestbedNodesCommand(name *testbedName) *cobra.Command {
-	cmd := &cobra.Command{Use: "nodes", Short: "List the nodes, with their addresses and folders", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "nodes", Short: "List the nodes, with their addresses and folders", Example: "  edged testbed nodes", Args: cobra.NoArgs}
 	format := addFormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		reply, err := name.call(cmd, rig.Request{Op: rig.OpNodes})
@@ -253,7 +254,7 @@ func printTestbedNodes(w io.Writer, format render.Format, nodes []rig.NodeState)
 }
 
 func newTestbedLinksCommand(name *testbedName) *cobra.Command {
-	cmd := &cobra.Command{Use: "links", Short: "List each direction of each link, with what it has carried", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "links", Short: "List each direction of each link, with what it has carried", Example: "  edged testbed links --format csv", Args: cobra.NoArgs}
 	format := addFormatFlag(cmd)
 	columns := []render.Column{
 		{Name: "from"}, {Name: "to"}, {Name: "delay"}, {Name: "rate"}, {Name: "loss"}, {Name: "cut", Kind: render.Bool},

@@ -27,10 +27,11 @@ const shaperStartTimeout = 30 * time.Second
 
 func newTestbedImageCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "image",
-		Short: "Build the image that Compose files run",
-		Long:  "Build a Docker image from scratch, out of this edged and the libraries that it loads.\nNothing is pulled.",
-		Args:  cobra.NoArgs,
+		Use:     "image",
+		Short:   "Build the image that Compose files run",
+		Long:    "Build a Docker image from scratch, out of this edged and the libraries that it loads.\nNothing is pulled.",
+		Example: "  edged testbed image --program tesseract",
+		Args:    cobra.NoArgs,
 	}
 	var programs []string
 	addProgramFlag(cmd, &programs)

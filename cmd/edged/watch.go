@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -64,11 +65,7 @@ Warnings tell of late events, and of sources that the results wait for.`,
 			return err
 		}
 		out := resultPrinter{&rowPrinter{stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), format: *format}}
-		// Ctrl-C is how a watch is meant to end.
-		if err = client.Watch(cmd.Context(), req, out); cmd.Context().Err() != nil && out.rows != nil {
-			err = nil
-		}
-		return out.finish(err)
+		return out.end(cmd.Context(), client.Watch(cmd.Context(), req, out))
 	}
 	cmd.AddCommand(newWatchCreateCommand(), newWatchListCommand(), newWatchDropCommand())
 	return cmd
@@ -79,3 +76,11 @@ type resultPrinter struct{ *rowPrinter }
 
 func (p resultPrinter) Warn(warning string) { warn(p.stderr, []string{warning}) }
 func (p resultPrinter) Flush() error        { return p.rows.Flush() }
+
+// end takes the watch's error. Ctrl-C is how one is meant to end.
+func (p resultPrinter) end(ctx context.Context, err error) error {
+	if ctx.Err() != nil && p.rows != nil {
+		err = nil
+	}
+	return p.finish(err)
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/shell"
+)
+
+var errQuit = errors.New("quit")
+
+// shellCommand is one that follows a backslash.
+type shellCommand struct {
+	// names has its own, and then those that it has in other shells.
+	names       []string
+	args, about string
+	// choices, if there are any, are all that may follow it.
+	choices []string
+	run     func(ctx context.Context, arg string) error
+}
+
+func (s *sqlShell) commands() []shellCommand {
+	return []shellCommand{
+		{names: []string{"tables", "dt"}, about: "List the tables and streams", run: s.describe},
+		{names: []string{"describe", "d", "schema"}, args: "NAME", about: "List a table's columns, and who may read each", run: s.describe},
+		{names: []string{"explain"}, args: "[analyze] [SQL]", about: "Show the plan of a query, or of the last one", run: s.explain},
+		{names: []string{"format", "mode"}, args: "FORMAT", about: "Print rows as " + strings.Join(formats, ", "), choices: formats, run: s.setFormat},
+		s.setting("timing", "on", "off", &s.timing, "Say how long each query took"),
+		s.setting("partial", "on", "off", &s.allowPartial, "Leave out the shards that cannot be reached"),
+		s.setting("from", "start", "now", &s.fromStart, "Begin a continuous query with the retained events, or not"),
+		{names: []string{"help", "?", "h"}, about: "Show this", run: s.help},
+		{names: []string{"quit", "q", "exit"}, about: "Leave", run: func(context.Context, string) error { return errQuit }},
+	}
+}
+
+func (s *sqlShell) command(ctx context.Context, line string) error {
+	name, arg := firstWord(line)
+	for _, c := range s.commands() {
+		if !slices.Contains(c.names, name) {
+			continue
+		}
+		if c.choices != nil && arg != "" && !slices.Contains(c.choices, arg) {
+			return fault.New(fault.Invalid, `\%s does not take %.40q`, name, arg).Fix("Give one of %s.", strings.Join(c.choices, ", "))
+		}
+		return c.run(ctx, arg)
+	}
+	return fault.New(fault.Invalid, `there is no command \%.40s`, name).Fix(`\help lists them.`)
+}
+
+// setting returns the command for a switch. With no argument it goes over to the other side.
+func (s *sqlShell) setting(name, yes, no string, value *bool, about string) shellCommand {
+	set := func(_ context.Context, arg string) error {
+		now := no
+		if *value = arg == yes || arg == "" && !*value; *value {
+			now = yes
+		}
+		s.confirm(name, now)
+		return nil
+	}
+	return shellCommand{names: []string{name}, args: yes + "|" + no, about: about, choices: []string{yes, no}, run: set}
+}
+
+func (s *sqlShell) setFormat(_ context.Context, name string) (err error) {
+	if name != "" {
+		err = s.format.Set(name)
+	}
+	s.confirm("format", s.format.String())
+	return err
+}
+
+func (s *sqlShell) confirm(setting, value string) {
+	if s.attended {
+		tell(s.stderr, `\%s is %s.`, setting, value)
+	}
+}
+
+func (s *sqlShell) describe(ctx context.Context, name string) error {
+	tables, err := s.listTables(ctx)
+	if err != nil {
+		return err
+	}
+	if name == "" {
+		return printTables(s.stdout, s.stderr, s.format, tables)
+	}
+	return printColumns(s.stdout, s.stderr, s.format, tables, shell.Unquote(name))
+}
+
+func (s *sqlShell) explain(ctx context.Context, sql string) error {
+	req := api.ExplainRequest{QueryRequest: api.QueryRequest{SQL: sql, AllowPartial: s.allowPartial}}
+	if first, rest := firstWord(sql); first == "analyze" || first == "analyse" {
+		req.Analyze, req.SQL = true, rest
+	}
+	if req.SQL == "" {
+		req.SQL = s.last
+	}
+	if s.last = req.SQL; req.SQL == "" {
+		return fault.New(fault.Invalid, "there is no query to explain").Fix(`Run one first, or give it after \explain.`)
+	}
+	plan, err := s.service.Explain(ctx, req)
+	if err != nil {
+		return err
+	}
+	warn(s.stderr, plan.Warnings)
+	return printTree(s.stdout, plan)
+}
+
+func (s *sqlShell) help(context.Context, string) error {
+	for _, c := range s.commands() {
+		tell(s.stderr, "  %-25s %s", fmt.Sprintf(`\%s %s`, c.names[0], c.args), c.about)
+	}
+	tell(s.stderr, `
+A statement ends at a semicolon. One with a window runs until Ctrl-C.
+Tab completes names, Up recalls, Ctrl-R searches, and Alt-Enter adds a line.
+Ctrl-C cancels a query on every node, and Ctrl-D leaves.`)
+	return nil
+}

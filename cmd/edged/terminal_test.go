@@ -1,0 +1,85 @@
+package main
+
+import (
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/creack/pty"
+	"github.com/hinshun/vt10x"
+)
+
+// terminal is a process on a pseudo-terminal, and the screen that a person would see.
+type terminal struct {
+	*process
+	keys   *os.File
+	screen vt10x.Terminal
+	// sent is all that the screen was sent.
+	sent output
+}
+
+func (p *process) onTerminal() *terminal {
+	p.t.Helper()
+	const columns, rows = 120, 50
+	keys, tty, err := pty.Open()
+	must(p.t, err)
+	defer tty.Close()
+	must(p.t, pty.Setsize(keys, &pty.Winsize{Cols: columns, Rows: rows}))
+	tm := &terminal{process: p, keys: keys, screen: vt10x.New(vt10x.WithSize(columns, rows), vt10x.WithWriter(keys))}
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = tty, tty, tty
+	p.cmd.SysProcAttr.Setsid, p.cmd.SysProcAttr.Setctty = true, true
+	p.env("TERM=xterm", "INPUTRC="+os.DevNull).start()
+	go func() { _, _ = io.Copy(io.MultiWriter(&tm.sent, lenient{tm.screen}), keys) }() // until the process ends
+	p.t.Cleanup(func() { keys.Close() })
+	return tm
+}
+
+// lenient lets the screen drop a character that two reads have cut in half.
+type lenient struct{ io.Writer }
+
+func (l lenient) Write(p []byte) (int, error) {
+	_, err := l.Writer.Write(p)
+	return len(p), err
+}
+
+func (tm *terminal) press(keys string) *terminal {
+	tm.t.Helper()
+	_, err := tm.keys.WriteString(keys)
+	must(tm.t, err)
+	return tm
+}
+
+var linePadding = regexp.MustCompile(` +\n`)
+
+// shows waits until the screen matches a pattern. No line of it ends in a space, and the last is not blank.
+func (tm *terminal) shows(pattern string) *terminal {
+	tm.t.Helper()
+	wanted, tick := regexp.MustCompile(pattern), time.NewTicker(10*time.Millisecond)
+	defer tick.Stop()
+	for deadline := time.Now().Add(patience); ; <-tick.C {
+		screen := strings.TrimRight(linePadding.ReplaceAllString(tm.screen.String(), "\n"), "\n")
+		if wanted.MatchString(screen) {
+			return tm
+		} else if time.Now().After(deadline) {
+			tm.t.Fatalf("the screen does not match %q:\n%s", pattern, screen)
+		}
+	}
+}
+
+func TestWhatATerminalIsSentIsPrintableHoweverItIsCut(t *testing.T) {
+	const text, want = "é\t\x1b[2J\u009b\r\u202e日\xff\n", "é\t" + `\x1b[2J\u009b\r\u202e日\xff` + "\n"
+	for cut := range len(text) {
+		var got strings.Builder
+		w := &printableWriter{out: &got}
+		for _, part := range []string{text[:cut], text[cut:]} {
+			_, err := io.WriteString(w, part)
+			must(t, err)
+		}
+		if got.String() != want {
+			t.Errorf("cut at %d, it is %q", cut, &got)
+		}
+	}
+}
