@@ -51,7 +51,7 @@ func TestPublishSaysWhatItStored(t *testing.T) {
 	n.publish("door", "{\"n\": 3}\n\n{\"n\": \"four\"}\n{\"n\": 5}").fails(2, `line 3: field n is "four", which is not a number`, "stored 2 events, and skipped line 3")
 	n.publish("door", strings.Repeat("\x1b[2J\n", 7)).fails(2, `line 5: it is not valid JSON: \x1b[2J`, "stored 0 events, and skipped 7 bad lines")
 	n.publish("window", "{}").fails(2, `no stream "window"`, "door")
-	n.run("publish").fails(2, "1 arg")
+	n.run("publish").fails(2, "needs STREAM")
 	status := n.run("status")
 	status.ok()
 	status.says("warning: stream door has rejected 8 events", "because it is not valid JSON")

@@ -12,6 +12,7 @@ import (
 
 const (
 	keyUp, keyLeft    = "\x1b[A", "\x1b[D"
+	keyF5             = "\x1b[15~"
 	ctrlC, ctrlD      = "\x03", "\x04"
 	ctrlE, ctrlR      = "\x05", "\x12"
 	pasteOn, pasteEnd = "\x1b[200~", "\x1b[201~"
@@ -43,7 +44,7 @@ func TestTheShellEditsCompletesAndRemembers(t *testing.T) {
 	// The second Up moves within the statement.
 	sh.press(keyUp).shows(`FROM visits;$`).press(keyUp + ctrlE + "s\r").shows(`totals\n-+\n +5\n.*` + atPrompt)
 	sh.press("FROM visits v WHERE v.\t").shows(`_node +"unit price" +ward`).press(ctrlC).shows(atPrompt)
-	sh.press("SELECT 'größe' || 1;" + keyLeft + "2\r").shows(`\ngröße12\n.*` + atPrompt)
+	sh.press("SELECT 'größe' || 1;" + keyLeft + keyF5 + "2\r").shows(`\ngröße12\n.*` + atPrompt)
 	sh.press("SELECT nope FROM visits; SELECT 1;\r").shows(`(?s)error: line 1, column 8.*Not run: 1 statement after it.` + atPrompt)
 	sh.press("\\d visits\r").shows(`unit price +BIGINT +b .*` + atPrompt)
 	sh.press("explain FROM visits;\r").shows(`(?s)at b: scan visits.*` + atPrompt)

@@ -85,6 +85,8 @@ func (e *Editor) configure() {
 		}
 	}
 	config.Binds["emacs"][string(inputrc.Enmeta('\r'))] = inputrc.Bind{Action: "insert-newline"}
+	// Or a key that has no use, such as F5, would leave the end of its code in the text.
+	config.Binds["emacs"]["\x1b["] = inputrc.Bind{Action: "skip-csi-sequence"}
 }
 
 // inert marks each character that could command the terminal, as one that is not UTF-8 is marked.
