@@ -21,11 +21,15 @@ import (
 
 func complains(t *testing.T, p *consoletest.Page, wants ...string) {
 	t.Helper()
-	got := p.Complaints()
+	left := p.Complaints()
 	for _, want := range wants {
-		if !slices.ContainsFunc(got, func(complaint string) bool { return strings.Contains(complaint, want) }) {
-			t.Errorf("the browser says %q, and nothing of %q", got, want)
+		before := len(left)
+		if left = slices.DeleteFunc(left, func(complaint string) bool { return strings.Contains(complaint, want) }); len(left) == before {
+			t.Errorf("the browser says nothing of %q", want)
 		}
+	}
+	if len(left) > 0 {
+		t.Errorf("the browser also says %q", left)
 	}
 }
 
@@ -33,7 +37,7 @@ func TestAnotherSiteCannotUseTheLogin(t *testing.T) {
 	t.Parallel()
 	c := up(t, t.TempDir())
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `<!doctype html><iframe src="%s"></iframe>`, c.address)
+		fmt.Fprintf(w, `<!doctype html><link rel="icon" href="/"><iframe src="%s"></iframe>`, c.address)
 	}))
 	t.Cleanup(other.Close)
 	p := consoletest.Open(t)
@@ -50,7 +54,7 @@ func TestAnotherSiteCannotUseTheLogin(t *testing.T) {
 	// The login was there all along.
 	p.Visit(c.address)
 	p.See(".identity", "me")
-	complains(t, p, "TrustedHTML", "frame-ancestors", "CORS")
+	complains(t, p, "TrustedHTML", "frame-ancestors", "CORS", "ERR_FAILED")
 }
 
 // cutter is a proxy under a prefix, which can lose the second half of each answer or the whole node.

@@ -34,7 +34,8 @@ async function start() {
   } catch (error) {
     problem = Problem.from(error);
   }
-  tab.clear();
+  // A node that is away for a moment must not cost the drafts.
+  if (problem?.kind !== 'offline') tab.clear();
   showLogin(enter, problem);
 }
 
@@ -43,4 +44,5 @@ addEventListener('hashchange', () => {
   const token = takeToken();
   if (token) restart({ token });
 });
-start();
+// In an older browser the page's first words stay, and say so.
+if (Map.groupBy && CSS.supports('color', 'light-dark(red, red)')) start();

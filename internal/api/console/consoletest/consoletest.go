@@ -261,6 +261,7 @@ func (p *Page) Prefer(theme string) {
 // Picture returns the window as a PNG.
 func (p *Page) Picture() []byte {
 	p.t.Helper()
+	run(p, chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, 0, 0))
 	p.settle()
 	return run(p, chromedp.CaptureScreenshot())
 }

@@ -46,6 +46,13 @@
     const moved = sceneOf({ plan: planOf(cluster.peers) }, (cards) => cards <= 4).edges.reduce((sum, edge) => sum + edge.bytes, 0);
     if (moved !== 1000 * (count - 1)) flaws.push(`the plan of ${count} moves ${moved} bytes`);
   }
+
+  // Keys go out and rows come back, so two links carry a flow each way.
+  cluster.peers = ['clinic', 'doctor', 'kiosk', 'lab'].map((name) => peerOf(name, 0));
+  const sites = ['doctor', 'clinic', 'lab', 'clinic', 'doctor'];
+  plan.show({ plan: { ...planOf([]), fragments: sites.map((site, i) => fragment(i + 1, site, ['scan', 'join'], i ? [i] : [])) } });
+  check('a plan with flows both ways', plan.element);
+
   cluster.peers = real;
   main.replaceChildren(...shown);
   return flaws;

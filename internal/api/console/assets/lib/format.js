@@ -43,7 +43,7 @@ export function ranges(numbers) {
     if (runs.at(-1)?.at(-1) === n - 1) runs.at(-1).push(n);
     else runs.push([n]);
   }
-  return runs.map((run) => (run.length > 2 ? `${run[0]}–${run.at(-1)}` : run.join(', '))).join(', ');
+  return runs.map((run) => (run.length > 1 ? `${run[0]}–${run.at(-1)}` : run[0])).join(', ');
 }
 
 /** Names a few, and counts the rest. */

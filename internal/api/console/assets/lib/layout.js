@@ -2,6 +2,8 @@
 // A card's place depends only on its rank and the map's size, so nothing moves as loads and delays change.
 
 const MARGIN = 14;
+// On a phone, a label must fit between two cards.
+const NARROW_MARGIN = 9;
 const GAP = 10;
 const TILE = { w: 124, h: 68 };
 
@@ -34,7 +36,7 @@ export function placeCards(sizes, shape, width, height) {
   const spread = (axis, room, size) => {
     const values = spots.map((spot) => spot[axis]);
     const [low, high] = [Math.min(...values), Math.max(...values)];
-    const margin = shape.ring && width >= 760 ? room * (sizes.length < 7 ? 0.1 : 0.03) : MARGIN;
+    const margin = shape.ring && width >= 760 ? room * (sizes.length < 7 ? 0.1 : 0.03) : axis === 0 && width < 460 ? NARROW_MARGIN : MARGIN;
     // Tiles keep together, where a ring takes all the room.
     const span = Math.min(room - size - 2 * margin, shape.ring ? Infinity : (high - low) * (size + 2 * GAP));
     return values.map((value) => room / 2 + (high - low < 1e-6 ? 0 : ((value - low) / (high - low) - 0.5) * span));
@@ -75,8 +77,8 @@ const STOPS = [0.5, 0.42, 0.58, 0.33, 0.67, 0.25, 0.75, 0.17, 0.83];
 /** Lists the ways to draw an edge, each with a cost for what it bends, crosses and covers. */
 function* waysFor(edge, cards, taken, area) {
   const others = cards.filter((card) => card !== edge.from && card !== edge.to);
-  // Two edges that run opposite ways each keep to their own side.
-  for (const bend of edge.plain ? [0] : BENDS.filter((b) => !edge.paired || b > 0)) {
+  // Two edges that run opposite ways each keep to their own side, far enough for their labels.
+  for (const bend of edge.plain ? [0] : BENDS.filter((b) => !edge.paired || b > 24)) {
     const at = curve(edge.from, edge.to, bend);
     const [start, end] = between(at, edge.from, edge.to, edge.arrow ? 5 : 0);
     const along = (share) => at(start + share * (end - start));
@@ -87,9 +89,11 @@ function* waysFor(edge, cards, taken, area) {
     // The list beside the map has what a label that fits nowhere would say.
     yield { ...way, cost: cost + 5000 };
     for (const stop of edge.label ? STOPS : []) {
-      const box = { ...edge.label, ...along(stop) };
-      const outside = Math.abs(box.x - area.x) > (area.w - box.w) / 2 || Math.abs(box.y - area.y) > (area.h - box.h) / 2;
-      if (outside || [...cards, ...taken.labels].some((other) => overlap(box, other, 3)) || (edge.arrow && within(at(end), box, 10))) continue;
+      // At the map's rim a label slides inward, as far as it can and still sit on its line.
+      const spot = along(stop);
+      const inside = (axis, size) => Math.max(area[axis] - (area[size] - edge.label[size]) / 2, Math.min(area[axis] + (area[size] - edge.label[size]) / 2, spot[axis]));
+      const box = { ...edge.label, x: inside('x', 'w'), y: inside('y', 'h') };
+      if (!within(spot, box, -8) || [...cards, ...taken.labels].some((other) => overlap(box, other, 3)) || (edge.arrow && within(at(end), box, 10))) continue;
       const covered = taken.points.filter((point) => within(point, box, 2)).length;
       // Where straight lines cross, it is at their middles.
       const crossing = taken.middles.some((middle) => middle.edge !== edge && within(middle, box, 6));

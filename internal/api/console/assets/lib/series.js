@@ -4,14 +4,17 @@ import { isNumeric, isTemporal } from './sql.js';
 export const MAX_SERIES = 6;
 
 /** Chooses what to draw: { kind, x, y, split }, by the columns' indexes, with -1 for none. */
-export function suggest(columns) {
+export function suggest(columns, rows) {
   const find = (test) => columns.findIndex((column, i) => test(column.type, i));
   const y = columns.findLastIndex((column) => isNumeric(column.type));
   const time = find(isTemporal);
   const text = find((type) => !isNumeric(type) && !isTemporal(type));
   if (time >= 0) return { kind: 'line', x: time, y, split: text };
+  const x = find((_, i) => i !== y && i !== text);
+  // Bars of one name could not be told apart.
+  const repeats = text >= 0 && new Set(rows.map((row) => row[text])).size < rows.length;
+  if (repeats && x >= 0) return isNumeric(columns[x].type) ? { kind: 'line', x, y, split: text } : { kind: 'bar', x: text, y, split: x };
   if (text >= 0) return { kind: 'bar', x: text, y, split: -1 };
-  const x = find((_, i) => i !== y);
   return { kind: x < 0 ? 'bar' : 'line', x, y, split: -1 };
 }
 

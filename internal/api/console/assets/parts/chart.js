@@ -83,7 +83,7 @@ export function createChart() {
       const alike = JSON.stringify(nextColumns) === JSON.stringify(columns);
       [columns, rows] = [nextColumns, nextRows];
       if (!alike) {
-        [choice, cursor] = [suggest(columns), null];
+        [choice, cursor] = [suggest(columns, rows), null];
         drawControls();
       }
       draw();

@@ -28,7 +28,7 @@ export function showLogin(enter, problem) {
     h('form.panel', { onsubmit },
       brand(),
       h('h1', 'Sign in to this node'),
-      h('p.muted', 'See the cluster, and ask one question across all its data.'),
+      h('p.muted', 'See the cluster, and query all its data.'),
       notices,
       h('label', { for: 'token' }, 'Token'),
       input,

@@ -45,7 +45,7 @@ function welcome(start) {
 const isCut = (answer) => answer.rows.length < answer.count;
 
 function suitsChart({ columns, rows }) {
-  const { x, y } = suggest(columns);
+  const { x, y } = suggest(columns, rows);
   return x >= 0 && y >= 0 && rows.length > 1 && rows.length <= FEW_ROWS;
 }
 
@@ -132,7 +132,7 @@ export function queryView() {
 
   function start(sql) {
     editor.replace(sql);
-    run(false);
+    go.focus();
   }
 
   function retryPartial() {
