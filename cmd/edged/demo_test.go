@@ -78,6 +78,11 @@ func visitTheDemo(t *testing.T, doctor, kiosk string) {
 	p.See(".grid tr", "cardiology", "100019", "4.99")
 	p.See(".plan .node.ruled-out", "kiosk")
 	picture("query")
+	if *pictures != "" {
+		p.Resize(consoletest.Phone)
+		p.Click(".plan .node", "lab")
+		picture("plan")
+	}
 	p.View("Streams")
 	p.See(".standing li", "warmest", "running")
 	p.Click(".live button", "fridges")
@@ -86,6 +91,7 @@ func visitTheDemo(t *testing.T, doctor, kiosk string) {
 	picture("jobs")
 	p.View("Audit")
 	p.See(".log tr", "patients, results", "token:demo")
+	p.See(".log tr", "patients · answer")
 	picture("audit")
 	p.View("Streams")
 	p.See(".legend", "clinic", "lab")

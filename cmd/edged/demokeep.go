@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -39,11 +41,14 @@ func (d demo) keep(ctx context.Context) error {
 	if err := d.startSlowJob(ctx); err != nil {
 		return err
 	}
-	doctor, err := d.console(ctx, "doctor")
+	doctor, err := d.login(ctx, "doctor")
 	if err != nil {
 		return err
 	}
-	kiosk, err := d.console(ctx, "kiosk")
+	if err := doctor.ask(ctx, "SELECT count(*) FROM patients"); err != nil {
+		return err
+	}
+	kiosk, err := d.login(ctx, "kiosk")
 	if err != nil {
 		return err
 	}
@@ -80,14 +85,37 @@ func (t *town) startSlowJob(ctx context.Context) error {
 	return t.at("doctor").RunJob(ctx, job.Request{Spec: spec, Detach: true}, func(job.Status) error { return nil })
 }
 
-// console returns the address of a node's console, with a new token.
-func (t *town) console(ctx context.Context, node string) (string, error) {
+// login is the address of a node's console, and a token for it.
+type login struct{ address, token string }
+
+func (l login) String() string { return l.address + "/#token=" + l.token }
+
+func (t *town) login(ctx context.Context, node string) (login, error) {
 	status, err := t.at(node).Status(ctx)
 	if err != nil {
-		return "", err
+		return login{}, err
 	}
 	token, err := t.at(node).CreateToken(ctx, api.TokenRequest{Name: "demo"})
-	return fmt.Sprintf("http://%s/#token=%s", status.HTTPListen, token.Secret), err
+	return login{"http://" + status.HTTPListen, token.Secret}, err
+}
+
+// ask runs a query under the token, which puts its answer in the audit log.
+func (l login) ask(ctx context.Context, sql string) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, l.address+"/v1/query", strings.NewReader(sql))
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Authorization", "Bearer "+l.token)
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("the console's node answered %s: %s", resp.Status, body)
+	}
+	return err
 }
 
 func (d demo) showCommands() {

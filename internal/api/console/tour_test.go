@@ -5,7 +5,6 @@ package console_test
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -33,13 +32,6 @@ func TestATourInChromium(t *testing.T) {
 		u.watches, u.followsJobs, u.readsTheAudit, u.fitsAPhone, u.isRefused, u.losesANode, u.isRevoked,
 	} {
 		part()
-	}
-}
-
-func (u tour) want(selector string, want ...string) {
-	u.t.Helper()
-	if got := u.Texts(selector); !slices.Equal(got, want) {
-		u.t.Errorf("%s has %q, want %q", selector, got, want)
 	}
 }
 
@@ -72,8 +64,8 @@ func (u tour) seesAPlan() {
 	u.View("Query")
 	u.Ask(join)
 	u.See(".answer", "2 rows")
-	u.want(".grid td", "east", "6.0", "west", "4.25")
-	u.want(".bars li", "east6.0", "west4.25")
+	u.SeeOnly(".grid td", "east", "6.0", "west", "4.25")
+	u.SeeOnly(".bars li", "east6.0", "west4.25")
 	u.See(`.plan .node.site[data-key="clinic"]`, "scan patients")
 	u.See(`.plan .node.site[data-key="lab"]`, "scan results", "may not see")
 	u.See(`.plan .node.ruled-out[data-key="kiosk"]`, "ruled out")
@@ -91,8 +83,8 @@ func (u tour) seesAPlan() {
 func (u tour) getsExactValues() {
 	u.Ask("SELECT 9007199254740993 a, 170141183460469231731687303715884105727::HUGEINT b, 12345678901234567890.123456789012345670 c, NULL d, 'NULL' e, '' f")
 	u.See(".answer", "1 row")
-	u.want(".grid td", "9007199254740993", "170141183460469231731687303715884105727", "12345678901234567890.123456789012345670", "NULL", "NULL", "empty")
-	u.want(".grid .absent", "NULL", "empty")
+	u.SeeOnly(".grid td", "9007199254740993", "170141183460469231731687303715884105727", "12345678901234567890.123456789012345670", "NULL", "NULL", "empty")
+	u.SeeOnly(".grid .absent", "NULL", "empty")
 	u.Click(".grid td")
 	u.Press(kb.ArrowRight + kb.Enter)
 	u.See("dialog", "170141183460469231731687303715884105727")
@@ -103,8 +95,8 @@ func (u tour) getsExactValues() {
 func (u tour) mendsAMistake() {
 	u.Ask("SELECT id,\n  nosuch FROM results")
 	u.See(".notice.bad", "Cannot be run", "nosuch")
-	u.want(".sql-wrong", "nosuch")
-	u.want(".grid td")
+	u.SeeOnly(".sql-wrong", "nosuch")
+	u.SeeNo(".grid td")
 	u.Ask("DELETE FROM results")
 	u.See(".notice.bad", "read-only")
 }
@@ -200,7 +192,7 @@ func (u tour) followsJobs() {
 		must(u.t, u.doctor.RunJob(u.t.Context(), job.Request{Spec: spec, Detach: true}, func(job.Status) error { return nil }))
 	}
 	u.See(`.job[data-state="done"]`, "work", "3 of 3 units done", markup)
-	u.want(`.job[data-state="done"] .shares tbody :is(th, td:nth-child(3))`, "clinic", "3")
+	u.SeeOnly(`.job[data-state="done"] .shares tbody :is(th, td:nth-child(3))`, "clinic", "3")
 	u.Click(`.job[data-state="running"] button`, "Cancel")
 	u.Click("dialog button", "Cancel the job")
 	u.See(`.job[data-state="cancelled"]`, "stall", "0 of 3 units done")
@@ -213,7 +205,7 @@ func (u tour) readsTheAudit() {
 	u.Click(".audit input[type=search]")
 	u.Type("patients")
 	u.SeeNo(".log tr", markup)
-	u.want(".log :is(.data b, .label)", "patients, results", "L2")
+	u.SeeOnly(".log :is(.data b, .label)", "patients, results", "L2")
 	u.noMarkup()
 }
 
@@ -233,7 +225,7 @@ func (u tour) isRefused() {
 	}
 	u.View("Query")
 	u.Click(".menu > button", "History")
-	u.want(".menu-list button")
+	u.See(".menu-list", "What you run in this tab is listed here")
 	u.Press(kb.Escape)
 
 	u.Ask(join)
@@ -243,7 +235,7 @@ func (u tour) isRefused() {
 
 	u.Ask("SELECT ward, count(*) FROM patients GROUP BY ALL")
 	u.See(".notice.warn", "This answer is released", "left out")
-	u.want(".grid td", "east", "2")
+	u.SeeOnly(".grid td", "east", "2")
 }
 
 func (u tour) losesANode() {
@@ -258,7 +250,7 @@ func (u tour) losesANode() {
 	u.See(".notice.bad", "Out of reach", "lab")
 	u.Click(".notice button")
 	u.See(".notice.warn", "This answer is partial", "lab")
-	u.want(".grid td", "clinic")
+	u.SeeOnly(".grid td", "clinic")
 }
 
 func (u tour) isRevoked() {

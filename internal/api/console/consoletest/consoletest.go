@@ -93,7 +93,8 @@ func (p *Page) hear(event any) {
 	case *runtime.EventExceptionThrown:
 		p.complaints = append(p.complaints, (&chromedp.ExceptionError{ExceptionDetails: e.ExceptionDetails}).Error())
 	case *network.EventRequestWillBeSent:
-		if u, err := url.Parse(e.Request.URL); err != nil || !slices.Contains(p.hosts, u.Host) {
+		// A data: address is its own content.
+		if u, err := url.Parse(e.Request.URL); err != nil || u.Scheme != "data" && !slices.Contains(p.hosts, u.Host) {
 			p.complaints = append(p.complaints, "an outside request for "+e.Request.URL)
 		}
 	}
@@ -180,10 +181,10 @@ func (p *Page) SeeNo(selector string, texts ...string) {
 	p.Until(shown(selector, texts...) + ".length === 0")
 }
 
-// Texts returns those of the visible elements that match.
-func (p *Page) Texts(selector string) []string {
+// SeeOnly waits until the visible elements that match have just these texts, in order.
+func (p *Page) SeeOnly(selector string, texts ...string) {
 	p.t.Helper()
-	return Eval[[]string](p, shown(selector)+".map((e) => e.textContent)")
+	p.Until(fmt.Sprintf("JSON.stringify(%s.map((e) => e.textContent)) === JSON.stringify(%s)", shown(selector), literal(texts)))
 }
 
 // Click waits for such an element, and clicks its middle with the mouse.

@@ -4,6 +4,9 @@ import { placeCards, routeEdges, shapeFor } from '../lib/layout.js';
 import { icon } from './icons.js';
 import { badge, spoken } from './widgets.js';
 
+// Flows that run both ways need this much more height for their labels.
+const PAIR_ROOM = 140;
+
 const sizeOf = (element) => ({ w: element.offsetWidth, h: element.offsetHeight });
 
 function moveTo(element, box) {
@@ -73,10 +76,11 @@ export function createMap(name, sceneOf, select) {
     const { nodes, selected, ...scene } = sceneOf((count) => shapeFor(count, width).ring);
     const shape = shapeFor(nodes.length, width);
     const edges = shape.ring ? scene.edges : [];
+    const paired = edges.map((edge) => edges.some((other) => other.from === edge.to && other.to === edge.from));
     const tabStop = (nodes.find((node) => node.peer.name === selected) ?? nodes[0])?.peer.name;
     element.classList.toggle('tiles', !shape.ring);
     element.style.setProperty('--card', `${shape.card}px`);
-    element.style.setProperty('--need', `${shape.need}px`);
+    element.style.setProperty('--need', `${shape.need + (paired.includes(true) ? PAIR_ROOM : 0)}px`);
     patch(cards, nodes.map((node) => card(node, shape, selected, tabStop)));
     patch(labels, edges.map((edge) => h('div.edge-label', { class: edge.kind, 'data-key': `${edge.from} ${edge.to}` }, edge.label)));
 
@@ -87,7 +91,7 @@ export function createMap(name, sceneOf, select) {
       from: boxOf.get(edge.from), to: boxOf.get(edge.to), arrow: edge.arrow,
       label: edge.label ? sizeOf(labels.children[i]) : null,
       plain: !edge.label,
-      paired: edges.some((other) => other.from === edge.to && other.to === edge.from),
+      paired: paired[i],
     })), boxes, width, height);
 
     boxes.forEach((box, i) => moveTo(cards.children[i], box));
