@@ -30,6 +30,7 @@ type conn struct {
 	txn        transaction
 	statements map[string]*statement
 	portals    map[string]*portal
+	listed     listing
 	// reported has the settings as the client last heard them.
 	reported settings
 	// skipping says that an error has voided all messages up to the next Sync.
@@ -46,6 +47,7 @@ func (c *conn) serve() error {
 	arrivals, room := make(chan arrival, readAhead), semaphore.NewWeighted(maxMessage)
 	var reading sync.WaitGroup
 	defer reading.Wait()
+	defer c.end(errGone)
 	reading.Go(func() { c.end(c.read(arrivals, room)) })
 	defer c.closePortals()
 

@@ -34,6 +34,8 @@ const (
 	noSavepoint        = "3B001"
 	syntaxError        = "42601"
 	noSetting          = "42704"
+	noFunction         = "42883"
+	noTable            = "42P01"
 	noParameter        = "42P02"
 	portalExists       = "42P03"
 	statementExists    = "42P05"
@@ -83,16 +85,16 @@ var codes = []struct {
 }{
 	{fault.Invalid, regexp.MustCompile(`^edged is read-only`), readOnly},
 	{fault.Invalid, regexp.MustCompile(`(?i)^(syntax error|unterminated)`), syntaxError},
-	{fault.Invalid, regexp.MustCompile(`^(the cluster has no table|Referenced table|Table with name)`), "42P01"},
+	{fault.Invalid, regexp.MustCompile(`^(the (cluster|catalog) has no table|Referenced table|Table with name)`), noTable},
 	{fault.Invalid, regexp.MustCompile(`^(Referenced column|.* does not have a column named)`), "42703"},
 	{fault.Invalid, regexp.MustCompile(`^Ambiguous reference`), "42702"},
-	{fault.Invalid, regexp.MustCompile(`^(\w+ Function with name|No function matches|Cannot compare values)`), "42883"},
+	{fault.Invalid, regexp.MustCompile(`^(\w+ Function with name|No function matches|Cannot compare values)`), noFunction},
 	{fault.Invalid, regexp.MustCompile(`^Type with name`), "42704"},
 	{fault.Invalid, regexp.MustCompile(`must appear in the GROUP BY`), "42803"},
 	{fault.Invalid, regexp.MustCompile(`^the query has a parameter`), noParameter},
 	{fault.Invalid, regexp.MustCompile(`^(parameter \$|Could not convert)`), badText},
 	{fault.Invalid, regexp.MustCompile(`^the query (is longer|is too large|nests|has more than)`), tooLarge},
-	{fault.Invalid, regexp.MustCompile(`closed to queries|is a continuous one`), unsupported},
+	{fault.Invalid, regexp.MustCompile(`closed to queries|is a continuous one|^a query cannot read both`), unsupported},
 	{fault.Invalid, nil, "42000"},
 	{fault.Failed, regexp.MustCompile(`^(on node \S+: )?Conversion Error`), badText},
 	{fault.Failed, regexp.MustCompile(`^(on node \S+: )?Out of Range Error`), outOfRange},

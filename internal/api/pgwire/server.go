@@ -14,12 +14,14 @@ import (
 	"log/slog"
 	"math"
 	"net"
+	"runtime/debug"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/api/pgwire/pgcatalog"
 )
 
 // Name is the listener's, in the config and the metrics.
@@ -35,7 +37,9 @@ type patience struct {
 type Server struct {
 	listener *api.Listener
 	gate     *api.Gate
+	catalog  *pgcatalog.Catalog
 	zone     string
+	log *slog.Logger
 	patience patience
 	life     context.Context
 	end      context.CancelCauseFunc
@@ -53,7 +57,7 @@ func Serve(l *api.Listener, gate *api.Gate, zone string, log *slog.Logger) *Serv
 }
 
 func serve(l *api.Listener, gate *api.Gate, zone string, log *slog.Logger, p patience) *Server {
-	s := &Server{listener: l, gate: gate, zone: zone, patience: p, conns: map[uint32]*conn{}}
+	s := &Server{listener: l, gate: gate, catalog: pgcatalog.New(), zone: zone, log: log, patience: p, conns: map[uint32]*conn{}}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.serving.Go(func() {
 		for {
@@ -80,10 +84,17 @@ func (s *Server) Close() error {
 	s.end(errShutdown)
 	err := s.listener.Close()
 	s.serving.Wait()
+	s.catalog.Rest()
 	return err
 }
 
 func (s *Server) serve(socket *api.Conn) {
+	// As in net/http, a bug ends one connection and not the node.
+	defer func() {
+		if bug := recover(); bug != nil {
+			s.log.Error("a PostgreSQL connection met a bug", "panic", bug, "stack", string(debug.Stack()))
+		}
+	}()
 	c := &conn{server: s, statements: map[string]*statement{}, portals: map[string]*portal{}}
 	c.life, c.end = context.WithCancelCause(s.life)
 	defer c.end(nil)

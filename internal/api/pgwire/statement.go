@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/api/pgwire/pgcatalog"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/sqltree"
 )
@@ -143,6 +144,9 @@ func (p *parser) query() *statement {
 			} else if n > len(st.params) && err == nil {
 				st.params = append(st.params, make([]uint32, n-len(st.params))...)
 			}
+		}
+		if pgcatalog.Suggests(t.text, p.tokens[min(i+1, len(p.tokens)-1)].text) {
+			st.source = introspection{}
 		}
 		if rest := (parser{tokens: p.tokens[i+1:]}); rest.take(":", ":", "bytea") && hexBytes.MatchString(t.text) {
 			text.WriteString(p.text[at:t.at] + hexBytes.ReplaceAllString(t.text, "unhex('$1')"))

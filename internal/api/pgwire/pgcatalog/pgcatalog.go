@@ -1,0 +1,190 @@
+// Package pgcatalog answers queries of pg_catalog and information_schema.
+//
+// They run in a sealed DuckDB that holds views of the cluster's schema, and no row of
+// any table. It starts at the first such query, and stops when none has come for a while.
+package pgcatalog
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/sqlparam"
+	"github.com/edged/edged/internal/sqltree"
+)
+
+const (
+	// maxTime bounds a query, since the others wait for it.
+	maxTime  = 10 * time.Second
+	keepIdle = time.Minute
+
+	pgSchema, infoSchema = "pg", "info"
+)
+
+//go:embed catalog.sql
+var setup string
+
+func defined(pattern string) (names []string) {
+	for _, m := range regexp.MustCompile(pattern).FindAllStringSubmatch(setup, -1) {
+		names = append(names, m[1])
+	}
+	return names
+}
+
+var (
+	relations = map[string][]string{pgSchema: defined(`CREATE \w+ pg\.(\w+)`), infoSchema: defined(`CREATE \w+ info\.(\w+)`)}
+	functions = append(defined(`CREATE MACRO "?(\w+)`), "current_setting")
+	// keywords are the functions that take no brackets.
+	keywords = defined(`CREATE MACRO "(\w+)"`)
+)
+
+// Suggests reports whether a token, given the next, may make its query one for the catalog.
+func Suggests(token, next string) bool {
+	name := sqltree.Fold(strings.Trim(token, `"`))
+	return next == "." && schemas[name] != "" || next == "(" && slices.Contains(functions, name) ||
+		slices.Contains(keywords, name) || strings.HasPrefix(name, "pg_") && slices.Contains(relations[pgSchema], name)
+}
+
+// ErrNotOurs is the answer to a query that is for the cluster after all.
+var ErrNotOurs = errors.New("the query does not read the catalog")
+
+// Catalog runs one query at a time. It is safe for concurrent use.
+type Catalog struct {
+	// turn holds a token while the fields below are in use.
+	turn   chan struct{}
+	sealed *engine.Sealed
+	// loaded has the JSON with which each given table was last filled.
+	loaded map[string]string
+	idle   *time.Timer
+}
+
+// New returns a catalog that holds nothing until it is asked.
+func New() *Catalog {
+	c := &Catalog{turn: make(chan struct{}, 1)}
+	c.idle = time.AfterFunc(keepIdle, c.Rest)
+	c.idle.Stop()
+	return c
+}
+
+// Rest frees all that the catalog holds, once its query has ended.
+func (c *Catalog) Rest() {
+	c.turn <- struct{}{}
+	defer func() { <-c.turn }()
+	if c.idle.Stop(); c.sealed != nil {
+		c.sealed.Close()
+		c.sealed = nil
+	}
+}
+
+// Answer is a description, and the rows if they were wanted.
+type Answer struct {
+	api.Description
+	Rows [][]*string
+}
+
+var errSlow = fault.New(fault.Invalid, "the query is too large for the catalog, which gives each %v", maxTime)
+
+// Ask describes a query and, if run is set, answers it.
+func (c *Catalog) Ask(ctx context.Context, facts Facts, req api.QueryRequest, run bool) (a Answer, err error) {
+	if !engine.Available {
+		return a, ErrNotOurs
+	}
+	select {
+	case c.turn <- struct{}{}:
+	case <-ctx.Done():
+		return a, context.Cause(ctx)
+	}
+	defer func() { <-c.turn }()
+	defer c.idle.Reset(keepIdle)
+	if err := c.load(facts); err != nil {
+		return a, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, maxTime, errSlow)
+	defer cancel()
+	if a, err = c.ask(ctx, req, run); ctx.Err() != nil {
+		return a, context.Cause(ctx)
+	} else if p, ok := errors.AsType[*sqltree.Problem](err); ok {
+		cause, remedy, _ := strings.Cut(p.Message, "\n")
+		return a, &fault.Error{Kind: fault.Invalid, Cause: cause, Remedy: remedy}
+	}
+	return a, err
+}
+
+func (c *Catalog) load(facts Facts) (err error) {
+	if c.sealed == nil {
+		if c.sealed, err = engine.OpenSealed(setup); err != nil {
+			return err
+		}
+		c.loaded = map[string]string{}
+	}
+	tables, columns := facts.tableRows()
+	return errors.Join(fill(c, "types", typeRows()), fill(c, "tables", tables), fill(c, "columns", columns), fill(c, "settings", facts.settingRows()))
+}
+
+// fill replaces the rows of a given table, unless they are the same.
+func fill[Row any](c *Catalog, table string, rows []Row) error {
+	doc, err := json.Marshal(rows)
+	if err != nil || c.loaded[table] == string(doc) {
+		return err
+	}
+	// The empty row of the table lends its type to the JSON.
+	err = c.sealed.Load(fmt.Sprintf(`CREATE OR REPLACE TABLE given.%[1]s AS
+		SELECT unnest(cast_to_type(CAST(? AS JSON), (SELECT list(r) FROM given.%[1]s r WHERE false)), max_depth := 2)`, table), string(doc))
+	if err == nil {
+		c.loaded[table] = string(doc)
+	}
+	return err
+}
+
+func (c *Catalog) ask(ctx context.Context, req api.QueryRequest, run bool) (a Answer, err error) {
+	tree, err := c.sealed.Parse(ctx, req.SQL)
+	if err != nil {
+		return a, ErrNotOurs // the node words that better
+	}
+	if tree, err = rewrite(tree, req.SQL); err == nil {
+		err = sqltree.GuardTemplate(tree)
+	}
+	if err == nil {
+		err = sqlparam.Check(req.Params)
+	}
+	if err != nil {
+		return a, err
+	}
+	dialect := c.sealed.Dialect(ctx)
+	params := sqlparam.Infer(tree, req.Params, func(probe *sqltree.Node) (*sqltree.Node, error) {
+		printed, err := dialect.Print(probe)
+		if err != nil {
+			return nil, err
+		}
+		return dialect.Plan(printed[0])
+	})
+	var text string
+	describe := func(params []api.Param) (columns []catalog.Column, err error) {
+		filled, err := sqlparam.Fill(tree, params, dialect)
+		if err == nil {
+			columns, text, err = c.sealed.Describe(ctx, filled)
+		}
+		return columns, err
+	}
+	var columns []catalog.Column
+	if !run {
+		columns, err = sqlparam.Try(params, describe)
+	} else if columns, err = describe(params); err == nil {
+		a.Rows, err = c.sealed.Rows(ctx, text, columns, req.Zone)
+	}
+	a.Params = sqlparam.Types(params)
+	for _, column := range columns {
+		a.Columns = append(a.Columns, api.Column{Name: column.Name, Type: column.Type})
+	}
+	return a, err
+}
