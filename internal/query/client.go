@@ -83,7 +83,7 @@ type received struct {
 
 // ask tries each coordinator in turn, until one settles the question.
 func (c *Client) ask(ctx context.Context, w want, req Request) (received, error) {
-	if err := checkSize(req.SQL, req.Params); err != nil {
+	if err := CheckSize(req.SQL, req.Params); err != nil {
 		return received{}, err
 	}
 	if _, err := switchedOff(req.Without); err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/mesh/meshtest"
+	"github.com/edged/edged/internal/sqlparam"
 	"github.com/edged/edged/internal/wire"
 	"github.com/edged/edged/privacy"
 )
@@ -114,6 +115,28 @@ func TestAHandedOnQueryIsJudgedForItsRequester(t *testing.T) {
 	}
 	c.node("pi").asker("low").fails("FROM t", fault.Unreachable, "low may not see")
 	c.node("pi").asker().fails("FROM t", fault.Unreachable, "no SQL engine", "Add an arm64 or amd64 node")
+}
+
+func TestAHandedOnQueryKeepsItsParametersAndZone(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, plain("pi", "hub")...)
+	c.node("hub").csv("t", "v\n1\n2\n")
+	c.settle()
+	pi := c.node("pi").asker("hub")
+	req := Request{SQL: "SELECT v, $2 AS at FROM t WHERE v > $1", Zone: "Asia/Tokyo", Params: []sqlparam.Param{{}, {Type: "TIMESTAMP WITH TIME ZONE"}}}
+	d, err := pi.Describe(t.Context(), req, true)
+	if must(t, err); d.Params[0] != "BIGINT" || len(d.Columns) != 2 || d.Columns[1].Type != req.Params[1].Type {
+		t.Errorf("the description is %+v", d)
+	}
+	req.Params[0].Value, req.Params[1].Value = new("1"), new("2026-01-01 00:00:00+00")
+	result, err := pi.Query(t.Context(), req)
+	must(t, err)
+	if got, err := collect(result); err != nil || !strings.HasSuffix(flat(got), "2026-01-01 09:00:00+09") || !strings.HasPrefix(flat(got), "2") {
+		t.Errorf("got %q, %v", flat(got), err)
+	}
+	req.Params[1].Type = "INT); DROP TABLE t; --"
+	_, err = c.node("hub").Query(t.Context(), req)
+	wantFault(t, err, fault.Invalid, "cannot have the type")
 }
 
 func TestAHandedOnQueryIsPlannedAgain(t *testing.T) {

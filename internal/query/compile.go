@@ -96,7 +96,7 @@ func (s *Service) compile(ctx context.Context, v *view, key queryKey, params []s
 }
 
 func (s *Service) parse(ctx context.Context, text string, params []sqlparam.Param) (*sqltree.Node, error) {
-	if err := checkSize(text, params); err != nil {
+	if err := CheckSize(text, params); err != nil {
 		return nil, err
 	}
 	guard := sqltree.Guard

@@ -20,7 +20,8 @@ const MaxParams = 4096
 // ErrManyParams is the error for more.
 var ErrManyParams = fault.New(fault.Invalid, "the query has more than %d parameters", MaxParams).Fix("Pass a list as one, with = ANY($1).")
 
-func checkSize(text string, params []sqlparam.Param) error {
+// CheckSize refuses a text or parameters that no node would take.
+func CheckSize(text string, params []sqlparam.Param) error {
 	if len(text) > MaxSQL {
 		return ErrTooLong
 	} else if len(params) > MaxParams {

@@ -84,6 +84,14 @@ func (c *call) choice(name string, values ...string) string {
 	return c.options.Get(name)
 }
 
+// params returns the values of $1, $2 and so on, which take their types from the query.
+func (c *call) params() (params []api.Param) {
+	for _, value := range c.options["param"] {
+		params = append(params, api.Param{Value: &value})
+	}
+	return params
+}
+
 // sql returns the body, whatever its declared type, as curl calls any text a form.
 // It also reports a wrong option, so it is called after those are read.
 func (c *call) sql() (string, error) {

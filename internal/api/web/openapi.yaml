@@ -31,6 +31,7 @@ paths:
             grid has the types and the warnings, and each value as text.
           schema: { type: string, enum: [json, jsonl, csv, spreadsheet, parquet, grid] }
         - $ref: "#/components/parameters/allow_partial"
+        - $ref: "#/components/parameters/param"
         - { name: plan, in: query, description: "With grid, adds the measured plan.", schema: { type: boolean } }
         - { name: limit, in: query, description: "With grid, the most rows to send. `count` still has them all.", schema: { type: integer, minimum: 0 } }
       requestBody: { $ref: "#/components/requestBodies/SQL" }
@@ -58,6 +59,7 @@ paths:
       parameters:
         - { name: analyze, in: query, description: "Runs it too, and measures each fragment.", schema: { type: boolean } }
         - $ref: "#/components/parameters/allow_partial"
+        - $ref: "#/components/parameters/param"
       requestBody: { $ref: "#/components/requestBodies/SQL" }
       responses:
         "200": { description: The plan, content: { application/json: { schema: { $ref: "#/components/schemas/Plan" } } } }
@@ -212,6 +214,11 @@ components:
   parameters:
     id: { name: id, in: path, required: true, schema: { type: string } }
     allow_partial: { name: allow_partial, in: query, description: "Leaves out the shards that cannot be reached, with a warning for each.", schema: { type: boolean } }
+    param:
+      name: param
+      in: query
+      description: The values of $1, $2 and so on, in order. Each is text that DuckDB casts to the type which its place in the query calls for.
+      schema: { type: array, items: { type: string } }
     from: { name: from, in: query, description: "With start, reads the retained events first.", schema: { type: string, enum: [now, start], default: now } }
     event_format: { name: format, in: query, description: "A row is an object for json, and a list of texts for grid.", schema: { type: string, enum: [json, grid], default: json } }
 

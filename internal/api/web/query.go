@@ -51,7 +51,7 @@ func (c *call) format() (name, media string) {
 
 func serveQuery(c *call) (err error) {
 	format, media := c.format()
-	req, limit := api.QueryRequest{AllowPartial: c.flag("allow_partial"), WithPlan: c.flag("plan")}, c.count("limit", math.MaxInt64)
+	req, limit := api.QueryRequest{Params: c.params(), AllowPartial: c.flag("allow_partial"), WithPlan: c.flag("plan")}, c.count("limit", math.MaxInt64)
 	if format != gridFormat && (req.WithPlan || c.options.Has("limit")) {
 		return fault.New(fault.Invalid, "the options plan and limit go only with format=grid").Fix("Add that, or use /v1/explain and SQL's LIMIT.")
 	}

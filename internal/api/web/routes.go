@@ -22,8 +22,8 @@ type route struct {
 var routes = []route{
 	{"GET /v1/openapi.yaml", serveOpenAPI, nil},
 	{"GET /v1/session", serveSession, nil},
-	{"POST /v1/query", serveQuery, []string{"format", "allow_partial", "plan", "limit"}},
-	{"POST /v1/explain", serveExplain, []string{"analyze", "allow_partial"}},
+	{"POST /v1/query", serveQuery, []string{"format", "allow_partial", "param", "plan", "limit"}},
+	{"POST /v1/explain", serveExplain, []string{"analyze", "allow_partial", "param"}},
 	{"GET /v1/peers", servePeers, nil},
 	{"GET /v1/links", serveLinks, nil},
 	{"GET /v1/tables", serveTables, nil},
@@ -59,7 +59,7 @@ func serveSession(c *call) error {
 }
 
 func serveExplain(c *call) (err error) {
-	req := api.ExplainRequest{Analyze: c.flag("analyze"), QueryRequest: api.QueryRequest{AllowPartial: c.flag("allow_partial")}}
+	req := api.ExplainRequest{Analyze: c.flag("analyze"), QueryRequest: api.QueryRequest{Params: c.params(), AllowPartial: c.flag("allow_partial")}}
 	if req.SQL, err = c.sql(); err != nil {
 		return err
 	}

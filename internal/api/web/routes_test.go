@@ -111,6 +111,15 @@ func TestAnAnswerInEachFormat(t *testing.T) {
 	}
 }
 
+func TestParameters(t *testing.T) {
+	b := newTown(t).bearer("clinic", api.TokenRequest{})
+	const sql = "SELECT id, $3 FROM patients JOIN results USING (id) WHERE glucose > $1 AND id = ANY($2)"
+	b.do("POST /v1/query?format=csv&param=5.25&param=[1,2]&param='%20OR%20''='", sql).is("id,$3\n1,' OR ''='\n")
+	b.do("POST /v1/explain?param=5&param=[]&param=", sql).has(200, "lab")
+	b.do("POST /v1/query?param=5&param=[1.5]&param=", sql).has(400, "parameter $2", "not an integer")
+	b.do("POST /v1/query?param=5", sql).has(400, "no value")
+}
+
 func TestBadRequests(t *testing.T) {
 	b := newTown(t).bearer("lab", api.TokenRequest{})
 	b.do("POST /v1/query", "DELETE FROM results").has(400, "read-only")
