@@ -4,6 +4,7 @@ package sqlparam
 
 import (
 	"fmt"
+	"math/big"
 	"regexp"
 	"slices"
 	"strconv"
@@ -99,8 +100,8 @@ func Types(params []Param) []string {
 	return types
 }
 
-// Try calls describe with stand-ins for the values of typed parameters. NULLs come
-// second, since DuckDB gives a call that has one a type of its own.
+// Try calls describe with stand-ins for the values of typed parameters. Samples come first,
+// since a function may take its type from a constant, and NULLs if a function refuses those.
 func Try[T any](params []Param, describe func([]Param) (T, error)) (T, error) {
 	samples, nulls := slices.Clone(params), slices.Clone(params)
 	for i, p := range params {
@@ -283,6 +284,8 @@ func decimalFor(numbers []*string) (_ *sqltree.Node, why string) {
 		whole, scale = max(whole, len(strings.TrimLeft(m[1], "0"))+exponent), max(scale, len(m[2])-exponent)
 	}
 	switch {
+	case scale == 0 && whole == widest+1 && slices.ContainsFunc(numbers, pastHugeint):
+		return sqltree.TypeName("UHUGEINT"), ""
 	case scale == 0 && whole == widest+1:
 		return sqltree.TypeName("HUGEINT"), ""
 	case whole+scale > widest:
@@ -290,4 +293,9 @@ func decimalFor(numbers []*string) (_ *sqltree.Node, why string) {
 	}
 	// With no digit before the point, DuckDB prints none.
 	return sqltree.TypeName(decimal, sqltree.Int(min(max(whole, 1)+scale, widest)), sqltree.Int(scale)), ""
+}
+
+func pastHugeint(text *string) bool {
+	n, ok := new(big.Int).SetString(strings.TrimSpace(*text), 10)
+	return ok && n.Sign() > 0 && n.BitLen() > 127
 }

@@ -13,6 +13,9 @@ import (
 // tablesLast is how long a connection keeps the list of tables, since one \d is many queries and a list asks every node.
 const tablesLast = time.Second
 
+// maxHeld bounds the answers that wait for all clients, since they cannot move to disk as the cluster's do.
+const maxHeld = 3 * engine.MaxSealedAnswer
+
 // listing is the cluster's tables, as a connection last saw them.
 type listing struct {
 	tables []api.Table
@@ -37,9 +40,15 @@ func (introspection) query(ctx context.Context, c *conn, req api.QueryRequest, o
 	answer, err := c.askCatalog(ctx, req, true)
 	if errors.Is(err, pgcatalog.ErrNotOurs) {
 		return withoutCatalog(cluster{}.query(ctx, c, req, out))
-	} else if err == nil {
-		err = out.Head(api.Head{Columns: answer.Columns})
+	} else if err != nil {
+		return err
 	}
+	size := answer.Size()
+	if !c.server.held.TryAcquire(size) {
+		return failure(outOfMemory, "clients have yet to take %d MiB of the catalog's answers", maxHeld>>20).hint("Close some cursors, or try again in a moment.")
+	}
+	defer c.server.held.Release(size)
+	err = out.Head(api.Head{Columns: answer.Columns})
 	for i := 0; i < len(answer.Rows) && err == nil; i++ {
 		err = out.Row(answer.Rows[i])
 	}

@@ -70,5 +70,9 @@ func TestTheCatalogReachesNothingElse(t *testing.T) {
 	}
 	c.gives("∅", "SELECT current_setting('temp_directory')")
 	c.fails("57014", "SET statement_timeout = 300; "+endless+" AND version() <> ''")
-	c.gives("3", "SELECT count(*) FROM pg_class")
+	c.gives("", "BEGIN")
+	const large = " CURSOR FOR SELECT repeat('x', 1000000), version() FROM range(15);"
+	c.gives("", "DECLARE a"+large+"DECLARE b"+large+"DECLARE c"+large)
+	c.fails("53200", "DECLARE d"+large)
+	c.gives("3", "ROLLBACK; SELECT count(*) FROM pg_class")
 }

@@ -18,13 +18,6 @@ import (
 	"github.com/edged/edged/testbed"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 var files = map[string]string{
 	"patients.csv": "id,name,born,diagnosis\n1,Ann,1970-03-04,flu\n2,O'Neil 王,,gout\n9007199254740993,Bo,2001-12-31,\n",
 	"results.csv": "id,cost,taken,serial\n1,12.50,2026-01-02 03:04:05.678901,170141183460469231731687303715884105727\n" +

@@ -39,6 +39,7 @@ const (
 	noParameter        = "42P02"
 	portalExists       = "42P03"
 	statementExists    = "42P05"
+	outOfMemory        = "53200"
 	tooManyConnections = "53300"
 	tooLarge           = "54000"
 	cancelled          = "57014"
@@ -99,7 +100,7 @@ var codes = []struct {
 	{fault.Failed, regexp.MustCompile(`^(on node \S+: )?Conversion Error`), badText},
 	{fault.Failed, regexp.MustCompile(`^(on node \S+: )?Out of Range Error`), outOfRange},
 	{fault.Failed, regexp.MustCompile(`^(on node \S+: )?Invalid Input Error`), "22000"},
-	{fault.Failed, regexp.MustCompile(`needs more memory`), "53200"},
+	{fault.Failed, regexp.MustCompile(`needs more memory`), outOfMemory},
 	{fault.Failed, regexp.MustCompile(`^node \S+ (is|has) already`), "53000"},
 	{fault.Refused, nil, "42501"},
 	// Not class 08, on which a pool would drop a sound connection.
@@ -149,10 +150,14 @@ func (st *statement) locate(err error) error {
 }
 
 func (p *problem) response(severity string) *pgproto3.ErrorResponse {
-	return &pgproto3.ErrorResponse{
+	r := &pgproto3.ErrorResponse{
 		Severity: severity, SeverityUnlocalized: severity, Code: p.code,
 		Message: field(p.words.Cause), Hint: field(p.words.Remedy), Position: int32(p.position),
 	}
+	if p == errChanged {
+		r.Routine = "RevalidateCachedQuery" // on which drivers prepare again
+	}
+	return r
 }
 
 // field makes text fit for a field that ends at the first zero byte.

@@ -78,7 +78,8 @@ func (c *conn) prepare(msg *pgproto3.Parse) error {
 		statements = append(statements, &statement{command: does("", nothing).command, mends: true})
 	}
 	st := statements[0]
-	st.params = append(slices.Clone(msg.ParameterOIDs), st.params[min(len(msg.ParameterOIDs), len(st.params)):]...)
+	st.params = make([]uint32, max(st.highest, len(msg.ParameterOIDs)))
+	copy(st.params, msg.ParameterOIDs)
 	st.size = len(msg.Query) + 4*len(st.params)
 	named, size := 0, st.size
 	for name, other := range c.statements {
@@ -134,21 +135,15 @@ func (c *conn) describeStatement(name string) error {
 	if err != nil {
 		return err
 	}
-	if st.types == nil || st.columns == nil {
+	if !st.fixed {
 		d, err := c.describe(st, st.command == nil)
 		if err != nil {
 			return err
 		}
 		// What a FETCH gives goes by the cursor of the moment.
-		if _, varies := st.source.(fetched); !varies {
-			st.columns = d.Columns
-		}
-		return c.sendDescription(st, d.Columns)
+		_, varies := st.source.(fetched)
+		st.columns, st.fixed = d.Columns, !varies
 	}
-	return c.sendDescription(st, st.columns)
-}
-
-func (c *conn) sendDescription(st *statement, columns []api.Column) error {
 	oids := make([]uint32, len(st.params))
 	for i := range oids {
 		oids[i] = st.paramOID(i)
@@ -156,7 +151,7 @@ func (c *conn) sendDescription(st *statement, columns []api.Column) error {
 	if c.wire.send(&pgproto3.ParameterDescription{ParameterOIDs: oids}); st.command != nil {
 		c.wire.send(&pgproto3.NoData{})
 	} else {
-		c.wire.send(rowDescription(columns, nil))
+		c.wire.send(rowDescription(st.columns, nil))
 	}
 	return nil
 }
@@ -200,6 +195,9 @@ func (c *conn) bind(msg *pgproto3.Bind) error {
 		} else if err != nil {
 			return failure(badText, "parameter $%d %v", i+1, err)
 		}
+	}
+	if err := query.CheckSize(st.text, params); err != nil {
+		return err
 	}
 	if _, err = c.open(msg.DestinationPortal, st, params, msg.ResultFormatCodes); err == nil {
 		c.wire.send(&pgproto3.BindComplete{})

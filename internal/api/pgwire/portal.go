@@ -31,6 +31,7 @@ type portal struct {
 	stop func()
 	// err is why the rows ended early.
 	err     error
+	told    []api.Column
 	encoder *pgvalue.Encoder
 }
 
@@ -127,8 +128,7 @@ func (c *conn) start(p *portal) error {
 	for _, text := range p.head.Warnings {
 		c.warn(warning, text)
 	}
-	p.encoder, p.err = newEncoder(p)
-	return p.err
+	return nil
 }
 
 // pull returns the next row, or nil after the last.
@@ -142,16 +142,19 @@ func (p *portal) pull() ([]*string, error) {
 
 var errChanged = failure(unsupported, "cached plan must not change result type").hint("The query's columns have changed since it was prepared; prepare it again.")
 
-// told returns the columns as the client knows them.
-func (p *portal) told() []api.Column {
-	if p.columns != nil {
-		return p.columns
+// settle makes the encoder, for the columns as the client knows them.
+func (p *portal) settle() (err error) {
+	if p.encoder == nil {
+		if p.told = p.columns; p.told == nil {
+			p.told = p.head.Columns
+		}
+		p.encoder, err = newEncoder(p)
 	}
-	return p.head.Columns
+	return err
 }
 
 func newEncoder(p *portal) (*pgvalue.Encoder, error) {
-	told := p.told()
+	told := p.told
 	if len(told) != len(p.head.Columns) {
 		return nil, errChanged
 	}
@@ -204,9 +207,14 @@ func (c *conn) describePortal(p *portal, sayNoData bool) error {
 		}
 		return nil
 	}
-	err := c.start(p)
+	if err := c.start(p); err != nil {
+		return err
+	} else if !p.fixed {
+		p.columns = p.head.Columns
+	}
+	err := p.settle()
 	if err == nil {
-		c.wire.send(rowDescription(p.told(), p.formats))
+		c.wire.send(rowDescription(p.told, p.formats))
 	}
 	return err
 }
@@ -223,6 +231,8 @@ func (c *conn) execute(p *portal, limit int64) error {
 		return err
 	}
 	if err := c.start(p); err != nil {
+		return err
+	} else if err := p.settle(); err != nil {
 		return err
 	}
 	defer c.watch(p.cancel)()

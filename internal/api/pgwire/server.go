@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/api/pgwire/pgcatalog"
@@ -38,8 +39,9 @@ type Server struct {
 	listener *api.Listener
 	gate     *api.Gate
 	catalog  *pgcatalog.Catalog
+	held     *semaphore.Weighted
 	zone     string
-	log *slog.Logger
+	log      *slog.Logger
 	patience patience
 	life     context.Context
 	end      context.CancelCauseFunc
@@ -57,7 +59,7 @@ func Serve(l *api.Listener, gate *api.Gate, zone string, log *slog.Logger) *Serv
 }
 
 func serve(l *api.Listener, gate *api.Gate, zone string, log *slog.Logger, p patience) *Server {
-	s := &Server{listener: l, gate: gate, catalog: pgcatalog.New(), zone: zone, log: log, patience: p, conns: map[uint32]*conn{}}
+	s := &Server{listener: l, gate: gate, catalog: pgcatalog.New(), held: semaphore.NewWeighted(maxHeld), zone: zone, log: log, patience: p, conns: map[uint32]*conn{}}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.serving.Go(func() {
 		for {

@@ -19,6 +19,8 @@ type statement struct {
 	// text is that of the query in it, which start characters of the client's text precede.
 	text  string
 	start int
+	// highest is the number of the last parameter in the text.
+	highest int
 	// params has each parameter's OID, or 0 where the client left it open.
 	params []uint32
 	// types has their DuckDB types, once those are found.
@@ -33,8 +35,10 @@ type statement struct {
 	source source
 	// tag is that of a source's rows, unless it is SELECT and their count.
 	tag string
-	// columns is set once the client has been told them.
+	// columns are those that the client was last told of, by which it will read any later rows.
 	columns []api.Column
+	// fixed says that they were told of the statement itself, and so hold for all its portals.
+	fixed bool
 }
 
 // command changes a connection's state, and returns its tag.
@@ -141,8 +145,8 @@ func (p *parser) query() *statement {
 		if i > 0 && p.tokens[i-1].text == "$" && p.tokens[i-1].end() == t.at {
 			if n, err := strconv.Atoi(t.text); err == nil && n > query.MaxParams {
 				p.err = query.ErrManyParams
-			} else if n > len(st.params) && err == nil {
-				st.params = append(st.params, make([]uint32, n-len(st.params))...)
+			} else if err == nil {
+				st.highest = max(st.highest, n)
 			}
 		}
 		if pgcatalog.Suggests(t.text, p.tokens[min(i+1, len(p.tokens)-1)].text) {

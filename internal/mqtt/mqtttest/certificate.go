@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// selfSigned returns a certificate for an IP address, which is its own CA, and its key, in PEM.
-func selfSigned(t testing.TB, ip string) (certificate, key string) {
+// SelfSigned returns a certificate for an IP address, which is its own CA, and its key, in PEM.
+func SelfSigned(t testing.TB, ip string) (certificate, key string) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
 	template := &x509.Certificate{

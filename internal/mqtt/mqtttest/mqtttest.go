@@ -60,7 +60,7 @@ func Start(t testing.TB, opts Options) *Server {
 	config := fmt.Sprintf("user %s\npersistence true\npersistence_location %s/\nlog_dest file %s\nmax_queued_messages 0\nlistener %s %s\nallow_anonymous %t\n",
 		self.Username, s.dir, s.path("log"), port, host, opts.Password == "")
 	if s.URL = "tcp://" + s.address; opts.TLS {
-		certificate, key := selfSigned(t, host)
+		certificate, key := SelfSigned(t, host)
 		s.URL, s.CA = "tls://"+s.address, s.write("ca.pem", certificate)
 		config += fmt.Sprintf("cafile %s\ncertfile %[1]s\nkeyfile %s\n", s.CA, s.write("key.pem", key))
 	}

@@ -132,6 +132,7 @@ CREATE MACRO obj_description(x) AS col_description(x, 0), (x, class) AS if(class
 CREATE MACRO shobj_description(x, class) AS NULL::TEXT;
 CREATE MACRO pg_get_userbyid(x) AS 'edged';
 CREATE MACRO pg_encoding_to_char(x) AS 'UTF8';
+CREATE MACRO pg_advisory_unlock_all() AS NULL::TEXT;
 CREATE MACRO pg_is_in_recovery() AS false;
 CREATE MACRO pg_relation_is_publishable(x) AS false;
 CREATE MACRO pg_table_is_visible(x) AS true;

@@ -92,6 +92,18 @@ type Answer struct {
 	Rows [][]*string
 }
 
+// Size returns about the bytes that the rows take.
+func (a Answer) Size() (bytes int64) {
+	for _, row := range a.Rows {
+		for _, value := range row {
+			if bytes += 24; value != nil {
+				bytes += int64(len(*value))
+			}
+		}
+	}
+	return bytes
+}
+
 var errSlow = fault.New(fault.Invalid, "the query is too large for the catalog, which gives each %v", maxTime)
 
 // Ask describes a query and, if run is set, answers it.

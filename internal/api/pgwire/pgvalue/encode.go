@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -18,15 +19,15 @@ var ErrOtherType = errors.New("a value is not of the type that was described")
 
 // Column is one of an answer.
 type Column struct {
-	// Told is the type that the client expects. It was found with no values for the
-	// parameters, and a NULL or a longer number can make the true one differ.
+	// Told is the type that the client expects. It was found earlier, and the tables
+	// or the parameters' values can make the true one differ.
 	Type, Told Type
 	Binary     bool
 }
 
 // fits reports whether every value of the column's type is also one of the told type.
 func (c Column) fits() bool {
-	return c.Type.OID == c.Told.OID || c.Told.OID == pgtype.NumericOID && c.Type.scalar.Category == "N" && !c.Type.array
+	return c.Type.OID == c.Told.OID || c.Told.OID == pgtype.NumericOID && slices.Contains([]uint32{pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID}, c.Type.OID)
 }
 
 // Encoder writes rows.

@@ -73,6 +73,9 @@ func floatText(to []byte, value string, _ *time.Location) ([]byte, error) {
 func floatBinary(size int) encode {
 	return func(to []byte, value string, _ *time.Location) ([]byte, error) {
 		f, err := strconv.ParseFloat(floatName(value), 8*size)
+		if math.IsNaN(f) {
+			f = math.Float64frombits(0x7ff8 << 48) // Go's own has a payload
+		}
 		if size == 4 {
 			return be.AppendUint32(to, math.Float32bits(float32(f))), err
 		}
@@ -90,37 +93,6 @@ func floatFromBinary(size int) func([]byte) (string, error) {
 		}
 		return strings.TrimPrefix(strconv.FormatFloat(f, 'g', -1, 8*size), "+"), nil
 	}
-}
-
-// numericText adds the zero that DuckDB leaves out where a DECIMAL has no room for one.
-func numericText(to []byte, value string, _ *time.Location) ([]byte, error) {
-	if sign, fraction, ok := strings.Cut(value, "."); ok && (sign == "" || sign == "-") {
-		value = sign + "0." + fraction
-	}
-	return append(to, floatName(value)...), nil
-}
-
-func numericBinary(to []byte, value string, _ *time.Location) ([]byte, error) {
-	var n pgtype.Numeric
-	text, _ := numericText(nil, value, nil)
-	if err := n.Scan(string(text)); err != nil {
-		return to, err
-	}
-	return pgtype.NumericCodec{}.PlanEncode(nil, pgtype.NumericOID, pgtype.BinaryFormatCode, n).Encode(n, to)
-}
-
-func numericFromBinary(raw []byte) (string, error) {
-	// The weight and the scale count digits that the value need not hold, and that would be written out.
-	const most = 100
-	if len(raw) < 8 || len(raw) > 8+2*most || be.Uint16(raw[2:])+most > 2*most || be.Uint16(raw[6:]) > 4*most {
-		return "", errMalformed
-	}
-	var n pgtype.Numeric
-	if err := (pgtype.NumericCodec{}).PlanScan(nil, pgtype.NumericOID, pgtype.BinaryFormatCode, &n).Scan(raw, &n); err != nil {
-		return "", err
-	}
-	text, err := pgtype.NumericCodec{}.PlanEncode(nil, pgtype.NumericOID, pgtype.TextFormatCode, n).Encode(n, nil)
-	return string(text), err
 }
 
 func uuidBinary(to []byte, value string, _ *time.Location) ([]byte, error) {

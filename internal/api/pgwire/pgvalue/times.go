@@ -241,16 +241,16 @@ func timeFromBinary(zoned bool) func([]byte) (string, error) {
 
 // intervalText abbreviates months, and marks a positive part after a negative one, as PostgreSQL does.
 func intervalText(to []byte, value string, _ *time.Location) ([]byte, error) {
-	negative := false
+	minus := false
 	for i, word := range strings.Fields(value) {
 		if i > 0 {
 			to = append(to, ' ')
 		}
-		if i%2 == 0 && negative && word[0] != '-' {
+		if i%2 == 0 && minus && word[0] != '-' {
 			to = append(to, '+')
 		}
 		if to = append(to, strings.Replace(word, "month", "mon", 1)...); i%2 == 0 {
-			negative = word[0] == '-'
+			minus = word[0] == '-'
 		}
 	}
 	return to, nil
