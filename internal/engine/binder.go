@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"unicode/utf8"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -40,16 +41,21 @@ type Binder struct {
 	types   *lru.Cache[string, string]
 	checked *lru.Cache[[32]byte, checked]
 
+	// serialized counts statements, roughly.
+	serialized atomic.Int64
+
 	// mu is read-locked while the stubs are in use.
 	mu sync.RWMutex
 	// stubs holds the column list of each stub, by the table's folded name.
 	stubs map[string]string
 }
 
+const binderMemory = 64_000_000
+
 func newBinder() (*Binder, error) {
-	db, err := openInstance(url.Values{"threads": {"1"}, "async_threads": {"0"}, "memory_limit": {"64MB"}},
+	db, err := openInstance(url.Values{"async_threads": {"0"}, "memory_limit": {fmt.Sprint(binderMemory, "B")}},
 		"CREATE SCHEMA "+stubSchema+"; CREATE SCHEMA "+sqltree.NodeSchema+";"+clockMacros("TIMESTAMPTZ '2001-01-01 00:00:00+00'")+
-			"SET temp_directory = ''; SET enable_external_access = false; SET lock_configuration = true")
+			"SET temp_directory = ''; SET enable_external_access = false; SET allowed_configs = ['memory_limit']; SET lock_configuration = true")
 	if err != nil {
 		return nil, err
 	}
@@ -68,6 +74,7 @@ const tooLargeToBind = "the query is too large for this node's memory\nUse small
 // serialize calls one of DuckDB's functions that answer in JSON. The SQL goes as
 // a parameter, so none of it runs.
 func (b *Binder) serialize(ctx context.Context, call, text string) (*sqltree.Node, error) {
+	b.serialized.Add(1)
 	var doc []byte
 	if err := b.db.QueryRowContext(ctx, "SELECT CAST("+call+" AS VARCHAR)", text).Scan(&doc); err != nil {
 		return nil, err

@@ -47,8 +47,10 @@ type Engine struct {
 	// Hash is the same on two nodes if their hash() is.
 	Hash uint64
 
-	worker   *sql.DB
-	sessions *sessions
+	worker       *sql.DB
+	sessions     *sessions
+	options      Options
+	stopSweeping func()
 }
 
 func openInstance(own url.Values, setup string) (*sql.DB, error) {
@@ -56,6 +58,8 @@ func openInstance(own url.Values, setup string) (*sql.DB, error) {
 		"autoinstall_known_extensions": {"false"},
 		"autoload_known_extensions":    {"false"},
 		"allow_persistent_secrets":     {"false"},
+		// So that the caller's is the first to use it: see sweep.go.
+		"threads": {"1"},
 		// One query's internal error must not end every later one.
 		"disable_database_invalidation": {"true"},
 	}
@@ -64,7 +68,7 @@ func openInstance(own url.Values, setup string) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := db.Exec(setup); err != nil {
+	if _, err := db.Exec(makeBallast + dropBallast + setup); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
@@ -75,6 +79,16 @@ const hashProbe = `hash(-7::BIGINT, 'short', repeat('long', 9), 'x'::BLOB, '0000
 
 // Open starts an engine with no tables.
 func Open(opts Options) (*Engine, error) {
+	e, stop, err := onSweepingThread(func() (*Engine, error) { return assemble(opts) })
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	e.stopSweeping = stop
+	return e, nil
+}
+
+func assemble(opts Options) (*Engine, error) {
 	if err := state.Empty(opts.Scratch); err != nil {
 		return nil, err
 	}
@@ -86,18 +100,17 @@ func Open(opts Options) (*Engine, error) {
 	threads := threadsFor(opts.Memory)
 	worker, err := openInstance(url.Values{
 		"memory_limit":   {strconv.FormatUint(opts.Memory, 10) + "B"},
-		"threads":        {strconv.Itoa(threads)},
 		"temp_directory": {opts.Scratch},
 		// A piece's path is a file descriptor, and the next piece may get the same.
 		"enable_external_file_cache": {"false"},
-	}, "CREATE SCHEMA "+shardSchema+";"+clockMacros("CAST(getvariable('now') AS TIMESTAMPTZ)"))
+	}, fmt.Sprintf("SET threads = %d; CREATE SCHEMA %s;", threads, shardSchema)+clockMacros("CAST(getvariable('now') AS TIMESTAMPTZ)"))
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start DuckDB: %w", err), binder.db.Close())
 	}
 	pool := spool.NewPool(opts.Scratch)
 	e := &Engine{
 		Binder: binder, Tables: newTables(worker, binder, pool, opts), Spool: pool, Speed: measureSpeed(threads),
-		worker: worker, sessions: &sessions{db: worker},
+		worker: worker, sessions: &sessions{db: worker}, options: opts, stopSweeping: func() {},
 	}
 	if err := worker.QueryRow("SELECT current_setting('TimeZone'), "+hashProbe).Scan(&e.Zone, &e.Hash); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start DuckDB: %w", err), e.Close())
@@ -107,6 +120,7 @@ func Open(opts Options) (*Engine, error) {
 
 // Close waits for running fragments, and frees all that the engine holds.
 func (e *Engine) Close() error {
+	e.stopSweeping()
 	e.stopWatching()
 	e.budget.close()
 	return errors.Join(e.sessions.close(), e.worker.Close(), e.Binder.db.Close())

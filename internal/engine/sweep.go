@@ -5,65 +5,114 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"runtime"
+	"sync"
+	"time"
 
 	"github.com/edged/edged/internal/sqltree"
 )
 
 // DuckDB keeps a record of each buffer that it has freed, in queues that it walks
-// only when memory runs short or one passes 32,768. They come to some 35 MB, spread
-// over a heap that then cannot shrink. So in a pause, memory is made to run short
+// only when memory runs short or one passes 32,768. They come to some 40 MB, spread
+// over a heap that then cannot shrink. So now and then, memory is made to run short
 // with nowhere to spill: that walks the queues, and evicts nothing.
+//
+// A queue has a part for each thread, and a walk takes from the newest three that
+// are not empty. It puts buffers that are in use back in its own thread's part, which
+// would hide all older ones. So one thread sweeps, and is the first to use each instance.
 
 const (
-	// sweepAfter is the number of statements that leave enough records for a sweep.
-	sweepAfter = 256
-	// A sweep makes walksEach for each buffer in use, and at most mostWalks, which take under a second.
-	walksEach, mostWalks = 4, 2000
-	// ballast makes memory short even on a node with no tables.
-	ballast = shardSchema + ".ballast"
+	// A sweep is due after sweepAfter statements and a pause, or after busySweepAfter
+	// with none. It makes walksEach for each buffer in use, up to mostWalks, which
+	// take under a second, or on a busy node busyWalks.
+	sweepAfter, busySweepAfter      = 256, 512
+	pause                           = time.Second
+	walksEach, mostWalks, busyWalks = 4, 2000, 100
+
+	// A table of its own makes memory short even in an instance that has none.
+	makeBallast, dropBallast = "CREATE TEMP TABLE ballast AS FROM range(20000);", "DROP TABLE IF EXISTS temp.ballast;"
 )
 
-// sweeper is used by one goroutine.
-type sweeper struct {
-	db     *sql.DB
-	budget *budget
-	opts   Options
-	// seen and swept count the statements started before the last look and the last sweep.
-	seen, swept int64
-}
-
-// look sweeps if that is due and nothing has run since the last look.
-func (s *sweeper) look(ctx context.Context) {
-	started := s.budget.started.Load()
-	if started == s.seen && started-s.swept >= sweepAfter && s.budget.running.Load() == 0 {
-		s.swept = started
-		if err := s.budget.drained(ctx, func() error { return s.sweep(ctx) }); err != nil && ctx.Err() == nil {
-			s.opts.Log.Warn("cannot tidy DuckDB's memory", "cause", err)
+// onSweepingThread calls open, and then keeps the engine that it returns swept until stop.
+func onSweepingThread(open func() (*Engine, error)) (e *Engine, stop func(), err error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	opened := make(chan struct{})
+	var sweeping sync.WaitGroup
+	sweeping.Go(func() {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		e, err = open()
+		if close(opened); err == nil {
+			e.keepSwept(ctx)
 		}
-	}
-	s.seen = started
+	})
+	<-opened
+	return e, func() { cancel(); sweeping.Wait() }, err
 }
 
-func (s *sweeper) sweep(ctx context.Context) (err error) {
-	// Once it has spilled, DuckDB keeps its folder, and a sweep would push the tables out to it.
-	if _, refused := s.db.Exec("SET temp_directory = ''"); refused != nil {
-		return nil
+func (e *Engine) keepSwept(ctx context.Context) {
+	// The statements that had started at the last look, the last sweep, and the last in a pause.
+	var seen, swept, rested int64
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		started := e.budget.started.Load() + e.serialized.Load()
+		walks := 0
+		switch {
+		case e.budget.running.Load() > 0:
+		case started == seen && started-rested >= sweepAfter:
+			walks, swept, rested = mostWalks, started, started
+		case started-swept >= busySweepAfter:
+			walks, swept = busyWalks, started
+		}
+		if walks > 0 {
+			if err := e.sweep(ctx, walks); err != nil && ctx.Err() == nil {
+				e.log.Warn("cannot tidy DuckDB's memory", "cause", err)
+			}
+		}
+		seen = started
 	}
-	defer func() {
-		_, undone := s.db.Exec(fmt.Sprintf("SET memory_limit = '%dB'; SET temp_directory = %s; DROP TABLE IF EXISTS %s",
-			s.opts.Memory, sqltree.Literal(s.opts.Scratch), ballast))
-		err = errors.Join(err, undone)
-	}()
-	if _, err := s.db.Exec("CREATE TABLE " + ballast + " AS FROM range(20000)"); err != nil {
+}
+
+func (e *Engine) sweep(ctx context.Context, walks int) error {
+	return errors.Join(walk(ctx, e.Binder.db, binderMemory, walks), e.budget.drained(ctx, func() error {
+		// Once it has spilled, DuckDB keeps its folder, and a walk would push the tables out to it.
+		if _, refused := e.worker.Exec("SET temp_directory = ''"); refused != nil {
+			return nil
+		}
+		err := walk(ctx, e.worker, e.options.Memory, walks)
+		_, undone := e.worker.Exec("SET temp_directory = " + sqltree.Literal(e.options.Scratch))
+		return errors.Join(err, undone)
+	}))
+}
+
+// walk goes through the queues of an instance that cannot spill, and whose limit is memory.
+func walk(ctx context.Context, db *sql.DB, memory uint64, walks int) (err error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	exec := func(script string) error {
+		_, err := conn.ExecContext(context.Background(), script)
+		return err
+	}
+	defer func() { err = errors.Join(err, exec(fmt.Sprintf("SET memory_limit = '%dB';", memory)+dropBallast)) }()
+	if err := exec(makeBallast); err != nil {
 		return err
 	}
 	var live int
-	if err := s.db.QueryRow("SELECT max(approximate_size::BIGINT - dead_nodes::BIGINT) FROM duckdb_eviction_queues()").Scan(&live); err != nil {
+	if err := conn.QueryRowContext(ctx, "SELECT max(approximate_size::BIGINT - dead_nodes::BIGINT) FROM duckdb_eviction_queues()").Scan(&live); err != nil {
 		return err
 	}
-	// A walk ends at the first buffer that is in use, which goes to the back of its queue.
-	for walk := 0; walk < min(walksEach*live, mostWalks) && ctx.Err() == nil; walk++ {
-		_, _ = s.db.Exec("SET memory_limit = '1B'") // it is meant to fail
+	// Each walk ends at a buffer that is in use, and so fails.
+	for range min(walksEach*live, walks) {
+		if ctx.Err() != nil || exec("SET memory_limit = '1B'") == nil {
+			break
+		}
 	}
 	return nil
 }

@@ -88,7 +88,6 @@ func newTables(db *sql.DB, binder *Binder, pool *spool.Pool, opts Options) *Tabl
 	ctx, cancel := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		sweeper := &sweeper{db: db, budget: ts.budget, opts: opts}
 		for wait := pollEvery; ; {
 			select {
 			case <-ctx.Done():
@@ -98,7 +97,6 @@ func newTables(db *sql.DB, binder *Binder, pool *spool.Pool, opts Options) *Tabl
 			start := time.Now()
 			ts.poll(ctx)
 			wait = max(pollEvery, pollRest*time.Since(start))
-			sweeper.look(ctx)
 		}
 	})
 	ts.stopWatching = func() {
