@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"testing"
 )
 
@@ -17,11 +18,16 @@ func TestASweepDropsTheRecordsOfFreedBuffersAndNothingElse(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			opts := Options{Scratch: t.TempDir(), Memory: 64 << 20, Log: slog.New(slog.DiscardHandler), Changed: func() {}}
-			e, err := Open(opts)
+			// As in Open, one thread assembles and sweeps, and others do the work.
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			e, err := assemble(opts)
 			must(t, err)
 			defer e.Close()
 			ask := func(sql string) (value string) {
-				must(t, e.worker.QueryRow("SELECT CAST(("+sql+") AS VARCHAR)").Scan(&value))
+				asked := make(chan error)
+				go func() { asked <- e.worker.QueryRow("SELECT CAST((" + sql + ") AS VARCHAR)").Scan(&value) }()
+				must(t, <-asked)
 				return value
 			}
 			dead := func() (records int) {
