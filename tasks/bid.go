@@ -100,7 +100,7 @@ func (s *Service) hearCall(from string, message []byte) {
 	if !known || wire.Unmarshal(message, &c) != nil {
 		return
 	}
-	ctx, done, err := s.begin()
+	ctx, done, err := s.life.Begin(context.Background())
 	if err != nil {
 		return
 	}

@@ -56,7 +56,7 @@ func (s *Service) serveFetch(stream *mesh.Stream) {
 	if wire.ReadMax(conduit{stream: stream}, &f, maxText) != nil {
 		return
 	}
-	ctx, done, err := s.begin()
+	ctx, done, err := s.life.Begin(context.Background())
 	if err != nil {
 		return
 	}

@@ -67,11 +67,11 @@ func (s *Service) Run(ctx context.Context, req job.Request, tell func(job.Status
 	if err != nil {
 		return err
 	}
-	life, done, err := s.begin()
+	done, err := s.life.Hold()
 	if err != nil {
 		return err
 	}
-	r.ctx, r.stop = context.WithCancelCause(life)
+	r.ctx, r.stop = context.WithCancelCause(s.life)
 	interrupt := func() { r.stop(context.Canceled) }
 	keep := context.AfterFunc(ctx, interrupt)
 	defer keep()

@@ -73,7 +73,7 @@ func (s *Service) serveJob(stream *mesh.Stream) { s.work(conduit{stream: stream}
 
 // work serves an initiator until it leaves or falls silent.
 func (s *Service) work(c conduit, initiator privacy.Member) {
-	ctx, done, err := s.begin()
+	ctx, done, err := s.life.Begin(context.Background())
 	if err != nil {
 		c.abandon()
 		return

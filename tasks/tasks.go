@@ -12,7 +12,6 @@
 package tasks
 
 import (
-	"context"
 	"sync"
 
 	"github.com/edged/edged/discovery"
@@ -21,6 +20,7 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/host"
 	"github.com/edged/edged/internal/journal"
+	"github.com/edged/edged/internal/life"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/runner"
 	"github.com/edged/edged/internal/spool"
@@ -42,10 +42,7 @@ type Service struct {
 	cache        *runner.Modules
 	slots        slots
 
-	// life ends with Close, which then waits for work.
-	life context.Context
-	end  context.CancelCauseFunc
-	busy sync.WaitGroup
+	life *life.Span
 
 	mu       sync.Mutex
 	offered  int
@@ -61,12 +58,10 @@ type Service struct {
 var errStopping = fault.New(fault.Unreachable, "the daemon is stopping")
 
 func newService(m *mesh.Mesh, door *exchange.Door, dir string) *Service {
-	s := &Service{
-		mesh: m, door: door, dir: dir, journal: journal.Dir(state.Folder(dir).Path("jobs")),
+	return &Service{
+		mesh: m, door: door, dir: dir, journal: journal.Dir(state.Folder(dir).Path("jobs")), life: life.New(),
 		auctions: map[string]*auction{}, sessions: map[string]*session{}, byTicket: map[string]*run{}, claimed: map[string]*run{},
 	}
-	s.life, s.end = context.WithCancelCause(context.Background())
-	return s
 }
 
 // StartForUser returns a service that directs the jobs of the user in dir, and works
@@ -116,10 +111,7 @@ func (s *Service) Close() {
 	for protocol := range s.protocols() {
 		s.mesh.Unhandle(protocol)
 	}
-	s.mu.Lock()
-	s.end(errStopping)
-	s.mu.Unlock()
-	s.busy.Wait()
+	s.life.End(errStopping)
 	if s.cache != nil {
 		s.cache.Close()
 	}
@@ -138,15 +130,4 @@ func (s *Service) slotsOffered() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.offered
-}
-
-// begin returns a context that Close cancels, and the function that ends the work.
-func (s *Service) begin() (context.Context, func(), error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.life.Err() != nil {
-		return nil, nil, errStopping
-	}
-	s.busy.Add(1)
-	return s.life, s.busy.Done, nil
 }

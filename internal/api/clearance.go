@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 	"net/http"
+
+	"github.com/edged/edged/internal/life"
 )
 
 // Clearance is a node's standing in its cluster.
@@ -24,20 +26,10 @@ func guard(c Clearance, next http.Handler) http.HandlerFunc {
 			return
 		}
 		if path == queryPath || path == explainPath || path == watchPath {
-			ctx, cancel := endingWith(r.Context(), clearance)
+			ctx, cancel := life.Within(r.Context(), clearance)
 			defer cancel()
 			r = r.WithContext(ctx)
 		}
 		next.ServeHTTP(w, r)
 	}
-}
-
-// endingWith returns a context that also ends with any of the others, and for its cause.
-func endingWith(ctx context.Context, others ...context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	for _, other := range others {
-		stop := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
-		context.AfterFunc(ctx, func() { stop() })
-	}
-	return ctx, func() { cancel(nil) }
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/ingest"
 	"github.com/edged/edged/internal/job"
+	"github.com/edged/edged/internal/life"
 	"github.com/edged/edged/internal/stream"
 	"github.com/edged/edged/privacy"
 )
@@ -45,7 +46,7 @@ func (s *Session) do(ctx context.Context, call func(context.Context) error) erro
 	} else if err := s.gate.node.Ousted(); err != nil {
 		return err
 	}
-	ctx, cancel := endingWith(ctx, clearance, s.token.life)
+	ctx, cancel := life.Within(ctx, clearance, s.token.life)
 	defer cancel()
 	return call(ctx)
 }

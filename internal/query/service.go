@@ -23,6 +23,7 @@ import (
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/life"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/sqlsplit"
 )
@@ -48,10 +49,7 @@ type Service struct {
 	engine  *engine.Engine
 	door    *exchange.Door
 
-	// life ends with Close, which then waits for work.
-	life context.Context
-	end  context.CancelCauseFunc
-	work sync.WaitGroup
+	life *life.Span
 
 	viewMu sync.Mutex
 	view   *view
@@ -83,11 +81,10 @@ type Service struct {
 // Start serves the query protocols on the mesh.
 func Start(m *mesh.Mesh, cluster Cluster, e *engine.Engine, door *exchange.Door) *Service {
 	s := &Service{mesh: m, cluster: cluster, engine: e, door: door, runs: map[string]*run{}, started: make(chan struct{}), policy: defaultProofPolicy}
-	s.queue = newQueue()
+	s.life, s.queue = life.New(), newQueue()
 	// Only a size below 1 is an error.
 	s.facts, _ = lru.New[string, sqlsplit.Fact](knownFacts)
 	s.ended, _ = lru.New[string, struct{}](4 * maxRuns)
-	s.life, s.end = context.WithCancelCause(context.Background())
 	m.Handle(askProtocol, s.serveAsk)
 	m.Handle(runProtocol, s.serveRun)
 	m.Handle(pieceProtocol, s.servePiece)
@@ -99,10 +96,7 @@ func (s *Service) Close() {
 	s.mesh.Unhandle(askProtocol)
 	s.mesh.Unhandle(runProtocol)
 	s.mesh.Unhandle(pieceProtocol)
-	s.mu.Lock()
-	s.end(fault.New(fault.Unreachable, "node %s is stopping", s.name()).Fix("Ask again at another node."))
-	s.mu.Unlock()
-	s.work.Wait()
+	s.life.End(fault.New(fault.Unreachable, "node %s is stopping", s.name()).Fix("Ask again at another node."))
 	s.remnants.close()
 }
 
@@ -110,20 +104,8 @@ func (s *Service) name() string { return s.mesh.Self().Name }
 
 // begin returns a context that Close cancels, and the function that ends the work.
 func (s *Service) begin(ctx context.Context) (context.Context, func(), error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.life.Err() != nil {
-		return nil, nil, context.Cause(s.life)
-	}
-	s.work.Add(1)
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(s.life, func() { cancel(context.Cause(s.life)) })
-	return ctx, func() {
-		stop()
-		cancel(nil)
-		s.worked.Store(true)
-		s.work.Done()
-	}, nil
+	ctx, done, err := s.life.Begin(ctx)
+	return ctx, func() { s.worked.Store(true); done() }, err
 }
 
 // Running returns the number of queries in which the node is taking part.

@@ -13,12 +13,14 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/ingest"
+	"github.com/edged/edged/internal/life"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/query"
 	stored "github.com/edged/edged/internal/state"
@@ -50,20 +52,17 @@ type Config struct {
 type Service struct {
 	Config
 	// bulk is about the most events that a step reads of one source.
-	bulk int64
-	life context.Context
-	end  context.CancelCauseFunc
-	work sync.WaitGroup
+	bulk    int64
+	life    *life.Span
+	watches atomic.Int32
 
 	mu       sync.Mutex
-	watches  int
 	standing map[string]*standing
 }
 
 // Start serves the node's watermarks, and takes up its standing queries.
 func Start(cfg Config) (*Service, error) {
-	s := &Service{Config: cfg, bulk: defaultBulk, standing: map[string]*standing{}}
-	s.life, s.end = context.WithCancelCause(context.Background())
+	s := &Service{Config: cfg, bulk: defaultBulk, life: life.New(), standing: map[string]*standing{}}
 	if err := s.resume(); err != nil {
 		s.Close()
 		return nil, err
@@ -75,10 +74,7 @@ func Start(cfg Config) (*Service, error) {
 // Close ends all watches, and returns once each standing query has a checkpoint.
 func (s *Service) Close() {
 	s.Mesh.Unhandle(followProtocol)
-	s.mu.Lock()
-	s.end(fault.New(fault.Unreachable, "node %s is stopping", s.name()).Fix("Watch at another node, or use `edged watch create`."))
-	s.mu.Unlock()
-	s.work.Wait()
+	s.life.End(fault.New(fault.Unreachable, "node %s is stopping", s.name()).Fix("Watch at another node, or use `edged watch create`."))
 }
 
 func (s *Service) name() string { return s.Mesh.Self().Name }
@@ -94,27 +90,15 @@ type Request struct {
 
 // Watch runs a query until ctx ends or it fails.
 func (s *Service) Watch(ctx context.Context, req Request, bearer exchange.Bearer, out Output) error {
-	s.mu.Lock()
-	switch {
-	case s.life.Err() != nil:
-		defer s.mu.Unlock()
-		return context.Cause(s.life)
-	case s.watches == maxWatches:
-		defer s.mu.Unlock()
+	ctx, done, err := s.life.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	defer s.watches.Add(-1)
+	if s.watches.Add(1) > maxWatches {
 		return fault.New(fault.Failed, "node %s already has %d watches", s.name(), maxWatches).Fix("End one, or watch at another node.")
 	}
-	s.watches++
-	s.work.Add(1)
-	s.mu.Unlock()
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.watches--
-		s.work.Done()
-	}()
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(s.life, func() { cancel(context.Cause(s.life)) })()
 	r := s.newWatcher(req, bearer, out)
 	defer r.close()
 	if err := r.begin(ctx); err != nil {

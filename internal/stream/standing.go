@@ -81,6 +81,11 @@ func (s *Service) Create(ctx context.Context, d Definition) (Status, error) {
 	if err := d.check(s); err != nil {
 		return Status{}, err
 	}
+	ctx, done, err := s.life.Begin(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	defer done()
 	w := &standing{Service: s, Definition: d, ID: rand.Text()[:16]}
 	r := s.newRunner(d.Request, w)
 	defer r.close()
@@ -97,8 +102,6 @@ func (s *Service) Create(ctx context.Context, d Definition) (Status, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case s.life.Err() != nil:
-		return Status{}, context.Cause(s.life)
 	case s.standing[d.Name] != nil:
 		return Status{}, fault.New(fault.Invalid, "there is already a standing query %s", d.Name).Fix("Drop it first, or choose another name.")
 	case len(s.standing) >= maxStanding:
@@ -114,10 +117,15 @@ func (s *Service) Create(ctx context.Context, d Definition) (Status, error) {
 
 // launch runs a stored query. The caller holds mu, or is starting the service.
 func (s *Service) launch(w *standing) {
+	done, err := s.life.Hold()
+	if err != nil {
+		return // the next start takes it up
+	}
 	var ctx context.Context
 	ctx, w.cancel = context.WithCancel(s.life)
 	s.standing[w.Name], w.stopped = w, make(chan struct{})
-	s.work.Go(func() {
+	go func() {
+		defer done()
 		defer close(w.stopped)
 		defer w.hangUp()
 		for pause := firstPause; ; pause = min(2*pause, lastPause) {
@@ -134,7 +142,7 @@ func (s *Service) launch(w *standing) {
 				return
 			}
 		}
-	})
+	}()
 }
 
 // backOff pauses after a failure, but not past the moment when a full disk has room

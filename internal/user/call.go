@@ -8,6 +8,7 @@ import (
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/life"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/state"
 )
@@ -64,9 +65,8 @@ func (s *Service) visit(ctx context.Context, work func(context.Context, *call) e
 		}
 		// Only now, since what the user lost while it was away ends nothing.
 		clearance := m.Clearance()
-		ctx, cancel := context.WithCancelCause(ctx)
-		defer cancel(nil)
-		defer context.AfterFunc(clearance, func() { cancel(context.Cause(clearance)) })()
+		ctx, cancel := life.Within(ctx, clearance)
+		defer cancel()
 		if err = work(ctx, c); err == nil {
 			return nil
 		}
