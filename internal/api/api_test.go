@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -177,7 +176,10 @@ func TestBadRequests(t *testing.T) {
 		{invitePath, `{"colour": 1}`, `unknown field "colour"`},
 		{invitePath, strings.Repeat(" ", maxRequestBytes+1), "larger than 2 MiB"},
 	} {
-		_, err := call[Invitation](t.Context(), client, http.MethodPost, tc.path, []byte(tc.body))
-		wantFault(t, err, fault.Invalid, tc.want)
+		resp, err := client.http.Post(origin+tc.path, "application/json", strings.NewReader(tc.body))
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantFault(t, refusalIn(resp), fault.Invalid, tc.want)
 	}
 }

@@ -65,16 +65,12 @@ func (c *Client) Peers(ctx context.Context) ([]Peer, error) {
 
 // Invite implements [Service].
 func (c *Client) Invite(ctx context.Context, req InviteRequest) (Invitation, error) {
-	return send[Invitation](ctx, c, invitePath, req)
+	return call[Invitation](ctx, c, http.MethodPost, invitePath, req)
 }
 
 // Explain implements [Service]. An analysis takes as long as its query.
 func (c *Client) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
-	body, err := json.Marshal(req)
-	if err != nil {
-		return Plan{}, err
-	}
-	return await[Plan](ctx, c, http.MethodPost, explainPath, body)
+	return await[Plan](ctx, c, http.MethodPost, explainPath, req)
 }
 
 // Tables implements [Service].
@@ -87,20 +83,11 @@ func (c *Client) Audit(ctx context.Context) (Audit, error) {
 	return call[Audit](ctx, c, http.MethodGet, auditPath, nil)
 }
 
-// send is [call] with a request.
-func send[Resp, Req any](ctx context.Context, c *Client, path string, req Req) (resp Resp, err error) {
-	body, err := json.Marshal(req)
-	if err != nil {
-		return resp, err
-	}
-	return call[Resp](ctx, c, http.MethodPost, path, body)
-}
-
 // call makes a request whose reply is prompt and is one JSON value.
-func call[Resp any](ctx context.Context, c *Client, method, path string, body []byte) (resp Resp, err error) {
+func call[Resp any](ctx context.Context, c *Client, method, path string, request any) (resp Resp, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, replyTimeout, c.silent())
 	defer cancel()
-	return await[Resp](ctx, c, method, path, body)
+	return await[Resp](ctx, c, method, path, request)
 }
 
 func (c *Client) silent() error {
@@ -109,8 +96,8 @@ func (c *Client) silent() error {
 }
 
 // await makes a request whose reply is one JSON value, and waits as long as it takes.
-func await[Resp any](ctx context.Context, c *Client, method, path string, body []byte) (resp Resp, err error) {
-	r, err := c.open(ctx, method, path, body)
+func await[Resp any](ctx context.Context, c *Client, method, path string, request any) (resp Resp, err error) {
+	r, err := c.open(ctx, method, path, request)
 	if err != nil {
 		return resp, err
 	}
@@ -121,8 +108,14 @@ func await[Resp any](ctx context.Context, c *Client, method, path string, body [
 	return resp, nil
 }
 
-// open makes a request, and returns the body of its reply or the daemon's error.
-func (c *Client) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
+// open sends a request, if not nil, as JSON, and returns the body of the reply or the daemon's error.
+func (c *Client) open(ctx context.Context, method, path string, request any) (_ io.ReadCloser, err error) {
+	var body []byte
+	if request != nil {
+		if body, err = json.Marshal(request); err != nil {
+			return nil, err
+		}
+	}
 	req, err := http.NewRequestWithContext(ctx, method, origin+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err

@@ -54,11 +54,7 @@ func serveJob(s Jobs) http.HandlerFunc {
 
 // RunJob implements [Jobs].
 func (c *Client) RunJob(ctx context.Context, req job.Request, tell func(job.Status) error) error {
-	body, err := json.Marshal(req)
-	if err != nil {
-		return err
-	}
-	r, err := c.open(ctx, http.MethodPost, jobsPath, body)
+	r, err := c.open(ctx, http.MethodPost, jobsPath, req)
 	if err != nil {
 		return err
 	}
@@ -79,11 +75,7 @@ func (c *Client) RunJob(ctx context.Context, req job.Request, tell func(job.Stat
 
 // ForecastJob implements [Jobs]. It takes as long as cutting the input does.
 func (c *Client) ForecastJob(ctx context.Context, spec job.Spec) (job.Forecast, error) {
-	body, err := json.Marshal(spec)
-	if err != nil {
-		return job.Forecast{}, err
-	}
-	return await[job.Forecast](ctx, c, http.MethodPost, forecastPath, body)
+	return await[job.Forecast](ctx, c, http.MethodPost, forecastPath, spec)
 }
 
 // ListJobs implements [Jobs].
@@ -93,9 +85,5 @@ func (c *Client) ListJobs(ctx context.Context) (job.List, error) {
 
 // CancelJob implements [Jobs]. It returns once the job has stopped.
 func (c *Client) CancelJob(ctx context.Context, req CancelRequest) (job.Status, error) {
-	body, err := json.Marshal(req)
-	if err != nil {
-		return job.Status{}, err
-	}
-	return await[job.Status](ctx, c, http.MethodPost, cancelPath, body)
+	return await[job.Status](ctx, c, http.MethodPost, cancelPath, req)
 }

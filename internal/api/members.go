@@ -65,15 +65,15 @@ func (c *Client) Members(ctx context.Context) ([]Member, error) {
 
 // SetMember implements [Members].
 func (c *Client) SetMember(ctx context.Context, req SetRequest) (Outcome, error) {
-	return send[Outcome](ctx, c, membersPath, req)
+	return call[Outcome](ctx, c, http.MethodPost, membersPath, req)
 }
 
 // Revoke implements [Members].
 func (c *Client) Revoke(ctx context.Context, req RevokeRequest) (Outcome, error) {
-	return send[Outcome](ctx, c, revokePath, req)
+	return call[Outcome](ctx, c, http.MethodPost, revokePath, req)
 }
 
 // ImportKey implements [Members].
 func (c *Client) ImportKey(ctx context.Context, req ImportRequest) (Outcome, error) {
-	return send[Outcome](ctx, c, keyPath, req)
+	return call[Outcome](ctx, c, http.MethodPost, keyPath, req)
 }

@@ -117,11 +117,7 @@ func (l line) giveTo(out Rows) error {
 
 // readLines makes a request, and calls take with each line before the last.
 func readLines[Req any](ctx context.Context, c *Client, path string, req Req, take func(line) error) error {
-	body, err := json.Marshal(req)
-	if err != nil {
-		return err
-	}
-	r, err := c.open(ctx, http.MethodPost, path, body)
+	r, err := c.open(ctx, http.MethodPost, path, req)
 	if err != nil {
 		return err
 	}

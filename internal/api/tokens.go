@@ -188,7 +188,7 @@ func (k *Keyring) find(secret string) *heldToken {
 
 // CreateToken implements [Tokens].
 func (c *Client) CreateToken(ctx context.Context, req TokenRequest) (NewToken, error) {
-	return send[NewToken](ctx, c, tokensPath, req)
+	return call[NewToken](ctx, c, http.MethodPost, tokensPath, req)
 }
 
 // ListTokens implements [Tokens].
@@ -198,5 +198,5 @@ func (c *Client) ListTokens(ctx context.Context) ([]Token, error) {
 
 // RevokeToken implements [Tokens].
 func (c *Client) RevokeToken(ctx context.Context, req RevokeRequest) (Token, error) {
-	return send[Token](ctx, c, revokeTokenPath, req)
+	return call[Token](ctx, c, http.MethodPost, revokeTokenPath, req)
 }

@@ -171,11 +171,7 @@ func (c *Client) Watch(ctx context.Context, req WatchRequest, out Results) error
 
 // CreateWatch implements [Watches]. It takes as long as trying the query does.
 func (c *Client) CreateWatch(ctx context.Context, req CreateWatchRequest) (stream.Status, error) {
-	body, err := json.Marshal(req)
-	if err != nil {
-		return stream.Status{}, err
-	}
-	return await[stream.Status](ctx, c, http.MethodPost, watchesPath, body)
+	return await[stream.Status](ctx, c, http.MethodPost, watchesPath, req)
 }
 
 // ListWatches implements [Watches].
@@ -185,5 +181,5 @@ func (c *Client) ListWatches(ctx context.Context) ([]stream.Status, error) {
 
 // DropWatch implements [Watches].
 func (c *Client) DropWatch(ctx context.Context, req DropWatchRequest) (stream.Status, error) {
-	return send[stream.Status](ctx, c, dropPath, req)
+	return call[stream.Status](ctx, c, http.MethodPost, dropPath, req)
 }
