@@ -1,6 +1,7 @@
 // Package agent runs a node of edged as a library. A node is a folder: [Init] or
 // [Join] gives it an identity, an optional edged.toml in it configures it, and
-// [Start] runs it. The edged command can then reach it with --dir.
+// [Start] runs it. The program can then query the cluster and publish events,
+// and the edged command can reach the node with --dir.
 //
 // Nodes share nothing, so one process can run many.
 package agent
@@ -15,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/admission"
@@ -67,6 +69,7 @@ type Node struct {
 	// offering orders the offers, so that the last one published is the latest.
 	offering sync.Mutex
 
+	closed        atomic.Bool
 	closeControl  sync.Once
 	stopFollowing func()
 	// life is held for the whole of a reload, a new certificate's relabelling, an invitation or the close.
@@ -77,8 +80,6 @@ type Node struct {
 	mu       sync.Mutex
 	settings settings
 }
-
-var errClosed = fault.New(fault.Unreachable, "the node has stopped")
 
 // Start runs the node in dir, and returns once it is ready: it is listening, has
 // loaded its tables, and has met the members that it can reach. The context bounds only the start.
@@ -163,6 +164,7 @@ func (n *Node) onClose(f func() error) { n.closers = append(n.closers, f) }
 func (n *Node) Close() (err error) {
 	// Requests end first, and outside the lock, since one may be waiting for it.
 	n.closeControl.Do(func() {
+		n.closed.Store(true)
 		if n.control != nil {
 			err = n.control.Close()
 		}

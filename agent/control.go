@@ -14,3 +14,11 @@ func (s service) Reload(ctx context.Context) (api.Status, error) {
 	}
 	return s.Status(ctx)
 }
+
+// client reaches the node as a command does, so that Close ends its calls like any other's.
+func (n *Node) client() (*api.Client, error) {
+	if n.closed.Load() {
+		return nil, errClosed
+	}
+	return api.NewClient(n.dir)
+}

@@ -44,6 +44,16 @@ func (e *Error) Error() string {
 	return e.Cause + ".\n" + e.Remedy
 }
 
+// OfKind is a target for [errors.Is] that every Error of the kind matches.
+type OfKind Kind
+
+func (k OfKind) Error() string {
+	return [...]string{Failed: "failed", Invalid: "invalid", Refused: "refused", Unreachable: "unreachable"}[k]
+}
+
+// Is reports whether target is the [OfKind] of e.
+func (e *Error) Is(target error) bool { return target == OfKind(e.Kind) }
+
 // From returns the Error in err's chain, or err as a failure while running.
 func From(err error) *Error {
 	switch e, ok := errors.AsType[*Error](err); {
