@@ -10,8 +10,8 @@ import (
 
 const (
 	callTopic = "edged/calls/1"
-	// MaxCall is the most bytes in a call. It leaves gossipsub room for its envelope.
-	MaxCall = 16 << 10
+	// maxCall is the most bytes in a call. It leaves gossipsub room for its envelope.
+	maxCall = 16 << 10
 	// waitingCalls is how many calls wait for the handler. Gossipsub drops the rest.
 	waitingCalls = 64
 )
@@ -30,11 +30,11 @@ func (c *calls) join(ps *pubsub.PubSub) (err error) {
 	return err
 }
 
-// Call publishes a message of at most [MaxCall] bytes to all other members. It is a
+// Call publishes a message of at most [maxCall] bytes to all other members. It is a
 // hint: a member that has only just connected, or is flooded, may miss it.
 func (d *Discovery) Call(ctx context.Context, message []byte) error {
-	if len(message) > MaxCall {
-		return fmt.Errorf("a call for bids takes %d bytes, and the limit is %d", len(message), MaxCall)
+	if len(message) > maxCall {
+		return fmt.Errorf("a call for bids takes %d bytes, and the limit is %d", len(message), maxCall)
 	}
 	// A copy, since gossipsub sends it after Publish has returned.
 	return d.notices.calls.topic.Publish(ctx, append([]byte(nil), message...))
@@ -55,7 +55,7 @@ func (d *Discovery) hearCalls() {
 			return
 		}
 		from, member := d.mesh.NameOf(msg.GetFrom())
-		if handle := c.handle.Load(); handle != nil && *handle != nil && member && from != d.self && len(msg.Data) <= MaxCall {
+		if handle := c.handle.Load(); handle != nil && *handle != nil && member && from != d.self && len(msg.Data) <= maxCall {
 			(*handle)(from, append([]byte(nil), msg.Data...)) // gossipsub may still pass its own on
 		}
 	}

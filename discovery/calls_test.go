@@ -23,12 +23,12 @@ func TestCallsReachOthersUpToTheLimit(t *testing.T) {
 	t.Parallel()
 	a := found(t, "a").run()
 	b := a.invite("b").run()
-	largest := bytes.Repeat([]byte{7}, MaxCall)
+	largest := bytes.Repeat([]byte{7}, maxCall)
 	var heard atomic.Bool
 	a.OnCall(func(from string, _ []byte) { t.Errorf("a heard a call from %s", from) })
 	b.OnCall(func(from string, message []byte) { heard.Store(from == "a" && bytes.Equal(message, largest)) })
 	a.callUntil(largest, heard.Load)
-	if a.Call(t.Context(), make([]byte, MaxCall+1)) == nil {
+	if a.Call(t.Context(), make([]byte, maxCall+1)) == nil {
 		t.Error("a call past the limit was taken")
 	}
 }
