@@ -37,15 +37,19 @@ type Column struct {
 var errLeft = errors.New("the answer was closed")
 
 // Query runs one SELECT across the cluster, as this node and under its labels. The
-// context bounds the reading of the rows too. The caller must close the answer.
-func (n *Node) Query(ctx context.Context, query string) (*Answer, error) {
+// params are the values of $1, $2 and so on, each of the type that its place suggests.
+// The context bounds the reading of the rows too. The caller must close the answer.
+func (n *Node) Query(ctx context.Context, query string, params ...string) (*Answer, error) {
 	client, err := n.client()
 	if err != nil {
 		return nil, err
 	}
-	a := &Answer{}
+	a, req := &Answer{}, api.QueryRequest{SQL: query}
+	for _, value := range params {
+		req.Params = append(req.Params, api.Param{Value: &value})
+	}
 	a.next, a.stop = iter.Pull(func(yield func(pulled) bool) {
-		if err := client.Query(ctx, api.QueryRequest{SQL: query}, puller{a, yield}); err != nil && !errors.Is(err, errLeft) {
+		if err := client.Query(ctx, req, puller{a, yield}); err != nil && !errors.Is(err, errLeft) {
 			yield(pulled{err: err})
 		}
 	})

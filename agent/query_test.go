@@ -12,9 +12,9 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-func ask(t *testing.T, n *Node, query string) *Answer {
+func ask(t *testing.T, n *Node, query string, params ...string) *Answer {
 	t.Helper()
-	answer, err := n.Query(t.Context(), query)
+	answer, err := n.Query(t.Context(), query, params...)
 	must(t, err)
 	t.Cleanup(answer.Close)
 	return answer
@@ -32,7 +32,7 @@ func drain(answer *Answer) (rows int, err error) {
 }
 
 func TestAnAnswerHasTypesAndTellsNullFromEmpty(t *testing.T) {
-	answer := ask(t, startFirst(t), "SELECT 1.50 AS a, '' AS b, NULL::DATE AS c")
+	answer := ask(t, startFirst(t), "SELECT 1.50 AS a, '' AS b, NULL::DATE AS c FROM range(20) WHERE range = $1 AND $2 <> 'x'", "7", "x' --")
 	if want := []Column{{"a", "DECIMAL(3,2)"}, {"b", "VARCHAR"}, {"c", "DATE"}}; !slices.Equal(answer.Columns, want) {
 		t.Errorf("got %v", answer.Columns)
 	}
@@ -50,7 +50,8 @@ func TestAnAnswerThatIsCutShortSaysSo(t *testing.T) {
 	const many = "SELECT i, md5(i::VARCHAR) FROM range(100000) r(i)"
 	n := startFirst(t)
 	whole, closed, stopped := ask(t, n, many), ask(t, n, many), ask(t, n, many)
-	for range whole.Rows() {
+	for _, err := range whole.Rows() {
+		must(t, err)
 		break
 	}
 	if rows, err := drain(whole); rows != 99_999 || err != nil {
