@@ -14,6 +14,16 @@ import (
 	"github.com/edged/edged/testbed"
 )
 
+// Build returns the path of a fresh build of edged.
+func Build(t testing.TB) string {
+	t.Helper()
+	binary := filepath.Join(t.TempDir(), "edged")
+	if out, err := exec.Command("go", "build", "-o", binary, "github.com/edged/edged/cmd/edged").CombinedOutput(); err != nil {
+		t.Fatalf("cannot build edged: %v\n%s", err, out)
+	}
+	return binary
+}
+
 // Up builds edged and starts a cluster, in namespaces unless the options say otherwise, and lets it measure its links.
 func Up(t testing.TB, topology testbed.Topology, options testbed.Options) *testbed.Cluster {
 	t.Helper()
@@ -21,10 +31,7 @@ func Up(t testing.TB, topology testbed.Topology, options testbed.Options) *testb
 		rigtest.NeedNamespaces(t)
 		options.Backend = testbed.Namespaces
 	}
-	options.Binary = filepath.Join(t.TempDir(), "edged")
-	if out, err := exec.Command("go", "build", "-o", options.Binary, "github.com/edged/edged/cmd/edged").CombinedOutput(); err != nil {
-		t.Fatalf("cannot build edged: %v\n%s", err, out)
-	}
+	options.Binary = Build(t)
 	c, err := testbed.Up(t.Context(), topology, options)
 	if err != nil {
 		t.Fatal(err)
