@@ -16,9 +16,9 @@ import (
 func newInviteCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "invite --name NAME",
-		Short: "Print a token that admits one new node or user",
-		Long: `Print a single-use token, alone, on standard output. Run this on a node that
-holds the cluster key, while its daemon runs. The token carries this node's
+		Short: "Print a join token that admits one new node or user",
+		Long: `Print a single-use join token, alone, on standard output. Run this on a node
+that holds the cluster key, while its daemon runs. The token carries this node's
 addresses, and makes whoever redeems it first the member described here, so keep
 it secret.`,
 		Example: `  edged invite --name lab --level 1 --tag clinic --ttl 30m

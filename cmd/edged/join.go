@@ -10,7 +10,7 @@ import (
 func newJoinCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "join TOKEN",
-		Short: "Join a cluster with a token",
+		Short: "Join a cluster with a join token",
 		Long: `Redeem a token from "edged invite", store the member's identity and its first
 peers, and exit. A join that is cut off can be run again with the same token.`,
 		Example: `  edged join "$(ssh hub edged invite --name lab)"`,

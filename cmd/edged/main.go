@@ -54,7 +54,7 @@ Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
 3 refused by privacy policy; 4 needed data or nodes are unreachable.`,
 		Example: `  edged init --name hub      # on the first box
   edged run &
-  edged invite --name lab    # prints a token
+  edged invite --name lab    # prints a join token
 
   edged join TOKEN           # on the second box
   edged run &

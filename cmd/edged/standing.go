@@ -120,7 +120,7 @@ func newWatchDropCommand() *cobra.Command {
 		}
 		status, err := client.DropWatch(cmd.Context(), api.DropWatchRequest{Name: args[0]})
 		if err == nil {
-			tell(cmd.ErrOrStderr(), "%s is dropped, after %d results.", status.Name, status.Results)
+			tell(cmd.ErrOrStderr(), "%s is dropped, after %s.", status.Name, counted(status.Results, "result"))
 		}
 		return err
 	}

@@ -15,8 +15,8 @@ import (
 func newTokenCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "token",
-		Short: "Make a token for this node's HTTP and PostgreSQL listeners",
-		Long: `Print a new token, alone, on standard output. It is the bearer token for HTTP and
+		Short: "Make an access token for this node's HTTP and PostgreSQL listeners",
+		Long: `Print a new access token, alone, on standard output. It is the bearer token for HTTP and
 the console, and the password of any PostgreSQL user name.
 
 It acts as this node, at its own level or the node's, whichever is lower, and works
@@ -58,7 +58,7 @@ on no other. The node keeps only its hash, so it cannot be shown again.`,
 var tokenColumns = []render.Column{{Name: "name"}, {Name: "level", Kind: render.Number}, {Name: "read_only", Kind: render.Bool}, {Name: "created"}}
 
 func newTokenListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List this node's tokens, without their secrets", Example: "  edged token list", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: "List this node's access tokens, without their secrets", Example: "  edged token list", Args: cobra.NoArgs}
 	format := addFormatFlag(cmd)
 	cmd.RunE = addDirFlag(cmd).withClient(func(cmd *cobra.Command, client *api.Client, _ []string) error {
 		tokens, err := client.ListTokens(cmd.Context())
@@ -75,7 +75,7 @@ func newTokenListCommand() *cobra.Command {
 }
 
 func newTokenRevokeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "revoke NAME", Short: "End a token, and all that it is doing", Example: "  edged token revoke grafana", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "revoke NAME", Short: "End an access token, and all that it is doing", Example: "  edged token revoke grafana", Args: cobra.ExactArgs(1)}
 	cmd.RunE = addDirFlag(cmd).withClient(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		token, err := client.RevokeToken(cmd.Context(), api.RevokeRequest{Name: args[0]})
 		if err == nil {

@@ -126,7 +126,10 @@ func (b *Binder) parse(ctx context.Context, text string, limit sqltree.Size, gua
 	doc, err := b.serialize(ctx, "json_serialize_sql(CAST(? AS VARCHAR), "+compact+")", text)
 	if p, ok := errors.AsType[*sqltree.Problem](err); ok && strings.HasPrefix(p.Message, "Only SELECT") {
 		p.Message = "edged is read-only, and runs one SELECT at a time\nTo change a table, change its files."
-		if strings.Contains(sqltree.Fold(text), "pivot") {
+		switch folded := strings.TrimSpace(sqltree.Fold(text)); {
+		case strings.HasPrefix(folded, "explain"):
+			p.Message = "EXPLAIN is not a SELECT\nTo see a plan, give the SELECT alone to `edged explain`."
+		case strings.Contains(folded, "pivot"):
 			p.Message += " A PIVOT must list its values with IN."
 		}
 	}

@@ -20,7 +20,7 @@ func Export(cluster PrivateKey) string {
 func ParseExport(text string) (PrivateKey, error) {
 	const remedy = "Give all of what `edged key export` printed."
 	if _, err := ParseToken(text); err == nil {
-		return PrivateKey{}, fault.New(fault.Invalid, "that is an invitation's token, and not an exported key").Fix(remedy)
+		return PrivateKey{}, fault.New(fault.Invalid, "that is a join token, and not an exported key").Fix(remedy)
 	}
 	// Some editors add a byte-order mark.
 	b, ok := openText(ExportPrefix, strings.TrimPrefix(text, "\ufeff"))

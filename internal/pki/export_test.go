@@ -20,7 +20,7 @@ func TestEverySlipInAnExportIsCaught(t *testing.T) {
 		}
 	}
 	_, err := ParseExport(token.Encode())
-	wantError(t, err, "invitation's token")
+	wantError(t, err, "join token")
 	_, err = ParseExport(sealText(ExportPrefix, []byte{exportVersion + 1}))
 	wantError(t, err, "newer edged")
 }

@@ -63,6 +63,7 @@ func TestWrongSQL(t *testing.T) {
 		"COPY flights TO 'out.csv'":       {"read-only"},
 		"SET threads = 1":                 {"read-only"},
 		"ATTACH 'x.db'":                   {"read-only"},
+		" Explain FROM flights":           {"`edged explain`"},
 		"PRAGMA version":                  {"read-only"},
 		"WITH d AS (DELETE FROM flights RETURNING *) FROM d": {"read-only"},
 		"PIVOT flights ON carrier":                           {"list its values with IN"},

@@ -127,7 +127,7 @@ func (w *standing) outlet() (exchange.Outlet, error) {
 	target := w.Streams.Get(d.Stream)
 	if target == nil {
 		return exchange.Outlet{}, fault.New(fault.Invalid, "node %s has no stream %s", w.name(), d.Stream).
-			Fix("Add this to its edged.toml, and send it SIGHUP:\n  [streams.%q]\n  %s", d.Stream, schemaFor(w.columns))
+			Fix("Add this to its edged.toml, and run `edged reload`:\n  [streams.%q]\n  %s", d.Stream, schemaFor(w.columns))
 	}
 	return exchange.Outlet{
 		Name: d.String(), Label: target.Policy().Label,
