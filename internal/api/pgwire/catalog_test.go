@@ -61,6 +61,7 @@ func TestTheCatalogReachesNothingElse(t *testing.T) {
 		"SELECT getenv('HOME') FROM pg_class":                            "0A000",
 		"SELECT pg_catalog.set_config('TimeZone', 'UTC', false)":         "42883",
 		"WITH d AS (DELETE FROM pg_catalog.pg_am RETURNING *) FROM d":    "25006",
+		"SELECT pg_catalog.pg_sleep(3600)":                               "54000",
 		"SELECT repeat('x', 1000000), version() FROM range(1000000)":     "54000",
 		"SELECT count(DISTINCT i), version() FROM range(100000000) t(i)": "54000",
 	} {

@@ -20,6 +20,7 @@ import (
 
 var files = map[string]string{
 	"patients.csv": "id,name,born,diagnosis\n1,Ann,1970-03-04,flu\n2,O'Neil 王,,gout\n9007199254740993,Bo,2001-12-31,\n",
+	"visits.csv":   "ward,cost\na,1\na,2\nb,3\n",
 	"results.csv": "id,cost,taken,serial\n1,12.50,2026-01-02 03:04:05.678901,170141183460469231731687303715884105727\n" +
 		"2,,2026-02-03 04:05:06,-9223372036854775809\n9007199254740993,-0.05,,\n1,1.00,2020-01-01 00:00:00,0\n",
 }

@@ -4,6 +4,9 @@ package pgwire_test
 
 import (
 	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -72,6 +75,7 @@ func TestAPartialAnswerIsAskedForAndWarnedOf(t *testing.T) {
 	c.gives("4", "SELECT count(*) FROM results")
 	must(t, town.Stop("lab"))
 	c.fails("58000", "SELECT count(*) FROM results")
+	c.gives("0", "SELECT count(*) FROM results WHERE _node <> $1", "lab")
 	c.gives("0", "SET edged.allow_partial = on; SELECT count(*) FROM results")
 	if len(*c.notices) != 1 || !strings.Contains((*c.notices)[0], "lab") {
 		t.Errorf("the notices are %q", *c.notices)
@@ -200,6 +204,26 @@ func TestParametersTakeTheirTypesFromTheirPlaces(t *testing.T) {
 	c.fails("54000", "SELECT $1"+strings.Repeat(", $1", 99), strings.Repeat("x", 100<<10))
 	if e := c.fails("42703", "SELECT $1, nam FROM patients", "a long value"); e.Position != 12 {
 		t.Errorf("the error is at %d", e.Position)
+	}
+}
+
+func TestAParameterIsPlannedAndReleasedLikeALiteral(t *testing.T) {
+	town := newTownWith(t, `tables.visits = { path = "visits.csv", release = [{ level = 0, aggregates = ["count(*)"], by = ["ward"], min_rows = 2 }] }`)
+	c := town.connectAs(town.token("low", 0))
+	if c.gives("2", "SELECT count(*) FROM visits WHERE ward = $1", "a"); len(*c.notices) != 1 {
+		t.Errorf("a released answer has the notices %q", *c.notices)
+	}
+	c.gives("", "SELECT ward, count(*) FROM visits WHERE ward = $1 GROUP BY ward", "b")
+	c.fails("42501", "SELECT count(*) FROM visits WHERE cost = $1", "1")
+
+	const plan = "EXPLAIN SELECT name FROM patients JOIN results USING (id) WHERE name = %s AND cost > %s ORDER BY cost LIMIT %s"
+	estimates := func(sql string, params ...string) []string {
+		text, err := c.ask(sql, params...)
+		must(t, err)
+		return regexp.MustCompile(`rows=\d+`).FindAllString(text, -1)
+	}
+	if got, want := estimates(fmt.Sprintf(plan, "$1", "$2", "$3"), "Ann", "2", "1"), estimates(fmt.Sprintf(plan, "'Ann'", "2", "1")); len(got) == 0 || !slices.Equal(got, want) {
+		t.Errorf("the estimates are %v, and with literals %v", got, want)
 	}
 }
 

@@ -96,7 +96,9 @@ func floatFromBinary(size int) func([]byte) (string, error) {
 }
 
 func uuidBinary(to []byte, value string, _ *time.Location) ([]byte, error) {
-	return hex.AppendDecode(to, []byte(strings.ReplaceAll(value, "-", "")))
+	var id pgtype.UUID
+	err := id.Scan(value)
+	return append(to, id.Bytes[:]...), err
 }
 
 func uuidFromBinary(raw []byte) (string, error) {
