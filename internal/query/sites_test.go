@@ -61,6 +61,7 @@ func TestJoinsMoveToAStrongerPermittedPeer(t *testing.T) {
 		if last := p.Fragments[max(len(p.Fragments)-2, 0)]; p.site(last) != test.site {
 			t.Errorf("%s: the join is not at %s:\n%v", name, test.site, p)
 		}
+		p.pass = entry.door.Issue()
 		out, err := entry.execute(t.Context(), p)
 		must(t, err)
 		if got, err := collect(&Result{Columns: p.columns, rows: out.rows}); err != nil || got.Differs(want, false) != "" {
