@@ -26,6 +26,9 @@ type Fragment struct {
 	Encoding Encoding
 	// Alone says that it is to have all the memory, and few threads.
 	Alone bool
+	// Long says that many rows are expected. One thread then writes them as they come, where
+	// several would hold whole row groups to keep them in order.
+	Long bool
 }
 
 // checked is what the binder found of a fragment.

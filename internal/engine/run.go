@@ -71,8 +71,13 @@ func (e *Engine) run(ctx context.Context, c Checked, into io.Writer) (rows int64
 	if err := s.set(ctx, f.Clock, c.readsTime); err != nil {
 		return 0, err
 	}
+	query := f.Encoding.encoded(f.over(func(in Input) string { return in.rows }), c.columns)
+	if f.Long {
+		// DuckDB writes in batches only if every source numbers its own, and this empty one does not.
+		query = "(" + query + ") UNION ALL SELECT " + strings.Repeat("NULL, ", f.Encoding.width(c.columns)) + "FROM unnest([])"
+	}
 	err = f.Encoding.through(into, func(w io.Writer) (err error) {
-		rows, err = s.copy(ctx, f.Encoding.encoded(f.over(func(in Input) string { return in.rows }), c.columns), copyOptions[f.Encoding], w)
+		rows, err = s.copy(ctx, query, copyOptions[f.Encoding], w)
 		return err
 	})
 	return rows, err

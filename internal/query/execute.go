@@ -30,12 +30,15 @@ func (out *outcome) close() {
 	}
 }
 
+// longAnswer is the number of rows from which to print them costs more than to make them.
+const longAnswer = 100_000
+
 // pack deals a plan's fragments out to their sites.
 func pack(p *sqlsplit.Plan, sites []joinplan.Site) (map[string][]byte, error) {
 	site := func(id int) string { return sites[p.Fragments[id].Site].Member.Name }
 	fragments := make([]fragment, len(p.Fragments))
 	for id, f := range p.Fragments {
-		fragments[id] = fragment{ID: id, SQL: f.SQL, Scans: f.Scans, Text: f.Text}
+		fragments[id] = fragment{ID: id, SQL: f.SQL, Scans: f.Scans, Text: f.Text, Long: f.Text && f.Rows > longAnswer}
 		for _, in := range f.Pieces {
 			from, producer := site(in.Fragment), &fragments[in.Fragment]
 			fragments[id].Pieces = append(fragments[id].Pieces, source{Name: in.Name, Fragment: in.Fragment, From: from})

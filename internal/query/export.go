@@ -22,7 +22,7 @@ func (s *Service) export(ctx context.Context, p *plan, out *outcome) error {
 	}
 	file, err := s.engine.Make(ctx, engine.Fragment{
 		SQL: "SELECT " + strings.Join(list, ", ") + " FROM answer", Inputs: []engine.Input{piece.Input("answer")},
-		Clock: s.clock(p), Encoding: engine.Export,
+		Clock: s.clock(p), Encoding: engine.Export, Long: true,
 	})
 	out.rows = file
 	return err

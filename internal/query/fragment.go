@@ -79,7 +79,7 @@ func (r *run) fragment(f fragment, from *lineage) error {
 // produce writes a fragment's output into its slot.
 func (r *run) produce(f fragment, inputs []engine.Input, mark exchange.Mark) error {
 	encoding := r.encoding(f, mark)
-	checked, err := r.engine.Check(r.ctx, engine.Fragment{SQL: f.SQL, Inputs: inputs, Clock: r.Clock, Encoding: encoding, Alone: r.Alone})
+	checked, err := r.engine.Check(r.ctx, engine.Fragment{SQL: f.SQL, Inputs: inputs, Clock: r.Clock, Encoding: encoding, Alone: r.Alone, Long: f.Long})
 	if err != nil {
 		return err
 	}

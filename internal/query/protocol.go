@@ -69,8 +69,9 @@ type fragment struct {
 	SQL    string
 	Scans  []sqlsplit.Scan
 	Pieces []source
-	// Text says that the output is the answer.
+	// Text says that the output is the answer, and Long that it is expected to have many rows.
 	Text bool
+	Long bool `msgpack:",omitempty"`
 	// To lists the other sites that read the output.
 	To []string
 }
