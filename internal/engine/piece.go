@@ -83,14 +83,6 @@ func (e Encoding) encoded(query string, columns []catalog.Column) string {
 	return fmt.Sprintf("SELECT %s FROM (%s) AS fragment(%s)", list, query, strings.Join(names, ", "))
 }
 
-// width is the number of columns that encoded gives.
-func (e Encoding) width(columns []catalog.Column) int {
-	if e.IsText() {
-		return 1
-	}
-	return len(columns)
-}
-
 // Input returns a Parquet piece as an input. Its types must be sound.
 func (p *Piece) Input(name string) Input {
 	var list []string

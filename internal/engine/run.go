@@ -71,16 +71,27 @@ func (e *Engine) run(ctx context.Context, c Checked, into io.Writer) (rows int64
 	if err := s.set(ctx, f.Clock, c.readsTime); err != nil {
 		return 0, err
 	}
-	query := f.Encoding.encoded(f.over(func(in Input) string { return in.rows }), c.columns)
-	if f.Long {
-		// DuckDB writes in batches only if every source numbers its own, and this empty one does not.
-		query = "(" + query + ") UNION ALL SELECT " + strings.Repeat("NULL, ", f.Encoding.width(c.columns)) + "FROM unnest([])"
-	}
+	query, options := c.statement()
 	err = f.Encoding.through(into, func(w io.Writer) (err error) {
-		rows, err = s.copy(ctx, query, copyOptions[f.Encoding], w)
+		rows, err = s.copy(ctx, query, options, w)
 		return err
 	})
 	return rows, err
+}
+
+// statement returns the query and the options with which COPY writes the output.
+func (c Checked) statement() (query, options string) {
+	f := c.fragment
+	query, options = f.Encoding.encoded(f.over(func(in Input) string { return in.rows }), c.columns), copyOptions[f.Encoding]
+	if !f.Long {
+		return query, options
+	}
+	width := 1
+	if !f.Encoding.IsText() {
+		width, options = len(c.columns), options+", ROW_GROUP_SIZE 32768"
+	}
+	// DuckDB writes in batches only if every source numbers its own, and this empty one does not.
+	return "(" + query + ") UNION ALL SELECT " + strings.Repeat("NULL, ", width) + "FROM unnest([])", options
 }
 
 // copy writes a query's rows through a pipe. The driver would hold them all in
