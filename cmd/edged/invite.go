@@ -31,11 +31,7 @@ it secret.`,
 	cmd.Flags().Var(&ttl, "ttl", "how long the token can be redeemed, such as 30m, 12h or 7d")
 	user := cmd.Flags().Bool("user", false, "make a user, which has no tables and runs no daemon")
 	replace := cmd.Flags().Bool("replace", false, "give an existing name to a reflashed board; the old key is shut out when the token is redeemed")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		client, err := dir.client()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = dir.withClient(func(cmd *cobra.Command, client *api.Client, _ []string) error {
 		invitation, err := client.Invite(cmd.Context(), api.InviteRequest{
 			Name: member.Name, Level: member.Level, Tags: member.Tags, TTL: time.Duration(ttl), User: *user, Replace: *replace,
 		})
@@ -45,7 +41,7 @@ it secret.`,
 		warn(cmd.ErrOrStderr(), invitation.Warnings)
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), invitation.Token)
 		return err
-	}
+	})
 	return cmd
 }
 

@@ -143,6 +143,7 @@ func TestAUser(t *testing.T) {
 	}
 	ana.run("run").fails(2, "ana is a user")
 	ana.run("invite", "--name", "tom").fails(2, "ana is a user", "one that holds the cluster key")
+	ana.run("tls").fails(2, "only a node has listeners")
 	ana.run("member revoke", "lab").fails(2, "ana is a user")
 	ana.importKey(hub.run("key export").ok()).fails(2, "ana is a user")
 	hub.run("invite", "--name", "ana", "--replace").fails(2, "Add --user")

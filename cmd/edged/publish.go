@@ -28,17 +28,13 @@ names the first few.`,
 		Args: cobra.ExactArgs(1),
 	}
 	dir := addDirFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := dir.client()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = dir.withClient(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		tally, err := client.Publish(cmd.Context(), args[0], cmd.InOrStdin())
 		if tally == nil {
 			return err
 		}
 		return reportPublished(cmd.ErrOrStderr(), *tally, err)
-	}
+	})
 	return cmd
 }
 

@@ -77,11 +77,7 @@ func newWatchListCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	dir, format := addDirFlag(cmd), addFormatFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		client, err := dir.client()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = dir.withClient(func(cmd *cobra.Command, client *api.Client, _ []string) error {
 		list, err := client.ListWatches(cmd.Context())
 		if err != nil {
 			return err
@@ -100,7 +96,7 @@ func newWatchListCommand() *cobra.Command {
 			}
 		}
 		return render.All(cmd.OutOrStdout(), *format, watchColumns, rows)
-	}
+	})
 	return cmd
 }
 
@@ -113,16 +109,12 @@ func newWatchDropCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	dir := addDirFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := dir.client()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = dir.withClient(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		status, err := client.DropWatch(cmd.Context(), api.DropWatchRequest{Name: args[0]})
 		if err == nil {
 			tell(cmd.ErrOrStderr(), "%s is dropped, after %s.", status.Name, counted(status.Results, "result"))
 		}
 		return err
-	}
+	})
 	return cmd
 }

@@ -54,6 +54,9 @@ Give edged.crt to the clients, and keep edged.key on the node.`,
 		if err != nil {
 			return err
 		}
+		if identity.Certificate.User() {
+			return fault.New(fault.Invalid, "%s is a user, and only a node has listeners", identity.Certificate.Name()).Fix("Run it on the node that will serve.")
+		}
 		for _, name := range []string{tlsCert, tlsKey} {
 			if _, err := os.Lstat(filepath.Join(dir, name)); !*replace && !errors.Is(err, fs.ErrNotExist) {
 				return fault.New(fault.Invalid, "%s is there already", filepath.Join(dir, name)).Fix("Pass --replace for a new pair, which each client must then be given.")

@@ -171,7 +171,7 @@ func (e noDaemonError) Unwrap() []error { return []error{e.fault, ErrNoDaemon} }
 func (c *Client) noDaemon() *fault.Error {
 	if id, err := state.Folder(c.dir).Identity(); err == nil && id.Certificate.User() {
 		return fault.New(fault.Invalid, "%s is a user, and this command needs a node's daemon", id.Certificate.Name()).
-			Fix("Run it on a node: to change the members, on one that holds the cluster key. `edged member list` names them.")
+			Fix("Run it on a node; `edged member list` names them. Only one that holds the cluster key can change the members.")
 	}
 	return fault.New(fault.Unreachable, "no daemon is running in %s", c.dir).Fix("%s", c.startHint())
 }
