@@ -39,6 +39,7 @@ const (
 	noParameter        = "42P02"
 	portalExists       = "42P03"
 	statementExists    = "42P05"
+	unknownType        = "42P18"
 	outOfMemory        = "53200"
 	tooManyConnections = "53300"
 	tooLarge           = "54000"

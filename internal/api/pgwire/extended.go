@@ -80,7 +80,7 @@ func (c *conn) prepare(msg *pgproto3.Parse) error {
 	st := statements[0]
 	st.params = make([]uint32, max(st.highest, len(msg.ParameterOIDs)))
 	copy(st.params, msg.ParameterOIDs)
-	st.size = len(msg.Query) + 4*len(st.params)
+	st.size = len(msg.Query) + 4*len(st.params) + 64*len(st.literals)
 	named, size := 0, st.size
 	for name, other := range c.statements {
 		named, size = named+count(name != ""), size+other.size
@@ -113,7 +113,10 @@ func (c *conn) describe(st *statement, columns bool) (d api.Description, err err
 		ctx, cancel := context.WithCancelCause(c.life)
 		defer cancel(nil)
 		defer c.watch(cancel)()
-		d, err = st.source.describe(ctx, c, api.DescribeRequest{QueryRequest: c.request(st, params), ParamsOnly: !columns})
+		req := api.DescribeRequest{ParamsOnly: !columns}
+		if req.QueryRequest, err = c.respell(ctx, st, c.request(st, params)); err == nil {
+			d, err = st.source.describe(ctx, c, req)
+		}
 		if ctx.Err() != nil {
 			return d, context.Cause(ctx)
 		} else if err != nil {

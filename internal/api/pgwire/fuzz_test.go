@@ -19,7 +19,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		statements, _ := parse(text)
 		for _, st := range statements {
-			if st.command == nil && st.source == nil || !strings.HasPrefix(string([]rune(text)[st.start:]), st.text) && !strings.Contains(st.text, "unhex(") {
+			if st.command == nil && st.source == nil || !strings.HasPrefix(string([]rune(text)[st.start:]), st.text) || st.spell(func(l literal) string { return st.text[l.from:l.to] }) != st.text {
 				t.Errorf("%q gives %+v", text, st)
 			}
 		}

@@ -121,7 +121,13 @@ func (c *conn) start(p *portal) error {
 		return p.err
 	}
 	defer c.watch(p.cancel)()
-	p.next, p.stop = iter.Pull(func(yield func([]*string) bool) { p.err = p.locate(p.source.query(p.ctx, c, p.req, feed{p, yield})) })
+	p.next, p.stop = iter.Pull(func(yield func([]*string) bool) {
+		req, err := c.respell(p.ctx, p.statement, p.req)
+		if err == nil {
+			err = p.source.query(p.ctx, c, req, feed{p, yield})
+		}
+		p.err = p.locate(err)
+	})
 	if _, p.err = p.pull(); p.err != nil {
 		return p.err
 	}

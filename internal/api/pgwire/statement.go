@@ -17,8 +17,9 @@ import (
 // statement is one of a client's, sorted by what answers it: a command or a source.
 type statement struct {
 	// text is that of the query in it, which start characters of the client's text precede.
-	text  string
-	start int
+	text     string
+	start    int
+	literals []literal
 	// highest is the number of the last parameter in the text.
 	highest int
 	// params has each parameter's OID, or 0 where the client left it open.
@@ -129,9 +130,6 @@ func refused(err error) *statement {
 	return &statement{command: func(*conn, []api.Param) (string, error) { return "", err }}
 }
 
-// hexBytes matches PostgreSQL's literal of bytes, which DuckDB would read as other bytes.
-var hexBytes = regexp.MustCompile(`^'\\x((?:[[:xdigit:]]{2})*)'$`)
-
 // query takes the rest as a query, for the node to parse.
 func (p *parser) query() *statement {
 	if len(p.tokens) == 0 {
@@ -140,7 +138,6 @@ func (p *parser) query() *statement {
 	}
 	at := p.tokens[0].at
 	st := &statement{source: cluster{}, start: p.start + utf8.RuneCountInString(p.text[p.from:at])}
-	var text strings.Builder
 	for i, t := range p.tokens {
 		if i > 0 && p.tokens[i-1].text == "$" && p.tokens[i-1].end() == t.at {
 			if n, err := strconv.Atoi(t.text); err == nil && n > query.MaxParams {
@@ -152,12 +149,8 @@ func (p *parser) query() *statement {
 		if pgcatalog.Suggests(t.text, p.tokens[min(i+1, len(p.tokens)-1)].text) {
 			st.source = introspection{}
 		}
-		if rest := (parser{tokens: p.tokens[i+1:]}); rest.take(":", ":", "bytea") && hexBytes.MatchString(t.text) {
-			text.WriteString(p.text[at:t.at] + hexBytes.ReplaceAllString(t.text, "unhex('$1')"))
-			at = t.end()
-		}
 	}
-	st.text, p.tokens = text.String()+p.text[at:p.tokens[len(p.tokens)-1].end()], nil
+	st.text, st.literals, p.tokens = p.text[at:p.tokens[len(p.tokens)-1].end()], literalsOf(p.tokens), nil
 	return st
 }
 
