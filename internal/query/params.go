@@ -43,6 +43,9 @@ func bindWith(stubs engine.Stubs, tables catalog.Catalog, text string, tree *sql
 	if len(params) == 0 {
 		return bind(stubs, tables, text, tree)
 	}
+	if err := sqlparam.CheckUsed(tree, params); err != nil {
+		return nil, nil, err
+	}
 	filled, err := sqlparam.Fill(tree, typed(stubs, tables, tree, params), stubs)
 	if err != nil {
 		return nil, nil, err

@@ -8,18 +8,18 @@ import (
 	"github.com/edged/edged/internal/sqltree"
 )
 
-// maxProbes bounds the plans that are made for one query's types.
+// maxProbes bounds the uses that are asked about by themselves, since each takes a plan.
 const maxProbes = 32
 
 // Infer returns the parameters, each with a type: its own, or the one that its place in
 // the query calls for, or else text. plan binds a query that has parameters.
 //
 // DuckDB makes no plan unless it can type every parameter. So if it cannot, each
-// use is asked about alone, with NULL for the others.
+// use is asked about alone, with NULL for the others, and then each parameter's uses together.
 func Infer(query *sqltree.Node, params []Param, plan func(*sqltree.Node) (*sqltree.Node, error)) []Param {
 	params = slices.Clone(params)
-	ask := func(only int) (p *probe, answered bool) {
-		p = &probe{params: params, only: only}
+	ask := func(only func(use) bool, together bool) (p *probe, answered bool) {
+		p = &probe{params: params, only: only, together: together}
 		tree := p.node(query)
 		if len(p.uses) == 0 {
 			return p, true
@@ -30,10 +30,17 @@ func Infer(query *sqltree.Node, params []Param, plan func(*sqltree.Node) (*sqltr
 		}
 		return p, err == nil
 	}
-	if all, answered := ask(-1); !answered && len(all.uses) > 1 {
-		for _, u := range all.uses[:min(len(all.uses), maxProbes)] {
+	if all, answered := ask(func(use) bool { return true }, false); !answered && len(all.uses) > 1 {
+		uses := all.uses[:min(len(all.uses), maxProbes)]
+		for _, u := range uses {
 			if params[u.param].Type == "" {
-				ask(u.position)
+				ask(func(v use) bool { return v == u }, false)
+			}
+		}
+		// A select item matches its GROUP BY only if both have the same parameter.
+		for i, u := range uses {
+			if same := func(v use) bool { return v.param == u.param }; params[u.param].Type == "" && slices.ContainsFunc(uses[:i], same) {
+				ask(same, true)
 			}
 		}
 	}
@@ -48,9 +55,10 @@ func Infer(query *sqltree.Node, params []Param, plan func(*sqltree.Node) (*sqltr
 // probe is a query in which each use of an untyped parameter is a parameter of its own.
 type probe struct {
 	params []Param
-	// only is the position of the one use that is asked about, or -1 for all.
-	only int
-	uses []use
+	// only chooses the uses that are asked about. together makes them all one parameter.
+	only     func(use) bool
+	together bool
+	uses     []use
 }
 
 type use struct {
@@ -68,6 +76,8 @@ func (u use) beside(other string) string {
 		return varchar + "[]"
 	case u.operator == anyOf:
 		return other + "[]"
+	case u.operator == "||" && other != "BLOB":
+		return ""
 	case u.operator == "+" && isTime:
 		return "INTERVAL"
 	case u.operator == "+" && other == "DATE":
@@ -84,10 +94,12 @@ func (p *probe) untyped(n *sqltree.Node) bool {
 }
 
 func (p *probe) use(n *sqltree.Node, operator string) *sqltree.Node {
-	if p.only >= 0 && n.Position() != p.only {
+	u := use{index(n, len(p.params)), n.Position(), operator}
+	if !p.only(u) {
 		return sqltree.Null().As(n.Alias())
+	} else if !p.together || len(p.uses) == 0 {
+		p.uses = append(p.uses, u)
 	}
-	p.uses = append(p.uses, use{index(n, len(p.params)), n.Position(), operator})
 	return n.With("identifier", sqltree.String(strconv.Itoa(len(p.uses))))
 }
 
@@ -127,6 +139,13 @@ func (p *probe) node(n *sqltree.Node) *sqltree.Node {
 				p.params[index(arg, len(p.params))].Type = "BIGINT"
 			}
 		}
+	case n.Class() == "COMPARISON" && p.rows(n.Get("left"), n.Get("right")):
+		return p.pairs(n.Get("left"), n.Get("right")).As(n.Alias())
+	case strings.HasSuffix(n.Type(), "_IN") && p.rows(n.Items("children")...):
+		return p.pairs(n.Items("children")[0], n.Items("children")[1:]...).As(n.Alias())
+	case n.Function() == "||" && len(args) == 2 && p.untyped(args[0]) != p.untyped(args[1]):
+		// What is joined to bytes is bytes.
+		return n.WithArgs(p.operation(n.As(""), args[0], args[1]), sqltree.Text(""))
 	case n.Function() == "||" || n.Function() == "concat":
 		for i := range args {
 			args[i] = p.text(args[i])
@@ -147,6 +166,25 @@ func (p *probe) operation(n, open, other *sqltree.Node) *sqltree.Node {
 	}
 	other = p.node(other)
 	return sqltree.Coalesce(p.use(open, n.Function()), other).As(n.Alias())
+}
+
+// rows reports whether the nodes are rows of one length, such as (a, b) and ($1, $2), with a parameter to type.
+func (p *probe) rows(rows ...*sqltree.Node) bool {
+	return slices.ContainsFunc(rows, func(row *sqltree.Node) bool { return slices.ContainsFunc(row.Args(), p.untyped) }) &&
+		!slices.ContainsFunc(rows, func(row *sqltree.Node) bool { return row.Function() != "row" || len(row.Args()) != len(rows[0].Args()) })
+}
+
+// pairs stands for a comparison of rows, field by field.
+func (p *probe) pairs(row *sqltree.Node, others ...*sqltree.Node) *sqltree.Node {
+	var terms []*sqltree.Node
+	for i, field := range row.Args() {
+		fields := []*sqltree.Node{p.node(field)}
+		for _, other := range others {
+			fields = append(fields, p.node(other.Args()[i]))
+		}
+		terms = append(terms, sqltree.IsNotNull(sqltree.Coalesce(fields...)))
+	}
+	return sqltree.And(terms...)
 }
 
 // learn gives each parameter the type of its first use that has one.

@@ -3,6 +3,7 @@
 package sqlparam
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/big"
 	"regexp"
@@ -75,6 +76,22 @@ func Check(params []Param) error {
 			return errLong
 		} else if !utf8.ValidString(*p.Value) || strings.Contains(*p.Value, "\x00") {
 			return problem("parameter $%d is not UTF-8 text", i+1)
+		}
+	}
+	return nil
+}
+
+// CheckUsed refuses a value that has neither a type nor a place, as when its $1 is in quotes.
+func CheckUsed(query *sqltree.Node, params []Param) error {
+	used := make([]bool, len(params))
+	for n := range query.All() {
+		if i := index(n, len(params)); i >= 0 {
+			used[i] = true
+		}
+	}
+	for i, p := range params {
+		if !used[i] && p.Type == "" && p.Value != nil {
+			return problem("parameter $%[1]d has a value, and the query has no $%[1]d\nWrite it with no quotes around it, and keep a shell from expanding it.", i+1)
 		}
 	}
 	return nil
@@ -183,7 +200,7 @@ func (f *filler) fill(n *sqltree.Node) *sqltree.Node {
 		return n
 	case isParam(n):
 		out = f.constant(n).As(n.Alias())
-	case child >= 0 && f.params[child].Type == decimal && isBareDecimal(n.Get("type_expr")):
+	case child >= 0 && f.params[child].Type == bareDecimal(n.Get("type_expr")):
 		// DuckDB would round it to three places.
 		out = f.constant(n.Get("child")).As(n.Alias())
 	case n.Type() == "LIMIT_MODIFIER":
@@ -197,9 +214,15 @@ func (f *filler) fill(n *sqltree.Node) *sqltree.Node {
 	return out
 }
 
-func isBareDecimal(typ *sqltree.Node) bool {
-	name := sqltree.Fold(typ.Text("type_name"))
-	return (name == "decimal" || name == "numeric") && len(typ.Items("children")) == 0
+// bareDecimal returns a parameter's name for a DECIMAL with no width, or a list of such, and otherwise "".
+func bareDecimal(typ *sqltree.Node) string {
+	switch name, of := sqltree.Fold(typ.Text("type_name")), typ.Items("children"); {
+	case (name == "decimal" || name == "numeric") && len(of) == 0:
+		return decimal
+	case name == "list" && len(of) == 1 && bareDecimal(of[0]) == decimal:
+		return decimal + "[]"
+	}
+	return ""
 }
 
 // count fills a LIMIT or an OFFSET, which the planner can use only as a plain number.
@@ -231,6 +254,23 @@ func (f *filler) constant(n *sqltree.Node) *sqltree.Node {
 	return constant
 }
 
+// listItems reads JSON as JSON, whose escapes DuckDB's lists do not have.
+func listItems(text string) (items []*string, ok bool) {
+	var values []json.RawMessage
+	if json.Unmarshal([]byte(text), &values) != nil || values == nil {
+		return sqltree.ListItems(text)
+	}
+	items = make([]*string, len(values))
+	for i, value := range values {
+		if json.Unmarshal(value, &items[i]) != nil {
+			items[i] = new(string(value))
+		} else if items[i] != nil && strings.Contains(*items[i], "\x00") {
+			return nil, false
+		}
+	}
+	return items, true
+}
+
 var integer = regexp.MustCompile(`^\s*[+-]?\d+\s*$`)
 
 // constant returns the value with its type, or else why it has none. It refuses what DuckDB's cast would round.
@@ -239,7 +279,7 @@ func (p Param) constant() (_ *sqltree.Node, why string) {
 	value, items := sqltree.Null(), []*string{p.Value}
 	if p.Value != nil && list {
 		var ok bool
-		if items, ok = sqltree.ListItems(strings.TrimSpace(*p.Value)); !ok {
+		if items, ok = listItems(strings.TrimSpace(*p.Value)); !ok {
 			return nil, "is not a list such as [1, 2]"
 		}
 		value = sqltree.Text(sqltree.ListText(items))

@@ -194,6 +194,14 @@ func TestParametersTakeTheirTypesFromTheirPlaces(t *testing.T) {
 	c.gives("2026-01-01 00:00:00|1", "SELECT date_trunc($1, taken), count(*) FROM results WHERE id = 2 GROUP BY date_trunc($1, taken)", "year")
 	c.gives("2\n1", "SELECT id FROM patients WHERE id < 3 ORDER BY $1, id DESC", "1")
 	c.gives("4", "WITH r AS (SELECT id, $1::int AS k FROM results) SELECT count(*) FROM r WHERE k = (SELECT max(id) FROM patients WHERE id < $2)", "2", "3")
+	c.gives("0|1\n1|3", "SELECT id % $1, count(*) FROM results GROUP BY id % $1 ORDER BY 1", "2")
+	c.gives("f|3", "SELECT cost = $1, count(*) FROM results WHERE cost IS NOT NULL GROUP BY cost = $1", "12.499")
+	c.gives("1|1|0", "SELECT count(*) FILTER ((id, cost) = ($1, $2)), count(*) FILTER ((id, cost) > ($1, $3) AND id = 1), count(*) FILTER ((id, cost) IN (($1, $3), (7, 7))) FROM results", "1", "12.5", "12.499")
+	c.gives(`\x0100ff|{1.23456}|1\x`, "SELECT unhex('01') || $1, $2::numeric[], 1 || $3", `\x00ff`, "{1.23456}", `\x`)
+	c.gives(`{a,NULL,"NULL","b c"," ","d, ",""}|{1,NULL}|{}`, "SELECT $1::text[], $2::int[], $3::int[]", `{a, null,"NULL", b c , " " ,d\,\ ,""}`, " [0:1]={ 1 , NULL } ", "{ }")
+	for _, array := range []string{"{a,}", "{,}", `{"a"b}`, "{a", "a", `{"a}`} {
+		c.fails("22P02", "SELECT $1::text[]", array)
+	}
 	c.fails("22P02", "SELECT id FROM patients WHERE id = $1", "1.5")
 	c.fails("22P02", "SELECT id FROM patients WHERE id = ANY($1)", "{1.5}")
 	c.fails("22P02", "SELECT id FROM patients WHERE id = ANY($1)", "{{1},{2}}")

@@ -118,6 +118,8 @@ func TestParameters(t *testing.T) {
 	b.do("POST /v1/explain?param=5&param=[]&param=", sql).has(200, "lab")
 	b.do("POST /v1/query?param=5&param=[1.5]&param=", sql).has(400, "parameter $2", "not an integer")
 	b.do("POST /v1/query?param=5", sql).has(400, "no value")
+	b.do("POST /v1/query?param=a", "FROM patients WHERE ward = '$1'").has(400, "the query has no $1")
+	b.do("POST /v1/query?param="+url.QueryEscape(`["\u738b\n", null, 1.50]`), "SELECT $1::TEXT[] IS NOT DISTINCT FROM ['王' || chr(10), NULL, '1.50'] AS same").has(200, `"same":true`)
 }
 
 func TestBadRequests(t *testing.T) {
