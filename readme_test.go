@@ -109,7 +109,8 @@ func TestThreeFreshBoxesFollowTheREADME(t *testing.T) {
 	}
 	t.Logf("the first join came after %v", time.Since(began).Round(time.Second))
 
-	query := blocks[3][strings.Index(blocks[3], "edged query"):]
+	_, query, _ := strings.Cut(blocks[3], "edged query")
+	query = "edged query" + query
 	if got := boxes[1].run(install + "if " + query + "then echo answered; else echo $?; fi"); got != "3\n" {
 		t.Errorf("at the lab, the query gives %s", got)
 	}
