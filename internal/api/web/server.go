@@ -37,6 +37,8 @@ type Server struct {
 	http     *http.Server
 	patience time.Duration
 	stopped  chan struct{}
+	// end cancels every request. net/http misses a closed connection on which the next request has begun.
+	end context.CancelFunc
 	// serving is read-locked for the whole of each request, so Close can wait for them.
 	serving sync.RWMutex
 	closed  bool
@@ -52,7 +54,8 @@ func Serve(l *api.Listener, gate *api.Gate, log *slog.Logger) *Server {
 }
 
 func serve(l *api.Listener, gate *api.Gate, log *slog.Logger, patience time.Duration) *Server {
-	s := &Server{gate: gate, mux: http.NewServeMux(), patience: patience, stopped: make(chan struct{})}
+	life, end := context.WithCancel(context.Background())
+	s := &Server{gate: gate, mux: http.NewServeMux(), patience: patience, stopped: make(chan struct{}), end: end}
 	for _, route := range routes {
 		s.mux.Handle(route.pattern, s.guarded(route))
 	}
@@ -64,7 +67,8 @@ func serve(l *api.Listener, gate *api.Gate, log *slog.Logger, patience time.Dura
 	s.http = &http.Server{
 		Handler: http.HandlerFunc(s.serve), MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: min(headerTimeout, patience), IdleTimeout: patience,
 		// It tells of clients' mistakes, which must not fill a board's journal.
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		BaseContext: func(net.Listener) context.Context { return life },
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
 			if secure, ok := c.(*tls.Conn); ok {
 				c = secure.NetConn()
@@ -89,6 +93,7 @@ func serve(l *api.Listener, gate *api.Gate, log *slog.Logger, patience time.Dura
 // Close cancels the requests in progress. Once it returns, none is running and none will start.
 func (s *Server) Close() error {
 	err := s.http.Close()
+	s.end()
 	<-s.stopped
 	s.serving.Lock()
 	defer s.serving.Unlock()
