@@ -154,7 +154,7 @@ func (c *conn) describeStatement(name string) error {
 	if c.wire.send(&pgproto3.ParameterDescription{ParameterOIDs: oids}); st.command != nil {
 		c.wire.send(&pgproto3.NoData{})
 	} else {
-		c.wire.send(rowDescription(st.columns, nil))
+		c.wire.send(st.rowDescription(st.columns, nil))
 	}
 	return nil
 }

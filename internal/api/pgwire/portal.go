@@ -193,11 +193,14 @@ func spread(formats []int16, n int) ([]bool, error) {
 	return binary, nil
 }
 
-func rowDescription(columns []api.Column, formats []int16) *pgproto3.RowDescription {
+func (st *statement) rowDescription(columns []api.Column, formats []int16) *pgproto3.RowDescription {
 	fields := make([]pgproto3.FieldDescription, len(columns))
 	for i, column := range columns {
 		t := pgvalue.Of(column.Type)
 		fields[i] = pgproto3.FieldDescription{Name: []byte(field(column.Name)), DataTypeOID: t.OID, DataTypeSize: t.Size, TypeModifier: t.Modifier}
+		if len(st.params) > 0 {
+			fields[i].TypeModifier = -1 // a decimal's scale may go by the values, and drivers keep what they are told
+		}
 		if len(formats) > 0 {
 			fields[i].Format = formats[i%len(formats)]
 		}
@@ -220,7 +223,7 @@ func (c *conn) describePortal(p *portal, sayNoData bool) error {
 	}
 	err := p.settle()
 	if err == nil {
-		c.wire.send(rowDescription(p.told, p.formats))
+		c.wire.send(p.rowDescription(p.told, p.formats))
 	}
 	return err
 }

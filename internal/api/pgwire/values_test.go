@@ -112,6 +112,10 @@ func TestAPreparedQueryNeverGivesAValueOfAnotherType(t *testing.T) {
 	if must(t, c.QueryRow(t.Context(), sql, nil, nil, nil).Scan(&product, &upper, &day)); product != nil || upper != nil {
 		t.Errorf("NULLs give %v %v", product, upper)
 	}
+	described, err := c.PgConn().Prepare(t.Context(), "", sql, nil)
+	if must(t, err); described.Fields[0].TypeModifier != -1 {
+		t.Errorf("a product whose scale varies has the modifier %d", described.Fields[0].TypeModifier)
+	}
 	// Here the value decides the type.
 	hasCode(t, "a field by name", c.QueryRow(t.Context(), "SELECT struct_extract({'day': 1, 'other': 'text'}, $1)", "other").Scan(&upper), "0A000")
 }
