@@ -27,8 +27,10 @@ func (p *parser) declare() *statement {
 			return "", errNoTransaction.hint("Declare the cursor after BEGIN.")
 		}
 		cursor, err := c.open(name, rows, params, nil)
-		if err == nil {
-			err = c.start(cursor)
+		if err != nil {
+			return "", err
+		} else if err = c.start(cursor); err != nil {
+			c.closePortal(name)
 		}
 		return "DECLARE CURSOR", err
 	}

@@ -167,6 +167,8 @@ func TestCursors(t *testing.T) {
 	c := newTown(t).connect()
 	c.fails("25P01", "DECLARE c CURSOR FOR SELECT 1")
 	c.gives("", "BEGIN")
+	c.fails("42P01", "SAVEPOINT s; DECLARE c CURSOR FOR FROM nowhere")
+	c.gives("", "ROLLBACK TO s")
 	c.gives("", "DECLARE c NO SCROLL CURSOR FOR FROM range($1)", "5")
 	c.gives("0\n1", "FETCH FORWARD 2 FROM c")
 	c.gives("2\n3\n4", "FETCH c; FETCH ALL IN c; FETCH 3 c; CLOSE c")
