@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -67,7 +68,7 @@ func (d Data) request(r QueryRequest) query.Request {
 func (d Data) answer(ctx context.Context, req query.Request) (result *query.Result, head Head, err error) {
 	defer func(began time.Time) { d.Meter.countQuery(cmp.Or(d.listener, controlListener), began, err) }(time.Now())
 	if result, err = d.Queries.Query(ctx, req); err != nil {
-		return nil, head, err
+		return nil, head, d.handError(err)
 	}
 	rows, bytes := result.Size()
 	if !d.bearer.IsOwner() {
@@ -81,6 +82,14 @@ func (d Data) answer(ctx context.Context, req query.Request) (result *query.Resu
 		head.Plan = new(planOf(result.Plan, true))
 	}
 	return result, head, nil
+}
+
+// handError returns an error as it may go to whoever asked.
+func (d Data) handError(err error) error {
+	if m, ok := errors.AsType[query.Marked](err); ok {
+		return cmp.Or(d.Door.Hand(m.Pass, m.Mark, "error", 0, 0), m.Unwrap())
+	}
+	return err
 }
 
 // Export answers a query with a Parquet file, for which begin returns the place.
@@ -146,8 +155,11 @@ func (d Data) explain(ctx context.Context, req ExplainRequest) (*query.Explanati
 // Explain implements [Service].
 func (d Data) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
 	ex, err := d.explain(ctx, req)
+	if err == nil && !d.bearer.IsOwner() {
+		err = d.Door.Hand(ex.Pass, ex.Mark, "plan", 0, 0)
+	}
 	if err != nil {
-		return Plan{}, err
+		return Plan{}, d.handError(err)
 	}
 	return planOf(ex, req.Analyze), nil
 }

@@ -207,11 +207,7 @@ func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Pa
 	case q.Want == wantPlan || q.Want == wantAnalysis:
 		if p, out, err = s.attempt(ctx, st, q.Want == wantAnalysis); err == nil {
 			defer out.close()
-			mark := p.mark()
-			if out != nil {
-				mark = mark.Join(out.mark)
-			}
-			return exchange.Parcel[reply]{Mark: mark, What: "plan", Message: reply{Plan: s.explanation(p, out)}}, nil, p
+			return exchange.Parcel[reply]{Mark: p.markWith(out), What: "plan", Message: reply{Plan: s.explanation(p, out)}}, nil, p
 		}
 	case q.Want == wantParams || q.Want == wantColumns:
 		var d Description
@@ -239,5 +235,5 @@ func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Pa
 	if u, ok := errors.AsType[*unfit](err); ok {
 		failed.Unfit, failed.Able = true, u.able
 	}
-	return exchange.Parcel[reply]{Mark: g.failures, What: "error", Message: failed}, nil, p
+	return exchange.Parcel[reply]{Mark: st.failures.mark, What: "error", Message: failed}, nil, p
 }

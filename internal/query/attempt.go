@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/joinplan"
 )
 
@@ -25,6 +26,9 @@ type statement struct {
 	Request
 	// guest is the requester, unless that is this node.
 	guest *guest
+	// pass is that of the latest run.
+	pass     exchange.Pass
+	failures failures
 	// as is set if the plan is only to be shown, for another member.
 	as  *supposition
 	off switches
@@ -106,14 +110,14 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 		p, err := s.plan(ctx, st)
 		if err == nil && run {
 			p.brisk, p.alone, p.pass = attempt <= briskAttempts, st.alone, s.nextPass(st)
-			p.tracker = st.Tracker
+			p.tracker, p.failures, st.pass = st.Tracker, &st.failures, p.pass
 			p.earlier, earlier = earlier, p.pass.Ticket().ID
 			if out, err = s.execute(ctx, p); err == nil {
 				s.learn(p, out)
 				s.proveLater(p)
 			}
 			if err == nil && st.Parquet {
-				st.guest.noteFailure(out.mark) // a value that does not fit would be quoted
+				st.failures.note(out.mark) // a value that does not fit would be quoted
 				err = s.export(ctx, p, out)
 			}
 		}

@@ -58,6 +58,9 @@ func (c *Client) Explain(ctx context.Context, req Request, analyze bool) (*Expla
 		w = wantAnalysis
 	}
 	r, err := c.ask(ctx, w, req)
+	if err == nil && !req.Bearer.IsOwner() {
+		r.Plan.Pass, r.Plan.Mark = r.pass, r.mark
+	}
 	return r.Plan, err
 }
 
@@ -112,6 +115,8 @@ func (c *Client) ask(ctx context.Context, w want, req Request) (received, error)
 			round.handOn(name, r.Able)
 		case len(r.Obstacles) > 0:
 			return received{}, &Refusal{r.Failure, r.Obstacles}
+		case !req.Bearer.IsOwner():
+			return received{}, Marked{r.Failure, r.pass, r.mark}
 		default:
 			return received{}, r.Failure
 		}
@@ -151,7 +156,7 @@ func (c *Client) askAt(ctx context.Context, name string, rtt time.Duration, q qu
 		case !r.settles(q):
 			return received{}, errors.New("its reply is malformed")
 		case r.Failure != nil || q.Want != wantRows:
-			return received{reply: r}, nil
+			return received{reply: r, pass: passes[0], mark: parcel.Mark}, nil
 		default:
 			tracker.enter(Receiving)
 			piece, err := c.readRows(stream, parcel, tracker)

@@ -117,6 +117,22 @@ func TestAHandedOnQueryIsJudgedForItsRequester(t *testing.T) {
 	c.node("pi").asker().fails("FROM t", fault.Unreachable, "no SQL engine", "Add an arm64 or amd64 node")
 }
 
+func TestABearersHandedOnPlanAndErrorKeepTheirMarks(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, cleared("pi", "hub")...)
+	c.node("hub").csv("t", "v\nsecret\n")
+	c.settle()
+	pi, req := c.node("pi").asker("hub"), Request{SQL: "SELECT error(v) FROM t", Bearer: exchange.Bearer{Token: "ann", Level: 1}}
+	ex, err := pi.Explain(t.Context(), req, false)
+	if must(t, err); ex.Mark.Label.Level != 1 || ex.Pass.Ticket().Bearer != req.Bearer {
+		t.Errorf("the plan has %+v under %+v", ex.Mark, ex.Pass)
+	}
+	_, err = pi.Query(t.Context(), req)
+	if m, _ := errors.AsType[Marked](err); m.Mark.Label.Level != 1 || m.Pass.Ticket().Bearer != req.Bearer {
+		t.Errorf("%v has %+v under %+v", err, m.Mark, m.Pass)
+	}
+}
+
 func TestAHandedOnQueryKeepsItsParametersAndZone(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, plain("pi", "hub")...)

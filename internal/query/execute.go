@@ -189,7 +189,7 @@ func (x *execution) take(site string, rep report, mark exchange.Mark) {
 	if rep.Failure == nil {
 		return
 	}
-	x.plan.guest.noteFailure(mark)
+	x.plan.failures.note(mark)
 	if rep.Failure.Kind < fault.Failed || rep.Failure.Kind > fault.Unreachable {
 		rep.Failure.Kind = fault.Failed
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/sqlsplit"
 )
 
@@ -18,6 +19,9 @@ type Explanation struct {
 	// Exact says that the search left no plan out.
 	Exact    bool
 	Warnings []string
+	// Pass and Mark are as in a [Result], for a bearer.
+	Pass exchange.Pass `msgpack:"-"`
+	Mark exchange.Mark `msgpack:"-"`
 }
 
 // Explained is one fragment.
@@ -45,12 +49,17 @@ func (s *Service) Explain(ctx context.Context, req Request, analyze bool) (*Expl
 	if req.As != "" {
 		return s.explainAs(ctx, req, analyze)
 	}
-	p, out, err := s.attempt(ctx, &statement{Request: req}, analyze)
+	st := &statement{Request: req}
+	p, out, err := s.attempt(ctx, st, analyze)
 	if err != nil {
-		return nil, err
+		return nil, s.marked(st, err)
 	}
 	defer out.close()
-	return s.explanation(p, out), nil
+	ex := s.explanation(p, out)
+	if !req.Bearer.IsOwner() {
+		ex.Pass, ex.Mark = s.lastPass(st), p.markWith(out)
+	}
+	return ex, nil
 }
 
 // explanation describes a plan, and its outcome if it has one.

@@ -58,9 +58,10 @@ type plan struct {
 	// alone names the sites at which each fragment is to have all the memory.
 	alone []string
 	// pass is set if the plan is run, and earlier is the ticket's ID of the last one that was.
-	pass    exchange.Pass
-	earlier string
-	tracker *Tracker
+	pass     exchange.Pass
+	earlier  string
+	tracker  *Tracker
+	failures *failures
 	// parquet says that the answer is wanted as a piece, and not as text.
 	parquet bool
 	// partial says that a shard may be missing.

@@ -59,8 +59,9 @@ func (r *Result) Close() { r.rows.Data.Close() }
 
 // Query answers a query in full, or not at all.
 func (s *Service) Query(ctx context.Context, req Request) (*Result, error) {
-	result, _, err := s.result(ctx, &statement{Request: req})
-	return result, err
+	st := &statement{Request: req}
+	result, _, err := s.result(ctx, st)
+	return result, s.marked(st, err)
 }
 
 // result also returns the last plan, if there was one.
@@ -71,7 +72,7 @@ func (s *Service) result(ctx context.Context, st *statement) (*Result, *plan, er
 	}
 	r := &Result{Columns: p.columns, Warnings: p.warnings, Pass: p.pass, Mark: out.mark, rows: out.rows}
 	if st.WithPlan {
-		r.Plan, r.Mark = s.explanation(p, out), r.Mark.Join(p.mark())
+		r.Plan, r.Mark = s.explanation(p, out), p.markWith(out)
 	}
 	return r, p, nil
 }

@@ -18,10 +18,6 @@ type guest struct {
 	// passes has one for each attempt, since sites tell runs apart by their tickets.
 	passes []exchange.Pass
 	used   int
-
-	mu sync.Mutex
-	// failures is the mark of all that sites have said of failures.
-	failures exchange.Mark
 }
 
 // parties returns the member on whose behalf a statement runs, as it is now, and its coordinator.
@@ -55,12 +51,41 @@ func (s *Service) nextPass(st *statement) exchange.Pass {
 // pass returns that of the latest attempt, under which the reply is audited.
 func (g *guest) pass() exchange.Pass { return g.passes[max(g.used-1, 0)] }
 
-func (g *guest) noteFailure(mark exchange.Mark) {
-	if g != nil {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.failures = g.failures.Join(mark)
+// failures holds the mark of all that sites have said of a statement's failures.
+type failures struct {
+	mu   sync.Mutex
+	mark exchange.Mark
+}
+
+func (f *failures) note(mark exchange.Mark) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.mark = f.mark.Join(mark)
+}
+
+// Marked is a bearer's error, whose words may quote data.
+type Marked struct {
+	error
+	Pass exchange.Pass
+	Mark exchange.Mark
+}
+
+func (m Marked) Unwrap() error { return m.error }
+
+// marked gives a bearer's error the mark of what it may quote.
+func (s *Service) marked(st *statement, err error) error {
+	if err == nil || st.Bearer.IsOwner() {
+		return err
 	}
+	return Marked{err, s.lastPass(st), st.failures.mark}
+}
+
+// lastPass returns that of the latest run, or a new one if nothing has run.
+func (s *Service) lastPass(st *statement) exchange.Pass {
+	if st.pass.Ticket().ID == "" {
+		return s.nextPass(st)
+	}
+	return st.pass
 }
 
 // factsOf is the part of a node's facts that one requester's queries have taught
@@ -111,6 +136,14 @@ func (p *plan) mark() exchange.Mark {
 		}
 	}
 	return mark
+}
+
+// markWith returns that of the plan, and of what was measured if it has run.
+func (p *plan) markWith(out *outcome) exchange.Mark {
+	if out == nil {
+		return p.mark()
+	}
+	return p.mark().Join(out.mark)
 }
 
 // revised returns the new label of each of the plan's reads whose owner has since changed it.
