@@ -38,8 +38,8 @@ func (s *Session) Member() privacy.Member { return s.data.bearer.Limit(s.gate.ke
 // Life returns a context that ends when the token is revoked.
 func (s *Session) Life() context.Context { return s.token.life }
 
-// do runs one call.
-func (s *Session) do(ctx context.Context, call func(context.Context) error) error {
+// Do runs a call under a context that ends as the session's own calls do.
+func (s *Session) Do(ctx context.Context, call func(context.Context) error) error {
 	clearance := s.gate.node.Clearance()
 	if s.token.life.Err() != nil {
 		return ErrToken
@@ -52,7 +52,7 @@ func (s *Session) do(ctx context.Context, call func(context.Context) error) erro
 }
 
 func fetch[T any](ctx context.Context, s *Session, call func(context.Context) (T, error)) (value T, err error) {
-	err = s.do(ctx, func(ctx context.Context) (err error) {
+	err = s.Do(ctx, func(ctx context.Context) (err error) {
 		value, err = call(ctx)
 		return err
 	})
@@ -61,12 +61,12 @@ func fetch[T any](ctx context.Context, s *Session, call func(context.Context) (T
 
 // Query is as in [Service].
 func (s *Session) Query(ctx context.Context, req QueryRequest, out Rows) error {
-	return s.do(ctx, func(ctx context.Context) error { return s.data.Query(ctx, req, out) })
+	return s.Do(ctx, func(ctx context.Context) error { return s.data.Query(ctx, req, out) })
 }
 
 // Export is as in [Data].
 func (s *Session) Export(ctx context.Context, req QueryRequest, begin func(head Head, size int64) io.Writer) error {
-	return s.do(ctx, func(ctx context.Context) error { return s.data.Export(ctx, req, begin) })
+	return s.Do(ctx, func(ctx context.Context) error { return s.data.Export(ctx, req, begin) })
 }
 
 // Explain is as in [Service].
@@ -79,7 +79,7 @@ func (s *Session) Tables(ctx context.Context) ([]Table, error) { return fetch(ct
 
 // Watch is as in [Watches].
 func (s *Session) Watch(ctx context.Context, req WatchRequest, out Results) error {
-	return s.do(ctx, func(ctx context.Context) error { return s.data.Watch(ctx, req, out) })
+	return s.Do(ctx, func(ctx context.Context) error { return s.data.Watch(ctx, req, out) })
 }
 
 // Snapshot returns the cluster as the node sees it, all of which any member may know.

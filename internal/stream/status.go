@@ -85,8 +85,18 @@ func (w *standing) failed(err error) {
 	if e := fault.From(err); e.Kind == fault.Unreachable {
 		w.halt("waiting", e.Cause)
 	} else {
+		if e.Kind == fault.Refused {
+			w.forget()
+		}
 		w.halt("failed", e.Error())
 	}
+}
+
+// forget drops the counts, which are of data that the node may no longer see.
+func (w *standing) forget() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.status = Status{State: w.status.State, Problem: w.status.Problem}
 }
 
 func (w *standing) halt(state, why string) {

@@ -32,10 +32,11 @@ streams.Air = { level = 0, schema = { ts = "TIMESTAMP", v = "DOUBLE" } }
 `
 
 const labConfig = `
+pg_listen = "127.0.0.1:0"
 tables.results = { path = "results.csv", level = 0, columns.cost.type = "DECIMAL(10,2)", columns.serial.type = "HUGEINT" }
 `
 
-// town is a clinic at level 2, which has the listener, and a lab at level 1.
+// town is a clinic at level 2, whose listener is the one in use, and a lab at level 1.
 type town struct {
 	*testbed.Cluster
 	t       *testing.T

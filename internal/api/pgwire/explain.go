@@ -63,7 +63,12 @@ func (e explained) describe(ctx context.Context, c *conn, req api.DescribeReques
 	return d, err
 }
 
+// query gives no more lines once the node is lowered, however long a portal has held them.
 func (e explained) query(ctx context.Context, c *conn, req api.QueryRequest, out api.Rows) error {
+	return c.session.Do(ctx, func(ctx context.Context) error { return e.answer(ctx, c, req, out) })
+}
+
+func (e explained) answer(ctx context.Context, c *conn, req api.QueryRequest, out api.Rows) error {
 	plan, err := c.session.Explain(ctx, api.ExplainRequest{QueryRequest: req, Analyze: e.analyze})
 	if err != nil {
 		return err
@@ -77,7 +82,9 @@ func (e explained) query(ctx context.Context, c *conn, req api.QueryRequest, out
 	}
 	err = out.Head(api.Head{Columns: e.columns(), Warnings: plan.Warnings})
 	for i := 0; i < len(lines) && err == nil; i++ {
-		err = out.Row([]*string{&lines[i]})
+		if err = context.Cause(ctx); err == nil {
+			err = out.Row([]*string{&lines[i]})
+		}
 	}
 	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/mesh/meshtest"
 	"github.com/edged/edged/internal/mqtt/mqtttest"
+	"github.com/edged/edged/privacy"
 )
 
 func (c town) raw() *raw { return dial(c.t, c.address).login(c.secret) }
@@ -127,6 +128,23 @@ func TestWhatEndsAQuery(t *testing.T) {
 	c = start(town.raw())
 	must(t, town.Stop("clinic"))
 	c.ends("ParseComplete BindComplete FATAL 57P01")
+}
+
+func TestALoweredNodeGivesNoMoreOfWhatItsPortalsHold(t *testing.T) {
+	clinic := newTown(t)
+	lab, err := clinic, error(nil)
+	lab.control, err = api.NewClient(lab.Dir("lab"))
+	must(t, err)
+	lab.address, lab.secret = lab.status().PGListen, lab.token("full", 1)
+	rows, plan := lab.raw(), lab.raw()
+	rows.expect("BEGIN DECLARE CURSOR Columns[id:20] 1 FETCH 1 T", &pg.Query{String: "BEGIN; DECLARE c CURSOR FOR SELECT id FROM results ORDER BY id; FETCH c"})
+	plan.expect("BEGIN T ParseComplete BindComplete Columns[QUERY PLAN:25] T",
+		&pg.Query{String: "BEGIN"}, &pg.Parse{Query: "EXPLAIN ANALYZE FROM results"}, &pg.Bind{}, &pg.Describe{ObjectType: 'P'}, &pg.Sync{})
+	_, err = clinic.control.SetMember(t.Context(), api.SetRequest{Name: "lab", Level: new(privacy.Level(0))})
+	must(t, err)
+	meshtest.Eventually(t, "the lab is lowered", func() bool { return lab.status().Level == 0 })
+	rows.expect("Columns[id:20] 42501 E", &pg.Query{String: "FETCH c"})
+	plan.expect("42501 E", &pg.Execute{}, &pg.Sync{})
 }
 
 func TestALongAnswerStreamsAndCanBeCancelled(t *testing.T) {

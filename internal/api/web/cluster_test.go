@@ -41,6 +41,8 @@ streams.air = { level = 0, schema = { ts = "TIMESTAMP", v = "DOUBLE", secret = "
 const labConfig = `
 http_listen = "127.0.0.1:0"
 tables.results = { path = "results.csv", level = 0, columns.note.level = 1 }
+streams.assays.schema = { v = "DOUBLE" }
+streams.high.schema = { v = "DOUBLE" }
 `
 
 // town is a clinic at level 2 and a lab at level 1.

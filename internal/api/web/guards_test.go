@@ -86,6 +86,11 @@ func TestALowTokenGetsNothingAboveItsLevel(t *testing.T) {
 	low.do("POST /v1/query", join).has(200, "5.5")
 	low.do("GET /v1/audit", "").is("[]\n")
 	full.do("GET /v1/audit", "").has(200, `"to":"token:full","requester":"clinic","token":"full","tables":["patients"],"label":{"level":2},"what":"answer","rows":2`)
+	sly := c.bearer("clinic", at(2, "sly"))
+	sly.do("POST /v1/query", "SELECT error(diagnosis) FROM patients WHERE id = 2").has(500, "gout")
+	sly.do("POST /v1/explain?analyze", "SELECT id FROM patients WHERE diagnosis = 'flu'").has(200)
+	const entry = `"token":"sly","tables":["patients"],"label":{"level":2},"what":`
+	full.do("GET /v1/audit", "").has(200, entry+`"error"`, entry+`"plan"`)
 	c.bearer("lab", api.TokenRequest{}).do("GET /v1/audit", "").has(200, `"to":"clinic","requester":"clinic","token":"full","tables":["results"]`)
 
 	// A token falls with its node.
@@ -102,6 +107,35 @@ func TestALowTokenGetsNothingAboveItsLevel(t *testing.T) {
 	must(t, err)
 	meshtest.Eventually(t, "the lab is unhealthy", func() bool { return lab.do("GET /healthz", "").StatusCode == 503 })
 	lab.do("GET /v1/tables", "").has(403, "revoked")
+}
+
+func TestALoweredNodeKeepsNoCountsOfItsStandingQueries(t *testing.T) {
+	c := newTown(t)
+	lab, low := c.bearer("lab", at(1, "lab")), c.bearer("lab", at(0, "low"))
+	_, err := c.control("lab").CreateWatch(t.Context(), api.CreateWatchRequest{Name: "w", Into: "high", WatchRequest: api.WatchRequest{SQL: "SELECT v FROM assays [NOW]"}})
+	must(t, err)
+	lab.do("POST /v1/streams/assays", `{"v":1}`).has(200)
+	meshtest.Eventually(t, "it counts the event", func() bool { return strings.Contains(lab.do("GET /v1/watches", "").text, `"events":1`) })
+	_, err = c.control("clinic").SetMember(t.Context(), api.SetRequest{Name: "lab", Level: new(privacy.Level(0))})
+	must(t, err)
+	meshtest.Eventually(t, "it stops", func() bool { return strings.Contains(low.do("GET /v1/watches", "").text, `"problem"`) })
+	low.do("GET /v1/watches", "").has(200, `"events":0,"results":0`)
+}
+
+func TestClosingEndsEveryRequest(t *testing.T) {
+	c := newTown(t)
+	b := c.bearer("lab", api.TokenRequest{})
+	const sql = "SELECT count(*) FROM range(1000000000000000) t(i) WHERE hash(i) = 1"
+	conn := send(t, strings.TrimPrefix(b.base, "http://"), fmt.Sprintf("POST /v1/query HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", b.secret, len(sql), sql))
+	meshtest.Eventually(t, "it runs", func() bool { return c.status("lab").Queries > 0 })
+	// After a byte of the next request, net/http no longer watches the connection.
+	_, err := io.WriteString(conn, "GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n")
+	must(t, err)
+	b.do("GET /healthz", "").is("ok\n")
+	must(t, c.Stop("lab"))
+	if got, err := io.ReadAll(conn); os.IsTimeout(err) || strings.Contains(string(got), "count_star") {
+		t.Errorf("the client gets %q, %v", got, err)
+	}
 }
 
 func TestAnErrorComesInlineToThoseWhoAsk(t *testing.T) {
