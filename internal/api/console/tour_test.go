@@ -205,7 +205,8 @@ func (u tour) readsTheAudit() {
 	u.Click(".audit input[type=search]")
 	u.Type("patients")
 	u.SeeNo(".log tr", markup)
-	u.SeeOnly(".log :is(.data b, .label)", "patients, results", "L2")
+	u.SeeOnly(".log :is(.data b, .label)", "patients, results", "L2", "patients, results", "L2")
+	u.See(".log tr", "patients, results · plan")
 	u.noMarkup()
 }
 
