@@ -89,7 +89,7 @@ func (d Data) Watch(ctx context.Context, req WatchRequest, out Results) error {
 	if d.Continuous == nil {
 		return errNoEngine
 	}
-	return d.Continuous.Watch(ctx, stream.Request(req), d.bearer, output{out})
+	return d.handError(d.Continuous.Watch(ctx, stream.Request(req), d.bearer, output{out}))
 }
 
 // CreateWatch implements [Watches].

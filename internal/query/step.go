@@ -62,12 +62,13 @@ func (step Step) statement(bearer exchange.Bearer) *statement {
 
 // Run answers a step. A node that is too busy for it counts as unreachable, since that passes.
 func (s *Service) Run(ctx context.Context, step Step, bearer exchange.Bearer) (Answer, error) {
-	p, out, err := s.attempt(ctx, step.statement(bearer), true)
+	st := step.statement(bearer)
+	p, out, err := s.attempt(ctx, st, true)
 	if errors.Is(err, errBusy) {
 		e := fault.From(err)
 		return Answer{}, &fault.Error{Kind: fault.Unreachable, Cause: e.Cause, Remedy: e.Remedy}
 	} else if err != nil {
-		return Answer{}, err
+		return Answer{}, s.marked(st, err)
 	}
 	out.rows.Columns = slices.Clone(out.rows.Columns)
 	for i, c := range p.columns {
@@ -82,7 +83,9 @@ func (s *Service) Plan(ctx context.Context, step Step, bearer exchange.Bearer) (
 	if err != nil {
 		return nil, err
 	}
-	return s.explanation(p, nil), nil
+	ex := s.explanation(p, nil)
+	ex.Mark = p.mark()
+	return ex, nil
 }
 
 // seenBy returns the view as a step sees it.

@@ -31,7 +31,7 @@ func (s *Service) Explain(ctx context.Context, req Request, bearer exchange.Bear
 	for _, shard := range r.compiled.Shards {
 		cuts = append(cuts, query.Cut{Node: shard.Node, Stream: shard.Stream})
 	}
-	all := &query.Explanation{Exact: true}
+	all := &query.Explanation{Exact: true, Pass: s.Door.IssueFor(bearer)}
 	windows := map[string]int{}
 	for _, source := range r.Query.Sources {
 		window := query.Explained{Node: s.name(), Fragment: &sqlsplit.Fragment{SQL: source.Deal, Does: []string{"keep " + source.Stream + " " + source.Window.Text}}}
@@ -66,6 +66,7 @@ func (s *Service) Explain(ctx context.Context, req Request, bearer exchange.Bear
 			}
 		}
 	})
+	all.Mark.Tables = slices.DeleteFunc(all.Mark.Tables, func(name string) bool { _, ours := windows[name]; return ours })
 	emit := r.Query.Emit.String()
 	if r.Query.Sources[0].Window.Closes() {
 		emit = "emit as each window closes"
@@ -90,7 +91,7 @@ func graft(all, plan *query.Explanation, edit func(*sqlsplit.Fragment)) int {
 		edit(&f)
 		all.Fragments = append(all.Fragments, e)
 	}
-	all.Exact, all.Warnings = all.Exact && plan.Exact, append(all.Warnings, plan.Warnings...)
+	all.Exact, all.Warnings, all.Mark = all.Exact && plan.Exact, append(all.Warnings, plan.Warnings...), all.Mark.Join(plan.Mark)
 	return len(all.Fragments) - 1
 }
 

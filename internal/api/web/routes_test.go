@@ -178,6 +178,14 @@ func TestPublishingAndWatching(t *testing.T) {
 		}
 	}
 	full.do("GET /v1/audit", "").has(200, `"to":"token:full"`, `"what":"result"`)
+	// A plan and an error tell of the events too.
+	full.do("POST /v1/explain", "SELECT secret FROM air [NOW]").has(200)
+	failing := bufio.NewReader(full.open("POST /v1/watch?from=start", strings.NewReader("SELECT secret::INTEGER FROM air [NOW]")).Body)
+	if got := nextEvent(t, failing) + nextEvent(t, failing); !strings.Contains(got, "event: error") || !strings.Contains(got, "Could not convert") {
+		t.Errorf("got %q", got)
+	}
+	const entry = `"token":"full","tables":["air"],"label":{"level":2},"what":`
+	full.do("GET /v1/audit", "").has(200, entry+`"plan"`, entry+`"error"`)
 
 	_, err := c.control("clinic").CreateWatch(t.Context(), api.CreateWatchRequest{Name: "w", Into: "alerts", WatchRequest: api.WatchRequest{SQL: "SELECT v FROM air [NOW] WHERE v > 99"}})
 	must(t, err)
