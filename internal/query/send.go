@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -83,6 +84,9 @@ func (r *run) encoding(f fragment, mark exchange.Mark) engine.Encoding {
 		return engine.Text
 	case f.Text:
 		return engine.TextZstd
+	case slices.ContainsFunc(f.Scans, r.isReplica):
+		// Whatever their links, all copies must give the same bytes, for one to resume another's transfer.
+		return engine.Parquet
 	case bytesPerRow > fastLink:
 		return engine.ParquetFast
 	case bytesPerRow < slowLink:

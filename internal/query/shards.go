@@ -67,6 +67,12 @@ func (r *run) pin(in sqlsplit.Scan) {
 	})
 }
 
+// isReplica reports whether a scan that has been loaded is of a shard that may have copies.
+func (r *run) isReplica(in sqlsplit.Scan) bool {
+	p := r.shards[sqltree.Fold(in.Table)]
+	return p != nil && p.scan != nil && p.scan.Replica != ""
+}
+
 func (r *run) scan(in sqlsplit.Scan) (*engine.Scan, error) {
 	if !r.Feed {
 		return r.engine.Scan(r.ctx, in.Table, in.Schema)
