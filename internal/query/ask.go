@@ -235,5 +235,5 @@ func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Pa
 	if u, ok := errors.AsType[*unfit](err); ok {
 		failed.Unfit, failed.Able = true, u.able
 	}
-	return exchange.Parcel[reply]{Mark: st.failures.mark, What: "error", Message: failed}, nil, p
+	return exchange.Parcel[reply]{Mark: st.quotable, What: "error", Message: failed}, nil, p
 }

@@ -27,8 +27,9 @@ type statement struct {
 	// guest is the requester, unless that is this node.
 	guest *guest
 	// pass is that of the latest run.
-	pass     exchange.Pass
-	failures failures
+	pass exchange.Pass
+	// quotable is the mark of all that an error may quote, from any run.
+	quotable exchange.Mark
 	// as is set if the plan is only to be shown, for another member.
 	as  *supposition
 	off switches
@@ -110,14 +111,15 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 		p, err := s.plan(ctx, st)
 		if err == nil && run {
 			p.brisk, p.alone, p.pass = attempt <= briskAttempts, st.alone, s.nextPass(st)
-			p.tracker, p.failures, st.pass = st.Tracker, &st.failures, p.pass
+			p.tracker, st.pass = st.Tracker, p.pass
 			p.earlier, earlier = earlier, p.pass.Ticket().ID
 			if out, err = s.execute(ctx, p); err == nil {
 				s.learn(p, out)
 				s.proveLater(p)
 			}
+			st.quotable = st.quotable.Join(p.failures.noted())
 			if err == nil && st.Parquet {
-				st.failures.note(out.mark) // a value that does not fit would be quoted
+				st.quotable = st.quotable.Join(out.mark) // a value that does not fit would be quoted
 				err = s.export(ctx, p, out)
 			}
 		}

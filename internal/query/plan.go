@@ -61,7 +61,7 @@ type plan struct {
 	pass     exchange.Pass
 	earlier  string
 	tracker  *Tracker
-	failures *failures
+	failures failures
 	// parquet says that the answer is wanted as a piece, and not as text.
 	parquet bool
 	// partial says that a shard may be missing.

@@ -51,7 +51,7 @@ func (s *Service) nextPass(st *statement) exchange.Pass {
 // pass returns that of the latest attempt, under which the reply is audited.
 func (g *guest) pass() exchange.Pass { return g.passes[max(g.used-1, 0)] }
 
-// failures holds the mark of all that sites have said of a statement's failures.
+// failures holds the mark of all that sites have said of a run's failures.
 type failures struct {
 	mu   sync.Mutex
 	mark exchange.Mark
@@ -61,6 +61,12 @@ func (f *failures) note(mark exchange.Mark) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.mark = f.mark.Join(mark)
+}
+
+func (f *failures) noted() exchange.Mark {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.mark
 }
 
 // Marked is a bearer's error, whose words may quote data.
@@ -77,7 +83,7 @@ func (s *Service) marked(st *statement, err error) error {
 	if err == nil || st.Bearer.IsOwner() {
 		return err
 	}
-	return Marked{err, s.lastPass(st), st.failures.mark}
+	return Marked{err, s.lastPass(st), st.quotable}
 }
 
 // lastPass returns that of the latest run, or a new one if nothing has run.
