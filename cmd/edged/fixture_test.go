@@ -10,6 +10,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -62,14 +64,21 @@ func TestEveryFixtureOpensWhole(t *testing.T) {
 	for _, fixture := range all {
 		t.Run(fixture.Name(), func(t *testing.T) {
 			n := copyOf(t, filepath.Join(fixtures, fixture.Name()))
+			// Each has all that those before it have.
+			number, err := strconv.Atoi(fixture.Name())
+			must(t, err)
 			wantFixtureFiles(t, state.Folder(n.dir))
 			n.write(config.FileName, httpListener+n.read(config.FileName))
 			must(t, n.startUnplugged())
 			wantFixtureMembers(t, n)
 			wantFixtureData(t, n)
 			wantFixtureWork(t, n)
-			if fixture.Name() != "1" { // which is older than tokens
+			if number >= 2 {
 				wantFixtureToken(t, n)
+			}
+			if number >= 3 {
+				wantFixtureLabels(t, n)
+				wantFixtureWindows(n)
 			}
 		})
 	}
@@ -88,7 +97,7 @@ func wantFixtureFiles(t *testing.T, folder state.Folder) {
 	if must(t, err); len(peers) != 1 || len(peers[0].Addrs) != 1 || !strings.HasPrefix(peers[0].Addrs[0], "127.0.0.1:") {
 		t.Errorf("the peers are %v", peers)
 	}
-	if folder.Port() == 0 || len(folder.Checked()) != 1 {
+	if folder.Port() == 0 || len(folder.Checked()) == 0 {
 		t.Errorf("the port is %d, and the checked labels are %q", folder.Port(), folder.Checked())
 	}
 }
@@ -110,12 +119,19 @@ func wantFixtureMembers(t *testing.T, n *node) {
 	}
 }
 
+type shardListed struct {
+	Name, Kind, Node string
+	Level            int
+}
+
+func (n *node) shardsOf(tables ...string) []shardListed {
+	n.t.Helper()
+	all := rows[shardListed](n.run("tables", "--format", "json"))
+	return slices.DeleteFunc(all, func(s shardListed) bool { return !slices.Contains(tables, s.Name) })
+}
+
 func wantFixtureData(t *testing.T, n *node) {
-	type shard struct {
-		Name, Kind, Node string
-		Level            int
-	}
-	wantPrinted(t, "the tables", rows[shard](n.run("tables", "--format", "json")), "[{air stream hub 2} {sums stream hub 2} {t table hub 0} {t table lab 0}]")
+	wantPrinted(t, "the tables", n.shardsOf("air", "sums", "t"), "[{air stream hub 2} {sums stream hub 2} {t table hub 0} {t table lab 0}]")
 	n.run("query", "FROM t").fails(4, "lab")
 	n.wantAnswer("SELECT second(ts), station, pm25 FROM air", "1,n,1.0 2,n,2.0 1,n,4.0")
 	type entry struct {
@@ -149,6 +165,26 @@ func wantFixtureToken(t *testing.T, n *node) {
 	n.wantReply(secret, "/v1/query?format=csv", "SELECT sum(k) AS s FROM t WHERE _node = 'hub'", 200, "s\n3\n")
 	n.wantReply(secret, "/v1/query", "FROM air", 403, "has level 1, below 2")
 	n.wantReply(secret, "/v1/streams/air", reading(122, "n", 0), 403, "read-only")
+}
+
+func wantFixtureLabels(t *testing.T, n *node) {
+	wantPrinted(t, "the tables", n.shardsOf("samples", "visits"), "[{samples table lab 1} {visits table hub 0}]")
+	n.run("query", "FROM samples").fails(4, "lab")
+	n.wantAnswer("SELECT sum(cost) FROM visits", "460")
+
+	secret := n.read("grafana.token")
+	n.wantReply(secret, "/v1/query?format=csv", "SELECT count(*) AS n FROM visits WHERE ward = 'south'", 200, "n\n12\n")
+	n.wantReply(secret, "/v1/query", "SELECT diagnosis, cost FROM visits", 403, "has level 1, below 2")
+	n.wantReply(secret, "/v1/query?format=csv", "SELECT diagnosis, count(*), avg(cost) FROM visits GROUP BY ALL ORDER BY 1", 200, "\nflu,10,10.0\ngout,12,30.0\n")
+}
+
+const fixtureResults = "SELECT query, string_agg(total, '+' ORDER BY total) FROM results GROUP BY ALL ORDER BY ALL"
+
+// wantFixtureWindows follows [wantFixtureWork], which has added the readings 8 and 0 to 1, 2 and 4.
+func wantFixtureWindows(n *node) {
+	const want = "median,3.0 rows,1.0+3.0+7.0+14.0 session,3.0+12.0 sliding,3.0+15.0 unbounded,1.0+3.0+7.0+15.0"
+	eventually(n.t, "the windows have closed", func() bool { return len(n.answer(fixtureResults)) >= len(want) })
+	n.wantAnswer(fixtureResults, want)
 }
 
 // newerThan returns a file of a fixture as it would be with version 2.

@@ -20,6 +20,13 @@ var newFixture = flag.String("new-fixture", "", "make testdata/fixtures/NAME fro
 const fixtureConfig = `level = 0
 columns.k.level = 1
 
+[tables.visits]
+path = 'visits.csv'
+level = 0
+columns.diagnosis.level = 2
+columns.cost.level = 2
+release = [{ level = 0, aggregates = ['count(*)', 'avg(cost)'], by = ['diagnosis'], min_rows = 10 }]
+
 [streams.air]
 time = 'ts'
 lateness = '0s'
@@ -31,9 +38,30 @@ schema = { ts = 'TIMESTAMP', station = 'VARCHAR', pm25 = 'DOUBLE' }
 retain = '36500d'
 schema = { station = 'VARCHAR', total = 'DOUBLE' }
 
+[streams.results]
+retain = '36500d'
+schema = { query = 'VARCHAR', total = 'DOUBLE' }
+
 [commands.upper]
 run = ['sh', '-c', '[ -e go ] || [ $EDGED_UNIT = a ] && echo $EDGED_UNIT >> ran && tr a-z A-Z']
 `
+
+const fixtureLabConfig = `level = 0
+
+[tables.samples]
+path = 't.csv'
+level = 1
+allow = ['hub']
+`
+
+// fixtureWatches has a standing query for each kind of state that a checkpoint keeps.
+var fixtureWatches = map[string]string{
+	"sliding":   "sum(pm25) AS total FROM air [RANGE 2 MINUTES SLIDE 1 MINUTE]",
+	"median":    "median(pm25) AS total FROM air [RANGE 2 MINUTES SLIDE 2 MINUTES]",
+	"session":   "sum(pm25) AS total FROM air [SESSION 30 SECONDS BY station] GROUP BY station",
+	"rows":      "sum(pm25) AS total FROM air [ROWS 3]",
+	"unbounded": "sum(pm25) AS total FROM air [UNBOUNDED]",
+}
 
 // TestMakeAFixture leaves what [TestEveryFixtureOpensWhole] expects.
 func TestMakeAFixture(t *testing.T) {
@@ -46,7 +74,8 @@ func TestMakeAFixture(t *testing.T) {
 	}
 	first := holder("hub", 2, fixtureConfig, "k\n1\n2\n")
 	first.tags, first.files["in/a"], first.files["in/b"] = []string{"roof"}, "first", "second"
-	c := startCluster(t, first, holder("lab", 1, "level = 0", "k\n4\n"), spec{name: "van"})
+	first.files["visits.csv"] = "ward,diagnosis,cost\n" + strings.Repeat("north,flu,10\n", 10) + strings.Repeat("south,gout,30\n", 12)
+	c := startCluster(t, first, holder("lab", 1, fixtureLabConfig, "k\n4\n"), spec{name: "van"})
 	hub, lab := c[0], c[1]
 	hub.admitUser(spec{name: "ana", level: 1})
 	hub.invite(spec{name: "late", level: 1})
@@ -57,12 +86,16 @@ func TestMakeAFixture(t *testing.T) {
 
 	hub.run("watch create", "totals", "SELECT station, sum(pm25) AS total FROM air [RANGE 1 MINUTE SLIDE 1 MINUTE] GROUP BY station",
 		"--from", "start", "--into", "sums").ok()
+	for name, query := range fixtureWatches {
+		hub.run("watch create", name, "SELECT '"+name+"' AS query, "+query, "--from", "start", "--into", "results").ok()
+	}
 	hub.feed(reading(1, "n", 1), reading(2, "n", 2), reading(61, "n", 4))
 	hub.awaitAnswer("FROM sums", "n,3.0")
+	hub.awaitAnswer(fixtureResults, "rows,1.0+3.0 session,3.0 sliding,3.0 unbounded,1.0+3.0")
 
 	// The paths that are stored lead to the daemon's working folder, wherever a copy is run.
 	hub.stop()
-	hub.configure(strings.Replace(first.config, "t.csv", "/proc/self/cwd/t.csv", 1))
+	hub.configure(strings.ReplaceAll(first.config, "path = '", "path = '/proc/self/cwd/"))
 	run := hub.command("run")
 	run.cmd.Dir = hub.dir
 	hub.daemon = run.start()
