@@ -17,6 +17,7 @@ import (
 
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/sqlitefile"
+	"github.com/edged/edged/internal/tabular"
 )
 
 const (
@@ -203,12 +204,12 @@ func kindOf(spec config.Table, files []file) (format, *unavailable) {
 
 // withoutTwins keeps one of the files whose names differ only in their packing, as a log's
 // do while it is rotated. The plain one sorts first, and is whole while the other is written.
-func withoutTwins(files []file, note func(string)) (kept []file) {
+func withoutTwins(files []file, note func(tabular.Doubt, string)) (kept []file) {
 	first := map[string]string{}
 	for _, f := range files {
 		name := f.path[:len(f.path)-len(packing(f.path))]
 		if twin, ok := first[name]; ok {
-			note(fmt.Sprintf("%s is left out as a copy of %s; rename it if it has other rows, or else remove one or make path match only one", f.path, twin))
+			note(twinFile, fmt.Sprintf("%s is left out as a copy of %s; rename it if it has other rows, or else remove one or make path match only one", f.path, twin))
 			continue
 		}
 		first[name], kept = f.path, append(kept, f)

@@ -116,10 +116,15 @@ func (f *folder) all() string {
 	return all
 }
 
-// is holds the table to a text, in which … stands for anything.
+// matches compares a text with one in which … stands for anything.
+func matches(got, want string) bool {
+	return regexp.MustCompile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(want), "…", ".*") + `$`).MatchString(got)
+}
+
+// is holds the table to a text that it matches.
 func (f *folder) is(want string) {
 	f.Helper()
-	if got := f.all(); !regexp.MustCompile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(want), "…", ".*") + `$`).MatchString(got) {
+	if got := f.all(); !matches(got, want) {
 		f.Errorf("got  %.600q\nwant %q", got[max(0, len(got)-600):], want)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/tabular"
 )
 
 // parquetMagic starts a Parquet file, and ends one that is whole.
@@ -70,7 +71,8 @@ func (l *loader) wholeFiles(v *version) (whole []file, err error) {
 		case ended || !begun:
 			now.whole, whole = true, append(whole, f)
 		case len(v.files) > 1 && !now.whole && !now.isFinished(l.spec.Growing):
-			now.withheld, v.notes = true, append(v.notes, f.path+" is left out until it is whole")
+			now.withheld = true
+			v.notes = append(v.notes, tabular.Note{Doubt: unfinishedFile, Detail: f.path + " is left out until it is whole"})
 		default:
 			return nil, halfWritten(f)
 		}

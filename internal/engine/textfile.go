@@ -124,7 +124,7 @@ func (f *textFile) survey(ctx context.Context, table *tabular.Table) (part *tabu
 			return err
 		})
 		if watch.found && !watch.invalid {
-			table.Note(fmt.Sprintf("%s, line %d: it looks like UTF-8, which encoding = %q garbles; save it with a byte-order mark, or read it in a table with no encoding",
+			table.Note(garbledText, fmt.Sprintf("%s, line %d: it looks like UTF-8, which encoding = %q garbles; save it with a byte-order mark, or read it in a table with no encoding",
 				f.path, watch.lines+1, f.spec.Encoding))
 		}
 		if err == nil {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/tabular"
 )
 
 const (
@@ -29,7 +30,7 @@ type version struct {
 	columns []catalog.Column
 	rows    uint64
 	// notes tell the owner of what was read in a way that they may not expect.
-	notes []string
+	notes []tabular.Note
 	users atomic.Int32
 	// held closes the files of a stream's events.
 	held []func()

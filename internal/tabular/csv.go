@@ -193,13 +193,13 @@ func (c *csvSurvey) torn(rows *csvRows, finished func() bool) bool {
 	case rows.breaks > tornLines:
 		return false
 	case !finished():
-		c.note(rows.row.line, "the row is left out until its line ends; if the file is finished, set growing = false")
+		c.note(unendedRow, rows.row.line, "the row is left out until its line ends; if the file is finished, set growing = false")
 		return true
 	case footer != nil && *footer > 0, rows.breaks > 0:
 		return false
 	// A power cut can leave zeros in place of the last write.
 	case rows.end == unclosed, len(rows.cells) < max(c.width, c.named) && !c.isRemark(rows.row), bytes.HasSuffix(rows.raw, []byte{0}):
-		c.note(rows.row.line, "the row is cut short, and is left out")
+		c.note(shortRow, rows.row.line, "the row is cut short, and is left out")
 		return true
 	}
 	return false

@@ -84,7 +84,7 @@ func (t *Table) isOneNumber(at place, s sample) bool {
 		return false
 	}
 	if i := slices.IndexFunc(s.rows, func(r sampled) bool { return splitFraction.Match(r.raw) }); i >= 0 && t.set.Decimal == "" {
-		t.Note(at.at(s.rows[i].line, `%s is read as two columns; set decimal = "," if it is one number, or else delimiter = ","`, quoted(bytes.TrimSpace(s.rows[i].raw))))
+		t.Note(likelyFraction, at.at(s.rows[i].line, `%s is read as two columns; set decimal = "," if it is one number, or else delimiter = ","`, quoted(bytes.TrimSpace(s.rows[i].raw))))
 	}
 	return t.set.Decimal == ","
 }

@@ -73,7 +73,7 @@ func (c *csvSurvey) footer() error {
 		switch some, sums := c.addsUp(r); {
 		case last && (c.isRemark(r) || sums && (labelled || label == someTotal || c.misfits(r))):
 			if c.end = r.line; !labelled && (sums || !c.misfits(r)) {
-				c.note(r.line, "%s is left out as a footer; set footer = %d if that is right, or else mend it", r.shown(), left)
+				c.note(droppedFooter, r.line, "%s is left out as a footer; set footer = %d if that is right, or else mend it", r.shown(), left)
 			}
 			return nil
 		case len(r.cells) < c.width:
@@ -84,7 +84,7 @@ func (c *csvSurvey) footer() error {
 			last && (apart && some || (apart && label == summary || label == someTotal) && c.rows > 1 && c.hasNumber(r)),
 			left == 1 && c.width > 1 && r.filled() == 1 && bytes.Count(r.cells[0].Text, []byte(" ")) > 1:
 			c.doubted = true
-			c.note(r.line, "%s is read as data, but looks like a footer; set footer = %d to leave out the rows from there on, or footer = 0", r.shown(), left)
+			c.note(keptFooter, r.line, "%s is read as data, but looks like a footer; set footer = %d to leave out the rows from there on, or footer = 0", r.shown(), left)
 		}
 		if err := c.take(r); err != nil {
 			return err
@@ -117,6 +117,6 @@ func (c *csvSurvey) doubt(r row) {
 		c.doubted = label == total && c.hasNumber(r)
 	}
 	if c.doubted {
-		c.note(r.line, "%s is read as data, but looks like a total; remove such rows or leave them out with WHERE, or set footer = 0 if they are data", r.shown())
+		c.note(keptTotal, r.line, "%s is read as data, but looks like a total; remove such rows or leave them out with WHERE, or set footer = 0 if they are data", r.shown())
 	}
 }

@@ -194,7 +194,7 @@ func (t *Table) SurveyJSON(name string, from io.Reader) (*Part, error) {
 	for s.json = true; ; s.add(rows.row) {
 		switch err := rows.read(true); {
 		case errors.Is(err, errTorn):
-			s.note(rows.window.line, "the row is not whole, and is left out")
+			s.note(shortRow, rows.window.line, "the row is not whole, and is left out")
 			fallthrough
 		case errors.Is(err, io.EOF):
 			return s.close(strings.Join(s.names, "\n")), nil

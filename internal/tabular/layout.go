@@ -192,7 +192,7 @@ func (t *Table) layout(at place, s sample) (l layout, names []string, err error)
 		default:
 			named, l.unproven = n == isHeader, n == isHeader && f.unlike == 0
 			if !named && f.texts == 1 && !f.recurs && t.isScale(head.row) {
-				t.Note(at.at(head.line, "%s is read as data, but may be names; set header to true or false", head.shown()))
+				t.Note(likelyHeader, at.at(head.line, "%s is read as data, but may be names; set header to true or false", head.shown()))
 			}
 		}
 	}
@@ -272,7 +272,7 @@ func (t *Table) titles(at place, s sample) (int, error) {
 		return 0, at.problem(unclearHeader, above.line,
 			"%s may be a title or the header; set skip = %d if it is a title, skip = %d if it is the header, or delimiter if there is one column", above.shown(), head.line-1, above.line-1)
 	}
-	t.Note(at.at(above.line, "%s is passed over as a title; set skip = %d if that is right, or skip = %d if it is the header", above.shown(), head.line-1, above.line-1))
+	t.Note(likelyTitle, at.at(above.line, "%s is passed over as a title; set skip = %d if that is right, or skip = %d if it is the header", above.shown(), head.line-1, above.line-1))
 	return h, nil
 }
 

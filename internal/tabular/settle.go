@@ -136,18 +136,19 @@ func (t *Table) typed(c *column) Column {
 		out.Structure = `"JSON"`
 	case c.declared != "" && c.typ != "BLOB":
 	case c.typ == "BLOB" && c.kinds != binary:
-		t.Note(fmt.Sprintf("column %q has bytes beside other values, which are read as the bytes of their text", c.name))
+		t.Note(c.doubt("has bytes beside other values", "make them all of one kind"), fmt.Sprintf("column %q has bytes beside other values, which are read as the bytes of their text", c.name))
 		fallthrough
 	case c.typ != "":
 		out.Type = c.typ
 	case c.kinds&powered != 0 && c.kinds&^numeric == 0 && c.kinds&fraction == 0:
-		t.Note(fmt.Sprintf(`%s may be an ID or a number, so column %q is text; set its type to "VARCHAR" or "DOUBLE"`, c.power, c.name))
+		t.Note(c.unusable("has values that may be IDs or numbers", `set %s to "VARCHAR" or "DOUBLE"`), fmt.Sprintf(`%s may be an ID or a number, so column %q is text; set its type to "VARCHAR" or "DOUBLE"`, c.power, c.name))
 	case (c.words*2 <= c.filled || !c.prose && (c.amount || c.words < c.filled)) && c.kinds&code == 0 && cmp.Or(c.word, c.odd) != "":
 		remedy := "mend it, add it to nulls if it means no value, or set the column's type"
 		if c.amount && !c.prose {
 			remedy = `save it with plain numbers, or set the column's type to "VARCHAR" and convert it in the query`
 		}
-		t.Note(fmt.Sprintf("%s makes column %q text; %s", cmp.Or(c.word, c.odd), c.name, remedy))
+		t.Note(c.unusable("has numbers or dates, and a value that cannot be read as one", `mend the value, add it to nulls, set units if it is in a row of units, or set %s = "VARCHAR" to read the column as text`),
+			fmt.Sprintf("%s makes column %q text; %s", cmp.Or(c.word, c.odd), c.name, remedy))
 	}
 	return out
 }
@@ -155,10 +156,10 @@ func (t *Table) typed(c *column) Column {
 // noteZones warns where times of different zones would pass for those of one.
 func (t *Table) noteZones(c *column) {
 	if c.offset != "" && zonelessType.MatchString(c.declared) {
-		t.Note(fmt.Sprintf(`%s loses its offset, since column %q is a %s; set its type to "TIMESTAMPTZ" to keep it`, c.offset, c.name, c.declared))
+		t.Note(c.doubt("loses its offsets", "change its type"), fmt.Sprintf(`%s loses its offset, since column %q is a %s; set its type to "TIMESTAMPTZ" to keep it`, c.offset, c.name, c.declared))
 	}
 	if c.zoneName != "" && c.wants() == temporal {
-		t.Note(fmt.Sprintf(`%s loses its zone, since a name does not tell the offset; save column %q with offsets and put %%z in date_format, `+
+		t.Note(c.doubt("loses its zones", "change date_format"), fmt.Sprintf(`%s loses its zone, since a name does not tell the offset; save column %q with offsets and put %%z in date_format, `+
 			`or set its type to "VARCHAR"`, c.zoneName, c.name))
 	}
 }

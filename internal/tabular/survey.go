@@ -12,12 +12,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-const (
-	// maxNotes is the most notes on one table.
-	maxNotes = 8
-	// windowSize is what is read of a file at a time, unless a row is longer.
-	windowSize = 128 << 10
-)
+// windowSize is what is read of a file at a time, unless a row is longer.
+const windowSize = 128 << 10
 
 // Table unites files by the names of their columns.
 type Table struct {
@@ -34,7 +30,7 @@ type Table struct {
 	// habits are shared by files that have one header, and so very likely one writer.
 	habits  map[string]*habit
 	longest int
-	notes   []string
+	notes   []Note
 }
 
 // column is one of the table's, across its files.
@@ -98,16 +94,6 @@ func (t *Table) window(name string, from io.Reader) *window {
 	return &window{place: place{name, "line"}, from: from, buf: t.buf[:0], line: 1}
 }
 
-// Notes says, for the owner alone, what was read in a way that they may not expect.
-func (t *Table) Notes() []string { return t.notes }
-
-// Note adds to the notes, unless there are enough.
-func (t *Table) Note(text string) {
-	if len(t.notes) < maxNotes {
-		t.notes = append(t.notes, text)
-	}
-}
-
 // Holds reports whether a file has a column, and whether it has it twice. A file with nothing in it has all.
 func (t *Table) Holds(p *Part, name string) (has, twice bool) {
 	i, ok := t.byName[strings.ToLower(name)]
@@ -128,8 +114,8 @@ func (t *Table) survey(at place) *survey {
 	return &survey{Part: &Part{place: at, number: len(t.parts), end: noEnd}, table: t}
 }
 
-func (s *survey) note(line int, format string, args ...any) {
-	s.table.Note(s.at(line, format, args...))
+func (s *survey) note(doubt Doubt, line int, format string, args ...any) {
+	s.table.Note(doubt, s.at(line, format, args...))
 }
 
 func cleanName(name string) string { return norm.NFC.String(strings.TrimSpace(name)) }
