@@ -16,6 +16,8 @@ type counts struct {
 	when, logged time.Time
 	// ahead is how far the latest early event was ahead of the clock, in microseconds.
 	early, ahead int64
+	// clashed is when its session at the broker last proved not to be its alone.
+	clashed time.Time
 	// unreadable is why a read of the log last failed.
 	unreadable *fault.Error
 }
@@ -46,6 +48,10 @@ func (s *Stream) problems() (problems []string) {
 	}
 	add("could not be read", s.counts.unreadable)
 	add("is not subscribed", s.brokerProblem)
+	if clashed := s.counts.clashed; !clashed.IsZero() {
+		problems = append(problems, fmt.Sprintf("shares its session at the broker with another client or topic, as seen %s ago. It stores only its own topic, and may miss messages. %s",
+			span(time.Since(clashed).Microseconds()), clashRemedy))
+	}
 	if c := s.counts; c.rejected > 0 {
 		problems = append(problems, fmt.Sprintf("has rejected %s, the latest %s ago because %s", Events(c.rejected), span(time.Since(c.when).Microseconds()), c.cause))
 	}

@@ -52,7 +52,8 @@ func (s *Stream) subscribe(spec config.Stream) {
 	id := fmt.Sprintf("edged%.9x", sha256.Sum256(fmt.Appendf(nil, "%d %s", s.log.ID(), spec.Topic)))
 	tried := s.subscriber.tried
 	running.Go(func() {
-		s.receive(ctx, &mqtt.Subscription{Broker: spec.Broker, ClientID: id, Filter: spec.Topic}, sync.OnceFunc(func() { close(tried) }))
+		sub := &mqtt.Subscription{Broker: spec.Broker, ClientID: id, Filter: spec.Topic, Withhold: 3 * mostPause}
+		s.receive(ctx, sub, sync.OnceFunc(func() { close(tried) }))
 	})
 }
 
@@ -102,6 +103,20 @@ type sink struct {
 }
 
 func (k *sink) Subscribed() { k.subscribed() }
+
+// Clash quotes no topic, which may be of a stream with a higher label.
+func (k *sink) Clash() {
+	s := k.stream
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.counts.clashed.IsZero() {
+		s.logger.Warn("shares its session at the broker", "remedy", clashRemedy)
+	}
+	s.counts.clashed = time.Now()
+}
+
+const clashRemedy = "Give each client a user name of its own, or turn off the broker's use_username_as_clientid. " +
+	"If the topic has changed, clear the old session at the broker."
 
 func (k *sink) Take(ctx context.Context, m mqtt.Message) (mqtt.Receipt, error) {
 	// An empty message is how a retained one is cleared.

@@ -198,10 +198,15 @@ func (c *conn) read() (_ packets.Packet, skipped bool, err error) {
 		return nil, false, err
 	}
 	if bye, ok := p.Content.(*packets.Disconnect); ok {
-		return nil, false, fmt.Errorf("it ended the connection: %s", reason(bye.ReasonCode))
+		return nil, false, disconnected(bye.ReasonCode)
 	}
 	return p.Content, false, nil
 }
+
+// disconnected is the reason code with which a broker has ended the connection.
+type disconnected byte
+
+func (d disconnected) Error() string { return "it ended the connection: " + reason(byte(d)) }
 
 var errMalformed = errors.New("it sent a malformed packet")
 

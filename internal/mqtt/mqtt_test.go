@@ -77,6 +77,7 @@ type session struct {
 }
 
 func (s *session) Subscribed() { close(s.subscribed) }
+func (s *session) Clash()      {}
 func (s *session) Hurry()      { close(s.hurried) }
 
 func (s *session) Take(_ context.Context, m mqtt.Message) (mqtt.Receipt, error) {

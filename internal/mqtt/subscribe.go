@@ -2,8 +2,10 @@ package mqtt
 
 import (
 	"context"
+	"errors"
 	"hash/maphash"
 	"sync"
+	"time"
 
 	"github.com/eclipse/paho.golang/packets"
 
@@ -40,6 +42,9 @@ type Sink interface {
 	Subscribed()
 	// Take returns no receipt for a message that needs no storing. Its error ends the connection.
 	Take(context.Context, Message) (Receipt, error)
+	// Clash says that the session is not this subscription's alone: another client has
+	// taken it over, or it has brought a message from outside the filter.
+	Clash()
 	// Hurry says that no more will come, so that what was taken should be stored now.
 	Hurry()
 }
@@ -49,6 +54,10 @@ type Subscription struct {
 	Broker   Broker
 	ClientID string
 	Filter   string
+	// Withhold is how long a connection leaves messages from outside the filter unacknowledged.
+	// If another client shares the session, it takes over within that time and is sent them.
+	// If none does they are nobody's, and would in the end block the session.
+	Withhold time.Duration
 
 	// stored has a hash, by packet ID, of each message that is durable and whose connection
 	// ended before it could be acknowledged. The broker will send it again under that ID.
@@ -107,8 +116,19 @@ func (s *Subscription) read(ctx context.Context, c *conn, sink Sink, debts chan<
 	if err := c.send(&packets.Subscribe{PacketID: 1, Subscriptions: []packets.SubOptions{{Topic: s.Filter, QoS: 1, RetainHandling: retainedIfNew}}}); err != nil {
 		return c.lost(err)
 	}
-	for ctx.Err() == nil {
+	var withheld []uint16
+	for connected := time.Now(); ctx.Err() == nil; {
+		// The answers to pings bring it here every few seconds.
+		if len(withheld) > 0 && time.Since(connected) >= s.Withhold {
+			for _, id := range withheld {
+				debts <- debt{id: id}
+			}
+			withheld = nil
+		}
 		p, skipped, err := c.read()
+		if errors.Is(err, disconnected(packets.DisconnectSessionTakenOver)) {
+			sink.Clash()
+		}
 		if err != nil {
 			return c.lost(err)
 		}
@@ -119,6 +139,13 @@ func (s *Subscription) read(ctx context.Context, c *conn, sink Sink, debts chan<
 			}
 			sink.Subscribed()
 		case *packets.Publish:
+			if !matches(s.Filter, p.Topic) {
+				sink.Clash()
+				if p.QoS > 0 {
+					withheld = append(withheld, p.PacketID)
+				}
+				continue
+			}
 			d := debt{id: p.PacketID, hash: maphash.Bytes(hashSeed, p.Payload) ^ maphash.String(hashSeed, p.Topic)}
 			hash, again := s.stored[d.id]
 			if delete(s.stored, d.id); !again || !p.Duplicate || hash != d.hash {

@@ -205,6 +205,7 @@ type inboxSink struct{ *Inbox }
 
 func (in inboxSink) Subscribed() { in.subscribed() }
 func (inboxSink) Hurry()         {}
+func (inboxSink) Clash()         {}
 
 func (in inboxSink) Take(_ context.Context, m mqtt.Message) (mqtt.Receipt, error) {
 	in.mu.Lock()
