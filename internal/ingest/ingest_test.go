@@ -18,6 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/clock/clocktest"
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/privacy"
 )
@@ -65,6 +66,8 @@ type node struct {
 	*Streams
 	t   testing.TB
 	dir string
+	// board has the clocks by which its events age.
+	board *clocktest.Board
 	// logged is safe to read once the streams are closed.
 	logged bytes.Buffer
 	// offered has the number of shards at each change.
@@ -82,7 +85,10 @@ func (n *node) restart(settings string) {
 	if n.Streams != nil {
 		n.Close()
 	}
-	n.Streams = New(Options{Dir: n.dir, Log: slog.New(slog.NewTextHandler(&n.logged, nil)), Changed: func() {
+	if n.board == nil {
+		n.board = clocktest.New()
+	}
+	n.Streams = New(Options{Dir: n.dir, Clock: n.board.Read, Log: slog.New(slog.NewTextHandler(&n.logged, nil)), Changed: func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		n.offered = append(n.offered, len(n.Shards()))

@@ -48,7 +48,7 @@ type Stream struct {
 	// failure is that of the last write, and retryAt when to see whether it has passed.
 	failure error
 	retryAt time.Time
-	trimAt  int64
+	trimAt  time.Time
 
 	// news is closed when a reader or a feeder should look again. Each that still
 	// waits then lowers wantNext and wantMark to its own.
@@ -67,7 +67,7 @@ func open(dir string, spec config.Stream, owner privacy.Member, opts Options) *S
 		name: spec.Name, logger: opts.Log.With("stream", spec.Name), changed: opts.Changed, wake: make(chan struct{}, 1),
 		news: make(chan struct{}), wantNext: event.Never, wantMark: event.Never, active: time.Now(), pending: newBatch(nil),
 	}
-	if s.log, s.broken = streamlog.Open(dir, columnsOf(spec)); s.broken != nil {
+	if s.log, s.broken = streamlog.Open(dir, columnsOf(spec), opts.Clock); s.broken != nil {
 		e := fault.From(s.broken)
 		s.logger.Error("stream is unavailable", "why", e.Cause, "remedy", e.Remedy)
 		s.spec = spec
@@ -75,7 +75,7 @@ func open(dir string, spec config.Stream, owner privacy.Member, opts Options) *S
 		return s
 	}
 	// Before any reader can see what expired while the node was down.
-	_, _ = s.log.Trim(time.Now().UnixMicro(), retention(spec)) // the writer tries again, and reports it
+	_, _ = s.log.Trim(retention(spec)) // the writer tries again, and reports it
 	_, head := s.log.Bounds()
 	s.next, s.mark = head.Next, watermark(spec, head.Marks)
 	s.kept, s.spec = s.mark, spec
@@ -116,7 +116,7 @@ func (s *Stream) configure(spec config.Stream, owner privacy.Member) {
 	if s.pending.Count > 0 && !slices.Equal(columns, s.columns) {
 		s.pending.sealed = true
 	}
-	s.spec, s.columns, s.trimAt = spec, columns, event.NoTime
+	s.spec, s.columns, s.trimAt = spec, columns, time.Now()
 	s.parser, s.results = event.NewParser(spec.Format), event.NewResultParser(spec.Format)
 	s.advertise(spec.Policy(owner))
 	s.nudge()
@@ -137,8 +137,12 @@ func (s *Stream) close() {
 	s.nudge()
 	s.announce()
 	s.mu.Unlock()
-	if s.writing.Wait(); s.broken == nil {
-		s.log.Close()
+	s.writing.Wait()
+	if s.broken != nil {
+		return
+	}
+	if err := s.log.Close(); err != nil {
+		s.logger.Warn("cannot save the age of its events, which may be kept longer", "why", fault.From(err).Cause)
 	}
 }
 

@@ -15,8 +15,10 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/clock"
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/host"
 	"github.com/edged/edged/internal/sqltree"
 	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/privacy"
@@ -30,6 +32,8 @@ type Options struct {
 	// Changed is called when a shard's rounded count has changed, or it has become
 	// available. It may ask for the shards, but must not configure them.
 	Changed func()
+	// Clock measures the age of events. It is this machine's by default.
+	Clock clock.Clock
 }
 
 // Streams is all of a node's. It is safe for concurrent use, and a nil one has none.
@@ -47,7 +51,12 @@ type Streams struct {
 }
 
 // New returns a set with no streams.
-func New(opts Options) *Streams { return &Streams{opts: opts} }
+func New(opts Options) *Streams {
+	if opts.Clock == nil {
+		opts.Clock = host.Clock
+	}
+	return &Streams{opts: opts}
+}
 
 // Configure makes these the node's streams. New labels hold at once, and a stream with
 // no level takes its owner's. One that is left out stops, and its log stays on disk.

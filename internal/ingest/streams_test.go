@@ -20,7 +20,12 @@ func TestAnIdleStreamWritesNothing(t *testing.T) {
 			pass(6 * 24 * time.Hour)
 			n.values()
 			n.reload(settings)
+			same(t, n.disk(), before)
+			// A stop saves the age of the events, and so does the start after a boot.
+			n.Close()
+			n.board.Reboot()
 			n.restart(settings)
+			before = n.disk()
 			pass(time.Hour)
 			same(t, n.disk(), before)
 		})

@@ -3,14 +3,13 @@ package ingest
 import (
 	"time"
 
-	"github.com/edged/edged/internal/event"
 	"github.com/edged/edged/internal/fault"
 )
 
 const (
 	// retryEvery is how often a disk that failed is tried, if no event tries it.
 	retryEvery = 5 * time.Second
-	// longestRest bounds a wait for a time on the clock, since the clock may be set meanwhile.
+	// longestRest bounds a wait for a time on the clock, since the clock may be set, or the machine sleep, meanwhile.
 	longestRest = time.Minute
 )
 
@@ -22,7 +21,7 @@ func (s *Stream) write() {
 		s.mu.Lock()
 		now := time.Now()
 		s.mark.Advance(now.UnixMicro())
-		flushIn, trimIn, closed := s.flushIn(now), until(s.trimAt, now), s.closed
+		flushIn, trimIn, closed := s.flushIn(now), s.trimAt.Sub(now), s.closed
 		rest := min(flushIn, trimIn, until(s.mark.Due(s.wantMark), now))
 		s.mu.Unlock()
 		switch {
@@ -115,16 +114,18 @@ func (s *Stream) settle(b *batch) {
 func (s *Stream) trim() {
 	s.mu.Lock()
 	keep, now := retention(s.spec), time.Now()
-	s.trimAt = event.Never
+	s.trimAt = now.Add(longestRest)
 	s.mu.Unlock()
-	due, err := s.log.Trim(now.UnixMicro(), keep)
+	left, err := s.log.Trim(keep)
 	if err != nil {
-		s.logger.Warn("cannot remove old events", "why", fault.From(err).Cause)
-		due = now.Add(longestRest).UnixMicro()
+		s.logger.Warn("cannot apply retention", "why", fault.From(err).Cause)
+		left = longestRest
 	}
 	s.mu.Lock()
 	// A reload may have asked for another meanwhile.
-	s.trimAt = min(s.trimAt, due)
+	if due := now.Add(left); due.Before(s.trimAt) {
+		s.trimAt = due
+	}
 	changed := !s.closed && s.rows() != s.Shard().Rows
 	if changed {
 		s.advertise(s.Policy())

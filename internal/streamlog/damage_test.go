@@ -2,6 +2,7 @@ package streamlog
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,7 +36,7 @@ func flipped(data []byte, at int) []byte {
 func TestATornBatchIsCutOffWhereverItEnds(t *testing.T) {
 	l := open(t, t.TempDir())
 	fill(t, l, roomy, 2, 3)
-	path, sound := l.path(1), int(l.last().size)
+	path, sound, acknowledged := l.path(1), int(l.last().size), read(t, l.headPath())
 	must(t, l.Append(next(l, 4, Tagging{Writer: "torn"}), roomy))
 	whole := read(t, path)
 	for cut := sound; cut < len(whole); cut++ {
@@ -45,6 +46,7 @@ func TestATornBatchIsCutOffWhereverItEnds(t *testing.T) {
 				continue
 			}
 			write(t, path, torn)
+			write(t, l.headPath(), acknowledged)
 			l := open(t, l.dir)
 			if wantEvents(t, l, 0, 6); len(l.tags) > 0 || len(read(t, path)) != sound {
 				t.Fatalf("cut at %d, it keeps some of the batch", cut)
@@ -57,6 +59,49 @@ func TestATornBatchIsCutOffWhereverItEnds(t *testing.T) {
 	wantEvents(t, open(t, l.dir), 0, 8)
 }
 
+func TestDamageToAnAcknowledgedLastBatchIsNotTakenForATornOne(t *testing.T) {
+	for _, stop := range []func(*Log){func(l *Log) { must(t, l.Close()) }, (*Log).closeFiles} {
+		l := open(t, t.TempDir())
+		fill(t, l, roomy, 1, 100)
+		path, last := l.path(1), int(l.last().size)
+		fill(t, l, roomy, 1, 100)
+		stop(l)
+		whole := read(t, path)
+		for at := last; at < len(whole); at++ {
+			for _, damaged := range [][]byte{whole[:at], slices.Concat(whole[:at], make([]byte, len(whole)-at)), flipped(whole, at)} {
+				if bytes.Equal(damaged, whole) {
+					continue
+				}
+				write(t, path, damaged)
+				_, err := tryOpen(l.dir)
+				if wantError(t, err, path+" is damaged"); !bytes.Equal(read(t, path), damaged) {
+					t.Fatalf("damage at %d changed the file", at)
+				}
+			}
+		}
+		// The remedy. Readers must not take the new events for those that they have had.
+		must(t, os.Remove(path))
+		fresh := open(t, l.dir)
+		fill(t, fresh, roomy, 1, 3)
+		if wantEvents(t, open(t, l.dir), 0, 3); fresh.ID() == l.ID() {
+			t.Error("the new log has the identity of the old")
+		}
+	}
+}
+
+func TestADamagedHeadFileLosesNothingAndExcusesNoDamage(t *testing.T) {
+	l := open(t, t.TempDir())
+	fill(t, l, roomy, 2, 3)
+	segment, saved := read(t, l.path(1)), read(t, l.headPath())
+	for at := range saved {
+		write(t, l.headPath(), flipped(saved, at))
+		wantEvents(t, open(t, l.dir), 0, 6)
+	}
+	write(t, l.path(1), flipped(segment, len(segment)-1))
+	_, err := tryOpen(l.dir)
+	wantError(t, err, l.path(1)+" is damaged")
+}
+
 func TestDamageInTheMiddleIsNotTakenForATornBatch(t *testing.T) {
 	l := open(t, t.TempDir())
 	fill(t, l, roomy, 2, 3)
@@ -65,7 +110,7 @@ func TestDamageInTheMiddleIsNotTakenForATornBatch(t *testing.T) {
 	whole := read(t, path)
 	for at := range middle {
 		write(t, path, flipped(whole, at))
-		_, err := Open(l.dir, oneColumn)
+		_, err := tryOpen(l.dir)
 		if wantError(t, err, path+" is damaged"); len(read(t, path)) != len(whole) {
 			t.Fatalf("damage at %d cut the file", at)
 		}
@@ -98,15 +143,20 @@ func TestAMissingSegmentIsNoticed(t *testing.T) {
 	l := open(t, t.TempDir())
 	fill(t, l, cramped, 20, 3)
 	must(t, os.Remove(l.path(2)))
-	_, err := Open(l.dir, oneColumn)
+	_, err := tryOpen(l.dir)
 	wantError(t, err, "events are missing before "+l.path(3))
+
+	last := l.path(l.last().number)
+	must(t, errors.Join(os.Remove(l.path(1)), os.Remove(last)))
+	_, err = tryOpen(l.dir)
+	wantError(t, err, last+" is missing")
 }
 
 func TestANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	l := open(t, t.TempDir())
 	newer := note(openingMagic, append(order.AppendUint32(nil, formatVersion+1), "anything"...))
 	write(t, l.path(1), newer)
-	_, err := Open(l.dir, oneColumn)
+	_, err := tryOpen(l.dir)
 	if wantError(t, err, "is from a newer edged, and this one reads format 1"); !bytes.Equal(read(t, l.path(1)), newer) {
 		t.Error("the file has changed")
 	}
@@ -124,7 +174,7 @@ func FuzzOpen(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		dir := t.TempDir()
 		write(t, filepath.Join(dir, filepath.Base(l.path(1))), data)
-		l, err := Open(dir, oneColumn)
+		l, err := tryOpen(dir)
 		if err != nil {
 			wantError(t, err, dir)
 			return

@@ -51,7 +51,7 @@ func TestWhatWasStoredOrRemovedStaysSoAfterAPowerCut(t *testing.T) {
 		l := open(t, dir)
 		fill(t, l, cramped, 7, 3)
 		if round > 0 {
-			_, err := l.Trim(0, Retention{Age: roomy.Age, Size: 1000})
+			_, err := l.Trim(Retention{Age: roomy.Age, Size: 1000})
 			must(t, err)
 		}
 		oldest, head := l.Bounds()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"time"
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/event"
@@ -60,6 +61,8 @@ type opening struct {
 	Tags    []Tagging
 	// Previous is the size of the segment before.
 	Previous int64
+	// PreviousEnded is the log's time at that segment's last event. Older logs have none.
+	PreviousEnded *time.Duration `msgpack:",omitempty"`
 }
 
 // header describes the batch that follows it. Its note is this and then any taggings, in msgpack.

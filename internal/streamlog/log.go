@@ -13,8 +13,10 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/clock"
 	"github.com/edged/edged/internal/event"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/state"
@@ -32,6 +34,16 @@ type Log struct {
 	torn bool
 	// stray is the path of a segment that was not begun, and may be there all the same.
 	stray string
+	// headFile is nil until it is first written.
+	headFile *os.File
+
+	watch stopwatch
+	// These are as in [head].
+	began, ended, undated time.Duration
+	// saveAfter is how long after its opening the log next saves its time, or 0 for never.
+	saveAfter time.Duration
+	// unsaved says that the head file is out of date since the opening.
+	unsaved bool
 
 	// mu guards what follows against the writer, which reads it with no lock.
 	mu       sync.Mutex
@@ -47,8 +59,8 @@ type segment struct {
 	// The batches lie from start to size, and take the log from before to after.
 	start, size   int64
 	before, after Head
-	// began is the arrival of its first batch of events. It is known only for the last segment.
-	began int64
+	// ended is from the next segment's opening.
+	ended *time.Duration
 }
 
 func (s segment) empty() bool { return s.before.Next == s.after.Next }
@@ -59,8 +71,8 @@ func (l *Log) path(number int64) string {
 
 // Open returns the log in dir. It cuts off what a crash left of a batch, and makes
 // a log of the columns if there is none.
-func Open(dir string, columns []catalog.Column) (*Log, error) {
-	l := &Log{dir: dir, tags: map[string]Tag{}}
+func Open(dir string, columns []catalog.Column, now clock.Clock) (*Log, error) {
+	l := &Log{dir: dir, tags: map[string]Tag{}, watch: stopwatch{clock: now, start: now()}}
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, l.cannotRead(dir, err)
@@ -81,12 +93,28 @@ func Open(dir string, columns []catalog.Column) (*Log, error) {
 		return l, l.begin(segment{after: Head{Arrival: event.NoTime, Marks: event.NoMarks}}, columns)
 	}
 	l.retag(tags)
-	if err := l.recover(); err != nil {
-		l.Close()
-		return nil, l.cannotRead(l.path(l.last().number), err)
+	saved, err := l.readHead()
+	if err != nil {
+		return nil, l.cannotRead(l.headPath(), err)
+	}
+	last := l.last().number
+	if saved.Segment > last {
+		return nil, l.cannotRead(l.path(saved.Segment), errLastMissing)
+	}
+	if err := l.recover(saved.durable(last)); err != nil {
+		l.closeFiles()
+		return nil, l.cannotRead(l.path(last), err)
+	}
+	l.resumeTime(saved)
+	rebooted := saved.Boot != l.watch.start.Boot
+	l.unsaved = l.hasEvents() && (rebooted || saved.Segment != last || saved.Size != l.last().size)
+	if rebooted && saved.Log == l.id && !saved.Closed {
+		l.saveAfter = firstSave
 	}
 	return l, nil
 }
+
+func (l *Log) hasEvents() bool { return l.segments[0].before.Next < l.last().after.Next }
 
 // load adds a segment by its opening, which also says how the one before ended.
 func (l *Log) load(number int64) ([]Tagging, error) {
@@ -108,29 +136,36 @@ func (l *Log) load(number int64) ([]Tagging, error) {
 		if o.Log != l.id || previous.number != number-1 || previous.size != o.Previous {
 			return nil, errGap
 		}
-		previous.after = o.Head
+		previous.after, previous.ended = o.Head, o.PreviousEnded
 	}
 	l.id = o.Log
 	l.segments = append(l.segments, segment{number: number, columns: o.Columns, start: start, size: info.Size(), before: o.Head, after: o.Head})
 	return o.Tags, nil
 }
 
-var errGap = errors.New("a gap")
+var (
+	errGap         = errors.New("a gap")
+	errLastMissing = errors.New("the last segment is missing")
+)
 
 func (l *Log) last() *segment { return &l.segments[len(l.segments)-1] }
 
-// recover reads the last segment to its last whole batch.
-func (l *Log) recover() (err error) {
+// recover reads the last segment to its last whole batch. Only what is past its durable
+// bytes can be a torn write.
+func (l *Log) recover(durable int64) (err error) {
 	s := l.last()
 	if l.file, err = os.OpenFile(l.path(s.number), os.O_RDWR, 0); err != nil {
 		return err
 	}
 	size := s.size
 	s.size = s.start
-	if err := check(l.file, s.start, size, s.before.Next, l.advance); errors.Is(err, errBadNote) {
+	switch err := check(l.file, s.start, size, s.before.Next, l.advance); {
+	case errors.Is(err, errBadNote) && s.size >= durable:
 		return l.cutTail(size)
-	} else if err != nil {
+	case err != nil:
 		return err
+	case s.size < durable && durable != unknownSize:
+		return errBadNote
 	}
 	// A batch or a segment that a killed process wrote may not be on the disk yet.
 	return errors.Join(l.file.Sync(), state.SyncDir(l.dir))
@@ -153,9 +188,6 @@ func (l *Log) cutTail(size int64) error {
 // advance takes in a batch at the end of the last segment.
 func (l *Log) advance(b stored) {
 	s := l.last()
-	if s.empty() {
-		s.began = b.After.Arrival
-	}
 	s.size, s.after = b.end, b.After
 	l.retag(b.tags)
 }
@@ -174,8 +206,11 @@ func (l *Log) cannotRead(path string, err error) error {
 		return fault.New(fault.Failed, "%s is from a newer edged, and this one reads format %d", path, formatVersion).Fix("Upgrade edged on this machine.")
 	case errors.Is(err, errGap):
 		return fault.New(fault.Failed, "events are missing before %s", path).Fix("Check the disk, then remove the files before that one, and reload the daemon.")
+	case errors.Is(err, errLastMissing):
+		return fault.New(fault.Failed, "%s is missing, and had the latest events", path).Fix("Check the disk, then put it back or remove the files before it, and restart the daemon.")
 	case errors.Is(err, errBadNote):
-		return fault.New(fault.Failed, "%s is damaged", path).Fix("Check the disk, then remove that file and those before it, and restart the daemon.")
+		return fault.New(fault.Failed, "%s is damaged", path).
+			Fix("Check the disk, and save what `zstd -dc` can read of that file and those before it. Then remove them, and restart the daemon.")
 	}
 	return state.CannotRead("the log in "+l.dir, err)
 }
@@ -198,9 +233,18 @@ func (l *Log) Tag(writer string) (tag Tag, found bool, writers int) {
 	return tag, found, len(l.tags)
 }
 
-// Close frees the log. What is pinned can still be read.
-func (l *Log) Close() {
-	if l.file != nil {
-		l.file.Close() // all that was written is synced
+// Close saves the log's time and frees the log, even if that fails. What is pinned can still be read.
+func (l *Log) Close() (err error) {
+	if l.file != nil && l.hasEvents() {
+		err = l.saveHead(true)
 	}
+	l.closeFiles()
+	return err
+}
+
+func (l *Log) closeFiles() {
+	// All that must last is synced, and a nil file only gives an error.
+	l.file.Close()
+	l.headFile.Close()
+	l.file, l.headFile = nil, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/clock/clocktest"
 	"github.com/edged/edged/internal/event"
 )
 
@@ -35,11 +36,18 @@ func must(t testing.TB, err error) {
 
 func open(t testing.TB, dir string) *Log {
 	t.Helper()
-	l, err := Open(dir, oneColumn)
+	return openOn(t, dir, clocktest.New())
+}
+
+func openOn(t testing.TB, dir string, board *clocktest.Board) *Log {
+	t.Helper()
+	l, err := Open(dir, oneColumn, board.Read)
 	must(t, err)
-	t.Cleanup(l.Close)
+	t.Cleanup(l.closeFiles)
 	return l
 }
+
+func tryOpen(dir string) (*Log, error) { return Open(dir, oneColumn, clocktest.New().Read) }
 
 // lines returns those of the events [from, to). Each is its offset.
 func lines(from, to int64) string {
@@ -90,7 +98,7 @@ func wantEvents(t *testing.T, l *Log, from, to int64) {
 }
 
 func files(t testing.TB, dir string) (paths []string, size int64) {
-	paths, err := filepath.Glob(filepath.Join(dir, "*"))
+	paths, err := filepath.Glob(filepath.Join(dir, "*"+suffix))
 	must(t, err)
 	for _, path := range paths {
 		info, err := os.Stat(path)
@@ -113,7 +121,7 @@ func TestRandomReadsAgreeWithTheBatchesThroughReopening(t *testing.T) {
 		}
 		if random.IntN(10) == 0 {
 			id := l.ID()
-			l.Close()
+			must(t, l.Close())
 			if l = open(t, dir); l.ID() != id {
 				t.Fatal("the log has a new identity")
 			}
@@ -167,7 +175,7 @@ func TestRetentionBySize(t *testing.T) {
 	must(t, err)
 	for i := range 200 {
 		fill(t, l, cramped, 1, 5)
-		_, err := l.Trim(0, cramped)
+		_, err := l.Trim(cramped)
 		must(t, err)
 		if _, size := files(t, l.dir); size > cramped.Size || i > 100 && size < cramped.Size*(share-2)/share {
 			t.Fatalf("after batch %d it takes %d bytes of %d", i, size, cramped.Size)
@@ -187,20 +195,24 @@ func TestRetentionBySize(t *testing.T) {
 }
 
 func TestRetentionByAgeKeepsOffsetsMarksAndTags(t *testing.T) {
-	l, keep := open(t, t.TempDir()), Retention{Age: 32 * time.Second, Size: roomy.Size}
+	board := clocktest.New()
+	l, keep := openOn(t, t.TempDir(), board), Retention{Age: 32 * time.Hour, Size: roomy.Size}
 	must(t, l.Append(next(l, 1, Tagging{Writer: "kept", Tag: Tag{1, 2}}, Tagging{Writer: "dropped"}), keep))
 	must(t, l.Append(next(l, 0, Tagging{Writer: "dropped", Forget: true}), keep))
-	fill(t, l, keep, 59, 1)
-	due, err := l.Trim(60e6, keep)
+	for range 59 {
+		board.Pass(time.Hour)
+		fill(t, l, keep, 1, 1)
+	}
+	left, err := l.Trim(keep)
 	must(t, err)
-	// The event at offset 28 is 31 s old, and a segment spans 2 s.
+	// The event at offset 28 is 31 hours old, and a segment spans 2.
 	oldest, head := l.Bounds()
-	if oldest > 28 || oldest < 26 || due <= 60e6 || due > 63e6 {
-		t.Errorf("the oldest is %d, and the next goes at %d", oldest, due)
+	if oldest > 28 || oldest < 26 || left <= 0 || left > 3*time.Hour {
+		t.Errorf("the oldest is %d, and the next goes in %v", oldest, left)
 	}
-	if due, err = l.Trim(92e6, keep); due != event.Never || err != nil {
-		t.Errorf("with none left, the next goes at %d, %v", due, err)
-	}
+	board.Pass(keep.Age)
+	_, err = l.Trim(keep)
+	must(t, err)
 	l = open(t, l.dir)
 	wantEvents(t, l, 60, 60)
 	tag, _, writers := l.Tag("kept")
@@ -213,7 +225,7 @@ func TestOnlyTheOwnerCanReadIt(t *testing.T) {
 	l := open(t, filepath.Join(t.TempDir(), "streams", "air"))
 	fill(t, l, cramped, 10, 5)
 	paths, _ := files(t, l.dir)
-	for _, path := range append(paths, l.dir, filepath.Dir(l.dir)) {
+	for _, path := range append(paths, l.headPath(), l.dir, filepath.Dir(l.dir)) {
 		if info, err := os.Stat(path); err != nil || info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has the mode %v, %v", path, info.Mode(), err)
 		}

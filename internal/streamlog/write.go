@@ -33,7 +33,7 @@ var packer = sync.OnceValue(func() *zstd.Encoder {
 	return w
 })
 
-// Retention bounds a log: by the age of its events since their arrival, and by its bytes on disk.
+// Retention bounds a log: by the time since its events were stored, and by its bytes on disk.
 type Retention struct {
 	Age  time.Duration
 	Size int64
@@ -55,7 +55,7 @@ type Batch struct {
 	Tags    []Tagging
 }
 
-// Append stores a batch durably, with one write and one sync. After an error the log is as it was.
+// Append stores a batch durably, with one sync. After an error the log is as it was.
 func (l *Log) Append(b Batch, keep Retention) error {
 	if err := state.Room(l.dir); err != nil {
 		return l.cannotWrite(err)
@@ -72,16 +72,25 @@ func (l *Log) Append(b Batch, keep Retention) error {
 		return err
 	}
 	full := s.size > s.start && s.size+int64(len(data)) > keep.segmentSize()
-	old := !s.empty() && h.After.Arrival-s.began > keep.Age.Microseconds()/share
+	now := l.watch.now()
+	old := !s.empty() && now-l.began > keep.Age/share
 	if full || old || b.Count > 0 && !slices.Equal(b.Columns, s.columns) {
 		if err := l.begin(s, b.Columns); err != nil {
 			return err
 		}
 	}
+	began, ended := l.began, l.ended
+	if b.Count > 0 {
+		ended = now
+	}
+	if l.last().empty() {
+		began = now
+	}
 	at := l.last().size
-	if err := l.write(data, at); err != nil {
+	if err := l.write(data, began, ended); err != nil {
 		return l.cannotWrite(err)
 	}
+	l.began, l.ended = began, ended
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.advance(stored{header: h, tags: b.Tags, start: at, end: at + int64(len(data))})
@@ -89,13 +98,19 @@ func (l *Log) Append(b Batch, keep Retention) error {
 	return nil
 }
 
-func (l *Log) write(data []byte, at int64) error {
+// write adds a batch to the last segment, and then tells the head file.
+func (l *Log) write(data []byte, began, ended time.Duration) error {
 	if err := l.mend(); err != nil {
 		return err
 	}
-	_, err := l.file.WriteAt(data, at)
+	s := *l.last()
+	_, err := l.file.WriteAt(data, s.size)
 	if err == nil {
 		err = l.file.Sync()
+	}
+	if err == nil {
+		s.size += int64(len(data))
+		err = l.writeHead(s, began, ended, false)
 	}
 	if l.torn = err != nil; l.torn {
 		_ = l.mend() // the next write tries again
@@ -132,7 +147,7 @@ func (l *Log) begin(last segment, columns []catalog.Column) error {
 	if err := l.mend(); err != nil {
 		return l.cannotWrite(err)
 	}
-	o := opening{Log: l.id, Columns: columns, Head: last.after, Previous: last.size}
+	o := opening{Log: l.id, Columns: columns, Head: last.after, Previous: last.size, PreviousEnded: new(l.ended)}
 	for _, writer := range slices.Sorted(maps.Keys(l.tags)) {
 		o.Tags = append(o.Tags, Tagging{Writer: writer, Tag: l.tags[writer]})
 	}
@@ -153,31 +168,44 @@ func (l *Log) begin(last segment, columns []catalog.Column) error {
 		_ = l.mend() // the next write tries again
 		return err
 	}
-	l.Close()
+	l.file.Close() // all that was written is synced
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.segments != nil {
+		l.last().ended = o.PreviousEnded
+	}
 	l.file, l.segments = file, append(l.segments, next)
 	return nil
 }
 
-// Trim removes the oldest segments that retention no longer keeps. It returns when
-// the next will be too old, or event.Never. Times are in microseconds.
-func (l *Log) Trim(now int64, keep Retention) (due int64, err error) {
+// Trim applies retention. It must be called after Open, and then every minute or so. It
+// returns how long the oldest segment has left, which is the whole age if there are no events.
+func (l *Log) Trim(keep Retention) (left time.Duration, err error) {
+	// First, since it may make room on a full disk.
+	if left, err = l.removeExpired(keep); err != nil || !l.hasEvents() {
+		return left, err
+	}
+	return left, l.saveTime()
+}
+
+func (l *Log) removeExpired(keep Retention) (left time.Duration, err error) {
+	now := l.watch.now()
 	var size int64
 	for _, s := range l.segments {
 		size += s.size
 	}
 	for {
 		s, only := l.segments[0], len(l.segments) == 1
-		if due = s.after.Arrival + keep.Age.Microseconds(); only && s.empty() {
-			return event.Never, nil
+		if only && s.empty() {
+			return keep.Age, nil
 		}
-		if !s.empty() && now < due && (only || size <= keep.Size) {
-			return due, nil
+		left = keep.Age - (now - l.endOf(s))
+		if !s.empty() && left > 0 && (only || size <= keep.Size) {
+			return left, nil
 		}
 		if only {
 			if err := l.begin(s, s.columns); err != nil {
-				return event.Never, err
+				return 0, err
 			}
 		}
 		// Under the lock, so that a reader which has found a segment can open it.
@@ -191,7 +219,7 @@ func (l *Log) Trim(now int64, keep Retention) (due int64, err error) {
 			err = state.SyncDir(l.dir)
 		}
 		if err != nil {
-			return event.Never, l.cannotWrite(err)
+			return 0, l.cannotWrite(err)
 		}
 	}
 }
