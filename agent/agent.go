@@ -25,6 +25,7 @@ import (
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/host"
 	"github.com/edged/edged/internal/ingest"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/query"
@@ -150,7 +151,9 @@ func (n *Node) start(ctx context.Context, joinToken string) error {
 		return err
 	}
 	data := api.Data{Queries: n.querier(), AuditLog: n.audit, Continuous: n.watches, Door: n.door, Meter: n.meter}
-	n.serve(service{data, api.OpenKeyring(folder, n.mesh.Self), n})
+	keyring := api.OpenKeyring(folder, n.mesh.Self, host.Clock)
+	n.onClose(keyring.Close)
+	n.serve(service{data, keyring, n})
 	if n.mesh.Ousted() == nil {
 		n.log.Info("ready", "name", n.mesh.Self().Name, "level", n.mesh.Self().Level, "listen", n.address())
 	}

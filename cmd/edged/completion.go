@@ -37,6 +37,7 @@ var completers = map[string]cobra.CompletionFunc{
 	"explain --as":         asking(memberNames),
 	"audit --member":       asking(memberNames),
 	"audit --table":        asking(tableNames),
+	"token --publish":      asking(ownStreamNames),
 	"watch create --into":  asking(ownStreamNames),
 	"testbed up --backend": oneOf(string(testbed.InProcess), string(testbed.Namespaces), string(testbed.Compose)),
 

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,16 +21,23 @@ func newTokenCommand() *cobra.Command {
 the console, and the password of any PostgreSQL user name.
 
 It acts as this node, at its own level or the node's, whichever is lower, and works
-on no other. The node keeps only its hash, so it cannot be shown again.`,
+on no other. The node keeps only its hash, so it cannot be shown again.
+
+It may publish to the streams whose labels it satisfies. With --publish it may
+instead publish to the named streams, whatever their labels, and do nothing else.`,
 		Example: `  edged token
   edged token --name grafana --level 0 --read-only
-  PGPASSWORD=$(edged token) psql -h 127.0.0.1 -p 7422`,
+  edged token --name sensor --publish air
+  PGPASSWORD=$(edged token --ttl 8h) psql -h 127.0.0.1 -p 7422`,
 		Args: cobra.NoArgs,
 	}
 	var req api.TokenRequest
 	cmd.Flags().StringVar(&req.Name, "name", "", "a `NAME` by which to list, audit and revoke it (default a random one)")
 	level := cmd.Flags().Int("level", 0, "the highest `LEVEL` of data that it may see (default the node's)")
 	cmd.Flags().BoolVar(&req.ReadOnly, "read-only", false, "do not let it publish events or cancel jobs")
+	cmd.Flags().Var((*ttlFlag)(&req.TTL), "ttl", "how long it works, such as 30m, 12h or 7d (default until it is revoked)")
+	cmd.Flags().Lookup("ttl").DefValue = ""
+	cmd.Flags().StringArrayVar(&req.Publish, "publish", nil, "let it publish to this `STREAM`, and read nothing; repeat it for more")
 	cmd.RunE = addDirFlag(cmd).withClient(func(cmd *cobra.Command, client *api.Client, _ []string) error {
 		if cmd.Flags().Changed("level") {
 			req.Level = new(privacy.Level(*level))
@@ -45,7 +53,7 @@ on no other. The node keeps only its hash, so it cannot be shown again.`,
 		if _, err := fmt.Fprintln(cmd.OutOrStdout(), token.Secret); err != nil {
 			return err
 		}
-		tell(cmd.ErrOrStderr(), "Token %s has level %d. To end it, run `edged token revoke %[1]s`.", token.Name, token.Level)
+		tell(cmd.ErrOrStderr(), "Token %s %s. To end it, run `edged token revoke %[1]s`.", token.Name, rightsOf(token.Token))
 		if status.HTTPListen == "" && status.PGListen == "" {
 			tell(cmd.ErrOrStderr(), "warning: this node has no listener yet; set http_listen or pg_listen in its edged.toml, and restart it")
 		}
@@ -55,7 +63,21 @@ on no other. The node keeps only its hash, so it cannot be shown again.`,
 	return cmd
 }
 
-var tokenColumns = []render.Column{{Name: "name"}, {Name: "level", Kind: render.Number}, {Name: "read_only", Kind: render.Bool}, {Name: "created"}}
+func rightsOf(t api.Token) string {
+	rights := fmt.Sprintf("has level %d", t.Level)
+	if len(t.Publish) > 0 {
+		rights = "can only publish to " + strings.Join(t.Publish, ", ")
+	}
+	if !t.Expires.IsZero() {
+		rights += ", until " + t.Expires.Format(time.RFC3339)
+	}
+	return rights
+}
+
+var tokenColumns = []render.Column{
+	{Name: "name"}, {Name: "level", Kind: render.Number}, {Name: "read_only", Kind: render.Bool}, {Name: "created"},
+	{Name: "expires"}, {Name: "publish", Kind: render.RawJSON},
+}
 
 func newTokenListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List this node's access tokens, without their secrets", Example: "  edged token list", Args: cobra.NoArgs}
@@ -67,7 +89,13 @@ func newTokenListCommand() *cobra.Command {
 		}
 		rows := make([]render.Row, len(tokens))
 		for i, t := range tokens {
-			rows[i] = render.Row{&t.Name, intCell(t.Level), new(strconv.FormatBool(t.ReadOnly)), new(t.Created.Format(time.RFC3339))}
+			var expires *string
+			if !t.Expires.IsZero() {
+				expires = new(t.Expires.Format(time.RFC3339))
+			}
+			rows[i] = render.Row{
+				&t.Name, intCell(t.Level), new(strconv.FormatBool(t.ReadOnly)), new(t.Created.Format(time.RFC3339)), expires, listCell(*format, t.Publish),
+			}
 		}
 		return render.All(cmd.OutOrStdout(), *format, tokenColumns, rows)
 	})

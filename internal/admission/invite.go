@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/host"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/internal/state"
@@ -28,7 +29,7 @@ func (a *Authority) Invite(terms pki.Terms, ttl time.Duration) (string, error) {
 		return "", fault.New(fault.Failed, "this node has no network address").Fix("Bring the network up, or set advertise in edged.toml.")
 	}
 	rand.Read(token.Secret[:])
-	ledger, err := a.ledger.Invite(a.mesh.Roster(), terms, token.Secret, time.Now(), cmp.Or(ttl, pki.DefaultTTL))
+	ledger, err := a.ledger.Invite(a.mesh.Roster(), terms, token.Secret, host.Clock(), cmp.Or(ttl, pki.DefaultTTL))
 	if err != nil {
 		return "", err
 	}
@@ -80,7 +81,7 @@ func (a *Authority) redeem(request joinRequest, key pki.PublicKey) (pki.Certific
 	if a.mesh.Ousted() != nil {
 		return pki.Certificate{}, fault.New(fault.Invalid, "the inviting node is no longer a member").Fix("Get a token from a node that is.")
 	}
-	ledger, cert, err := a.ledger.Redeem(a.key, a.mesh.Roster(), request.Secret, key, time.Now())
+	ledger, cert, err := a.ledger.Redeem(a.key, a.mesh.Roster(), request.Secret, key, host.Clock())
 	if err != nil {
 		return pki.Certificate{}, err
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/edged/edged/internal/fault"
 )
 
-// ErrToken is the answer to a token that is missing, wrong or revoked.
-var ErrToken = fault.New(fault.Refused, "the token is missing, wrong or revoked").Fix("Make one on this node with `edged token`.")
+// ErrToken is the answer to a token that is missing, wrong, revoked or expired.
+var ErrToken = fault.New(fault.Refused, "the token is missing, wrong or revoked, or has expired").Fix("Make one on this node with `edged token`.")
 
 // IsToken reports whether an error is [ErrToken].
 func IsToken(err error) bool { return errors.Is(err, ErrToken) }

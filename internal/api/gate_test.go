@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/host"
 	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/privacy"
 )
@@ -21,7 +22,7 @@ func (noNode) For(b exchange.Bearer, listener string) Data { return Data{}.For(b
 func levelOne() privacy.Member { return privacy.Member{Name: "lab", Level: 1} }
 
 func TestRepeatedFailuresAreSlowedAndARightTokenIsNot(t *testing.T) {
-	keyring := OpenKeyring(state.Folder(t.TempDir()), levelOne)
+	keyring := OpenKeyring(state.Folder(t.TempDir()), levelOne, host.Clock)
 	token, err := keyring.CreateToken(t.Context(), TokenRequest{})
 	if err != nil {
 		t.Fatal(err)
@@ -49,7 +50,7 @@ func TestRepeatedFailuresAreSlowedAndARightTokenIsNot(t *testing.T) {
 
 func TestAKeyringRefusesWhatItCannotKeep(t *testing.T) {
 	folder := state.Folder(t.TempDir())
-	keyring := OpenKeyring(folder, levelOne)
+	keyring := OpenKeyring(folder, levelOne, host.Clock)
 	refuses := func(req TokenRequest, text string) {
 		t.Helper()
 		if _, err := keyring.CreateToken(t.Context(), req); !strings.Contains(fmt.Sprint(err), text) {
@@ -68,7 +69,7 @@ func TestAKeyringRefusesWhatItCannotKeep(t *testing.T) {
 	if err := os.WriteFile(folder.Path("tokens"), []byte("edged tokens 1\ntorn"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	keyring = OpenKeyring(folder, levelOne)
+	keyring = OpenKeyring(folder, levelOne, host.Clock)
 	if refuses(TokenRequest{}, "is damaged"); keyring.find(token.Secret) != nil || len(keyring.Warnings()) != 1 {
 		t.Errorf("the warnings are %q", keyring.Warnings())
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/ingest"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/life"
 	"github.com/edged/edged/internal/stream"
@@ -17,7 +16,7 @@ import (
 )
 
 // Session is the part of a [Service] that a token's bearer may use, at the token's
-// level. Each call ends if the token is revoked or the node loses any of its rights.
+// level. Each call ends if the token is revoked or expires, or the node loses any of its rights.
 // It is safe for concurrent use, and needs no closing.
 type Session struct {
 	gate  *Gate
@@ -27,7 +26,9 @@ type Session struct {
 
 // Token returns the session's, with the level that it has now.
 func (s *Session) Token() Token {
+	s.gate.keyring.mu.Lock()
 	t := s.token.listed()
+	s.gate.keyring.mu.Unlock()
 	t.Level = s.Member().Level
 	return t
 }
@@ -35,11 +36,28 @@ func (s *Session) Token() Token {
 // Member returns the node, as the token may act for it.
 func (s *Session) Member() privacy.Member { return s.data.bearer.Limit(s.gate.keyring.self()) }
 
-// Life returns a context that ends when the token is revoked.
+// Life returns a context that ends when the token is revoked or expires.
 func (s *Session) Life() context.Context { return s.token.life }
+
+func (s *Session) publishOnly() bool { return len(s.token.Publish) > 0 }
+
+// MayRead refuses a token that can only publish. All calls but Publish check it.
+func (s *Session) MayRead() error {
+	if s.publishOnly() {
+		return fault.New(fault.Refused, "the token can only publish, and reads nothing").Fix("Use one that was made without --publish.")
+	}
+	return nil
+}
 
 // Do runs a call under a context that ends as the session's own calls do.
 func (s *Session) Do(ctx context.Context, call func(context.Context) error) error {
+	if err := s.MayRead(); err != nil {
+		return err
+	}
+	return s.within(ctx, call)
+}
+
+func (s *Session) within(ctx context.Context, call func(context.Context) error) error {
 	clearance := s.gate.node.Clearance()
 	if s.token.life.Err() != nil {
 		return ErrToken
@@ -144,19 +162,4 @@ func (s *Session) CancelJob(ctx context.Context, id string) (job.Status, error) 
 		return job.Status{}, err
 	}
 	return s.gate.node.CancelJob(ctx, CancelRequest{id})
-}
-
-// Publish appends JSON Lines to one of the node's streams, and returns once they are durable.
-// Any level may, since nothing flows back: a sensor's token need not be able to read.
-func (s *Session) Publish(ctx context.Context, name string, events io.Reader) (ingest.Tally, error) {
-	if s.token.ReadOnly {
-		return ingest.Tally{}, errReadOnly
-	}
-	return fetch(ctx, s, func(ctx context.Context) (ingest.Tally, error) {
-		stream, err := s.gate.node.Stream(name)
-		if err != nil {
-			return ingest.Tally{}, err
-		}
-		return stream.Publish(ctx, events, func(ingest.Tally) {})
-	})
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edged/edged/internal/clock"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/internal/state"
@@ -31,6 +32,7 @@ const (
 	revokeTokenPath = "/v1/tokens/revocations"
 
 	maxTokens = 256
+	maxTTL    = 3650 * 24 * time.Hour
 	// secretPrefix tells a token from an invitation, and lets a scanner find one that has leaked.
 	secretPrefix = "edt_"
 )
@@ -40,6 +42,10 @@ type TokenRequest struct {
 	Name     string         `json:"name,omitempty"`
 	Level    *privacy.Level `json:"level,omitempty"`
 	ReadOnly bool           `json:"read_only,omitempty"`
+	// TTL is its life, or 0 for no end.
+	TTL time.Duration `json:"ttl_ns,omitempty"`
+	// Publish makes it a token that can publish to these streams, and do nothing else.
+	Publish []string `json:"publish,omitempty"`
 }
 
 // Token is one as it is listed.
@@ -49,6 +55,8 @@ type Token struct {
 	// ReadOnly keeps it from publishing events and cancelling jobs.
 	ReadOnly bool      `json:"read_only"`
 	Created  time.Time `json:"created"`
+	Expires  time.Time `json:"expires,omitzero"`
+	Publish  []string  `json:"publish,omitempty"`
 }
 
 // NewToken has the secret, which the node does not keep.
@@ -61,16 +69,23 @@ type NewToken struct {
 type Keyring struct {
 	folder state.Folder
 	self   func() privacy.Member
+	clock  clock.Clock
 	// broken is why the file could not be read. No token then works, and none can be made.
 	broken error
 
 	mu   sync.Mutex
 	held []*heldToken
+	// timer runs while any token has a lease.
+	timer *time.Timer
+	// unsaved says that the disk has yet to learn of an expiry, and saveErr why.
+	unsaved, closed bool
+	saveErr         error
 }
 
 type heldToken struct {
+	// Keyring.mu guards its lease, and the rest never changes.
 	state.Token
-	// life ends when it is revoked.
+	// life ends when it is revoked or expires.
 	life   context.Context
 	revoke context.CancelCauseFunc
 }
@@ -81,24 +96,31 @@ func hold(t state.Token) *heldToken {
 	return h
 }
 
-func (h *heldToken) listed() Token { return Token{h.Name, h.Level, h.ReadOnly, h.Created.UTC()} }
+func (h *heldToken) listed() Token {
+	t := Token{Name: h.Name, Level: h.Level, ReadOnly: h.ReadOnly, Created: h.Created.UTC(), Publish: h.Publish}
+	if h.Lease != nil {
+		t.Expires = h.Lease.Ends.Truncate(time.Second).UTC()
+	}
+	return t
+}
 
 // OpenKeyring reads the tokens in a folder. self returns the node as it is now.
-func OpenKeyring(folder state.Folder, self func() privacy.Member) *Keyring {
+func OpenKeyring(folder state.Folder, self func() privacy.Member, now clock.Clock) *Keyring {
 	tokens, err := folder.Tokens()
-	k := &Keyring{folder: folder, self: self, broken: err}
-	if err == nil {
-		for _, t := range tokens {
-			k.held = append(k.held, hold(t))
-		}
+	k := &Keyring{folder: folder, self: self, clock: now, broken: err}
+	for _, t := range tokens {
+		k.held = append(k.held, hold(t))
 	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.expire()
 	return k
 }
 
-// Warnings says why no token works, if that is so.
+// Warnings says why any token does not work as it should.
 func (k *Keyring) Warnings() []string {
 	if k.broken == nil {
-		return nil
+		return k.expiryWarnings()
 	}
 	return []string{"no token works: " + k.broken.Error()}
 }
@@ -117,12 +139,16 @@ func (k *Keyring) index(name string) int {
 
 // CreateToken implements [Tokens].
 func (k *Keyring) CreateToken(_ context.Context, req TokenRequest) (NewToken, error) {
-	self, secret := k.self(), secretPrefix+rand.Text()
+	self, secret, now := k.self(), secretPrefix+rand.Text(), k.clock()
 	h := hold(state.Token{
 		Name: cmp.Or(req.Name, "t-"+strings.ToLower(rand.Text()[:6])), Digest: sha256.Sum256([]byte(secret)),
-		Level: *cmp.Or(req.Level, &self.Level), ReadOnly: req.ReadOnly, Created: time.Now().Truncate(time.Second),
+		Level: *cmp.Or(req.Level, &self.Level), ReadOnly: req.ReadOnly, Created: now.Wall.Truncate(time.Second),
+		Publish: slices.Compact(slices.Sorted(slices.Values(req.Publish))),
 	})
-	k.mu.Lock()
+	if req.TTL != 0 {
+		h.Lease = new(clock.NewLease(now, req.TTL))
+	}
+	k.lockAndExpire()
 	defer k.mu.Unlock()
 	switch err := cmp.Or(k.broken, pki.CheckName(h.Name)); {
 	case err != nil:
@@ -130,29 +156,37 @@ func (k *Keyring) CreateToken(_ context.Context, req TokenRequest) (NewToken, er
 	case h.Level < 0 || h.Level > self.Level:
 		return NewToken{}, fault.New(fault.Invalid, "a token cannot have level %d, as it acts as node %s, which has level %d", h.Level, self.Name, self.Level).
 			Fix("Give a level from 0 to %d, or make the token on a higher node.", self.Level)
+	case req.TTL < 0 || req.TTL > maxTTL:
+		return NewToken{}, fault.New(fault.Invalid, "a token cannot live for %s", req.TTL).Fix("Give --ttl a time above zero and up to %.0fd, or leave it out.", maxTTL.Hours()/24)
+	case h.ReadOnly && len(h.Publish) > 0:
+		return NewToken{}, fault.New(fault.Invalid, "a token cannot be read-only and publish").Fix("Leave out --read-only or --publish.")
 	case k.index(h.Name) >= 0:
 		return NewToken{}, fault.New(fault.Invalid, "there is already a token %s", h.Name).Fix("Choose another name, or first run `edged token revoke %s`.", h.Name)
 	case len(k.held) >= maxTokens:
 		return NewToken{}, fault.New(fault.Failed, "this node already has %d tokens", maxTokens).Fix("Revoke those that are not in use; `edged token list` names them.")
 	}
+	if len(h.Publish) > 0 {
+		h.Level = 0
+	}
 	held := append(slices.Clone(k.held), h)
-	slices.SortFunc(held, func(a, b *heldToken) int { return cmp.Compare(a.Name, b.Name) })
 	if err := k.save(held); err != nil {
 		return NewToken{}, err
 	}
 	k.held = held
+	k.expire()
 	return NewToken{h.listed(), secret}, nil
 }
 
 // ListTokens implements [Tokens].
 func (k *Keyring) ListTokens(context.Context) (tokens []Token, err error) {
-	k.mu.Lock()
+	k.lockAndExpire()
 	defer k.mu.Unlock()
 	for _, h := range k.held {
 		if h.life.Err() == nil {
 			tokens = append(tokens, h.listed())
 		}
 	}
+	slices.SortFunc(tokens, func(a, b Token) int { return cmp.Compare(a.Name, b.Name) })
 	return tokens, k.broken
 }
 
@@ -176,10 +210,10 @@ func (k *Keyring) RevokeToken(_ context.Context, req RevokeRequest) (Token, erro
 // find compares digests, so its time tells nothing of a secret.
 func (k *Keyring) find(secret string) *heldToken {
 	digest := sha256.Sum256([]byte(secret))
-	k.mu.Lock()
+	k.lockAndExpire()
 	defer k.mu.Unlock()
 	for _, h := range k.held {
-		if h.Digest == digest && h.life.Err() == nil {
+		if h.Digest == digest && h.life.Err() == nil && !h.inDoubt() {
 			return h
 		}
 	}

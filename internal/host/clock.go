@@ -28,5 +28,6 @@ var bootID = sync.OnceValue(func() (id [16]byte) {
 func Clock() clock.Reading {
 	var uptime unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) // every kernel that Go runs on has it
-	return clock.Reading{Wall: time.Now(), Boot: bootID(), Uptime: time.Duration(uptime.Nano())}
+	// Round(0) drops the monotonic part, which would stand in for the time of day in sums.
+	return clock.Reading{Wall: time.Now().Round(0), Boot: bootID(), Uptime: time.Duration(uptime.Nano())}
 }

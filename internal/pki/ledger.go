@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edged/edged/internal/clock"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/privacy"
 )
@@ -15,9 +16,6 @@ const (
 	DefaultTTL     = 24 * time.Hour
 	MaxTTL         = 365 * 24 * time.Hour
 	MaxInvitations = 1024 // remembered; past that the oldest expired one is forgotten
-
-	// clockSlack is how far the inviter's clock may step back under an open invitation.
-	clockSlack = time.Hour
 )
 
 const inviteAgain = "Run `edged invite` again for a new one."
@@ -42,9 +40,17 @@ type Invitation struct {
 	Terms   Terms
 	Made    time.Time
 	Expires time.Time
+	// Boot and Uptime are the machine's when it was made.
+	Boot   [16]byte
+	Uptime time.Duration
 	// Replaces is the certificate that the name had, if any, and Certificate the
 	// one that the token was redeemed for.
 	Replaces, Certificate []byte
+}
+
+// lease returns what is left of its life.
+func (v Invitation) lease(now clock.Reading) clock.Lease {
+	return clock.NewLease(clock.Reading{Wall: v.Made, Boot: v.Boot, Uptime: v.Uptime}, v.Expires.Sub(v.Made)).At(now)
 }
 
 // Certificates returns those that the ledger's tokens were redeemed for.
@@ -59,7 +65,7 @@ func (l Ledger) Certificates() (certs [][]byte) {
 
 // Invite records an invitation. Several may be open for one name, as when a token
 // is lost; the first to be redeemed takes the name.
-func (l Ledger) Invite(roster Roster, t Terms, secret Secret, now time.Time, ttl time.Duration) (Ledger, error) {
+func (l Ledger) Invite(roster Roster, t Terms, secret Secret, now clock.Reading, ttl time.Duration) (Ledger, error) {
 	if err := CheckMember(t.Member); err != nil {
 		return l, err
 	}
@@ -71,7 +77,7 @@ func (l Ledger) Invite(roster Roster, t Terms, secret Secret, now time.Time, ttl
 	}
 	invitations := slices.Clone(l.Invitations)
 	if len(invitations) >= MaxInvitations {
-		i := slices.IndexFunc(invitations, func(v Invitation) bool { return !now.Before(v.Expires) })
+		i := slices.IndexFunc(invitations, func(v Invitation) bool { return v.lease(now).Expired() })
 		if i < 0 {
 			return l, fault.New(fault.Failed, "there are %d invitations already", MaxInvitations).Fix("Wait for one to expire.")
 		}
@@ -79,14 +85,16 @@ func (l Ledger) Invite(roster Roster, t Terms, secret Secret, now time.Time, ttl
 	}
 	t.Member.Tags = slices.Clone(t.Member.Tags)
 	old, _ := roster.Certificate(t.Member.Name)
-	invitations = append(invitations, Invitation{Hash: sha256.Sum256(secret[:]), Terms: t, Made: now, Expires: now.Add(ttl), Replaces: old.Bytes()})
+	invitations = append(invitations, Invitation{
+		Hash: sha256.Sum256(secret[:]), Terms: t, Made: now.Wall, Expires: now.Wall.Add(ttl), Boot: now.Boot, Uptime: now.Uptime, Replaces: old.Bytes(),
+	})
 	l.Invitations = invitations
 	return l, nil
 }
 
 // Redeem spends an invitation on key. For as long as that key is a member's it gets
 // its certificate again, so that a join that was cut off can be retried.
-func (l Ledger) Redeem(cluster PrivateKey, roster Roster, secret Secret, key PublicKey, now time.Time) (Ledger, Certificate, error) {
+func (l Ledger) Redeem(cluster PrivateKey, roster Roster, secret Secret, key PublicKey, now clock.Reading) (Ledger, Certificate, error) {
 	hash := sha256.Sum256(secret[:])
 	i := slices.IndexFunc(l.Invitations, func(v Invitation) bool { return v.Hash == hash })
 	if i < 0 {
@@ -109,15 +117,16 @@ func (l Ledger) Redeem(cluster PrivateKey, roster Roster, secret Secret, key Pub
 	return l, cert, nil
 }
 
-func (v Invitation) grant(roster Roster, key PublicKey, now time.Time) (Grant, error) {
+func (v Invitation) grant(roster Roster, key PublicKey, now clock.Reading) (Grant, error) {
+	lease := v.lease(now)
 	holder, held := roster.holder(key)
 	old, taken := roster.Certificate(v.Terms.Member.Name)
 	switch {
 	case v.Certificate != nil:
 		return Grant{}, fault.New(fault.Invalid, "the token was already used").Fix("A token admits one member. " + inviteAgain)
-	case !now.Before(v.Expires):
-		return Grant{}, fault.New(fault.Invalid, "the token expired at %s", v.Expires.UTC().Format(time.RFC3339)).Fix(inviteAgain)
-	case now.Before(v.Made.Add(-clockSlack)):
+	case lease.Expired():
+		return Grant{}, fault.New(fault.Invalid, "the token expired at %s", lease.Ends.UTC().Format(time.RFC3339)).Fix(inviteAgain)
+	case lease.InDoubt():
 		return Grant{}, fault.New(fault.Invalid, "the inviting node's clock has gone back, so the token may have expired").Fix(inviteAgain)
 	case held:
 		return Grant{}, fault.New(fault.Invalid, "this key already belongs to %s", holder).Fix("Join from an empty folder.")

@@ -49,6 +49,9 @@ func (c *conn) login(socket *api.Conn) error {
 	if c.session, err = c.server.gate.Admit(c.life, strings.TrimSpace(password.Password), socket.From, Name); err != nil {
 		return err
 	}
+	if err := c.session.MayRead(); err != nil {
+		return err
+	}
 	initial, err := startingSettings(params, c.server.zone)
 	c.txn = newTransaction(initial)
 	return err

@@ -20,6 +20,7 @@ import (
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/api/web"
 	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/host"
 	"github.com/edged/edged/internal/mesh/meshtest"
 	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/privacy"
@@ -161,7 +162,7 @@ func (idle) For(exchange.Bearer, string) api.Data { return api.Data{} }
 // bare returns the address of a listener with no node behind it, and a token.
 func bare(t *testing.T, patience time.Duration) (address, secret string) {
 	t.Parallel()
-	meter, keyring := api.NewMeter(), api.OpenKeyring(state.Folder(t.TempDir()), func() privacy.Member { return privacy.Member{} })
+	meter, keyring := api.NewMeter(), api.OpenKeyring(state.Folder(t.TempDir()), func() privacy.Member { return privacy.Member{} }, host.Clock)
 	token, err := keyring.CreateToken(t.Context(), api.TokenRequest{})
 	must(t, err)
 	l, err := api.ListenOn(web.Name, netip.MustParseAddrPort("127.0.0.1:0"), nil, meter)

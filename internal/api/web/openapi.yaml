@@ -119,7 +119,7 @@ paths:
     post:
       operationId: publish
       summary: Append events to a stream of this node
-      description: Each good line is stored as it comes. A token of any level may publish, unless it is read-only.
+      description: Each good line is stored as it comes. The token must satisfy the labels of the stream and all its columns, and not be read-only; or else it was made with --publish for this stream.
       parameters: [{ name: name, in: path, required: true, schema: { type: string } }]
       requestBody:
         required: true
@@ -461,4 +461,9 @@ components:
         token:
           type: object
           required: [name, level, read_only, created]
-          properties: { name: { type: string }, level: { $ref: "#/components/schemas/Level" }, read_only: { type: boolean }, created: { type: string, format: date-time } }
+          properties:
+            name: { type: string }
+            level: { $ref: "#/components/schemas/Level" }
+            read_only: { type: boolean }
+            created: { type: string, format: date-time }
+            expires: { description: Absent if it does not, type: string, format: date-time }

@@ -19,6 +19,8 @@ type route struct {
 	options []string
 }
 
+const publishPattern = "POST /v1/streams/{name}"
+
 var routes = []route{
 	{"GET /v1/openapi.yaml", serveOpenAPI, nil},
 	{"GET /v1/session", serveSession, nil},
@@ -30,7 +32,7 @@ var routes = []route{
 	{"GET /v1/jobs", serveJobs, nil},
 	{"GET /v1/jobs/{id}", serveJob, nil},
 	{"POST /v1/jobs/{id}/cancel", serveCancel, nil},
-	{"POST /v1/streams/{name}", servePublish, nil},
+	{publishPattern, servePublish, nil},
 	{"POST /v1/watch", serveWatch, []string{"format", "from", "allow_partial"}},
 	{"GET /v1/watch", serveWatch, []string{"sql", "format", "from", "allow_partial"}},
 	{"GET /v1/watches", serveWatches, nil},

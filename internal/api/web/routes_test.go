@@ -166,8 +166,9 @@ func TestPublishingAndWatching(t *testing.T) {
 	sensor.do("POST /v1/watch", "SELECT v FROM air [NOW] WHERE secret = 'x'").has(403, `"column":"secret"`, "clinic's token sensor has level 0")
 	sensor.do("POST /v1/explain", "SELECT secret FROM air [NOW]").has(403)
 
-	sensor.do("POST /v1/streams/air", `{"ts":"2026-01-01 00:00:01","v":1.5,"secret":"a\n\nb"}`+"\nnonsense\n").has(400, `"stored":1,"rejected":1`, `"line":2`)
-	sensor.do("POST /v1/streams/air", `{"ts":"2026-01-01 00:00:02","v":2}`).is(`{"lines":1,"stored":1,"rejected":0}` + "\n")
+	feeder := c.bearer("clinic", api.TokenRequest{Name: "feeder", Publish: []string{"air"}})
+	feeder.do("POST /v1/streams/air", `{"ts":"2026-01-01 00:00:01","v":1.5,"secret":"a\n\nb"}`+"\nnonsense\n").has(400, `"stored":1,"rejected":1`, `"line":2`)
+	feeder.do("POST /v1/streams/air", `{"ts":"2026-01-01 00:00:02","v":2}`).is(`{"lines":1,"stored":1,"rejected":0}` + "\n")
 	c.bearer("clinic", api.TokenRequest{ReadOnly: true}).do("POST /v1/streams/air", "{}").has(403, "read-only")
 	for r, want := range map[*bufio.Reader]string{
 		objects: "event: columns\ndata: [{\"name\":\"v\",\"type\":\"DOUBLE\"}]\n" + "data: {\"v\":1.5}\n",
@@ -201,8 +202,9 @@ func TestPublishingAndWatching(t *testing.T) {
 			return strings.Contains(full.do("POST /v1/query", "SELECT count(*) AS n FROM air").text, `"n":3`)
 		})
 		_, _ = c.control("clinic").RevokeToken(t.Context(), api.RevokeRequest{Name: "sensor"})
+		_, _ = c.control("clinic").RevokeToken(t.Context(), api.RevokeRequest{Name: "feeder"})
 	}()
-	if text, _ := io.ReadAll(sensor.open("POST /v1/streams/air", body).Body); !strings.Contains(string(text), `"stored":1`) || !strings.Contains(string(text), "revoked") {
+	if text, _ := io.ReadAll(feeder.open("POST /v1/streams/air", body).Body); !strings.Contains(string(text), `"stored":1`) || !strings.Contains(string(text), "revoked") {
 		t.Errorf("got %s", text)
 	}
 	if rest, err := io.ReadAll(objects); err != nil || !strings.Contains(string(rest), "event: error\ndata: {\"kind\":\"refused\",\"cause\":\"the token is") {

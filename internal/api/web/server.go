@@ -132,6 +132,9 @@ func (s *Server) guarded(route route) http.HandlerFunc {
 		}
 		session, err := s.gate.Admit(r.Context(), strings.TrimSpace(secret), connOf(r).From, Name)
 		c := &call{client: w.(*client), request: r, session: session}
+		if err == nil && route.pattern != publishPattern {
+			err = session.MayRead()
+		}
 		if err == nil {
 			err = c.checkOptions(route.options)
 		}
