@@ -112,8 +112,11 @@ func assemble(opts Options) (*Engine, error) {
 		Binder: binder, Tables: newTables(worker, binder, pool, opts), Spool: pool, Speed: measureSpeed(threads),
 		worker: worker, sessions: &sessions{db: worker}, options: opts, stopSweeping: func() {},
 	}
-	if err := worker.QueryRow("SELECT current_setting('TimeZone'), "+hashProbe).Scan(&e.Zone, &e.Hash); err != nil {
+	if err := worker.QueryRow("SELECT " + hashProbe).Scan(&e.Hash); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start DuckDB: %w", err), e.Close())
+	}
+	if e.Zone, err = adoptZone(worker); err != nil {
+		return nil, errors.Join(err, e.Close())
 	}
 	return e, nil
 }
