@@ -65,7 +65,7 @@ func TestDoctorWithAndWithoutTheDaemon(t *testing.T) {
 	const tables = "tables.good.path = 'good/*.csv'\ntables.gone.path = 'gone.csv'\ntables.torn.path = 'torn.parquet'\ntables.odd.path = 'odd.csv'\ncommands.ocr.run = ['no-such-program']\n"
 	files := map[string]string{
 		"good/1.csv": "k\n1\n", "good/2.csv": "k\n2\n", "good/~$2.csv": "a lock", "torn.parquet": "PAR1",
-		"odd.csv": "v\n" + strings.Repeat("1\n", 50) + "n/a\n",
+		"odd.csv": "v\n" + strings.Repeat("1\n", 50) + "(4.5)\n",
 	}
 	nodes := startCluster(t, spec{name: "a", config: tables, files: files}, spec{name: "b"})
 	a, b := nodes[0], nodes[1]

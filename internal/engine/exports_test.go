@@ -94,7 +94,7 @@ func TestAPathWithNoFilesSaysWhy(t *testing.T) {
 func TestLookalikesAreNotMisreadInSilence(t *testing.T) {
 	const doses = "sample,0.5,1.0\na,1.2,3.4\nb,5.6,7.8\n"
 	readAll(t, "a.csv", []saved{
-		{"IDs with an E", "", "id\n7\n12E3\n4E12\n", `id VARCHAR: 7|12E3|4E12 NOTE a.csv, line 3: "12E3" may be an ID…set its type…`},
+		{"IDs with an E", "", "id\n7\n12E3\n4E12\n", `id VARCHAR: 7|12E3|4E12 NOTE a.csv, line 3: "12E3" may be an ID…set columns."id".type…`},
 		{"said to be IDs", "columns.id.type = 'VARCHAR'", "id\n12E3\n", "id VARCHAR: 12E3"},
 		{"said to be numbers", "columns.n.type = 'DOUBLE'", "n\n7\n12E3\n", "n DOUBLE: 7.0|12000.0"},
 		{"exponents", "", "a,b,c\n12E3,1e3,1E+3\n0.5,2,2\n", "a DOUBLE,b DOUBLE,c DOUBLE: 12000.0,1000.0,1000.0|0.5,2.0,2.0"},
@@ -110,11 +110,11 @@ func TestLookalikesAreNotMisreadInSilence(t *testing.T) {
 func TestAZoneIsNotDroppedInSilence(t *testing.T) {
 	const declared, named = "columns.t.type = 'TIMESTAMP'", "date_format = '%d/%m/%Y %R %Z'"
 	readAll(t, "a.csv", []saved{
-		{"an offset", declared, "t\n2026-04-25T10:30:00+02:00\n", `t TIMESTAMP: 2026-04-25 10:30:00 NOTE a.csv, line 2: …loses its offset…"TIMESTAMPTZ"…`},
+		{"an offset", declared, "t\n2026-04-25T10:30:00+02:00\n", `t TIMESTAMP: 2026-04-25 10:30:00 NOTE a.csv, line 2: …an offset…"TIMESTAMPTZ"…`},
 		{"no offset to lose", declared, "t\n2026-04-25T10:30:00Z\n", "t TIMESTAMP: 2026-04-25 10:30:00"},
 		{"an offset that is kept", "columns.t.type = 'TIMESTAMPTZ'", "t\n2026-04-25T10:30:00+02:00\n", "t TIMESTAMP WITH TIME ZONE: 2026-04-25 08:30:00+00"},
 		{"names with one meaning", named, "t\n25/04/2026 10:30 UTC\n25/04/2026 10:30 GMT+2\n", "t TIMESTAMP WITH TIME ZONE: 2026-04-25 10:30:00+00|2026-04-25 08:30:00+00"},
-		{"a name with several", named, "t\n25/04/2026 10:30 CST\n", "t TIMESTAMP: 2026-04-25 10:30:00 NOTE a.csv, line 2: …loses its zone…date_format…"},
+		{"a name with several", named, "t\n25/04/2026 10:30 CST\n", "t TIMESTAMP: 2026-04-25 10:30:00 NOTE a.csv, line 2: …names a zone…date_format…"},
 	})
 }
 

@@ -40,14 +40,24 @@ type file struct {
 	logged uint64
 }
 
+// changeTime is a variable so that a test can stand in for a disk with coarse times.
+var changeTime = func(stat *syscall.Stat_t) int64 { return stat.Ctim.Nano() }
+
 func fileOf(path string, info fs.FileInfo) file {
 	stat := info.Sys().(*syscall.Stat_t)
-	return file{path: path, size: info.Size(), inode: stat.Ino, changed: stat.Ctim.Nano()}
+	return file{path: path, size: info.Size(), inode: stat.Ino, changed: changeTime(stat)}
 }
 
 func (f file) hasChanged() bool {
 	info, err := os.Stat(f.path)
 	return err != nil || fileOf(f.path, info) != f
+}
+
+// canChangeUnseen reports whether a write could yet leave the file's time as it is. On a
+// disk that keeps whole seconds, as FAT does, that lasts too long for [settle] to wait.
+func (f file) canChangeUnseen() bool {
+	const coarsest = 2*time.Second + 100*time.Millisecond
+	return f.changed%int64(time.Second) == 0 && time.Since(time.Unix(0, f.changed)).Abs() < coarsest
 }
 
 func byPath(f file, path string) int { return cmp.Compare(f.path, path) }

@@ -1,12 +1,9 @@
 package engine
 
 import (
-	"context"
-	"errors"
-	"os"
+	"maps"
+	"slices"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // A file that ends within a row may be finished, or may be waiting for the rest.
@@ -21,10 +18,6 @@ const (
 	restBuffered = 24 * time.Hour
 	// bufferSize is the least that a C program holds back before it writes.
 	bufferSize = 4096
-
-	// A file that is being written anew is waited for until it rests for restRewrite, for at most awaitRewrite.
-	restRewrite  = 200 * time.Millisecond
-	awaitRewrite = 2 * time.Second
 )
 
 // trail is what a load remembers of a file for the next.
@@ -40,6 +33,11 @@ type trail struct {
 	whole, unended bool
 	// buffered says that its writer is known to hold bytes back, and withheld that its end was left out.
 	buffered, withheld bool
+	// rewrite is set while it is being saved anew.
+	rewrite *rewrite
+	// opened is since when it has been found open for writing, and copying says that this was noted.
+	opened  time.Time
+	copying bool
 }
 
 // trails has one for each file of a table, by its path.
@@ -54,13 +52,21 @@ func (all trails) of(f file) (now, last trail) {
 	if last.inode != f.inode {
 		last = trail{whole: last.whole}
 	}
-	return trail{file: f, seen: time.Now(), whole: last.whole}, last
+	return trail{file: f, seen: time.Now(), whole: last.whole, rewrite: last.rewrite, opened: last.opened}, last
 }
 
-// due reports whether an end that was left out has come to count.
+// keepOnly forgets all but the files, which are in order.
+func (all trails) keepOnly(files []file) {
+	maps.DeleteFunc(all, func(path string, _ trail) bool {
+		_, found := slices.BinarySearchFunc(files, path, byPath)
+		return !found
+	})
+}
+
+// due reports whether a file that has not changed would now be read otherwise.
 func (all trails) due(growing *bool) bool {
 	for _, t := range all {
-		if t.withheld && growing == nil && t.remaining() <= 0 {
+		if t.withheld && growing == nil && t.remaining() <= 0 || t.rewrite != nil && t.isSaved() || t.copying && !t.watchWriter() {
 			return true
 		}
 	}
@@ -73,7 +79,7 @@ func (t trail) rested() time.Duration {
 
 // remaining returns how much longer the file must rest to be finished.
 func (t trail) remaining() time.Duration {
-	switch open, known := isOpenForWriting(t.path); {
+	switch open, known := isOpenForWriting(t.file); {
 	case open:
 		return restBuffered
 	case !known && (t.buffered || t.appends > 1 || t.size%bufferSize == 0):
@@ -95,40 +101,4 @@ func (t trail) isFinished(growing *bool) bool {
 	}
 	time.Sleep(wait)
 	return t.remaining() <= 0 && !t.hasChanged()
-}
-
-// awaitWriter waits for a file that is being written anew, and reports whether it has changed.
-func (t trail) awaitWriter(ctx context.Context) bool {
-	for end, now := time.Now().Add(awaitRewrite), t; now.rested() < restRewrite && time.Now().Before(end) && ctx.Err() == nil; {
-		if open, known := isOpenForWriting(t.path); known && !open {
-			break
-		}
-		time.Sleep(restRewrite / 10)
-		if info, err := os.Stat(t.path); err == nil && fileOf(t.path, info) != now.file {
-			now = trail{file: fileOf(t.path, info), seen: time.Now()}
-		}
-	}
-	return t.hasChanged()
-}
-
-// isOpenForWriting asks for a lease, which is refused while there is a writer. The
-// kernel answers only a file's owner, and knows nothing of another machine's writers.
-func isOpenForWriting(path string) (open, known bool) {
-	f, err := os.Open(path)
-	if err != nil {
-		return false, false
-	}
-	// To close it ends the lease, before any program can have to wait for it long.
-	defer f.Close()
-	var disk unix.Statfs_t
-	if unix.Fstatfs(int(f.Fd()), &disk) != nil {
-		return false, false
-	}
-	switch uint32(disk.Type) {
-	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC:
-		return false, false
-	}
-	_, err = unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
-	open = errors.Is(err, unix.EAGAIN)
-	return open, open || err == nil
 }

@@ -21,6 +21,9 @@ func (f *folder) age(by time.Duration) {
 	t.loading <- struct{}{}
 	for path, trail := range t.trails {
 		trail.seen = trail.seen.Add(-by)
+		if !trail.opened.IsZero() {
+			trail.opened = trail.opened.Add(-by)
+		}
 		t.trails[path] = trail
 	}
 	<-t.loading
@@ -143,12 +146,12 @@ func TestAFileThatIsSavedInPlaceIsWaitedFor(t *testing.T) {
 	_, err := w.WriteString("v\n30\n4")
 	must(t, err)
 	saved := make(chan error)
-	time.AfterFunc(restRewrite/4, func() {
+	time.AfterFunc(50*time.Millisecond, func() {
 		_, err := w.WriteString("0\n")
 		saved <- errors.Join(err, w.Close())
 	})
-	// If the machine stalls, the wait may end first. That still gives no half row.
-	if got := f.ask("FROM t"); got != "30|40" && got != "30" {
+	// If the machine stalls, the wait may end first.
+	if got := f.ask("FROM t"); got != "30|40" && !matches(got, beingSaved) {
 		t.Error(got)
 	}
 	must(t, <-saved)

@@ -35,8 +35,8 @@ type loader struct {
 	// vetted are the files that are known to have the labelled columns.
 	vetted []file
 	trails trails
-	// disturbed says that a write has spoiled a try, and patient that there is time for another.
-	disturbed, patient bool
+	// disturbed says that a write has spoiled a try, and readsClock that an SQLite view does.
+	disturbed, readsClock bool
 }
 
 // unreadable words a failure to load. It keeps even the line to the owner, since that tells of the number of rows.
@@ -69,10 +69,13 @@ func unreadable(kind format, err error) *unavailable {
 // not the given ones if some were replaced while they were read.
 func (l *loader) load(ctx context.Context, files []file) (_ []file, v *version, problem *unavailable) {
 	for try := 1; try <= loadTries; try++ {
+		if files, problem = l.awaitRewrites(ctx, files); problem != nil {
+			return files, nil, problem
+		}
 		if l.kind, problem = kindOf(l.spec, files); problem != nil {
 			return files, nil, problem
 		}
-		l.disturbed, l.patient = try > 1, try < loadTries-1
+		l.disturbed = try > 1
 		var err error
 		waited := l.budget.fit(ctx, func() error {
 			l.swap.adjust(ctx)
@@ -106,6 +109,7 @@ func (l *loader) load(ctx context.Context, files []file) (_ []file, v *version, 
 func (l *loader) once(ctx context.Context, files []file) (*version, error) {
 	v := &version{db: l.db, files: files, token: rand.Uint64() | 1}
 	v.users.Store(1)
+	v.volatile = slices.ContainsFunc(files, file.canChangeUnseen)
 	read := l.parse
 	if l.kind == parquet {
 		read = l.inPlace
@@ -118,6 +122,7 @@ func (l *loader) once(ctx context.Context, files []file) (*version, error) {
 		v.release()
 		return nil, err
 	}
+	v.volatile = v.volatile || l.readsClock
 	return v, nil
 }
 

@@ -14,6 +14,7 @@ import (
 var (
 	twinFile       = tabular.Doubt{Cause: "a packed file is left out as a copy of another", Remedy: "rename it if it has other rows, or else remove one"}
 	unfinishedFile = tabular.Doubt{Cause: "a file is left out, since it is not whole yet", Remedy: "finish or remove it"}
+	openFile       = tabular.Doubt{Cause: "a file is still open for writing, and is read as far as it goes", Remedy: "set growing = true if it is a log"}
 	garbledText    = tabular.Doubt{Cause: "a file that looks like UTF-8 is read in another encoding", Remedy: "correct encoding", AnyColumn: true}
 )
 

@@ -17,13 +17,18 @@ const parquetMagic = "PAR1"
 // globEscaper keeps DuckDB from taking a file's name for a pattern.
 var globEscaper = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
 
-func readParquet(files []file) string {
+// parquetPaths returns the files as a list in SQL.
+func parquetPaths(files []file) string {
 	var paths []string
 	for _, f := range files {
 		paths = append(paths, sqltree.Literal(globEscaper.Replace(f.path)))
 	}
+	return "[" + strings.Join(paths, ", ") + "]"
+}
+
+func readParquet(files []file) string {
 	// A folder named site=north would otherwise overwrite a column site.
-	return fmt.Sprintf("read_parquet([%s], union_by_name = true, hive_partitioning = false)", strings.Join(paths, ", "))
+	return fmt.Sprintf("read_parquet(%s, union_by_name = true, hive_partitioning = false)", parquetPaths(files))
 }
 
 // inPlace makes the version read Parquet files where they lie. It is stored later if there is room.
@@ -32,13 +37,7 @@ func (l *loader) inPlace(ctx context.Context, v *version) (err error) {
 	if v.files, err = l.wholeFiles(v); err != nil {
 		return err
 	}
-	if v.from = readParquet(v.files); len(l.spec.Types) > 0 {
-		var casts []string
-		for _, t := range l.spec.Types {
-			casts = append(casts, fmt.Sprintf("CAST(%s AS %s) AS %[1]s", sqltree.Ident(t.Column), t.Type))
-		}
-		v.from = fmt.Sprintf("(SELECT * REPLACE (%s) FROM %s)", strings.Join(casts, ", "), v.from)
-	}
+	v.from = readParquet(v.files)
 	for _, f := range v.files {
 		if i, found := slices.BinarySearchFunc(l.vetted, f.path, byPath); len(l.spec.Labels) == 0 || found && l.vetted[i] == f {
 			continue
@@ -51,7 +50,7 @@ func (l *loader) inPlace(ctx context.Context, v *version) (err error) {
 			return err
 		}
 	}
-	return nil
+	return l.typeParquet(ctx, v)
 }
 
 // wholeFiles leaves out each new file that is still being written: like an empty one, it has no rows yet.

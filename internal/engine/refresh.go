@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -57,7 +56,8 @@ func (ts *Tables) keep(ctx context.Context, t *table) {
 	if !due || room < 0 {
 		return
 	}
-	next := &version{db: old.db, from: old.from, files: old.files, token: old.token, columns: old.columns, rows: old.rows, notes: old.notes}
+	next := &version{db: old.db, from: old.from, files: old.files, token: old.token, columns: old.columns, rows: old.rows, notes: old.notes,
+		blank: old.blank, volatile: old.volatile}
 	next.users.Store(1)
 	// If this fails, the files still serve.
 	if ts.budget.beside(ctx, func() error { return next.store(ctx, ts.loads.Add(1)) }) != nil {
@@ -108,21 +108,24 @@ func (ts *Tables) refresh(ctx context.Context, t *table, asked bool) {
 		return
 	}
 	files, problem := list(spec)
-	again := earlier != nil && earlier.passing && asked || earlier == nil && t.trails.due(spec.Growing)
+	unsure := earlier != nil && earlier.passing || current != nil && current.volatile
+	again := asked && unsure || (earlier == nil || earlier.public == beingRewritten) && t.trails.due(spec.Growing)
 	if same && (slices.Equal(files, before) && !again || !asked && canWait(spec, current, files)) {
 		return
 	}
 	var next *version
 	if problem == nil {
 		l := &loader{Tables: ts, spec: spec, trails: t.trails}
-		if current != nil && same {
+		if current != nil && same && !current.volatile {
 			l.vetted = current.files
 		}
+		if spec.Path != tried.Path {
+			t.trails.keepOnly(files)
+		}
 		files, next, problem = l.load(ctx, files)
-		maps.DeleteFunc(t.trails, func(path string, _ trail) bool {
-			_, found := slices.BinarySearchFunc(files, path, byPath)
-			return !found
-		})
+	}
+	if problem == nil {
+		t.trails.keepOnly(files)
 	}
 	if ctx.Err() != nil {
 		next.release()

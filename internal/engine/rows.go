@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -52,6 +51,11 @@ func (f *databaseFile) survey(ctx context.Context, table *tabular.Table) (_ *tab
 	if columns, f.rows, err = f.snapshot.Table(ctx, f.spec.Table); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.path, err)
 	}
+	timed, err := f.snapshot.ReadsClock(ctx, f.spec.Table)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", f.path, err)
+	}
+	f.readsClock = f.readsClock || timed
 	return table.SurveyRows(f.path, columns, f.rows)
 }
 
@@ -72,6 +76,7 @@ func (l *loader) sources(files []file) (sources []source, err error) {
 			return nil, &unavailable{public: fmt.Sprintf("its path matches more than %d SQLite files", maxHeld)}
 		}
 		for _, f := range files {
+			l.trails[f.path] = trail{file: f}
 			sources = append(sources, &databaseFile{loader: l, path: f.path})
 		}
 		return sources, nil
@@ -110,11 +115,8 @@ func (l *loader) settings() tabular.Settings {
 func (l *loader) parse(ctx context.Context, v *version) error {
 	table := tabular.New(l.settings(), func(lines []byte) (tabular.Dialect, error) { return l.sniff(ctx, lines) })
 	files := withoutTwins(v.files, table.Note)
-	// A twin's withheld row would stay due, and have the table read again at every look.
-	maps.DeleteFunc(l.trails, func(path string, t trail) bool {
-		_, found := slices.BinarySearchFunc(files, path, byPath)
-		return !found && t.withheld
-	})
+	// A twin's trail would stay due, and have the table read again at every look.
+	l.trails.keepOnly(files)
 	sources, err := l.sources(files)
 	for _, s := range sources {
 		defer s.close()
@@ -142,6 +144,11 @@ func (l *loader) parse(ctx context.Context, v *version) error {
 		return err
 	}
 	v.notes = table.Notes()
+	for _, c := range columns {
+		if c.Blank {
+			v.blank = append(v.blank, c.Name)
+		}
+	}
 	return l.pipe(ctx, v, table, columns, func(to io.Writer) error {
 		for i, s := range sources {
 			if err := s.write(ctx, table, parts[i], to); err != nil {
@@ -182,7 +189,8 @@ func (l *loader) pipe(ctx context.Context, v *version, table *tabular.Table, col
 	}
 	defer r.Close()
 	written := make(chan error, 1)
-	v.from = typedRows(spool.PathOf(r), columns, table.RowSize())
+	var checks []castCheck
+	v.from, checks = typedRows(spool.PathOf(r), columns, table.RowSize())
 	go func() {
 		written <- write(w)
 		w.Close()
@@ -192,7 +200,7 @@ func (l *loader) pipe(ctx context.Context, v *version, table *tabular.Table, col
 	if failed := <-written; failed != nil && (err == nil || !errors.Is(failed, os.ErrClosed)) {
 		return failed
 	} else if err == nil {
-		return nil
+		return v.noteChecks(ctx, checks, table)
 	}
 	if m := failedRow.FindStringSubmatch(err.Error()); m != nil && strings.HasPrefix(err.Error(), "Invalid Input Error: row") {
 		row, _ := strconv.ParseInt(m[1], 10, 64)
@@ -203,8 +211,33 @@ func (l *loader) pipe(ctx context.Context, v *version, table *tabular.Table, col
 	return err
 }
 
-// typedRows returns the item of FROM that reads what a [tabular.Table] writes.
-func typedRows(path string, columns []tabular.Column, rowSize int) string {
+// checkColumn names the column that has the line of each row which meets a check. No file's name starts with a space.
+func checkColumn(i int) string { return fmt.Sprintf(`" check %d"`, i) }
+
+// noteChecks notes each check that a stored row has met, and hides the checks' columns.
+func (v *version) noteChecks(ctx context.Context, checks []castCheck, table *tabular.Table) error {
+	if len(checks) == 0 {
+		return nil
+	}
+	var names, firsts []string
+	for i := range checks {
+		names, firsts = append(names, checkColumn(i)), append(firsts, fmt.Sprintf("coalesce(min(%s), 0)", checkColumn(i)))
+	}
+	lines, err := v.numbers(ctx, firsts, v.from)
+	if err != nil {
+		return err
+	}
+	for i, line := range lines {
+		if line > 0 {
+			v.notes = append(v.notes, checks[i].note(table.Locate(int64(line))))
+		}
+	}
+	v.from = fmt.Sprintf("(SELECT * EXCLUDE (%s) FROM %s)", strings.Join(names, ", "), v.from)
+	return nil
+}
+
+// typedRows returns the item of FROM that reads what a [tabular.Table] writes, with a last column for each of the checks.
+func typedRows(path string, columns []tabular.Column, rowSize int) (from string, checks []castCheck) {
 	var types, list []string
 	for i, c := range columns {
 		text := fmt.Sprintf("plain.c%d", i)
@@ -216,14 +249,18 @@ func typedRows(path string, columns []tabular.Column, rowSize int) string {
 			value, typ = "unhex("+text+")", "VARCHAR"
 		}
 		if c.Declared != "" {
+			checks = append(checks, castChecks(declaredLosses, c.Name, value, c.Type, c.Declared)...)
 			value = fmt.Sprintf("coalesce(TRY_CAST(%s AS %s), CASE WHEN %s IS NOT NULL THEN error(concat('row ', plain.line, ', column %d, has ', %[3]s)) END)", value, c.Declared, text, i)
 		}
 		types, list = append(types, fmt.Sprintf("c%d: %s", i, sqltree.Literal(typ))), append(list, value+" AS "+sqltree.Ident(c.Name))
 	}
+	for i, c := range checks {
+		list = append(list, fmt.Sprintf("CASE WHEN %s THEN plain.line END AS %s", c.condition, checkColumn(i)))
+	}
 	rowSize = max(rowSize, 64<<10)
 	return fmt.Sprintf(`(SELECT %s FROM read_csv('%s', columns = {%s, line: 'BIGINT'}, auto_detect = false, header = false, delim = ',', quote = '"', escape = '"', `+
 		`new_line = '\n', allow_quoted_nulls = false, hive_partitioning = false, parallel = false, max_line_size = %d, buffer_size = %d) AS plain)`,
-		strings.Join(list, ", "), path, strings.Join(types, ", "), rowSize, max(2*rowSize, 1<<20))
+		strings.Join(list, ", "), path, strings.Join(types, ", "), rowSize, max(2*rowSize, 1<<20)), checks
 }
 
 // sniff asks DuckDB how lines of CSV are written.

@@ -89,7 +89,7 @@ func TestSQLiteValuesStayAsTheyAre(t *testing.T) {
 		CREATE TABLE plain(i INTEGER, r REAL, s TEXT, b BLOB, d DATE, ts DATETIME, empty INTEGER, twice AS (r * 2));
 		INSERT INTO plain VALUES (9223372036854775807, 0.1, '007', x'00ff22', '2026-04-25', '2026-04-25 13:05:00', NULL), (-1, 2, '', x'', NULL, '2026-04-26T00:00:00.5', NULL);
 		CREATE TABLE loose(late INTEGER, word INTEGER, big, d DATE, fine DATETIME, b, inf);
-		INSERT INTO loose VALUES (1, 1, 9007199254740993, '25/04/26', '2026-04-25 13:05:00.123456789', x'ff', 9e999), (1.6, 'n/a', 0.5, '01/02/2026', NULL, 'a', 1e300);
+		INSERT INTO loose VALUES (1, 1, 9007199254740993, '25/04/26', '2026-04-25 13:05:00.123456789', x'ff', 9e999), (1.6, 'off', 0.5, '01/02/2026', NULL, 'a', 1e300);
 		CREATE TABLE "x""; DROP TABLE plain; --"("a"" FROM plain --", "select"); INSERT INTO "x""; DROP TABLE plain; --" VALUES (1, 'a' || char(0) || 'b');
 		CREATE VIEW minutes AS SELECT '2026-04-25 13:05' AS t;
 		CREATE VIEW v AS SELECT s AS "S" FROM plain;
@@ -99,8 +99,8 @@ func TestSQLiteValuesStayAsTheyAre(t *testing.T) {
 		{"table = 'PLAIN'", `i BIGINT,r DOUBLE,s VARCHAR,b BLOB,d DATE,ts TIMESTAMP,empty "NULL",twice DOUBLE: ` +
 			`9223372036854775807,0.1,007,\x00\xFF\x22,2026-04-25,2026-04-25 13:05:00,NULL,0.2|-1,2.0,,,NULL,2026-04-26 00:00:00.5,NULL,4.0`},
 		{"table = 'loose'", `late DOUBLE,word VARCHAR,big VARCHAR,d VARCHAR,fine VARCHAR,b BLOB,inf DOUBLE: ` +
-			`1.0,1,9007199254740993,25/04/26,2026-04-25 13:05:00.123456789,\xFF,inf|1.6,n/a,0.5,01/02/2026,NULL,a,1e+300 NOTE …row 2: "n/a" makes column "word" text…column "big"…column "b" has bytes…`},
-		{"table = 'loose'\nnulls = ['n/a']", "late DOUBLE,word BIGINT,…"},
+			`1.0,1,9007199254740993,25/04/26,2026-04-25 13:05:00.123456789,\xFF,inf|1.6,off,0.5,01/02/2026,NULL,a,1e+300 NOTE …row 2: "off" makes column "word" text…column "big"…column "b" has bytes…`},
+		{"table = 'loose'\nnulls = ['off']", "late DOUBLE,word BIGINT,…"},
 		{"table = 'loose'\ncolumns.late.type = 'INTEGER'", `unavailable: …row 2: "1.6" would be rounded…`},
 		{"table = 'loose'\ncolumns.d.type = 'DATE'", `unavailable: …row 1: "25/04/26" is no date…`},
 		{`table = 'x"; DROP TABLE plain; --'`, `a" FROM plain -- BIGINT,select VARCHAR: 1,a` + "\x00b"},

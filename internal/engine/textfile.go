@@ -127,17 +127,28 @@ func (f *textFile) survey(ctx context.Context, table *tabular.Table) (part *tabu
 			table.Note(garbledText, fmt.Sprintf("%s, line %d: it looks like UTF-8, which encoding = %q garbles; save it with a byte-order mark, or read it in a table with no encoding",
 				f.path, watch.lines+1, f.spec.Encoding))
 		}
-		if err == nil {
-			count()
-			f.sum, now.sum, now.whole = raw.sum, raw.sum, now.whole || !stopped
-			f.trails[f.path] = now
+		// A file that is half saved explains any error.
+		if _, rest := io.Copy(io.Discard, raw); rest != nil {
+			return rest
 		}
-		if rewritten := last.size > 0 && last.file != f.file && !grew(); rewritten && f.patient && now.awaitWriter(ctx) {
-			// Or the rest of this writing would pass for a log's growth.
-			f.trails[f.path] = last
+		if kept := last.size <= f.size && raw.sumAtMark == last.sum; !kept {
+			now.markRewritten(last)
+		}
+		if now.rewrite != nil && !f.isLog() && (!now.isSaved() || now.hasChanged()) {
+			f.trails[f.path] = now
 			return errChanged
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		count()
+		f.sum, now.sum, now.whole, now.rewrite = raw.sum, raw.sum, now.whole || !stopped, nil
+		now.copying = now.watchWriter() && f.spec.Growing == nil && !now.withheld
+		if now.copying {
+			table.Note(openFile, f.path+" is still open for writing, and is read as far as it goes; set growing = true if it is a log")
+		}
+		f.trails[f.path] = now
+		return nil
 	})
 	return part, err
 }

@@ -28,10 +28,14 @@ type version struct {
 	// token is the same for as long as the rows are, and tells nothing of them.
 	token   uint64
 	columns []catalog.Column
-	rows    uint64
+	// blank names the columns whose text is all words for no value.
+	blank []string
+	rows  uint64
 	// notes tell the owner of what was read in a way that they may not expect.
 	notes []tabular.Note
-	users atomic.Int32
+	// volatile says that the rows may change with no sign in the files, so that each query must read them.
+	volatile bool
+	users    atomic.Int32
 	// held closes the files of a stream's events.
 	held []func()
 }

@@ -3,6 +3,7 @@ package tabular
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -257,18 +258,27 @@ func isDate(year, month, day int) bool {
 type dateFormat struct {
 	text string
 	kind kinds
+	// named says that it has the name of a zone, and no offset.
+	named bool
 }
 
-// newDateFormat tries the format out, since many specifiers hold a time: %I, %R, %X, %c and more.
+// inUTC matches a format that ends in a zone of its own.
+var inUTC = regexp.MustCompile(`([^%]Z|UTC|GMT)$`)
+
+// newDateFormat tries the format out, since many specifiers hold a time or a zone: %I, %R, %X, %c, %+ and more.
 func newDateFormat(text string) dateFormat {
-	midnight := time.Date(2001, time.February, 3, 0, 0, 0, 0, time.UTC)
-	switch {
-	case strings.Contains(text, "%z"), strings.Contains(text, "%:z"):
-		return dateFormat{text, zoned}
-	case strftime.Format(text, midnight) != strftime.Format(text, midnight.Add(time.Hour+time.Minute+time.Second)):
-		return dateFormat{text, timestamp}
+	at := func(clock int, zone string, offset int) string {
+		return strftime.Format(text, time.Date(2001, time.February, 3, clock, clock, clock, 0, time.FixedZone(zone, offset)))
 	}
-	return dateFormat{text, date}
+	switch midnight := at(0, "A", 0); {
+	case midnight != at(0, "A", 3600):
+		return dateFormat{text: text, kind: zoned}
+	case midnight == at(1, "A", 0):
+		return dateFormat{text: text, kind: date}
+	case inUTC.MatchString(text):
+		return dateFormat{text: text, kind: zoned}
+	}
+	return dateFormat{text, timestamp, at(0, "A", 0) != at(0, "B", 0)}
 }
 
 // read reads all of b.
@@ -278,7 +288,7 @@ func (f dateFormat) read(b []byte) (m moment) {
 		return m
 	}
 	zone, seconds := t.Zone()
-	if m.kind = f.kind; f.kind == timestamp && strings.Contains(f.text, "%Z") {
+	if m.kind = f.kind; f.named {
 		// Go takes the clock beside GMT+2 for UTC's, and knows other names only if they are the machine's own.
 		if zone == "UTC" || strings.HasPrefix(zone, "GMT") {
 			m.kind, t = zoned, t.UTC()

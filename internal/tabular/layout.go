@@ -18,16 +18,12 @@ type layout struct {
 	unproven bool
 }
 
-// missing matches what people write for no value. It is text until nulls says
-// otherwise, but tells nothing of whether its row is a header.
-var missing = regexp.MustCompile(`(?i)^(n/?a|null|none|nan|-+|\?|#[a-z/0]+[!?]?|\\N)$`)
-
 var year = regexp.MustCompile(`^(19|20)\d\d$`)
 
 // family returns the broad kind of a field, or 0 if it says nothing.
 func (t *Table) family(c Cell) kinds {
 	field := trim(c.Text)
-	if len(field) == 0 || t.isNull(c) {
+	if isMissing(field) || t.isNull(c) {
 		return 0
 	}
 	var p profile
@@ -36,9 +32,6 @@ func (t *Table) family(c Cell) kinds {
 		if p.kinds&family != 0 {
 			return family
 		}
-	}
-	if missing.Match(field) {
-		return 0
 	}
 	return text
 }
@@ -207,11 +200,14 @@ func (t *Table) layout(at place, s sample) (l layout, names []string, err error)
 	if t.set.Units == nil && len(below) > 1 {
 		f := t.fit(below[0].row, below[1:])
 		// One word among numbers is a stray, unless its row has nothing else, or the header may be a title.
-		odd := below[0].apart || f.texts == 1 && below[0].filled() < s.width ||
+		odd := below[0].apart || f.gaps > 0 || f.texts == 1 && below[0].filled() < s.width ||
 			s.width <= 2 && (len(below) > 2 && !f.recurs || strings.Contains(strings.TrimSpace(strings.Join(names, "")), " "))
 		if f.typed == 0 && (f.unlike > 1 || f.unlike == 1 && odd) {
 			return l, nil, at.problem("a second row of names or units is below its header; set units or skip", below[0].line,
 				"%s is text above numbers or dates; set units = 1 to leave it out, units = 0 if it is data, or skip = %d if it is the header", below[0].shown(), below[0].line-1)
+		}
+		if f.typed == 0 && f.unlike == 1 {
+			t.Note(likelyUnits, at.at(below[0].line, "%s is read as data, but may be units; set units to 1 or 0", below[0].shown()))
 		}
 	}
 	return l, names, nil

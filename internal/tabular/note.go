@@ -1,8 +1,10 @@
 package tabular
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // maxNotes is the number of notes on one table past which only those that say something new are kept.
@@ -35,6 +37,7 @@ var (
 	shortRow       = Doubt{Cause: "a last row is left out, since it is not whole", Remedy: "finish or remove it"}
 	likelyTitle    = Doubt{Cause: "a line that may be a header is left out as a title", Remedy: "set skip", AnyColumn: true}
 	likelyHeader   = Doubt{Cause: "a first row that may be a header is read as data", Remedy: "set header", AnyColumn: true}
+	likelyUnits    = Doubt{Cause: "a first row that may be units is read as data", Remedy: "set units", AnyColumn: true}
 	likelyFraction = Doubt{Cause: "what may be one number with a decimal comma is read as two columns", Remedy: "set decimal or delimiter", AnyColumn: true}
 	droppedFooter  = Doubt{Cause: "a last row that may be data is left out as a footer", Remedy: "set footer", AnyColumn: true}
 	keptFooter     = Doubt{Cause: "a last row that looks like a footer is read as data", Remedy: "set footer", AnyColumn: true}
@@ -51,13 +54,33 @@ func (t *Table) Note(doubt Doubt, detail string) {
 	}
 }
 
-func (c *column) doubt(predicate, remedy string) Doubt {
-	return Doubt{Column: c.name, Cause: fmt.Sprintf("column %q %s", c.name, predicate), Remedy: remedy}
+// ColumnDoubt returns a doubt whose predicate is said of a column. Any %s in its remedy is the key of the column's type.
+func ColumnDoubt(column, predicate, remedy string, unusable bool) Doubt {
+	key := fmt.Sprintf("columns.%q.type", column)
+	return Doubt{Column: column, Cause: fmt.Sprintf("column %q %s", column, predicate), Remedy: strings.Replace(remedy, "%s", key, 1), Unusable: unusable}
 }
 
-// unusable returns a doubt that stops a query. The %s in its remedy is the key of the column's type.
-func (c *column) unusable(predicate, remedy string) Doubt {
-	d := c.doubt(predicate, fmt.Sprintf(remedy, fmt.Sprintf("columns.%q.type", c.name)))
-	d.Unusable = true
-	return d
+// noteText notes a column that is text, though its owner may not think so.
+func (t *Table) noteText(c *column) {
+	example, typed := cmp.Or(c.word, c.odd), c.filled-c.gaps-c.words
+	ordered := c.kinds&(numeric&^infinite|temporal|clock) != 0
+	note := func(predicate, remedy string, unusable bool) {
+		d := ColumnDoubt(c.name, predicate, remedy, unusable)
+		t.Note(d, fmt.Sprintf("%s makes column %q text; %s", example, c.name, d.Remedy))
+	}
+	switch {
+	case c.kinds&powered != 0 && c.kinds&^numeric == 0 && c.kinds&fraction == 0:
+		d := ColumnDoubt(c.name, "has values that may be IDs or numbers", `set %s to "VARCHAR" or "DOUBLE"`, true)
+		t.Note(d, fmt.Sprintf("%s may be an ID or a number, so column %q is text; %s", c.power, c.name, d.Remedy))
+	case example == "", c.kinds&code != 0, c.reading&prose != 0 && c.words > typed:
+	case c.reading&amounts != 0 && c.reading&prose == 0:
+		note("has amounts with a sign or a unit that is not read", `save it with plain numbers, or set %s = "VARCHAR" and convert it in the query`, true)
+	case ordered:
+		note("has numbers or dates, and a value that cannot be read as one",
+			`mend it, add it to nulls if it means no value, set units if it is in a row of units, or set %s = "VARCHAR" to keep the column as text`, true)
+	case c.reading&quotedFraction != 0 && typed == 0:
+		note("has numbers that are stored as text", `set %s to "DOUBLE" or "VARCHAR"`, false)
+	case c.kinds&(boolean|nested) != 0:
+		note("has values of several kinds, and is read as text", "mend them, add one that means no value to nulls, or set %s", false)
+	}
 }

@@ -66,7 +66,7 @@ func typeOf(k kinds) string {
 }
 
 // reading is what one file's column shows of how its numbers and dates are written.
-type reading uint16
+type reading uint32
 
 const (
 	// The first three bar the orders of the same bits.
@@ -89,8 +89,13 @@ const (
 	respelled
 	// unformatted says that some value does not suit date_format.
 	unformatted
-	// prose says that some text is neither an amount nor a word for no value.
+	// amounts says that some text is an [amount], quotedFraction that some is a fraction
+	// in a string of JSON or SQLite, and prose that some is no kind of number.
+	amounts
+	quotedFraction
 	prose
+	// notANumber says that a field is NaN, which is a number beside others, and else no value.
+	notANumber
 )
 
 // amount matches a number that is not read as one.
@@ -103,8 +108,8 @@ var amount = regexp.MustCompile(`^(` + strings.Join([]string{
 	`-?\d\d?(,\d\d)+,\d{3}(\.\d+)?`,
 	// In the wide digits of East Asian text
 	`[-－]?[０-９][０-９．，.,]*`,
-	// A fraction that JSON has as a string
-	`-?\d+\.\d+`,
+	// Past what an instrument can measure
+	`[<>≤≥]=? ?-?\d[\d.,]*`,
 }, "|") + `)$`)
 
 // toTheMinute matches the ISO form with no seconds, which SQLite and web forms write.
@@ -139,8 +144,8 @@ type examples struct {
 	doubt, clash example
 	// century has a year that may be in either, by the order of the same index.
 	century [3]example
-	// power is like 12E3, offset is not in UTC, and zoneName has a zone whose offset is unknown.
-	power, offset, zoneName example
+	// power is like 12E3, and zoneName has a zone whose offset is unknown.
+	power, zoneName example
 }
 
 // profile is what one file's values in a column could be.
@@ -148,9 +153,10 @@ type profile struct {
 	kinds   kinds
 	reading reading
 	// formatted is the kind of the values by date_format.
-	formatted     kinds
-	filled, words int
-	sum           [2]float64
+	formatted kinds
+	// Of the values that filled counts, gaps are words for no value, and words are other text.
+	filled, gaps, words int
+	sum                 [2]float64
 	examples
 }
 
@@ -178,19 +184,29 @@ func (p *profile) add(t *Table, c Cell, line int) {
 			return
 		}
 	}
+	p.filled++
+	if c.Form <= Exact && isMissing(trim(value)) {
+		p.gaps, p.reading = p.gaps+1, p.reading|respelled
+		if isNaN(Cell{value, c.Form}) {
+			p.reading |= notANumber
+		}
+		return
+	}
 	if t.set.DateFormat != "" && p.reading&unformatted == 0 {
 		m := t.format.read(value)
 		if p.formatted |= m.kind; m.kind == 0 {
 			p.reading |= unformatted
 		}
-		p.zone(&m, value, line)
+		if m.unknownZone {
+			p.zoneName.keep(line, value)
+		}
 	}
 	kind := p.kindOf(t, value, c.Form, line)
-	if p.filled++; kind == text {
+	if kind == text {
 		p.word.keep(line, value)
 		// The first few tell whether a column's text is words at all.
-		if p.words++; p.words <= 64 && p.reading&prose == 0 && !amount.Match(value) && !missing.Match(value) {
-			p.reading |= prose
+		if p.words++; p.words <= 64 && p.reading&prose == 0 {
+			p.reading |= readingOfText(value, c.Form)
 		}
 	}
 	if p.kinds|kind != p.kinds {
@@ -198,6 +214,18 @@ func (p *profile) add(t *Table, c Cell, line int) {
 			p.odd.keep(line, value)
 		}
 	}
+}
+
+func readingOfText(value []byte, form Form) reading {
+	switch kind := readNumber(value, point).kind; {
+	case form != Field && kind == fraction:
+		return quotedFraction
+	case form != Field && kind == integer:
+		return 0
+	case amount.Match(value):
+		return amounts
+	}
+	return prose
 }
 
 func (p *profile) kindOf(t *Table, value []byte, form Form, line int) kinds {
@@ -276,16 +304,7 @@ func (p *profile) number(t *Table, value []byte, line int) kinds {
 	return marked
 }
 
-func (p *profile) zone(m *moment, value []byte, line int) {
-	if m.offset != 0 {
-		p.offset.keep(line, value)
-	} else if m.unknownZone {
-		p.zoneName.keep(line, value)
-	}
-}
-
 func (p *profile) moment(t *Table, m *moment, value []byte, line int) {
-	p.zone(m, value, line)
 	if !m.plain {
 		p.reading |= respelled
 	}

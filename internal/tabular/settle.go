@@ -34,13 +34,15 @@ type Column struct {
 	Declared string
 	// Structure, if set, says that the text is JSON, and is what json_transform takes to type it.
 	Structure string
+	// Blank says that its text is all words for no value, which only other rows could show to be NULL.
+	Blank bool
 }
 
 var (
 	wholeType    = regexp.MustCompile(`^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM)$`)
 	fractionType = regexp.MustCompile(`^(FLOAT|DOUBLE|DECIMAL\([\d,]+\))$`)
-	zonelessType = regexp.MustCompile(`^TIMESTAMP(_[MN]?S)?$`)
-	dateType     = regexp.MustCompile(`^(DATE|TIME|TIMESTAMP[A-Z_ ]*)$`)
+	clockType    = regexp.MustCompile(`^TIME($|[_ ])`)
+	dateType     = regexp.MustCompile(`^(DATE|TIME[A-Z_ ]*)$`)
 )
 
 // wants returns which of a column's values must be read as more than text.
@@ -69,6 +71,9 @@ func (t *Table) Settle() (columns []Column, err error) {
 		if !c.unformatted && c.formatted != 0 {
 			c.kinds = c.formatted
 		}
+		if c.reading&notANumber != 0 && c.kinds&numeric != 0 {
+			c.kinds |= infinite
+		}
 		// Groups of digits may yet turn out to be beside a fraction.
 		if c.typ = typeOf(c.kinds); c.kinds&^numeric == 0 && c.kinds&marked != 0 {
 			c.typ = "DOUBLE"
@@ -90,11 +95,10 @@ func (t *Table) Settle() (columns []Column, err error) {
 	}
 	for _, c := range t.columns {
 		// A delimiter at the end of each row makes a column of nothing.
-		if c.slot = -1; !c.named && c.kinds == 0 && c.declared == "" {
+		if c.slot = -1; !c.named && c.kinds == 0 && c.gaps == 0 && c.declared == "" {
 			continue
 		}
 		c.slot, columns = len(columns), append(columns, t.typed(c))
-		t.noteZones(c)
 	}
 	return columns, nil
 }
@@ -127,41 +131,35 @@ func (t *Table) checkHeaders() error {
 
 func (t *Table) typed(c *column) Column {
 	out := Column{Name: c.name, Type: "VARCHAR", Declared: c.declared}
+	if c.gaps > 0 && c.kinds == nested {
+		c.kinds |= text
+	}
 	switch c.typ = typeOf(c.kinds); {
 	case c.kinds == 0:
-		c.typ = ""
+		c.typ, out.Blank = "", c.gaps > 0 && c.declared == ""
 	case c.kinds == nested && c.declared == "":
 		out.Structure = c.shape.structure()
+		if c.shape.mixesNumbers() {
+			d := ColumnDoubt(c.name, "has a field with both numbers and text, which is read as JSON", "mend it, or set %s", false)
+			t.Note(d, d.Cause+"; "+d.Remedy)
+		}
 	case c.kinds == nested && c.declared != "VARCHAR":
 		out.Structure = `"JSON"`
 	case c.declared != "" && c.typ != "BLOB":
 	case c.typ == "BLOB" && c.kinds != binary:
-		t.Note(c.doubt("has bytes beside other values", "make them all of one kind"), fmt.Sprintf("column %q has bytes beside other values, which are read as the bytes of their text", c.name))
+		d := ColumnDoubt(c.name, "has bytes beside other values, which are read as the bytes of their text", "store them alike", false)
+		t.Note(d, d.Cause+"; "+d.Remedy)
 		fallthrough
 	case c.typ != "":
 		out.Type = c.typ
-	case c.kinds&powered != 0 && c.kinds&^numeric == 0 && c.kinds&fraction == 0:
-		t.Note(c.unusable("has values that may be IDs or numbers", `set %s to "VARCHAR" or "DOUBLE"`), fmt.Sprintf(`%s may be an ID or a number, so column %q is text; set its type to "VARCHAR" or "DOUBLE"`, c.power, c.name))
-	case (c.words*2 <= c.filled || !c.prose && (c.amount || c.words < c.filled)) && c.kinds&code == 0 && cmp.Or(c.word, c.odd) != "":
-		remedy := "mend it, add it to nulls if it means no value, or set the column's type"
-		if c.amount && !c.prose {
-			remedy = `save it with plain numbers, or set the column's type to "VARCHAR" and convert it in the query`
-		}
-		t.Note(c.unusable("has numbers or dates, and a value that cannot be read as one", `mend the value, add it to nulls, set units if it is in a row of units, or set %s = "VARCHAR" to read the column as text`),
-			fmt.Sprintf("%s makes column %q text; %s", cmp.Or(c.word, c.odd), c.name, remedy))
-	}
-	return out
-}
-
-// noteZones warns where times of different zones would pass for those of one.
-func (t *Table) noteZones(c *column) {
-	if c.offset != "" && zonelessType.MatchString(c.declared) {
-		t.Note(c.doubt("loses its offsets", "change its type"), fmt.Sprintf(`%s loses its offset, since column %q is a %s; set its type to "TIMESTAMPTZ" to keep it`, c.offset, c.name, c.declared))
+	default:
+		t.noteText(c)
 	}
 	if c.zoneName != "" && c.wants() == temporal {
-		t.Note(c.doubt("loses its zones", "change date_format"), fmt.Sprintf(`%s loses its zone, since a name does not tell the offset; save column %q with offsets and put %%z in date_format, `+
-			`or set its type to "VARCHAR"`, c.zoneName, c.name))
+		d := ColumnDoubt(c.name, "names a zone by letters that do not tell its offset", `save it with offsets and put %z in date_format, or set %s = "VARCHAR"`, true)
+		t.Note(d, fmt.Sprintf("%s: %s; %s", c.zoneName, d.Cause, d.Remedy))
 	}
+	return out
 }
 
 // keepText is the remedy for a column that only looks like numbers or dates.

@@ -21,6 +21,8 @@ const (
 // shape is what the values at one place in nested JSON have been.
 type shape struct {
 	scalars kinds
+	// gaps says that some were words for no value, which json_transform makes NULL among numbers and dates.
+	gaps bool
 	// item is the shape of arrays' items, if there were arrays.
 	item *shape
 	// objects counts the objects, and members all their members.
@@ -61,6 +63,8 @@ func (s *shape) take(v gjson.Result, size *int) {
 		for _, item := range v.ForEach {
 			s.item.take(item, size)
 		}
+	case v.Type == gjson.String && isMissing([]byte(v.Str)):
+		s.gaps = true
 	case v.Type == gjson.String:
 		s.scalars |= new(profile).kindOf(nil, []byte(v.Str), Exact, 0)
 	case v.Type != gjson.Null:
@@ -82,7 +86,7 @@ func (s *shape) key(name string, size *int) int {
 
 // structure returns the shape as json_transform takes it.
 func (s *shape) structure() string {
-	switch objects, arrays, scalars := s.objects > 0, s.item != nil, s.scalars != 0; {
+	switch objects, arrays, scalars := s.objects > 0, s.item != nil, s.scalars != 0 || s.gaps; {
 	case s.loose:
 	case arrays && !objects && !scalars:
 		return "[" + s.item.structure() + "]"
@@ -94,10 +98,15 @@ func (s *shape) structure() string {
 		}
 		return "{" + strings.Join(members, ",") + "}"
 	case objects || arrays || !scalars || s.scalars&huge != 0:
-	case typeOf(s.scalars) != "":
+	case s.scalars != 0 && typeOf(s.scalars) != "":
 		return strconv.Quote(typeOf(s.scalars))
 	case s.scalars&^(temporal|clock|text) == 0:
 		return `"VARCHAR"`
 	}
 	return `"JSON"`
+}
+
+// mixesNumbers reports whether any one place has had both numbers and text.
+func (s *shape) mixesNumbers() bool {
+	return s.scalars&numeric != 0 && s.scalars&text != 0 || s.item != nil && s.item.mixesNumbers() || slices.ContainsFunc(s.values, (*shape).mixesNumbers)
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -39,16 +38,16 @@ type column struct {
 	named          bool
 	kinds          kinds
 	// formatted is the kind of the values by date_format, unless some do not suit it.
-	formatted     kinds
-	unformatted   bool
-	filled, words int
-	// prose says that some text is words, and amount that the first has digits.
-	prose, amount bool
+	formatted           kinds
+	unformatted         bool
+	filled, gaps, words int
+	// reading has all that any file's has.
+	reading reading
 	// odd says where the first value is that keeps the column from having a type.
 	odd, word string
-	// power, offset and zoneName say where the first of the [examples] of those names is.
-	power, offset, zoneName string
-	shape                   shape
+	// power and zoneName say where the first of the [examples] of those names is.
+	power, zoneName string
+	shape           shape
 	// typ and slot are the type that it is written in and its place, or -1. Settle sets them.
 	typ  string
 	slot int
@@ -196,14 +195,11 @@ func (s *survey) close(style string) *Part {
 		} else if c.odd == "" && c.kinds != 0 && p.kinds != 0 && typeOf(c.kinds|p.kinds) == "" {
 			c.odd = s.file + ": what it has there"
 		}
-		if c.word == "" && p.word.line > 0 {
-			c.word, c.amount = s.at(p.word.line, "%s", p.word.text), strings.ContainsFunc(p.word.text, func(r rune) bool { return r != '0' && unicode.IsDigit(r) })
-		}
+		s.cite(&c.word, p.word)
 		s.cite(&c.power, p.power)
-		s.cite(&c.offset, p.offset)
 		s.cite(&c.zoneName, p.zoneName)
 		c.kinds, c.formatted, c.unformatted = c.kinds|p.kinds, c.formatted|p.formatted, c.unformatted || p.reading&unformatted != 0
-		c.filled, c.words, c.prose = c.filled+p.filled, c.words+p.words, c.prose || p.reading&prose != 0
+		c.filled, c.gaps, c.words, c.reading = c.filled+p.filled, c.gaps+p.gaps, c.words+p.words, c.reading|p.reading
 	}
 	t.parts = append(t.parts, s.Part)
 	return s.Part

@@ -7,7 +7,7 @@
 // and the order of dates. The second pass writes the rows.
 //
 // A value is changed only where one reading fits. Where two do, that is a
-// [Problem]. Where none does, the column stays text, with a note.
+// [Problem]. Where none does, the column stays text, with a [Note].
 package tabular
 
 import (

@@ -2,6 +2,7 @@ package tabular
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"io"
@@ -62,8 +63,8 @@ type slot struct {
 	// cell is its place in the file's rows.
 	cell  int
 	wants kinds
-	// plain says that the text can go as it is, and whole that a fraction would be lost.
-	plain, whole bool
+	// plain says that the text can go as it is, whole that a fraction would be lost, and floats that NaN would not.
+	plain, whole, floats bool
 }
 
 func (t *Table) writer(p *Part, to io.Writer) *writer {
@@ -77,7 +78,8 @@ func (t *Table) writer(p *Part, to io.Writer) *writer {
 		if c := t.columns[f.column]; c.slot >= 0 {
 			wants := c.wants()
 			plain := wants != 0 && c.declared == "" && f.reading&respelled == 0 && f.mark == point && (c.unformatted || c.formatted == 0)
-			w.slots[c.slot] = slot{c, f, i, wants, plain, wholeType.MatchString(c.declared)}
+			typ := cmp.Or(c.declared, c.typ)
+			w.slots[c.slot] = slot{c, f, i, wants, plain, wholeType.MatchString(c.declared), typ == "DOUBLE" || typ == "FLOAT"}
 		}
 	}
 	return w
@@ -127,7 +129,7 @@ func (w *writer) text(text []byte) {
 // value respells a number or a date. What is neither is left to the cast of its declared type.
 func (w *writer) value(s *slot, c Cell, line int) error {
 	value := trim(c.Text)
-	if len(value) == 0 && c.Form == Field {
+	if isMissing(value) && c.Form <= Exact && (!s.floats || !isNaN(Cell{value, c.Form})) {
 		return nil
 	}
 	unfit := func(why string) error {
@@ -135,7 +137,6 @@ func (w *writer) value(s *slot, c Cell, line int) error {
 			"%s %s; mend it, or change the column's type from %s", quoted(value), why, s.declared)
 	}
 	switch {
-	case len(value) == 0:
 	case s.wants == numeric:
 		// A string of JSON or SQLite has no decimal mark but the point.
 		if readNumber(value, s.mark).kind != 0 && c.Form == Field {
@@ -156,7 +157,7 @@ func (w *writer) value(s *slot, c Cell, line int) error {
 			return nil
 		}
 		// DuckDB would take its first number for the year.
-		if _, size := digits(value); size > 0 && size < 4 && s.declared != "TIME" {
+		if _, size := digits(value); size > 0 && size < 4 && !clockType.MatchString(s.declared) {
 			return unfit("is no date in a known order")
 		}
 	}
