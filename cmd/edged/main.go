@@ -65,6 +65,9 @@ Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
 			guardTerminal(cmd)
+			if err := protectMemory(cmd); err != nil {
+				return err
+			}
 			return actAsOwner(cmd, args)
 		},
 	}

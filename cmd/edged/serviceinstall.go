@@ -119,8 +119,10 @@ func becomeOwner(dir string) error {
 	if errors.Is(err, systemd.ErrNotOwner) {
 		return fault.New(fault.Invalid, "%s belongs to the edged service", dir).
 			Fix("Run the command with sudo, or name a folder of your own with --dir.")
+	} else if err != nil {
+		return err
 	}
-	return err
+	return forbidDumps()
 }
 
 // nextStep says how to start the node that was just made in dir.
