@@ -79,7 +79,7 @@ func (t trail) rested() time.Duration {
 
 // remaining returns how much longer the file must rest to be finished.
 func (t trail) remaining() time.Duration {
-	switch open, known := isOpenForWriting(t.file); {
+	switch open, known := isOpenForWriting(t.path); {
 	case open:
 		return restBuffered
 	case !known && (t.buffered || t.appends > 1 || t.size%bufferSize == 0):

@@ -32,6 +32,7 @@ func (ts *Tables) Recheck(ctx context.Context) {
 }
 
 func (ts *Tables) poll(ctx context.Context) {
+	watched.catchUp()
 	for _, t := range ts.all() {
 		ts.refresh(ctx, t, false)
 		ts.keep(ctx, t)

@@ -36,7 +36,7 @@ func (t *trail) markRewritten(last trail) {
 
 // isSaved reports whether the writer of a file that is saved anew is done.
 func (t trail) isSaved() bool {
-	switch open, known := isOpenForWriting(t.file); {
+	switch open, known := isOpenForWriting(t.path); {
 	case open:
 		return false
 	case t.size == 0, !known && t.size < t.rewrite.replaces:
@@ -100,7 +100,7 @@ func (l *loader) awaitRewrite(ctx context.Context, path string) bool {
 
 // watchWriter records whether the file has a writer now, and reports whether that may be making a copy.
 func (t *trail) watchWriter() bool {
-	if open, _ := isOpenForWriting(t.file); !open {
+	if open, _ := isOpenForWriting(t.path); !open {
 		t.opened = time.Time{}
 		return false
 	}

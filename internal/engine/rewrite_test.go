@@ -141,7 +141,7 @@ func TestTheWriterOfAnotherUsersFileIsSeen(t *testing.T) {
 	f.write("a.csv", "v\n")
 	is := func(open, known bool) {
 		t.Helper()
-		if o, k := watched.isOpen(file{path: f.path("a.csv")}); o != open || k != known {
+		if o, k := watched.isOpen(f.path("a.csv")); o != open || k != known {
 			t.Errorf("open is %t and known %t, want %t and %t", o, k, open, known)
 		}
 	}
@@ -149,6 +149,12 @@ func TestTheWriterOfAnotherUsersFileIsSeen(t *testing.T) {
 	w := f.writer("a.csv")
 	must(t, w.Truncate(0))
 	is(true, true)
+	put(t, w, "v\n")
+	is(true, true)
+	must(t, w.Close())
+	is(false, true)
+	must(t, os.Remove(f.path("a.csv")))
+	w = f.writer("a.csv")
 	put(t, w, "v\n")
 	is(true, true)
 	must(t, w.Close())

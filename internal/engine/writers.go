@@ -4,18 +4,19 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"golang.org/x/sys/unix"
 )
 
-// maxWatched is how many of other users' files are watched: those that changed last.
+// maxWatched is how many folders with other users' files are watched.
 const maxWatched = 1024
 
 // isOpenForWriting asks for a lease, which is refused while there is a writer. The kernel gives
 // leases only to a file's owner, so other files are watched. It knows nothing of another machine's writers.
-func isOpenForWriting(f file) (open, known bool) {
-	opened, err := os.Open(f.path)
+func isOpenForWriting(path string) (open, known bool) {
+	opened, err := os.Open(path)
 	if err != nil {
 		return false, false
 	}
@@ -33,89 +34,87 @@ func isOpenForWriting(f file) (open, known bool) {
 	if open = errors.Is(err, unix.EAGAIN); open || err == nil {
 		return open, true
 	}
-	return watched.isOpen(f)
+	return watched.isOpen(path)
 }
 
 // watches tells by inotify whether a file was closed after it was last written to.
+// It watches folders, so that a new file's writer is seen too.
 type watches struct {
 	mu sync.Mutex
 	fd int
-	// files is by watch descriptor, and nil until fd is open.
-	files map[int]*watch
-	// floor is when the last file to be given up had changed.
-	floor int64
-}
-
-type watch struct {
-	changed     int64
-	open, known bool
+	// folders is by watch descriptor, and nil until fd is open. Each has whether a name's file is open.
+	folders map[int]map[string]bool
 }
 
 // watched is shared by the process's engines, since a user may have few inotify descriptors.
 var watched watches
 
-// isOpen starts to watch a file, of which nothing is known until it is next written to.
-func (w *watches) isOpen(f file) (open, known bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.files == nil {
-		fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
-		if err != nil {
-			return false, false
-		}
-		w.fd, w.files = fd, map[int]*watch{}
-	}
-	if len(w.files) >= maxWatched && f.changed <= w.floor {
-		return false, false
-	}
-	id, err := unix.InotifyAddWatch(w.fd, f.path, unix.IN_MODIFY|unix.IN_CLOSE_WRITE)
+// isOpen starts to watch a file's folder, in which nothing is known of a file until it is next written to.
+func (w *watches) isOpen(path string) (open, known bool) {
+	path, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return false, false
 	}
-	if w.files[id] == nil {
-		w.files[id] = new(watch)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.folders == nil {
+		if w.fd, err = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC); err != nil {
+			return false, false
+		}
+		w.folders = map[int]map[string]bool{}
 	}
-	state := w.files[id]
-	state.changed = f.changed
+	id, err := unix.InotifyAddWatch(w.fd, filepath.Dir(path), unix.IN_MODIFY|unix.IN_CLOSE_WRITE|unix.IN_DELETE|unix.IN_MOVE|unix.IN_EXCL_UNLINK)
+	if err != nil {
+		return false, false
+	}
+	if w.folders[id] == nil && len(w.folders) >= maxWatched {
+		_, _ = unix.InotifyRmWatch(w.fd, uint32(id)) // fails only if the folder is gone, and its watch with it
+		return false, false
+	}
+	if w.folders[id] == nil {
+		w.folders[id] = map[string]bool{}
+	}
 	w.drain()
-	if len(w.files) > maxWatched {
-		w.dropOldest(id)
-	}
-	return state.open, state.known
+	open, known = w.folders[id][filepath.Base(path)]
+	return open, known
 }
 
-// drain takes the events that are waiting. Those of a watched file carry no name, and so have one size.
+// catchUp keeps a busy folder from overflowing the kernel's queue.
+func (w *watches) catchUp() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.folders != nil {
+		w.drain()
+	}
+}
+
 func (w *watches) drain() {
-	var buffer [256 * unix.SizeofInotifyEvent]byte
+	var buffer [4096]byte
 	for {
 		n, err := unix.Read(w.fd, buffer[:])
 		if err != nil || n == 0 {
 			return
 		}
-		for event := buffer[:n]; len(event) > 0; event = event[unix.SizeofInotifyEvent:] {
-			id, mask := int(int32(binary.NativeEndian.Uint32(event))), binary.NativeEndian.Uint32(event[4:])
-			switch state := w.files[id]; {
-			case mask&unix.IN_Q_OVERFLOW != 0:
-				for _, state := range w.files {
-					state.open, state.known = false, false
-				}
-			case mask&unix.IN_IGNORED != 0:
-				delete(w.files, id)
-			case state != nil:
-				state.open, state.known = mask&unix.IN_MODIFY != 0, true
-			}
+		for events := buffer[:n]; len(events) > 0; {
+			field := func(i int) uint32 { return binary.NativeEndian.Uint32(events[4*i:]) }
+			end := unix.SizeofInotifyEvent + field(3)
+			w.take(int(int32(field(0))), field(1), unix.ByteSliceToString(events[unix.SizeofInotifyEvent:end]))
+			events = events[end:]
 		}
 	}
 }
 
-// dropOldest gives up the file that changed first, starting its search from a watched one.
-func (w *watches) dropOldest(oldest int) {
-	for id, state := range w.files {
-		if w.files[oldest] == nil || state.changed < w.files[oldest].changed {
-			oldest = id
+func (w *watches) take(id int, mask uint32, name string) {
+	switch names := w.folders[id]; {
+	case mask&unix.IN_Q_OVERFLOW != 0:
+		for _, names := range w.folders {
+			clear(names)
 		}
+	case mask&unix.IN_IGNORED != 0:
+		delete(w.folders, id)
+	case mask&(unix.IN_MODIFY|unix.IN_CLOSE_WRITE) == 0:
+		delete(names, name)
+	case names != nil:
+		names[name] = mask&unix.IN_MODIFY != 0
 	}
-	w.floor = w.files[oldest].changed
-	delete(w.files, oldest)
-	_, _ = unix.InotifyRmWatch(w.fd, uint32(oldest)) // fails only if the file is gone, and its watch with it
 }
