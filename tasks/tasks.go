@@ -79,7 +79,7 @@ func Start(m *mesh.Mesh, cluster *discovery.Discovery, door *exchange.Door, dir 
 	folder, s := state.Folder(dir), newService(m, door, dir)
 	s.cluster, s.gossip, s.scratch = cluster, cluster, folder.Path("work")
 	s.spool = spool.NewPool(s.scratch)
-	runner.RemoveTemp(s.scratch)
+	runner.Clean(s.scratch)
 	err := state.Empty(s.scratch)
 	if err == nil {
 		s.cache, err = runner.OpenModules(folder.Path("modules"))

@@ -16,7 +16,7 @@ import (
 )
 
 // Command runs a declared command in dir, with no shell. Its TMPDIR is a fresh
-// folder under scratch, and nothing of its process group outlives the call.
+// folder under scratch, and the processes that it starts end with the call.
 //
 // It returns nil, a [*Failure], ctx's cause, the error of Stdin or Stdout, or
 // this node's own failure to make a folder or a pipe.
@@ -35,18 +35,18 @@ func Command(ctx context.Context, c config.Command, dir, scratch string, call Ca
 	if err != nil {
 		return fmt.Errorf("making a scratch folder: %w", err)
 	}
-	defer RemoveTemp(tmp)
+	defer removeTemp(tmp)
 
 	cmd := &exec.Cmd{Path: path, Args: c.Run, Dir: dir}
 	if i := slices.Index(c.Run, config.ArgsMark); i > 0 {
 		cmd.Args = slices.Concat(c.Run[:i], call.Args, c.Run[i+1:])
 	}
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return strings.HasPrefix(v, "EDGED_") })
-	cmd.Env = append(cmd.Env, "EDGED_UNIT="+call.Unit, "TMPDIR="+tmp)
+	cmd.Env = append(cmd.Env, "EDGED_UNIT="+call.Unit, "TMPDIR="+tmp, markVariable+"="+tmp)
 
 	call.Timeout = lesser(call.Timeout, c.Timeout)
 	r := begin(ctx, call)
-	return r.end(r.execute(cmd))
+	return r.end(r.execute(cmd, tmp))
 }
 
 // Installed returns why the command's program cannot be found or run, or nil.
@@ -81,8 +81,8 @@ func makeTemp(scratch string) (string, error) {
 	return os.MkdirTemp(scratch, "tmp")
 }
 
-// RemoveTemp removes a folder that commands have used, whatever modes they left in it.
-func RemoveTemp(dir string) {
+// removeTemp removes a folder that commands have used, whatever modes they left in it.
+func removeTemp(dir string) {
 	if os.RemoveAll(dir) == nil {
 		return
 	}

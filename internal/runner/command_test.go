@@ -78,12 +78,12 @@ func witness(t *testing.T, dir string) (held *bufio.Reader, wait func()) {
 	}
 }
 
-const hold = "exec 9>alive; sleep 100 & echo >&9; "
+const hold = "exec 9>alive; sleep 100 >/dev/null & echo >&9; "
 
 func TestCommandGetsItsCall(t *testing.T) {
 	t.Setenv("EDGED_JOIN_TOKEN", "secret")
 	dir := t.TempDir()
-	got, err := runCommand(t, script(`cat; printf '[%s]' "$@"; env | grep ^EDGED_; pwd; mkdir -p $TMPDIR/a/b; chmod 0 $TMPDIR/a`), dir,
+	got, err := runCommand(t, script(`cat; printf '[%s]' "$@"; env | grep ^EDGED_ | grep -vxF "EDGED_TMPDIR=$TMPDIR"; pwd; mkdir -p $TMPDIR/a/b; chmod 0 $TMPDIR/a`), dir,
 		Call{Unit: "a b;.txt", Args: []string{"$HOME", "{args}", "a b"}, Stdin: strings.NewReader("in")})
 	if want := "in[$HOME][{args}][a b]EDGED_UNIT=a b;.txt\n" + dir + "\n"; got != want || err != nil {
 		t.Errorf("got %q, %v, want %q", got, err, want)
@@ -168,15 +168,22 @@ func TestDrainTakesWhatIsLeftInAnOpenPipe(t *testing.T) {
 	}
 }
 
-func TestProcessGroupDiesWithTheDaemon(t *testing.T) {
+func TestProcessesDieWithTheDaemonOrAtItsNextStart(t *testing.T) {
 	if dir := os.Getenv("RUNNER_TEST_DAEMON"); dir != "" {
+		text := os.Getenv("RUNNER_TEST_SCRIPT")
 		// The script reads its input first, which comes only once it is tied.
-		t.Fatal(Command(t.Context(), script("cat; "+hold+"wait"), dir, dir, Call{}))
+		t.Fatal(Command(t.Context(), script("cat; "+text+hold+"wait"), dir, dir+"/work", Call{}))
 	}
+	killDaemon(t, "", func(string) {})
+	killDaemon(t, detached(""), Clean)
+}
+
+// killDaemon kills a process in mid-command, and wants none of its own left after then.
+func killDaemon(t *testing.T, text string, then func(scratch string)) {
 	dir := t.TempDir()
 	held, wait := witness(t, dir)
 	daemon := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-	daemon.Env = append(os.Environ(), "RUNNER_TEST_DAEMON="+dir)
+	daemon.Env = append(os.Environ(), "RUNNER_TEST_DAEMON="+dir, "RUNNER_TEST_SCRIPT="+text)
 	if err := daemon.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -185,6 +192,7 @@ func TestProcessGroupDiesWithTheDaemon(t *testing.T) {
 	}
 	_ = daemon.Process.Kill()
 	_ = daemon.Wait()
+	then(dir + "/work")
 	wait()
 }
 

@@ -71,19 +71,27 @@ func (r *run) instantiate(c *code) *Failure {
 			_, err = f.Call(r.ctx)
 		}
 	}
-	exit, hasExited := errors.AsType[*sys.ExitError](err)
+	f := outcome(err)
+	// A module may go on after a refusal. If it then fails, that is the likely cause.
 	switch {
-	case err == nil:
-		return nil
-	case hasExited:
-		return exited(int(min(exit.ExitCode(), math.MaxInt32)))
+	case f == nil:
 	case refused.Get() == meter.Memory:
-		return tooMuch
+		f.Why += ", after it " + tooMuch.Why
 	case refused.Get() == meter.Table:
-		return failure("grew a table past its limit")
-	default:
-		return failure("crashed: %.300s", strings.TrimPrefix(firstLine(err), "wasm error: "))
+		f.Why += ", after it asked for a table past its limit"
 	}
+	return f
+}
+
+// outcome returns how a module ended, given the error of its last call.
+func outcome(err error) *Failure {
+	if err == nil {
+		return nil
+	}
+	if exit, ok := errors.AsType[*sys.ExitError](err); ok {
+		return exited(int(min(exit.ExitCode(), math.MaxInt32)))
+	}
+	return failure("crashed: %.300s", strings.TrimPrefix(firstLine(err), "wasm error: "))
 }
 
 // moduleConfig grants no folder and no socket. Without the rest, wazero would

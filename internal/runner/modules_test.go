@@ -103,13 +103,15 @@ func TestGuest(t *testing.T) {
 		}{
 			{"loop", "timed out after 100ms", Call{Timeout: 100 * time.Millisecond}},
 			{"sleep 1000h", "timed out after 100ms", Call{Timeout: 100 * time.Millisecond}},
-			{"alloc", "asked for more than 64 MiB of memory", Call{Memory: 4 << 30}},
-			{"alloc 30", "asked for more than 20 MB of memory", Call{Memory: 20e6}},
 			{"echo", "asked for more than 64 KiB of memory", Call{Memory: 64 << 10}},
 			{"flood", "wrote more than 1 MiB", Call{MaxOutput: 1 << 20}},
 		} {
 			_, err := run(c.args, c.call)
 			wantFailure(t, err, -1, c.why)
+		}
+		for memory, text := range map[int64]string{4 << 30: "64 MiB", 20e6: "20 MB"} {
+			_, err := run("alloc", Call{Memory: memory})
+			wantFailure(t, err, 2, "exit status 2, after it asked for more than "+text+" of memory")
 		}
 		must(run("alloc 30", Call{}))
 	})
@@ -137,9 +139,10 @@ func TestGuest(t *testing.T) {
 
 func TestRunawaysFailAlone(t *testing.T) {
 	const (
-		loop, again = "\x03\x40", "\x0c\x00\x0b"
-		lower       = "\x20\x00\x41\x01\x6b\x10\x01" // other(n - 1)
-		timedOut    = "timed out after 100ms"
+		loop, again  = "\x03\x40", "\x0c\x00\x0b"
+		lower        = "\x20\x00\x41\x01\x6b\x10\x01" // other(n - 1)
+		untilRefused = "\x41\x7f\x47\x0d\x00\x0b\x00" // and then it traps
+		timedOut     = "timed out after 100ms"
 	)
 	defer func() { newRuntimeConfig = wazero.NewRuntimeConfig }()
 	engines := []func() wazero.RuntimeConfig{wazero.NewRuntimeConfig}
@@ -157,8 +160,9 @@ func TestRunawaysFailAlone(t *testing.T) {
 			"2^60 calls":        {assemble("\x41\x3c\x10\x01", "\x20\x00\x04\x40"+lower+lower+"\x0b"), timedOut},
 			"fills":             {assemble(loop+"\x41\x00\x41\x00\x41\x80\x80\x04\xfc\x0b\x00"+again, ""), timedOut},
 			"endless recursion": {assemble("\x10\x00", ""), "crashed: stack overflow"},
-			"memory":            {assemble(loop+"\x41\x01\x40\x00\x1a"+again, ""), "asked for more than 64 MiB of memory"},
-			"table":             {assemble(loop+"\xd0\x70\x41\x80\x80\x04\xfc\x0f\x00\x1a"+again, ""), "grew a table past its limit"},
+			"memory":            {assemble(loop+"\x41\x01\x40\x00"+untilRefused, ""), "crashed: unreachable, after it asked for more than 64 MiB of memory"},
+			"table":             {assemble(loop+"\xd0\x70\x41\x80\x80\x04\xfc\x0f\x00"+untilRefused, ""), "crashed: unreachable, after it asked for a table past its limit"},
+			"refused for ever":  {assemble(loop+"\x41\x80\x10\x40\x00\x1a"+again, ""), timedOut},
 			"trap":              {assemble("\x00", ""), "crashed: unreachable"},
 		} {
 			t.Run(name, func(t *testing.T) {

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -41,8 +43,9 @@ func (p *pipes) close() {
 	}
 }
 
-// execute runs cmd in a process group of its own, and ends the whole group.
-func (r *run) execute(cmd *exec.Cmd) *Failure {
+// execute runs cmd in a process group of its own, until it has exited and its
+// output has no writer left. It then ends all that the program started.
+func (r *run) execute(cmd *exec.Cmd, tmp string) *Failure {
 	var p pipes
 	defer p.close()
 	if err := p.open(); err != nil {
@@ -57,6 +60,7 @@ func (r *run) execute(cmd *exec.Cmd) *Failure {
 	// goroutine that locked it returns. So no other goroutine may have this one.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	strays, began := lineageOf(tmp, p.lifeline.theirs), time.Now()
 	if err := cmd.Start(); err != nil {
 		return failure("could not start: %v", fault.Reason(err))
 	}
@@ -69,12 +73,27 @@ func (r *run) execute(cmd *exec.Cmd) *Failure {
 
 	var streams sync.WaitGroup
 	streams.Go(func() { r.feed(p.stdin.ours) })
-	streams.Go(func() { drain(r, p.stdout.ours) })
+	written := make(chan struct{})
+	streams.Go(func() {
+		defer close(written)
+		drain(r, p.stdout.ours)
+	})
 	streams.Go(func() { drain(&r.stderr, p.stderr.ours) })
-	r.outlive(cmd.Process)
+	if r.awaitExit(cmd.Process) {
+		r.awaitWriters(written)
+	}
+	if r.timer != nil {
+		r.timer.Stop()
+	}
+	_ = unix.Kill(-pid, unix.SIGKILL) // the group may be empty
+	if time.Since(began) < briefRun {
+		strays.kill(pid)
+	} else {
+		strays.kill(0)
+	}
 	err := cmd.Wait()
 
-	// A process that left the group may hold the pipes open for ever.
+	// A process that could not be ended may hold the pipes open for ever.
 	for _, f := range []*os.File{p.stdin.ours, p.stdout.ours, p.stderr.ours} {
 		_ = f.SetDeadline(time.Now())
 	}
@@ -103,28 +122,36 @@ func tie(lifeline *os.File, group int) {
 	_, _ = unix.FcntlInt(fd, unix.F_SETFL, unix.O_ASYNC)
 }
 
-// outlive waits for the process or the run to end, and kills the group. It does
-// not reap the process, so that the group's number cannot pass to another.
-func (r *run) outlive(process *os.Process) {
-	ended, killed := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(killed)
-		select {
-		case <-ended:
-		case <-r.ctx.Done():
-			_ = process.Kill() // it may have left its own group
-		}
-		_ = unix.Kill(-process.Pid, unix.SIGKILL)
-	}()
+// awaitExit waits for the process, which it kills if the run ends first, and reports whether
+// it succeeded. It does not reap the process, so that the group's number cannot pass to another.
+func (r *run) awaitExit(process *os.Process) bool {
+	defer context.AfterFunc(r.ctx, func() { _ = process.Kill() })()
 	var info unix.Siginfo
 	for errors.Is(unix.Waitid(unix.P_PID, process.Pid, &info, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
 		continue
 	}
-	if r.timer != nil {
-		r.timer.Stop()
+	return r.ctx.Err() == nil && exitStatus(&info) == 0
+}
+
+// exitStatus returns a child's status, or the signal that killed it. Package unix leaves
+// it unnamed: it follows three ints, padding to a word, and the IDs of the process and its user.
+func exitStatus(info *unix.Siginfo) int32 {
+	type child struct {
+		_      [3]int32
+		_      [0]uintptr
+		_      [2]int32
+		status int32
 	}
-	close(ended)
-	<-killed
+	return (*child)(unsafe.Pointer(info)).status
+}
+
+// awaitWriters waits for the end of the output. A child may still be writing it, as after `exec > >(gzip)`.
+func (r *run) awaitWriters(written <-chan struct{}) {
+	select {
+	case <-written:
+	case <-r.ctx.Done():
+		r.held = true
+	}
 }
 
 var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}

@@ -21,16 +21,20 @@ type run struct {
 	call   Call
 	wrote  int64
 	stderr tail
+	// held says that the program had exited, and its output was still open.
+	held bool
 }
 
 func begin(ctx context.Context, call Call) *run {
 	r := &run{call: call}
 	r.ctx, r.abort = context.WithCancelCause(ctx)
 	if call.Timeout > 0 {
-		r.timer = time.AfterFunc(call.Timeout, func() { r.abort(overrun("timed out after " + durationText(call.Timeout))) })
+		r.timer = time.AfterFunc(call.Timeout, func() { r.abort(r.timeout()) })
 	}
 	return r
 }
+
+func (r *run) timeout() overrun { return overrun("timed out after " + durationText(r.call.Timeout)) }
 
 // overrun is the cause of a run that passed one of its own bounds.
 type overrun string
@@ -47,6 +51,9 @@ func (r *run) end(f *Failure) error {
 	r.abort(nil)
 	if o, ok := errors.AsType[overrun](cause); ok {
 		f = failure("%s", o)
+		if r.held && o == r.timeout() {
+			f.Why += ": it had exited, but a process that it started still held its output. End that process, or redirect it to /dev/null."
+		}
 	} else if cause != nil {
 		return cause
 	}

@@ -44,10 +44,21 @@ func (m *Modules) Has(hash string) bool {
 	if checkHash(hash) != nil {
 		return false
 	}
-	now := time.Now()
-	_ = os.Chtimes(filepath.Join(m.dir, hash), now, now)
+	m.touch(hash)
 	_, err := os.Stat(filepath.Join(m.dir, hash, moduleFile))
 	return err == nil
+}
+
+// touch makes a module the latest used. Its time passes every other's, even if the clock has stepped back.
+func (m *Modules) touch(hash string) {
+	used := time.Now()
+	entries, _ := os.ReadDir(m.dir) // at worst the module is sent again
+	for _, e := range entries {
+		if info, err := e.Info(); err == nil && e.Name() != hash && !info.ModTime().Before(used) {
+			used = info.ModTime().Add(time.Microsecond)
+		}
+	}
+	_ = os.Chtimes(filepath.Join(m.dir, hash), used, used)
 }
 
 // Add stores the module that r reads to its end, if its SHA-256 is hash.
@@ -107,6 +118,7 @@ func (m *Modules) add(hash string, r io.Reader) error {
 	if err := os.Rename(f.Name(), filepath.Join(m.dir, hash, moduleFile)); err != nil {
 		return err
 	}
+	m.touch(hash)
 	m.trim(hash)
 	return nil
 }

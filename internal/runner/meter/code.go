@@ -53,7 +53,7 @@ func (m *module) addMeter() {
 	for _, what := range []byte{Memory, Table} {
 		const minusOne = 0x7f
 		m.define([]byte{opLocalGet, 0, opConst, minusOne, opEqual, opIf, noResult, opConst, what},
-			with(opGlobalSet, refused), []byte{opUnreachable, opEnd, opLocalGet, 0})
+			with(opGlobalSet, refused), []byte{opEnd, opLocalGet, 0})
 	}
 }
 

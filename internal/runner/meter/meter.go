@@ -21,7 +21,7 @@ import (
 const (
 	// Stop is a global. The module traps soon after the host sets it to 1.
 	Stop = "edged:stop"
-	// Refused is a global that is Memory or Table after a trap for failing to grow one.
+	// Refused is a global that is Memory or Table once growing one has given -1.
 	Refused = "edged:refused"
 	// Start is the start function, if there is one. The host must call it, as it
 	// could not reach Stop while the module was being instantiated.

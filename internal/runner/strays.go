@@ -1,0 +1,112 @@
+package runner
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A stray is a process that a command started, and that has left its process group,
+// as setsid does. A cgroup would hold it, but few daemons may make one. So it is known
+// by what it inherited: markVariable in its environment, or the run's lifeline.
+
+const (
+	// markVariable has the run's temporary folder, which no other run shares.
+	markVariable = "EDGED_TMPDIR"
+	// lifelineFD is the descriptor at which a program has its lifeline.
+	lifelineFD = 3
+
+	// Within briefRun the process IDs cannot have gone full circle, so only the new ones are
+	// looked at. That spares tiny units a reading of all /proc, which is quicker past maxProbes.
+	briefRun  = time.Second
+	maxProbes = 256
+	// maxSweeps bounds the chase of processes that fork, as on a busy machine some always do.
+	maxSweeps = 8
+)
+
+// lineage tells the processes of one run, or of all runs under a folder.
+type lineage struct {
+	// variable starts an entry of their environment.
+	variable string
+	// lifeline is as /proc names it, or "".
+	lifeline string
+}
+
+func lineageOf(tmp string, lifeline *os.File) lineage {
+	name, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", lifeline.Fd())) // the variable is then the only mark
+	return lineage{variable: markVariable + "=" + tmp + "\x00", lifeline: name}
+}
+
+func (l lineage) includes(pid int) bool {
+	environ, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	if err != nil || pid == os.Getpid() {
+		return false // it has ended, or is another user's
+	}
+	if bytes.Contains(append([]byte{0}, environ...), []byte("\x00"+l.variable)) {
+		return true
+	}
+	name, err := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", pid, lifelineFD))
+	return err == nil && name == l.lifeline
+}
+
+// kill ends those that began after the process with an ID, or with 0 all of them.
+func (l lineage) kill(after int) {
+	for range maxSweeps {
+		last := lastPID()
+		if last != 0 && last == after {
+			return
+		}
+		for _, pid := range processes(after, last) {
+			if !l.includes(pid) {
+				continue
+			}
+			// Again with a handle on it, so that the ID cannot have passed to another.
+			if p, err := os.FindProcess(pid); err == nil {
+				if l.includes(pid) {
+					_ = p.Kill() // it may have ended
+				}
+				_ = p.Release()
+			}
+		}
+		after = last
+	}
+}
+
+// lastPID returns the latest ID that the kernel gave out, or 0 if it does not say.
+func lastPID() int {
+	text, _ := os.ReadFile("/proc/sys/kernel/ns_last_pid")
+	pid, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	return pid
+}
+
+// processes returns at least the IDs that were given out after one, up to the last.
+func processes(after, last int) (pids []int) {
+	if after > 0 && after < last && last-after <= maxProbes {
+		for pid := after + 1; pid <= last; pid++ {
+			pids = append(pids, pid)
+		}
+		return pids
+	}
+	entries, _ := os.ReadDir("/proc") // without it, only process groups are ended
+	for _, e := range entries {
+		if pid, err := strconv.Atoi(e.Name()); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// Clean removes what the commands of a daemon that was killed have left: their
+// processes, and the scratch folder. The caller must hold the node's lock.
+func Clean(scratch string) {
+	// Each run has a folder there until its processes have been ended.
+	left, _ := os.ReadDir(scratch)
+	if abs, err := filepath.Abs(scratch); err == nil && len(left) > 0 {
+		lineage{variable: markVariable + "=" + abs + "/"}.kill(0)
+	}
+	removeTemp(scratch)
+}
