@@ -15,6 +15,7 @@ func (n *Node) startTasks(cfg *config.Config) (err error) {
 	}
 	n.onClose(func() error { n.tasks.Close(); return nil })
 	n.tasks.Configure(cfg)
+	n.tasks.ResumeDetached()
 	return nil
 }
 

@@ -169,6 +169,8 @@ func (a *auction) record(name string, b bid) {
 	if len(b.Declines) != len(a.stages) {
 		return
 	}
+	// A node of another version sends none, and declines.
+	b.Labels = append(b.Labels, make([]privacy.Label, len(a.stages))...)
 	if b.Slots = min(b.Slots, maxSlots); !(b.Speed >= 1 && b.Speed <= 1e6) {
 		b.Speed = 1
 	}
@@ -180,8 +182,10 @@ func (a *auction) record(name string, b bid) {
 }
 
 // judge takes each node's level and tags from its certificate, and not from its bid.
-func (a *auction) judge(snap discovery.Snapshot, bids map[string]bid) (v verdicts) {
-	for i, n := range a.call.Needs {
+func (a *auction) judge(snap discovery.Snapshot, bids map[string]bid) verdicts {
+	v := make(verdicts, len(a.call.Needs))
+	// From the last stage, since a node is of no use if its outputs can go no further.
+	for i, n := range slices.Backward(a.call.Needs) {
 		var nodes []selection.Node
 		for _, peer := range snap.Nodes {
 			name := peer.Member.Name
@@ -194,14 +198,16 @@ func (a *auction) judge(snap discovery.Snapshot, bids map[string]bid) (v verdict
 				node.Lacks = "is down"
 			case b.Declines == nil:
 				node.Lacks = "did not answer the call for bids"
-			default:
+			case b.Declines[i] != "":
 				node.Lacks = trimmed(b.Declines[i])
+			default:
+				node.Lacks = trimmed(deadEnd(name, b.Labels[i], a.stages[i+1:], v[i+1:]))
 			}
 			nodes = append(nodes, node)
 		}
 		r := n.requirements(a.call.Label)
 		r.UnitBytes = a.unitBytes
-		v = append(v, selection.Select(r, nodes))
+		v[i] = selection.Select(r, nodes)
 	}
 	return v
 }

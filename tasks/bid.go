@@ -22,17 +22,26 @@ const (
 	bidTimeout = 3 * time.Second
 )
 
+func (s *Service) declared(name string) (config.Command, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.IndexFunc(s.commands, func(c config.Command) bool { return c.Name == name }); i >= 0 {
+		return s.commands[i], true
+	}
+	return config.Command{}, false
+}
+
 // command returns a declared command if the initiator may use it as it wants to, or else why not.
 func (s *Service) command(name string, args bool, initiator privacy.Member) (config.Command, string) {
-	s.mu.Lock()
-	commands := s.commands
-	s.mu.Unlock()
-	i := slices.IndexFunc(commands, func(c config.Command) bool { return c.Name == name })
-	if i < 0 {
-		return config.Command{}, "has no command " + name
+	c, ok := s.declared(name)
+	if !ok {
+		return c, "has no command " + name
 	}
-	c := commands[i]
-	if why := privacy.NewLabel(c.Level, s.name(), c.Allow).Shortfall(initiator); why != "" {
+	label := s.labelOf(c)
+	if why := label.Shortfall(initiator); why != "" {
+		if c.Level == nil && initiator.Level < label.Level {
+			why += fmt.Sprintf(" (if it reveals nothing of the node's, its owner can give it level = %d)", initiator.Level)
+		}
 		return c, fmt.Sprintf("keeps its command %s from %s, which %s", name, initiator.Name, why)
 	}
 	if args && !c.TakesArgs() {
@@ -89,6 +98,7 @@ func (s *Service) bid(c call, initiator privacy.Member) bid {
 			self.Lacks = errFull.Error()
 		}
 		b.Declines = append(b.Declines, selection.Judge(n.requirements(c.Label), self))
+		b.Labels = append(b.Labels, s.commandLabel(n.Command))
 	}
 	return b
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/schedule"
+	"github.com/edged/edged/privacy"
 	"github.com/edged/edged/selection"
 )
 
@@ -58,11 +59,12 @@ type hand struct {
 // recruit calls for bids again when that is due, and stops a job that nobody can run.
 func (d *director) recruit() {
 	now := d.now()
-	stage, starved := d.board.Starved()
-	if starved = starved && !d.expects(stage); !starved {
+	stage, label, starved := d.board.Starved()
+	starved = starved && !d.expects(stage, label)
+	if !starved {
 		d.fed = now
 	} else if !d.spec.Follow && (now-d.fed > patience || !d.mayReturn(stage)) {
-		d.stop(unsuitable(d.stages[stage], d.verdicts[stage], d.quit))
+		d.stop(unsuitable(d.stages[stage], barred(d.verdicts[stage], label), d.quit))
 	}
 	if d.calling || now-d.called < recruitEvery {
 		return
@@ -92,9 +94,11 @@ func (d *director) recruit() {
 	})
 }
 
-// expects reports whether a worker for the stage is still getting ready.
-func (d *director) expects(stage int) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(d.crew)), func(h *hand) bool { return h.worker.Stages[stage] })
+// expects reports whether a worker for the stage, who satisfies the label, is still getting ready.
+func (d *director) expects(stage int, label privacy.Label) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(d.crew)), func(h *hand) bool {
+		return h.worker.Stages[stage] && label.Admits(h.worker.Member)
+	})
 }
 
 // mayReturn reports whether a node that could run the stage has gone for a reason that may pass.
@@ -110,9 +114,10 @@ func (d *director) hireChosen() {
 			continue
 		}
 		b := d.bids[name]
+		member, _ := d.mesh.Member(name) // one that has just been revoked satisfies no label
 		h := &hand{
 			name: name, outbox: newOutbox[instruction](), collecting: map[uint64]context.CancelFunc{},
-			worker: schedule.Worker{Name: name, Home: name == d.name(), Slots: b.Slots, Speed: b.Speed, Stages: stages},
+			worker: schedule.Worker{Name: name, Home: name == d.name(), Slots: b.Slots, Speed: b.Speed, Stages: stages, Member: member},
 		}
 		h.ctx, h.dismiss = context.WithCancel(d.life)
 		d.crew[name] = h
@@ -245,7 +250,8 @@ func (d *director) inline(in *instruction, h *hand) []byte {
 		return nil
 	}
 	defer src.Close()
-	if src.size > inlineSize {
+	// One with a mark of its own cannot share a parcel.
+	if src.size > inlineSize || !src.mark.Label.Public() {
 		return nil
 	}
 	body := make([]byte, src.size)

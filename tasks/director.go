@@ -12,7 +12,6 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/schedule"
-	"github.com/edged/edged/partition"
 )
 
 const (
@@ -28,10 +27,12 @@ const (
 // director is the loop that runs a job. Only its goroutine touches its fields: others post to it.
 type director struct {
 	*run
-	board   *schedule.Board
-	todo    todo
-	earlier progress
-	began   time.Time
+	board *schedule.Board
+	// first has the units to start with, and listed all the files, as they last were.
+	first  []unit
+	listed batch
+	reruns int
+	began  time.Time
 
 	// life ends with the loop, and helpers counts the goroutines that then end too.
 	life    context.Context
@@ -49,9 +50,9 @@ type director struct {
 	uncommitted sync.WaitGroup
 }
 
-func newDirector(r *run, t todo, earlier progress, v verdicts, bids map[string]bid) *director {
+func newDirector(r *run, t todo, v verdicts, bids map[string]bid) *director {
 	return &director{
-		run: r, board: schedule.New(len(r.spec.Stages), r.spec.Attempts), todo: t, earlier: earlier, began: time.Now(),
+		run: r, board: schedule.New(len(r.spec.Stages), r.spec.Attempts), first: t.units, listed: t.batch, began: time.Now(),
 		events: make(chan func(), 64), freed: map[uint64]bool{}, commits: make(chan *output, commitBatch), last: make(chan struct{}),
 		recruiting: recruiting{verdicts: v, bids: bids, crew: map[string]*hand{}, quit: map[string]string{}},
 	}
@@ -78,18 +79,32 @@ func (d *director) direct() error {
 	defer d.helpers.Wait()
 	defer end()
 
-	d.add(d.todo.batch)
+	d.add(d.first)
 	d.hireChosen()
 	if d.spec.Follow {
 		d.helpers.Go(d.follow)
 	}
 	d.loop()
 	close(d.last)
-	if d.uncommitted.Wait(); d.spec.Gather != nil && d.ctx.Err() == nil && d.snapshot().Failed == 0 {
-		d.gather()
-		d.uncommitted.Wait()
-	}
+	d.finish()
 	return context.Cause(d.ctx)
+}
+
+// finish runs the gather step, and ends once no output is older than its input.
+func (d *director) finish() {
+	for gathered := false; ; {
+		d.uncommitted.Wait()
+		switch {
+		case d.rerun():
+			d.loop()
+			gathered = false
+		case d.spec.Gather != nil && !gathered && d.ctx.Err() == nil && d.snapshot().Failed == 0:
+			d.gather()
+			gathered = true
+		default:
+			return
+		}
+	}
 }
 
 func (d *director) loop() {
@@ -116,33 +131,14 @@ func (d *director) loop() {
 	}
 }
 
-func (d *director) add(b batch) {
-	if err := d.admit(b); err != nil {
+func (d *director) add(units []unit) {
+	if err := d.admit(units); err != nil {
 		d.stop(err)
 		return
 	}
-	for _, u := range b.units {
+	for _, u := range units {
 		d.board.Add(u.Size())
 	}
-}
-
-func (d *director) follow() {
-	bad := func(name string, err error) {
-		d.update(func(s *job.Status) { s.Units++ })
-		d.giveUp(job.Failure{Unit: name, Status: -1, Why: fault.From(err).Cause})
-	}
-	err := d.inputs.follow(d.life, func(b batch) {
-		t, err := d.sift(b, d.earlier)
-		if err != nil {
-			d.stop(err)
-			return
-		}
-		for _, name := range t.taken {
-			d.giveUp(job.Failure{Unit: strings.TrimSuffix(name, outputSuffix), Status: -1, Why: name + " is already there"})
-		}
-		d.post(func() { d.add(t.batch) })
-	}, bad)
-	d.stop(err)
 }
 
 // plan sends the board's orders to the workers.
@@ -166,8 +162,8 @@ func (d *director) plan() {
 		d.crew[name].outbox.add(batch...)
 	}
 	for _, number := range lost {
-		u, _ := d.unit(number)
-		d.giveUp(job.Failure{Unit: u.Name, Status: -1, Why: "was lost again and again, with its worker or on a link"})
+		u := d.unit(number)
+		d.fail(u, job.Failure{Unit: u.Name, Status: -1, Why: "was lost again and again, with its worker or on a link"})
 	}
 }
 
@@ -175,9 +171,9 @@ func (d *director) instruction(o schedule.Order) instruction {
 	if o.Drop {
 		return instruction{Lease: o.Lease, Drop: true}
 	}
-	u, _ := d.unit(o.Unit)
+	u := d.unit(o.Unit)
 	in := instruction{
-		Lease: o.Lease, Stage: o.Stage, Name: u.Name, Args: d.stages[o.Stage].Arguments(u), Last: o.Stage >= len(d.spec.Stages)-1,
+		Lease: o.Lease, Stage: o.Stage, Name: u.Name, Args: d.stages[o.Stage].Arguments(*u.Unit), Last: o.Stage >= len(d.spec.Stages)-1,
 		From: d.name(), Fetch: &item{Unit: o.Unit},
 	}
 	if o.Source != 0 {
@@ -192,7 +188,11 @@ func (d *director) take(h *hand, res result, inline []byte) {
 	if !open {
 		return
 	}
-	u, name := d.unit(number)
+	if err := d.raise(res.Label); err != nil {
+		d.stop(err)
+		return
+	}
+	u := d.unit(number)
 	if res.Failure == nil && (res.Size < 0 || res.Size > d.stages[stage].MaxOutput || res.Inline && !last) {
 		res.Failure = failure(errMalformed)
 	}
@@ -203,19 +203,19 @@ func (d *director) take(h *hand, res result, inline []byte) {
 	case res.Failure != nil:
 		d.credit(h.name, func(s *job.Share) { s.Failures++ })
 		if f := res.Failure; d.board.Failed(res.Lease, d.now()) {
-			d.giveUp(job.Failure{Unit: u.Name, Stage: d.stages[stage].Name, Node: h.name, Status: f.Status, Why: trimmed(f.Why), Stderr: trimmed(f.Stderr)})
+			d.fail(u, job.Failure{Unit: u.Name, Stage: d.stages[stage].Name, Node: h.name, Status: f.Status, Why: trimmed(f.Why), Stderr: trimmed(f.Stderr)})
 		}
 		return
 	}
-	d.board.Made(res.Lease, res.Size, max(res.Ran, time.Microsecond), d.now(), d.links)
+	d.board.Made(res.Lease, res.Size, res.Label, max(res.Ran, time.Microsecond), d.now(), d.links)
 	switch {
 	case !last:
 		d.count(h, res)
 	case res.Inline:
 		d.freed[res.Lease] = true
-		d.deliver(h, res, &output{name: name, data: inline})
+		d.deliver(h, res, &output{name: u.output(), data: inline, from: u.from})
 	default:
-		d.collect(h, res, name)
+		d.collect(h, res, u)
 	}
 }
 
@@ -226,7 +226,7 @@ func (d *director) count(h *hand, res result) {
 }
 
 // collect fetches an output that is too large to have come with its result.
-func (d *director) collect(h *hand, res result, name string) {
+func (d *director) collect(h *hand, res result, u unit) {
 	ctx, cancel := context.WithCancel(h.ctx)
 	h.collecting[res.Lease] = cancel
 	place := h.homeward.join()
@@ -247,7 +247,7 @@ func (d *director) collect(h *hand, res result, name string) {
 			if delete(h.collecting, res.Lease); err != nil {
 				d.board.Lost(res.Lease, d.now())
 			} else {
-				d.deliver(h, res, &output{name: name, temp: temp})
+				d.deliver(h, res, &output{name: u.output(), temp: temp, from: u.from})
 			}
 		})
 	})
@@ -281,6 +281,7 @@ func (d *director) commit() {
 			default:
 				d.update(func(s *job.Status) { s.Done++ })
 			}
+			out.from.open.Add(-1)
 			d.uncommitted.Done()
 		}
 		if len(batch) < commitBatch/2 {
@@ -290,44 +291,4 @@ func (d *director) commit() {
 			}
 		}
 	}
-}
-
-// gather makes one file of all the outputs, as one more unit.
-func (d *director) gather() {
-	g := d.spec.Gather
-	if d.earlier.made[g.File] && exists(d.spec, g.File) {
-		return
-	}
-	// What it replaces was made of other outputs.
-	if d.outputs.existing == job.Skip {
-		if d.outputs.existing = job.Overwrite; exists(d.spec, g.File) {
-			d.warn("replacing %s", g.File)
-		}
-	}
-	d.update(func(s *job.Status) { s.Units++ })
-	all := append([]string{}, d.todo.all...)
-	src, err := d.outputs.joined(all)
-	if err != nil {
-		d.giveUp(job.Failure{Unit: g.File, Status: -1, Why: err.Error()})
-		return
-	}
-	defer src.Close()
-	if g.Stage != nil {
-		d.mu.Lock()
-		d.units, d.gathered = append(d.units, partition.Unit{Name: g.File}), all
-		d.mu.Unlock()
-		d.board.Gather(src.size)
-		d.loop()
-		return
-	}
-	temp, err := d.outputs.write(func(w io.Writer) error {
-		_, err := io.Copy(w, src)
-		return err
-	})
-	if err != nil {
-		d.stop(err)
-		return
-	}
-	d.uncommitted.Add(1)
-	d.commits <- &output{name: g.File, temp: temp}
 }

@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -20,6 +21,8 @@ const overlap = 128 << 10
 type source struct {
 	io.ReadCloser
 	size int64
+	// mark is what they carry, beside the job's.
+	mark exchange.Mark
 }
 
 var errGone = errors.New("its holder no longer has it")
@@ -67,7 +70,7 @@ func (s *Service) serveFetch(stream *mesh.Stream) {
 		_ = wire.Write(stream, exchange.Parcel[fetched]{Message: fetched{Gone: true}}) // a lost answer says the same
 		return
 	}
-	parcel := exchange.Parcel[fetched]{Mark: grant.mark, What: "input", Rows: 1, Size: src.size}
+	parcel := exchange.Parcel[fetched]{Mark: grant.mark.Join(src.mark), What: "input", Rows: 1, Size: src.size}
 	switch {
 	case err != nil:
 		parcel.What, parcel.Rows, parcel.Message.Unreadable = "error", 0, err.Error()
@@ -133,7 +136,7 @@ func fetchOn(ctx context.Context, stream *mesh.Stream, f fetch, limit int64) (_ 
 	case parcel.Size < 0 || parcel.Size > limit:
 		err = errMalformed
 	default:
-		return exactly(c, parcel.Size, end), nil
+		return exactly(c, parcel.Size, end).marked(parcel.Mark), nil
 	}
 	end()
 	return source{}, err
@@ -148,7 +151,16 @@ func (c closer) Close() error {
 
 // exactly returns a source of the next size bytes of r.
 func exactly(r io.Reader, size int64, c io.Closer) source {
-	return source{&exact{io.LimitedReader{R: r, N: size}, c}, size}
+	return source{ReadCloser: &exact{io.LimitedReader{R: r, N: size}, c}, size: size}
+}
+
+func inMemory(data []byte) source {
+	return source{ReadCloser: io.NopCloser(bytes.NewReader(data)), size: int64(len(data))}
+}
+
+func (s source) marked(mark exchange.Mark) source {
+	s.mark = mark
+	return s
 }
 
 type exact struct {

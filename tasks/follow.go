@@ -51,39 +51,46 @@ type sighting struct {
 	since time.Time
 }
 
-// follow calls found with the units of each file that finishes arriving, and bad
-// for one that cannot be made into units. It returns when ctx ends or the folder cannot be read.
+// follow calls found with the files that finish arriving, also under a name that it has had, and
+// bad for one that cannot be made into units. It returns when ctx ends or the folder cannot be read.
 func (in inputs) follow(ctx context.Context, found func(batch), bad func(name string, err error)) error {
-	taken, seen := map[string]bool{}, map[string]sighting{}
+	taken, seen := map[string]*inputFile{}, map[string]sighting{}
 	for {
-		start, b, present := time.Now(), batch{cut: map[string]stamp{}}, map[string]sighting{}
+		var b batch
+		start, present := time.Now(), map[string]sighting{}
 		_, err := in.walk(ctx, func(name string, info fs.FileInfo) error {
-			if taken[name] {
+			old := taken[name]
+			if old != nil && old.stamp == stampOf(info) {
 				return nil
 			}
 			s := seen[name]
 			if s.stamp != stampOf(info) || s.since.IsZero() {
 				s = sighting{stampOf(info), start}
 			}
-			if present[name] = s; start.Sub(s.since) < settled {
+			present[name] = s
+			if start.Sub(s.since) < settled || old != nil && old.open.Load() > 0 {
 				return nil
 			}
-			if quiet, closed := quietFor(filepath.Join(in.dir, name)); closed && start.Sub(s.since) >= quiet {
-				before := len(b.units)
-				if taken[name] = true; len(taken) > maxUnits {
-					return errTooManyUnits
-				}
-				if err := in.add(ctx, &b, name, info); err != nil && ctx.Err() == nil {
-					b.units = b.units[:before]
-					bad(name, err)
-				}
+			if quiet, closed := quietFor(filepath.Join(in.dir, name)); !closed || start.Sub(s.since) < quiet {
+				return nil
+			}
+			f, err := in.read(ctx, name, info)
+			taken[name] = f
+			switch {
+			case len(taken) > maxUnits:
+				return errTooManyUnits
+			case err == nil:
+				b = append(b, f)
+			case ctx.Err() == nil:
+				bad(name, err)
 			}
 			return nil
 		})
 		if err != nil {
 			return err
 		}
-		if seen = present; len(b.units) > 0 {
+		seen = present
+		if len(b) > 0 {
 			found(b)
 		}
 		select {

@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +8,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/job"
+	"github.com/edged/edged/internal/job/gather"
 	"github.com/edged/edged/internal/spool"
 	"github.com/edged/edged/partition"
 )
@@ -21,13 +23,6 @@ import (
 const maxUnits = 1_000_000
 
 var errTooManyUnits = fault.New(fault.Invalid, "the job has more than %d units", maxUnits).Fix("Cut it into larger units, or into several jobs.")
-
-// stamp tells whether a file has changed.
-type stamp struct{ size, modified int64 }
-
-func stampOf(info fs.FileInfo) stamp { return stamp{info.Size(), info.ModTime().UnixNano()} }
-
-func (s stamp) String() string { return fmt.Sprintf("%d@%d", s.size, s.modified) }
 
 // inputs is where a job's units lie.
 type inputs struct {
@@ -92,61 +87,119 @@ func (in inputs) walk(ctx context.Context, each func(name string, info fs.FileIn
 	return passed, err
 }
 
-// batch is some units, and the files that were cut to make them.
-type batch struct {
+// inputFile is one version of a file of the input, with its units. A grid is one with no name.
+type inputFile struct {
+	name  string
+	stamp stamp
 	units []partition.Unit
-	cut   map[string]stamp
+	// open counts the units that are to run, and have neither their outputs nor been given up.
+	open atomic.Int64
+	// superseded says that one was dropped since the file had changed, and skipped that it has another job's output.
+	superseded, skipped bool
 }
 
-// add makes units of one file.
-func (in inputs) add(ctx context.Context, b *batch, name string, info fs.FileInfo) error {
-	file := partition.File{Name: name, Size: info.Size()}
+// batch is some files, in the order of their units.
+type batch []*inputFile
+
+// makes reports whether a unit's output has the name.
+func (b batch) makes(output string) bool {
+	name, ok := strings.CutSuffix(output, outputSuffix)
+	return ok && slices.ContainsFunc(b, func(f *inputFile) bool {
+		return slices.ContainsFunc(f.units, func(u partition.Unit) bool { return u.Name == name })
+	})
+}
+
+// unit is one that is to run.
+type unit struct {
+	*partition.Unit
+	from *inputFile
+	// gathers is the input of the gather step, and nil for any other.
+	gathers *[]gather.Piece
+}
+
+// output returns the name of the unit's.
+func (u unit) output() string {
+	if u.gathers != nil {
+		return u.Name
+	}
+	return u.Name + outputSuffix
+}
+
+// read makes units of one file. With an error, it returns the file with none.
+func (in inputs) read(ctx context.Context, name string, info fs.FileInfo) (*inputFile, error) {
+	units, err := in.cut(ctx, partition.File{Name: name, Size: info.Size()})
+	return &inputFile{name: name, stamp: stampOf(info), units: units}, err
+}
+
+// reread is read for a file as it is now.
+func (in inputs) reread(ctx context.Context, name string) (*inputFile, error) {
+	info, err := os.Stat(filepath.Join(in.dir, name))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", name, fault.Reason(err))
+	}
+	return in.read(ctx, name, info)
+}
+
+func (in inputs) cut(ctx context.Context, file partition.File) (units []partition.Unit, err error) {
+	path := filepath.Join(in.dir, file.Name)
 	if in.spec.Cut == nil {
 		if file.Size > spool.MaxSize {
-			return fault.New(fault.Invalid, "%s is larger than %d GiB", filepath.Join(in.dir, name), spool.MaxSize>>30).Fix("Cut it into chunks with [split].")
+			return nil, fault.New(fault.Invalid, "%s is larger than %d GiB", path, spool.MaxSize>>30).Fix("Cut it into chunks with [split].")
 		}
-		b.units = append(b.units, partition.Files([]partition.File{file})...)
-		return nil
+		return partition.Files([]partition.File{file}), nil
 	}
-	f, err := os.Open(filepath.Join(in.dir, name))
+	f, err := os.Open(path)
 	if err != nil {
-		return fault.New(fault.Invalid, "cannot read %s: %v", filepath.Join(in.dir, name), fault.Reason(err)).Fix("Let the daemon's user read all of the input.")
+		return nil, fault.New(fault.Invalid, "cannot read %s: %v", path, fault.Reason(err)).Fix("Let the daemon's user read all of the input.")
 	}
 	defer f.Close()
 	defer context.AfterFunc(ctx, func() { f.Close() })()
 	for unit, err := range partition.Chunks(file, io.LimitReader(f, file.Size), *in.spec.Cut) {
 		if err != nil {
-			return fault.New(fault.Invalid, "cannot cut the input into chunks: %v", err)
+			return nil, fault.New(fault.Invalid, "cannot cut the input into chunks: %v", err)
 		}
-		if b.units = append(b.units, unit); len(b.units) > maxUnits {
-			return errTooManyUnits
+		if len(units) == maxUnits {
+			return nil, errTooManyUnits
 		}
+		units = append(units, unit)
 	}
-	b.cut[name] = stampOf(info)
-	return nil
+	return units, nil
 }
 
-// list returns all the units that there are now.
+// list returns all the files that there are now.
 func (in inputs) list(ctx context.Context) (b batch, warnings []string, err error) {
-	if b.cut = map[string]stamp{}; in.dir == "" {
-		if b.units, err = partition.Grid(in.spec.Grid); err != nil {
-			err = fault.New(fault.Invalid, "%v", err)
+	if in.dir == "" {
+		units, err := partition.Grid(in.spec.Grid)
+		if err != nil {
+			return nil, nil, fault.New(fault.Invalid, "%v", err)
 		}
-		return b, nil, err
+		return batch{{units: units}}, nil, nil
 	}
+	total := 0
 	passed, err := in.walk(ctx, func(name string, info fs.FileInfo) error {
-		if len(b.units) >= maxUnits {
+		f, err := in.read(ctx, name, info)
+		b, total = append(b, f), total+len(f.units)
+		if max(total, len(b)) > maxUnits {
 			return errTooManyUnits
 		}
-		return in.add(ctx, &b, name, info)
+		return err
 	})
 	if len(passed) > 0 {
 		warnings = append(warnings, fmt.Sprintf("passing over what is not a plain file or a link to one: %s", some(passed)))
 	}
-	if err == nil && len(b.units) == 0 {
+	if err == nil && total == 0 {
 		warnings = append(warnings, fmt.Sprintf("there is nothing to do in %s", in.spec.Input))
 	}
 	return b, warnings, err
+}
+
+// changed reports whether another version has taken a file's place. One that was only taken away has not changed.
+func (in inputs) changed(f *inputFile) bool {
+	if f.name == "" {
+		return false
+	}
+	info, err := os.Stat(filepath.Join(in.dir, f.name))
+	return err == nil && info.Mode().IsRegular() && stampOf(info) != f.stamp
 }
 
 // some lists the first few names.
@@ -158,26 +211,47 @@ func some(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// open returns a unit's input. A whole file is read as it is now, but a chunk only of the file that was cut.
-func (in inputs) open(u partition.Unit, cut stamp) (source, error) {
+// open returns a unit's input, of the version that was listed and no other.
+func (in inputs) open(u unit) (source, error) {
 	if u.File == "" {
-		return source{io.NopCloser(bytes.NewReader(u.Text())), u.Size()}, nil
+		return inMemory(u.Text()), nil
 	}
 	f, err := os.Open(filepath.Join(in.dir, u.File))
 	if err != nil {
 		return source{}, fmt.Errorf("cannot read %s: %w", u.File, fault.Reason(err))
 	}
 	info, err := f.Stat()
-	switch {
-	case err != nil:
-	case in.spec.Cut == nil:
-		return exactly(f, info.Size(), f), nil
-	case stampOf(info) != cut:
-		err = fmt.Errorf("%s has changed since it was cut into chunks", u.File)
-	default:
-		span := func(s partition.Span) io.Reader { return io.NewSectionReader(f, s.Offset, s.Length) }
-		return exactly(io.MultiReader(span(u.Header), span(u.Body)), u.Size(), f), nil
+	if err == nil && stampOf(info) != u.from.stamp {
+		err = fmt.Errorf("%s has changed since it was listed", u.File)
 	}
-	f.Close()
-	return source{}, err
+	if err != nil {
+		f.Close()
+		return source{}, err
+	}
+	span := func(s partition.Span) io.Reader { return io.NewSectionReader(f, s.Offset, s.Length) }
+	return exactly(&unchanged{io.MultiReader(span(u.Header), span(u.Body)), u.Size(), f, u.from}, u.Size(), f), nil
+}
+
+// unchanged reads from a file, and holds the last bytes back if the file has been written meanwhile.
+type unchanged struct {
+	rest io.Reader
+	left int64
+	file *os.File
+	was  *inputFile
+}
+
+func (u *unchanged) Read(p []byte) (int, error) {
+	n, err := u.rest.Read(p)
+	u.left -= int64(n)
+	if u.left > 0 {
+		return n, err
+	}
+	info, err := u.file.Stat()
+	if err != nil {
+		return 0, err
+	}
+	if stampOf(info).written() != u.was.stamp.written() {
+		return 0, fmt.Errorf("%s changed while it was read", u.was.name)
+	}
+	return n, nil
 }

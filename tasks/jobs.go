@@ -30,7 +30,7 @@ func (s *Service) Forecast(ctx context.Context, spec job.Spec) (job.Forecast, er
 	if err != nil {
 		return job.Forecast{}, err
 	}
-	todo, err := r.survey(ctx, progress{})
+	todo, err := r.survey(ctx, false)
 	if err != nil {
 		return job.Forecast{}, err
 	}
@@ -67,6 +67,7 @@ func (s *Service) Run(ctx context.Context, req job.Request, tell func(job.Status
 	if err != nil {
 		return err
 	}
+	r.detached = req.Detach
 	done, err := s.life.Hold()
 	if err != nil {
 		return err
@@ -189,7 +190,7 @@ func (s *Service) Jobs() (list job.List) {
 		} else if again, err := s.journal.Load(status.ID); status.State == job.Running && err == nil {
 			status = s.afterDeath(again.Status)
 		}
-		list.Jobs = append(list.Jobs, status)
+		list.Jobs = append(list.Jobs, s.withObstacle(status))
 	}
 	return list
 }
@@ -199,13 +200,13 @@ func (s *Service) afterDeath(status job.Status) job.Status {
 	if status.State != job.Running {
 		return status
 	}
-	made := 0
+	made := map[string]bool{}
 	_ = s.journal.Read(status.ID, func(e journal.Entry) { // resuming reports a log that cannot be read
 		if e.Kind == journal.Made {
-			made++
+			made[e.Name] = true
 		}
 	})
-	status.State, status.Done = job.Interrupted, max(status.Done, made)
+	status.State, status.Done = job.Interrupted, max(status.Done, len(made))
 	status.Units = max(status.Units, status.Done)
 	return status
 }
@@ -239,8 +240,8 @@ func (s *Service) Cancel(id string) (job.Status, error) {
 	record.Status = s.afterDeath(record.Status)
 	if exists(record.Spec, tempFolder(id)) {
 		// Whatever cannot be given its name is dropped, so that any job can be cancelled.
-		if out, err := openOutputs(record.Spec, s.journal, id); err == nil {
-			_ = errors.Join(out.settle(func(journal.Entry) {}), out.root.RemoveAll(tempFolder(id)), out.root.Close())
+		if out, err := openOutputs(record.Spec, s.journal, id, newProgress(record.Unstamped)); err == nil {
+			_ = errors.Join(out.settle(), out.root.RemoveAll(tempFolder(id)), out.root.Close())
 		}
 	}
 	record.Status.State, record.Status.Problem = job.Cancelled, errCancelled

@@ -151,16 +151,14 @@ func TestChunksHaveTheirHeaderAndAreGatheredInOrder(t *testing.T) {
 	}
 }
 
-func TestAFileThatChangesBetweenRunsIsNotMixedWithItself(t *testing.T) {
+func TestChunksOfAnotherJobAreNeverTakenForItsOwn(t *testing.T) {
 	home := startCluster(t, plain("home", shell("picky", "grep -v bad")))[0]
 	spec := newJob(t, files{"log": "one\nbad\n"}, job.Stage{Command: "picky"})
 	spec.Cut = &partition.Cut{Records: 1}
 	home.finish(job.Request{Spec: spec}, job.Failed)
 	files{"log": "zero\none\ntwo\n"}.write(t, spec.Input)
-	_, err := home.try(t.Context(), job.Request{Resume: true})
-	wantFault(t, err, fault.Invalid, "has changed since")
 	spec.Existing = job.Skip
-	_, err = home.try(t.Context(), job.Request{Spec: spec})
+	_, err := home.try(t.Context(), job.Request{Spec: spec})
 	wantFault(t, err, fault.Invalid, "cannot go with split")
 
 	spec.Existing = job.Overwrite

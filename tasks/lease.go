@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -9,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/runner"
 	"github.com/edged/edged/internal/spool"
@@ -19,6 +19,8 @@ import (
 type lease struct {
 	instruction
 	cancel context.CancelFunc
+	// mark is the job's, its input's and its command's. It is settled once the lease has run.
+	mark exchange.Mark
 	// output is kept until the initiator drops the lease. session.mu guards it.
 	output *spool.File
 }
@@ -46,7 +48,7 @@ func (w *session) obey(ctx context.Context, in instruction, body *inline) error 
 	if old != nil || len(w.leases) >= maxLeases || in.Stage < 0 || in.Stage >= len(w.stages) || w.stages[in.Stage] == nil {
 		return errMalformed
 	}
-	l := &lease{instruction: in}
+	l := &lease{instruction: in, mark: w.mark}
 	ctx, l.cancel = context.WithCancel(ctx)
 	w.leases[in.Lease] = l
 	queue := &w.atHand
@@ -80,6 +82,7 @@ func (w *session) carryOut(ctx context.Context, l *lease, inline []byte, place t
 		return res, nil
 	}
 	defer input.Close()
+	l.mark = l.mark.Join(input.mark)
 	select {
 	case <-w.ready:
 	case <-ctx.Done():
@@ -96,7 +99,7 @@ func (w *session) carryOut(ctx context.Context, l *lease, inline []byte, place t
 		return res, nil
 	}
 	start := time.Now()
-	err = w.execute(ctx, l.Stage, runner.Call{
+	err = w.execute(ctx, l, runner.Call{
 		Unit: l.Name, Args: l.Args, Stdin: input, Stdout: output, Timeout: stage.Timeout, Memory: stage.Memory, MaxOutput: stage.MaxOutput,
 	})
 	if res.Ran, res.Read = time.Since(start), input.size; err != nil {
@@ -128,21 +131,22 @@ func failure(err error) *runner.Failure {
 	return &runner.Failure{Status: -1, Why: fault.From(err).Cause}
 }
 
-func (w *session) execute(ctx context.Context, stage int, call runner.Call) error {
-	if module := w.modules[stage]; module != nil {
+func (w *session) execute(ctx context.Context, l *lease, call runner.Call) error {
+	if module := w.modules[l.Stage]; module != nil {
 		return module.Run(ctx, call)
 	}
 	// As the config is now, since its owner may have changed it.
-	command, why := w.command(w.stages[stage].Command, len(call.Args) > 0, w.initiator)
+	command, why := w.command(w.stages[l.Stage].Command, len(call.Args) > 0, w.initiator)
 	if why != "" {
 		return errors.New("the node " + why)
 	}
+	l.mark = l.mark.Join(commandMark(command.Name, w.labelOf(command)))
 	return runner.Command(ctx, command, w.dir, w.scratch, call)
 }
 
 func (w *session) inputOf(ctx context.Context, l *lease, inline []byte, place turn) (source, error) {
 	if l.Fetch == nil {
-		return source{io.NopCloser(bytes.NewReader(inline)), int64(len(inline))}, nil
+		return inMemory(inline), nil
 	}
 	wanted := fetch{w.pass.Ticket().ID, *l.Fetch}
 	if l.From == w.name() {
@@ -161,7 +165,7 @@ func (w *session) inputOf(ctx context.Context, l *lease, inline []byte, place tu
 		copied.Close()
 		return source{}, err
 	}
-	return exactly(copied.Reader(), src.size, closer(copied.Close)), nil
+	return exactly(copied.Reader(), src.size, closer(copied.Close)).marked(src.mark), nil
 }
 
 // finish reports a lease that has run, unless it has been dropped or the session has ended.
@@ -179,6 +183,8 @@ func (w *session) finish(l *lease, res result, output *spool.File) {
 	} else if res.Failure == nil {
 		f.Lost = true
 	}
+	f.mark = w.markOf(l)
+	f.Label = f.mark.Label
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	held := w.leases[l.Lease] == l
@@ -198,5 +204,5 @@ func (w *session) output(id uint64) (source, error) {
 	if l == nil || l.output == nil {
 		return source{}, errGone
 	}
-	return exactly(l.output.Reader(), l.output.Size(), closer(func() {})), nil
+	return exactly(l.output.Reader(), l.output.Size(), closer(func() {})).marked(w.markOf(l)), nil
 }

@@ -38,6 +38,7 @@ type outputs struct {
 	existing job.Existing
 	journal  journal.Dir
 	id       string
+	progress *progress
 	// prefix keeps this run's temporary names apart from those in the journal.
 	prefix string
 	count  atomic.Int64
@@ -49,9 +50,9 @@ type outputs struct {
 
 func tempFolder(id string) string { return ".edged-" + id }
 
-func openOutputs(spec job.Spec, j journal.Dir, id string) (*outputs, error) {
+func openOutputs(spec job.Spec, j journal.Dir, id string, p *progress) (*outputs, error) {
 	err := state.MakeDir(spec.Output, 0o777)
-	o := &outputs{existing: spec.Existing, journal: j, id: id, prefix: rand.Text()[:6], folders: map[string]bool{}}
+	o := &outputs{existing: spec.Existing, journal: j, id: id, progress: p, prefix: rand.Text()[:6], folders: map[string]bool{}}
 	if err == nil {
 		o.root, err = os.OpenRoot(spec.Output)
 	}
@@ -64,8 +65,8 @@ func openOutputs(spec job.Spec, j journal.Dir, id string) (*outputs, error) {
 func cannotWrite(dir string, err error) error { return state.CannotWrite("to "+dir, err) }
 
 // settle gives their names to the outputs that the journal has, and removes any others that were under way.
-// Once it has succeeded, every output's name is durable.
-func (o *outputs) settle(each func(journal.Entry)) error {
+// Once it has succeeded, every output's name is durable, and the progress has them all.
+func (o *outputs) settle() error {
 	left, err := fs.ReadDir(o.root.FS(), tempFolder(o.id))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return state.CannotRead(o.root.Name(), err)
@@ -82,12 +83,14 @@ func (o *outputs) settle(each func(journal.Entry)) error {
 	}
 	var failed error
 	err = o.journal.Read(o.id, func(e journal.Entry) {
-		if each(e); e.Kind != journal.Made {
-			return
+		if e.Kind == journal.Made {
+			o.touch(path.Dir(e.Name))
+			if temp, _ := e.Output(); waiting[temp] {
+				failed = errors.Join(failed, o.root.MkdirAll(path.Dir(e.Name), 0o777), o.place(e))
+				return
+			}
 		}
-		if o.touch(path.Dir(e.Name)); waiting[e.Detail] {
-			failed = errors.Join(failed, o.root.MkdirAll(path.Dir(e.Name), 0o777), o.place(e))
-		}
+		o.progress.note(e)
 	})
 	for folder := range o.folders {
 		// Any other error says that its owner has removed it, or closed it to us.
@@ -150,6 +153,7 @@ func (o *outputs) discard(temp string) { _ = o.root.Remove(o.temp(temp)) } // se
 type output struct {
 	name, temp string
 	data       []byte
+	from       *inputFile
 	// refused, after commit, says why it was not.
 	refused error
 }
@@ -186,7 +190,7 @@ func (o *outputs) commit(batch []*output) error {
 	var entries []journal.Entry
 	for _, out := range batch {
 		if out.refused = cmp.Or(out.refused, o.obstacle(out.name)); out.refused == nil {
-			entries = append(entries, journal.Entry{Kind: journal.Made, Detail: out.temp, Name: out.name})
+			entries = append(entries, journal.MadeEntry(out.name, out.temp, out.from.stamp.String()))
 		}
 	}
 	if err == nil {
@@ -200,29 +204,44 @@ func (o *outputs) commit(batch []*output) error {
 	return cannotWrite(o.root.Name(), err)
 }
 
-// place gives an output its name, and replaces nothing unless the job may.
+// mayReplace reports whether what has a name is the job's own, or the job was told to overwrite.
+func (o *outputs) mayReplace(name string) bool {
+	return o.existing == job.Overwrite || o.progress.has(name)
+}
+
+// place gives an output its name, and notes it as made.
 func (o *outputs) place(e journal.Entry) error {
-	if o.existing == job.Overwrite {
-		return o.root.Rename(o.temp(e.Detail), e.Name)
+	temp, _ := e.Output()
+	err := o.rename(temp, e.Name)
+	if err == nil {
+		o.progress.note(e)
+	}
+	return err
+}
+
+// rename replaces nothing unless the job may.
+func (o *outputs) rename(temp, name string) error {
+	if o.mayReplace(name) {
+		return o.root.Rename(o.temp(temp), name)
 	}
 	from, err := o.root.Open(tempFolder(o.id))
 	if err != nil {
 		return err
 	}
 	defer from.Close()
-	to, err := o.root.Open(path.Dir(e.Name))
+	to, err := o.root.Open(path.Dir(name))
 	if err != nil {
 		return err
 	}
 	defer to.Close()
 	// NFS and some others lack the flag.
-	if err = unix.Renameat2(int(from.Fd()), path.Base(e.Detail), int(to.Fd()), path.Base(e.Name), unix.RENAME_NOREPLACE); errors.Is(err, unix.EINVAL) {
-		if err = fs.ErrExist; o.obstacle(e.Name) == nil {
-			err = o.root.Rename(o.temp(e.Detail), e.Name)
+	if err = unix.Renameat2(int(from.Fd()), path.Base(temp), int(to.Fd()), path.Base(name), unix.RENAME_NOREPLACE); errors.Is(err, unix.EINVAL) {
+		if err = fs.ErrExist; o.obstacle(name) == nil {
+			err = o.root.Rename(o.temp(temp), name)
 		}
 	}
 	if errors.Is(err, fs.ErrExist) {
-		return fault.New(fault.Failed, "%s has appeared in %s, and the job did not make it", e.Name, o.root.Name()).Fix("Move it away.")
+		return fault.New(fault.Failed, "%s has appeared in %s, and the job did not make it", name, o.root.Name()).Fix("Move it away.")
 	}
 	return err
 }
@@ -242,54 +261,8 @@ func (o *outputs) obstacle(name string) error {
 		return nil
 	case err != nil:
 		return fmt.Errorf("cannot write %s: %w", name, fault.Reason(err))
-	case info.IsDir() || o.existing != job.Overwrite:
+	case info.IsDir() || !o.mayReplace(name):
 		return fmt.Errorf("%s is already there", name)
 	}
 	return nil
-}
-
-// joined returns the named outputs, one after another.
-func (o *outputs) joined(names []string) (source, error) {
-	c := &chain{root: o.root, names: names}
-	var size int64
-	for _, name := range names {
-		info, err := o.root.Stat(name)
-		if err != nil {
-			return source{}, fmt.Errorf("cannot read the output %s: %w", name, fault.Reason(err))
-		}
-		size += info.Size()
-	}
-	return exactly(c, size, c), nil
-}
-
-// chain reads files in turn, and has one open at a time.
-type chain struct {
-	root  *os.Root
-	names []string
-	file  *os.File
-}
-
-func (c *chain) Read(p []byte) (n int, err error) {
-	for n == 0 && err == nil {
-		if c.file == nil {
-			if len(c.names) == 0 {
-				return 0, io.EOF
-			}
-			if c.file, err = c.root.Open(c.names[0]); err != nil {
-				return 0, err
-			}
-			c.names = c.names[1:]
-		}
-		if n, err = c.file.Read(p); errors.Is(err, io.EOF) {
-			err, c.file = c.file.Close(), nil
-		}
-	}
-	return n, err
-}
-
-func (c *chain) Close() error {
-	if c.file == nil {
-		return nil
-	}
-	return c.file.Close()
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/journal"
@@ -15,7 +16,7 @@ import (
 func openFresh(t *testing.T, spec job.Spec) *outputs {
 	j := journal.Dir(t.TempDir())
 	must(t, j.Save(journal.Record{Status: job.Status{ID: "j"}}))
-	o, err := openOutputs(spec, j, "j")
+	o, err := openOutputs(spec, j, "j", newProgress(time.Time{}))
 	must(t, err)
 	t.Cleanup(func() { o.root.Close() })
 	must(t, o.root.Mkdir(tempFolder("j"), 0o777))
@@ -26,16 +27,16 @@ func TestAnOutputThatWasCountedOutlivesAPowerCut(t *testing.T) {
 	card := rigtest.NewCard(t, 16<<20)
 	spec := job.Spec{Output: filepath.Join(card.Dir, "new", "out")}
 	o := openFresh(t, spec)
-	must(t, o.commit([]*output{{name: "a/b/c.out", data: []byte("deep")}, {name: "d.out", data: []byte("flat")}}))
+	must(t, o.commit([]*output{{from: &inputFile{}, name: "a/b/c.out", data: []byte("deep")}, {from: &inputFile{}, name: "d.out", data: []byte("flat")}}))
 	// Once in mid-job, and once after its end.
 	for range 2 {
 		card.CutPower()
 		o.root.Close()
 		card.Reboot()
 		var err error
-		o, err = openOutputs(spec, o.journal, "j")
+		o, err = openOutputs(spec, o.journal, "j", newProgress(time.Time{}))
 		must(t, err)
-		must(t, o.settle(func(journal.Entry) {}))
+		must(t, o.settle())
 		for name, want := range map[string]string{"a/b/c.out": "deep", "d.out": "flat"} {
 			if got, err := o.root.ReadFile(name); string(got) != want {
 				t.Errorf("%s has %q, %v", name, got, err)
@@ -48,11 +49,12 @@ func TestAnOutputThatWasCountedOutlivesAPowerCut(t *testing.T) {
 func TestAFullDiskGivesNoOutputItsName(t *testing.T) {
 	disk := rigtest.SmallDisk(t, 1<<20)
 	o := openFresh(t, job.Spec{Output: disk.Dir})
-	err := o.commit([]*output{{name: "small.out", data: []byte("x")}, {name: "large.out", data: make([]byte, 2<<20)}})
+	err := o.commit([]*output{{from: &inputFile{}, name: "small.out", data: []byte("x")}, {from: &inputFile{}, name: "large.out", data: make([]byte, 2<<20)}})
 	if err == nil || !strings.Contains(err.Error(), disk.Dir+": the disk is full") {
 		t.Errorf("got %v", err)
 	}
-	must(t, o.settle(func(e journal.Entry) { t.Errorf("the journal has %v", e) }))
+	must(t, o.settle())
+	must(t, o.journal.Read("j", func(e journal.Entry) { t.Errorf("the journal has %v", e) }))
 	if left, err := os.ReadDir(disk.Dir); len(left) > 0 || err != nil {
 		t.Errorf("the folder has %v, %v", left, err)
 	}

@@ -2,14 +2,11 @@ package tasks
 
 import (
 	"bytes"
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/edged/edged/internal/exchange"
@@ -17,7 +14,6 @@ import (
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/journal"
 	"github.com/edged/edged/internal/runner"
-	"github.com/edged/edged/partition"
 	"github.com/edged/edged/privacy"
 )
 
@@ -40,9 +36,14 @@ func (s *Service) newRun(record journal.Record) (*run, error) {
 	}
 	id := record.Status.ID
 	r := &run{
-		Service: s, id: id, spec: spec, stages: spec.AllStages(), ended: make(chan struct{}), cut: map[string]stamp{},
+		Service: s, id: id, spec: spec, stages: spec.AllStages(), ended: make(chan struct{}), progress: newProgress(record.Unstamped),
 		credentials: credentials{s.door.Issue(), exchange.Mark{Label: privacy.NewLabel(*spec.Level, self.Name, spec.Allow), Tables: []string{"job " + id}}},
-		status:      job.Status{ID: id, State: job.Running, Started: time.Now(), Input: spec.Input, Output: spec.Output, Level: spec.Level, Follow: spec.Follow},
+		status:      job.Status{ID: id, State: job.Running, Started: time.Now(), Input: spec.Input, Output: spec.Output, Follow: spec.Follow},
+	}
+	r.outputLabel = r.mark.Label.Join(record.Label)
+	r.status.Level = new(r.outputLabel.Level)
+	if why := r.outputLabel.Shortfall(self); why != "" {
+		return nil, fault.New(fault.Refused, "job %s has outputs that are labelled %v, and %s now %s", id, r.outputLabel, self.Name, why).Fix("Cancel it, and start another job.")
 	}
 	for i, stage := range r.stages {
 		var hash string
@@ -89,131 +90,6 @@ func hashModule(path string) (string, error) {
 	}
 	_, err = io.Copy(hash, src)
 	return hex.EncodeToString(hash.Sum(nil)), err
-}
-
-// progress is what the journal has of a job's earlier runs.
-type progress struct {
-	made map[string]bool
-	cut  map[string]string
-}
-
-func (p progress) note(e journal.Entry) {
-	switch e.Kind {
-	case journal.Made:
-		p.made[e.Name] = true
-	case journal.Cut:
-		p.cut[e.Name] = e.Detail
-	}
-}
-
-// todo is the units of a batch that need running.
-type todo struct {
-	batch
-	// all has the outputs of the whole batch, if they are to be gathered.
-	all []string
-	// taken has those that are there already, and that the job may neither keep nor replace.
-	taken []string
-}
-
-func (t todo) bytes() (total int64) {
-	for _, u := range t.units {
-		total += u.Size()
-	}
-	return total
-}
-
-func (t todo) meanBytes() float64 { return float64(t.bytes()) / float64(max(len(t.units), 1)) }
-
-// sift takes from a batch the units that have their outputs, and counts all of them.
-func (r *run) sift(b batch, earlier progress) (t todo, err error) {
-	for name, now := range b.cut {
-		if then, ok := earlier.cut[name]; ok && then != now.String() {
-			return t, fault.New(fault.Invalid, "%s has changed since job %s cut it into chunks", filepath.Join(r.inputs.dir, name), r.id).Fix("Start another job, with another --output.")
-		}
-	}
-	r.warnOfSurplus(b)
-	total, replaced := len(b.units), 0
-	b.units = slices.DeleteFunc(b.units, func(u partition.Unit) bool {
-		name := u.Name + outputSuffix
-		if r.spec.Gather != nil {
-			t.all = append(t.all, name)
-		}
-		switch {
-		// The outputs of a job that follows a folder are there to be taken away.
-		case earlier.made[name] && (r.spec.Follow || exists(r.spec, name)):
-			return true
-		case !exists(r.spec, name):
-			return false
-		case r.spec.Existing == job.Overwrite:
-			replaced++
-			return false
-		case r.spec.Existing == job.Refuse:
-			t.taken = append(t.taken, name)
-		}
-		return true
-	})
-	t.batch = b
-	r.update(func(s *job.Status) {
-		done := total - len(b.units) - len(t.taken)
-		s.Units, s.Done, s.Earlier = s.Units+total, s.Done+done, s.Earlier+done
-	})
-	if replaced > 0 {
-		r.warn("replacing outputs that are already in %s: %d", r.spec.Output, replaced)
-	}
-	return t, nil
-}
-
-// warnOfSurplus tells of chunks from another job that this one will not replace.
-func (r *run) warnOfSurplus(b batch) {
-	if len(b.cut) == 0 {
-		return
-	}
-	chunks := map[string]int{}
-	for _, u := range b.units {
-		chunks[u.File]++
-	}
-	for name := range b.cut {
-		if next := fmt.Sprintf("%s.%06d%s", name, chunks[name]+1, outputSuffix); exists(r.spec, next) {
-			r.warn("%s and any later chunks in %s are left from another job", next, r.spec.Output)
-		}
-	}
-}
-
-// survey returns the units that there are to run now. A job that follows its folder finds them later.
-func (r *run) survey(ctx context.Context, earlier progress) (todo, error) {
-	if r.spec.Follow && r.id != "" {
-		return todo{}, nil
-	}
-	b, warnings, err := r.inputs.list(ctx)
-	if err != nil {
-		return todo{}, err
-	}
-	for _, w := range warnings {
-		r.warn("%s", w)
-	}
-	t, err := r.sift(b, earlier)
-	if err != nil {
-		return t, err
-	}
-	if g := r.spec.Gather; g != nil {
-		if slices.Contains(t.all, g.File) {
-			return t, fault.New(fault.Invalid, "the gather step's file %s is also a unit's output", g.File).Fix("Give it another name.")
-		}
-		if !earlier.made[g.File] && r.spec.Existing == job.Refuse && exists(r.spec, g.File) {
-			t.taken = append(t.taken, g.File)
-		}
-	}
-	if len(t.taken) == 0 {
-		return t, nil
-	}
-	taken := fault.New(fault.Invalid, "%s already has %s", r.spec.Output, some(t.taken))
-	switch {
-	case earlier.made != nil:
-		return t, taken.Fix("The job did not make that, so move it away and resume again.")
-	case r.spec.Cut != nil:
-		return t, taken.Fix("Pass --overwrite to replace it, or give another --output.")
-	}
-	return t, taken.Fix("Pass --skip-existing to keep what is there, or --overwrite to replace it, or give another --output.")
 }
 
 // maxWarnings is how many a job keeps.

@@ -20,7 +20,7 @@ const (
 	// On fetchProtocol a node sends a fetch, and the holder answers with a parcel.
 	fetchProtocol = "/edged/fetch/1"
 
-	callVersion = 1
+	callVersion = 2
 
 	// Each side of a job's stream speaks at least every beat, which renews the
 	// leases. After silence they lapse.
@@ -65,6 +65,8 @@ type bid struct {
 	Call string
 	// Declines has for each stage why the node will not run it, or "".
 	Declines []string
+	// Labels has for each stage that of its command.
+	Labels []privacy.Label
 
 	Arch                     string
 	Memory                   uint64
@@ -72,7 +74,7 @@ type bid struct {
 	Speed, Load, Temperature float64
 }
 
-// hire opens a job's stream. Its parcel's mark is that of all that follows.
+// hire opens a job's stream. All that follows has at least its parcel's mark.
 type hire struct {
 	Ticket exchange.Ticket
 	// Stages has nil for those that the worker is not chosen for. A module's Wasm is its hash.
@@ -118,6 +120,8 @@ type result struct {
 	Read   int64 `msgpack:",omitempty"`
 	Size   int64 `msgpack:",omitempty"`
 	Inline bool  `msgpack:",omitempty"`
+	// Label is that of the output, or of the failure.
+	Label privacy.Label
 	// Lost says that the input did not arrive.
 	Lost    bool            `msgpack:",omitempty"`
 	Failure *runner.Failure `msgpack:",omitempty"`

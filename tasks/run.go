@@ -3,7 +3,6 @@ package tasks
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -12,7 +11,7 @@ import (
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/journal"
 	"github.com/edged/edged/internal/state"
-	"github.com/edged/edged/partition"
+	"github.com/edged/edged/privacy"
 )
 
 // run is a job that this node directs, from its start or resumption until it stops.
@@ -23,9 +22,12 @@ type run struct {
 	spec   job.Spec
 	stages []job.Stage
 	// modules has the hash of each stage's, or "".
-	modules []string
-	inputs  inputs
-	outputs *outputs
+	modules  []string
+	inputs   inputs
+	outputs  *outputs
+	progress *progress
+	// detached says that it is left to the daemon.
+	detached bool
 
 	ctx   context.Context
 	stop  context.CancelCauseFunc
@@ -35,11 +37,10 @@ type run struct {
 
 	mu     sync.Mutex
 	status job.Status
-	// units has those that this run must do, by their numbers on the board. The
-	// gather step's comes last, and reads the outputs in gathered.
-	units    []partition.Unit
-	cut      map[string]stamp
-	gathered []string
+	// units has those that this run must do, by their numbers on the board.
+	units []unit
+	// outputLabel is the job's, joined with that of every result.
+	outputLabel privacy.Label
 }
 
 func (r *run) update(change func(*job.Status)) {
@@ -77,14 +78,10 @@ func (r *run) giveUp(f job.Failure) {
 	})
 }
 
-// unit returns one by its number, and the name of its output.
-func (r *run) unit(number int) (u partition.Unit, output string) {
+func (r *run) unit(number int) unit {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if u = r.units[number]; r.gathered != nil && number == len(r.units)-1 {
-		return u, u.Name
-	}
-	return u, u.Name + outputSuffix
+	return r.units[number]
 }
 
 // input returns a module or a unit's input, for a worker.
@@ -93,45 +90,33 @@ func (r *run) input(it item) (source, error) {
 		return openModule(r.stages[i].Wasm)
 	}
 	r.mu.Lock()
-	if it.Module != "" || it.Unit < 0 || it.Unit >= len(r.units) {
-		r.mu.Unlock()
+	known := it.Module == "" && it.Unit >= 0 && it.Unit < len(r.units)
+	r.mu.Unlock()
+	if !known {
 		return source{}, errGone
 	}
-	u, gathered, isLast := r.units[it.Unit], r.gathered, it.Unit == len(r.units)-1
-	cut := r.cut[u.File]
-	r.mu.Unlock()
-	if gathered != nil && isLast {
-		return r.outputs.joined(gathered)
+	u := r.unit(it.Unit)
+	if u.gathers != nil {
+		return r.outputs.joined(*u.gathers).marked(r.outputMark()), nil
 	}
-	return r.inputs.open(u, cut)
+	return r.inputs.open(u)
 }
 
-// admit makes units known to workers, once the journal has the files that they were cut from.
-func (r *run) admit(b batch) error {
-	var entries []journal.Entry
-	for name, stamp := range b.cut {
-		entries = append(entries, journal.Entry{Kind: journal.Cut, Detail: stamp.String(), Name: name})
-	}
-	if len(entries) > 0 {
-		if err := r.journal.Append(r.id, entries...); err != nil {
-			return cannotWrite(string(r.journal), err)
-		}
-	}
+// admit makes units known to workers.
+func (r *run) admit(units []unit) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if maps.Copy(r.cut, b.cut); r.units == nil {
-		r.units = b.units
-	} else {
-		r.units = append(r.units, b.units...)
-	}
-	if len(r.units) > maxUnits {
+	if len(r.units)+len(units) > maxUnits {
 		return errTooManyUnits
 	}
+	r.units = append(r.units, units...)
 	return nil
 }
 
 func (r *run) save() error {
-	return r.journal.Save(journal.Record{Spec: r.spec, Modules: r.modules, Status: r.snapshot()})
+	return r.journal.Save(journal.Record{
+		Spec: r.spec, Modules: r.modules, Status: r.snapshot(), Detached: r.detached, Label: r.outputMark().Label, Unstamped: r.progress.unstamped,
+	})
 }
 
 // conduct runs the job. It first sends on started whether it could begin, and if not leaves no trace.
@@ -147,7 +132,7 @@ func (r *run) conduct(resumed bool, started chan<- error) {
 		return
 	}
 	err = d.direct()
-	if settleErr := r.outputs.settle(func(journal.Entry) {}); err == nil {
+	if settleErr := r.outputs.settle(); err == nil {
 		err = settleErr
 	}
 	r.conclude(err)
@@ -158,21 +143,19 @@ func (r *run) conduct(resumed bool, started chan<- error) {
 }
 
 func (r *run) prepare(resumed bool) (d *director, err error) {
-	var earlier progress
 	if resumed {
 		// Another process may have ended it before this one claimed it.
 		if _, err := r.withWorkLeft(r.id); err != nil {
 			return nil, err
 		}
-		earlier = progress{made: map[string]bool{}, cut: map[string]string{}}
-		if r.outputs, err = openOutputs(r.spec, r.journal, r.id); err != nil {
+		if r.outputs, err = openOutputs(r.spec, r.journal, r.id, r.progress); err != nil {
 			return nil, err
 		}
-		if err := r.outputs.settle(earlier.note); err != nil {
+		if err := r.outputs.settle(); err != nil {
 			return nil, err
 		}
 	}
-	t, err := r.survey(r.ctx, earlier)
+	t, err := r.survey(r.ctx, resumed)
 	if err != nil {
 		return nil, err
 	}
@@ -184,7 +167,7 @@ func (r *run) prepare(resumed bool) (d *director, err error) {
 		return nil, unsuitable(r.stages[i], v[i], nil)
 	}
 	if !resumed {
-		if r.outputs, err = openOutputs(r.spec, r.journal, r.id); err != nil {
+		if r.outputs, err = openOutputs(r.spec, r.journal, r.id, r.progress); err != nil {
 			return nil, err
 		}
 	}
@@ -195,7 +178,7 @@ func (r *run) prepare(resumed bool) (d *director, err error) {
 		_ = r.outputs.root.Remove(tempFolder(r.id)) // err is the failure to report
 		return nil, err
 	}
-	return newDirector(r, t, earlier, v, bids), nil
+	return newDirector(r, t, v, bids), nil
 }
 
 // conclude sets the state in which the job has stopped.
@@ -208,6 +191,8 @@ func (r *run) conclude(err error) {
 			s.State, s.Problem = job.Cancelled, errCancelled
 		case errors.Is(err, context.Canceled):
 			s.State, s.Problem = job.Interrupted, fault.New(fault.Failed, "the job was interrupted").Fix("Go on with %s.", again)
+		case errors.Is(err, errStopping) && r.detached:
+			s.State, s.Problem = job.Interrupted, errStopping.Fix("The job goes on when it starts again.")
 		case errors.Is(err, errStopping):
 			s.State, s.Problem = job.Interrupted, errStopping.Fix("Once it runs again, go on with %s.", again)
 		case err != nil && r.mesh.Ousted() != nil:

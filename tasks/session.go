@@ -65,6 +65,7 @@ type session struct {
 type finished struct {
 	result
 	output []byte
+	mark   exchange.Mark
 }
 
 var errFull = fmt.Errorf("is already working on %d jobs", maxSessions)
@@ -271,7 +272,7 @@ func (w *session) tell(ctx context.Context, c conduit) {
 		parcel := exchange.Parcel[news]{What: "outputs", Message: news{Ready: ready, Jobs: w.slots.jobs()}}
 		var bodies [][]byte
 		w.results.batch(func(f finished) int {
-			parcel.Mark, parcel.Message.Results, bodies = w.mark, append(parcel.Message.Results, f.result), append(bodies, f.output)
+			parcel.Mark, parcel.Message.Results, bodies = parcel.Mark.Join(f.mark), append(parcel.Message.Results, f.result), append(bodies, f.output)
 			if parcel.Rows++; f.Failure != nil {
 				return len(f.Failure.Stderr)
 			}

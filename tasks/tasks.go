@@ -53,6 +53,8 @@ type Service struct {
 	byTicket map[string]*run
 	// claimed holds each job that is running, or being started or cancelled, by its ID.
 	claimed map[string]*run
+	// obstacles holds why each detached job cannot go on yet.
+	obstacles map[string]*fault.Error
 }
 
 var errStopping = fault.New(fault.Unreachable, "the daemon is stopping")
@@ -61,6 +63,7 @@ func newService(m *mesh.Mesh, door *exchange.Door, dir string) *Service {
 	return &Service{
 		mesh: m, door: door, dir: dir, journal: journal.Dir(state.Folder(dir).Path("jobs")), life: life.New(),
 		auctions: map[string]*auction{}, sessions: map[string]*session{}, byTicket: map[string]*run{}, claimed: map[string]*run{},
+		obstacles: map[string]*fault.Error{},
 	}
 }
 

@@ -29,7 +29,7 @@ FROM fridges
 GROUP BY ALL`
 
 	// Sleeping stands in for a slow program, so that a job lasts for minutes and leaves the machine idle.
-	demoSlowCommand = "commands.simulate.run = [\"sleep\", \"2\"]\n"
+	demoSlowCommand = "commands.simulate = { run = [\"sleep\", \"2\"], level = 0 }\n"
 	demoSlowUnits   = 900
 )
 

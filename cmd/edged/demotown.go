@@ -73,7 +73,7 @@ func (t *town) start(ctx context.Context) (err error) {
 // demoConfig declares the rates of a node's links, since the first query comes
 // before they have all been measured.
 func demoConfig(node string, tables ...string) string {
-	text := "memory_limit = \"256MB\"\ncommands.gzip.run = [\"gzip\", \"-9\"]\n" + demoSlowCommand
+	text := "memory_limit = \"256MB\"\ncommands.gzip = { run = [\"gzip\", \"-9\"], level = 0 }\n" + demoSlowCommand
 	for _, l := range demoLinks {
 		if l.A == node {
 			text += fmt.Sprintf("links.%s.rate = \"%.0fbit\"\n", l.B, l.Rate)

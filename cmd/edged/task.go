@@ -32,7 +32,8 @@ func newTaskResumeCommand() *cobra.Command {
 		Use:   "resume [ID]",
 		Short: "Go on with a job that was interrupted, or whose units failed",
 		Long: `Go on with a job that was interrupted, or whose units failed. Only the units
-that have made no output are run. With no ID, it is the latest such job.`,
+that have no output, or whose input has changed, are run. With no ID, it is the
+latest such job.`,
 		Example: `  edged task resume
   edged task resume k3m7qa`,
 		Args: cobra.MaximumNArgs(1),

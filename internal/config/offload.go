@@ -34,10 +34,18 @@ type Command struct {
 	// Run is the program and its arguments. A program with a slash is an absolute path.
 	Run     []string
 	Timeout time.Duration
-	// Level and Allow are what an initiator must satisfy. Allow is nil when
-	// unset, and empty when only this node is allowed.
-	Level privacy.Level
+	// Level and Allow are its label: an initiator must satisfy it, and what the command
+	// makes carries it. Each is nil when unset, and Allow empty when only this node is allowed.
+	Level *privacy.Level
 	Allow privacy.List
+}
+
+// LevelAt returns the command's level on a node of a level.
+func (c Command) LevelAt(node privacy.Level) privacy.Level {
+	if c.Level == nil {
+		return node
+	}
+	return *c.Level
 }
 
 // TakesArgs reports whether the owner lets a job pass arguments to the program.
@@ -46,7 +54,7 @@ func (c Command) TakesArgs() bool { return slices.Index(c.Run, ArgsMark) > 0 }
 type commandDocument struct {
 	Run     []string
 	Timeout *string
-	Level   privacy.Level
+	Level   *privacy.Level
 	Allow   *[]string
 }
 
@@ -94,8 +102,8 @@ func (c *Config) command(name string, doc commandDocument) (command Command, err
 				Fix(`Give a number and one of ms, s, m and h, like this: timeout = "2m"`)
 		}
 	}
-	if doc.Level < 0 || doc.Level > privacy.MaxLevel {
-		return command, c.source.Invalid(at.With("level"), "is %d", doc.Level).Fix("Set it to a level from 0 to %d.", privacy.MaxLevel)
+	if level := command.LevelAt(0); level < 0 || level > privacy.MaxLevel {
+		return command, c.source.Invalid(at.With("level"), "is %d", level).Fix("Set it to a level from 0 to %d.", privacy.MaxLevel)
 	}
 	command.Allow, err = c.allowList(at.With("allow"), doc.Allow)
 	return command, err

@@ -23,7 +23,7 @@ allow = []
 		t.Fatal(err)
 	}
 	want := []Command{
-		{Name: "mine", Run: []string{dir + "/bin/mine", ArgsMark}, Timeout: 2 * time.Minute, Level: 2, Allow: privacy.List{}},
+		{Name: "mine", Run: []string{dir + "/bin/mine", ArgsMark}, Timeout: 2 * time.Minute, Level: new(privacy.Level(2)), Allow: privacy.List{}},
 		{Name: "ocr", Run: []string{"tesseract", "--x={args}"}, Timeout: DefaultTimeout},
 	}
 	if c.Slots != 0 || !reflect.DeepEqual(c.Commands, want) || !want[0].TakesArgs() || want[1].TakesArgs() {

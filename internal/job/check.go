@@ -95,7 +95,7 @@ func (s Spec) withDefaults() Spec {
 		s.Stages[i] = stage
 	}
 	if s.Gather != nil && s.Gather.Stage != nil {
-		s.Gather = &Gather{File: s.Gather.File, Stage: new(s.Gather.Stage.withDefaults())}
+		s.Gather = &Gather{File: s.Gather.File, Header: s.Gather.Header, Stage: new(s.Gather.Stage.withDefaults())}
 	}
 	return s
 }

@@ -78,6 +78,8 @@ type Gather struct {
 	File string `json:"file"`
 	// Stage reads the outputs in unit order. Without it, they are concatenated.
 	Stage *Stage `json:"stage,omitzero"`
+	// Header says whether each output starts with a CSV header. If it is nil, the outputs tell.
+	Header *bool `json:"header,omitzero"`
 }
 
 // unitName is the placeholder for a unit's name, which no axis may take.

@@ -63,7 +63,7 @@ func (r *reader) spec(doc document) Spec {
 		s.Stages = append(s.Stages, r.stage(key{"stages"}.Item(i), stage))
 	}
 	if at := (key{"gather"}); r.Has(at) {
-		s.Gather = &Gather{File: doc.Gather.File}
+		s.Gather = &Gather{File: doc.Gather.File, Header: doc.Gather.Header}
 		if r.stageKey(at) != nil {
 			s.Gather.Stage = new(r.stage(at, doc.Gather.stageDocument))
 		}

@@ -76,7 +76,7 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 			{Name: "ocr", Command: "ocr", MaxOutput: 1e6, Require: Require{MaxDelay: time.Second, MinShare: 0.5}},
 			{Name: "ocr-3", Command: "ocr", Timeout: 2 * time.Minute, MaxOutput: 1 << 30, Require: usual},
 		},
-		Gather: &Gather{"all.csv", &Stage{Name: "sort", Command: "sort", MaxOutput: 1 << 30, Require: usual}},
+		Gather: &Gather{File: "all.csv", Stage: &Stage{Name: "sort", Command: "sort", MaxOutput: 1 << 30, Require: usual}},
 	}
 	crlf := strings.ReplaceAll(staged, "\n", "\r\n")
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)

@@ -38,7 +38,10 @@ var schema = tomlfile.Section("", slices.Concat([]tomlfile.Key{
 		tomlfile.Setting("records", tomlfile.Integer, `10000`)),
 	tomlfile.Section("grid", tomlfile.Setting(tomlfile.AnyName, tomlfile.Scalars, `[0.1, 0.2]`)),
 	tomlfile.Sections("stages", stageKeys...),
-	tomlfile.Section("gather", append([]tomlfile.Key{tomlfile.Setting("file", tomlfile.Text, `"all.csv"`)}, stageKeys...)...),
+	tomlfile.Section("gather", append([]tomlfile.Key{
+		tomlfile.Setting("file", tomlfile.Text, `"all.csv"`),
+		tomlfile.Setting("header", tomlfile.Bool, `true`),
+	}, stageKeys...)...),
 }, stageKeys)...)
 
 // document is the file as it is written, but for the grid, whose order matters.
@@ -53,7 +56,8 @@ type document struct {
 	Stages        []stageDocument
 	Gather        struct {
 		stageDocument
-		File string
+		File   string
+		Header *bool
 	}
 }
 

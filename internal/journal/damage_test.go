@@ -32,7 +32,7 @@ func wantEntries(t *testing.T, d Dir, want ...Entry) {
 
 var (
 	one, two, three = Entry{Made, "t1", "a.out"}, Entry{Cut, "9@9", "b"}, Entry{Made, "t3", "c.out"}
-	someJob         = Record{Version: version, Spec: job.Spec{Output: "/out"}, Status: job.Status{ID: "j", State: job.Interrupted, Done: 12}}
+	someJob         = Record{Version: version, Sequence: 1, Spec: job.Spec{Output: "/out"}, Status: job.Status{ID: "j", State: job.Interrupted, Done: 12}}
 )
 
 func TestDamageAtAnyByteIsNeverReadAsSomethingElse(t *testing.T) {

@@ -64,3 +64,15 @@ func TestARecordThatCannotBeReadSaysWhy(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLatestJobsAreKeptWhenTheClockStepsBack(t *testing.T) {
+	d := Dir(t.TempDir())
+	for i := range keep + 1 {
+		r := Record{Status: job.Status{ID: fmt.Sprint(i), State: job.Failed, Started: time.Unix(int64(1000-i), 0)}}
+		must(t, d.Save(r))
+	}
+	must(t, d.Trim(func(string) bool { return false }))
+	if all, _ := d.All(); len(all) != keep || all[0].Status.ID != "1" || all[keep-1].Status.ID != fmt.Sprint(keep) {
+		t.Errorf("%d are left, from %s to %s", len(all), all[0].Status.ID, all[len(all)-1].Status.ID)
+	}
+}

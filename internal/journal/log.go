@@ -19,9 +19,10 @@ type Kind string
 
 // The kinds of entry.
 const (
-	// Made says that the unit Name has its whole output, in the temporary file Detail or already in its place.
+	// Made says that the output Name is whole, in a temporary file or already in its place: see [Entry.Output].
 	Made Kind = "made"
 	// Cut says that the file Name was cut into chunks while it had the size and time in Detail.
+	// Only a log whose outputs have no stamps has it.
 	Cut Kind = "cut"
 )
 
@@ -30,6 +31,15 @@ const (
 type Entry struct {
 	Kind         Kind
 	Detail, Name string
+}
+
+// MadeEntry returns the entry for an output in a temporary file, whose input had a stamp.
+func MadeEntry(name, temp, stamp string) Entry { return Entry{Made, temp + ":" + stamp, name} }
+
+// Output returns what [MadeEntry] was given. The first logs have no stamps.
+func (e Entry) Output() (temp, stamp string) {
+	temp, stamp, _ = strings.Cut(e.Detail, ":")
+	return temp, stamp
 }
 
 func (e Entry) line() string {

@@ -14,6 +14,8 @@ package schedule
 import (
 	"slices"
 	"time"
+
+	"github.com/edged/edged/privacy"
 )
 
 const (
@@ -33,6 +35,8 @@ type Worker struct {
 	Speed float64
 	// Stages says which it may run.
 	Stages []bool
+	// Member says which labels it satisfies.
+	Member privacy.Member
 }
 
 // Order is an instruction for a worker.
@@ -57,6 +61,21 @@ type unit struct {
 	// avoid lists the workers on which it has gone wrong.
 	avoid                   []*worker
 	failures, losses, moves int
+	// label is that of its first stage's input, beyond the job's.
+	label privacy.Label
+}
+
+// inputLabel returns the label of what the unit's stage reads.
+func (u *unit) inputLabel() privacy.Label {
+	if u.source != nil {
+		return u.source.label
+	}
+	return u.label
+}
+
+// mayRun reports whether a worker can run a unit's stage, and may see its input or already has it.
+func (w *worker) mayRun(u *unit) bool {
+	return w.Stages[u.stage] && (u.inputLabel().Admits(w.Member) || u.source != nil && u.source.worker == w)
 }
 
 type lease struct {
@@ -67,10 +86,11 @@ type lease struct {
 	weight float64
 	// arrives is when its input should be in. start and end are the latest forecast.
 	arrives, start, end time.Duration
-	// made says that it has run. Its output has size bytes, and should be home by due.
-	made bool
-	size int64
-	due  time.Duration
+	// made says that it has run. Its output has size bytes and a label, and should be home by due.
+	made  bool
+	size  int64
+	label privacy.Label
+	due   time.Duration
 }
 
 // Board is the state of one job.
@@ -103,12 +123,12 @@ func (b *Board) Add(size int64) {
 	b.stages[0].input.add(float64(size), 0)
 }
 
-// Gather adds the last unit, which runs the extra stage alone. All others must have ended.
-func (b *Board) Gather(size int64) {
+// Gather adds a unit that runs the extra stage alone, on an input with a label. All others must have ended.
+func (b *Board) Gather(size int64, label privacy.Label) {
 	extra := len(b.stages) - 1
 	b.sizes, b.fresh, b.open = append(b.sizes, size), b.fresh+1, b.open+1
 	b.stages[extra].input.add(float64(size), 0)
-	b.stages[extra].ready = []*unit{{id: len(b.sizes) - 1, first: extra, stage: extra, last: extra}}
+	b.stages[extra].ready = []*unit{{id: len(b.sizes) - 1, first: extra, stage: extra, last: extra, label: label}}
 }
 
 // Open counts the units that have been neither delivered nor given up.
@@ -174,7 +194,7 @@ func (b *Board) Lease(name string, id uint64) (unit, stage int, last, ok bool) {
 
 // Made says that an open lease has run, and how long that took. The output of a
 // last stage must then be [Board.Delivered]. Any other waits where it is.
-func (b *Board) Made(id uint64, size int64, ran, now time.Duration, link Links) {
+func (b *Board) Made(id uint64, size int64, label privacy.Label, ran, now time.Duration, link Links) {
 	l := b.leases[id]
 	u, w, st := l.unit, l.worker, &b.stages[l.stage]
 	w.freeSlot(now)
@@ -186,7 +206,8 @@ func (b *Board) Made(id uint64, size int64, ran, now time.Duration, link Links) 
 			other.records[l.stage].blame()
 		}
 	}
-	if l.made, l.size = true, size; l.stage == u.last {
+	l.made, l.size, l.label = true, size, label
+	if l.stage == u.last {
 		w.outFree = max(w.outFree, now) + link.between(w, nil).carry(float64(size))
 		l.due = w.outFree + link.between(w, nil).RTT
 		return
@@ -246,14 +267,20 @@ func (b *Board) Lost(id uint64, now time.Duration) {
 	b.requeue(u)
 }
 
-// Starved returns a stage that has units to run and no worker.
-func (b *Board) Starved() (stage int, ok bool) {
-	for s := range b.stages {
+// Starved returns a stage that has a unit to run and no worker for it, and the label of that unit's input.
+func (b *Board) Starved() (stage int, label privacy.Label, ok bool) {
+	for s, st := range b.stages {
+		// One further back holds nothing up yet.
+		for _, u := range st.ready[:min(len(st.ready), lookAhead)] {
+			if !slices.ContainsFunc(b.workers, func(w *worker) bool { return w.mayRun(u) }) {
+				return s, u.inputLabel(), true
+			}
+		}
 		if b.waiting(s) > 0 && !slices.ContainsFunc(b.workers, func(w *worker) bool { return w.Stages[s] }) {
-			return s, true
+			return s, privacy.Label{}, true
 		}
 	}
-	return 0, false
+	return 0, privacy.Label{}, false
 }
 
 func (b *Board) waiting(stage int) int {

@@ -66,7 +66,7 @@ func (p *round) hasRoom(w *worker) bool {
 // candidates returns the workers that may run a unit, less those best avoided if that leaves any.
 func (p *round) candidates(u *unit) []*worker {
 	_, holder := p.input(u)
-	all := slices.DeleteFunc(slices.Clone(p.workers), func(w *worker) bool { return !w.Stages[u.stage] || p.cut[[2]*worker{holder, w}] > p.now })
+	all := slices.DeleteFunc(slices.Clone(p.workers), func(w *worker) bool { return !w.mayRun(u) || p.cut[[2]*worker{holder, w}] > p.now })
 	for _, unwanted := range []func(*worker) bool{
 		func(w *worker) bool { return w.records[u.stage].shunned() },
 		func(w *worker) bool { return slices.Contains(u.avoid, w) },

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/edged/edged/privacy"
 )
 
 const ms = time.Millisecond
@@ -138,7 +140,7 @@ func (w *world) work(b *Board, m *machine, now *time.Duration, after func(time.D
 					w.failed++
 				}
 			default:
-				if b.Made(k.Lease, w.output, m.run, *now, w.link); last {
+				if b.Made(k.Lease, w.output, privacy.Label{}, m.run, *now, w.link); last {
 					m.outFree = max(m.outFree, *now) + m.link.carry(float64(w.output))
 					after(m.outFree-*now, func() {
 						if b.Delivered(k.Lease) {
@@ -254,7 +256,7 @@ func TestALinkBetweenStagesThatBreaks(t *testing.T) {
 			b.Add(1)
 		}
 		b.Join(Worker{Name: "first", Speed: 1, Stages: []bool{true, false}})
-		if stage, starved := b.Starved(); starved {
+		if stage, _, starved := b.Starved(); starved {
 			t.Errorf("stage %d is starved before a unit has reached it", stage)
 		}
 		b.Join(Worker{Name: "second", Speed: 1, Stages: []bool{false, true}})
@@ -269,7 +271,7 @@ func TestALinkBetweenStagesThatBreaks(t *testing.T) {
 				case last && now < c.until:
 					b.Lost(o.Lease, now)
 				default:
-					if b.Made(o.Lease, 1, ms, now, links); last && b.Delivered(o.Lease) {
+					if b.Made(o.Lease, 1, privacy.Label{}, ms, now, links); last && b.Delivered(o.Lease) {
 						delivered++
 					}
 				}

@@ -27,9 +27,9 @@ var signers = []string{clinic, north, kiosk}
 
 // jobConfig has commands that leave a scratch file, and take long enough to be worth sending away.
 func jobConfig(node string) string {
-	config := "[offload]\nslots = 2\n[commands.upper]\nrun = ['sh', '-c', 'touch \"$TMPDIR/x\"; sleep 0.4; tr a-z A-Z']\n"
+	config := "[offload]\nslots = 2\n[commands.upper]\nlevel = 0\nrun = ['sh', '-c', 'touch \"$TMPDIR/x\"; sleep 0.4; tr a-z A-Z']\n"
 	if slices.Contains(signers, node) {
-		config += "[commands.sign]\nrun = ['sh', '-c', 'sleep 0.2; cat; echo \"$EDGED_UNIT\"']\n"
+		config += "[commands.sign]\nlevel = 0\nrun = ['sh', '-c', 'sleep 0.2; cat; echo \"$EDGED_UNIT\"']\n"
 	}
 	return config
 }

@@ -31,7 +31,7 @@ func must(t testing.TB, err error) {
 
 const clinicConfig = `
 http_listen = "127.0.0.1:0"
-commands.copy.run = ["cat"]
+commands.copy = { run = ["cat"], level = 0 }
 commands.stall.run = ["sleep", "600"]
 tables.patients = { path = "patients.csv", level = 0, columns.diagnosis.level = 2 }
 streams.alerts.schema = { v = "DOUBLE" }
