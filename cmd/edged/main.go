@@ -11,14 +11,20 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/host"
 	"github.com/edged/edged/internal/render"
 )
 
 func main() {
+	// A zone that cannot be read is the daemon's to report. Other commands can do with UTC.
+	if zone, err := host.Zone(); err == nil {
+		time.Local = zone
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks for a clean end. A second then kills.
 	context.AfterFunc(ctx, stop)

@@ -121,6 +121,9 @@ func spelled(value, pattern string) string {
 	return fmt.Sprintf("regexp_matches(CAST(%s AS VARCHAR), %s)", value, sqltree.Literal(pattern))
 }
 
+// hasPoint is far quicker than a pattern, which it spares most values.
+func hasPoint(value string) string { return fmt.Sprintf("contains(CAST(%s AS VARCHAR), '.')", value) }
+
 func notUTC(value string) string { return " AND NOT " + spelled(value, `(?i)\d\s*(Z|UTC|GMT)\s*$`) }
 
 func dropsZone(value string, from, to sqltype.Type) string {
@@ -169,19 +172,23 @@ func roundsOff(value string, from, to sqltype.Type) string {
 		return fmt.Sprintf("%s AND CAST(TRY_CAST(%s AS FLOAT) AS DOUBLE) <> TRY_CAST(%[2]s AS DOUBLE)", printsOtherwise(value, to), value)
 	case to.Is("DOUBLE"):
 		return fmt.Sprintf("CASE WHEN %s THEN TRY_CAST(TRY_CAST(%s AS DOUBLE) AS HUGEINT) <> TRY_CAST(%[2]s AS HUGEINT) END", spelled(value, `^[-+]?\d{16,}$`), value)
+	case from.Is("DATE") && !to.Is("TIME", "TIME_NS", zonedTime):
+		return ""
 	case to.Is("DATE"):
 		return spelled(value, `\d[ T][0:.]*[1-9]`)
 	case to.Is("TIME", "TIME_NS", zonedTime):
 		return spelled(value, finer+`|^\s*\d+[-/]`)
 	case hasSeconds:
-		return spelled(value, finer)
+		return fmt.Sprintf("CASE WHEN %s THEN %s END", hasPoint(value), spelled(value, finer))
 	}
 	return ""
 }
 
 // hasMorePlaces returns the condition that a number has digits past those of an exact type.
 func hasMorePlaces(value string, to sqltype.Type) string {
-	return fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", spelled(value, "[eE]"), printsOtherwise(value, to), spelled(value, fmt.Sprintf(`\.\d{%d}\d*[1-9]`, to.Scale)))
+	text := fmt.Sprintf("CAST(%s AS VARCHAR)", value)
+	return fmt.Sprintf("CASE WHEN contains(%s, 'e') OR contains(%[1]s, 'E') THEN %s WHEN %s THEN strlen(rtrim(%[1]s, '0 ')) - instr(%[1]s, '.') > %[4]d END",
+		text, printsOtherwise(value, to), hasPoint(value), to.Scale)
 }
 
 // printsOtherwise returns the condition that a number reads as another once it is cast.

@@ -236,6 +236,17 @@ func (v *version) noteChecks(ctx context.Context, checks []castCheck, table *tab
 	return nil
 }
 
+// castFrom returns the type that a declared column's values are known to have, which spares most checks.
+func castFrom(c tabular.Column) string {
+	switch c.Found {
+	case "BIGINT", "DOUBLE", "DATE":
+		return c.Found
+	case "TIMESTAMP":
+		return "TIMESTAMP_NS"
+	}
+	return c.Type
+}
+
 // typedRows returns the item of FROM that reads what a [tabular.Table] writes, with a last column for each of the checks.
 func typedRows(path string, columns []tabular.Column, rowSize int) (from string, checks []castCheck) {
 	var types, list []string
@@ -249,7 +260,7 @@ func typedRows(path string, columns []tabular.Column, rowSize int) (from string,
 			value, typ = "unhex("+text+")", "VARCHAR"
 		}
 		if c.Declared != "" {
-			checks = append(checks, castChecks(declaredLosses, c.Name, value, c.Type, c.Declared)...)
+			checks = append(checks, castChecks(declaredLosses, c.Name, value, castFrom(c), c.Declared)...)
 			value = fmt.Sprintf("coalesce(TRY_CAST(%s AS %s), CASE WHEN %s IS NOT NULL THEN error(concat('row ', plain.line, ', column %d, has ', %[3]s)) END)", value, c.Declared, text, i)
 		}
 		types, list = append(types, fmt.Sprintf("c%d: %s", i, sqltree.Literal(typ))), append(list, value+" AS "+sqltree.Ident(c.Name))

@@ -32,6 +32,8 @@ type Column struct {
 	Type string
 	// Declared, if set, is the type to cast it to.
 	Declared string
+	// Found is then the type that would hold its values, or "" if only text does.
+	Found string
 	// Structure, if set, says that the text is JSON, and is what json_transform takes to type it.
 	Structure string
 	// Blank says that its text is all words for no value, which only other rows could show to be NULL.
@@ -146,6 +148,7 @@ func (t *Table) typed(c *column) Column {
 	case c.kinds == nested && c.declared != "VARCHAR":
 		out.Structure = `"JSON"`
 	case c.declared != "" && c.typ != "BLOB":
+		out.Found = c.typ
 	case c.typ == "BLOB" && c.kinds != binary:
 		d := ColumnDoubt(c.name, "has bytes beside other values, which are read as the bytes of their text", "store them alike", false)
 		t.Note(d, d.Cause+"; "+d.Remedy)
