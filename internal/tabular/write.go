@@ -136,8 +136,8 @@ func (w *writer) value(s *slot, c Cell, line int) error {
 		return w.problem(fmt.Sprintf("a value in its column %q does not suit the declared type", s.name), line,
 			"%s %s; mend it, or change the column's type from %s", quoted(value), why, s.declared)
 	}
-	switch {
-	case s.wants == numeric:
+	switch s.wants {
+	case numeric:
 		// A string of JSON or SQLite has no decimal mark but the point.
 		if readNumber(value, s.mark).kind != 0 && c.Form == Field {
 			w.digits = appendNumber(w.digits[:0], value, s.mark)
@@ -150,7 +150,7 @@ func (w *writer) value(s *slot, c Cell, line int) error {
 			}
 		}
 		value = w.digits
-	case s.wants == temporal:
+	case temporal:
 		m := w.moment(s, value)
 		if m.kind != 0 {
 			w.out = m.appendISO(w.out, s.orders)
