@@ -15,7 +15,6 @@ func (n *Node) startTasks(cfg *config.Config) (err error) {
 	}
 	n.onClose(func() error { n.tasks.Close(); return nil })
 	n.tasks.Configure(cfg)
-	n.tasks.ResumeDetached()
 	return nil
 }
 

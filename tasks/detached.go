@@ -16,8 +16,8 @@ const (
 	mostRetry  = time.Minute
 )
 
-// ResumeDetached goes on with the jobs that were left to the daemon, and were running when it stopped.
-func (s *Service) ResumeDetached() {
+// resumeAllDetached goes on with the jobs that were left to the daemon, and were running when it stopped.
+func (s *Service) resumeAllDetached() {
 	records, _ := s.journal.All() // the list of jobs tells of those that cannot be read
 	for _, record := range records {
 		if !record.OutlivesDaemon() {

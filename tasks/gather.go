@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -153,7 +154,7 @@ func (c *chain) Read(p []byte) (n int, err error) {
 			c.pieces = c.pieces[1:]
 			c.rest = io.MultiReader(strings.NewReader(next.Before), io.NewSectionReader(c.file, next.Start, next.End-next.Start))
 		}
-		if n, err = c.rest.Read(p); err == io.EOF {
+		if n, err = c.rest.Read(p); errors.Is(err, io.EOF) {
 			err, c.file = c.file.Close(), nil
 		}
 	}

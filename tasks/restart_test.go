@@ -19,7 +19,6 @@ func (n *node) restart(config string, meanwhile func()) {
 	n.Service, err = Start(n.mesh, n.gossip, exchange.NewDoor(n.mesh, n.audit), n.dir)
 	must(n.t, err)
 	n.configure(config)
-	n.ResumeDetached()
 }
 
 func TestADetachedJobGoesOnWhenTheDaemonStarts(t *testing.T) {

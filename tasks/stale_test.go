@@ -205,3 +205,19 @@ func TestFollowingRunsANewFileThatTakesAnOldName(t *testing.T) {
 		t.Errorf("got %+v, %v", s, err)
 	}
 }
+
+func TestFollowingNeverMixesTwoVersionsOfAFile(t *testing.T) {
+	home := startCluster(t, plain("home", strings.Replace(gated, "tr a-z A-Z", "tr -s ab", 1)))[0]
+	// More than a pipe holds, so that it is half read when it is written.
+	const size = 1 << 20
+	spec := newJob(t, files{"f": strings.Repeat("a", size)}, upperStage)
+	spec.Follow = true
+	status := home.detach(spec)
+	home.awaitRun()
+	home.forge(filepath.Join(spec.Input, "f"), strings.Repeat("b", size+1))
+	home.touch("go", "")
+	home.awaitOutput(spec, "f.out", "b")
+	if s, err := home.Cancel(status().ID); err != nil || s.Units != 1 || s.Failed != 0 {
+		t.Errorf("got %+v, %v", s, err)
+	}
+}

@@ -42,7 +42,8 @@ type Service struct {
 	cache        *runner.Modules
 	slots        slots
 
-	life *life.Span
+	life    *life.Span
+	resumed sync.Once
 
 	mu       sync.Mutex
 	offered  int
@@ -102,11 +103,13 @@ func (s *Service) protocols() map[string]func(*mesh.Stream) {
 }
 
 // Configure sets the node's slots and commands. They hold for every unit that has not begun.
+// The first call also goes on with the jobs that were left to the daemon.
 func (s *Service) Configure(cfg *config.Config) {
 	s.mu.Lock()
 	s.offered, s.commands = cfg.Slots, cfg.Commands
 	s.mu.Unlock()
 	s.slots.setLimits(cfg.Slots, moduleMemory(int64(host.Memory()), int64(cfg.MemoryLimit)))
+	s.resumed.Do(s.resumeAllDetached)
 }
 
 // Close interrupts the node's own jobs, and gives up the others'.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/life"
 	"github.com/edged/edged/internal/stream"
 	"github.com/edged/edged/privacy"
@@ -130,36 +129,4 @@ func (s *Session) ListWatches(ctx context.Context) ([]stream.Status, error) {
 	return watches, err
 }
 
-// ListJobs has the jobs whose level the token has.
-func (s *Session) ListJobs(ctx context.Context) ([]job.Status, error) {
-	list, err := fetch(ctx, s, s.gate.node.ListJobs)
-	level := s.Member().Level
-	return slices.DeleteFunc(list.Jobs, func(j job.Status) bool { return j.Level == nil || *j.Level > level }), err
-}
-
-// ErrNoJob is the answer for a job that does not exist, or that the token may not see.
-var ErrNoJob = fault.New(fault.Invalid, "this node has no such job at the token's level").Fix("List the jobs for their IDs.")
-
-// Job returns one that ListJobs would.
-func (s *Session) Job(ctx context.Context, id string) (job.Status, error) {
-	jobs, err := s.ListJobs(ctx)
-	if i := slices.IndexFunc(jobs, func(j job.Status) bool { return j.ID == id }); i >= 0 {
-		return jobs[i], nil
-	} else if err != nil {
-		return job.Status{}, err
-	}
-	return job.Status{}, ErrNoJob
-}
-
 var errReadOnly = fault.New(fault.Refused, "the token is read-only").Fix("Use one that was made without --read-only.")
-
-// CancelJob ends one that ListJobs has.
-func (s *Session) CancelJob(ctx context.Context, id string) (job.Status, error) {
-	if s.token.ReadOnly {
-		return job.Status{}, errReadOnly
-	}
-	if _, err := s.Job(ctx, id); err != nil {
-		return job.Status{}, err
-	}
-	return s.gate.node.CancelJob(ctx, CancelRequest{id})
-}

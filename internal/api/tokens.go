@@ -88,6 +88,8 @@ type heldToken struct {
 	// life ends when it is revoked or expires.
 	life   context.Context
 	revoke context.CancelCauseFunc
+	// shown has the failuresShown of each job, by its ID.
+	shown sync.Map
 }
 
 func hold(t state.Token) *heldToken {

@@ -33,6 +33,7 @@ const clinicConfig = `
 http_listen = "127.0.0.1:0"
 commands.copy = { run = ["cat"], level = 0 }
 commands.stall.run = ["sleep", "600"]
+commands.lookup.run = ["sh", "-c", "echo gout >&2; exit 1"]
 tables.patients = { path = "patients.csv", level = 0, columns.diagnosis.level = 2 }
 streams.alerts.schema = { v = "DOUBLE" }
 streams.air = { level = 0, schema = { ts = "TIMESTAMP", v = "DOUBLE", secret = "VARCHAR" }, time = "ts", lateness = "0s", columns.secret.level = 2 }
