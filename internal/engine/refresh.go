@@ -114,14 +114,14 @@ func (ts *Tables) refresh(ctx context.Context, t *table, asked bool) {
 	if same && (slices.Equal(files, before) && !again || !asked && canWait(spec, current, files)) {
 		return
 	}
+	if spec.Path != tried.Path {
+		t.trails.keepOnly(files)
+	}
 	var next *version
 	if problem == nil {
 		l := &loader{Tables: ts, spec: spec, trails: t.trails}
 		if current != nil && same && !current.volatile {
 			l.vetted = current.files
-		}
-		if spec.Path != tried.Path {
-			t.trails.keepOnly(files)
 		}
 		files, next, problem = l.load(ctx, files)
 	}

@@ -50,33 +50,55 @@ func (t trail) isSaved() bool {
 // awaitRewrites waits for the table's files that were emptied, or found half saved.
 // It returns the files as they are then.
 func (l *loader) awaitRewrites(ctx context.Context, files []file) ([]file, *unavailable) {
-	waited := false
-	for path, last := range l.trails {
+	for range loadTries {
+		paths := l.markRewrites(files)
+		if len(paths) == 0 {
+			return files, nil
+		}
+		for _, path := range paths {
+			if !l.awaitRewrite(ctx, path) {
+				return files, &unavailable{public: beingRewritten, passing: true,
+					detail: fmt.Errorf("%s: wait for its writer, or set growing = true if it is a log that has started afresh", path)}
+			}
+		}
+		// Another file may have been emptied meanwhile.
+		now, problem := list(l.spec)
+		if problem != nil || slices.EqualFunc(now, files, func(a, b file) bool { return a.path == b.path }) {
+			return now, problem
+		}
+		files = now
+	}
+	return nil, &unavailable{public: errChanged.Error()}
+}
+
+// markRewrites returns the paths of the files that are being saved anew. Among them is any
+// that was read before, and is still there but not listed, since it was empty.
+func (l *loader) markRewrites(files []file) (paths []string) {
+	if l.isLog() {
+		return nil
+	}
+	for path, t := range l.trails {
 		_, listed := slices.BinarySearchFunc(files, path, byPath)
-		if l.isLog() || listed && last.rewrite == nil {
-			continue
-		}
+		switch {
+		case !listed && t.isInPlace():
+			t.markRewritten(t)
 		// Parquet and SQLite files show by themselves whether they are whole.
-		if listed && (l.spec.Table != "" || formatOf(path) == parquet) {
-			last.rewrite = nil
-			l.trails[path] = last
-			continue
+		case !listed, l.spec.Table != "", formatOf(path) == parquet:
+			t.rewrite = nil
 		}
-		info, err := os.Stat(path)
-		if err != nil || fileOf(path, info).inode != last.inode || !listed && last.rewrite == nil && info.Size() > 0 {
-			continue
-		}
-		last.markRewritten(last)
-		l.trails[path], waited = last, true
-		if !l.awaitRewrite(ctx, path) {
-			return files, &unavailable{public: beingRewritten, passing: true,
-				detail: fmt.Errorf("%s: wait for its writer, or set growing = true if it is a log that has started afresh", path)}
+		l.trails[path] = t
+		if t.rewrite != nil {
+			paths = append(paths, path)
 		}
 	}
-	if waited {
-		return list(l.spec)
-	}
-	return files, nil
+	slices.Sort(paths)
+	return paths
+}
+
+// isInPlace reports whether the file is still at its path, whatever is now in it.
+func (f file) isInPlace() bool {
+	info, err := os.Stat(f.path)
+	return err == nil && info.Mode().IsRegular() && fileOf(f.path, info).inode == f.inode
 }
 
 // awaitRewrite reports whether a file's saving ends in time, or another file takes its place.

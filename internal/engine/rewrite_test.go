@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"syscall"
@@ -169,4 +170,18 @@ func TestAWriteWithinTheTickOfACoarseDiskIsSeen(t *testing.T) {
 	f.is("v BIGINT: 1")
 	f.write("a.csv", "v\n2\n")
 	f.is("v BIGINT: 2")
+}
+
+func TestAFileThatIsEmptiedWhileAnotherIsAwaitedIsNotLeftOut(t *testing.T) {
+	t.Parallel()
+	f := newFolder(t, open(t), "path = '*'", files{"a.csv": "v\n1\n", "b.csv": "v\n2\n3\n"})
+	f.e.stopWatching()
+	f.answers(countRows, "3")
+	a, b := f.writer("a.csv"), f.writer("b.csv")
+	must(t, b.Truncate(0))
+	put(t, b, "v\n4\n")
+	done := make(chan error)
+	time.AfterFunc(awaitRewrite/4, func() { done <- errors.Join(a.Truncate(0), b.Close()) })
+	f.answers(countRows, beingSaved)
+	must(t, <-done)
 }
