@@ -134,7 +134,8 @@ func (f *textFile) survey(ctx context.Context, table *tabular.Table) (part *tabu
 		if kept := last.size <= f.size && raw.sumAtMark == last.sum; !kept {
 			now.markRewritten(last)
 		}
-		if now.rewrite != nil && !f.isLog() && (!now.isSaved() || now.hasChanged()) {
+		// One that another has replaced meanwhile was whole, and only had the inode of an earlier one.
+		if now.rewrite != nil && !f.isLog() && (!now.isSaved() || now.hasChanged()) && now.isInPlace() {
 			f.trails[f.path] = now
 			return errChanged
 		}
