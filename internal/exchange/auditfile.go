@@ -2,11 +2,14 @@ package exchange
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -66,38 +69,72 @@ func readTail(path string) ([]byte, error) {
 		return nil, err
 	}
 	tail, err := io.ReadAll(io.NewSectionReader(file, max(size-tailSize, 0), tailSize))
-	if err == nil {
-		_, _, err = parseAudit(path, tail)
+	if err != nil {
+		return nil, err
 	}
-	return tail, err
+	// Damage does not keep it from taking more, and the tail may begin within a line.
+	if _, _, err := parseAudit(path, tail); errors.Is(err, state.ErrNewer) {
+		return nil, err
+	}
+	return tail, nil
 }
 
 // lineStart begins each entry, and is nowhere else, since JSON escapes quotes in text.
 const lineStart = `{"v":`
 
-// parseAudit returns a file's sound entries, and the number of lines that are not. Nothing
-// is added to a newer log, so a newer line before a sound one has a damaged version.
+// parseAudit returns a file's sound entries, and the number that a crash left unfinished. Any
+// other bad line is an error, [state.ErrDamaged]. Nothing is added to a newer log, so a
+// newer line before a sound one has a damaged version.
 func parseAudit(path string, text []byte) (entries []Entry, torn int, err error) {
 	var newer error
-	// So that a line which has lost its end does not take the next with it.
-	for line := range bytes.Lines(bytes.ReplaceAll(text, []byte(lineStart), []byte("\n"+lineStart))) {
-		if len(bytes.TrimSpace(line)) == 0 {
-			continue
-		}
-		var e Entry
-		switch err := state.DecodeLine(path, line, auditVersion, &e); {
-		case errors.Is(err, state.ErrNewer):
-			newer, torn = err, torn+1
-		case err != nil:
-			torn++
-		default:
-			newer, entries = nil, append(entries, e)
+	var damaged []int
+	for i, line := range bytes.Split(text, []byte("\n")) {
+		// So that a line which has lost its end does not take the next with it.
+		parts := bytes.Split(bytes.ReplaceAll(line, []byte(lineStart), []byte("\n"+lineStart)), []byte("\n"))
+		for j, part := range parts {
+			if len(part) == 0 {
+				continue
+			}
+			var e Entry
+			switch err := state.DecodeLine(path, part, auditVersion, &e); {
+			case err == nil:
+				newer, entries = nil, append(entries, e)
+			case j == len(parts)-1 && unfinished(part):
+				torn++
+			default:
+				damaged = append(damaged, i+1)
+				if errors.Is(err, state.ErrNewer) {
+					newer = err
+				}
+			}
 		}
 	}
 	if newer != nil {
 		return nil, 0, errors.Join(fault.From(newer).Fix("Upgrade edged on this machine, or move that file away."), state.ErrNewer)
 	}
-	return entries, torn, nil
+	return entries, torn, damagedAt(path, slices.Compact(damaged))
+}
+
+// unfinished reports whether a bad line is the start of an entry, with any zeros that a power cut left after it.
+func unfinished(line []byte) bool {
+	line = bytes.TrimRight(line, "\x00")
+	if _, end, found := bytes.Cut(line, []byte(`,"crc":"`)); found && len(end) >= len(`00000000"}`) {
+		return false
+	}
+	err := json.NewDecoder(bytes.NewReader(line)).Decode(new(json.RawMessage))
+	return len(line) == 0 || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+func damagedAt(path string, lines []int) error {
+	if len(lines) == 0 {
+		return nil
+	}
+	where := fmt.Sprint("line ", lines[0])
+	if len(lines) > 1 {
+		where = fmt.Sprintf("%d lines, from line %d to line %d", len(lines), lines[0], lines[len(lines)-1])
+	}
+	return errors.Join(fault.New(fault.Failed, "%s is damaged at %s", path, where).
+		Fix("Check the disk. Then stop edged, keep a copy of the file, and delete the damaged lines from it."), state.ErrDamaged)
 }
 
 func (f *auditFile) add(line []byte) error {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -111,7 +112,19 @@ func TestAFailedSyncShutsTheDoorUntilOneSucceeds(t *testing.T) {
 	}
 }
 
-func TestDamageAtAnyByteCostsOnlyItsOwnEntry(t *testing.T) {
+// mendAudit expects the error for a damaged second line, and follows its remedy.
+func mendAudit(t *testing.T, dir string) {
+	t.Helper()
+	path := filepath.Join(dir, auditName)
+	if _, _, err := NewAudit(dir).Entries(); !strings.Contains(fmt.Sprint(err), path+" is damaged at line 2") {
+		t.Fatalf("got %v", err)
+	}
+	text, err := os.ReadFile(path)
+	must(t, err)
+	must(t, os.WriteFile(path, bytes.Join(slices.Delete(bytes.SplitAfter(text, []byte("\n")), 1, 2), nil), 0o600))
+}
+
+func TestDamageAtAnyByteIsNotTakenForATornEntryAndCostsOnlyItsOwn(t *testing.T) {
 	dir := t.TempDir()
 	path, whole := filepath.Join(dir, auditName), auditText(t, 1, 2, 3)
 	size := len(whole) / 3
@@ -119,9 +132,11 @@ func TestDamageAtAnyByteCostsOnlyItsOwnEntry(t *testing.T) {
 		flipped := slices.Clone(whole)
 		flipped[at] ^= 1
 		must(t, os.WriteFile(path, flipped, 0o600))
-		if wantRows(t, dir, 1, 3) == 0 {
-			t.Fatalf("damage at %d is not reported", at)
-		}
+		mendAudit(t, dir)
+		wantRows(t, dir, 1, 3)
+		// Nor in the last entry.
+		must(t, os.WriteFile(path, flipped[:2*size], 0o600))
+		mendAudit(t, dir)
 		// A power cut can also leave the file's length, with zeros in it.
 		must(t, os.WriteFile(path, append(whole[:at:at], make([]byte, at%2*5000)...), 0o600))
 		audit := NewAudit(dir)
@@ -136,9 +151,8 @@ func TestADamagedVersionDoesNotShutTheDoor(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(dir, auditName), slices.Concat(auditText(t, 1), flipped, auditText(t, 3)), 0o600))
 	audit := NewAudit(dir)
 	must(t, errors.Join(audit.record(sent(4)), audit.Close()))
-	if torn := wantRows(t, dir, 1, 3, 4); torn != 1 {
-		t.Errorf("%d lines are reported", torn)
-	}
+	mendAudit(t, dir)
+	wantRows(t, dir, 1, 3, 4)
 }
 
 func TestANewerLogIsNeitherAddedToNorRotatedAway(t *testing.T) {
@@ -162,7 +176,7 @@ func FuzzAudit(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		entries, _, err := parseAudit("log", slices.Concat(auditText(t, 1), data, auditText(t, 2)))
-		if last := len(entries) - 1; err != nil || last < 1 || !reflect.DeepEqual([]Entry{entries[0], entries[last]}, []Entry{sent(1), sent(2)}) ||
+		if last := len(entries) - 1; err != nil && !errors.Is(err, state.ErrDamaged) || last < 1 || !reflect.DeepEqual([]Entry{entries[0], entries[last]}, []Entry{sent(1), sent(2)}) ||
 			last-1 > bytes.Count(data, []byte(`"crc"`)) {
 			t.Errorf("got %+v, %v", entries, err)
 		}
