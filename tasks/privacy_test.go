@@ -54,7 +54,7 @@ func (n *node) eavesdrop(lies bool) *tap {
 				}
 				_ = wire.Write(s, b)
 			}
-			_, _ = io.Copy(heard, s)
+			_, _ = io.Copy(struct{ io.Writer }{heard}, s) // the buffer's own ReadFrom would pass the lock by
 		})
 	}
 	return heard
