@@ -7,6 +7,7 @@ import (
 
 	"github.com/edged/edged/internal/release"
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sqltype"
 )
 
 // Copy is a shard at the node that offers it.
@@ -100,7 +101,7 @@ func (t *Table) unite(common func(a, b string) (string, bool)) {
 				case have.Type == Untyped:
 					have.Type, firsts[i] = col.Type, here
 				default:
-					if typ, ok := common(have.Type, col.Type); ok {
+					if typ, ok := common(have.Type, col.Type); ok && unites(have.Type, typ) && unites(col.Type, typ) {
 						have.Type = typ
 					} else {
 						t.Conflicts[i] = fmt.Sprintf("column %s of table %s is %s but %s", have.Name, t.Name, firsts[i], here)
@@ -117,6 +118,8 @@ func (t *Table) unite(common func(a, b string) (string, bool)) {
 		col.Distinct = t.distinct(col.Name)
 	}
 }
+
+func unites(from, to string) bool { return sqltype.Unites(sqltype.Of(from), sqltype.Of(to)) }
 
 // distinct guesses a column's values across shards: those of a key add up, and
 // those of a category repeat.

@@ -14,6 +14,7 @@ import (
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sqltype"
 	"github.com/edged/edged/privacy"
 )
 
@@ -75,7 +76,7 @@ func TestEveryTypeSurvivesAPiece(t *testing.T) {
 		"nested text":  `SELECT {'h': 1::HUGEINT, 's': unnest(['NULL', NULL, '', ' a, ''b'' \ }']), 'f': 0.1::FLOAT, 'b': '\x00\x5C'::BLOB}`,
 	}
 	for _, c := range columns {
-		if !catalog.Portable(c.Type) || len(c.Type) > 1000 {
+		if sqltype.Of(c.Type).Has(sqltype.Union) || len(c.Type) > 1000 {
 			continue
 		}
 		rows, err := e.worker.Query(fmt.Sprintf("SELECT %s::VARCHAR FROM test_all_types() WHERE %[1]s IS NOT NULL", sqltree.Ident(c.Name)))

@@ -38,11 +38,12 @@ func Integers(name string, names []string, columns [][]int64) Input {
 
 // United returns as one input the rows of Parquet pieces, under the columns of the first.
 func United(name string, pieces []*Piece) Input {
+	columns := pieces[0].Columns
 	var parts []string
 	for _, p := range pieces {
-		parts = append(parts, (&Piece{Columns: pieces[0].Columns, Data: p.Data}).Input(name).rows)
+		parts = append(parts, p.rowsAs(columns))
 	}
-	return Input{name, pieces[0].Columns, strings.Join(parts, " UNION ALL ")}
+	return Input{name, columns, strings.Join(parts, " UNION ALL ")}
 }
 
 // Name returns the one by which a fragment reads the input.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"sync"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/spool"
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sqltype"
 )
 
 // Encoding is the form of a piece's bytes.
@@ -55,25 +55,19 @@ type Piece struct {
 	Data     *spool.File
 }
 
-// inexact matches the types that Parquet would round or cannot hold. As text they lose nothing.
-var inexact = regexp.MustCompile(`HUGEINT|INTERVAL|TIME WITH TIME ZONE|STRUCT(\(\)|[^(]|$)`)
-
 // encoded returns the query that gives the rows of another in a form that the encoding keeps whole.
 func (e Encoding) encoded(query string, columns []catalog.Column) string {
 	var names, values []string
 	for i, col := range columns {
 		name := fmt.Sprintf("c%d", i)
-		switch names, values = append(names, name), append(values, name); {
-		case e == Export && (col.Type == "HUGEINT" || col.Type == "UHUGEINT"):
-			values[i] = fmt.Sprintf("CAST(%s AS DECIMAL(38, 0))", name)
-		case e.IsText() || inexact.MatchString(col.Type):
-			values[i] = fmt.Sprintf("CAST(%s AS VARCHAR)", name)
-		}
-		if e == Export {
-			name = sqltree.Ident(col.Name)
-		}
-		if !e.IsText() {
-			values[i] += " AS " + name
+		names = append(names, name)
+		switch {
+		case e.IsText():
+			values = append(values, cast(name, varchar))
+		case e == Export:
+			values = append(values, exported(name, col)+" AS "+sqltree.Ident(col.Name))
+		default:
+			values = append(values, carry(name, sqltype.Of(col.Type))+" AS "+name)
 		}
 	}
 	list := strings.Join(values, ", ")
@@ -84,12 +78,19 @@ func (e Encoding) encoded(query string, columns []catalog.Column) string {
 }
 
 // Input returns a Parquet piece as an input. Its types must be sound.
-func (p *Piece) Input(name string) Input {
+func (p *Piece) Input(name string) Input { return Input{name, p.Columns, p.rowsAs(p.Columns)} }
+
+// rowsAs returns the query of a Parquet piece's rows, under columns that stand for its own.
+func (p *Piece) rowsAs(columns []catalog.Column) string {
 	var list []string
-	for i, c := range p.Columns {
-		list = append(list, fmt.Sprintf("CAST(c%d AS %s) AS %s", i, c.Type, sqltree.Ident(c.Name)))
+	for i, c := range columns[:min(len(columns), len(p.Columns))] {
+		value := restore(fmt.Sprint("c", i), sqltype.Of(p.Columns[i].Type))
+		if c.Type != p.Columns[i].Type {
+			value = cast(value, sqltype.Of(c.Type))
+		}
+		list = append(list, value+" AS "+sqltree.Ident(c.Name))
 	}
-	return Input{name, p.Columns, fmt.Sprintf("SELECT %s FROM read_parquet('%s')", strings.Join(list, ", "), p.Data.Path())}
+	return fmt.Sprintf("SELECT %s FROM read_parquet('%s')", strings.Join(list, ", "), p.Data.Path())
 }
 
 // maxWindow bounds the memory that another node's zstd can ask of us.

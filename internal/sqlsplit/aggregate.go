@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sqltype"
 )
 
 // selfMerging aggregates give the whole's value when applied to the parts' values.
@@ -48,7 +49,7 @@ func (s *splitter) states(calls []*sqltree.Node, holes []string, from *sqltree.N
 			column = "coalesce(" + column + ", 1)"
 		}
 		state, merge := halves(call.Function(), texts[i], types[i].Type, column)
-		if state == "" {
+		if state == "" || !portable(types[i]) && call.Function() != "count" {
 			return nil, nil, false
 		}
 		states, merges = append(states, sqltree.Ident(holes[i]), state), append(merges, sqltree.Ident(holes[i]), merge)
@@ -73,7 +74,7 @@ func halves(function, call, typ, column string) (state, merge string) {
 		return "", ""
 	case typ == "DOUBLE" || typ == "FLOAT":
 		layout, typ = "count UBIGINT, value DOUBLE", "DOUBLE"
-	case slices.Contains([]string{"SMALLINT", "INTEGER", "BIGINT", "HUGEINT"}, typ) || strings.HasPrefix(typ, "DECIMAL("):
+	case sqltype.Of(typ).Is("SMALLINT", "INTEGER", "BIGINT", "HUGEINT", sqltype.Decimal):
 		layout = "count UBIGINT, value HUGEINT"
 	default:
 		return "", ""

@@ -8,6 +8,7 @@ import (
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sqltype"
 )
 
 // Only rounded counts are public, so estimates start from those and from the
@@ -57,14 +58,14 @@ func (c *column) values() float64 {
 // width returns the bytes of one value on the wire, once it is encoded and compressed.
 func width(c catalog.Column, rows float64) float64 {
 	plain := 6.0
-	switch {
-	case c.Type == "BOOLEAN":
+	switch t := sqltype.Of(c.Type); {
+	case t.Is("BOOLEAN"):
 		plain = 0.2
-	case c.Type == "DATE" || strings.HasSuffix(c.Type, "INT") || c.Type == "INTEGER":
+	case t.Is("DATE") || t.IsInteger():
 		plain = integerWidth
-	case c.Type == "VARCHAR" || c.Type == "BLOB" || c.Type == "JSON" || c.Type == "UUID":
+	case t.Is("VARCHAR", "BLOB", "JSON", "UUID"):
 		plain = 16
-	case strings.ContainsAny(c.Type, "[") || strings.HasPrefix(c.Type, "STRUCT") || strings.HasPrefix(c.Type, "MAP"):
+	case t.Nested():
 		plain = 32
 	}
 	values := float64(c.Distinct)

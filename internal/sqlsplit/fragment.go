@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/sqltype"
 	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/privacy"
 )
@@ -75,7 +75,8 @@ func (pl *planner) cut(plan *Plan, root *joinplan.Step, requester int) {
 	c.count(root)
 	id := c.fragment(root)
 	last := plan.Fragments[id]
-	if last.Text = root.Site == requester || root.Rows <= textRows; root.Site == requester {
+	last.Text = root.Site == requester || root.Rows <= textRows || !portable(pl.blocks[root.Block].columns...)
+	if root.Site == requester {
 		return
 	}
 	delivery := &Fragment{Site: requester, Text: true, Does: []string{"deliver"}, Rows: root.Rows, Bytes: root.Bytes, Ready: plan.Time, Label: root.Label}
@@ -253,7 +254,7 @@ func (c *cutter) finish(step *joinplan.Step, in []string) string {
 	var names, list []string
 	for i, col := range b.columns {
 		names = append(names, "c"+strconv.Itoa(i))
-		if list = append(list, names[i]); !catalog.Portable(col.Type) {
+		if list = append(list, names[i]); !sqltype.Of(col.Type).Storable() {
 			list[i] = fmt.Sprintf("CAST(%s AS VARCHAR) AS %[1]s", names[i])
 		}
 	}

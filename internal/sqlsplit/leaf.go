@@ -7,6 +7,7 @@ import (
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sqltype"
 )
 
 func (s *splitter) addColumn(l *leaf, c catalog.Column, index int) {
@@ -46,7 +47,7 @@ func (s *splitter) tableLeaf(ref *sqltree.Node) *leaf {
 // apart from their reader.
 func (s *splitter) blockLeaf(name string, query *sqltree.Node) *leaf {
 	columns := s.closed(query)
-	if columns == nil || slices.ContainsFunc(columns, func(c catalog.Column) bool { return !catalog.Portable(c.Type) }) {
+	if columns == nil || !portable(columns...) {
 		return nil
 	}
 	b, err := s.block(query)
@@ -60,6 +61,15 @@ func (s *splitter) blockLeaf(name string, query *sqltree.Node) *leaf {
 		}
 	}
 	return l
+}
+
+// portable reports whether every value of the columns can be cut off from its reader
+// and sent to another node. Only most variants can, and a bare NULL would take a type.
+func portable(columns ...catalog.Column) bool {
+	return !slices.ContainsFunc(columns, func(c catalog.Column) bool {
+		t := sqltype.Of(c.Type)
+		return !t.Storable() || t.Has(sqltype.Null, sqltype.Variant)
+	})
 }
 
 // columnsIn returns the columns that a resolved expression reads, each once.

@@ -77,6 +77,12 @@ func (s *splitter) partialOf(d *draft) *partial {
 	if _, err := s.check(&d.block, p.top, p.empty, d.columns); err != nil {
 		return nil
 	}
+	// A value that the wrap computes would now cross a link.
+	if slices.ContainsFunc(d.wrap.fields, func(f *field) bool { return !f.expr.IsColumn() }) {
+		if columns, err := s.Describe(p.empty); err != nil || !portable(columns...) {
+			return nil
+		}
+	}
 	return p
 }
 

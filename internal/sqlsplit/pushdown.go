@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/sqltree"
 )
 
@@ -123,7 +122,7 @@ func (s *splitter) pushDown(n *sqltree.Node) *sqltree.Node {
 			}
 			into := q
 			for _, term := range filters(fieldsOf(l)) {
-				if cannotFail(term) && !slices.ContainsFunc(s.columnsIn(term), func(c *column) bool { return !catalog.Portable(c.Type) }) {
+				if cannotFail(term) && !slices.ContainsFunc(s.columnsIn(term), func(c *column) bool { return !portable(c.Column) }) {
 					into = s.pushInto(into, term)
 				}
 			}

@@ -2,9 +2,9 @@ package sqlsplit
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sqltype"
 )
 
 // field is a name that FROM offers, with its value in terms of leaves' columns.
@@ -107,7 +107,7 @@ func (s *splitter) member(f *field, path []string) *sqltree.Node {
 		// A computed value may fail on rows that its own query would have dropped.
 		return nil
 	}
-	if c := s.columnOf(f.expr); len(path) > 0 && (c == nil || !strings.HasPrefix(c.Type, "STRUCT(")) {
+	if c := s.columnOf(f.expr); len(path) > 0 && (c == nil || !sqltype.Of(c.Type).Is(sqltype.Struct)) {
 		return nil
 	}
 	return sqltree.Column(append(f.expr.Names(), path...)...)

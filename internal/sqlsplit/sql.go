@@ -9,6 +9,7 @@ import (
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/release"
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sqltype"
 )
 
 func ids(columns []*column) (list []string) {
@@ -177,7 +178,13 @@ func (scan *Scan) value(col *column, own []catalog.Column) string {
 	case !isMeasure:
 		return scan.column(table.Columns[col.index], own)
 	case scan.Rule != "":
-		return cast(sqltree.Ident(m.Name()))
+		released := catalog.Column{Name: m.Name(), Type: col.Type}
+		if i := catalog.Find(own, m.Column); i >= 0 {
+			if typ, ok := m.Type(own[i].Type); ok {
+				released.Type = typ
+			}
+		}
+		return cast(scan.converted(released, table.Columns[col.index]))
 	case m == release.Rows:
 		return cast(m.OfRow(""))
 	}
@@ -192,13 +199,13 @@ func (scan *Scan) column(want catalog.Column, own []catalog.Column) string {
 	if !slices.Contains(scan.Columns, own[i].Name) {
 		scan.Columns = append(scan.Columns, own[i].Name)
 	}
-	value := sqltree.Ident(own[i].Name)
-	if own[i].Type == want.Type {
-		return value
-	}
-	// A cast would parse text as JSON, where we want it as a JSON string.
-	if strings.Contains(want.Type, "JSON") {
-		value = "to_json(" + value + ")"
-	}
-	return fmt.Sprintf("CAST(%s AS %s)", value, want.Type)
+	return scan.converted(own[i], want)
+}
+
+// converted returns a shard's column in its table's type, which may not hold every value.
+func (scan *Scan) converted(own, want catalog.Column) string {
+	return sqltype.Convert(sqltree.Ident(own.Name), sqltype.Of(own.Type), sqltype.Of(want.Type), fmt.Sprintf(
+		"column %s of table %s is %s on this node, and has a value that would change as %s, the type that its shards unite in; "+
+			"give it one type on every node, with `type` under [tables.%[2]s.columns.%[1]s] in edged.toml",
+		want.Name, scan.Table, own.Type, want.Type))
 }

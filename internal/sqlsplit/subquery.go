@@ -2,10 +2,10 @@ package sqlsplit
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sqltype"
 )
 
 // subquery takes a term of WHERE that holds one subquery, as an attached leaf.
@@ -76,7 +76,7 @@ func swap(n, old, with *sqltree.Node) *sqltree.Node {
 // alike reports whether two expressions are columns that IN and = compare in the same way.
 func (s *splitter) alike(a, b *sqltree.Node) bool {
 	x, y := s.columnOf(a), s.columnOf(b)
-	if x == nil || y == nil || strings.ContainsAny(x.Type, "[") || strings.HasPrefix(x.Type, "STRUCT") {
+	if x == nil || y == nil || sqltype.Of(x.Type).Nested() {
 		return false
 	}
 	signed := []string{"TINYINT", "SMALLINT", "INTEGER", "BIGINT"}

@@ -2,9 +2,9 @@ package sqlsplit
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sqltype"
 )
 
 // equality is a predicate that says two columns of like types are equal.
@@ -21,7 +21,7 @@ func (j *join) equalities() (list []equality) {
 			continue
 		}
 		// Equal floats and intervals can still be told apart, so what holds for one need not for the other.
-		if a, b := j.columnOf(left), j.columnOf(right); a.leaf != b.leaf && !strings.ContainsAny(a.Type, "(") && !slices.Contains([]string{"DOUBLE", "FLOAT", "INTERVAL", "JSON"}, a.Type) {
+		if a, b := j.columnOf(left), j.columnOf(right); a.leaf != b.leaf && !sqltype.Of(a.Type).Is("DOUBLE", "FLOAT", "INTERVAL", "JSON", sqltype.Variant, sqltype.Decimal, sqltype.Enum, sqltype.Geometry) {
 			list = append(list, equality{p, a, b}, equality{p, b, a})
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// The kinds that are not simply a type's whole text.
+// The kinds that have a structure of their own.
 const (
 	List     = "LIST"
 	Array    = "ARRAY"
@@ -22,6 +22,7 @@ const (
 	Enum     = "ENUM"
 	Decimal  = "DECIMAL"
 	Geometry = "GEOMETRY"
+	Variant  = "VARIANT"
 	// Null is the type of a bare NULL.
 	Null = `"NULL"`
 	// Unknown is the kind of text that is not a type as DuckDB spells one.
@@ -53,6 +54,11 @@ func (t Type) Is(kinds ...string) bool { return slices.Contains(kinds, t.Kind) }
 // Nested reports whether the type's values are made of those of other types.
 func (t Type) Nested() bool { return t.Is(List, Array, Map, Struct, Tuple, Union) }
 
+// IsInteger reports whether the type is one of the integers of a fixed width.
+func (t Type) IsInteger() bool {
+	return t.Is("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT", "UHUGEINT")
+}
+
 // Contains reports whether the test holds for the type, or for a member at any depth.
 func (t Type) Contains(test func(Type) bool) bool {
 	return test(t) || slices.ContainsFunc(t.Members, func(m Member) bool { return m.Contains(test) })
@@ -69,6 +75,25 @@ func (t Type) HoldsNames() bool {
 	return t.Contains(func(part Type) bool {
 		return part.Is(Unknown) || len(part.Values) > 0 || part.Is(Struct, Union) && len(part.Members) > 0
 	})
+}
+
+// Storable reports whether a value of the type can be made again from anything that is written down.
+func (t Type) Storable() bool {
+	return !t.Contains(func(part Type) bool {
+		return part.Is(Unknown, "TYPE", "AGGREGATE_STATE") || part.Is(Tuple) && len(part.Members) == 0
+	})
+}
+
+// Replaced returns the type with each part for which swap has another put in its place, from the top down.
+func (t Type) Replaced(swap func(Type) (Type, bool)) Type {
+	if other, ok := swap(t); ok {
+		return other
+	}
+	t.Members = slices.Clone(t.Members)
+	for i, m := range t.Members {
+		t.Members[i].Type = m.Replaced(swap)
+	}
+	return t
 }
 
 // String returns the type as SQL. Unlike DuckDB, it quotes every name.
