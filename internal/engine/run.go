@@ -21,11 +21,24 @@ func (e *Engine) Run(ctx context.Context, c Checked, into io.Writer) (rows int64
 		rows, err = e.run(ctx, c, out)
 		return err
 	}
-	if c.fragment.Alone {
-		err = e.budget.alone(ctx, work)
-	} else if err = e.budget.beside(ctx, work); errors.Is(err, ErrCrowded) && !out.written {
-		err = e.budget.alone(ctx, work)
+	if !c.fragment.Alone {
+		err = e.budget.beside(ctx, work)
+		if !errors.Is(err, ErrCrowded) && !errors.Is(err, ErrMemory) {
+			return rows, err
+		}
 	}
+	// Even a fragment that had the node to itself may fit once its shards are gathered.
+	gathered, gatherErr := e.gathered(ctx, c)
+	switch {
+	case gatherErr != nil:
+		return 0, gatherErr
+	case errors.Is(err, ErrMemory) && gathered.fragment.SQL == c.fragment.SQL:
+		return 0, err
+	case out.written:
+		return 0, ErrCrowded
+	}
+	c = gathered
+	err = e.budget.alone(ctx, work)
 	return rows, err
 }
 
