@@ -66,7 +66,7 @@ func (p *planner) newLeaf(spec *Relation, width float64) *leaf {
 	}
 	for i := range spec.Shards {
 		shard := &spec.Shards[i]
-		scan := p.newResult(shard.Rows, width, p.net.admitted(shard.Label, p.net.usable))
+		scan := p.newResult(shard.Rows, width, p.net.admitted(shard.Label, p.net.usable&^maskOf(shard.Barred)))
 		for s := range (maskOf(shard.Copies) & p.net.usable).all() {
 			scan.improve(s, cell{cost: cost{time: p.net.start[s] + (shard.Scanned+shard.Rows)*p.net.perRow[s]}})
 		}
@@ -103,7 +103,7 @@ func (p *planner) unite(l *leaf, width float64) {
 }
 
 func (b *block) finish() {
-	b.out = b.newResult(b.spec.Rows, b.spec.Width, b.net.usable)
+	b.out = b.newResult(b.spec.Rows, b.spec.Width, b.net.usable&^maskOf(b.spec.Barred))
 	var inputs []*result
 	if len(b.leaves) > 0 {
 		joined := b.table[b.graph.all]
@@ -120,7 +120,7 @@ func (b *block) finish() {
 	}
 	sites := b.out.permitted
 	if soleShard(b.spec) {
-		sites |= inputs[0].at
+		sites |= inputs[0].at &^ maskOf(b.spec.Barred)
 	}
 	var shrunk *result
 	if b.partial != nil {

@@ -9,7 +9,11 @@ type graph struct {
 	all, attached mask
 	// predicates holds the relations of each predicate.
 	predicates []mask
+	bars       []bar
 }
+
+// bar keeps some sites from every join that holds the relations.
+type bar struct{ rels, sites mask }
 
 type vertex struct {
 	adjacent, needs mask
@@ -60,6 +64,9 @@ func newGraph(b *Block) *graph {
 	for i, p := range b.Predicates {
 		rels := maskOf(p.Relations)
 		g.predicates[i] = rels
+		if len(p.Barred) > 0 {
+			g.bars = append(g.bars, bar{rels, maskOf(p.Barred)})
+		}
 		for r := range rels.all() {
 			if v := &g.vertices[r]; rels.single() {
 				v.factor = v.factor.times(p.Selectivity)
@@ -137,6 +144,16 @@ func (g *graph) reach(r int, among mask) (part mask) {
 		next |= g.vertices[next.first()].adjacent & among
 	}
 	return part
+}
+
+// barredFrom returns the sites that its predicates keep from a join.
+func (g *graph) barredFrom(rels mask) (sites mask) {
+	for _, b := range g.bars {
+		if b.rels.within(rels) {
+			sites |= b.sites
+		}
+	}
+	return sites
 }
 
 // pending reports whether rels is an attached relation on its own.

@@ -199,7 +199,7 @@ func (o *ordering) extend(left *result, rels mask, size int) {
 	out := o.table[left.rels|rels]
 	if out == nil {
 		product := o.graph.size(left, right)
-		out = o.newResult(product.rows(), o.graph.width(left.rels|rels), left.permitted&right.permitted)
+		out = o.newResult(product.rows(), o.graph.width(left.rels|rels), left.permitted&right.permitted&^o.graph.barredFrom(left.rels|rels))
 		out.rels, out.size = left.rels|rels, product
 		o.table[out.rels] = out
 		o.spent += o.perSet

@@ -51,6 +51,9 @@ type Block struct {
 	// Partial, if set, says that the block has one relation, a table, and that
 	// each shard can shrink its rows ahead of the finishing step.
 	Partial *Partial
+	// Barred indexes the sites that may neither run the finishing step nor see anything
+	// made from its output, whatever the labels. It is for a step whose own text is restricted.
+	Barred []int
 }
 
 // Partial estimates what one shard yields after its share of the finishing step.
@@ -92,6 +95,8 @@ type Shard struct {
 	Label  privacy.Label
 	// Scanned rows are read, and Rows of them pass the table's own filters.
 	Scanned, Rows float64
+	// Barred indexes the sites that may not see its rows, whatever the label. A holder may still scan it.
+	Barred []int
 }
 
 // Column is carried for as long as something above needs it.
@@ -114,6 +119,8 @@ type Predicate struct {
 	// Keys lists the ways in which this predicate can shrink a relation before
 	// it travels.
 	Keys []Key
+	// Barred indexes the sites that may neither apply it nor see anything made from the rows that pass.
+	Barred []int
 }
 
 // Key says that rows of To matter only if their key occurs in From.

@@ -82,6 +82,8 @@ func (v *validator) block(b *Block) error {
 		return fmt.Errorf("%d inputs in a block, at most %d", len(b.Inputs), maxFanIn)
 	case !amounts(b.Rows, b.Width) || b.Partial != nil && !amounts(b.Partial.Rows, b.Partial.Width):
 		return errors.New("a block's rows or width are out of range")
+	case !indexes(b.Barred, v.sites) || slices.ContainsFunc(b.Predicates, func(p Predicate) bool { return !indexes(p.Barred, v.sites) }):
+		return errors.New("a block or a predicate bars what is not a site")
 	case b.Partial != nil && (len(b.Relations) != 1 || b.Relations[0].Block != nil):
 		return errors.New("a block with a partial step needs one relation, a table")
 	}
@@ -123,6 +125,9 @@ func (v *validator) relation(r *Relation) error {
 	for _, s := range r.Shards {
 		if !indexes(s.Copies, v.sites) {
 			return fmt.Errorf("shard %q: copies %v are not all sites", s.Name, s.Copies)
+		}
+		if !indexes(s.Barred, v.sites) {
+			return fmt.Errorf("shard %q: the barred %v are not all sites", s.Name, s.Barred)
 		}
 		if !amounts(s.Scanned, s.Rows) {
 			return fmt.Errorf("shard %q: rows are out of range", s.Name)

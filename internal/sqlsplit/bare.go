@@ -44,6 +44,7 @@ func (s *splitter) bare(k *key) *leaf {
 		// One that is left out may be what keeps another from the rows on which it would fail.
 		if cannotFail(f) && !slices.ContainsFunc(read, leftOut) {
 			l.filters, l.where = append(l.filters, f), append(l.where, table.where[i])
+			l.barred = append(l.barred, table.barred[i])
 			for _, c := range read {
 				c.filtered = true
 			}

@@ -56,6 +56,8 @@ type leaf struct {
 	columns []*column
 	filters []*sqltree.Node
 	where   []string
+	// barred has, for each filter, the members that may not see it.
+	barred []members
 	// selectivity is the estimated share of rows that pass the filters.
 	selectivity float64
 	// signature is the same for a leaf of another query that has the same rows.
@@ -81,6 +83,8 @@ type attachment struct {
 type predicate struct {
 	expr *sqltree.Node
 	sql  string
+	// barred are the members that may not see it.
+	barred members
 	// on is the attached leaf whose join it defines. With none, it filters
 	// the join's rows.
 	on          *leaf
@@ -120,9 +124,11 @@ type block struct {
 	inputs     []*leaf
 	// top reads the join as the table hole, and each input as its own hole.
 	top, hole string
-	columns   []catalog.Column
-	partial   *partial
-	rows      float64
+	// barred are the members that may not see the top.
+	barred  members
+	columns []catalog.Column
+	partial *partial
+	rows    float64
 	// finish says in a word or two what the top does.
 	finish    string
 	signature string
@@ -153,9 +159,12 @@ func (s *splitter) seal(d *draft, want []catalog.Column) (*block, error) {
 	b := &d.block
 	p := printer{}
 	p.query(d.tree, &b.top)
+	b.barred = b.barred.with(s.barredFrom(d.tree))
 	for _, l := range slices.Concat(b.leaves, b.inputs) {
 		l.where = make([]string, len(l.filters))
+		l.barred = make([]members, len(l.filters))
 		for i, f := range l.filters {
+			l.barred[i] = s.barredFrom(f)
 			p.expr(f, &l.where[i])
 			for _, c := range s.columnsIn(f) {
 				c.filtered = true
@@ -164,6 +173,7 @@ func (s *splitter) seal(d *draft, want []catalog.Column) (*block, error) {
 	}
 	for i, pred := range b.predicates {
 		p.expr(pred.expr, &pred.sql)
+		pred.barred = s.barredFrom(pred.expr)
 		for _, c := range s.columnsIn(pred.expr) {
 			c.readers = append(c.readers, i)
 		}

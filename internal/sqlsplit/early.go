@@ -73,6 +73,7 @@ func (s *splitter) aggregateEarly(d *draft, top *sqltree.Node) bool {
 		return true
 	}
 	inner := &draft{tree: sqltree.Select(nil).GroupedBy(refs(best.columns)...), known: best.groups}
+	inner.barred = s.barredFrom(best.calls...)
 	var states []*sqltree.Node
 	for i, call := range best.calls {
 		inner.reads = append(inner.reads, s.columnsIn(call)...)
@@ -157,7 +158,7 @@ func (s *splitter) groupingOf(d *draft, top *sqltree.Node, l *leaf) *grouping {
 
 // movable reports whether a leaf can compute an aggregate's state before its join.
 func (s *splitter) movable(call *sqltree.Node, l *leaf) bool {
-	if len(without(s.leavesIn(call), l)) > 0 || call.Bool("export_state") || len(call.Items("order_bys", "orders")) > 0 {
+	if len(without(s.leavesIn(call), l)) > 0 || call.Bool("export_state") || len(call.Items("order_bys", "orders")) > 0 || !s.mayRunAt(call, l) {
 		return false
 	}
 	// A padded row has no state, which must mean what its NULLs would have.
@@ -183,7 +184,7 @@ func (s *splitter) limitEarly(d *draft, top *sqltree.Node) bool {
 	}
 	modifiers := s.firstRows(top, d.wrap.sources(d.tree), limit)
 	groups, rows := s.groups(kept, nil)
-	if modifiers == nil || len(without(s.leavesIn(modifiers), kept)) > 0 || groups*float64(limit)*earlyGain > rows {
+	if modifiers == nil || len(without(s.leavesIn(modifiers), kept)) > 0 || !s.mayRunAt(modifiers, kept) || groups*float64(limit)*earlyGain > rows {
 		return true
 	}
 	inner := &draft{block: block{ordered: true}, tree: sqltree.Select(nil).With("modifiers", modifiers), known: groups * float64(limit)}

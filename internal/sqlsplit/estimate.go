@@ -105,6 +105,7 @@ func spread(expr *sqltree.Node) float64 {
 		return 2
 	case expr.Class() == "CASE" && !slices.ContainsFunc(expr.Items("case_checks"), func(c *sqltree.Node) bool { return c.Get("then_expr").Class() != "CONSTANT" }):
 		return float64(len(expr.Items("case_checks")) + 1)
+	case slices.ContainsFunc(args, isSecret):
 	case name == "%" && len(args) == 2:
 		if n, ok := args[1].Integer(); ok && n > 0 {
 			return float64(n)

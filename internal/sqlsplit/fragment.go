@@ -191,7 +191,7 @@ func (c *cutter) sql(step *joinplan.Step, f *Fragment) (sql string) {
 }
 
 func (c *cutter) shardOf(step *joinplan.Step, f *Fragment) *shardReader {
-	return &shardReader{fragment: f, placed: c.placed, node: c.sites[step.Site].Member.Name, parts: c.shards[step.Relation][step.Shard]}
+	return &shardReader{fragment: f, placed: c.placed, node: c.sites[step.Site].Member.Name, asks: step.Site == c.requester, parts: c.shards[step.Relation][step.Shard]}
 }
 
 // reduce applies a key filter, as near to the scan as it can.
@@ -249,7 +249,7 @@ func (c *cutter) finish(step *joinplan.Step, in []string) string {
 	}
 	rows := b.fill(top, joined, in)
 	if l := c.leaves[step.Relation]; l != nil {
-		return l.over(rows)
+		return l.over(rows, l.where)
 	}
 	var names, list []string
 	for i, col := range b.columns {

@@ -180,7 +180,7 @@ func (j *join) fromJoin(item *sqltree.Node) *scope {
 		return nil
 	}
 	for _, term := range sqltree.Conjuncts(item.Get("condition")) {
-		if term = j.resolve(term, sc, 0); term == nil {
+		if term = j.resolve(term, sc, 0); term == nil || j.isWithheld(term) {
 			return nil
 		}
 		conditions = append(conditions, term)
@@ -266,11 +266,22 @@ func (j *join) where(clause *sqltree.Node, sc *scope) (rest []*sqltree.Node) {
 			// A join or another term may be what keeps it from the rows on which it would fail.
 			j.filter(tolerant(resolved), j.leaves[0])
 			rest = append(rest, term)
+		case j.isWithheld(resolved):
+			if j.worthCopying(j.leavesIn(resolved)[0], resolved) {
+				j.filter(resolved, j.leaves[0])
+			}
+			rest = append(rest, term)
 		default:
 			j.filter(resolved, j.leaves[0])
 		}
 	}
 	return rest
+}
+
+// isWithheld reports whether a resolved condition reads one leaf, some of whose holders may not see it.
+func (j *join) isWithheld(term *sqltree.Node) bool {
+	leaves := j.leavesIn(term)
+	return len(leaves) == 1 && !j.mayFilter(leaves[0], term)
 }
 
 // filter takes a resolved condition on the joined rows. One that reads no

@@ -61,6 +61,10 @@ func (s *splitter) keysOf(term *sqltree.Node, on *leaf, semi bool) (keys []*key)
 	} else if term.Type() != "COMPARE_EQUAL" {
 		return nil
 	}
+	// Each side would be worked out apart from the join, where its literals might not be cleared.
+	if term.Contains(isSecret) {
+		return nil
+	}
 	for _, sides := range [][2]string{{"left", "right"}, {"right", "left"}} {
 		from, to := term.Get(sides[0]), term.Get(sides[1])
 		sources, targets := s.leavesIn(from), s.leavesIn(to)

@@ -59,6 +59,9 @@ func (s *splitter) sign(b *block) {
 
 // known returns a fact's value, or the guess if there is none.
 func (pl *planner) known(signature string, guess float64) float64 {
+	if pl.facts == nil {
+		return guess
+	}
 	if f, ok := pl.facts.Get(signature); ok {
 		return f.Value
 	}
@@ -93,6 +96,9 @@ type lesson struct {
 // Learn returns the facts that follow from the outputs of the plan's fragments,
 // as in Stillger and others, "LEO: DB2's Learning Optimizer" (VLDB 2001).
 func (p *Plan) Learn(outputs map[int]Output, known Facts) map[string]Fact {
+	if p.planner.facts == nil {
+		return nil
+	}
 	ls := lesson{p.planner, known, map[string]Fact{}, map[string]float64{}}
 	// The shards of a leaf are added up first.
 	type total struct{ actual, expected, keys float64 }

@@ -154,6 +154,9 @@ func (s *splitter) fuse(d *draft) bool {
 				outside = append(outside, p)
 			}
 		}
+		if !s.mayFuse(&inner.block) {
+			continue
+		}
 		var name string
 		for _, l := range group {
 			name += " ⋈ " + l.name
@@ -200,7 +203,7 @@ func (s *splitter) multiplies(k *key) bool {
 // runs it alone. If so, it returns the origin of each of its columns.
 func (s *splitter) runsLocally(d *draft) (origins []*Key, ok bool) {
 	q := d.tree
-	if d.wrap == nil || len(d.leaves) != 1 || !d.leaves[0].sharded() || len(d.inputs) > 0 || len(q.Items("group_sets")) > 1 ||
+	if d.wrap == nil || len(d.leaves) != 1 || !d.leaves[0].sharded() || len(d.inputs) > 0 || len(q.Items("group_sets")) > 1 || !s.mayRunAt(q, d.leaves[0]) ||
 		s.calls(q, sqltree.Window|sqltree.Opaque) || q.Contains(func(n *sqltree.Node) bool { return n.Class() == "SUBQUERY" }) ||
 		slices.ContainsFunc(q.Items("modifiers"), func(m *sqltree.Node) bool { return !isPlainDistinct(m) }) {
 		return nil, false

@@ -32,7 +32,7 @@ func numberUses(query *sqltree.Node) *sqltree.Node {
 	var number func(n *sqltree.Node, shape string, count *int) *sqltree.Node
 	number = func(n *sqltree.Node, shape string, count *int) *sqltree.Node {
 		if n.IsQuery() {
-			shape, count = sqltree.Shape(n), new(int)
+			shape, count = publicShape(n), new(int)
 		}
 		if !isStored(n) {
 			return n.Map(func(child *sqltree.Node) *sqltree.Node { return number(child, shape, count) })

@@ -296,6 +296,9 @@ func limitOf(q *sqltree.Node) (int, bool) {
 }
 
 func (h *halver) print(p *partial, shard, top *sqltree.Node, states, merges []string) *partial {
+	if !h.mayRunAt(sqltree.List(append(h.aggregates, shard)...), h.d.leaves[0]) {
+		return nil
+	}
 	out := printer{}
 	out.query(shard, &p.shard)
 	out.query(top.With("from_table", sqltree.Table(h.d.hole).As(h.d.wrap.alias)), &p.top)

@@ -34,10 +34,12 @@ type Plan struct {
 
 // planner holds what maps a joinplan problem back to the query.
 type planner struct {
-	sites  []joinplan.Site
-	placed map[*Read]Placement
-	facts  Facts
-	off    Rules
+	sites     []joinplan.Site
+	requester int
+	placed    map[*Read]Placement
+	// facts is nil if the plan is to be made without any.
+	facts Facts
+	off   Rules
 
 	blocks map[*joinplan.Block]*block
 	leaves map[*joinplan.Relation]*leaf
@@ -52,8 +54,11 @@ type planner struct {
 // Plan finds the fastest permitted plan in the cluster that p describes. A shard
 // that is not placed is left out of the answer. Its errors are joinplan's.
 func (q *Query) Plan(p joinplan.Problem, placed map[*Read]Placement, facts Facts) (*Plan, error) {
+	if q.blind {
+		facts = nil
+	}
 	pl := &planner{
-		sites: p.Sites, placed: placed, facts: facts, off: q.off,
+		sites: p.Sites, requester: p.Requester, placed: placed, facts: facts, off: q.off,
 		blocks: map[*joinplan.Block]*block{}, leaves: map[*joinplan.Relation]*leaf{}, shards: map[*joinplan.Relation][][]*catalog.Part{},
 		keys: map[*joinplan.Key]*key{}, hashed: map[*joinplan.Key]bool{},
 		assumed: map[*joinplan.Relation]float64{}, factors: map[*predicate]float64{},
@@ -74,6 +79,7 @@ func (q *Query) Plan(p joinplan.Problem, placed map[*Read]Placement, facts Facts
 func (pl *planner) block(b *block) *joinplan.Block {
 	out := &joinplan.Block{
 		Relations: make([]joinplan.Relation, len(b.leaves)), Inputs: make([]joinplan.Relation, len(b.inputs)), Rows: pl.known(b.signature, b.rows),
+		Barred: pl.sitesOf(b.barred),
 	}
 	pl.blocks[out] = b
 	for i, l := range b.leaves {
@@ -93,6 +99,10 @@ func (pl *planner) block(b *block) *joinplan.Block {
 	}
 	if b.partial != nil {
 		out.Partial = &joinplan.Partial{Rows: pl.known(b.signature+"partial", min(b.partial.rows, mostRows)), Width: b.partial.width}
+		// Its rows may show what it was asked.
+		for i := range out.Relations[0].Shards {
+			out.Relations[0].Shards[i].Barred = pl.sitesOf(b.barred.with(b.leaves[0].barredFromRows()))
+		}
 	}
 	return out
 }
@@ -109,6 +119,7 @@ func (pl *planner) predicate(b *block, p *predicate) joinplan.Predicate {
 		pl.factors[p] = 1 / pl.known(p.undoes.signature, 1)
 	}
 	out := joinplan.Predicate{Relations: b.indexes(p.leaves...), Selectivity: p.selectivity * pl.factors[p], Keys: make([]joinplan.Key, len(p.keys), 2*len(p.keys))}
+	out.Barred = pl.sitesOf(p.barred)
 	for i, k := range p.keys {
 		var exact, target float64
 		for _, t := range k.terms {
@@ -169,7 +180,7 @@ func (pl *planner) relation(r *joinplan.Relation, l *leaf) {
 		return
 	}
 	r.Block = pl.block(l.block)
-	r.Block.Rows = pl.rows(l)
+	r.Block.Rows, r.Block.Barred = pl.rows(l), pl.sitesOf(l.block.barred.with(l.barredFromRows()))
 }
 
 // describe gives a relation its leaf's name and columns.
@@ -188,8 +199,9 @@ func (pl *planner) describe(r *joinplan.Relation, l *leaf) {
 // sharded gives a relation its leaf's shards.
 func (pl *planner) sharded(r *joinplan.Relation, l *leaf, place func(*catalog.Part) Placement) {
 	var scanned float64
+	barred := pl.sitesOf(l.barredFromRows())
 	for _, parts := range l.shards() {
-		shard := joinplan.Shard{Name: parts[0].Name}
+		shard := joinplan.Shard{Name: parts[0].Name, Barred: barred}
 		for _, part := range parts {
 			scanned += float64(part.Rows()) * unblur
 		}
@@ -201,11 +213,19 @@ func (pl *planner) sharded(r *joinplan.Relation, l *leaf, place func(*catalog.Pa
 			shard.Scanned, shard.Label = shard.Scanned+float64(part.Rows())*unblur, shard.Label.Join(place(part).Label)
 		}
 		for _, node := range place(parts[0]).Nodes {
-			shard.Copies = append(shard.Copies, slices.IndexFunc(pl.sites, func(s joinplan.Site) bool { return s.Member.Name == node }))
+			// There may be no room among the sites for every copy.
+			if site := slices.IndexFunc(pl.sites, func(s joinplan.Site) bool { return s.Member.Name == node }); site >= 0 {
+				shard.Copies = append(shard.Copies, site)
+			}
 		}
 		r.Shards, pl.shards[r] = append(r.Shards, shard), append(pl.shards[r], parts)
 	}
 	for i := range r.Shards {
-		r.Shards[i].Rows = max(pl.rows(l)*r.Shards[i].Scanned/max(scanned, 1), 1)
+		shard, rows := &r.Shards[i], pl.rows(l)
+		// A holder that is barred from a filter sends what that would have dropped.
+		if !slices.ContainsFunc(shard.Copies, func(site int) bool { return !slices.Contains(barred, site) }) {
+			rows = l.total()
+		}
+		shard.Rows = max(rows*shard.Scanned/max(scanned, 1), 1)
 	}
 }

@@ -144,7 +144,7 @@ func (s *splitter) pushInto(q, term *sqltree.Node) *sqltree.Node {
 		return q.With("children", q.Get("children").Map(func(branch *sqltree.Node) *sqltree.Node { return s.pushInto(branch, term) }))
 	}
 	list, types := q.Items("select_list"), s.closed(q)
-	if q.Type() != "SELECT_NODE" || len(types) != len(list) || q.Get("sample") != nil || len(q.Items("group_sets")) > 1 ||
+	if q.Type() != "SELECT_NODE" || len(types) != len(list) || q.Get("sample") != nil || len(q.Items("group_sets")) > 1 || !s.mayEnter(q, term) ||
 		s.calls(q, sqltree.Window|sqltree.Volatile) || q.Get("select_list").Contains(func(n *sqltree.Node) bool { return n.Class() == "STAR" }) {
 		return q
 	}

@@ -1,5 +1,7 @@
 package sqlsplit
 
+import "github.com/edged/edged/privacy"
+
 // Rules is a set of rewrites. None changes an answer, and each can be switched off to show that.
 type Rules uint
 
@@ -38,6 +40,8 @@ type Options struct {
 	Proven func(Pair) bool
 	// Cells chooses, by Read.Use, the tables to read as cells if the query allows that.
 	Cells []int
+	// Members are all that could be sites. The split keeps literals from those that fall short of them.
+	Members []privacy.Member
 }
 
 func (s *splitter) uses(rule Rules) bool { return s.Off&rule == 0 }

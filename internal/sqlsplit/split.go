@@ -17,7 +17,8 @@
 //
 //  1. Resolve: tell tables from CTEs, and give _node to the SELECTs that name it.
 //  2. Narrow: where columns have labels, note those that do not shape the answer,
-//     and read a table's cells in place of its rows if that is asked for.
+//     and read a table's cells in place of its rows if that is asked for. Note
+//     too the literals that some member may not see.
 //  3. Split: make a block of each SELECT. One that cannot be taken apart runs
 //     whole, over inputs that are filtered and pruned. Each block is bound again
 //     and must yield the types that the original did, or a plainer way is tried.
@@ -57,6 +58,8 @@ type Dialect interface {
 type Query struct {
 	root *block
 	off  Rules
+	// blind says that what runs have shown must not sway the plan, as it depends on a literal that a site may not see.
+	blind bool
 	// Asked holds each pair on which the split turned, and whether it was proven.
 	Asked map[Pair]bool
 	// Reads lists what the query needs of the shards.
@@ -82,6 +85,9 @@ type splitter struct {
 	// would be lost wherever a value was cut off from its consumer.
 	whole bool
 
+	// secrets has the members that are barred from each.
+	secrets []members
+
 	columns map[string]*column
 	// A query may be met again when its parent falls back to a plainer split.
 	described map[*sqltree.Node][]catalog.Column
@@ -99,7 +105,14 @@ func Split(query *sqltree.Node, tables catalog.Catalog, d Dialect, opts Options)
 		blocks:    map[*sqltree.Node]*block{},
 	}
 	s.declared = s.declaredIn(query)
-	text := query.JSON()
+	query = s.markSecrets(query)
+	// A secret can be taken for one of our names only if it has their quotes.
+	text := rewrite(query, func(n *sqltree.Node) *sqltree.Node {
+		if isSecret(n) && !strings.Contains(n.Text("literal", "text"), `"`) {
+			return sqltree.Null()
+		}
+		return n
+	}).JSON()
 	for _, t := range Tables(query, tables) {
 		text += fmt.Sprint(t.Name, t.Columns)
 		for _, part := range t.Parts {
@@ -123,7 +136,7 @@ func Split(query *sqltree.Node, tables catalog.Catalog, d Dialect, opts Options)
 	if err != nil {
 		return nil, err
 	}
-	return &Query{root: root, off: opts.Off, Asked: s.asked, Reads: root.gatherReads(), Wide: !narrowed}, root.conflict()
+	return &Query{root: root, off: opts.Off, blind: s.exposed(root), Asked: s.asked, Reads: root.gatherReads(), Wide: !narrowed}, root.conflict()
 }
 
 // unique returns a name that nothing else has, and that recalls base.

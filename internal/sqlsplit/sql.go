@@ -19,17 +19,17 @@ func ids(columns []*column) (list []string) {
 	return list
 }
 
-// filtered returns the leaf's rows, given a query of the columns that it reads.
-func (l *leaf) filtered(rows string) string {
+// filtered returns the leaf's rows that pass some of its filters, given a query of the columns that it reads.
+func (l *leaf) filtered(rows string, where []string) string {
 	if len(l.where) == 0 {
 		return rows
 	}
-	return fmt.Sprintf("SELECT %s FROM (%s)%s", selectList(ids(l.travelling())), rows, clause("WHERE", l.where))
+	return fmt.Sprintf("SELECT %s FROM (%s)%s", selectList(ids(l.travelling())), rows, clause("WHERE", where))
 }
 
 // over returns the leaf's rows, given its block's. Those go by position, as a block's own names may repeat.
-func (l *leaf) over(rows string) string {
-	return l.filtered(fmt.Sprintf("SELECT %s FROM (%s) AS block(%s)", selectList(ids(l.read())), rows, selectList(ids(l.columns))))
+func (l *leaf) over(rows string, where []string) string {
+	return l.filtered(fmt.Sprintf("SELECT %s FROM (%s) AS block(%s)", selectList(ids(l.read())), rows, selectList(ids(l.columns))), where)
 }
 
 // joining is one join of a block.
@@ -97,7 +97,9 @@ type shardReader struct {
 	fragment *Fragment
 	placed   map[*Read]Placement
 	node     string
-	parts    []*catalog.Part
+	// asks says that the node is the requester, from which no literal is kept.
+	asks  bool
+	parts []*catalog.Part
 	// reduce, if set, is applied to the rows of target.
 	target *leaf
 	reduce func(rows string) string
@@ -107,13 +109,23 @@ func (r *shardReader) rows(l *leaf, relies bool) (sql string) {
 	if l.table != nil {
 		sql = r.scan(l, relies)
 	} else {
-		sql = l.over(l.block.fill(l.block.top, r.join(l.block, relies || l.block.proven), nil))
+		sql = l.over(l.block.fill(l.block.top, r.join(l.block, relies || l.block.proven), nil), r.where(l))
 		r.fragment.note(l.block.finish)
 	}
 	if l == r.target {
 		return r.reduce(sql)
 	}
 	return sql
+}
+
+// where returns the leaf's filters that the node may see. Any other also runs above the leaf.
+func (r *shardReader) where(l *leaf) (where []string) {
+	for i, text := range l.where {
+		if r.asks || !l.barred[i].has(r.node) {
+			where = append(where, text)
+		}
+	}
+	return where
 }
 
 // join joins a local block's leaves as they come, which puts each after those that it needs.
@@ -164,7 +176,7 @@ func (r *shardReader) scan(l *leaf, relies bool) string {
 	} else {
 		r.fragment.note("scan " + l.name)
 	}
-	return l.filtered(fmt.Sprintf("SELECT %s FROM %s", selectList(list), scan.Name))
+	return l.filtered(fmt.Sprintf("SELECT %s FROM %s", selectList(list), scan.Name), r.where(l))
 }
 
 // value returns the SQL for a table's column, in a shard that has its own, and asks for what that reads.

@@ -61,7 +61,7 @@ func (j *join) deduce() {
 // passFilters copies the filters on one column of an equality to the other.
 func (j *join) passFilters(e equality) (added bool) {
 	for _, f := range e.from.leaf.filters {
-		if !slices.Equal(j.columnsIn(f), []*column{e.from}) || !cannotFail(f) || e.from.Type != e.to.Type && f.Contains(isText) {
+		if !slices.Equal(j.columnsIn(f), []*column{e.from}) || !cannotFail(f) || e.from.Type != e.to.Type && f.Contains(isText) || !j.worthCopying(e.to.leaf, f) {
 			continue
 		}
 		passed := rewrite(f, func(n *sqltree.Node) *sqltree.Node {

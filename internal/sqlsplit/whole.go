@@ -2,6 +2,7 @@ package sqlsplit
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/edged/edged/internal/sqltree"
 )
@@ -42,7 +43,7 @@ func (l lifter) node(n *sqltree.Node) *sqltree.Node {
 	case !n.Contains(isStored):
 		return n
 	case n.Class() == "SUBQUERY" && !l.calls(n, sqltree.Volatile):
-		shape := sqltree.Shape(n)
+		shape := publicShape(n)
 		if l.lifted[shape] == nil {
 			l.lifted[shape] = l.children(n)
 		}
@@ -112,7 +113,8 @@ func (s *splitter) narrowScans(q *sqltree.Node) map[*sqltree.Node]*leaf {
 		for _, c := range l.columns {
 			c.output = all || natural || wholeRow || names[sqltree.Fold(c.Name)]
 		}
-		scans[item], l.filters = l, filters(fieldsOf(l))
+		scans[item] = l
+		l.filters = slices.DeleteFunc(filters(fieldsOf(l)), func(term *sqltree.Node) bool { return !s.worthCopying(l, term) })
 	})
 	return scans
 }
