@@ -55,6 +55,9 @@ func (c *compiled) search(problem joinplan.Problem, placed map[*sqlsplit.Read]sq
 	if last := c.last.Load(); last != nil && last.stands(problem, placed, source) {
 		return last, nil
 	}
+	if err := checkRoom(problem.Sites, placed); err != nil {
+		return nil, err
+	}
 	facts := asking{source, map[string]sqlsplit.Fact{}}
 	made, err := c.Plan(problem, placed, facts)
 	if err != nil {

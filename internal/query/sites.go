@@ -8,22 +8,17 @@ import (
 	"github.com/edged/edged/internal/sqlsplit"
 	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/selection"
+	"github.com/edged/edged/internal/fault"
 )
 
 // chooseSites lists the suitable nodes, each with its present speed. If the planner
-// cannot take them all, it gets this node and the owners first, and then the best.
+// cannot take them all, it gets this node, a copy of each shard, the other owners, and then the best.
 //
 // It requires no label and no share of capacity: the planner judges the label of
 // each step, and a weak node is still the place to filter its own rows.
 func (p *plan) chooseSites(placed map[*sqlsplit.Read]sqlsplit.Placement, st *statement) {
 	chosen := slices.DeleteFunc(selection.Select(selection.Requirements{}, p.candidates(st)), func(v selection.Verdict) bool { return v.Reason != "" })
-	rank := map[string]int{}
-	for _, place := range placed {
-		for _, node := range place.Nodes {
-			rank[node] = -1
-		}
-	}
-	rank[p.snap.Self] = -2
+	rank := rankOwners(placed, p.snap.Self)
 	chosen = slices.DeleteFunc(chosen, func(v selection.Verdict) bool { return rank[v.Node.Member.Name] == 0 && p.doubts(v.Node.Member.Name) })
 	slices.SortStableFunc(chosen, func(a, b selection.Verdict) int {
 		return cmp.Compare(rank[a.Node.Member.Name], rank[b.Node.Member.Name])
@@ -40,6 +35,44 @@ func (p *plan) chooseSites(placed map[*sqlsplit.Read]sqlsplit.Placement, st *sta
 	for _, v := range chosen {
 		p.sites = append(p.sites, joinplan.Site{Member: v.Node.Member, Speed: v.Capacity / freest})
 	}
+}
+
+// rankOwners gives a number below zero to this node and each owner, the lowest to those that a plan needs most.
+func rankOwners(placed map[*sqlsplit.Read]sqlsplit.Placement, self string) map[string]int {
+	const needed, spare = -2, -1
+	rank := map[string]int{self: needed - 1}
+	var copies [][]string
+	for _, place := range placed {
+		copies = append(copies, place.Nodes)
+	}
+	// Those with no choice come first, since their owners may serve the others too.
+	slices.SortFunc(copies, func(a, b []string) int { return cmp.Or(cmp.Compare(len(a), len(b)), slices.Compare(a, b)) })
+	for _, nodes := range copies {
+		if !slices.ContainsFunc(nodes, func(node string) bool { return rank[node] <= needed }) {
+			rank[nodes[0]] = needed
+		}
+		for _, node := range nodes {
+			rank[node] = min(rank[node], spare)
+		}
+	}
+	return rank
+}
+
+// errManySites is the error for a query that no plan has room for.
+var errManySites = fault.New(fault.Invalid, "the query needs more than %d nodes, which is the limit of one plan", joinplan.MaxSites).
+	Fix("Ask it of fewer shards at a time, with `WHERE _node IN (…)`.")
+
+// checkRoom returns an error if a shard has no copy at any of the sites, for want of room among them.
+func checkRoom(sites []joinplan.Site, placed map[*sqlsplit.Read]sqlsplit.Placement) error {
+	if len(sites) < joinplan.MaxSites {
+		return nil
+	}
+	for _, place := range placed {
+		if !slices.ContainsFunc(sites, func(site joinplan.Site) bool { return slices.Contains(place.Nodes, site.Member.Name) }) {
+			return errManySites
+		}
+	}
+	return nil
 }
 
 // candidates describes each node as one slot, since DuckDB gives a fragment all its cores.
