@@ -27,12 +27,17 @@ func TestValuesOfEveryTypeSurviveAPiece(t *testing.T) {
 			sample := sqlgen.Values(rand.New(rand.NewPCG(uint64(seed), 0)), seed)
 			t.Log(sample.Type)
 			stored := storeSample(t, e, sample)
-			probe := "SELECT typeof(v), v, " + cmp.Or(sample.Hidden, "NULL") + " FROM sample"
-			want := text(t, e, probe, stored)
+			probes := []string{"SELECT typeof(v), v, " + cmp.Or(sample.Hidden, "NULL") + " FROM sample"}
+			// DuckDB reads a file in another way for only one field.
+			if typ := sqltype.Of(stored.columns[0].Type); typ.Is(sqltype.Struct, sqltype.Tuple) && len(typ.Members) > 0 {
+				probes = append(probes, fmt.Sprintf("SELECT %s FROM sample WHERE %[1]s IS NOT NULL", fieldOf("v", len(typ.Members)-1)))
+			}
 			piece := run(t, e, Fragment{SQL: "FROM sample", Inputs: []Input{stored}, Encoding: Encoding(seed % 3), Long: seed%2 == 0})
 			must(t, e.Sound(t.Context(), piece.Columns))
-			if got := text(t, e, probe, piece.Input("sample")); got != want {
-				t.Errorf("got %q\nwant %q", got, want)
+			for _, probe := range probes {
+				if got, want := text(t, e, probe, piece.Input("sample")), text(t, e, probe, stored); got != want {
+					t.Errorf("got %q\nwant %q", got, want)
+				}
 			}
 			checkExport(t, e, stored)
 		})

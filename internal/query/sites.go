@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/sqlsplit"
 	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/selection"
-	"github.com/edged/edged/internal/fault"
 )
 
 // chooseSites lists the suitable nodes, each with its present speed. If the planner

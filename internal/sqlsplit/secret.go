@@ -6,7 +6,6 @@ import (
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/privacy"
 )
 
 // A literal takes the label of the columns that it is compared with: in
@@ -45,28 +44,22 @@ func publicShape(n *sqltree.Node) string {
 	}))
 }
 
-// falls reports whether a member falls short of a label that the strictest of a part's copies gives.
-func falls(m privacy.Member, part *catalog.Part, columns ...string) bool {
-	owner := part.Copies[0].Node
-	if holds(m.Name, part) {
-		owner = m.Name
-	}
-	return !part.Policy(owner).Of(columns...).Admits(m)
-}
-
 func holds(name string, part *catalog.Part) bool {
 	return slices.ContainsFunc(part.Copies, func(cp catalog.Copy) bool { return cp.Node == name })
 }
 
-// shortOf returns the members that fall short of a column's label on any of the parts.
+// shortOf returns the members that fall short of a column's label on any of the parts. With no column, it is the table's.
 func (s *splitter) shortOf(parts []*catalog.Part, columns ...string) (short members) {
-	for _, m := range s.Members {
-		if slices.ContainsFunc(parts, func(part *catalog.Part) bool { return falls(m, part, columns...) }) {
-			short = append(short, m.Name)
+	for _, part := range parts {
+		label := part.Policy(part.Copies[0].Node).Of(columns...)
+		for _, m := range s.Members {
+			// The owner of a replica counts as on the other copies' lists.
+			if !label.Admits(m) && !(holds(m.Name, part) && part.Policy(m.Name).Of(columns...).Admits(m)) {
+				short = append(short, m.Name)
+			}
 		}
 	}
-	slices.Sort(short)
-	return short
+	return members{}.with(short)
 }
 
 // markSecrets returns the query with its secrets numbered.
@@ -158,12 +151,13 @@ func (s *splitter) exposed(root *block) bool {
 	for _, secret := range s.secrets {
 		barred = barred.with(secret)
 	}
-	for _, m := range s.Members {
-		if !barred.has(m.Name) {
-			continue
-		}
-		for scan := range root.scans() {
-			if scan.table.Source != nil || slices.ContainsFunc(scan.parts, func(part *catalog.Part) bool { return holds(m.Name, part) || !falls(m, part) }) {
+	if len(barred) == 0 {
+		return false
+	}
+	for scan := range root.scans() {
+		for _, part := range scan.parts {
+			short := s.shortOf([]*catalog.Part{part})
+			if scan.table.Source != nil || slices.ContainsFunc(barred, func(name string) bool { return holds(name, part) || !short.has(name) }) {
 				return true
 			}
 		}

@@ -147,10 +147,10 @@ func (t tracer) compare(origins ...origin) origin {
 	return origin{short: all.short}
 }
 
-// reckoning lists the functions that work with their arguments, and compare none with another.
-var reckoning = []string{
-	"+", "-", "*", "/", "//", "%", "||", "date_part", "date_trunc", "time_bucket", "round", "substr", "substring", "left", "right", "strftime",
-	"list_value", "row", "struct_pack", "struct_extract", "unnest", "sum", "avg", "min", "max", "count",
+// arithmetic lists the functions that work with several arguments, and compare none with another.
+var arithmetic = []string{
+	"+", "-", "*", "/", "//", "%", "||", "concat", "date_part", "date_trunc", "time_bucket", "timezone", "strftime",
+	"round", "substr", "substring", "left", "right", "list_value", "row", "struct_pack", "struct_extract",
 }
 
 // compares reports whether a node may weigh one of its operands against another.
@@ -159,7 +159,9 @@ func compares(n *sqltree.Node) bool {
 	case "", "CASE", "CAST", "COLLATE", "CONJUNCTION", "LAMBDA", "STAR", "TYPE":
 		return false
 	case "FUNCTION", "WINDOW":
-		return !slices.Contains(reckoning, sqltree.Fold(n.Text("function_name")))
+		name := sqltree.Fold(n.Text("function_name"))
+		// abs(patient - 4711) is a distance.
+		return name == "abs" || name == "sign" || len(n.Args()) > 1 && !slices.Contains(arithmetic, name)
 	case "SUBQUERY":
 		return n.Get("child") != nil
 	}
@@ -190,8 +192,9 @@ func (t tracer) value(n *sqltree.Node, f *frame) origin {
 	if !compares(n) {
 		return mixed(parts...)
 	}
-	// A function may also hand a literal on, as lower('X') does.
-	if outcome := t.compare(parts...); n.Class() == "COMPARISON" || n.Class() == "BETWEEN" || n.Text("type") == "COMPARE_IN" {
+	outcome := t.compare(parts...)
+	// A function may also hand a literal on, as least(4711, x) does.
+	if n.Class() == "COMPARISON" || n.Class() == "BETWEEN" || n.Text("type") == "COMPARE_IN" {
 		return outcome
 	}
 	return mixed(parts...)
@@ -224,12 +227,11 @@ func (t tracer) query(q *sqltree.Node, outer *frame) (out traced) {
 	case "SELECT_NODE":
 		return t.selection(q, f)
 	case "RECURSIVE_CTE_NODE":
-		// After one round every column has all that the recursion can bring to any.
-		out = t.query(q.Get("left"), f)
-		for range 2 {
-			out.alias = q.Text("cte_name")
-			out = out.beside(t.query(q.Get("right"), &frame{outer: f, ctes: []traced{out.blurred()}})).blurred()
-		}
+		first := t.query(q.Get("left"), f).blurred()
+		first.alias = q.Text("cte_name")
+		out = first.beside(t.query(q.Get("right"), &frame{outer: f, ctes: []traced{first}})).blurred()
+		// A later round may bring any of its values together.
+		t.compare(out.all())
 	default:
 		out = t.setOperation(q, f)
 	}
@@ -287,10 +289,6 @@ func (t tracer) selection(q *sqltree.Node, f *frame) (out traced) {
 		t.condition(q.Get(clause), f)
 	}
 	t.value(q.Get("group_expressions"), f)
-	// To sort by a distance from a literal is to look it up.
-	for _, key := range modifier(q, "ORDER_MODIFIER").Items("orders") {
-		t.compare(t.value(key, f))
-	}
 	t.value(q.Get("modifiers"), f)
 	return out
 }
