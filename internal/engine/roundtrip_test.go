@@ -7,7 +7,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -24,7 +23,7 @@ func TestValuesOfEveryTypeSurviveAPiece(t *testing.T) {
 	e := open(t)
 	for seed := range *valueSeeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			sample := sqlgen.Values(rand.New(rand.NewPCG(uint64(seed), 0)), seed)
+			sample := sqlgen.Values(seed)
 			t.Log(sample.Type)
 			stored := storeSample(t, e, sample)
 			probes := []string{"SELECT typeof(v), v, " + cmp.Or(sample.Hidden, "NULL") + " FROM sample"}

@@ -2,7 +2,7 @@ package sqlgen
 
 import (
 	"fmt"
-	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"github.com/edged/edged/internal/sqltree"
@@ -26,11 +26,13 @@ var (
 	geometries   = []string{"POINT (0.1 -1e300)", "POINT EMPTY", "LINESTRING ZM (1 2 3 4, 0.30000000000000004 6 7 8)", "GEOMETRYCOLLECTION (POINT (1 2), POLYGON EMPTY)"}
 )
 
-// scalars has each of DuckDB's plain types, with the text of its extremes and of some awkward values.
-var scalars = []struct {
+// plainType is one that is not nested, with the text of its extremes and of some awkward values.
+type plainType struct {
 	typ   string
 	texts []string
-}{
+}
+
+var scalars = []plainType{
 	{"BOOLEAN", []string{"true", "false"}},
 	{"TINYINT", []string{"-128", "127"}},
 	{"SMALLINT", []string{"-32768", "32767"}},
@@ -81,17 +83,17 @@ type shape struct {
 }
 
 type valueDrawer struct {
-	*rand.Rand
+	*dice
 	lambdas int
 }
 
 // Values draws a type, which is often nested, and values of it with NULLs at any depth. The first
-// rounds have each plain type in turn.
-func Values(r *rand.Rand, round int) Sample {
-	d := &valueDrawer{Rand: r}
-	s := d.scalar(round % len(scalars))
-	if round >= len(scalars) {
-		s = d.nested(1 + round%3)
+// seeds have each plain type in turn.
+func Values(seed int) Sample {
+	d := &valueDrawer{dice: &dice{uint64(seed)}}
+	s := d.scalar(seed % len(scalars))
+	if seed >= len(scalars) {
+		s = d.nested(1 + seed%3)
 	}
 	sample := Sample{Type: s.typ}
 	for range 6 {
@@ -105,7 +107,7 @@ func Values(r *rand.Rand, round int) Sample {
 
 func (d *valueDrawer) value(s shape) string {
 	value := "NULL"
-	if d.IntN(6) > 0 {
+	if d.below(6) > 0 {
 		value = s.make()
 	}
 	return fmt.Sprintf("CAST(%s AS %s)", value, s.typ)
@@ -113,37 +115,38 @@ func (d *valueDrawer) value(s shape) string {
 
 func (d *valueDrawer) scalar(i int) shape {
 	texts := scalars[i].texts
-	return shape{typ: scalars[i].typ, make: func() string { return sqltree.Literal(texts[d.IntN(len(texts))]) }}
+	return shape{typ: scalars[i].typ, make: func() string { return sqltree.Literal(pick(d.dice, texts...)) }}
 }
 
 func (d *valueDrawer) member(depth int) shape {
-	if depth == 0 || d.IntN(4) == 0 {
+	if depth == 0 || d.below(4) == 0 {
 		// The types that Parquet does not hold as they are come up more often.
-		if favoured := []int{5, 18, 25, 32}; d.IntN(3) == 0 {
-			return d.scalar(favoured[d.IntN(len(favoured))])
+		if d.chance(33) {
+			typ := pick(d.dice, "HUGEINT", "JSON", "TIMETZ", "INTERVAL")
+			return d.scalar(slices.IndexFunc(scalars, func(s plainType) bool { return s.typ == typ }))
 		}
-		return d.scalar(d.IntN(len(scalars)))
+		return d.scalar(d.below(len(scalars)))
 	}
 	return d.nested(depth)
 }
 
 func (d *valueDrawer) nested(depth int) shape {
-	switch d.IntN(7) {
+	switch d.below(7) {
 	case 0:
 		return d.list(d.member(depth-1), 0)
 	case 1:
-		return d.list(d.member(depth-1), 1+d.IntN(2))
+		return d.list(d.member(depth-1), 1+d.below(2))
 	case 2:
 		return d.dictionary(d.member(depth-1), d.member(depth-1))
 	case 3:
 		return d.variant()
 	}
 	var members []shape
-	var names []string
-	for _, i := range d.Perm(len(hostileNames))[:1+d.IntN(3)] {
-		members, names = append(members, d.member(depth-1)), append(names, hostileNames[i])
+	names := shuffled(d.dice, hostileNames)[:1+d.below(3)]
+	for range names {
+		members = append(members, d.member(depth-1))
 	}
-	return d.record([]string{"STRUCT", "TUPLE", "UNION"}[d.IntN(3)], names, members)
+	return d.record(pick(d.dice, "STRUCT", "TUPLE", "UNION"), names, members)
 }
 
 // list makes an array if it is given a size.
@@ -155,7 +158,7 @@ func (d *valueDrawer) list(element shape, size int) shape {
 	s.make = func() string {
 		items := make([]string, size)
 		if size == 0 {
-			items = make([]string, d.IntN(3))
+			items = make([]string, d.below(3))
 		}
 		for i := range items {
 			items[i] = d.value(element)
@@ -179,7 +182,7 @@ func (d *valueDrawer) each(hidden func(string) string) func(string) string {
 func (d *valueDrawer) dictionary(key, value shape) shape {
 	s := shape{typ: fmt.Sprintf("MAP(%s, %s)", key.typ, value.typ)}
 	s.make = func() string {
-		if d.IntN(4) == 0 {
+		if d.below(4) == 0 {
 			return "MAP {}"
 		}
 		// A key may not be NULL, as a variant of JSON's null is.
@@ -195,13 +198,13 @@ func (d *valueDrawer) dictionary(key, value shape) shape {
 // variant holds JSON, a struct of what Parquet has, or a plain value. Parquet keeps no decimal's spare digits.
 func (d *valueDrawer) variant() shape {
 	return shape{typ: "VARIANT", make: func() string {
-		switch d.IntN(4) {
+		switch d.below(4) {
 		case 0:
 			return `'{"INTERVAL":6,"a":[null,"b",-2,1.5,18446744073709551615]}'::JSON`
 		case 1:
 			return "{'INTERVAL': 6::TINYINT, 'a': [DATE '2020-01-02', NULL], 'b': 1.50}"
 		}
-		plain := d.scalar(d.IntN(len(scalars)))
+		plain := d.scalar(d.below(len(scalars)))
 		if sqltype.Of(plain.typ).Is(sqltype.Decimal) {
 			return "1.50"
 		}
@@ -222,7 +225,7 @@ func (d *valueDrawer) record(kind string, names []string, members []shape) shape
 	s := shape{typ: kind + "(" + strings.Join(declared, ", ") + ")"}
 	s.make = func() string {
 		if kind == "UNION" {
-			i := d.IntN(len(members))
+			i := d.below(len(members))
 			return fmt.Sprintf("union_value(%s := %s)", sqltree.Ident(names[i]), d.value(members[i]))
 		}
 		var values []string
