@@ -59,6 +59,9 @@ func carry(value string, t sqltype.Type) string {
 // restore is the reverse of carry, for a value that was read from Parquet.
 func restore(value string, t sqltype.Type) string {
 	switch {
+	case !needsRebuilding(t) && t.Has(sqltype.Array):
+		// DuckDB hands the innermost cast of a field to its Parquet reader, which makes no arrays.
+		return cast(cast(value, t.Replaced(arrayAsList)), t)
 	case !needsRebuilding(t):
 		return cast(value, t)
 	case t.Is(sqltype.Variant):
@@ -80,6 +83,14 @@ func restore(value string, t sqltype.Type) string {
 		return choose(fieldOf(value, len(t.Members)), parts)
 	}
 	return cast(record(value, parts), t)
+}
+
+func arrayAsList(t sqltype.Type) (sqltype.Type, bool) {
+	if !t.Is(sqltype.Array) {
+		return t, false
+	}
+	t.Kind = sqltype.List
+	return t.Replaced(arrayAsList), true
 }
 
 // exported returns the SQL for a column's value as other programs get it: as DuckDB would
