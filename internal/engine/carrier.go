@@ -59,9 +59,6 @@ func carry(value string, t sqltype.Type) string {
 // restore is the reverse of carry, for a value that was read from Parquet.
 func restore(value string, t sqltype.Type) string {
 	switch {
-	case !needsRebuilding(t) && t.Has(sqltype.Array):
-		// DuckDB hands the innermost cast of a field to its Parquet reader, which makes no arrays.
-		return cast(cast(value, t.Replaced(arrayAsList)), t)
 	case !needsRebuilding(t):
 		return cast(value, t)
 	case t.Is(sqltype.Variant):
@@ -80,17 +77,9 @@ func restore(value string, t sqltype.Type) string {
 		parts = append(parts, part)
 	}
 	if t.Is(sqltype.Union) {
-		return choose(fieldOf(value, len(t.Members)), parts)
+		return choose(value, len(t.Members), parts)
 	}
 	return cast(record(value, parts), t)
-}
-
-func arrayAsList(t sqltype.Type) (sqltype.Type, bool) {
-	if !t.Is(sqltype.Array) {
-		return t, false
-	}
-	t.Kind = sqltype.List
-	return t.Replaced(arrayAsList), true
 }
 
 // exported returns the SQL for a column's value as other programs get it: as DuckDB would
@@ -115,11 +104,12 @@ func record(value string, parts []string) string {
 	return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN row(%s) END", value, strings.Join(parts, ", "))
 }
 
-// choose returns the option at an index, which counts from 0.
-func choose(index string, options []string) string {
-	text := "CASE"
+// choose returns the option that a field of a record numbers, from 0.
+func choose(value string, field int, options []string) string {
+	// If only fields were read, DuckDB would hand their casts to its Parquet reader, which fails on arrays.
+	text := "CASE WHEN " + value + " IS NULL THEN NULL"
 	for i, option := range options {
-		text += fmt.Sprintf(" WHEN %s = %d THEN %s", index, i, option)
+		text += fmt.Sprintf(" WHEN %s = %d THEN %s", fieldOf(value, field), i, option)
 	}
 	return text + " END"
 }

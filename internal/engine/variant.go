@@ -53,5 +53,5 @@ func restoreVariant(value string) string {
 	for _, form := range variantForms {
 		options = append(options, fmt.Sprintf(form.read, fieldOf(value, 1)))
 	}
-	return choose(fieldOf(value, 0), options)
+	return choose(value, 0, options)
 }
