@@ -55,7 +55,7 @@ func checkExport(t *testing.T, e *Engine, stored Input) {
 		return values
 	}
 	switch {
-	case !typ.Contains(travelsAsText) && !(typ.Nested() && typ.Has(sqltype.Variant)):
+	case !typ.Contains(travelsAsText) && (!typ.Nested() || !typ.Has(sqltype.Variant)):
 		own := filepath.Join(t.TempDir(), "own.parquet")
 		_, refused := e.worker.Exec("COPY drawn TO '" + own + "'")
 		if refused != nil && err != nil {

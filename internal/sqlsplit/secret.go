@@ -54,7 +54,8 @@ func (s *splitter) shortOf(parts []*catalog.Part, columns ...string) (short memb
 		label := part.Policy(part.Copies[0].Node).Of(columns...)
 		for _, m := range s.Members {
 			// The owner of a replica counts as on the other copies' lists.
-			if !label.Admits(m) && !(holds(m.Name, part) && part.Policy(m.Name).Of(columns...).Admits(m)) {
+			cleared := label.Admits(m) || holds(m.Name, part) && part.Policy(m.Name).Of(columns...).Admits(m)
+			if !cleared {
 				short = append(short, m.Name)
 			}
 		}

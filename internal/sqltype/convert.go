@@ -50,7 +50,8 @@ func holdsAny(from, to Type) bool { return from.Is(Null) || to.Is("JSON", "VARCH
 
 // counterpart returns the member of to that a cast fills from a member of from.
 func counterpart(from, to Type, i int) (Type, bool) {
-	if from.Kind != to.Kind && !(from.Is(Array) && to.Is(List)) {
+	alike := from.Kind == to.Kind || from.Is(Array) && to.Is(List)
+	if !alike {
 		return Type{}, false
 	}
 	if from.Is(Struct, Union) {
