@@ -21,12 +21,14 @@ import (
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/admission"
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/cellstore"
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/host"
 	"github.com/edged/edged/internal/ingest"
+	"github.com/edged/edged/internal/inventory"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/seam"
@@ -56,9 +58,11 @@ type Node struct {
 	discovery *discovery.Discovery
 	audit     *exchange.Audit
 	door      *exchange.Door
-	// streams, engine, queries and watches are nil in a build with no SQL.
+	inventory *inventory.Inventory
+	// streams, engine, cells, queries and watches are nil in a build with no SQL.
 	streams *ingest.Streams
 	engine  *engine.Engine
+	cells   *cellstore.Store
 	queries *query.Service
 	watches *stream.Service
 	tasks   *tasks.Service
@@ -67,8 +71,8 @@ type Node struct {
 	// http and pg are nil where they are off, and servers answer on them.
 	http, pg *api.Listener
 	servers  []io.Closer
-	// offering orders the offers, so that the last one published is the latest.
-	offering sync.Mutex
+	// configured says that the tables in force are from a file.
+	configured atomic.Bool
 
 	closed        atomic.Bool
 	closeControl  sync.Once

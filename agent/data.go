@@ -2,19 +2,19 @@ package agent
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/cellstore"
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/host"
 	"github.com/edged/edged/internal/ingest"
+	"github.com/edged/edged/internal/inventory"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/quiet"
 	"github.com/edged/edged/internal/state"
@@ -34,7 +34,7 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 	n.door = exchange.NewDoor(n.mesh, n.audit)
 	// A peer or a broker that comes and goes would write to the journal all day.
 	log := quiet.Log(n.log)
-	find := discovery.Config{Mesh: n.mesh, Dir: n.dir, Peers: cfg.Peers, MDNS: cfg.MDNS, Rates: cfg.Rates, Log: log}
+	find := discovery.Config{Mesh: n.mesh, Dir: n.dir, Peers: cfg.Peers, MDNS: cfg.MDNS, Rates: cfg.Rates, Recheck: n.recheck, Log: log}
 	if engine.Available {
 		n.streams = ingest.New(ingest.Options{Dir: folder.Path("streams"), Log: log, Changed: n.reoffer})
 		n.engine, err = engine.Open(engine.Options{Scratch: folder.Path("scratch"), Memory: cfg.MemoryLimit, Log: log, Changed: n.reoffer, Streams: n.streams})
@@ -42,7 +42,6 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 			return err
 		}
 		n.onClose(n.engine.Close)
-		find.Recheck = n.engine.Recheck
 	}
 	apply, err := n.prepareTables(ctx, cfg)
 	if err != nil {
@@ -52,15 +51,19 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 		return err
 	}
 	n.onClose(n.discovery.Close)
+	n.inventory = inventory.New(n.mesh, n.discovery, n.own)
 	if n.engine != nil {
 		n.onClose(func() error { n.streams.Close(); return nil })
-		n.queries = query.Start(n.mesh, n.discovery, n.engine, n.door)
+		n.cells = cellstore.Start(cellstore.Config{Mesh: n.mesh, Door: n.door, Engine: n.engine, Inventory: n.inventory, Folder: folder, Log: log, Now: time.Now})
+		n.onClose(func() error { n.cells.Close(); return nil })
+		n.queries = query.Start(query.Config{Mesh: n.mesh, Cluster: n.discovery, Engine: n.engine, Door: n.door, Inventory: n.inventory, Cells: n.cells})
 		n.onClose(func() error { n.queries.Close(); return nil })
 	}
 	if err := n.startTasks(cfg); err != nil {
 		return err
 	}
 	n.startSensing()
+	n.followOffers()
 	if err := apply(); err != nil || n.engine == nil {
 		return err
 	}
@@ -112,7 +115,7 @@ func (n *Node) prepareTables(ctx context.Context, cfg *config.Config) (apply fun
 			return nil, cfg.Errorf(cfg.Streams[0].Line, "this build of edged has no SQL engine, so it cannot serve streams").
 				Fix("Move the stream to an arm64 or amd64 node, with a build that has cgo.")
 		}
-		return n.offer, nil
+		return func() error { return n.inventory.Change(func() { n.configured.Store(!cfg.Absent) }) }, nil
 	}
 	// To lower a node must not lower the tables that take its level.
 	owner := n.mesh.Self()
@@ -125,8 +128,15 @@ func (n *Node) prepareTables(ctx context.Context, cfg *config.Config) (apply fun
 	earlier := folder.Checked()
 	checked, err := n.engine.CheckColumns(ctx, cfg, earlier)
 	return func() error {
-		configure()
-		n.streams.Configure(cfg.Streams, owner)
+		// Before the files are read, so that no peer takes a new shard for none.
+		err := n.inventory.Change(func() {
+			configure()
+			n.streams.Configure(cfg.Streams, owner)
+			n.configured.Store(!cfg.Absent)
+		})
+		if err != nil {
+			return err
+		}
 		if !slices.Equal(checked, earlier) {
 			if err := folder.SaveChecked(checked); err != nil {
 				n.log.Warn("cannot note which labels suit their files", "cause", err)
@@ -134,10 +144,6 @@ func (n *Node) prepareTables(ctx context.Context, cfg *config.Config) (apply fun
 		}
 		for _, warning := range n.strangers(cfg) {
 			n.log.Warn(warning)
-		}
-		// Before the files are read, so that no peer takes a new shard for none.
-		if err := n.offer(); err != nil {
-			return err
 		}
 		n.engine.Recheck(ctx)
 		return context.Cause(ctx)
@@ -151,24 +157,4 @@ func (n *Node) strangers(cfg *config.Config) []string {
 		members = append(members, c.Member())
 	}
 	return cfg.Strangers(members)
-}
-
-// offer publishes what the node has now.
-func (n *Node) offer() (err error) {
-	n.offering.Lock()
-	defer n.offering.Unlock()
-	offer := discovery.Offer{CPUs: runtime.GOMAXPROCS(0), Memory: n.current().config.MemoryLimit}
-	if n.engine != nil {
-		offer.SQL, offer.Speed = true, n.engine.Speed
-		if offer.Catalog, err = catalog.Encode(n.engine.Shards()); err != nil {
-			return err
-		}
-	}
-	return n.discovery.SetOffer(offer)
-}
-
-func (n *Node) reoffer() {
-	if err := n.offer(); err != nil {
-		n.log.Error("cannot tell the cluster of a changed table", "cause", err)
-	}
 }

@@ -24,12 +24,12 @@ func (s service) Status(context.Context) (api.Status, error) {
 		Name: self.Name, Level: self.Level, Tags: self.Tags,
 		Version: version.String(), Listen: s.node.address(),
 		ConfigDigest: settings.config.Digest, ConfigProblem: settings.problem, NeedsRestart: settings.needsRestart, Jobs: s.node.tasks.Working(),
-		Warnings:   slices.Concat(api.Troubles(snap), s.node.strangers(settings.config), state.Folder(s.node.dir).Warnings(), s.Warnings()),
+		Warnings:   slices.Concat(api.Troubles(snap), s.node.inventory.Warnings(), s.node.strangers(settings.config), state.Folder(s.node.dir).Warnings(), s.Warnings()),
 		HTTPListen: addressOf(s.node.http), PGListen: addressOf(s.node.pg), TLS: settings.config.Listeners.Cert != "",
 		TLSExpires: s.node.keyPair.Expires(),
 	}
 	if s.node.engine != nil {
-		status.Queries, status.TableProblems = s.node.queries.Running(), s.node.engine.Problems()
+		status.Queries, status.TableProblems = s.node.queries.Running(), append(s.node.engine.Problems(), s.node.cells.Problems()...)
 		status.StreamProblems = s.node.streams.Problems()
 	}
 	status.Alive, status.Down = api.Census(snap)

@@ -56,7 +56,7 @@ func (v *Visit) standings() ([]standing, <-chan struct{}) {
 	for i, c := range contacts {
 		name := c.peer.Certificate.Name()
 		s := standing{due: c.since.Add(reachTimeout), met: c.view != nil, Node: Node{
-			Member: c.peer.Certificate.Member(), Alive: c.alive(), Offer: Offer{SQL: said[name].SQL}, KeyHolder: said[name].KeyHolder,
+			Member: c.peer.Certificate.Member(), Alive: c.alive(), Offer: Offer{SQL: said[name].SQL, Tables: said[name].Tables}, KeyHolder: said[name].KeyHolder,
 		}}
 		switch {
 		case s.Alive:

@@ -45,6 +45,7 @@ type sighting struct {
 	Alive     bool     `msgpack:",omitempty"`
 	SQL       bool     `msgpack:",omitempty"`
 	KeyHolder bool     `msgpack:",omitempty"`
+	Tables    []Table  `msgpack:",omitempty"`
 }
 
 var errStarting = errors.New("it is still starting")
@@ -65,7 +66,7 @@ func (d *Discovery) serveBrief(s *mesh.Stream) {
 	}
 	var now view
 	for _, n := range d.Snapshot().Nodes {
-		now.Nodes = append(now.Nodes, sighting{n.Member.Name, addrs[n.Member.Name], n.Alive, n.Offer.SQL, n.KeyHolder})
+		now.Nodes = append(now.Nodes, sighting{n.Member.Name, addrs[n.Member.Name], n.Alive, n.Offer.SQL, n.KeyHolder, n.Offer.Tables})
 	}
 	d.noteWays()
 	var linksVersion uint64

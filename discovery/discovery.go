@@ -71,6 +71,9 @@ type Discovery struct {
 	rechecking chan struct{} // a semaphore
 	syncing    chan struct{} // a semaphore
 
+	// heard holds the names of the nodes whose adverts have been compared with ours.
+	heard sync.Map
+
 	mu    sync.Mutex
 	peers map[string]*tended
 	seeds map[string]*seed

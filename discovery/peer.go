@@ -194,6 +194,7 @@ func (d *Discovery) visit(p *tended) error {
 	d.serf.meet(p.name)
 	theirs := reply.Holdings
 	if theirs == d.holdings().digest() {
+		d.heard.Store(p.name, true)
 		p.agreed.Store(&theirs)
 		return nil
 	}
@@ -204,6 +205,7 @@ func (d *Discovery) visit(p *tended) error {
 		return d.ctx.Err()
 	}
 	if theirs == d.holdings().digest() { // Another sync has brought the same news.
+		d.heard.Store(p.name, true)
 		p.agreed.Store(&theirs)
 		return nil
 	}

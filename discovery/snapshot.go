@@ -27,6 +27,14 @@ type Offer struct {
 	Speed  float64
 	// Catalog describes the node's data. It is opaque here, and at most 1 MiB.
 	Catalog []byte
+	// Tables is the little of it that a user is told.
+	Tables []Table `msgpack:",omitempty"`
+}
+
+// Table is the name of one of a node's tables, and each label that some of its data has.
+type Table struct {
+	Name   string
+	Labels []privacy.Label `msgpack:",omitempty"`
 }
 
 // Node is a member as seen from this one.
@@ -52,6 +60,10 @@ type Node struct {
 	Offer Offer
 	// Stale means that we hold no offer, or that the node has announced a newer one.
 	Stale bool
+	// Replaced means that Offer is that of an earlier node of this name.
+	Replaced bool
+	// Unheard means that this node has not compared adverts with it since starting.
+	Unheard bool
 	// KeyHolder is the node's own word that it holds the cluster key.
 	KeyHolder bool
 	// Condition is coarse, and some seconds old. It is zero for a node that is down.
@@ -134,7 +146,10 @@ func (d *Discovery) Snapshot() Snapshot {
 		name := n.Member.Name
 		held := d.adverts.get(name)
 		cert, _ := s.roster.Certificate(name)
-		n.Offer, n.KeyHolder = held.Offer, held.KeyHolder && held.author.Key() == cert.Key()
+		n.Replaced = held.Seq > 0 && held.author.Key() != cert.Key()
+		n.Offer, n.KeyHolder = held.Offer, held.KeyHolder && !n.Replaced
+		_, heard := d.heard.Load(name)
+		n.Unheard = !heard && name != d.self
 		if held.Version > advertVersion && name != d.self {
 			n.Unreadable, n.Problem = true, cmp.Or(n.Problem, mesh.Mismatch(name, "the advert", held.Version, advertVersion))
 		}

@@ -103,6 +103,7 @@ func (d *Discovery) sync(ctx context.Context, name string, recheck bool) error {
 	if err != nil {
 		return err
 	}
+	d.heard.Store(name, true)
 	records := d.holdings().missingFrom(theirs.Have)
 	if len(records) == 0 || recheck { // A query waits on a recheck, and needs only the pull.
 		return nil

@@ -80,6 +80,13 @@ func (l Label) Join(o Label) Label {
 	return Label{Level: max(l.Level, o.Level), Allow: lists}
 }
 
+// Covers reports whether every member that satisfies l must satisfy o.
+func (l Label) Covers(o Label) bool {
+	return l.Level >= o.Level && !slices.ContainsFunc(o.Allow, func(list List) bool {
+		return !slices.ContainsFunc(l.Allow, func(own List) bool { return own.within(list) })
+	})
+}
+
 // Admits reports whether m satisfies the label.
 func (l Label) Admits(m Member) bool {
 	_, excluded := l.Excluding(m)

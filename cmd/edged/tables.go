@@ -32,13 +32,15 @@ func newTablesCommand() *cobra.Command {
 list that table's columns and release rules, shard by shard, each with its label
 and the members that may read it.
 
-Row counts are rounded up to a power of two, since every member may see them.`,
+Row counts are rounded up to a power of two. Of a shard whose label you fall short
+of, you are shown only that label, and the release rules that you may use.`,
 		Example: `  edged tables
   edged tables visits`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	dir, format := addDirFlag(cmd), addFormatFlag(cmd)
 	addNodeFlag(cmd)
+	cmd.AddCommand(newTablesForgetCommand())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		client, err := dir.service(cmd)
 		if err != nil {
@@ -80,9 +82,11 @@ func printShards(w io.Writer, format render.Format, tables []api.Table) error {
 			if s.Stream {
 				kind = "stream"
 			}
-			rows = append(rows, render.Row{
-				&t.Name, &kind, &s.Node, intCell(s.Label.Level), intCell(int64(s.RowsApprox)), allowCell(s.Label), &s.Replica, &s.State,
-			})
+			var count *string
+			if !s.Hidden {
+				count = intCell(int64(s.RowsApprox))
+			}
+			rows = append(rows, render.Row{&t.Name, &kind, &s.Node, intCell(s.Label.Level), count, allowCell(s.Label), &s.Replica, &s.State})
 		}
 	}
 	return render.All(w, format, shardColumns, rows)
@@ -97,6 +101,9 @@ func printColumns(w, stderr io.Writer, format render.Format, tables []api.Table,
 	warn(stderr, t.Warnings)
 	var rows []render.Row
 	for _, s := range t.Shards {
+		if s.Hidden {
+			tell(stderr, "warning: table %s on node %s is labelled %v, so its columns are hidden", t.Name, s.Node, s.Label)
+		}
 		add := func(name, typ string, a api.Access) {
 			rows = append(rows, render.Row{&name, &typ, &s.Node, intCell(a.Label.Level), allowCell(a.Label), listCell(format, a.Readers)})
 		}
@@ -108,7 +115,11 @@ func printColumns(w, stderr io.Writer, format render.Format, tables []api.Table,
 			if len(r.By) > 0 {
 				name += " by " + strings.Join(r.By, ", ")
 			}
-			add(name, fmt.Sprintf("release, min_rows %d", r.MinRows), r.Access)
+			typ := fmt.Sprintf("release, min_rows %d", r.MinRows)
+			if r.Unit != "" {
+				typ += ", unit " + r.Unit
+			}
+			add(name, typ, r.Access)
 		}
 	}
 	return render.All(w, format, columnColumns, rows)

@@ -60,8 +60,8 @@ func problemOf(n discovery.Node) string {
 
 // shardsOf returns none for a list that cannot be read, which is the node's problem.
 func shardsOf(n discovery.Node) []catalog.Shard {
-	shards, _ := catalog.Decode(n.Offer.Catalog)
-	return shards
+	offer, _ := catalog.Decode(n.Offer.Catalog)
+	return offer.Shards
 }
 
 // Troubles has a line for each of a snapshot's nodes that has a problem.

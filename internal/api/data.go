@@ -105,9 +105,11 @@ type Shard struct {
 	Node    string `json:"node"`
 	Replica string `json:"replica,omitempty"`
 	Stream  bool   `json:"stream,omitempty"`
-	// State is "ready", "unavailable", or "down" if its node is.
-	State      string        `json:"state"`
-	Label      Label         `json:"label"`
+	// State is "ready", "unavailable", "missing" from its node's config, or "down" if its node is.
+	State string `json:"state"`
+	Label Label  `json:"label"`
+	// Hidden says that the asker falls short of the label, and is shown no count, and no column but those of its rules.
+	Hidden     bool          `json:"hidden,omitempty"`
 	RowsApprox uint64        `json:"rows_approx"`
 	Columns    []ShardColumn `json:"columns"`
 	Releases   []Release     `json:"releases,omitempty"`
@@ -130,6 +132,7 @@ type Release struct {
 	Aggregates []string `json:"aggregates"`
 	By         []string `json:"by"`
 	MinRows    int      `json:"min_rows"`
+	Unit       string   `json:"unit,omitempty"`
 	Access
 }
 
@@ -138,6 +141,8 @@ type Audit struct {
 	Entries []AuditEntry `json:"entries"`
 	// Torn counts the lines that a crash cut short.
 	Torn int `json:"torn,omitempty"`
+	// Damage names the lines that cannot be read, and ends with the remedy.
+	Damage string `json:"damage,omitempty"`
 }
 
 // AuditEntry is labelled data that the node sent or refused.
@@ -147,13 +152,16 @@ type AuditEntry struct {
 	To        string    `json:"to"`
 	Requester string    `json:"requester"`
 	// Token names the requester's, if it was one of those that asked.
-	Token    string   `json:"token,omitempty"`
-	Tables   []string `json:"tables"`
-	Label    Label    `json:"label"`
-	Released bool     `json:"released,omitempty"`
-	What     string   `json:"what,omitempty"`
-	Rows     int64    `json:"rows"`
-	Bytes    int64    `json:"bytes"`
-	Allowed  bool     `json:"allowed"`
-	Reason   string   `json:"reason,omitempty"`
+	Token string `json:"token,omitempty"`
+	// Coordinator is the node that directed the query, if that was not the requester. Text is then the digest that the requester signed.
+	Coordinator string   `json:"coordinator,omitempty"`
+	Text        string   `json:"text_digest,omitempty"`
+	Tables      []string `json:"tables"`
+	Label       Label    `json:"label"`
+	Released    bool     `json:"released,omitempty"`
+	What        string   `json:"what,omitempty"`
+	Rows        int64    `json:"rows"`
+	Bytes       int64    `json:"bytes"`
+	Allowed     bool     `json:"allowed"`
+	Reason      string   `json:"reason,omitempty"`
 }

@@ -22,7 +22,7 @@ type Description struct {
 	Columns []Column
 }
 
-// Describe reads nothing but the tables' columns, which any member may know.
+// Describe reads nothing but the tables' columns, as far as the token may see them.
 func (s *Session) Describe(ctx context.Context, req DescribeRequest) (Description, error) {
 	return fetch(ctx, s, func(ctx context.Context) (Description, error) {
 		d, err := s.data.Queries.Describe(ctx, s.data.request(req.QueryRequest), !req.ParamsOnly)

@@ -17,6 +17,7 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/internal/stream"
 	"github.com/edged/edged/privacy"
 )
@@ -49,7 +50,7 @@ type Querier interface {
 	Query(ctx context.Context, req query.Request) (*query.Result, error)
 	Explain(ctx context.Context, req query.Request, analyze bool) (*query.Explanation, error)
 	Describe(ctx context.Context, req query.Request, columns bool) (query.Description, error)
-	Tables(ctx context.Context) (discovery.Snapshot, catalog.Catalog, error)
+	Tables(ctx context.Context, bearer exchange.Bearer) (discovery.Snapshot, catalog.Catalog, error)
 }
 
 func columnsOf(columns []catalog.Column) []Column {
@@ -193,10 +194,11 @@ func planOf(ex *query.Explanation, ran bool) Plan {
 
 // Tables implements [Service].
 func (d Data) Tables(ctx context.Context) ([]Table, error) {
-	snap, all, err := d.Queries.Tables(ctx)
+	snap, all, err := d.Queries.Tables(ctx, d.bearer)
 	tables := make([]Table, len(all))
 	for i, t := range all {
 		table := Table{Name: t.Name, Columns: columnsOf(t.Columns)}
+		table.Columns = slices.DeleteFunc(table.Columns, func(c Column) bool { return c.Name == catalog.Placeholder })
 		for _, column := range slices.Sorted(maps.Keys(t.Conflicts)) {
 			table.Warnings = append(table.Warnings, t.Conflicts[column])
 		}
@@ -210,6 +212,9 @@ func (d Data) Tables(ctx context.Context) ([]Table, error) {
 					shard.State = "down"
 				} else if cp.Problem != "" {
 					shard.State = "unavailable"
+					if cp.Missing != catalog.Declared {
+						shard.State = "missing"
+					}
 					table.Warnings = append(table.Warnings, fmt.Sprintf("table %s is unavailable on node %s: %s", t.Name, cp.Node, cp.Problem))
 				}
 				table.Shards = append(table.Shards, shard)
@@ -231,11 +236,14 @@ func shardOf(cp catalog.Copy, policy catalog.Policy, members []pki.Certificate) 
 		return a
 	}
 	shard := Shard{Node: cp.Node, Replica: cp.Replica, Stream: cp.Stream, State: "ready", Label: Label(policy.Label), RowsApprox: cp.Rows, Columns: []ShardColumn{}}
+	if cp.Hidden {
+		shard.Hidden, shard.RowsApprox = true, 0
+	}
 	for _, c := range cp.Columns {
 		shard.Columns = append(shard.Columns, ShardColumn{Column{c.Name, c.Type}, access(policy.Of(c.Name))})
 	}
 	for _, r := range policy.Releases {
-		rule := Release{By: append([]string{}, r.By...), MinRows: r.MinRows, Access: access(r.Label)}
+		rule := Release{By: append([]string{}, r.By...), MinRows: r.MinRows, Unit: r.Unit, Access: access(r.Label)}
 		for _, a := range r.Aggregates {
 			rule.Aggregates = append(rule.Aggregates, a.String())
 		}
@@ -248,10 +256,13 @@ func shardOf(cp catalog.Copy, policy catalog.Policy, members []pki.Certificate) 
 func (d Data) Audit(context.Context) (Audit, error) {
 	entries, torn, err := d.AuditLog.Entries()
 	audit := Audit{Torn: torn}
+	if errors.Is(err, state.ErrDamaged) {
+		audit.Damage, err = fault.From(err).Error(), nil
+	}
 	for _, e := range entries {
 		audit.Entries = append(audit.Entries, AuditEntry{
 			Time: e.Time, Query: e.Query, To: e.To, Requester: e.Requester, Token: e.Token, Tables: e.Tables, Label: Label{e.Level, e.Allow},
-			Released: e.Released, What: e.What, Rows: e.Rows, Bytes: e.Bytes, Allowed: e.Allowed, Reason: e.Reason,
+			Coordinator: e.Coordinator, Text: e.Text, Released: e.Released, What: e.What, Rows: e.Rows, Bytes: e.Bytes, Allowed: e.Allowed, Reason: e.Reason,
 		})
 	}
 	return audit, err

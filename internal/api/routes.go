@@ -46,6 +46,9 @@ func routes(s Service) http.Handler {
 	if reloader, ok := s.(Reloader); ok {
 		mux.Handle("POST "+reloadPath, get(reloader.Reload))
 	}
+	if forgetter, ok := s.(Forgetter); ok {
+		mux.Handle("POST "+forgetPath, post(forgetter.Forget))
+	}
 	mux.Handle("/", refuse(fault.New(fault.Invalid, "the daemon does not know this request").Fix(restartRemedy)))
 	return mux
 }

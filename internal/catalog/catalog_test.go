@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/wire"
 	"github.com/edged/edged/privacy"
 )
 
@@ -46,17 +45,5 @@ func TestClaimingACopyGrantsNothing(t *testing.T) {
 	}
 	if part.Copies[1].Label.Level = 1; part.Mismatch() != "" {
 		t.Errorf("like labels are reported: %s", part.Mismatch())
-	}
-}
-
-func TestOffersAreVersioned(t *testing.T) {
-	want := []Shard{{Table: "t", Policy: Policy{Label: privacy.NewLabel(2, "a", privacy.List{})}, Columns: []Column{{"k", "BIGINT", 16}}, Rows: 32}}
-	data, _ := Encode(want)
-	if got, err := Decode(data); err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v, %v", got, err)
-	}
-	data, _ = wire.Marshal(struct{ Version, Shards int }{formatVersion + 1, 7})
-	if _, err := Decode(data); err == nil || !strings.Contains(err.Error(), "version 2") {
-		t.Errorf("got %v", err)
 	}
 }

@@ -16,6 +16,8 @@ type Policy struct {
 	Label privacy.Label
 	// Labelled stands apart from the shard's columns, as it holds while the files cannot be read.
 	Labelled []ColumnLabel `msgpack:",omitempty"`
+	// Unlisted is added by any column, where Labelled is hidden.
+	Unlisted privacy.Label `msgpack:",omitempty"`
 	Releases []Release     `msgpack:",omitempty"`
 }
 
@@ -34,10 +36,22 @@ type Release struct {
 // Of returns the label of a scan of the columns.
 func (p Policy) Of(columns ...string) privacy.Label {
 	label := p.Label
+	if len(columns) > 0 && !p.Unlisted.Public() {
+		label = label.Join(p.Unlisted)
+	}
 	for _, c := range p.Labelled {
 		if slices.ContainsFunc(columns, func(name string) bool { return sqltree.Same(name, c.Column) }) {
 			label = label.Join(c.Label)
 		}
+	}
+	return label
+}
+
+// Ceiling returns the label of a scan of all the columns.
+func (p Policy) Ceiling() privacy.Label {
+	label := p.Label.Join(p.Unlisted)
+	for _, c := range p.Labelled {
+		label = label.Join(c.Label)
 	}
 	return label
 }
@@ -82,7 +96,7 @@ func strictest(copies []Copy, owners ...string) (out Policy) {
 		out.Releases = append(out.Releases, Release{Rule: r.Rule})
 	}
 	for _, cp := range copies {
-		out.Label = join(out.Label, cp.Label)
+		out.Label, out.Unlisted = join(out.Label, cp.Label), join(out.Unlisted, cp.Unlisted)
 		for _, c := range cp.Labelled {
 			i := slices.IndexFunc(out.Labelled, func(o ColumnLabel) bool { return sqltree.Same(o.Column, c.Column) })
 			if i < 0 {
@@ -122,6 +136,9 @@ func (p *Part) Mismatch() string {
 		}
 		if !reflect.DeepEqual(a.Label, b.Label) {
 			return labelled("")
+		}
+		if first.Hidden || cp.Hidden {
+			continue // What is hidden cannot be compared.
 		}
 		for _, c := range slices.Concat(a.Labelled, b.Labelled) {
 			if !reflect.DeepEqual(a.Of(c.Column), b.Of(c.Column)) {

@@ -1,5 +1,6 @@
 // Package catalog says which tables the cluster has. Each node offers its own
-// shards; Merge unites the offers into tables. All of it is public to members.
+// shards; Merge unites the offers into tables. A member is told of a shard only
+// what its labels allow: see [Shard.SeenBy].
 package catalog
 
 import (
@@ -7,10 +8,8 @@ import (
 	"hash/fnv"
 	"math/bits"
 	"slices"
-	"strings"
 
 	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/internal/wire"
 )
 
 const (
@@ -25,8 +24,6 @@ const (
 	// Untyped is the type of a text file's column that holds no value, so that
 	// it takes the type that other shards give it.
 	Untyped = `"NULL"`
-
-	formatVersion = 1
 )
 
 // EventColumns lists a stream's hidden columns, as they are stored.
@@ -38,13 +35,8 @@ type Column struct {
 	Type string
 	// Distinct counts a table's values, rounded by Blur.
 	Distinct uint64 `msgpack:",omitempty"`
-}
-
-// Portable reports whether values of the type arrive at another node as they left.
-func Portable(typ string) bool {
-	return !slices.ContainsFunc([]string{Untyped, "AGGREGATE_STATE", "TUPLE", "UNION(", "VARIANT", "TYPE"}, func(s string) bool {
-		return strings.Contains(typ, s)
-	})
+	// Concealed says that Type stands in for one whose fields are hidden.
+	Concealed bool `msgpack:",omitempty"`
 }
 
 // Find returns the index of the named column, or -1.
@@ -67,6 +59,13 @@ type Shard struct {
 	// column that holds their time, or is "" if that is their arrival.
 	Stream bool   `msgpack:",omitempty"`
 	Time   string `msgpack:",omitempty"`
+	// Hidden says that this is no more than may be told to one who falls short of the label.
+	Hidden bool `msgpack:",omitempty"`
+	// Missing is set if its owner's config does not declare it, and it has not been given up.
+	Missing Absence `msgpack:",omitempty"`
+	// Incarnation tells the shard from an earlier one that was forgotten.
+	Incarnation uint64   `msgpack:",omitempty"`
+	Stored      []Stored `msgpack:",omitempty"`
 }
 
 // Schema identifies what a plan assumes of the shard.
@@ -77,6 +76,9 @@ func (s Shard) Schema() uint64 {
 		_, _ = fmt.Fprintf(h, "stream%q", s.Time)
 	}
 	for _, c := range s.Columns {
+		if c.Concealed {
+			c.Type = ""
+		}
 		// A continuous query sees the hidden ones too, which are always the same.
 		if !s.Stream || !slices.Contains(EventColumns, c.Name) {
 			_, _ = fmt.Fprintf(h, "%q%q", c.Name, c.Type)
@@ -85,38 +87,13 @@ func (s Shard) Schema() uint64 {
 	return h.Sum64()
 }
 
-// Blur rounds a count up to a power of two, 16 at least, which makes it public.
+// Blur rounds a count up to a power of two, 16 at least, so that an advert seldom changes.
 func Blur(count uint64) uint64 { return 1 << bits.Len64(max(count, 16)-1) }
 
-// Loading is the problem of a shard that has not been read yet.
-const Loading = "its files are still being loaded"
-
-type offer struct {
-	Version int
-	Shards  []Shard
-}
-
-// Encode returns a node's shards as its advert carries them.
-func Encode(shards []Shard) ([]byte, error) {
-	return wire.Marshal(offer{Version: formatVersion, Shards: shards})
-}
-
-// Decode reads what Encode wrote. No bytes are no shards.
-func Decode(data []byte) ([]Shard, error) {
-	if len(data) == 0 {
-		return nil, nil
-	}
-	// The version is read first, since the rest of a newer one may not decode.
-	var head struct{ Version int }
-	if err := wire.Unmarshal(data, &head); err != nil {
-		return nil, err
-	}
-	if head.Version > formatVersion {
-		return nil, fmt.Errorf("it has version %d, and this build reads up to %d; upgrade edged on this machine", head.Version, formatVersion)
-	}
-	var o offer
-	if err := wire.Unmarshal(data, &o); err != nil {
-		return nil, err
-	}
-	return o.Shards, nil
-}
+// The problems that pass by themselves.
+const (
+	// Loading is that of a shard that has not been read yet.
+	Loading = "its files are still being loaded"
+	// Undescribed is that of one whose advert is older than the clearance of the node that reads it.
+	Undescribed = "that node has not described it to this one yet"
+)

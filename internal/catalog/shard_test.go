@@ -19,21 +19,22 @@ func FuzzDecode(f *testing.F) {
 		},
 	}
 	for _, shards := range [][]Shard{{honest}, {{Table: "T", Replica: "r", Stream: true}, {}}} {
-		data, err := Encode(shards)
+		data, err := encodeFor(Offer{Shards: shards}, owner, doctor)
 		if err != nil {
 			f.Fatal(err)
 		}
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		shards, err := Decode(data)
+		sealed, err := Decode(data)
 		if err != nil {
 			return
 		}
 		copies := []Copy{{"own", honest}}
-		for _, s := range shards {
-			copies = append(copies, Copy{"other", s})
+		for _, s := range sealed.Open(doctor.Name, doctor.private).Shards {
+			copies = append(copies, Copy{"other", sealed.OpenPolicy(s, honest)})
 		}
+		Parts(copies).SeenBy(privacy.Label.Public)
 		found := false
 		for _, part := range Merge(copies, func(a, _ string) (string, bool) { return a, a < "M" }).WithCells().Table("t").Parts {
 			part.Mismatch()

@@ -21,8 +21,9 @@ const FileName = "edged.toml"
 
 // Config is a checked file, with defaults filled in.
 type Config struct {
-	// File is the absolute path of the file, which need not exist.
-	File string
+	// File is the absolute path of the file, and Absent says that there is none there.
+	File   string
+	Absent bool
 	// Listen is for both UDP and TCP. Port 0 is any free one.
 	Listen netip.AddrPort
 	// Peers and Advertise hold host:port addresses.
@@ -76,7 +77,11 @@ func Load(path string) (*Config, error) {
 	}
 	// Lstat, so that a link to a missing file is not taken for having no config.
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-		return Parse(path, nil)
+		c, err := Parse(path, nil)
+		if err == nil {
+			c.Absent = true
+		}
+		return c, err
 	}
 	text, err := tomlfile.Read(path)
 	if err != nil {

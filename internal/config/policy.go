@@ -46,6 +46,7 @@ type releaseDocument struct {
 	Aggregates []string
 	By         []string
 	MinRows    int64 `toml:"min_rows"`
+	Unit       string
 }
 
 func (c *Config) checkRange(at keyPath, level *privacy.Level) error {
@@ -112,7 +113,7 @@ func (c *Config) release(at keyPath, doc releaseDocument) (r Release, err error)
 	case doc.MinRows < 2 || doc.MinRows > maxMinRows:
 		return r, c.source.Invalid(at.With("min_rows"), "is %d", doc.MinRows).Fix("Set it from 2 to %d, since a cell of one row is that row.", maxMinRows)
 	}
-	r = Release{Rule: release.Rule{MinRows: int(doc.MinRows)}, Level: *doc.Level, Line: c.source.Line(at)}
+	r = Release{Rule: release.Rule{MinRows: int(doc.MinRows), Unit: sqltree.Fold(doc.Unit)}, Level: *doc.Level, Line: c.source.Line(at)}
 	for _, text := range doc.Aggregates {
 		a, ok := release.Parse(text)
 		if !ok {
@@ -126,6 +127,10 @@ func (c *Config) release(at keyPath, doc releaseDocument) (r Release, err error)
 			r.By = append(r.By, column)
 		}
 	}
+	if c.source.Has(at.With("unit")) && (r.Unit == "" || slices.Contains(r.By, r.Unit)) {
+		return r, c.source.Invalid(at.With("unit"), "is empty or in by, so no cell could have two of its values").
+			Fix(`Name the column that tells whose a row is, like this: unit = "patient"`)
+	}
 	if err := c.checkRange(at.With("level"), doc.Level); err != nil {
 		return r, err
 	}
@@ -136,15 +141,21 @@ func (c *Config) release(at keyPath, doc releaseDocument) (r Release, err error)
 // checkSubtraction refuses two rules over the same files whose cells, one taken
 // from the other, would leave what one of them dropped.
 func (c *Config) checkSubtraction() error {
-	earlier := map[string][]Release{}
-	for _, t := range c.Tables {
-		for _, r := range t.Releases {
-			for _, other := range earlier[t.Path] {
+	for i, t := range c.Tables {
+		for j, r := range t.Releases {
+			for _, other := range t.Releases[:j] {
 				if err := c.subtractable(other, r); err != nil {
 					return err
 				}
 			}
-			earlier[t.Path] = append(earlier[t.Path], r)
+			for _, twin := range c.Tables[:i] {
+				for _, other := range twin.Releases {
+					if quantity, overlap := other.Overlap(r.Rule); overlap && twin.Path == t.Path {
+						return c.Errorf(r.Line, "this release rule and the one on line %d both give %s of the same files, so one could be subtracted from the other", other.Line, quantity).
+							Fix("Put both under one table, where they are renewed together.")
+					}
+				}
+			}
 		}
 	}
 	return nil
@@ -157,6 +168,8 @@ func (c *Config) subtractable(a, b Release) error {
 	switch {
 	case a.ID() == b.ID():
 		return c.Errorf(b.Line, "this release rule has the same cells as the one on line %d", a.Line).Fix("Keep one of them.")
+	case a.SameGroups(b.Rule) && a.Unit != b.Unit:
+		return c.Errorf(b.Line, "this release rule has the same by as the one on line %d, and another unit", a.Line).Fix("Give both the same unit, since they are renewed together.")
 	case !overlap || a.SameGroups(b.Rule) && (a.MinRows == b.MinRows || tiered):
 		return nil
 	}

@@ -1,13 +1,11 @@
 package engine
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/release"
 	"github.com/edged/edged/internal/sqltree"
 )
@@ -43,25 +41,6 @@ func (t *table) offered() catalog.Policy {
 
 // Revised returns the shard's policy, and whether it has changed since the scan began.
 func (s *Scan) Revised() (catalog.Policy, bool) { return s.revised() }
-
-// Cells makes the cells that a rule releases. They are made apart from the
-// fragment that reads them, or DuckDB would move its conditions below the
-// threshold, where one that fails would quote a dropped row.
-func (e *Engine) Cells(ctx context.Context, s *Scan, r release.Rule) (*Piece, error) {
-	rows, err := s.Input("rows", r.Columns())
-	var piece *Piece
-	if err == nil {
-		piece, err = e.Make(ctx, Fragment{SQL: r.Cells(rows.name), Inputs: []Input{rows}, Clock: e.Now(), Encoding: ParquetFast})
-	}
-	switch {
-	case err == nil:
-		return piece, nil
-	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	}
-	e.log.Warn("cannot make a release rule's cells", "table", s.Table, "rule", r.String(), "why", err)
-	return nil, fault.New(fault.Failed, "the cells of table %s cannot be made", s.Table).Fix("That node's log says why.")
-}
 
 // labelledNames lists the columns that every file of a table must have.
 func labelledNames(spec config.Table) (names []string) {

@@ -39,13 +39,14 @@ func (ts *Tables) Scan(ctx context.Context, name string, schema uint64) (*Scan, 
 	}
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
+	shard := ts.shard(t)
 	// A reload may have changed the label already, and the rows not yet.
-	if t.current == nil || !sameReading(t.spec, t.tried) || t.shard().Schema() != schema {
+	if t.current == nil || !sameReading(t.spec, t.tried) || shard.Schema() != schema {
 		return nil, ErrStale
 	}
 	t.current.users.Add(1)
 	policy := t.policy
-	return &Scan{Shard: t.shard(), version: t.current, revised: func() (catalog.Policy, bool) {
+	return &Scan{Shard: shard, version: t.current, revised: func() (catalog.Policy, bool) {
 		ts.mu.Lock()
 		defer ts.mu.Unlock()
 		return *t.policy, t.policy != policy

@@ -5,7 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"log/slog"
-	"reflect"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,6 +16,7 @@ import (
 	"github.com/edged/edged/internal/ingest"
 	"github.com/edged/edged/internal/spool"
 	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/privacy"
 )
 
@@ -37,6 +38,8 @@ type Tables struct {
 
 	mu     sync.Mutex
 	tables []*table
+	// folder is that of the config.
+	folder state.Folder
 }
 
 // table is one shard. Tables.mu guards its fields.
@@ -48,8 +51,7 @@ type table struct {
 	looked time.Time
 
 	spec config.Table
-	// policy is replaced only by one that differs.
-	policy  *catalog.Policy
+	labelling
 	removed bool
 
 	// The last attempt used these settings and files.
@@ -103,22 +105,20 @@ func (ts *Tables) Prepare(ctx context.Context, cfg *config.Config, self privacy.
 			}
 		}
 	}
-	return func() { ts.configure(specs, self) }, nil
+	return func() { ts.configure(specs, self, state.Folder(filepath.Dir(cfg.File))) }, nil
 }
 
-func (ts *Tables) configure(specs []config.Table, self privacy.Member) {
+func (ts *Tables) configure(specs []config.Table, self privacy.Member, folder state.Folder) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
+	ts.folder = folder
 	var tables []*table
 	for _, spec := range specs {
 		t := ts.find(spec.Name)
 		if t == nil {
 			t = &table{loading: make(chan struct{}, 1), trails: trails{}, problem: &unavailable{public: catalog.Loading}}
 		}
-		if policy := new(spec.Policy(self)); !reflect.DeepEqual(policy, t.policy) {
-			t.policy = policy
-		}
-		t.spec = spec
+		ts.declare(t, spec, spec.Policy(self))
 		tables = append(tables, t)
 	}
 	for _, t := range ts.tables {
@@ -142,7 +142,7 @@ func (ts *Tables) Shards() (shards []catalog.Shard) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	for _, t := range ts.tables {
-		shards = append(shards, t.shard())
+		shards = append(shards, ts.shard(t))
 	}
 	for _, s := range ts.streams.Shards() {
 		// For a moment in a reload, a name can be both.
@@ -151,6 +151,19 @@ func (ts *Tables) Shards() (shards []catalog.Shard) {
 		}
 	}
 	return shards
+}
+
+// Shard returns the node's shard of a table or a stream, if it has one.
+func (ts *Tables) Shard(name string) (catalog.Shard, bool) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if t := ts.find(name); t != nil {
+		return ts.shard(t), true
+	}
+	if s := ts.streams.Get(name); s != nil {
+		return s.Shard(), true
+	}
+	return catalog.Shard{}, false
 }
 
 // Problems says, in full and so only for the owner, why each unavailable shard or rule
@@ -163,6 +176,8 @@ func (ts *Tables) Problems() (problems []string) {
 			problems = append(problems, fmt.Sprintf("table %s is unavailable: %v", t.spec.Name, t.problem))
 			continue
 		}
+		ts.label(t)
+		problems = append(problems, t.labelProblems()...)
 		for _, note := range t.current.notes {
 			problems = append(problems, fmt.Sprintf("table %s: %s", t.spec.Name, note))
 		}
@@ -185,7 +200,8 @@ func (ts *Tables) Why(name string) string {
 	return ""
 }
 
-func (t *table) shard() catalog.Shard {
+func (ts *Tables) shard(t *table) catalog.Shard {
+	ts.label(t)
 	s := catalog.Shard{Table: t.spec.Name, Replica: t.spec.Replica, Policy: t.offered(), Columns: t.columns, Rows: t.rows}
 	if t.problem != nil {
 		s.Problem = t.problem.public

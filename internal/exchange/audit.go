@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -26,28 +27,35 @@ const (
 
 // Entry records labelled data that was sent, or refused.
 type Entry struct {
-	Version   int            `json:"v"`
-	Time      time.Time      `json:"time"`
-	Query     string         `json:"query"`
-	To        string         `json:"to"`
-	Requester string         `json:"requester"`
-	Token     string         `json:"token,omitempty"`
-	Tables    []string       `json:"tables"`
-	Level     privacy.Level  `json:"level"`
-	Allow     []privacy.List `json:"allow,omitempty"`
-	Released  bool           `json:"released,omitempty"`
-	What      string         `json:"what,omitempty"`
-	Rows      int64          `json:"rows"`
-	Bytes     int64          `json:"bytes"`
-	Allowed   bool           `json:"allowed"`
-	Reason    string         `json:"reason,omitempty"`
+	Version   int       `json:"v"`
+	Time      time.Time `json:"time"`
+	Query     string    `json:"query"`
+	To        string    `json:"to"`
+	Requester string    `json:"requester"`
+	Token     string    `json:"token,omitempty"`
+	// Coordinator is set if that was not the requester, and Text is then the digest that the requester signed.
+	Coordinator string         `json:"coordinator,omitempty"`
+	Text        string         `json:"text_digest,omitempty"`
+	Tables      []string       `json:"tables"`
+	Level       privacy.Level  `json:"level"`
+	Allow       []privacy.List `json:"allow,omitempty"`
+	Released    bool           `json:"released,omitempty"`
+	What        string         `json:"what,omitempty"`
+	Rows        int64          `json:"rows"`
+	Bytes       int64          `json:"bytes"`
+	Allowed     bool           `json:"allowed"`
+	Reason      string         `json:"reason,omitempty"`
 }
 
 func newEntry(pass Pass, to string, mark Mark) Entry {
-	return Entry{
+	e := Entry{
 		Version: auditVersion, Time: time.Now().UTC(), Query: pass.ticket.ID, To: to, Requester: pass.ticket.Requester, Token: pass.ticket.Bearer.Token,
 		Tables: mark.Tables, Level: mark.Label.Level, Allow: mark.Label.Allow, Released: mark.Released,
 	}
+	if t := pass.ticket; t.Coordinator != t.Requester {
+		e.Coordinator, e.Text = t.Coordinator, t.Text
+	}
+	return e
 }
 
 // Audit is a node's audit log: a line of JSON for each entry. It is safe for concurrent use.
@@ -145,7 +153,8 @@ func (a *Audit) Close() error {
 	return state.CannotWrite(filepath.Join(a.dir, auditName), a.close())
 }
 
-// Entries returns the log, oldest first, and the number of lines that were torn or damaged.
+// Entries returns the log, oldest first, and the number of lines that a crash tore. With
+// [state.ErrDamaged], it still returns the sound entries.
 func (a *Audit) Entries() (entries []Entry, torn int, err error) {
 	paths := [2]string{filepath.Join(a.dir, olderName), filepath.Join(a.dir, auditName)}
 	var texts [2][]byte
@@ -166,12 +175,13 @@ func (a *Audit) Entries() (entries []Entry, torn int, err error) {
 	if err != nil {
 		return nil, 0, err
 	}
+	var damage error
 	for i, path := range paths {
 		sound, unsound, err := parseAudit(path, texts[i])
-		if err != nil {
+		if err != nil && !errors.Is(err, state.ErrDamaged) {
 			return nil, 0, fault.From(err)
 		}
-		entries, torn = append(entries, sound...), torn+unsound
+		entries, torn, damage = append(entries, sound...), torn+unsound, cmp.Or(damage, err)
 	}
-	return entries, torn, nil
+	return entries, torn, damage
 }

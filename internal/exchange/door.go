@@ -18,6 +18,7 @@ import (
 
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/sqltree"
 	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/internal/wire"
 	"github.com/edged/edged/privacy"
@@ -35,12 +36,21 @@ type Ticket struct {
 	Requester   string
 	Coordinator string
 	// Bearer asks in the requester's name, and may have less.
-	Bearer    Bearer `msgpack:",omitempty"`
+	Bearer Bearer `msgpack:",omitempty"`
+	// Text is a digest of the query, and Tables names those in it. They are set if the coordinator
+	// is not the requester. A site is not shown the text, but gives out no other table under the ticket.
+	Text      string   `msgpack:",omitempty"`
+	Tables    []string `msgpack:",omitempty"`
 	Signature []byte
 }
 
+// Names reports whether the ticket is good for a table.
+func (t Ticket) Names(table string) bool {
+	return t.Requester == t.Coordinator || slices.ContainsFunc(t.Tables, func(name string) bool { return sqltree.Same(name, table) })
+}
+
 func (t Ticket) signed() []byte {
-	return fmt.Appendf(nil, "%q%q%q%q%d", t.ID, t.Requester, t.Coordinator, t.Bearer.Token, t.Bearer.Level)
+	return fmt.Appendf(nil, "%q%q%q%q%d%q%q", t.ID, t.Requester, t.Coordinator, t.Bearer.Token, t.Bearer.Level, t.Text, t.Tables)
 }
 
 // Pass is a ticket whose signature has been checked.
@@ -104,11 +114,13 @@ func NewDoor(m *mesh.Mesh, audit *Audit) *Door { return &Door{mesh: m, audit: au
 func (d *Door) Issue() Pass { return d.IssueFor(Bearer{}) }
 
 // IssueFor is Issue for a query that a bearer asks.
-func (d *Door) IssueFor(b Bearer) Pass { return NewPass(d.mesh, d.mesh.Self().Name, b) }
+func (d *Door) IssueFor(b Bearer) Pass {
+	return NewPass(d.mesh, Ticket{Coordinator: d.mesh.Self().Name, Bearer: b})
+}
 
-// NewPass signs a ticket for a query that this member asks, and the named node directs.
-func NewPass(m *mesh.Mesh, coordinator string, b Bearer) Pass {
-	t := Ticket{ID: rand.Text(), Requester: m.Self().Name, Coordinator: coordinator, Bearer: b}
+// NewPass gives a ticket an ID, and signs it as one for a query that this member asks.
+func NewPass(m *mesh.Mesh, t Ticket) Pass {
+	t.ID, t.Requester = rand.Text(), m.Self().Name
 	t.Signature = m.Sign(ticketPurpose, t.signed())
 	return Pass{ticket: t}
 }
@@ -163,6 +175,9 @@ func (d *Door) shortfall(pass Pass, to privacy.Member, mark Mark) string {
 		return "is no member"
 	}
 	t := pass.ticket
+	if i := slices.IndexFunc(mark.Tables, func(table string) bool { return !t.Names(table) }); i >= 0 {
+		return fmt.Sprintf("%s signed no query of %s for %s to run", t.Requester, mark.Tables[i], t.Coordinator)
+	}
 	who, why := t.Bearer.Title(t.Requester), now(t.Requester, t.Bearer)
 	if why == "" {
 		who, why = to.Name, cmp.Or(now(to.Name, Bearer{}), mark.Label.Shortfall(to))

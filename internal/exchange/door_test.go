@@ -59,7 +59,7 @@ func newYard(t *testing.T) *yard {
 }
 
 func (y *yard) passOf(requester *mesh.Mesh) Pass {
-	pass, err := y.Accept(NewPass(requester, "owner", Bearer{}).Ticket(), requester.Self())
+	pass, err := y.Accept(NewPass(requester, Ticket{Coordinator: "owner", Tables: []string{"t"}}).Ticket(), requester.Self())
 	must(y.t, err)
 	return pass
 }
@@ -141,20 +141,22 @@ func TestMarksJoin(t *testing.T) {
 
 func TestTicketsAreSignedWholeAndShownByTheirCoordinator(t *testing.T) {
 	y := newYard(t)
-	ticket, reader := NewPass(y.asker, "reader", Bearer{}).Ticket(), y.reader.Self()
+	ticket, reader := NewPass(y.asker, Ticket{Coordinator: "reader", Tables: []string{"t"}}).Ticket(), y.reader.Self()
 	_, err := y.Verify(ticket, reader)
 	must(t, err)
 	_, err = y.Verify(ticket, y.low.Self())
 	wantRefusal(t, err, "asker did not sign for low")
 
-	otherQuery, otherRequester, otherCoordinator := ticket, NewPass(y.low, "reader", Bearer{}).Ticket(), NewPass(y.asker, "low", Bearer{}).Ticket()
+	otherQuery, otherRequester, otherCoordinator := ticket, NewPass(y.low, Ticket{Coordinator: "reader", Tables: []string{"t"}}).Ticket(), NewPass(y.asker, Ticket{Coordinator: "low", Tables: []string{"t"}}).Ticket()
 	otherQuery.ID, otherRequester.Requester, otherCoordinator.Coordinator = "another", "asker", "reader"
-	for _, altered := range []Ticket{otherQuery, otherRequester, otherCoordinator} {
+	otherText, otherTables := ticket, ticket
+	otherText.Text, otherTables.Tables = "another", []string{"t", "u"}
+	for _, altered := range []Ticket{otherQuery, otherRequester, otherCoordinator, otherText, otherTables} {
 		_, err = y.Verify(altered, reader)
 		wantRefusal(t, err, "asker did not sign for reader")
 	}
 
-	_, err = y.Accept(NewPass(y.asker, "owner", Bearer{}).Ticket(), y.low.Self())
+	_, err = y.Accept(NewPass(y.asker, Ticket{Coordinator: "owner", Tables: []string{"t"}}).Ticket(), y.low.Self())
 	wantRefusal(t, err, "low asks in another's name")
 	_, err = y.Accept(ticket, y.asker.Self())
 	wantRefusal(t, err, "asker did not sign for owner")

@@ -40,7 +40,7 @@ import (
 
 // Version is the version of all that nodes say to each other. Nodes of different
 // versions learn each other's names and go no further.
-const Version = 1
+const Version = 2
 
 // DefaultListen is where a node listens unless told otherwise.
 const DefaultListen = "0.0.0.0:7420"
@@ -166,6 +166,9 @@ func (m *Mesh) Certificate() pki.Certificate { return m.trust.Load().own }
 
 // Sign signs msg as this member. The signature is good for no other purpose.
 func (m *Mesh) Sign(purpose string, msg []byte) []byte { return m.cfg.Identity.Sign(purpose, msg) }
+
+// Agree returns the secret that this member shares with the holder of a key.
+func (m *Mesh) Agree(peer pki.PublicKey) ([]byte, error) { return m.cfg.Identity.Key.Agree(peer) }
 
 // Verify returns the named member if sig is its signature of msg for the purpose.
 func (m *Mesh) Verify(name, purpose string, msg, sig []byte) (privacy.Member, error) {

@@ -2,9 +2,7 @@ package query
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/release"
@@ -84,22 +82,4 @@ func releasable(all []access, m privacy.Member) (uses []int) {
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(uses)))
-}
-
-// releaseWarnings tells, for each rule that is used, what it leaves out.
-func releaseWarnings(all []access) (warnings []string) {
-	for _, a := range all {
-		if a.rule == nil {
-			continue
-		}
-		var shards []string
-		for _, other := range all {
-			if other.rule != nil && other.Table == a.Table && other.rule.ID() == a.rule.ID() && !slices.Contains(shards, other.Part.Name) {
-				shards = append(shards, other.Part.Name)
-			}
-		}
-		warnings = append(warnings, fmt.Sprintf("the answer is released: table %s on %s gives only %v, and small cells, of fewer than %d values, are left out",
-			a.Table.Name, strings.Join(shards, " and "), *a.rule, a.rule.MinRows))
-	}
-	return warnings
 }

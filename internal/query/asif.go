@@ -16,11 +16,14 @@ import (
 // supposition is a requester who is not asking, and the node that would coordinate for it.
 type supposition struct {
 	requester, coordinator privacy.Member
+	// asker is the member that wants the plan.
+	asker privacy.Member
 }
 
-// explainAs plans a query as if the member that it names had asked it. Any member
-// may want that, so the plan draws on nothing but the adverts, and never runs.
-func (s *Service) explainAs(ctx context.Context, req Request, analyze bool) (*Explanation, error) {
+// explainAs plans a query as if the member that it names had asked it. The plan
+// draws on nothing but what the asker may see of the adverts, and never runs.
+func (s *Service) explainAs(ctx context.Context, asked *statement, analyze bool) (*Explanation, error) {
+	req := asked.Request
 	if analyze {
 		return nil, fault.New(fault.Invalid, "a query cannot be run in another member's name").Fix("Leave out --analyze or --as.")
 	}
@@ -30,7 +33,8 @@ func (s *Service) explainAs(ctx context.Context, req Request, analyze bool) (*Ex
 	if i < 0 {
 		return nil, fault.New(fault.Invalid, "the cluster has no member %.80q", req.As).Fix("`edged member list` names them; one that is revoked is never answered.")
 	}
-	as := &supposition{members[i].Member(), s.mesh.Self()}
+	asker, _ := s.parties(asked)
+	as := &supposition{members[i].Member(), s.mesh.Self(), asker}
 	if n, _ := snap.Node(req.As); n.Offer.SQL {
 		as.coordinator = n.Member
 	}

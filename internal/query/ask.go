@@ -2,8 +2,11 @@ package query
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,7 +28,7 @@ const (
 	// maxGuests is the most questions that a node coordinates for others at once.
 	maxGuests = 64
 	// maxQuestion is the most bytes in one: its text, its parameters, its tickets and the rules' names.
-	maxQuestion = MaxSQL + sqlparam.MaxBytes + 64*MaxParams + 16<<10
+	maxQuestion = MaxSQL + sqlparam.MaxBytes + 64*MaxParams + 256<<10
 )
 
 // want is what a question asks for.
@@ -45,8 +48,15 @@ type question struct {
 	Request Request
 	// Tickets has one for each of maxAttempts.
 	Tickets []exchange.Ticket
+	// Salt keeps the sites, which see the tickets, from guessing the text from its digest.
+	Salt string
 	// Follow asks for the query's progress in each beat, and for quicker beats.
 	Follow bool `msgpack:",omitempty"`
+}
+
+// digest is that of the question's text and values, which its tickets sign.
+func (q question) digest() string {
+	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q%q%q", q.Salt, q.Request.SQL, sqlparam.Key(q.Request.Params))))
 }
 
 // reply is the coordinator's news. Unless it is final, it says only that the coordinator lives, and how far it has got.
@@ -69,6 +79,8 @@ type reply struct {
 	Busy  bool     `msgpack:",omitempty"`
 	Unfit bool     `msgpack:",omitempty"`
 	Able  []string `msgpack:",omitempty"`
+	// Unsigned names the tables that the query reads and the tickets do not have.
+	Unsigned []string `msgpack:",omitempty"`
 }
 
 type answerHead struct {
@@ -93,7 +105,7 @@ func (s *Service) serveAsk(stream *mesh.Stream) {
 		return
 	}
 	_ = stream.SetReadDeadline(time.Time{})
-	g, err := s.admit(q.Tickets, stream)
+	g, err := s.admit(q, stream)
 	if err != nil {
 		s.tell(stream, reply{Final: true, Failure: fault.From(err)})
 		return
@@ -130,7 +142,7 @@ func (s *Service) serveAsk(stream *mesh.Stream) {
 	parcel.Message.Final = true
 	pass := g.pass()
 	if p != nil {
-		pass = pass.Under(func() privacy.Label { return s.revised(ctx, p) })
+		pass = pass.Under(func() privacy.Label { return s.revised(p) })
 	}
 	err = exchange.Send(s.door, pass, stream, parcel, body)
 	if errors.Is(err, wire.ErrTooLarge) {
@@ -142,12 +154,13 @@ func (s *Service) serveAsk(stream *mesh.Stream) {
 	}
 }
 
-func (s *Service) admit(tickets []exchange.Ticket, stream *mesh.Stream) (*guest, error) {
-	if len(tickets) != maxAttempts {
+func (s *Service) admit(q question, stream *mesh.Stream) (*guest, error) {
+	digest := q.digest()
+	if len(q.Tickets) != maxAttempts || slices.ContainsFunc(q.Tickets, func(t exchange.Ticket) bool { return t.Text != digest }) {
 		return nil, fault.New(fault.Failed, "node %s was sent a malformed question", s.name())
 	}
 	g := &guest{name: stream.Peer().Name}
-	for _, t := range tickets {
+	for _, t := range q.Tickets {
 		pass, err := s.door.Accept(t, stream.Peer())
 		if err != nil {
 			return nil, err
@@ -167,6 +180,11 @@ func (s *Service) beatOn(ctx context.Context, stream *mesh.Stream, tracker *Trac
 	if tracker != nil {
 		return tracker.Every(func(p Progress) { s.tell(stream, reply{Progress: &p}) })
 	}
+	return every(ctx, beat, func() { s.tell(stream, reply{}) })
+}
+
+// every calls f at an interval, until stop returns.
+func every(ctx context.Context, interval time.Duration, f func()) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var beating sync.WaitGroup
 	beating.Go(func() {
@@ -174,8 +192,8 @@ func (s *Service) beatOn(ctx context.Context, stream *mesh.Stream, tracker *Trac
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(beat):
-				s.tell(stream, reply{})
+			case <-time.After(interval):
+				f()
 			}
 		}
 	})
@@ -195,7 +213,7 @@ func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Pa
 	switch {
 	case q.Request.As != "":
 		var ex *Explanation
-		if ex, err = s.explainAs(ctx, q.Request, q.Want != wantPlan); err == nil {
+		if ex, err = s.explainAs(ctx, st, q.Want != wantPlan); err == nil {
 			return exchange.Parcel[reply]{What: "plan", Message: reply{Plan: ex}}, nil, nil
 		}
 	case q.Want == wantRows:
@@ -217,7 +235,7 @@ func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Pa
 	case q.Want == wantTables:
 		var snap discovery.Snapshot
 		var listed reply
-		if snap, listed.Tables, err = s.Tables(ctx); err == nil {
+		if snap, listed.Tables, err = s.tables(ctx, st); err == nil {
 			for _, n := range snap.Nodes {
 				if !n.Alive {
 					listed.Down = append(listed.Down, n.Member.Name)
@@ -234,6 +252,9 @@ func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Pa
 	}
 	if u, ok := errors.AsType[*unfit](err); ok {
 		failed.Unfit, failed.Able = true, u.able
+	}
+	if u, ok := errors.AsType[*unsigned](err); ok {
+		failed.Unsigned = u.tables
 	}
 	return exchange.Parcel[reply]{Mark: st.quotable, What: "error", Message: failed}, nil, p
 }

@@ -113,7 +113,7 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 			p.brisk, p.alone, p.pass = attempt <= briskAttempts, st.alone, s.nextPass(st)
 			p.tracker, st.pass = st.Tracker, p.pass
 			p.earlier, earlier = earlier, p.pass.Ticket().ID
-			if out, err = s.execute(ctx, p); err == nil {
+			if out, err = s.executeAndCompare(ctx, p); err == nil {
 				s.learn(p, out)
 				s.proveLater(p)
 			}

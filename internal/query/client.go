@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -66,8 +67,8 @@ func (c *Client) Explain(ctx context.Context, req Request, analyze bool) (*Expla
 
 // Tables is as [Service.Tables]. It takes an engine to unite the shards' types.
 // A node is alive in the snapshot if it is for the coordinator, which is what reads its shards.
-func (c *Client) Tables(ctx context.Context) (discovery.Snapshot, catalog.Catalog, error) {
-	r, err := c.ask(ctx, wantTables, Request{})
+func (c *Client) Tables(ctx context.Context, bearer exchange.Bearer) (discovery.Snapshot, catalog.Catalog, error) {
+	r, err := c.ask(ctx, wantTables, Request{Bearer: bearer})
 	snap := c.await(ctx, func(discovery.Node) bool { return false })
 	snap.Nodes = slices.Clone(snap.Nodes)
 	for i, n := range snap.Nodes {
@@ -93,15 +94,17 @@ func (c *Client) ask(ctx context.Context, w want, req Request) (received, error)
 		return received{}, err
 	}
 	req.Without = slices.Compact(slices.Sorted(slices.Values(req.Without))) // which bounds it
-	for round := (rota{self: c.mesh.Self().Name, entry: c.entry}); ; {
-		snap := c.await(ctx, round.wants)
-		name, found := round.next(snap)
-		if ctx.Err() != nil {
-			return received{}, context.Cause(ctx)
-		} else if !found {
-			return received{}, round.failure(snap)
+	round := rota{self: c.mesh.Self().Name, entry: c.entry}
+	var added []string
+	for {
+		name, snap, err := c.choose(ctx, &round, w, req)
+		if err != nil {
+			return received{}, err
 		}
-		r, err := c.askAt(ctx, name, snap.Link(snap.Self, name).RTT, question{Want: w, Request: req, Follow: req.Tracker != nil})
+		q := question{Want: w, Request: req, Follow: req.Tracker != nil, Salt: rand.Text()}
+		r, err := c.askAt(ctx, name, snap.Link(snap.Self, name).RTT, q, united(tablesNamed(req.SQL, snap), added))
+		// The coordinator may know of a table that this member does not, or find one in other quotes.
+		lacking := slices.DeleteFunc(r.Unsigned, func(table string) bool { return !mayName(req.SQL, table) || slices.Contains(added, table) })
 		switch {
 		case errors.Is(err, errNoRoom):
 			return received{}, err
@@ -109,6 +112,8 @@ func (c *Client) ask(ctx context.Context, w want, req Request) (received, error)
 			round.passOver(name, fmt.Sprintf("stopped answering (%s)", fault.From(err).Cause))
 		case r.Failure == nil:
 			return r, nil
+		case len(lacking) > 0:
+			added = append(added, lacking...)
 		case r.Busy:
 			round.passOver(name, "is busy")
 		case r.Unfit && len(r.Able) > 0:
@@ -123,16 +128,37 @@ func (c *Client) ask(ctx context.Context, w want, req Request) (received, error)
 	}
 }
 
+// choose returns the next coordinator to ask.
+func (c *Client) choose(ctx context.Context, round *rota, w want, req Request) (string, discovery.Snapshot, error) {
+	requester := req.Bearer.Limit(c.mesh.Self())
+	// A user knows of the tables once any node has answered.
+	snap := c.await(ctx, func(n discovery.Node) bool { return round.entry == "" || n.Member.Name == round.entry })
+	round.confide(w, req.SQL, requester, snap)
+	snap = c.await(ctx, round.wants)
+	name, found := round.next(snap)
+	if !found && round.settle() {
+		snap = c.await(ctx, round.wants)
+		name, found = round.next(snap)
+	}
+	if ctx.Err() != nil {
+		return "", snap, context.Cause(ctx)
+	} else if !found {
+		return "", snap, round.failure(snap)
+	}
+	return name, snap, nil
+}
+
 // errNoRoom is a failure to keep an answer, which no other coordinator would cure.
 var errNoRoom = errors.New("cannot keep the answer")
 
 // askAt puts a question to one coordinator. An error means that no whole reply came.
-func (c *Client) askAt(ctx context.Context, name string, rtt time.Duration, q question) (received, error) {
+func (c *Client) askAt(ctx context.Context, name string, rtt time.Duration, q question, tables []string) (received, error) {
 	tracker := q.Request.Tracker
 	tracker.enter("")
 	var passes [maxAttempts]exchange.Pass
+	order := exchange.Ticket{Coordinator: name, Bearer: q.Request.Bearer, Text: q.digest(), Tables: tables}
 	for i := range passes {
-		passes[i] = exchange.NewPass(c.mesh, name, q.Request.Bearer)
+		passes[i] = exchange.NewPass(c.mesh, order)
 		q.Tickets = append(q.Tickets, passes[i].Ticket())
 	}
 	stream, err := c.mesh.Open(ctx, name, askProtocol)

@@ -95,7 +95,7 @@ func TestAHandedOnQueryIsJudgedForItsRequester(t *testing.T) {
 	pi := c.node("pi").asker("low", "hub")
 	pi.fails("FROM mine", fault.Refused, "pi is not on the allow list")
 	pi.fails("SELECT w FROM t", fault.Invalid, "line 1, column 8")
-	if _, tables, err := low.Tables(t.Context()); err != nil || len(tables) != 2 || tables.Table("t").Parts[0].Policy("owner").Label.Level != 1 {
+	if _, tables, err := low.Tables(t.Context(), exchange.Bearer{}); err != nil || len(tables) != 2 || tables.Table("t").Parts[0].Policy("owner").Label.Level != 1 {
 		t.Errorf("the tables are %v, %v", tables, err)
 	}
 	if moved := slices.Concat(hub.logged(), owner.logged()); moved != nil {
@@ -175,7 +175,7 @@ func TestACoordinatorTakesOnlyItsRequestersTickets(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, plain("pi", "hub", "other")...)
 	pi, hub, other := c.node("pi").mesh, c.node("hub"), c.node("other").mesh
-	for i, ticket := range []exchange.Ticket{exchange.NewPass(other, "hub", exchange.Bearer{}).Ticket(), exchange.NewPass(pi, "other", exchange.Bearer{}).Ticket(), {Requester: "pi", Coordinator: "hub"}} {
+	for i, ticket := range []exchange.Ticket{exchange.NewPass(other, exchange.Ticket{Coordinator: "hub"}).Ticket(), exchange.NewPass(pi, exchange.Ticket{Coordinator: "other"}).Ticket(), {Requester: "pi", Coordinator: "hub"}} {
 		if _, err := hub.door.Accept(ticket, pi.Self()); err == nil {
 			t.Errorf("ticket %d was accepted", i)
 		}
@@ -217,7 +217,8 @@ func TestProofsAreTheCoordinatorsOwn(t *testing.T) {
 		t.Errorf("the proof was logged as %q", got)
 	}
 	for name, want := range map[string]bool{"pi": true, "low": false} {
-		p, _, err := hub.attempt(t.Context(), &statement{Request: Request{SQL: sql}, guest: &guest{name: c.node(name).mesh.Self().Name}}, false)
+		pass := exchange.NewPass(c.node(name).mesh, exchange.Ticket{Coordinator: "hub", Tables: []string{"t"}})
+		p, _, err := hub.attempt(t.Context(), &statement{Request: Request{SQL: sql}, guest: &guest{name: name, passes: []exchange.Pass{pass}}}, false)
 		must(t, err)
 		if got := slices.Contains(p.steps(), "join within the shard"); got != want || p.mark().Label.Public() == want {
 			t.Errorf("for %s the plan, labelled %v, is\n%v", name, p.mark().Label, p)

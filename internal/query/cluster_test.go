@@ -14,16 +14,20 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/cellstore"
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/engine/oracle"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/inventory"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/mesh/meshtest"
+	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/privacy"
 )
@@ -38,12 +42,13 @@ func must(t testing.TB, err error) {
 // node is a real node in this process, less its control socket.
 type node struct {
 	*Service
-	t         testing.TB
-	dir       string
-	config    string
-	audit     *exchange.Audit
-	discovery *discovery.Discovery
-	stop      func()
+	t          testing.TB
+	dir        string
+	config     string
+	audit      *exchange.Audit
+	discovery  *discovery.Discovery
+	stop       func()
+	startCells func() *cellstore.Store
 	// retouch, if set, edits the node's advert.
 	retouch atomic.Pointer[func(node string, shards []catalog.Shard)]
 }
@@ -81,16 +86,27 @@ func startNode(t testing.TB, m *mesh.Mesh, dir string) *node {
 	log := slog.New(slog.DiscardHandler)
 	var e *engine.Engine
 	var err error
-	n.discovery, err = discovery.Start(discovery.Config{Mesh: m, Dir: n.dir, Log: log, Recheck: func(ctx context.Context) { e.Recheck(ctx) }})
+	n.discovery, err = discovery.Start(discovery.Config{Mesh: m, Dir: n.dir, Log: log, Recheck: func(ctx context.Context) { e.Recheck(ctx); n.publish() }})
 	must(t, err)
 	e, err = engine.Open(engine.Options{Scratch: filepath.Join(n.dir, "scratch"), Memory: 256e6, Log: log, Changed: func() { n.publish() }})
 	must(t, err)
 	n.audit = exchange.NewAudit(n.dir)
-	n.Service = Start(m, n.discovery, e, exchange.NewDoor(m, n.audit))
-	n.publish()
+	cfg := Config{Mesh: m, Cluster: n.discovery, Engine: e, Door: exchange.NewDoor(m, n.audit), Inventory: inventory.New(m, n.discovery, n.own)}
+	n.startCells = func() *cellstore.Store {
+		return cellstore.Start(cellstore.Config{Mesh: m, Door: cfg.Door, Engine: e, Inventory: cfg.Inventory, Folder: state.Folder(dir), Log: log, Now: time.Now})
+	}
+	cfg.Cells = n.startCells()
+	n.Service = Start(cfg)
+	must(t, n.inventory.Change(func() {}))
+	ctx, cancel := context.WithCancel(context.Background())
+	var following sync.WaitGroup
+	following.Go(func() { n.inventory.Follow(ctx, log) })
 	n.stop = sync.OnceFunc(func() {
+		cancel()
+		following.Wait()
 		m.Close()
 		n.Close()
+		n.cells.Close()
 		n.discovery.Close()
 		e.Close()
 		n.audit.Close()
@@ -99,16 +115,19 @@ func startNode(t testing.TB, m *mesh.Mesh, dir string) *node {
 	return n
 }
 
-func (n *node) publish() {
-	shards := n.engine.Shards()
+func (n *node) own() inventory.Own {
+	own := inventory.Own{Offer: discovery.Offer{SQL: true, CPUs: 1, Speed: n.engine.Speed}, Configured: true}
+	for _, shard := range n.engine.Shards() {
+		own.Shards = append(own.Shards, n.cells.Describe(shard))
+	}
 	if retouch := n.retouch.Load(); retouch != nil {
-		(*retouch)(n.name(), shards)
+		(*retouch)(n.name(), own.Shards)
 	}
-	data, err := catalog.Encode(shards)
-	if err == nil {
-		err = n.discovery.SetOffer(discovery.Offer{SQL: true, CPUs: 1, Speed: n.engine.Speed, Catalog: data})
-	}
-	if err != nil {
+	return own
+}
+
+func (n *node) publish() {
+	if err := n.inventory.Publish(); err != nil {
 		n.t.Log(err)
 	}
 }
@@ -147,11 +166,14 @@ func (c *cluster) node(name string) *node {
 func (c *cluster) settle() {
 	c.t.Helper()
 	meshtest.Eventually(c.t, "the nodes agree", func() bool {
+		for _, n := range c.nodes {
+			n.publish()
+		}
 		for _, a := range c.nodes {
 			for _, b := range c.nodes {
 				own, _ := b.discovery.Snapshot().Node(b.name())
 				seen, _ := a.discovery.Snapshot().Node(b.name())
-				if !seen.Alive || seen.Stale || string(seen.Offer.Catalog) != string(own.Offer.Catalog) {
+				if !seen.Alive || seen.Stale || seen.Unheard || string(seen.Offer.Catalog) != string(own.Offer.Catalog) {
 					return false
 				}
 			}

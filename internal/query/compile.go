@@ -25,6 +25,8 @@ var ErrTooLong = fault.New(fault.Invalid, "the query is longer than %d KiB", Max
 type compiled struct {
 	*sqlsplit.Query
 	columns []catalog.Column
+	// members are those for whose clearances it was split.
+	members []privacy.Member
 	last    atomic.Pointer[search]
 }
 
@@ -33,8 +35,8 @@ type queryKey struct {
 	// params prints the parameters.
 	params string
 	off    sqlsplit.Rules
-	// Each requester has its own entry, since a plan is made from its facts and proofs.
-	requester string
+	// viewers is the view's key. Each requester has its own entry, since a plan is made from its facts and proofs.
+	viewers string
 	// cells prints the tables in FROM that are to be read as cells.
 	cells string
 }
@@ -52,7 +54,7 @@ func (c *compiled) current(known proven) bool {
 // compileFor returns the query as the requester would be answered: from rows
 // where it may read them, and elsewhere from cells if the query allows that.
 func (s *Service) compileFor(ctx context.Context, v *view, st *statement, requester privacy.Member, known proven) (*compiled, []access, error) {
-	key := queryKey{text: st.SQL, params: sqlparam.Key(st.Params), off: st.off.split, requester: standing(requester)}
+	key := queryKey{text: st.SQL, params: sqlparam.Key(st.Params), off: st.off.split, viewers: v.key}
 	c, err := s.compile(ctx, v, key, st.Params, known, nil)
 	if err != nil {
 		return nil, nil, err
@@ -69,7 +71,8 @@ func (s *Service) compileFor(ctx context.Context, v *view, st *statement, reques
 }
 
 func (s *Service) compile(ctx context.Context, v *view, key queryKey, params []sqlparam.Param, known proven, cells []int) (*compiled, error) {
-	if c, ok := v.queries.Get(key); ok && c.current(known) {
+	members := s.members()
+	if c, ok := v.queries.Get(key); ok && c.current(known) && slices.EqualFunc(c.members, members, sameClearance) {
 		return c, nil
 	}
 	text := key.text
@@ -77,12 +80,12 @@ func (s *Service) compile(ctx context.Context, v *view, key queryKey, params []s
 	if err != nil {
 		return nil, err
 	}
-	c := &compiled{}
+	c := &compiled{members: members}
 	err = s.engine.WithStubs(ctx, v.withCells, func(stubs engine.Stubs) error {
 		if tree, c.columns, err = bindWith(stubs, v.tables, text, tree, params); err != nil {
 			return &setback{err: located(err, text)}
 		}
-		if c.Query, err = sqlsplit.Split(tree, v.withCells, stubs, sqlsplit.Options{Off: key.off, Proven: known.holds, Cells: cells}); err != nil {
+		if c.Query, err = sqlsplit.Split(tree, v.withCells, stubs, sqlsplit.Options{Off: key.off, Proven: known.holds, Cells: cells, Members: members}); err != nil {
 			return &setback{err: err}
 		}
 		return nil

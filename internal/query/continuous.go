@@ -60,9 +60,9 @@ func (s *Service) Continuous(ctx context.Context, text string, bearer exchange.B
 }
 
 func (s *Service) continuous(ctx context.Context, text string, bearer exchange.Bearer) (*Continuous, error) {
-	snap, v := s.look(ctx)
-	self := bearer.Limit(s.mesh.Self())
-	key := queryKey{text: text, requester: standing(self)}
+	self, asked := bearer.Limit(s.mesh.Self()), &statement{Request: Request{Bearer: bearer}}
+	snap, v := s.look(ctx, self)
+	key := queryKey{text: text, viewers: v.key}
 	if c, ok := v.continuous.Get(key); ok {
 		return c, nil
 	}
@@ -79,7 +79,7 @@ func (s *Service) continuous(ctx context.Context, text string, bearer exchange.B
 	}
 	draft, err := st.Match(tree, v.tables)
 	if err != nil {
-		return nil, &setback{err: located(err, text)}
+		return nil, s.unbound(ctx, &setback{err: located(err, text)}, st.SQL, asked, v, snap)
 	}
 	c := &Continuous{}
 	err = s.engine.WithStubs(ctx, draft.Tables, func(stubs engine.Stubs) error {
@@ -104,7 +104,7 @@ func (s *Service) continuous(ctx context.Context, text string, bearer exchange.B
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if err != nil {
-		return nil, &setback{err: located(err, text)}
+		return nil, s.unbound(ctx, &setback{err: located(err, text)}, st.SQL, asked, v, snap)
 	}
 	v.continuous.Add(key, c)
 	return c, nil

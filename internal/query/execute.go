@@ -84,10 +84,7 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 	}
 	p.tracker.follow(x)
 	common := order{Ticket: p.pass.Ticket(), Earlier: p.earlier, Clock: s.clock(p), Witness: p.witness, Direct: p.off.detours, Feed: p.step.Feed, Parquet: p.parquet}
-	if p.guest != nil {
-		cert, _ := s.mesh.Roster().Certificate(p.guest.name)
-		common.Requester = cert.Bytes()
-	}
+	common.Requester = s.certificateOf(p.guest)
 	if p.Hashes {
 		common.Hash = s.engine.Hash
 	}

@@ -46,10 +46,10 @@ type RuledOut struct {
 
 // Explain plans a query. For an analysis it also runs it, and drops the rows.
 func (s *Service) Explain(ctx context.Context, req Request, analyze bool) (*Explanation, error) {
-	if req.As != "" {
-		return s.explainAs(ctx, req, analyze)
-	}
 	st := &statement{Request: req}
+	if req.As != "" {
+		return s.explainAs(ctx, st, analyze)
+	}
 	p, out, err := s.attempt(ctx, st, analyze)
 	if err != nil {
 		return nil, s.marked(st, err)

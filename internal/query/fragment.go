@@ -3,7 +3,6 @@ package query
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/edged/edged/internal/engine"
@@ -28,17 +27,16 @@ func (r *run) inputs(f fragment, from *lineage) (inputs []engine.Input, err erro
 		if err := shard.load(); err != nil {
 			return nil, err
 		}
-		read, now := lineage{mark: shard.mark(in)}, version{r.name(), shard.scan.Table, shard.scan.Token()}
-		if r.Witness {
-			read.trail.Versions = []version{now}
+		from.add(lineage{mark: shard.mark(in)})
+		// Before the shard is looked at, since what is wrong with it is data too.
+		if err := r.door.Permit(r.pass, r.coordinator, from.mark); err != nil {
+			return nil, err
 		}
-		if from.add(read); in.Relies && !slices.Contains(r.Versions, now) {
-			return nil, &outdated{now.Table}
-		}
-		input, err := shard.input(in)
+		input, read, err := r.read(shard, in)
 		if err != nil {
 			return nil, err
 		}
+		from.add(lineage{trail: read})
 		inputs = append(inputs, input)
 	}
 	for _, in := range f.Pieces {

@@ -27,10 +27,13 @@ type tally struct {
 	observed, lent int
 	// stopped counts the plans that ignored the labels, and that a sender stopped.
 	stopped, failures int
+	// reworded counts the queries that the observer took part in with other literals, and probed its own of hidden names.
+	reworded, probed int
 }
 
-// TestNonInterference asks each query of two clusters that differ only in values
-// that one member may not read. All that reaches that member must be the same.
+// TestNonInterference asks each query of two clusters that differ only in what one member
+// may not read: values, names of columns and fields, columns that appear later, and the
+// literals that others compare with those. All that reaches that member must be the same.
 func TestNonInterference(t *testing.T) {
 	t.Parallel()
 	var count tally
@@ -40,8 +43,11 @@ func TestNonInterference(t *testing.T) {
 			tw := newTwins(t, seed/perCluster)
 			for last := min(end, (seed/perCluster+1)*perCluster); seed < last && count.failures < mostFailures; seed++ {
 				c := g.Case(seed)
-				tw.load(c.World, seed/sqlgen.PerWorld)
-				if problem := tw.judge(c, &count); problem != "" {
+				var problem string
+				if tw.load(c.World, seed/sqlgen.PerWorld) {
+					problem = tw.judgeSchemas(seed/sqlgen.PerWorld, &count)
+				}
+				if problem += tw.judge(c, &count); problem != "" {
 					count.failures++
 					t.Errorf("seed %d: %s\n%s\nTo run it again: go test ./internal/query -run TestNonInterference -seed %[1]d -queries 1", seed, problem, c.Query.SQL())
 				}
@@ -49,7 +55,7 @@ func TestNonInterference(t *testing.T) {
 			t.Logf("%+v", count)
 		})
 	}
-	if n := count.asked; n >= quickSlice && (count.cleared < n/5 || count.refused < n/10 || count.observed < n/15 || count.lent < n/100 || count.stopped == 0) {
+	if n := count.asked; n >= quickSlice && (count.cleared < n/5 || count.refused < n/10 || count.observed < n/15 || count.lent < n/100 || count.stopped == 0 || count.probed < n/10 || count.reworded < n/1000) {
 		t.Errorf("the cases test too little: %+v", count)
 	}
 }
@@ -65,7 +71,8 @@ type sighting struct {
 // twinCase is how a case is put.
 type twinCase struct {
 	sqlgen.Case
-	sql       string
+	// sql has the text for each cluster.
+	sql       [2]string
 	requester privacy.Member
 	// blind has the planner take every site for cleared, which leaves it to the senders.
 	blind bool
@@ -73,7 +80,7 @@ type twinCase struct {
 
 func (tw *twins) ask(i int, c twinCase) (s sighting) {
 	entry := tw.labs[i].node(c.requester.Name)
-	st := &statement{Request: Request{SQL: c.sql, Without: c.Without}, adjust: func(p *joinplan.Problem) {
+	st := &statement{Request: Request{SQL: c.sql[i], Without: c.Without}, adjust: func(p *joinplan.Problem) {
 		skew(p, c.Skew)
 		for site, s := range p.Sites {
 			if c.blind {
@@ -114,14 +121,20 @@ func (s sighting) differs(o sighting) string {
 }
 
 func (tw *twins) put(c sqlgen.Case) twinCase {
-	put := twinCase{Case: c, sql: c.Query.SQL(), requester: tw.observer, blind: c.Skew%7 < 2}
+	sql := c.Query.SQL()
+	put := twinCase{Case: c, requester: tw.observer, blind: c.Skew%7 < 2}
 	if c.Skew%2 == 0 {
 		// The best cleared of the others, who is most likely to be answered.
 		put.requester = slices.MaxFunc(tw.members, func(a, b privacy.Member) int { return 3*int(a.Level-b.Level) + len(a.Tags) - len(b.Tags) })
 	}
+	put.sql = [2]string{sql, sql}
+	// A planner that takes every site for cleared cannot keep a literal from one.
+	if put.requester.Name != tw.observer.Name && !put.blind {
+		put.sql[1] = tw.policy.otherLiterals(sql, tw.observer)
+	}
 	// A star that is only passed through reads nothing more.
-	if c.Skew%3 == 0 && !strings.Contains(put.sql, "_node") {
-		put.sql = tableInFrom.ReplaceAllString(put.sql, []string{"(FROM $1) $2", "(SELECT COLUMNS(*) FROM $1 LIMIT 99999) $2"}[c.Skew/6%2])
+	for i := 0; i < len(put.sql) && c.Skew%3 == 0 && !strings.Contains(sql, "_node"); i++ {
+		put.sql[i] = tableInFrom.ReplaceAllString(put.sql[i], []string{"(FROM $1) $2", "(SELECT COLUMNS(*) FROM $1 LIMIT 99999) $2"}[c.Skew/6%2])
 	}
 	return put
 }
@@ -140,14 +153,14 @@ func (tw *twins) judge(generated sqlgen.Case, count *tally) (problem string) {
 	case refused:
 		count.refused++
 	default:
-		want, invalid := tw.labs[0].oracleFor(c.sql).Ask(c.sql)
+		want, invalid := tw.labs[0].oracleFor(c.sql[0]).Ask(c.sql[0])
 		if invalid != nil {
 			return ""
 		}
 		if first.err != nil {
 			return fmt.Sprintf("%v\n%v", first.err, first.plan)
 		}
-		if difference := first.answer.Differs(want, oracle.Ordered(c.sql)); difference != "" {
+		if difference := first.answer.Differs(want, oracle.Ordered(c.sql[0])); difference != "" {
 			return fmt.Sprintf("%s\n%v", difference, first.plan)
 		}
 		if cleared {
@@ -161,6 +174,9 @@ func (tw *twins) judge(generated sqlgen.Case, count *tally) (problem string) {
 	}
 	if len(first.heard) == 0 {
 		return ""
+	}
+	if c.sql[0] != c.sql[1] {
+		count.reworded++
 	}
 	// Which of several equal rows stands for a group may vary, so a difference must last. A leak would.
 	for range 4 {

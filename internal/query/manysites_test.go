@@ -8,6 +8,7 @@ import (
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/inventory"
 	"github.com/edged/edged/internal/life"
 )
 
@@ -35,7 +36,7 @@ func TestATableOnMoreNodesThanAPlanHoldsIsAnsweredOrNamesTheLimit(t *testing.T) 
 	c.node("owner").csv("copied", "v\n1\n", "replica = 'r'")
 	c.settle()
 	entry := c.node("entry")
-	planner := &Service{queue: newQueue(), mesh: entry.mesh, engine: entry.engine, facts: entry.facts, life: life.New(), cluster: multiplied{entry.discovery, "owner", 65}}
+	planner := &Service{inventory: inventory.New(entry.mesh, entry.discovery, nil), queue: newQueue(), mesh: entry.mesh, engine: entry.engine, facts: entry.facts, life: life.New(), cluster: multiplied{entry.discovery, "owner", 65}}
 	explain := func(sql string) error {
 		_, _, err := planner.attempt(t.Context(), &statement{Request: Request{SQL: sql, Without: []string{"links"}}}, false)
 		return err

@@ -78,8 +78,8 @@ type Description struct {
 }
 
 type describeKey struct {
-	text, params string
-	columns      bool
+	text, params, viewers string
+	columns               bool
 }
 
 // Describe finds the types of a query's parameters, which need no values, and if asked its columns.
@@ -125,17 +125,22 @@ func (s *Service) describe(ctx context.Context, st *statement, columns bool) (De
 }
 
 func (s *Service) describeNow(ctx context.Context, st *statement, columns bool) (Description, error) {
-	_, v := s.look(ctx)
+	snap, v := s.look(ctx, s.viewers(st)...)
+	d, err := s.describeIn(ctx, v, st, columns)
+	return d, s.unbound(ctx, err, st.SQL, st, v, snap)
+}
+
+func (s *Service) describeIn(ctx context.Context, v *view, st *statement, columns bool) (Description, error) {
 	if len(st.Params) == 0 {
 		// The query is then found compiled when it runs.
 		requester, _ := s.parties(st)
-		c, err := s.compile(ctx, v, queryKey{text: st.SQL, requester: standing(requester)}, nil, v.proofs.get().visibleTo(requester, v.tables), nil)
+		c, err := s.compile(ctx, v, queryKey{text: st.SQL, viewers: v.key}, nil, v.proofs.get().visibleTo(requester, v.tables), nil)
 		if err != nil {
 			return Description{}, err
 		}
 		return Description{Columns: c.columns}, nil
 	}
-	key := describeKey{st.SQL, sqlparam.Key(st.Params), columns}
+	key := describeKey{st.SQL, sqlparam.Key(st.Params), v.key, columns}
 	d, ok := v.described.Get(key)
 	if ok {
 		return d, nil

@@ -39,6 +39,8 @@ type plan struct {
 	guest *guest
 	facts factsOf
 	reads []access
+	// copies names the nodes that can serve each read.
+	copies map[*sqlsplit.Read][]string
 	// label is that of all that the query reads.
 	label privacy.Label
 	// asked holds the pairs on which the split turned, and versions the rows for which they hold.
@@ -64,22 +66,26 @@ type plan struct {
 	failures failures
 	// parquet says that the answer is wanted as a piece, and not as text.
 	parquet bool
-	// partial says that a shard may be missing.
+	// partial says that a shard may be missing, and lacking names the owners of those that are.
 	partial bool
+	lacking []string
 }
 
 func (p *plan) site(f *sqlsplit.Fragment) string { return p.sites[f.Site].Member.Name }
 
 func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
-	snap, v := s.look(ctx)
+	snap, v := s.look(ctx, s.viewers(st)...)
 	requester, coordinator := s.parties(st)
-	snap.Self, v = coordinator.Name, v.seenBy(st.step, coordinator.Name)
+	snap.Self, v = coordinator.Name, v.forStep(st.step, coordinator.Name)
 	known := v.proofs.get().visibleTo(requester, v.tables)
 	c, reads, err := s.compileFor(ctx, v, st, requester, known)
 	if err != nil {
-		return nil, err
+		return nil, s.unbound(ctx, err, st.SQL, st, v, snap)
 	}
 	reads = st.step.keeps(reads)
+	if err := s.outseen(reads, st, snap); err != nil {
+		return nil, err
+	}
 	p := &plan{step: st.step, zone: st.Zone, snap: snap, view: v, asked: c.Asked, off: st.off, witness: st.witness, columns: c.columns, parquet: st.Parquet || st.step.Feed}
 	p.guest, p.facts, p.reads, p.doubted = st.guest, factsOf{s, standing(requester)}, reads, s.doubts.list()
 	if slices.Contains(slices.Collect(maps.Values(c.Asked)), true) {
@@ -91,6 +97,9 @@ func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
 	if err := unfitness(p.reads, requester, coordinator, snap); err != nil {
 		return nil, err
 	}
+	if err := st.guest.signedFor(reads); err != nil {
+		return nil, err
+	}
 	placed, err := p.place(st, requester, coordinator)
 	if err == nil && len(p.reads) > 0 {
 		err = p.unknowns(v, st)
@@ -98,7 +107,6 @@ func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.warnings = united(p.warnings, releaseWarnings(slices.DeleteFunc(slices.Clone(reads), func(a access) bool { return placed[a.Read].Nodes == nil })))
 	p.chooseSites(placed, st)
 	find := func(problem joinplan.Problem) (*search, error) { return c.search(problem, placed, p.facts, st.off) }
 	if cuts := st.step.Cuts; len(cuts) > 0 && cuts[0].Node != snap.Self {
@@ -120,6 +128,7 @@ func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.warnings = united(p.warnings, slices.Concat(p.lackedColumns(), p.releaseWarnings(nil)))
 	return p, nil
 }
 
@@ -146,6 +155,7 @@ func (p *plan) usable(name string, st *statement) error {
 // place finds the copies of each shard that can be read now.
 func (p *plan) place(st *statement, requester, coordinator privacy.Member) (map[*sqlsplit.Read]sqlsplit.Placement, error) {
 	placed := map[*sqlsplit.Read]sqlsplit.Placement{}
+	p.copies = map[*sqlsplit.Read][]string{}
 	for _, read := range p.reads {
 		if mismatch := read.Part.Mismatch(); mismatch != "" {
 			p.warnings = append(p.warnings, mismatch)
@@ -165,19 +175,42 @@ func (p *plan) place(st *statement, requester, coordinator privacy.Member) (map[
 				place.Nodes, place.Label = append(place.Nodes, cp.Node), place.Label.Join(label)
 			}
 		}
+		if read.rule != nil && len(place.Nodes) > 0 && len(read.Part.Copies) > 1 {
+			place.Nodes, missing = releasers(read, place.Nodes)
+		}
 		switch {
 		case len(place.Nodes) > 0:
 			if sure := slices.DeleteFunc(slices.Clone(place.Nodes), p.doubts); len(sure) > 0 {
 				place.Nodes = sure
 			}
-			placed[read.Read], p.label = place, p.label.Join(place.Label)
+			placed[read.Read], p.copies[read.Read], p.label = place, place.Nodes, p.label.Join(place.Label)
 		case !st.AllowPartial:
 			return nil, missing
 		default:
 			p.warnPartial("the answer is partial: %s", fault.From(missing.err).Cause)
+			for _, cp := range read.Part.Copies {
+				p.lacking = append(p.lacking, cp.Node)
+			}
 		}
 	}
 	return placed, nil
+}
+
+// releasers returns which of a replica's usable copies can give a rule's cells, and the
+// failure if none can: the one that renews them, or else those that it has sent them to.
+func releasers(read access, usable []string) (nodes []string, _ *setback) {
+	series := read.rule.SeriesID()
+	keeper, newest := read.Part.Keeper(series)
+	for _, cp := range read.Part.Copies {
+		switch held := cp.Edition(series); {
+		case !slices.Contains(usable, cp.Node):
+		case cp.Node == keeper && held == newest:
+			return []string{keeper}, nil
+		case held.Number > 0:
+			nodes = append(nodes, cp.Node)
+		}
+	}
+	return nodes, &setback{wanted: keeper, err: absent(read, nil, fmt.Errorf("node %s keeps its released cells and cannot give them, and no other copy has them", keeper))}
 }
 
 const orPartial = "or pass --allow-partial for an answer without it."
@@ -194,8 +227,13 @@ func absent(read access, earlier *setback, why error) error {
 
 func unreadable(t *catalog.Table, cp catalog.Copy) error {
 	e := fault.New(fault.Unreachable, "table %s is unavailable on node %s: %s", t.Name, cp.Node, cp.Problem)
-	if cp.Problem == catalog.Loading {
+	switch {
+	case cp.Problem == catalog.Loading:
 		return e.Fix("Try again in a moment, " + orPartial)
+	case cp.Problem == catalog.Undescribed:
+		return e.Fix("Bring that node back if it is down, and try again, " + orPartial)
+	case cp.Missing != catalog.Declared:
+		return e.Fix("Restore its config, give the shard up with `edged tables forget %s --node %s`, %s", t.Name, cp.Node, orPartial)
 	}
 	return &brokenShard{e.Fix("Mend its files or settings (`edged status` there has the details), " + orPartial), t.Name, cp.Node}
 }
@@ -203,7 +241,7 @@ func unreadable(t *catalog.Table, cp catalog.Copy) error {
 // unknowns deals with the nodes that may hold a shard of which we do not know.
 func (p *plan) unknowns(v *view, st *statement) error {
 	for _, n := range p.snap.Nodes {
-		why := v.unreadable[n.Member.Name]
+		why := v.known.Unreadable[n.Member.Name]
 		if n.Unreadable {
 			why = errors.New(n.Problem)
 		} else if why == nil {
@@ -217,6 +255,10 @@ func (p *plan) unknowns(v *view, st *statement) error {
 	}
 	for _, n := range p.snap.Nodes {
 		if !n.Stale {
+			// It may have declared a shard while this node was off.
+			if n.Unheard && !n.Alive && n.Offer.SQL && !slices.Contains(p.lacking, n.Member.Name) {
+				p.warnings = append(p.warnings, fmt.Sprintf("the answer may be partial: node %s is down, and %s has had no news of it since starting", n.Member.Name, p.snap.Self))
+			}
 			continue
 		}
 		doubt := fmt.Sprintf("the answer may be partial: node %s has not said which tables it has now", n.Member.Name)

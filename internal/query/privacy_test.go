@@ -59,7 +59,7 @@ func TestRefusalsExplainThemselvesAndMoveNothing(t *testing.T) {
 	wantFault(t, err, fault.Refused, "visits")
 	_, err = c.node("kiosk").Explain(t.Context(), Request{SQL: "FROM visits"}, true)
 	wantFault(t, err, fault.Refused, "visits")
-	c.node("kiosk").gives("SELECT column_name FROM (DESCRIBE visits)", "id|diagnosis")
+	c.node("kiosk").fails("SELECT column_name FROM (DESCRIBE visits)", fault.Refused, "visits")
 	c.node("lab").gives("SELECT count(*) FROM wards", "2")
 	for _, n := range c.nodes {
 		if entries := n.entries(); len(entries) > 0 {
@@ -228,9 +228,9 @@ func TestErrorTextIsLabelledData(t *testing.T) {
 	}
 	c.node("clinic").csv("broken", "n\n1\nsecret-word\n", "columns.n.type = 'INTEGER'")
 	c.settle()
-	_, err := c.node("kiosk").ask("FROM broken")
-	wantFault(t, err, fault.Unreachable, "cannot be read as CSV")
-	if offer, _ := c.node("kiosk").discovery.Snapshot().Node("clinic"); strings.Contains(string(offer.Offer.Catalog), "secret") {
-		t.Errorf("the advert quotes data: %q", offer.Offer.Catalog)
+	c.node("kiosk").fails("FROM broken", fault.Refused, "labelled level 2")
+	_, err := c.node("doctor").ask("FROM broken")
+	if wantFault(t, err, fault.Unreachable, "cannot be read as CSV"); strings.Contains(fmt.Sprint(err), "secret") {
+		t.Errorf("the advert quotes data: %v", err)
 	}
 }

@@ -143,7 +143,7 @@ func (s *Service) prove(ctx context.Context, v *view, pair sqlsplit.Pair) {
 		})
 		out.rows.Data.Close()
 		switch {
-		case err != nil || p.view != v || p.partial || !passed && trial.Refutes:
+		case err != nil || p.view.views != v.views || p.partial || !passed && trial.Refutes:
 			return
 		case passed && trial.Proves:
 			v.proofs.change(func(known proven) proven { return known.with(pair, out.Versions) })

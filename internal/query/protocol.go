@@ -120,6 +120,15 @@ const (
 type trail struct {
 	Measured []Measurement
 	Versions []version `msgpack:",omitempty"`
+	// Notices are what the owners know to be doubtful about what was read.
+	Notices []string     `msgpack:",omitempty"`
+	Ages    []releaseAge `msgpack:",omitempty"`
+}
+
+// releaseAge is that of the oldest cell that one owner gave under a rule.
+type releaseAge struct {
+	Table, Rule string
+	Age         time.Duration
 }
 
 // Measurement is what one fragment did.

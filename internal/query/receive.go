@@ -99,7 +99,7 @@ func (r *run) receive(stream *mesh.Stream, parcel exchange.Parcel[shipment], sl 
 		return &brokenLink{route{sl.from, stream.Via(), r.name()}, err}
 	}
 	end := parcel.Message.End
-	if len(end.Columns) == 0 || len(end.Trail.Measured)+len(end.Trail.Versions) > 16*maxFragments || r.engine.Sound(r.ctx, end.Columns) != nil {
+	if len(end.Columns) == 0 || len(end.Trail.Measured)+len(end.Trail.Versions)+len(end.Trail.Notices)+len(end.Trail.Ages) > 16*maxFragments || r.engine.Sound(r.ctx, end.Columns) != nil {
 		return fmt.Errorf("node %s sent a malformed piece", sl.from)
 	}
 	sl.piece.Columns, sl.piece.Encoding, sl.piece.Rows, sl.trail = end.Columns, end.Encoding, parcel.Rows, end.Trail

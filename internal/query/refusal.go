@@ -222,11 +222,12 @@ func unfitness(all []access, requester, coordinator privacy.Member, snap discove
 	if len(forbidden(all, requester, coordinator)) == 0 {
 		return nil
 	}
-	causes, changes := spell(leastObstacles(all, requester, coordinator, snap))
-	u := &unfit{
-		refusal: fault.New(fault.Refused, "refused: no node that runs SQL may see all that the query reads: %s", causes).Fix("To permit it, %s.", changes),
-		able:    able(all, snap, requester),
-	}
+	return newUnfit(leastObstacles(all, requester, coordinator, snap), able(all, snap, requester))
+}
+
+func newUnfit(found []obstacle, able []string) error {
+	causes, changes := spell(found)
+	u := &unfit{fault.New(fault.Refused, "refused: no node that runs SQL may see all that the query reads: %s", causes).Fix("To permit it, %s.", changes), able}
 	if len(u.able) == 0 {
 		return &setback{err: u}
 	}

@@ -3,8 +3,10 @@
 package query
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +16,7 @@ import (
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/privacy"
 )
 
@@ -123,7 +126,7 @@ func TestARuleIsUsedOnlyWhereItMustBe(t *testing.T) {
 		t.Helper()
 		got, p, err := n.askSkewed(sql, 0)
 		if err != nil || flat(got) != want || !slices.EqualFunc(p.warnings, warnings, strings.Contains) {
-			t.Errorf("%s\nat %s gives %q, %v, with %q", sql, n.name(), flat(got), err, p.warnings)
+			t.Errorf("%s\nat %s gives %q, %v, with %q", sql, n.name(), flat(got), err, cmp.Or(p, &plan{}).warnings)
 		}
 	}
 	const total = "SELECT count(*), sum(cost), count(cost), max(cost) FROM visits"
@@ -154,6 +157,7 @@ func TestARuleIsUsedOnlyWhereItMustBe(t *testing.T) {
 	town.fails(total, fault.Refused, "labelled level 2")
 	warned(north, "SELECT count(*) FROM visits", "14", "differ on releasing")
 	south.configure(table + "replica = 'r'\n" + northRule)
+	c.settle()
 	warned(town, total, "9,84,9,30", "on r")
 }
 
@@ -253,6 +257,8 @@ func TestNoReleasedAnswerDependsOnADroppedCell(t *testing.T) {
 			rows[i] = [4]int{dice.IntN(1 + dice.IntN(5)), dice.IntN(1 + dice.IntN(4)), max(dice.IntN(12)-2, -1), max(dice.IntN(12)-3, -1)}
 		}
 		answers := func(l ledger) (all []string) {
+			// Each table is released for the first time.
+			must(t, os.RemoveAll(state.Folder(owner.dir).Path("releases")))
 			owner.write("t.csv", l.csv())
 			owner.configure(text)
 			c.settle()

@@ -1,9 +1,9 @@
 package query
 
 import (
-	"context"
 	"fmt"
 	"reflect"
+	"strings"
 	"sync"
 
 	"github.com/edged/edged/internal/catalog"
@@ -35,6 +35,24 @@ func (s *Service) parties(st *statement) (requester, coordinator privacy.Member)
 	}
 }
 
+// certificateOf returns a guest's, or nil if there is none.
+func (s *Service) certificateOf(g *guest) []byte {
+	if g == nil {
+		return nil
+	}
+	cert, _ := s.mesh.Roster().Certificate(g.name)
+	return cert.Bytes()
+}
+
+// viewers returns those who will be shown what a statement is bound to.
+func (s *Service) viewers(st *statement) []privacy.Member {
+	requester, coordinator := s.parties(st)
+	if st.as != nil {
+		return []privacy.Member{requester, coordinator, st.as.asker}
+	}
+	return []privacy.Member{requester}
+}
+
 // standing names a member and its clearance, so that what it was once shown is not kept for it when that changes.
 func standing(m privacy.Member) string { return fmt.Sprint(m) }
 
@@ -50,6 +68,27 @@ func (s *Service) nextPass(st *statement) exchange.Pass {
 
 // pass returns that of the latest attempt, under which the reply is audited.
 func (g *guest) pass() exchange.Pass { return g.passes[max(g.used-1, 0)] }
+
+// unsigned says that a query reads tables which its tickets do not name, so that their owners would refuse.
+type unsigned struct{ tables []string }
+
+func (u *unsigned) Error() string {
+	return "the query was not signed for table " + strings.Join(u.tables, " or ")
+}
+
+// signedFor returns an error unless a guest's tickets name the tables of all the reads. There may be no guest.
+func (g *guest) signedFor(reads []access) error {
+	var tables []string
+	for _, a := range reads {
+		if g != nil && !g.pass().Ticket().Names(a.Table.Name) {
+			tables = united(tables, []string{a.Table.Name})
+		}
+	}
+	if tables != nil {
+		return &unsigned{tables}
+	}
+	return nil
+}
 
 // failures holds the mark of all that sites have said of a run's failures.
 type failures struct {
@@ -153,15 +192,16 @@ func (p *plan) markWith(out *outcome) exchange.Mark {
 }
 
 // revised returns the new label of each of the plan's reads whose owner has since changed it.
-func (s *Service) revised(ctx context.Context, p *plan) (label privacy.Label) {
-	_, v := s.look(ctx)
-	if v == p.view {
+func (s *Service) revised(p *plan) (label privacy.Label) {
+	_, known := s.inventory.Known()
+	if known == p.view.known {
 		return label
 	}
 	for _, read := range p.reads {
-		for _, old := range read.Part.Copies {
+		for _, cp := range read.Part.Copies {
+			old, _ := p.view.known.Copy(cp.Node, cp.Table)
 			now := catalog.Closed
-			if cp, ok := v.copyAt(old.Node, old.Table); ok {
+			if cp, ok := known.Copy(cp.Node, cp.Table); ok {
 				now = read.under(cp.Policy)
 			}
 			if !reflect.DeepEqual(now, read.under(old.Policy)) {

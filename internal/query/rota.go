@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/privacy"
 )
 
 // rota decides which node a client asks next.
@@ -16,6 +18,10 @@ type rota struct {
 	// able is nil until a node has said which ones may coordinate. The rest would fall
 	// short too, and need not see the query's text.
 	able []string
+	// confidants, unless it is nil, has the only nodes that are to see the text. If optional is
+	// set, the others may once none of those is left.
+	confidants        []string
+	optional, settled bool
 	// asked holds the nodes that did not settle the question, and reasons why not.
 	asked, reasons []string
 }
@@ -25,10 +31,36 @@ func (r *rota) wants(n discovery.Node) bool {
 	switch {
 	case !n.Offer.SQL || name == r.self || slices.Contains(r.asked, name):
 		return false
+	case r.confidants != nil && !slices.Contains(r.confidants, name):
+		return false
 	case r.able != nil:
 		return slices.Contains(r.able, name)
 	}
 	return r.entry == "" || name == r.entry
+}
+
+// confide chooses the nodes that are cleared for all that the requester could be asking about, if there are any.
+// A node that the user names is asked regardless.
+func (r *rota) confide(w want, text string, requester privacy.Member, snap discovery.Snapshot) {
+	switch {
+	case r.entry != "" || r.settled:
+	case w == wantTables:
+		// Only such a node can show the requester every column that it may see.
+		r.confidants, r.optional = confidants(func(string) bool { return true }, requester, snap), true
+	default:
+		// A condition on _node may be there to step round the very shards whose labels rule the others out.
+		r.confidants = confidants(func(table string) bool { return mayName(text, table) }, requester, snap)
+		r.optional = identifiers(text)[catalog.NodeColumn]
+	}
+}
+
+// settle lets any node be asked from now on, and reports whether that is allowed and new.
+func (r *rota) settle() bool {
+	if r.confidants == nil || !r.optional {
+		return false
+	}
+	r.confidants, r.settled = nil, true
+	return true
 }
 
 // next returns the nearest wanted node that is alive.

@@ -78,7 +78,9 @@ type lineage struct {
 }
 
 func (l *lineage) add(o lineage) {
-	l.mark, l.trail = l.mark.Join(o.mark), trail{united(l.trail.Measured, o.trail.Measured), united(l.trail.Versions, o.trail.Versions)}
+	a, b := l.trail, o.trail
+	l.mark = l.mark.Join(o.mark)
+	l.trail = trail{united(a.Measured, b.Measured), united(a.Versions, b.Versions), united(a.Notices, b.Notices), united(a.Ages, b.Ages)}
 }
 
 // united returns a, and what b has beside.

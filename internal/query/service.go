@@ -20,9 +20,11 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/cellstore"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/inventory"
 	"github.com/edged/edged/internal/life"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/sqlsplit"
@@ -44,16 +46,19 @@ type Cluster interface {
 
 // Service is a node's part in queries. It is safe for concurrent use.
 type Service struct {
-	mesh    *mesh.Mesh
-	cluster Cluster
-	engine  *engine.Engine
-	door    *exchange.Door
+	mesh      *mesh.Mesh
+	cluster   Cluster
+	engine    *engine.Engine
+	door      *exchange.Door
+	inventory *inventory.Inventory
+	cells     *cellstore.Store
 
 	life *life.Span
 
-	viewMu sync.Mutex
-	view   *view
-	facts  *lru.Cache[string, sqlsplit.Fact]
+	viewMu    sync.Mutex
+	views     *views
+	facts     *lru.Cache[string, sqlsplit.Fact]
+	checksums *lru.Cache[string, checksum]
 
 	queue    *queue
 	doubts   doubts
@@ -78,9 +83,23 @@ type Service struct {
 	started chan struct{}
 }
 
+// Config is what a service works with.
+type Config struct {
+	Mesh      *mesh.Mesh
+	Cluster   Cluster
+	Engine    *engine.Engine
+	Door      *exchange.Door
+	Inventory *inventory.Inventory
+	Cells     *cellstore.Store
+}
+
 // Start serves the query protocols on the mesh.
-func Start(m *mesh.Mesh, cluster Cluster, e *engine.Engine, door *exchange.Door) *Service {
-	s := &Service{mesh: m, cluster: cluster, engine: e, door: door, runs: map[string]*run{}, started: make(chan struct{}), policy: defaultProofPolicy}
+func Start(cfg Config) *Service {
+	m := cfg.Mesh
+	s := &Service{
+		mesh: m, cluster: cfg.Cluster, engine: cfg.Engine, door: cfg.Door, inventory: cfg.Inventory, cells: cfg.Cells,
+		runs: map[string]*run{}, started: make(chan struct{}), policy: defaultProofPolicy, checksums: newCache[string, checksum](),
+	}
 	s.life, s.queue = life.New(), newQueue()
 	// Only a size below 1 is an error.
 	s.facts, _ = lru.New[string, sqlsplit.Fact](knownFacts)
@@ -88,6 +107,7 @@ func Start(m *mesh.Mesh, cluster Cluster, e *engine.Engine, door *exchange.Door)
 	m.Handle(askProtocol, s.serveAsk)
 	m.Handle(runProtocol, s.serveRun)
 	m.Handle(pieceProtocol, s.servePiece)
+	m.Handle(checksumProtocol, s.serveChecksum)
 	return s
 }
 
@@ -96,6 +116,7 @@ func (s *Service) Close() {
 	s.mesh.Unhandle(askProtocol)
 	s.mesh.Unhandle(runProtocol)
 	s.mesh.Unhandle(pieceProtocol)
+	s.mesh.Unhandle(checksumProtocol)
 	s.life.End(fault.New(fault.Unreachable, "node %s is stopping", s.name()).Fix("Ask again at another node."))
 	s.remnants.close()
 }

@@ -1,11 +1,14 @@
 package query
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/cellstore"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/sqlsplit"
@@ -20,7 +23,7 @@ type pinned struct {
 	// timed says that a stream is cut by its events' times, and so each scan tells of those.
 	timed bool
 	// cells makes those of each rule that they name, once.
-	cells map[string]func() (*engine.Piece, error)
+	cells map[string]func() (cellstore.Cells, error)
 	// load sets the rest, once.
 	load   func() error
 	policy catalog.Policy
@@ -35,16 +38,16 @@ type pinned struct {
 func (r *run) pin(in sqlsplit.Scan) {
 	p := r.shards[sqltree.Fold(in.Table)]
 	if p == nil {
-		p = &pinned{timed: r.Feed, cells: map[string]func() (*engine.Piece, error){}}
+		p = &pinned{timed: r.Feed, cells: map[string]func() (cellstore.Cells, error){}}
 		p.load = sync.OnceValue(func() error {
 			scan, err := r.scan(in)
 			if err != nil {
 				return err
 			}
-			_, v := r.look(r.ctx)
+			policy := r.policyOf(scan.Shard)
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			p.scan, p.policy = scan, v.strictest(catalog.Copy{Node: r.name(), Shard: scan.Shard})
+			p.scan, p.policy = scan, policy
 			return nil
 		})
 		r.shards[sqltree.Fold(in.Table)] = p
@@ -52,16 +55,16 @@ func (r *run) pin(in sqlsplit.Scan) {
 	if p.scans = append(p.scans, in); in.Rule == "" {
 		return
 	}
-	p.cells[in.Rule] = sync.OnceValues(func() (*engine.Piece, error) {
+	p.cells[in.Rule] = sync.OnceValues(func() (cellstore.Cells, error) {
 		rule, ok := p.policy.Release(in.Rule)
 		if !ok {
-			return nil, engine.ErrStale
+			return cellstore.Cells{}, engine.ErrStale
 		}
-		cells, err := r.engine.Cells(r.ctx, p.scan, rule.Rule)
+		cells, err := r.cells.Cells(r.ctx, p.scan, p.policy, rule.Rule)
 		if err == nil {
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			p.made = append(p.made, cells)
+			p.made = append(p.made, cells.Piece)
 		}
 		return cells, err
 	})
@@ -73,15 +76,42 @@ func (r *run) isReplica(in sqlsplit.Scan) bool {
 	return p != nil && p.scan != nil && p.scan.Replica != ""
 }
 
+// policyOf returns that of one of this node's shards, given the other copies that it knows.
+func (s *Service) policyOf(own catalog.Shard) catalog.Policy {
+	if own.Replica == "" {
+		return own.Policy
+	}
+	_, known := s.inventory.Known()
+	return known.Part(catalog.Copy{Node: s.name(), Shard: own}).Policy(s.name())
+}
+
+// schemaFor returns the whole schema of a scan's shard, if the plan had as much of it right as it was shown.
+func (r *run) schemaFor(in sqlsplit.Scan) (uint64, error) {
+	own, found := r.engine.Shard(in.Table)
+	ticket := r.pass.Ticket()
+	requester, _ := r.mesh.Member(ticket.Requester)
+	coordinator, _ := r.mesh.Member(ticket.Coordinator)
+	seen := own.SeenBy(r.policyOf(own), catalog.ClearanceOf(ticket.Bearer.Limit(requester), coordinator))
+	// Rows that are hidden will be refused, whatever was guessed of their columns.
+	if refused := seen.Hidden && in.Rule == ""; !found || !refused && seen.Schema() != in.Schema {
+		return 0, engine.ErrStale
+	}
+	return own.Schema(), nil
+}
+
 func (r *run) scan(in sqlsplit.Scan) (*engine.Scan, error) {
+	schema, err := r.schemaFor(in)
+	if err != nil {
+		return nil, err
+	}
 	if !r.Feed {
-		return r.engine.Scan(r.ctx, in.Table, in.Schema)
+		return r.engine.Scan(r.ctx, in.Table, schema)
 	}
 	var cut engine.Cut
 	if i := slices.IndexFunc(r.Cuts, func(c Cut) bool { return sqltree.Same(c.Stream, in.Table) }); i >= 0 {
 		cut = r.Cuts[i].Cut
 	}
-	return r.engine.ScanEvents(r.ctx, in.Table, in.Schema, cut)
+	return r.engine.ScanEvents(r.ctx, in.Table, schema, cut)
 }
 
 // labelOf returns a scan's label by a policy. The shard must be loaded.
@@ -100,15 +130,38 @@ func (p *pinned) mark(in sqlsplit.Scan) exchange.Mark {
 	return exchange.Mark{Label: p.labelOf(in, p.policy), Tables: []string{p.scan.Table}, Released: in.Rule != ""}
 }
 
-func (p *pinned) input(in sqlsplit.Scan) (engine.Input, error) {
-	if in.Rule == "" {
-		return p.scan.Input(in.Name, in.Columns)
+// read returns a scan as a fragment's input, and what the coordinator is to know of it.
+func (r *run) read(p *pinned, in sqlsplit.Scan) (input engine.Input, told trail, err error) {
+	columns := in.Columns
+	if rule, ok := p.policy.Release(in.Rule); ok {
+		columns = rule.Columns()
 	}
-	cells, err := p.cells[in.Rule]()
-	if err != nil {
-		return engine.Input{}, err
+	if err := p.scan.Usable(columns); err != nil {
+		return input, told, err
 	}
-	return cells.Input(in.Name), nil
+	for _, notice := range p.scan.Notices(columns) {
+		told.Notices = append(told.Notices, fmt.Sprintf("on node %s, %s", r.name(), notice))
+	}
+	if in.Rule != "" {
+		// Cells have no version, which would tell of every change to the rows.
+		cells, err := p.cells[in.Rule]()
+		if err != nil {
+			return input, told, err
+		}
+		if !cells.Oldest.IsZero() {
+			told.Ages = []releaseAge{{p.scan.Table, in.Rule, max(time.Since(cells.Oldest), 0).Truncate(time.Minute)}}
+		}
+		return cells.Input(in.Name), told, nil
+	}
+	now := version{r.name(), p.scan.Table, p.scan.Token()}
+	if in.Relies && !slices.Contains(r.Versions, now) {
+		return input, told, &outdated{now.Table}
+	}
+	if r.Witness {
+		told.Versions = []version{now}
+	}
+	input, err = p.scan.Input(in.Name, in.Columns)
+	return input, told, err
 }
 
 // revised returns the new label of each of the run's scans whose label a reload has

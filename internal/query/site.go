@@ -11,6 +11,7 @@ import (
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/privacy"
 )
 
 // serveRun carries out another node's order.
@@ -45,10 +46,7 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 		defer writing.Unlock()
 		tell(rep, mark)
 	}
-	if r.Requester != nil {
-		_ = s.mesh.Enter(r.Requester) // without it, the ticket is judged by what this node knew
-	}
-	if r.pass, err = s.door.Verify(r.Ticket, stream.Peer()); err == nil {
+	if r.pass, err = s.verify(r.Ticket, r.Requester, stream.Peer()); err == nil {
 		err = r.open()
 	}
 	if err != nil {
@@ -80,6 +78,14 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 	cancel()
 	stream.Close()
 	helpers.Wait()
+}
+
+// verify checks a ticket from its coordinator. The requester's certificate, if there is one, may be news.
+func (s *Service) verify(t exchange.Ticket, requester []byte, from privacy.Member) (exchange.Pass, error) {
+	if requester != nil {
+		_ = s.mesh.Enter(requester) // without it, the ticket is judged by what this node knew
+	}
+	return s.door.Verify(t, from)
 }
 
 func (o order) beat() time.Duration {

@@ -37,7 +37,7 @@ func TestJoinsMoveToAStrongerPermittedPeer(t *testing.T) {
 	want, err := c.oracle.Ask(sql)
 	must(t, err)
 	// It shares the node's parts, and plans over a staged view of the cluster.
-	planner := &Service{queue: newQueue(), mesh: entry.mesh, engine: entry.engine, facts: entry.facts, life: life.New()}
+	planner := &Service{inventory: entry.inventory, queue: newQueue(), mesh: entry.mesh, engine: entry.engine, facts: entry.facts, life: life.New()}
 
 	type conditions = map[string]discovery.Condition
 	planAt := func(entrySpeed float64, now conditions) *plan {

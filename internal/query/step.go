@@ -88,8 +88,8 @@ func (s *Service) Plan(ctx context.Context, step Step, bearer exchange.Bearer) (
 	return ex, nil
 }
 
-// seenBy returns the view as a step sees it.
-func (v *view) seenBy(step Step, self string) *view {
+// forStep returns the view as a step sees it.
+func (v *view) forStep(step Step, self string) *view {
 	if !step.Feed && len(step.Locals) == 0 {
 		return v
 	}
@@ -105,12 +105,11 @@ func (v *view) seenBy(step Step, self string) *view {
 		}
 		copies = append(copies, catalog.Copy{Node: self, Shard: shard})
 	}
-	key := fmt.Sprint(step.Feed, copies)
-	if seen, ok := v.variants.Get(key); ok {
+	key := fmt.Sprint(v.key, step.Feed, copies)
+	if seen, ok := v.forSteps.Get(key); ok {
 		return seen
 	}
-	seen := emptyView(v.offers)
-	seen.unreadable, seen.tables = v.unreadable, catalog.Merge(copies, nil)
+	seen := &view{views: emptyViews(v.known), key: v.key, tables: catalog.Merge(copies, nil)}
 	for _, t := range v.tables {
 		if step.Feed && t.IsStream() {
 			t = withEventColumns(t)
@@ -118,7 +117,7 @@ func (v *view) seenBy(step Step, self string) *view {
 		seen.tables = append(seen.tables, t)
 	}
 	seen.withCells = seen.tables.WithCells()
-	v.variants.Add(key, seen)
+	v.forSteps.Add(key, seen)
 	return seen
 }
 

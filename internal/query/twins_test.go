@@ -24,8 +24,8 @@ import (
 type tap struct {
 	mu    sync.Mutex
 	heard map[string]string
-	// off spares the cost of listening.
-	off atomic.Bool
+	// off spares the cost of listening, and orders adds the fragments to what is heard.
+	off, orders atomic.Bool
 }
 
 // listen taps a node. The checks of how tables are sharded are left out, as they run when they will.
@@ -34,6 +34,9 @@ func listen(n *node, o *oracle.Oracle) *tap {
 	n.ending = func(r *run) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
+		if t.orders.Load() && !r.Witness && !t.off.Load() && r.coordinator.Name != r.name() {
+			t.heard[fmt.Sprintf("order %x", r.Fragments)] = fmt.Sprint(r.fragments)
+		}
 		for id, sl := range r.slots {
 			select {
 			case <-sl.filled:
@@ -206,7 +209,7 @@ func (p policy) twin(dice *rand.Rand, m privacy.Member) *sqlgen.World {
 	return &w
 }
 
-// publicCounts gives an advert the counts of the first world. They are public once rounded, and sway plans.
+// publicCounts gives an advert the counts of the first world. They are rounded, and sway plans.
 func (p policy) publicCounts(node string, shards []catalog.Shard) {
 	for i, shard := range shards {
 		for _, t := range p.world.Tables {
@@ -254,6 +257,26 @@ func (p policy) clears(m privacy.Member, sql string) bool {
 	return true
 }
 
+// comparedNumber matches a column of a table in FROM, and a number that it is compared with.
+var comparedNumber = regexp.MustCompile(`\b(a\d+)\.(\w+) (?:=|<>|<|<=|>|>=|IS DISTINCT FROM|(?:NOT )?BETWEEN) \d+\b`)
+
+// otherLiterals returns a query that differs in the numbers that it compares with columns of which m may read no shard.
+func (p policy) otherLiterals(sql string, m privacy.Member) string {
+	return comparedNumber.ReplaceAllStringFunc(sql, func(term string) string {
+		match := comparedNumber.FindStringSubmatch(term)
+		for _, use := range tableInFrom.FindAllStringSubmatch(sql, -1) {
+			for _, t := range p.world.Tables {
+				if use[2] == match[1] && use[1] == t.Name && !slices.ContainsFunc(t.Shards, func(s sqlgen.Shard) bool {
+					return slices.Contains(s.Nodes, m.Name) || p.admits(m, t.Name, s, match[2])
+				}) {
+					return term + "7"
+				}
+			}
+		}
+		return term
+	})
+}
+
 // twins is two clusters of the same members, whose data differs only in what the observer may not read.
 type twins struct {
 	labs     [2]*lab
@@ -269,14 +292,16 @@ func newTwins(t *testing.T, seed uint64) *twins {
 		tw.labs[i], tw.taps[i] = newLabOf(t, tw.members), map[string]*tap{}
 		for _, n := range tw.labs[i].nodes {
 			tw.taps[i][n.name()] = listen(n, tw.labs[i].oracle)
+			tw.taps[i][n.name()].orders.Store(true)
 		}
 	}
 	return tw
 }
 
-func (tw *twins) load(w *sqlgen.World, seed uint64) {
+// load reports whether the world is a new one.
+func (tw *twins) load(w *sqlgen.World, seed uint64) bool {
 	if tw.policy.world == w {
-		return
+		return false
 	}
 	dice := rand.New(rand.NewPCG(seed, 2))
 	low := slices.DeleteFunc(slices.Clone(tw.members), func(m privacy.Member) bool { return m.Level == 3 && len(m.Tags) == len(testTags) })
@@ -289,4 +314,5 @@ func (tw *twins) load(w *sqlgen.World, seed uint64) {
 		}
 		tw.labs[i].load(world)
 	}
+	return true
 }

@@ -1,11 +1,9 @@
 package query
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -18,90 +16,103 @@ import (
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/inventory"
 	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/privacy"
 )
 
-// cachedQueries is how many split queries a view remembers.
+// cachedQueries is how many split queries are remembered for one set of adverts.
 const cachedQueries = 128
 
-// view is the cluster's tables according to one set of adverts.
-type view struct {
-	offers map[string][]byte
-	// withCells has the tables, and those of their cells, which no query can name.
-	tables, withCells catalog.Catalog
-	// unreadable holds the nodes whose offers cannot be understood, and why.
-	unreadable map[string]error
+// views is all that is worked out from one set of adverts.
+type views struct {
+	known *inventory.Known
+	// parts has the shards as this node knows them, with their columns not united.
+	parts  catalog.Catalog
+	proofs proofs
+	// uncounted has the shards without the counts of streams.
+	uncounted []catalog.Copy
+
+	byViewers  *lru.Cache[string, *view]
 	queries    *lru.Cache[queryKey, *compiled]
 	continuous *lru.Cache[queryKey, *Continuous]
 	described  *lru.Cache[describeKey, Description]
-	// variants holds the view as the steps of continuous queries see it.
-	variants *lru.Cache[string, *view]
-	proofs   proofs
-	// uncounted has each node's shards, without the counts of streams.
-	uncounted map[string][]catalog.Shard
+	// forSteps holds views as the steps of continuous queries see them.
+	forSteps *lru.Cache[string, *view]
 }
 
-// look returns a snapshot of the cluster, and its tables.
-func (s *Service) look(ctx context.Context) (discovery.Snapshot, *view) {
-	snap := s.cluster.Snapshot()
-	offers := map[string][]byte{}
-	for _, n := range snap.Nodes {
-		offers[n.Member.Name] = n.Offer.Catalog
+// view is the cluster's tables as some members may all see them.
+type view struct {
+	*views
+	// key names those members, with their clearances.
+	key string
+	// withCells has the tables, and those of their cells, which no query can name.
+	tables, withCells catalog.Catalog
+}
+
+func newCache[K comparable, V any]() *lru.Cache[K, V] {
+	cache, _ := lru.New[K, V](cachedQueries) // only a size below 1 is an error
+	return cache
+}
+
+func emptyViews(known *inventory.Known) *views {
+	return &views{
+		known: known, proofs: proofs{next: map[sqlsplit.Pair]time.Time{}},
+		byViewers: newCache[string, *view](), queries: newCache[queryKey, *compiled](), continuous: newCache[queryKey, *Continuous](),
+		described: newCache[describeKey, Description](), forSteps: newCache[string, *view](),
 	}
+}
+
+// look returns a snapshot of the cluster, and its tables as this node and the members may all see them.
+func (s *Service) look(ctx context.Context, members ...privacy.Member) (discovery.Snapshot, *view) {
+	// Others will use the view, so one caller's Ctrl-C must not spoil it.
+	ctx = context.WithoutCancel(ctx)
 	s.viewMu.Lock()
 	defer s.viewMu.Unlock()
-	if s.view == nil || !maps.EqualFunc(offers, s.view.offers, bytes.Equal) {
-		// Others will use the view, so one caller's Ctrl-C must not spoil it.
-		v := newView(context.WithoutCancel(ctx), s.engine.Binder, offers)
+	snap := s.cluster.Snapshot()
+	known := s.inventory.In(snap)
+	if old := s.views; old == nil || old.known != known {
+		s.views = newViews(ctx, s.engine.Binder, known)
 		// Continuous queries read cuts, so a log that has grown need not make them compile again.
-		if s.view != nil && reflect.DeepEqual(v.uncounted, s.view.uncounted) && reflect.DeepEqual(v.unreadable, s.view.unreadable) {
-			v.continuous, v.variants, v.described = s.view.continuous, s.view.variants, s.view.described
-		}
-		s.view = v
-	}
-	return snap, s.view
-}
-
-func emptyView(offers map[string][]byte) *view {
-	v := &view{offers: offers, unreadable: map[string]error{}, proofs: proofs{next: map[sqlsplit.Pair]time.Time{}}}
-	// Only a size below 1 is an error.
-	v.queries, _ = lru.New[queryKey, *compiled](cachedQueries)
-	v.continuous, _ = lru.New[queryKey, *Continuous](cachedQueries)
-	v.described, _ = lru.New[describeKey, Description](cachedQueries)
-	v.variants, _ = lru.New[string, *view](cachedQueries)
-	return v
-}
-
-func newView(ctx context.Context, binder *engine.Binder, offers map[string][]byte) *view {
-	v := emptyView(offers)
-	v.uncounted = map[string][]catalog.Shard{}
-	var copies []catalog.Copy
-	for node, offer := range offers {
-		shards, err := catalog.Decode(offer)
-		if err != nil {
-			v.unreadable[node] = err
-		}
-		for _, shard := range shards {
-			if err := errors.Join(wellFormed(shard), binder.Sound(ctx, shard.Columns)); err != nil {
-				shard.Columns, shard.Problem = nil, "this node cannot use its description: "+err.Error()
-			}
-			copies = append(copies, catalog.Copy{Node: node, Shard: shard})
-			v.uncounted[node] = append(v.uncounted[node], uncounted(shard))
+		if old != nil && reflect.DeepEqual(s.views.uncounted, old.uncounted) && reflect.DeepEqual(known.Unreadable, old.known.Unreadable) {
+			s.views.continuous, s.views.forSteps, s.views.described = old.continuous, old.forSteps, old.described
 		}
 	}
-	v.tables = catalog.Merge(copies, func(a, b string) (string, bool) { return binder.Common(ctx, a, b) })
-	v.withCells = v.tables.WithCells()
-	return v
+	members = append(slices.Clip(members), s.mesh.Self())
+	key := fmt.Sprint(members)
+	v, ok := s.views.byViewers.Get(key)
+	if !ok {
+		v = &view{views: s.views, key: key}
+		v.tables = catalog.Merge(s.views.parts.SeenBy(catalog.ClearanceOf(members...)), func(a, b string) (string, bool) { return s.engine.Common(ctx, a, b) })
+		v.withCells = v.tables.Bindable().WithCells()
+		v.tables = v.withCells[:len(v.tables):len(v.tables)]
+		s.views.byViewers.Add(key, v)
+	}
+	return snap, v
 }
 
-func uncounted(shard catalog.Shard) catalog.Shard {
-	if shard.Stream {
-		shard.Rows, shard.Columns = 0, slices.Clone(shard.Columns)
-		for i := range shard.Columns {
-			shard.Columns[i].Distinct = 0
+func newViews(ctx context.Context, binder *engine.Binder, known *inventory.Known) *views {
+	vs := emptyViews(known)
+	copies := slices.Clone(known.Copies)
+	for i, cp := range copies {
+		if err := errors.Join(wellFormed(cp.Shard), binder.Sound(ctx, cp.Columns)); err != nil {
+			copies[i].Columns, copies[i].Problem = nil, "this node cannot use its description: "+err.Error()
+		}
+		vs.uncounted = append(vs.uncounted, uncounted(copies[i]))
+	}
+	vs.parts = catalog.Parts(copies)
+	return vs
+}
+
+func uncounted(cp catalog.Copy) catalog.Copy {
+	if cp.Stream {
+		cp.Rows, cp.Columns = 0, slices.Clone(cp.Columns)
+		for i := range cp.Columns {
+			cp.Columns[i].Distinct = 0
 		}
 	}
-	return shard
+	return cp
 }
 
 // wellFormed checks another node's word before it goes into SQL.
@@ -124,41 +135,19 @@ func wellFormed(shard catalog.Shard) error {
 	return nil
 }
 
-// strictest returns the policy of a node's own shard, given the other copies that the view knows.
-func (v *view) strictest(own catalog.Copy) catalog.Policy {
-	part := catalog.Part{Copies: []catalog.Copy{own}}
-	if t := v.tables.Table(own.Table); t != nil && own.Replica != "" {
-		for _, p := range t.Parts {
-			for _, other := range p.Copies {
-				if other.Replica == own.Replica && other.Node != own.Node {
-					part.Copies = append(part.Copies, other)
-				}
-			}
-		}
-	}
-	return part.Policy(own.Node)
+// Tables returns the cluster's tables as the adverts now have them, and as far as the bearer may see them.
+func (s *Service) Tables(ctx context.Context, bearer exchange.Bearer) (discovery.Snapshot, catalog.Catalog, error) {
+	return s.tables(ctx, &statement{Request: Request{Bearer: bearer}})
 }
 
-// copyAt returns a node's shard of a table, if it offers one.
-func (v *view) copyAt(node, table string) (catalog.Copy, bool) {
-	if t := v.tables.Table(table); t != nil {
-		for _, p := range t.Parts {
-			if i := slices.IndexFunc(p.Copies, func(cp catalog.Copy) bool { return cp.Node == node }); i >= 0 {
-				return p.Copies[i], true
-			}
-		}
-	}
-	return catalog.Copy{}, false
-}
-
-// Tables returns the cluster's tables as the adverts now have them.
-func (s *Service) Tables(ctx context.Context) (discovery.Snapshot, catalog.Catalog, error) {
+func (s *Service) tables(ctx context.Context, st *statement) (discovery.Snapshot, catalog.Catalog, error) {
 	ctx, done, err := s.begin(ctx)
 	if err != nil {
 		return discovery.Snapshot{}, nil, err
 	}
 	defer done()
 	s.refresh(ctx, func(n discovery.Node) bool { return n.Alive })
-	snap, v := s.look(ctx)
+	requester, _ := s.parties(st)
+	snap, v := s.look(ctx, requester)
 	return snap, v.tables, nil
 }

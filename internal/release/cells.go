@@ -1,13 +1,6 @@
 package release
 
-import (
-	"fmt"
-	"regexp"
-	"slices"
-	"strings"
-
-	"github.com/edged/edged/internal/sqltree"
-)
+import "regexp"
 
 // Name returns that of a measure's column among the cells.
 func (a Aggregate) Name() string { return a.String() + " of the cell" }
@@ -42,24 +35,4 @@ func (a Aggregate) OfRow(value string) string {
 		return "(" + value + " IS NOT NULL)"
 	}
 	return value
-}
-
-// Cells returns the query that makes the rule's cells from a table. They come in
-// the order of their keys, which the dropped ones cannot sway.
-func (r Rule) Cells(table string) string {
-	var keys, list, enough []string
-	for _, column := range sorted(r.By) {
-		keys = append(keys, sqltree.Ident(column))
-	}
-	for _, m := range r.Measures() {
-		argument := "*"
-		if m != Rows {
-			argument = sqltree.Ident(m.Column)
-		}
-		list = append(list, fmt.Sprintf("%s(%s) AS %s", m.Function, argument, sqltree.Ident(m.Name())))
-		// A large cell may have only one value in a column.
-		enough = append(enough, fmt.Sprintf("count(%s) >= %d", argument, r.MinRows))
-	}
-	return fmt.Sprintf("SELECT %s FROM %s GROUP BY (%s) HAVING %s ORDER BY ALL",
-		strings.Join(slices.Concat(keys, list), ", "), sqltree.Ident(table), strings.Join(keys, ", "), strings.Join(enough, " AND "))
 }

@@ -1,7 +1,6 @@
 package release
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/edged/edged/internal/sqltree"
@@ -18,9 +17,6 @@ func FuzzParse(f *testing.F) {
 		}
 		if again, ok := Parse(a.Function + "(" + sqltree.Ident(a.Column) + ")"); !ok || again != a {
 			t.Errorf("%q gives %q, and that %q", text, a, again)
-		}
-		if cells := (Rule{Aggregates: []Aggregate{a}}).Cells("t"); !strings.Contains(cells, sqltree.Ident(a.Column)) {
-			t.Errorf("%q is not quoted in %s", a.Column, cells)
 		}
 	})
 }

@@ -4,6 +4,10 @@
 // An owner groups its rows by all of a rule's columns, and drops each cell that
 // has too few values. A query sees the remaining cells and nothing else, so no
 // total that it can ask for includes a dropped one.
+//
+// Two answers must not differ by a few rows either. So the cells are stored, and a
+// [Survey] decides which have changed enough to be released anew. [Statements] has
+// the SQL that feeds it.
 package release
 
 import (
@@ -46,6 +50,8 @@ type Rule struct {
 	Aggregates []Aggregate
 	By         []string
 	MinRows    int
+	// Unit, if set, is the column whose distinct values MinRows counts.
+	Unit string `msgpack:",omitempty"`
 }
 
 // Measures lists what each cell holds beside its key. An average is its sum and its count.
@@ -69,13 +75,18 @@ func (r Rule) Columns() []string {
 			columns = append(columns, a.Column)
 		}
 	}
+	if r.Unit != "" {
+		columns = append(columns, r.Unit)
+	}
 	return sorted(columns)
 }
 
 func sorted(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
 // ID is the same for two rules only if their cells are.
-func (r Rule) ID() string { return fmt.Sprintf("%q%q%d", r.Measures(), sorted(r.By), r.MinRows) }
+func (r Rule) ID() string {
+	return fmt.Sprintf("%q%q%d%q", r.Measures(), sorted(r.By), r.MinRows, r.Unit)
+}
 
 // Gives reports whether the cells have the measures, and the columns in their keys.
 func (r Rule) Gives(keys []string, measures []Aggregate) bool {

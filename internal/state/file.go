@@ -58,24 +58,36 @@ func encode(kind string, v any) ([]byte, error) {
 	return seal(kind, body), nil
 }
 
+func header(kind string) string { return fmt.Sprintf("edged %s %d\n", kind, formatVersion) }
+
+// checkHeader returns an error unless a file's data starts with the line for its kind.
+func checkHeader(path, kind string, data []byte) error {
+	if bytes.HasPrefix(data, []byte(header(kind))) {
+		return nil
+	}
+	line, _, _ := bytes.Cut(data, []byte("\n"))
+	number, ok := bytes.CutPrefix(line, []byte("edged "+kind+" "))
+	if version, err := strconv.Atoi(string(number)); ok && err == nil && version > formatVersion {
+		return Newer(path, version, formatVersion)
+	}
+	return damaged(path)
+}
+
 func seal(kind string, content ...[]byte) []byte {
-	data := slices.Concat(append([][]byte{fmt.Appendf(nil, "edged %s %d\n", kind, formatVersion)}, content...)...)
+	data := slices.Concat(append([][]byte{[]byte(header(kind))}, content...)...)
 	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
 }
 
 // unseal returns what lies between a file's first line and its checksum.
 func unseal(path, kind string, data []byte) ([]byte, error) {
-	line, rest, _ := bytes.Cut(data, []byte("\n"))
-	number, ok := bytes.CutPrefix(line, []byte("edged "+kind+" "))
-	version, err := strconv.Atoi(string(number))
-	if ok && err == nil && version > formatVersion {
-		return nil, Newer(path, version, formatVersion)
+	if err := checkHeader(path, kind, data); err != nil {
+		return nil, err
 	}
-	end := len(data) - crc32.Size
-	if !ok || version != formatVersion || len(rest) < crc32.Size || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
+	start, end := len(header(kind)), len(data)-crc32.Size
+	if end < start || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
 		return nil, damaged(path)
 	}
-	return rest[:len(rest)-crc32.Size], nil
+	return data[start:end], nil
 }
 
 func decode(path, kind string, data []byte, v any) error {
@@ -128,9 +140,14 @@ var unsynced sync.Map
 
 // Replace writes a file that only its owner can read, durably. After an error the
 // file is whole, and is as it was unless only the sync of its folder failed.
-func Replace(path string, data []byte) error { return CannotWrite(path, replace(path, data)) }
+func Replace(path string, data []byte) error {
+	return CannotWrite(path, replace(path, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}))
+}
 
-func replace(path string, data []byte) error {
+func replace(path string, write func(io.Writer) error) error {
 	dir := filepath.Dir(path)
 	if err := MakeDir(dir, 0o700); err != nil {
 		return err
@@ -139,8 +156,7 @@ func replace(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = temp.Write(data)
-	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
+	if err = errors.Join(write(temp), temp.Sync(), temp.Close()); err == nil {
 		err = os.Rename(temp.Name(), path)
 	}
 	if err != nil {

@@ -23,6 +23,7 @@ import (
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/ingest"
+	"github.com/edged/edged/internal/inventory"
 	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/mesh/meshtest"
 	"github.com/edged/edged/internal/query"
@@ -44,7 +45,7 @@ type node struct {
 	discovery *discovery.Discovery
 	audit     *exchange.Audit
 	// offering orders the offers.
-	offering sync.Mutex
+	inventory *inventory.Inventory
 }
 
 type cluster []*node
@@ -70,21 +71,19 @@ func startNode(t testing.TB, m *mesh.Mesh) *node {
 	var err error
 	n.discovery, err = discovery.Start(discovery.Config{Mesh: m, Dir: dir, Log: cfg.Log})
 	must(t, err)
-	offer := func() {
-		n.offering.Lock()
-		defer n.offering.Unlock()
-		data, _ := catalog.Encode(cfg.Engine.Shards())
-		_ = n.discovery.SetOffer(discovery.Offer{SQL: true, CPUs: 1, Speed: cfg.Engine.Speed, Catalog: data}) // it fails once the node is closed
-	}
+	n.inventory = inventory.New(m, n.discovery, func() inventory.Own {
+		return inventory.Own{Offer: discovery.Offer{SQL: true, CPUs: 1, Speed: cfg.Engine.Speed}, Shards: cfg.Engine.Shards(), Configured: true}
+	})
+	offer := func() { _ = n.inventory.Publish() } // it fails once the node is closed
 	cfg.Streams = ingest.New(ingest.Options{Dir: cfg.Folder.Path("streams"), Log: cfg.Log, Changed: offer})
 	cfg.Engine, err = engine.Open(engine.Options{Scratch: filepath.Join(dir, "scratch"), Memory: cfg.Memory, Log: cfg.Log, Changed: offer, Streams: cfg.Streams})
 	must(t, err)
 	n.audit = exchange.NewAudit(dir)
 	cfg.Door, cfg.Snapshot = exchange.NewDoor(m, n.audit), n.discovery.Snapshot
-	cfg.Queries = query.Start(m, n.discovery, cfg.Engine, cfg.Door)
+	cfg.Queries = query.Start(query.Config{Mesh: m, Cluster: n.discovery, Engine: cfg.Engine, Door: cfg.Door, Inventory: n.inventory})
 	n.Service, err = Start(cfg)
 	must(t, err)
-	offer()
+	must(t, n.inventory.Change(func() {}))
 	t.Cleanup(func() {
 		n.Close()
 		m.Close()
@@ -111,11 +110,7 @@ func (n *node) configure(text string) {
 	apply()
 	n.Streams.Configure(cfg.Streams, n.Mesh.Self())
 	n.Engine.Recheck(n.t.Context())
-	data, err := catalog.Encode(n.Engine.Shards())
-	must(n.t, err)
-	n.offering.Lock()
-	defer n.offering.Unlock()
-	must(n.t, n.discovery.SetOffer(discovery.Offer{SQL: true, CPUs: 1, Speed: n.Engine.Speed, Catalog: data}))
+	must(n.t, n.inventory.Publish())
 }
 
 // settle waits until every node has every other's latest offer.

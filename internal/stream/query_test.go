@@ -208,7 +208,7 @@ func TestAQueryIsCompiledAgainForANewLabelButNotForALongerLog(t *testing.T) {
 	first := compile()
 	c[0].publish("s", slices.Repeat([]string{event(1, "a", 1)}, 100)...)
 	meshtest.Eventually(t, "the node offers the new count", func() bool {
-		_, tables, err := c[0].Queries.Tables(t.Context())
+		_, tables, err := c[0].Queries.Tables(t.Context(), exchange.Bearer{})
 		return err == nil && tables.Table("s").Parts[0].Copies[0].Rows == 128
 	})
 	if compile() != first {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query"
 )
 
@@ -46,9 +47,9 @@ func (q querier) Describe(ctx context.Context, req query.Request, columns bool) 
 	return d, err
 }
 
-func (q querier) Tables(ctx context.Context) (snap discovery.Snapshot, tables catalog.Catalog, err error) {
+func (q querier) Tables(ctx context.Context, bearer exchange.Bearer) (snap discovery.Snapshot, tables catalog.Catalog, err error) {
 	err = q.ask(ctx, func(ctx context.Context, c *query.Client) (err error) {
-		snap, tables, err = c.Tables(ctx)
+		snap, tables, err = c.Tables(ctx, bearer)
 		return err
 	})
 	return snap, tables, err

@@ -30,7 +30,7 @@ function whereabouts({ shards }) {
   return [
     ready.length > 0 && h('li.shard',
       h('span.clip', { title: nodes.join(', ') }, `on ${nodes.length > 2 ? plural(nodes.length, 'node') : nodes.join(', ')}`),
-      !isStream({ shards }) && h('span', `≤ ${roughly(rows)} rows`)),
+      !isStream({ shards }) && !ready.some(({ hidden }) => hidden) && h('span', `≤ ${roughly(rows)} rows`)),
     shards.filter((shard) => !ready.includes(shard)).map(({ node, state }) => h('li.shard', h('span.clip', `on ${node}`), status(state))),
     [...new Set(rules)].map((rule) => h('li.release', rule)),
   ];

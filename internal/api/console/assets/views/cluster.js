@@ -51,7 +51,7 @@ function tablesOf(peer) {
   return h('ul.holdings', shards.map((shard) => h('li',
     icon(shard.stream ? 'stream' : 'table'),
     h('span.clip', { title: shard.name }, visible(shard.name), shard.replica && h('span.muted', ` (copy of ${shard.replica})`)),
-    shard.state === 'ready' ? h('span.muted', shard.stream ? 'stream' : `≤ ${roughly(shard.rows_approx)} rows`) : status(shard.state),
+    shard.state === 'ready' ? h('span.muted', shard.stream ? 'stream' : shard.hidden ? 'hidden' : `≤ ${roughly(shard.rows_approx)} rows`) : status(shard.state),
     badge(shard.label))));
 }
 
