@@ -97,7 +97,7 @@ func (t *Table) unite(common func(a, b string) (string, bool)) {
 				}
 				have, here := &t.Columns[i], fmt.Sprintf("%s on node %s", col.Type, cp.Node)
 				switch {
-				case col.Type == Untyped || col.Type == have.Type || t.Conflicts[i] != "":
+				case col.Type == Untyped || col.Blank || col.Type == have.Type || t.Conflicts[i] != "":
 				case have.Type == Untyped:
 					have.Type, firsts[i] = col.Type, here
 				default:

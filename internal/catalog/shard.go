@@ -35,6 +35,9 @@ type Column struct {
 	Type string
 	// Distinct counts a table's values, rounded by Blur.
 	Distinct uint64 `msgpack:",omitempty"`
+	// Blank says that a shard's text is all words for no value, such as n/a. They are
+	// NULL unless the table's column is text too.
+	Blank bool `msgpack:",omitempty"`
 	// Concealed says that Type stands in for one whose fields are hidden.
 	Concealed bool `msgpack:",omitempty"`
 }
@@ -78,6 +81,9 @@ func (s Shard) Schema() uint64 {
 	for _, c := range s.Columns {
 		if c.Concealed {
 			c.Type = ""
+		}
+		if c.Blank {
+			c.Type += " blank"
 		}
 		// A continuous query sees the hidden ones too, which are always the same.
 		if !s.Stream || !slices.Contains(EventColumns, c.Name) {

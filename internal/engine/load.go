@@ -169,6 +169,7 @@ func (v *version) survey(ctx context.Context, spec config.Table) (err error) {
 		if v.stored() && filled[i+1] == 0 && !declared {
 			c.Type = catalog.Untyped
 		}
+		c.Blank = slices.Contains(v.blank, c.Name)
 	}
 	return nil
 }

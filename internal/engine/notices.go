@@ -34,7 +34,7 @@ func (s *Scan) Usable(columns []string) error {
 	for _, d := range s.doubts(columns) {
 		if d.Unusable {
 			return fault.New(fault.Failed, "in table %s, %s", s.Table, d.Cause).
-				Fix("Its owner can %s; `edged status` there shows the value.", d.Remedy)
+				Fix("Its owner can %s; `edged status` on that node says more.", d.Remedy)
 		}
 	}
 	return nil

@@ -205,7 +205,7 @@ func (scan *Scan) value(col *column, own []catalog.Column) string {
 
 func (scan *Scan) column(want catalog.Column, own []catalog.Column) string {
 	i := catalog.Find(own, want.Name)
-	if i < 0 || own[i].Type == catalog.Untyped {
+	if i < 0 || own[i].Type == catalog.Untyped || own[i].Blank && want.Type != own[i].Type {
 		return fmt.Sprintf("CAST(NULL AS %s)", want.Type)
 	}
 	if !slices.Contains(scan.Columns, own[i].Name) {
