@@ -102,7 +102,7 @@ func visitTheDemo(t *testing.T, doctor, kiosk string) {
 
 	p.Visit(kiosk)
 	p.View("Query")
-	p.Click(".answer button", "patients with results")
+	p.Click(".answer button", "patients")
 	p.Click(".go", "Run")
 	p.See(".plan .node.refusing", "clinic")
 	picture("refusal")

@@ -51,6 +51,14 @@ func (n *node) startUnplugged() error {
 	return err
 }
 
+// since returns the text if a fixture's number is at least first.
+func since(first, number int, text string) string {
+	if number < first {
+		return ""
+	}
+	return text
+}
+
 func wantPrinted[T any](t *testing.T, what string, got T, want string) {
 	t.Helper()
 	if fmt.Sprint(got) != want {
@@ -71,10 +79,13 @@ func TestEveryFixtureOpensWhole(t *testing.T) {
 			n.write(config.FileName, httpListener+n.read(config.FileName))
 			must(t, n.startUnplugged())
 			wantFixtureMembers(t, n)
-			wantFixtureData(t, n)
-			wantFixtureWork(t, n)
+			wantFixtureData(t, n, number)
+			wantFixtureWork(t, n, number)
 			if number >= 2 {
-				wantFixtureToken(t, n)
+				wantFixtureToken(t, n, number)
+			}
+			if number >= 4 {
+				wantFixtureMemory(n)
 			}
 			if number >= 3 {
 				wantFixtureLabels(t, n)
@@ -130,7 +141,7 @@ func (n *node) shardsOf(tables ...string) []shardListed {
 	return slices.DeleteFunc(all, func(s shardListed) bool { return !slices.Contains(tables, s.Name) })
 }
 
-func wantFixtureData(t *testing.T, n *node) {
+func wantFixtureData(t *testing.T, n *node, number int) {
 	wantPrinted(t, "the tables", n.shardsOf("air", "sums", "t"), "[{air stream hub 2} {sums stream hub 2} {t table hub 0} {t table lab 0}]")
 	n.run("query", "FROM t").fails(4, "lab")
 	n.wantAnswer("SELECT second(ts), station, pm25 FROM air", "1,n,1.0 2,n,2.0 1,n,4.0")
@@ -141,11 +152,11 @@ func wantFixtureData(t *testing.T, n *node) {
 		Tables        []string
 	}
 	audit := n.run("audit", "--format", "json")
-	wantPrinted(t, "the audit log", rows[entry](audit), "[{lab lab 1 2 true [t]}]")
+	wantPrinted(t, "the audit log", rows[entry](audit), "["+since(4, number, "{lab lab 0 2 true [visits]} ")+"{lab lab 1 2 true [t]}]")
 	wantPrinted(t, "the warnings", audit.stderr+n.run("status").stderr, "")
 }
 
-func wantFixtureWork(t *testing.T, n *node) {
+func wantFixtureWork(t *testing.T, n *node, number int) {
 	// The window that was open has its event, and the one that had closed does not come again.
 	n.feed(reading(62, "n", 8), reading(121, "n", 0))
 	eventually(t, "the window has closed", func() bool { return n.answer("FROM sums") != "n,3.0" })
@@ -156,11 +167,13 @@ func wantFixtureWork(t *testing.T, n *node) {
 	}
 	n.write("go", "")
 	n.doTask("resume").ok()
-	wantPrinted(t, "the outputs, and the units that ran", []string{n.read("out/a.out"), n.read("out/b.out"), n.read("ran")}, "[FIRST SECOND a\nb\n]")
+	wantPrinted(t, "the outputs", []string{n.read("out/a.out"), n.read("out/b.out")}, "[FIRST SECOND]")
+	// A journal that has its inputs' stamps takes a copied input for a changed one.
+	wantPrinted(t, "the units that ran", slices.Sorted(strings.FieldsSeq(n.read("ran"))), "[a "+since(4, number, "a ")+"b]")
 }
 
-func wantFixtureToken(t *testing.T, n *node) {
-	wantPrinted(t, "the tokens", n.tokens(), "[{grafana 1 true}]")
+func wantFixtureToken(t *testing.T, n *node, number int) {
+	wantPrinted(t, "the tokens", n.tokens(), "[{grafana 1 true}"+since(4, number, " {sensor 0 false}")+"]")
 	secret := n.read("grafana.token")
 	n.wantReply(secret, "/v1/query?format=csv", "SELECT sum(k) AS s FROM t WHERE _node = 'hub'", 200, "s\n3\n")
 	n.wantReply(secret, "/v1/query", "FROM air", 403, "has level 1, below 2")
@@ -176,6 +189,16 @@ func wantFixtureLabels(t *testing.T, n *node) {
 	n.wantReply(secret, "/v1/query?format=csv", "SELECT count(*) AS n FROM visits WHERE ward = 'south'", 200, "n\n12\n")
 	n.wantReply(secret, "/v1/query", "SELECT diagnosis, cost FROM visits", 403, "has level 1, below 2")
 	n.wantReply(secret, "/v1/query?format=csv", "SELECT diagnosis, count(*), avg(cost) FROM visits GROUP BY ALL ORDER BY 1", 200, "\nflu,10,10.0\ngout,12,30.0\n")
+}
+
+// wantFixtureMemory changes a table, to see that the node remembers its columns and its release.
+func wantFixtureMemory(n *node) {
+	visits, secret := n.read("visits.csv"), n.read("grafana.token")
+	n.write("visits.csv", strings.ReplaceAll(strings.Replace(visits, "flu,10", "flu,99", 1), "\n", ",note\n"))
+	n.wantReply(secret, "/v1/query?format=csv", "SELECT diagnosis, avg(cost) FROM visits GROUP BY ALL ORDER BY 1", 200, "\nflu,10.0\ngout,30.0\n")
+	n.wantReply(secret, "/v1/query", "SELECT note FROM visits", 403, "has level 1, below 2")
+	n.write("visits.csv", visits)
+	n.wantReply(n.read("sensor.token"), "/v1/query", "SELECT 1", 403, "publish")
 }
 
 const fixtureResults = "SELECT query, string_agg(total, '+' ORDER BY total) FROM results GROUP BY ALL ORDER BY ALL"

@@ -80,6 +80,8 @@ func TestMakeAFixture(t *testing.T) {
 	hub.admitUser(spec{name: "ana", level: 1})
 	hub.invite(spec{name: "late", level: 1})
 	hub.write("grafana.token", hub.token("--name", "grafana", "--level", "1", "--read-only"))
+	hub.write("sensor.token", hub.token("--name", "sensor", "--publish", "air"))
+	lab.wantAnswer("SELECT diagnosis, avg(cost) FROM visits GROUP BY ALL ORDER BY 1", "flu,10.0 gout,30.0")
 	hub.run("member revoke", "van").ok()
 	hub.run("member set", "lab", "--tag", "wet").ok()
 	lab.wantAnswer("SELECT k FROM t WHERE _node = 'hub' ORDER BY k", "1 2")

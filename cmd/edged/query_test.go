@@ -75,10 +75,12 @@ func TestLabelsFromConfigToAudit(t *testing.T) {
 	t.Parallel()
 	nodes := startCluster(t, holder("owner", 2, "", "k\n1\n2\n"), spec{name: "high", level: 2}, spec{name: "low"})
 	owner, high, low := nodes[0], nodes[1], nodes[2]
-	if got := rows[shardRow](low.run("tables", "--format", "json")); !slices.Equal(got, []shardRow{{"t", "table", "owner", "ready", 2, 16}}) {
-		t.Errorf("the tables are %+v", got)
+	for n, count := range map[*node]int{low: 0, high: 16} {
+		if got := rows[shardRow](n.run("tables", "--format", "json")); !slices.Equal(got, []shardRow{{"t", "table", "owner", "ready", 2, count}}) {
+			t.Errorf("at %s the tables are %+v", n.name, got)
+		}
 	}
-	if got := low.run("tables", "T", "--format", "csv").ok(); got != "column,type,node,level,allow,readers\nk,BIGINT,owner,2,\"\",\"high,owner\"\n" {
+	if got := high.run("tables", "T", "--format", "csv").ok(); got != "column,type,node,level,allow,readers\nk,BIGINT,owner,2,\"\",\"high,owner\"\n" {
 		t.Errorf("the columns are %q", got)
 	}
 	low.run("query", "FROM t").fails(3, "table t on node owner", "low has level 0, below 2", "set level = 0")

@@ -51,7 +51,7 @@ func TestAClearedUserEntersAtALowNode(t *testing.T) {
 	clinic.stop()
 	kiosk.awaitPeer("clinic", false)
 	kiosk.awaitPeer("doctor", false)
-	ana.run("query", diagnoses).fails(4, "kiosk may not see all", "clinic is down", "doctor is down")
+	ana.run("query", diagnoses).fails(4, "clinic is down", "doctor is down")
 	if got := ana.run("tables", "--format", "csv").ok(); !strings.Contains(got, ",down\nwards,") || !strings.HasSuffix(got, ",ready\n") {
 		t.Errorf("the tables are\n%s", got)
 	}

@@ -69,7 +69,7 @@ func (s Shard) hidden(p Policy, cleared Clearance) Shard {
 	}
 	for _, c := range s.Columns {
 		if Find(named, c.Name) >= 0 {
-			out.Columns = append(out.Columns, Column{Name: c.Name, Type: c.Type, Distinct: hiddenCount})
+			out.Columns = append(out.Columns, Column{Name: c.Name, Type: c.Type, Blank: c.Blank, Distinct: hiddenCount})
 		}
 	}
 	for _, stored := range s.Stored {

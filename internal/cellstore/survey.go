@@ -42,7 +42,7 @@ func newSurvey(ctx context.Context, e *engine.Engine, scan *engine.Scan, series 
 	s.inputs = []engine.Input{rows}
 	if column, was := s.Retyped(func(name string) bool {
 		i := catalog.Find(scan.Columns, name)
-		return i < 0 || scan.Columns[i].Type == catalog.Untyped
+		return i < 0 || scan.Columns[i].Type == catalog.Untyped || scan.Columns[i].Blank
 	}); column != "" {
 		return s, fault.New(fault.Failed, "its column %s was %s when it was released, and is no longer", column, was).
 			Fix("Mend the files, or give the column its old type.")

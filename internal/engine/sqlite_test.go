@@ -110,7 +110,7 @@ func TestSQLiteValuesStayAsTheyAre(t *testing.T) {
 		{"table = 'none'", `k "NULL": `},
 		{"table = 'broken'", "unavailable: …not UTF-8…row 2…"},
 		{"table = 'gone'", `unavailable: its SQLite file has no such table; set table: …"loose" "minutes" "none" "plain"…`},
-		{"table = 'v'\ncolumns.other.level = 3", "unavailable: …lacks the labelled column…"},
+		{"table = 'v'\nlevel = 0\ncolumns.other.level = 3", "unavailable: …lacks the labelled column…"},
 		{"", "unavailable: …an SQLite database; set table…"},
 	} {
 		must(t, f.configure("path = 'a*'\n"+tc.settings))

@@ -101,7 +101,7 @@ func retyping(t *catalog.Table, column, typ string) string {
 		}
 		return fmt.Sprintf("%q", name)
 	}
-	setting := fmt.Sprintf("columns.%s.type = %q, and nulls for any value such as n/a, under [tables.%s]", key(column), typ, key(t.Name))
+	setting := fmt.Sprintf("columns.%s.type = %q, and nulls for any word that means no value, under [tables.%s]", key(column), typ, key(t.Name))
 	if t.Parts[0].Copies[0].Stream {
 		setting = fmt.Sprintf("%s = %q in the schema of [streams.%s]", key(column), typ, key(t.Name))
 	}

@@ -95,16 +95,21 @@ func (v *Survey) remainders(under []*surveyed, thresholds []threshold) (all []in
 }
 
 // drifts counts the rows by which the cells that are not due have changed since each past edition.
-// Where they have not, the totals expose each due cell's own change since then.
+// The totals also expose how many rows those have, and where they have not changed, each due cell's own change.
 func (v *Survey) drifts(under []*surveyed) (all, exposed []int64) {
 	var editions []uint64
+	var others int64
 	for _, c := range under {
+		if !c.due {
+			others += c.now[v.rows].Size
+		}
 		for _, past := range c.Past {
 			if !slices.Contains(editions, past.Edition) {
 				editions = append(editions, past.Edition)
 			}
 		}
 	}
+	exposed = []int64{others}
 	slices.Sort(editions)
 	for _, edition := range editions[max(len(editions)-pastEditions, 0):] {
 		var d drift

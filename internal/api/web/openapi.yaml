@@ -350,9 +350,10 @@ components:
         node: { type: string }
         replica: { type: string }
         stream: { type: boolean }
-        state: { type: string, enum: [ready, unavailable, down] }
+        state: { type: string, enum: [ready, unavailable, missing, down] }
         label: { $ref: "#/components/schemas/Label" }
-        rows_approx: { description: Rounded up to a power of two, type: integer }
+        hidden: { description: "The token falls short of the label, and is shown only the columns of its release rules", type: boolean }
+        rows_approx: { description: "Rounded up to a power of two, or 0 if the shard is hidden", type: integer }
         columns:
           type: array
           items:
@@ -368,6 +369,7 @@ components:
               aggregates: { $ref: "#/components/schemas/Texts" }
               by: { $ref: "#/components/schemas/Texts" }
               min_rows: { type: integer }
+              unit: { description: The column whose distinct values min_rows counts, type: string }
               label: { $ref: "#/components/schemas/Label" }
               readers: { $ref: "#/components/schemas/Texts" }
     Job:
@@ -443,6 +445,8 @@ components:
         to: { description: "A member, a broker's topic, or token:NAME", type: string }
         requester: { type: string }
         token: { description: "The requester's token that asked, if one did", type: string }
+        coordinator: { description: "The node that directed the query, if that was not the requester", type: string }
+        text_digest: { description: The digest of the text that the requester then signed, type: string }
         tables: { $ref: "#/components/schemas/Texts" }
         label: { $ref: "#/components/schemas/Label" }
         released: { type: boolean }

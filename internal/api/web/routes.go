@@ -2,6 +2,7 @@ package web
 
 import (
 	_ "embed"
+	"errors"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -83,6 +84,9 @@ func serveAudit(c *call) error {
 		return c.wrong
 	}
 	audit, err := c.session.Audit(c.context())
+	if audit.Damage != "" {
+		return errors.New(audit.Damage)
+	}
 	all := int64(len(audit.Entries))
 	return reply(c, some(audit.Entries[all-min(all, limit):]), err)
 }

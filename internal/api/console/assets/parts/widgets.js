@@ -18,7 +18,7 @@ export const badge = (label) =>
 const STATES = {
   alive: ['good', 'check'], done: ['good', 'check'], sent: ['good', 'check'],
   running: ['busy', 'stream'], starting: ['busy', 'busy'],
-  waiting: ['warn', 'history'], interrupted: ['warn', 'warning'], unavailable: ['warn', 'warning'], partial: ['warn', 'warning'],
+  waiting: ['warn', 'history'], interrupted: ['warn', 'warning'], unavailable: ['warn', 'warning'], missing: ['warn', 'warning'], partial: ['warn', 'warning'],
   down: ['bad', 'error'], failed: ['bad', 'error'], refused: ['bad', 'ban'],
 };
 
