@@ -82,6 +82,7 @@ func TestACellStandsUntilEnoughOfItsRowsHaveChanged(t *testing.T) {
 	// Nor does another rule release the same rows afresh.
 	owner.reload("[tables.visits]\npath = 'visits.csv'\n" + strings.Replace(wardRule, "'avg(cost)'", "'sum(cost)', 'max(cost)'", 1))
 	town.answers("SELECT ward, sum(cost), max(cost) FROM visits GROUP BY ALL", "west,255,30")
+	town.run("query", byWard).says("has been edited, and some cells are left out")
 	owner.write("visits.csv", wardVisits+numbered("%d,east,100", 31, 40))
 	town.answers(byWard, "east,30,1210|west,10,255")
 	// Those ten go again, and one comes: that is far from the last release, and not from the first.

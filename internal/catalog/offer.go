@@ -37,7 +37,7 @@ const (
 )
 
 var absences = map[Absence]string{
-	NoConfig:  "that node has no edged.toml",
+	NoConfig:  "that node has no edged.toml, or an empty one",
 	Inherited: "that node replaces the one that had it, and its edged.toml does not declare it yet",
 }
 

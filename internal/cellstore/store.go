@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -70,8 +71,9 @@ type series struct {
 // Cells is what a rule releases. The caller must close its data.
 type Cells struct {
 	*engine.Piece
-	// Oldest is when the oldest of them was made, or zero if there are none.
-	Oldest time.Time
+	// Oldest and Outdated are as in [release.Shown].
+	Oldest   time.Time
+	Outdated bool
 }
 
 // Start serves the replicas.
@@ -222,7 +224,8 @@ func (s *Store) cells(ctx context.Context, se *series, scan *engine.Scan, rules 
 		piece.Data.Close()
 		return Cells{}, err
 	}
-	return Cells{&piece, cached.Oldest}, nil
+	cached.Piece = &piece
+	return cached, nil
 }
 
 // remake brings the stored release up to date if this node renews it, and makes each rule's cells.
@@ -283,8 +286,8 @@ func (s *Store) Problems() (problems []string) {
 	for se := range maps.Values(s.series) {
 		if se.problem != nil {
 			e := fault.From(se.problem)
-			problems = append(problems, fmt.Sprintf("table %s cannot release its cells: %s. %s To remove %s releases them afresh, which can bare the rows that have changed",
-				se.table, e.Cause, e.Remedy, s.cfg.Folder.ReleasePath(se.table, se.id)))
+			problems = append(problems, fmt.Sprintf("table %s cannot release its cells: %s. %s; or remove %s to start afresh, after which members can subtract old answers from new ones.",
+				se.table, e.Cause, cmp.Or(strings.TrimSuffix(e.Remedy, "."), "Mend that"), s.cfg.Folder.ReleasePath(se.table, se.id)))
 		}
 	}
 	slices.Sort(problems)

@@ -158,6 +158,19 @@ func TestRulesWithTheSameGroupsAreRenewedTogether(t *testing.T) {
 	o.gives(0, head+numbered("a,%d", 1, 9)+numbered("b,%d", 1, 6), "a,36|b,21")
 }
 
+func TestEveryCellUnderAnOpenTotalKeepsUpWithAGrowingTable(t *testing.T) {
+	o := newOwner(t)
+	o.reset("level = 0\ncolumns.k.level = 2\n" + rule(0, "'count(*)'", "'k'", 5))
+	for day := range 11 {
+		o.write("k\n" + strings.Repeat("a\n", 100+15*day) + strings.Repeat("b\n", 50+9*day) + strings.Repeat("c\n", 20+6*day) + strings.Repeat("d\n", 10+day))
+		// The cell c waits for d, or the total would give each new row of d away.
+		want := fmt.Sprintf("[a,%d b,%d c,%d d,%d]", 100+15*day, 50+9*day, 20+30*(day/5), 10+5*(day/5))
+		if rows, _, err := o.release(0); err != nil || fmt.Sprint(rows) != want {
+			t.Errorf("on day %d got %v, %v, want %s", day, rows, err, want)
+		}
+	}
+}
+
 func TestKeysOfEveryUsualTypeComeBackAsTheyWere(t *testing.T) {
 	o := newOwner(t)
 	o.reset("columns.price.type = 'DECIMAL(9,2)'\n" + rule(0, "'max(price)', 'min(at)'", "'day', 'ratio', 'ok', 'name', 'price', 'at'", 2))
@@ -175,9 +188,13 @@ func TestAColumnThatChangesItsKindStopsTheRule(t *testing.T) {
 	}
 }
 
-func TestTooManyCellsAreNamed(t *testing.T) {
+func TestTheLimitOfCellsIsReachedAndNamed(t *testing.T) {
 	o := newOwner(t)
 	o.reset(rule(0, "'count(*)'", "'k'", 2))
+	o.write("k\n" + strings.Repeat(numbered("%d", 1, maxCells), 2))
+	if rows, _, err := o.release(0); err != nil || len(rows) != maxCells {
+		t.Errorf("got %d cells, %v", len(rows), err)
+	}
 	o.write("k\n" + numbered("%d", 0, maxCells))
 	if _, _, err := o.release(0); err == nil || !strings.Contains(fmt.Sprint(o.Problems()), "more than 250000 cells") {
 		t.Errorf("got %v, and the owner is told %q", err, o.Problems())

@@ -55,8 +55,11 @@ func (h *history) change() (rows []visit) {
 		return rows
 	}
 	rows = slices.Clone(h.tables[len(h.tables)-1])
-	if dice.IntN(8) == 0 {
+	switch dice.IntN(10) {
+	case 0:
 		rows = slices.Clone(h.tables[dice.IntN(len(h.tables))])
+	case 1:
+		return rows
 	}
 	for range 1 + dice.IntN(2) {
 		c, kind := drawCell(), dice.IntN(5)

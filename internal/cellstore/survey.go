@@ -47,19 +47,20 @@ func newSurvey(ctx context.Context, e *engine.Engine, scan *engine.Scan, series 
 		return s, fault.New(fault.Failed, "its column %s was %s when it was released, and is no longer", column, was).
 			Fix("Mend the files, or give the column its old type.")
 	}
-	if err := s.numbers(ctx, s.Keys(maxCells+1), func(n []int64) { s.Found(n[0], slices.Clone(n[1:])) }); err != nil {
+	if err := s.numbers(ctx, s.Keys(maxCells+1), func(n []int64) { s.Found(n[0], n[1], slices.Clone(n[2:])) }); err != nil {
 		return s, err
 	}
 	if s.Len() > maxCells {
 		return s, fault.New(fault.Failed, "it has more than %d cells", maxCells).Fix("Release by fewer or coarser columns.")
 	}
-	if s.tally, err = s.make(ctx, s.Tally(), engine.ParquetFast); err != nil {
+	unsettled := chosen(s.Unsettled(), nil)
+	if s.tally, err = s.make(ctx, s.Tally(), engine.ParquetFast, unsettled); err != nil {
 		return s, err
 	}
 	s.inputs = append(s.inputs, s.tally.Input(release.TallyNow))
 	return s, s.numbers(ctx, s.Changes(old.exists()), func(n []int64) {
 		s.Note(n[0], int(n[1]), release.Change{Size: n[2], Moved: n[3], Any: n[4] != 0})
-	})
+	}, unsettled)
 }
 
 func (s *survey) close() {
@@ -95,7 +96,7 @@ func (s *survey) numbers(ctx context.Context, sql string, each func([]int64), mo
 // chosen returns the table of that name. It starts with an ID that no cell has, so as never to be empty.
 func chosen(renewed, withdrawn []int64) engine.Input {
 	flags := slices.Concat([]int64{0}, slices.Repeat([]int64{1}, len(renewed)), make([]int64, len(withdrawn)))
-	return engine.Integers(release.Chosen, []string{"cell", "renewed"}, [][]int64{slices.Concat([]int64{-1}, renewed, withdrawn), flags})
+	return engine.Integers(release.Chosen, []string{"cell", "live"}, [][]int64{slices.Concat([]int64{-1}, renewed, withdrawn), flags})
 }
 
 // renew returns the next edition, or nil if no cell has changed enough.
@@ -129,5 +130,5 @@ func (s *survey) renew(ctx context.Context, keeper string, now time.Time) (*stor
 func (s *survey) cells(ctx context.Context, r release.Rule) (Cells, error) {
 	shown := s.Shown(r)
 	piece, err := s.make(ctx, s.Statements.Cells(r, s.stored.exists()), engine.ParquetFast, chosen(shown.IDs, nil))
-	return Cells{piece, shown.Oldest}, err
+	return Cells{piece, shown.Oldest, shown.Outdated}, err
 }

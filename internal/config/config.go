@@ -21,7 +21,7 @@ const FileName = "edged.toml"
 
 // Config is a checked file, with defaults filled in.
 type Config struct {
-	// File is the absolute path of the file, and Absent says that there is none there.
+	// File is the absolute path of the file, and Absent says that there is none there. A power cut can leave an empty one, which counts as none.
 	File   string
 	Absent bool
 	// Listen is for both UDP and TCP. Port 0 is any free one.
@@ -77,11 +77,7 @@ func Load(path string) (*Config, error) {
 	}
 	// Lstat, so that a link to a missing file is not taken for having no config.
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-		c, err := Parse(path, nil)
-		if err == nil {
-			c.Absent = true
-		}
-		return c, err
+		return Parse(path, nil)
 	}
 	text, err := tomlfile.Read(path)
 	if err != nil {
@@ -98,7 +94,7 @@ func Parse(path string, text []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{File: path, Digest: fmt.Sprintf("%x", sha256.Sum256(text)), source: source}
+	c := &Config{File: path, Absent: len(text) == 0, Digest: fmt.Sprintf("%x", sha256.Sum256(text)), source: source}
 	if err := c.setNetwork(doc); err != nil {
 		return nil, err
 	}

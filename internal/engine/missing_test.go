@@ -45,6 +45,8 @@ func TestAColumnThatWouldSortAsTextIsRefused(t *testing.T) {
 	for _, tc := range []struct{ file, text, want string }{
 		{"a.csv", "k,v\na,9\nb,NA\nc,NA\nd,secret\ne,NA\nf,10\n", refused},
 		{"a.csv", "k,v\na,9\nb,<0.5\nc,<0.5\n", refused},
+		{"a.csv", "k,v\na,10:00:00+05:00\nb,09:00:00+01:00\n", refused},
+		{"a.csv", "k,v\na,2026-10-25 02:30 CEST\nb,2026-10-25 02:10 CET\n", refused},
 		{"a.csv", "k,v\na,$9\nb,$10\n", refused},
 		{"a.csv", "k,v\na,25/04/2026\nb,3/5/2026\nc,secret\n", refused},
 		{"a.csv", "k,v\na,2026-04-25\nb,45407\n", refused},

@@ -151,6 +151,9 @@ func (r *run) read(p *pinned, in sqlsplit.Scan) (input engine.Input, told trail,
 		if !cells.Oldest.IsZero() {
 			told.Ages = []releaseAge{{p.scan.Table, in.Rule, max(time.Since(cells.Oldest), 0).Truncate(time.Minute)}}
 		}
+		if cells.Outdated {
+			told.Notices = append(told.Notices, fmt.Sprintf("on node %s, the release rule of table %s has been edited, and some cells are left out until enough of their rows have changed", r.name(), p.scan.Table))
+		}
 		return cells.Input(in.Name), told, nil
 	}
 	now := version{r.name(), p.scan.Table, p.scan.Token()}

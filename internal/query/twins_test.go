@@ -260,14 +260,14 @@ func (p policy) clears(m privacy.Member, sql string) bool {
 // comparedNumber matches a column of a table in FROM, and a number that it is compared with.
 var comparedNumber = regexp.MustCompile(`\b(a\d+)\.(\w+) (?:=|<>|<|<=|>|>=|IS DISTINCT FROM|(?:NOT )?BETWEEN) \d+\b`)
 
-// otherLiterals returns a query that differs in the numbers that it compares with columns of which m may read no shard.
+// otherLiterals returns a query that differs in the numbers that it compares with columns that m may not read on some shard.
 func (p policy) otherLiterals(sql string, m privacy.Member) string {
 	return comparedNumber.ReplaceAllStringFunc(sql, func(term string) string {
 		match := comparedNumber.FindStringSubmatch(term)
 		for _, use := range tableInFrom.FindAllStringSubmatch(sql, -1) {
 			for _, t := range p.world.Tables {
-				if use[2] == match[1] && use[1] == t.Name && !slices.ContainsFunc(t.Shards, func(s sqlgen.Shard) bool {
-					return slices.Contains(s.Nodes, m.Name) || p.admits(m, t.Name, s, match[2])
+				if use[2] == match[1] && use[1] == t.Name && !strings.Contains(sql, "_node") && slices.ContainsFunc(t.Shards, func(s sqlgen.Shard) bool {
+					return !slices.Contains(s.Nodes, m.Name) && !p.admits(m, t.Name, s, match[2])
 				}) {
 					return term + "7"
 				}

@@ -63,7 +63,7 @@ func (p *plan) releaseWarnings(ages []releaseAge) (warnings []string) {
 			}
 		}
 		if oldest >= 0 {
-			warning += fmt.Sprintf("; a cell stands until that many have changed, and the oldest is %s old", roughly(oldest))
+			warning += fmt.Sprintf("; a cell is renewed only after that many have changed, and the oldest is %s old", roughly(oldest))
 		}
 		warnings = append(warnings, warning)
 	}

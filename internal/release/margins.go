@@ -94,8 +94,9 @@ func (v *Survey) remainders(under []*surveyed, thresholds []threshold) (all []in
 	return all
 }
 
-// drifts counts the rows by which the cells that are not due have changed since each past edition.
-// The totals also expose how many rows those have, and where they have not changed, each due cell's own change.
+// drifts counts, for each past edition, the rows by which the cells that are not due have changed
+// since. exposed has what else the totals give away: those cells' rows, and each change together with that
+// of the due cells that the edition did not release.
 func (v *Survey) drifts(under []*surveyed) (all, exposed []int64) {
 	var editions []uint64
 	var others int64
@@ -112,18 +113,18 @@ func (v *Survey) drifts(under []*surveyed) (all, exposed []int64) {
 	exposed = []int64{others}
 	slices.Sort(editions)
 	for _, edition := range editions[max(len(editions)-pastEditions, 0):] {
-		var d drift
+		var undue, unknown drift
 		for _, c := range under {
+			past := c.at(edition)
+			change := c.now[v.rows].Size - past.Rows
 			if !c.due {
-				d.add(c.now[v.rows].Size - c.rowsAt(edition))
+				undue.add(change)
+			}
+			if !c.due || !past.Released || past.Edition != edition {
+				unknown.add(change)
 			}
 		}
-		all = append(all, d.rows())
-		for _, c := range under {
-			if change := c.now[v.rows].Size - c.rowsAt(edition); c.due && d.rows() == 0 {
-				exposed = append(exposed, max(change, -change))
-			}
-		}
+		all, exposed = append(all, undue.rows()), append(exposed, unknown.rows())
 	}
 	return all, exposed
 }
@@ -137,20 +138,21 @@ func (v *Survey) counted(t threshold) []int {
 	return tracks
 }
 
-func (c *surveyed) rowsAt(edition uint64) (rows int64) {
+// at returns the last that is known of a cell by an edition.
+func (c *surveyed) at(edition uint64) (last PastSize) {
 	for _, past := range c.Past {
 		if past.Edition <= edition {
-			rows = past.Rows
+			last = past
 		}
 	}
-	return rows
+	return last
 }
 
 // noteSizes remembers the true sizes of the cells under a total, and forgets a cell that has long been empty.
 func (v *Survey) noteSizes(under []*surveyed, edition uint64) {
 	for _, c := range under {
 		if len(c.Past) == 0 || c.Past[len(c.Past)-1].Edition != edition {
-			c.Past = append(slices.Clone(c.Past[max(len(c.Past)+1-pastEditions, 0):]), PastSize{edition, c.now[v.rows].Size})
+			c.Past = append(slices.Clone(c.Past[max(len(c.Past)+1-pastEditions, 0):]), PastSize{edition, c.now[v.rows].Size, c.due})
 		}
 		if !slices.ContainsFunc(c.Past, func(p PastSize) bool { return p.Rows > 0 }) {
 			c.Past = nil

@@ -125,6 +125,8 @@ type Cell struct {
 	Made int64 `msgpack:"t,omitempty"`
 	// Sizes has each track's count at that time.
 	Sizes []int64 `msgpack:"s,omitempty"`
+	// Print was a hash of all its rows. While that is the same, they need not be compared.
+	Print int64 `msgpack:"h,omitempty"`
 	// Withdrawn says that those values no longer stand, as most of the rows are gone.
 	Withdrawn bool `msgpack:"w,omitempty"`
 	// Measures is how many of the head's it had then.
@@ -137,6 +139,8 @@ type Cell struct {
 type PastSize struct {
 	Edition uint64 `msgpack:"e"`
 	Rows    int64  `msgpack:"r"`
+	// Released says that the edition renewed the cell, so that members know those rows.
+	Released bool `msgpack:"x,omitempty"`
 }
 
 // Shown is the cells that a rule gives now.
@@ -144,4 +148,6 @@ type Shown struct {
 	IDs []int64
 	// Oldest is when the oldest of them was made.
 	Oldest time.Time
+	// Outdated says that some are left out as they lack what an edit added to the rule, and cannot be renewed yet.
+	Outdated bool
 }

@@ -23,7 +23,7 @@ const (
 	Cohorts = "stored_cohorts"
 	// TallyNow is the output of [Statements.Tally].
 	TallyNow = "tally_now"
-	// Chosen is a list of cells: cell, and renewed as 1 or 0.
+	// Chosen is a list of cells: cell, and live, which is 0 for one that is being withdrawn.
 	Chosen = "chosen"
 )
 
@@ -83,6 +83,14 @@ func rowHash(values []string) string {
 	return fmt.Sprintf("CAST(hash(%s) >> %d AS BIGINT)", strings.Join(append([]string{"0"}, values...), ", "), 64-rowBits)
 }
 
+// names returns the statements' names for the shard's columns.
+func (s Statements) names() (names []string) {
+	for i := range s.Columns {
+		names = append(names, fmt.Sprintf("c%d", i))
+	}
+	return names
+}
+
 // column returns the statements' name for one of the shard's, and its type. One that the shard has lost is NULL.
 func (s Statements) column(name string) (value, typ string) {
 	if i := slices.IndexFunc(s.Columns, func(c Column) bool { return sqltree.Same(c.Name, name) }); i >= 0 && name != "" {
@@ -121,24 +129,30 @@ func (s Statements) Retyped(empty func(column string) bool) (column, was string)
 	return "", ""
 }
 
-// with starts a statement. It defines keys, which has each cell's ID and key, and r, which
-// has the rows with their cells. Without an edition it also defines the stored tables, as empty.
-func (s Statements) with(stored bool) string {
-	var names []string
-	for i := range s.Columns {
-		names = append(names, fmt.Sprintf("c%d", i))
-	}
-	distinct, texts, equal := []string{"0 AS k"}, []string{}, []string{"true"}
+// keys returns a query that gives each cell's by columns, its key as text, its ID and the aggregates.
+func (s Statements) keys(aggregates ...string) string {
+	groups, texts := []string{"k"}, []string{}
 	for _, name := range s.series.by() {
 		value, typ := s.column(name)
-		distinct, texts = append(distinct, value), append(texts, canonical(value, typ))
+		groups, texts = append(groups, value), append(texts, canonical(value, typ))
+	}
+	return fmt.Sprintf("SELECT *, CAST([%s] AS VARCHAR[]) AS key, %s AS cell FROM (SELECT %s FROM (SELECT *, 0 AS k FROM %s) GROUP BY %s)",
+		strings.Join(texts, ", "), digest("CAST(to_json(key) AS VARCHAR)", cellBits), strings.Join(slices.Concat(groups, aggregates), ", "), s.source(), strings.Join(groups, ", "))
+}
+
+func (s Statements) source() string {
+	return fmt.Sprintf("%s AS source(%s)", Shard, strings.Join(s.names(), ", "))
+}
+
+// with starts a statement. It defines keys, and r, which has the rows with their
+// cells. Without an edition it also defines the stored tables, as empty.
+func (s Statements) with(stored bool) string {
+	equal := []string{"true"}
+	for _, name := range s.series.by() {
+		value, _ := s.column(name)
 		equal = append(equal, fmt.Sprintf("source.%s IS NOT DISTINCT FROM keys.%[1]s", value))
 	}
-	text := fmt.Sprintf(`WITH source AS NOT MATERIALIZED (FROM %s AS s(%s)),
-		keys AS (SELECT *, CAST([%s] AS VARCHAR[]) AS key, %s AS cell FROM (SELECT DISTINCT %s FROM source)),
-		r AS NOT MATERIALIZED (SELECT cell, source.* FROM source JOIN keys ON %s)`,
-		Shard, strings.Join(names, ", "), strings.Join(texts, ", "), digest("CAST(to_json(key) AS VARCHAR)", cellBits),
-		strings.Join(distinct, ", "), strings.Join(equal, " AND "))
+	text := fmt.Sprintf("WITH keys AS (%s), r AS NOT MATERIALIZED (SELECT cell, source.* FROM %s JOIN keys ON %s)", s.keys(), s.source(), strings.Join(equal, " AND "))
 	if !stored {
 		const none = "CAST(NULL AS BIGINT)"
 		text += fmt.Sprintf(`, %s(cell, key, measures) AS (SELECT %[4]s, CAST([] AS VARCHAR[]), CAST([] AS VARCHAR[]) LIMIT 0),
@@ -148,23 +162,24 @@ func (s Statements) with(stored bool) string {
 	return text
 }
 
-// Keys gives, for up to so many cells, the ID and then the digest of each by column's value.
+// Keys gives, for up to so many cells, the ID, a hash of the rows that is not 0, and then the digest of each by column's value.
 func (s Statements) Keys(limit int) string {
-	list := []string{"cell"}
+	list := []string{"cell", "print"}
 	for i := range s.series.by() {
 		list = append(list, fmt.Sprintf("coalesce(%s, -1)", digest(fmt.Sprintf("key[%d]", i+1), cellBits)))
 	}
-	return fmt.Sprintf("%s SELECT %s FROM keys LIMIT %d", s.with(true), strings.Join(list, ", "), limit)
+	hash := fmt.Sprintf("CAST(hash(sum(hash(%s))) >> 1 AS BIGINT) | 1 AS print", strings.Join(s.names(), ", "))
+	return fmt.Sprintf("SELECT %s FROM (%s) LIMIT %d", strings.Join(list, ", "), s.keys(hash), limit)
 }
 
-// Tally gives the table [TallyNow].
+// Tally gives the table [TallyNow], for the chosen cells.
 func (s Statements) Tally() string {
 	var tracks []string
 	for i, t := range s.Tracks {
-		value, where := "0", "true"
+		value, where := "0", isChosen
 		if t.Column != "" {
 			column, _ := s.column(t.Column)
-			where = column + " IS NOT NULL"
+			where += " AND " + column + " IS NOT NULL"
 		}
 		switch t.Aspect {
 		case Retired:
@@ -196,7 +211,7 @@ func (s Statements) identity() (hash string, tells bool) {
 	return rowHash(values), tells
 }
 
-// Changes gives a cell, a track and the fields of its [Change]. Rows have no key, so an
+// Changes gives a chosen cell, a track and the fields of its [Change]. Rows have no key, so an
 // edit shows as one that went and one that came, and counts once.
 func (s Statements) Changes(stored bool) string {
 	var byUnit []string
@@ -212,30 +227,26 @@ func (s Statements) Changes(stored bool) string {
 	}
 	return fmt.Sprintf(`%s SELECT cell, track, %s, %s, CAST(bool_or(delta <> 0) AS INTEGER) FROM (
 			SELECT cell, track, unit, CAST(sum(greatest(n, 0)) AS BIGINT) AS now, CAST(sum(n) AS BIGINT) AS delta
-			FROM (FROM %s UNION ALL SELECT * REPLACE (-n AS n) FROM %s) GROUP BY cell, track, value, unit
-		) GROUP BY cell, track`, s.with(stored), size, moved, TallyNow, Tally)
+			FROM (FROM %s UNION ALL SELECT * REPLACE (-n AS n) FROM %s WHERE %s) GROUP BY cell, track, value, unit
+		) GROUP BY cell, track`, s.with(stored), size, moved, TallyNow, Tally, isChosen)
 }
 
 // pairs defines a table of that name, which matches the rows of the renewed cells with those of their earlier releases.
 func (s Statements) pairs() string {
-	var all []string
-	for i := range s.Columns {
-		all = append(all, fmt.Sprintf("c%d", i))
-	}
 	rows := func(aspect Aspect, item string) string {
-		return fmt.Sprintf("SELECT cell, CAST(%d AS BIGINT) AS aspect, %s AS item, %s AS unit FROM r WHERE %s", aspect, item, s.digestOf(s.series.unit()), isRenewed)
+		return fmt.Sprintf("SELECT cell, CAST(%d AS BIGINT) AS aspect, %s AS item, %s AS unit FROM r WHERE %s", aspect, item, s.digestOf(s.series.unit()), isChosen)
 	}
-	now := rows(Value, rowHash(all))
+	now := rows(Value, rowHash(s.names()))
 	if item, tells := s.identity(); tells {
 		now += " UNION ALL " + rows(Identity, item)
 	}
 	return fmt.Sprintf(`, pairs AS (
 		SELECT cell, aspect, item, copy, coalesce(now.unit, old.unit) AS unit, cohort, absent, now.item IS NOT NULL AS present
 		FROM (SELECT *, row_number() OVER (PARTITION BY cell, aspect, item) AS copy FROM (%s)) now
-		FULL JOIN (FROM %s WHERE %s) old USING (cell, aspect, item, copy))`, now, Cohorts, isRenewed)
+		FULL JOIN (FROM %s WHERE %s) old USING (cell, aspect, item, copy))`, now, Cohorts, isChosen)
 }
 
-const isRenewed = "cell IN (SELECT cell FROM " + Chosen + " WHERE renewed = 1)"
+const isChosen = "cell IN (SELECT cell FROM " + Chosen + " WHERE live = 1)"
 
 // Novelties gives each chosen cell and the fields of each [Novelty]. Any combination of the
 // earlier releases takes a cohort whole or not at all, so it misses at least the smaller part of one that is split.
@@ -273,12 +284,12 @@ func (s Statements) Next(stored bool) [3]string {
 	return [3]string{
 		fmt.Sprintf(`%s FROM %s WHERE cell NOT IN (SELECT cell FROM %s) UNION ALL SELECT cell, key, measures
 			FROM (SELECT cell, CAST([%s] AS VARCHAR[]) AS measures FROM r WHERE %s GROUP BY cell) JOIN keys USING (cell) ORDER BY cell`,
-			with, Values, Chosen, strings.Join(measures, ", "), isRenewed),
-		fmt.Sprintf("%s FROM %s WHERE NOT %s UNION ALL FROM %s WHERE %[3]s ORDER BY cell, track, value", with, Tally, isRenewed, TallyNow),
+			with, Values, Chosen, strings.Join(measures, ", "), isChosen),
+		fmt.Sprintf("%s FROM %s WHERE NOT %s UNION ALL FROM %s WHERE %[3]s ORDER BY cell, track, value", with, Tally, isChosen, TallyNow),
 		fmt.Sprintf(`%s%s, moved AS (
 				SELECT cell, aspect, item, copy, unit, dense_rank() OVER (PARTITION BY cell, aspect ORDER BY cohort, present) AS next,
 					CASE WHEN present THEN 0 ELSE absent + 1 END AS gone FROM pairs
-			) FROM %s WHERE NOT %s UNION ALL FROM moved WHERE gone <= %d ORDER BY cell, aspect, item`, with, s.pairs(), Cohorts, isRenewed, absentReleases),
+			) FROM %s WHERE NOT %s UNION ALL FROM moved WHERE gone <= %d ORDER BY cell, aspect, item`, with, s.pairs(), Cohorts, isChosen, absentReleases),
 	}
 }
 

@@ -38,7 +38,8 @@ type Survey struct {
 
 type surveyed struct {
 	Cell
-	now []Change
+	now   []Change
+	print int64
 	// due says that it is to be released anew, and held that it was but for a total.
 	due, held bool
 }
@@ -54,11 +55,26 @@ func NewSurvey(s Series, head Head, cells []Cell) *Survey {
 	return v
 }
 
-// Found notes that the shard has rows with a key.
-func (v *Survey) Found(id int64, key []int64) {
+// Found notes that the shard has rows with a key, and their hash.
+func (v *Survey) Found(id, print int64, key []int64) {
 	if v.cells[id] == nil {
 		v.cells[id] = &surveyed{Cell: Cell{ID: id, Key: key}, now: make([]Change, len(v.Tracks))}
 	}
+	v.cells[id].print = print
+}
+
+// Unsettled returns the cells whose tracks must be noted. The others are as they were released.
+func (v *Survey) Unsettled() (ids []int64) {
+	for _, c := range v.sorted() {
+		if c.print != c.Print || len(c.Sizes) != len(v.Tracks) || c.Measures != len(v.Measures) || c.Withdrawn {
+			ids = append(ids, c.ID)
+			continue
+		}
+		for i, size := range c.Sizes {
+			c.now[i].Size = size
+		}
+	}
+	return ids
 }
 
 // Note gives the state of a track of a cell that was stored or found.
@@ -108,7 +124,12 @@ func (t threshold) met(sizes []int64) bool {
 
 // stands reports whether the rule gives the cell's stored values.
 func (t threshold) stands(c *surveyed) bool {
-	return !c.Withdrawn && t.met(c.Sizes) && t.measures <= c.Measures
+	return !c.Withdrawn && t.met(c.Sizes) && !t.exceeds(c)
+}
+
+// exceeds reports whether the rule asks for something that the cell was not stored with.
+func (t threshold) exceeds(c *surveyed) bool {
+	return t.measures > c.Measures || slices.Max(t.tracks) >= len(c.Sizes)
 }
 
 func (v *Survey) allThresholds() (all []threshold) {
@@ -182,7 +203,8 @@ func (v *Survey) Renew(keeper string, now time.Time) (renewed, withdrawn []int64
 	for _, c := range cells {
 		sizes := c.sizesNow()
 		if c.due {
-			c.Made, c.Sizes, c.Measures, c.Withdrawn = max(now.Unix(), 1), sizes, len(v.Measures), false
+			c.Made, c.Print, c.Withdrawn = max(now.Unix(), 1), c.print, false
+			c.Sizes, c.Measures = sizes, len(v.Measures)
 			renewed = append(renewed, c.ID)
 			continue
 		}
@@ -215,6 +237,9 @@ func (v *Survey) Shown(r Rule) (s Shown) {
 	cells, t := v.sorted(), v.threshold(r)
 	dropped := v.dropped(v.totals(cells), t)
 	for _, c := range cells {
+		if c.Made != 0 && !c.Withdrawn && t.met(c.sizesNow()) && t.exceeds(c) {
+			s.Outdated = true
+		}
 		if !t.stands(c) || dropped[c] {
 			continue
 		}

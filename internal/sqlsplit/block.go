@@ -323,7 +323,7 @@ func (b *block) conflict() error {
 		for _, c := range l.stored() {
 			if why := l.table.Conflicts[c.index]; why != "" {
 				return fault.New(fault.Invalid, "%s", why).
-					Fix("Give it one type, with `type` under [tables.%s.columns.%s] in a node's edged.toml.", l.name, c.Name)
+					Fix("Give it one type, with `type` under [tables.%s.columns.%s] in a node's edged.toml. If a few odd values made it text, `edged status` on that node shows one.", l.name, c.Name)
 			}
 		}
 	}

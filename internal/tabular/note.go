@@ -73,6 +73,8 @@ func (t *Table) noteText(c *column) {
 		d := ColumnDoubt(c.name, "has values that may be IDs or numbers", `set %s to "VARCHAR" or "DOUBLE"`, true)
 		t.Note(d, fmt.Sprintf("%s may be an ID or a number, so column %q is text; %s", c.power, c.name, d.Remedy))
 	case example == "", c.kinds&code != 0, c.reading&prose != 0 && c.words > typed:
+	case c.reading&unreadZones != 0 && c.reading&prose == 0:
+		note("has times with a zone that is not read", `save them with dates and offsets, or set %s to "TIMETZ" or "VARCHAR"`, true)
 	case c.reading&amounts != 0 && c.reading&prose == 0:
 		note("has amounts with a sign or a unit that is not read", `save it with plain numbers, or set %s = "VARCHAR" and convert it in the query`, true)
 	case ordered:

@@ -94,9 +94,14 @@ const (
 	amounts
 	quotedFraction
 	prose
+	// unreadZones says that some text is a [zonedText].
+	unreadZones
 	// notANumber says that a field is NaN, which is a number beside others, and else no value.
 	notANumber
 )
+
+// zonedText matches a time whose zone is not read: one of day with an offset, or any with letters such as CET.
+var zonedText = regexp.MustCompile(`^([\d/.-]{8,10}[ T])?\d\d?:\d\d(:\d\d(\.\d+)?)? ?([+-]\d\d(:?\d\d)?|Z|[A-Z]{3,4})$`)
 
 // amount matches a number that is not read as one.
 var amount = regexp.MustCompile(`^(` + strings.Join([]string{
@@ -222,6 +227,8 @@ func readingOfText(value []byte, form Form) reading {
 		return quotedFraction
 	case form != Field && kind == integer:
 		return 0
+	case zonedText.Match(value):
+		return unreadZones
 	case amount.Match(value):
 		return amounts
 	}

@@ -102,7 +102,7 @@ func servePublish(c *call) error {
 	if err != nil && c.session.Life().Err() != nil {
 		err = api.ErrToken
 	} else if err == nil && tally.Rejected > 0 {
-		err = fault.New(fault.Invalid, "%d of the lines were left out, and the other events are stored", tally.Rejected).Fix("Mend those lines, and send only them again.")
+		err = fault.New(fault.Invalid, "%d of the lines were left out, and any others are stored", tally.Rejected).Fix("Mend those lines, and send only them again.")
 	}
 	if err != nil && tally.Lines > 0 {
 		api.WriteJSON(c, statusOf(err), published{tally, new(problemOf(err))})
