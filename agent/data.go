@@ -37,7 +37,7 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 	find := discovery.Config{Mesh: n.mesh, Dir: n.dir, Peers: cfg.Peers, MDNS: cfg.MDNS, Rates: cfg.Rates, Recheck: n.recheck, Log: log}
 	if engine.Available {
 		n.streams = ingest.New(ingest.Options{Dir: folder.Path("streams"), Log: log, Changed: n.reoffer})
-		n.engine, err = engine.Open(engine.Options{Scratch: folder.Path("scratch"), Memory: cfg.MemoryLimit, Log: log, Changed: n.reoffer, Streams: n.streams})
+		n.engine, err = engine.Open(engine.Options{Scratch: folder.Path("scratch"), Memory: cfg.MemoryLimit, Log: log, Changed: n.reoffer, Baselines: folder, Streams: n.streams})
 		if err != nil {
 			return err
 		}

@@ -88,7 +88,7 @@ func TestACellStandsUntilEnoughOfItsRowsHaveChanged(t *testing.T) {
 	// Those ten go again, and one comes: that is far from the last release, and not from the first.
 	owner.write("visits.csv", wardVisits+"41,east,98765\n")
 	town.answers(byWard, "east,30,1210|west,10,255")
-	owner.write("visits.csv", wardVisits[:strings.Index(wardVisits, "21,west")])
+	owner.write("visits.csv", "id,ward,cost\n"+numbered("%d,east,%[1]d", 1, 20))
 	town.answers(byWard, "east,20,210")
 }
 

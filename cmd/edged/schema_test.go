@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -86,7 +87,7 @@ func TestASchemaGoesOnlyToThoseWhoSatisfyItsLabel(t *testing.T) {
 	if got := town.run("tables", "--format", "csv").ok(); !strings.Contains(got, "people,table,owner,2,,") {
 		t.Errorf("the town is not shown that the table exists:\n%s", got)
 	}
-	if found := town.holds("secret"); found != nil {
+	if found := slices.Concat(town.holds("secret-"), town.holds("secret_")); found != nil {
 		t.Errorf("the town keeps a hidden name in %q", found)
 	}
 

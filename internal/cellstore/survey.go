@@ -113,7 +113,7 @@ func (s *survey) renew(ctx context.Context, keeper string, now time.Time) (*stor
 	if len(renewed)+len(withdrawn) == 0 {
 		return nil, nil
 	}
-	next := &stored{head: s.Head, cells: s.Survey.Cells()}
+	next := &stored{head: s.Head, cells: s.Cells()}
 	for _, sql := range s.Next(s.stored.exists()) {
 		piece, err := s.make(ctx, sql, engine.Parquet, chosen(renewed, withdrawn))
 		if err != nil {
@@ -129,6 +129,6 @@ func (s *survey) renew(ctx context.Context, keeper string, now time.Time) (*stor
 // them, or DuckDB could move its conditions below the choice, where one that fails would quote a dropped key.
 func (s *survey) cells(ctx context.Context, r release.Rule) (Cells, error) {
 	shown := s.Shown(r)
-	piece, err := s.make(ctx, s.Statements.Cells(r, s.stored.exists()), engine.ParquetFast, chosen(shown.IDs, nil))
+	piece, err := s.make(ctx, s.Released(r, s.stored.exists()), engine.ParquetFast, chosen(shown.IDs, nil))
 	return Cells{piece, shown.Oldest, shown.Outdated}, err
 }

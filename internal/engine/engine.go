@@ -31,6 +31,8 @@ type Options struct {
 	Log    *slog.Logger
 	// Changed is called, with no lock held, after Shards may have changed.
 	Changed func()
+	// Baselines, if set, remembers which columns the tables had. Otherwise each config starts afresh.
+	Baselines Baselines
 	// Streams, if set, are shards beside the tables.
 	Streams *ingest.Streams
 }

@@ -11,6 +11,20 @@ import (
 	"github.com/edged/edged/internal/sqltree"
 )
 
+// Baselines keeps a [catalog.Baseline] for each table, by its folded name.
+type Baselines interface {
+	// Columns returns nil if there is none.
+	Columns(table string) ([]string, error)
+	SaveColumns(table string, names []string) error
+	RemoveColumns(table string) error
+}
+
+type unkept struct{}
+
+func (unkept) Columns(string) ([]string, error)   { return nil, nil }
+func (unkept) SaveColumns(string, []string) error { return nil }
+func (unkept) RemoveColumns(string) error         { return nil }
+
 // labelling is a table's policy: the one in its config, with its strictest label on
 // each column that appeared after the owner chose which to label.
 type labelling struct {
@@ -37,8 +51,8 @@ func (ts *Tables) declare(t *table, spec config.Table, declared catalog.Policy) 
 		l.named = append(l.named, typed.Column)
 	}
 	if name := sqltree.Fold(spec.Name); restricts(declared) {
-		l.baseline, _, l.unusable = ts.folder.Columns(name)
-	} else if err := ts.folder.RemoveColumns(name); err != nil {
+		l.baseline, l.unusable = ts.baselines.Columns(name)
+	} else if err := ts.baselines.RemoveColumns(name); err != nil {
 		ts.log.Warn("cannot forget a table's columns", "table", spec.Name, "cause", fault.From(err).Cause)
 	}
 	// Only a column that was there from the first is expected in every file.
@@ -55,7 +69,7 @@ func (ts *Tables) label(t *table) {
 	if awaited && t.current != nil && sameReading(t.spec, t.tried) {
 		baseline := catalog.BaselineOf(t.columns)
 		// Unless it is stored, a restart would take a later column for an old one.
-		if err := ts.folder.SaveColumns(sqltree.Fold(t.spec.Name), baseline); err != nil {
+		if err := ts.baselines.SaveColumns(sqltree.Fold(t.spec.Name), baseline); err != nil {
 			ts.log.Warn("cannot note a table's columns, so all take its strictest label", "table", t.spec.Name, "cause", fault.From(err).Cause)
 		} else {
 			t.baseline = baseline

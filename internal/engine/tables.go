@@ -1,11 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,21 +16,21 @@ import (
 	"github.com/edged/edged/internal/ingest"
 	"github.com/edged/edged/internal/spool"
 	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/privacy"
 )
 
 // Tables is this node's shards.
 type Tables struct {
-	db      *sql.DB
-	binder  *Binder
-	streams *ingest.Streams
-	spool   *spool.Pool
-	log     *slog.Logger
-	changed func()
-	loads   atomic.Int64
-	budget  *budget
-	swap    *swap
+	db        *sql.DB
+	binder    *Binder
+	streams   *ingest.Streams
+	spool     *spool.Pool
+	baselines Baselines
+	log       *slog.Logger
+	changed   func()
+	loads     atomic.Int64
+	budget    *budget
+	swap      *swap
 	// room is the bytes of Parquet files that may be stored.
 	room int64
 
@@ -38,8 +38,6 @@ type Tables struct {
 
 	mu     sync.Mutex
 	tables []*table
-	// folder is that of the config.
-	folder state.Folder
 }
 
 // table is one shard. Tables.mu guards its fields.
@@ -68,7 +66,7 @@ type table struct {
 
 func newTables(db *sql.DB, binder *Binder, pool *spool.Pool, opts Options) *Tables {
 	ts := &Tables{
-		db: db, binder: binder, streams: opts.Streams, spool: pool, log: opts.Log, changed: opts.Changed,
+		db: db, binder: binder, streams: opts.Streams, spool: pool, baselines: cmp.Or[Baselines](opts.Baselines, unkept{}), log: opts.Log, changed: opts.Changed,
 		room: int64(opts.Memory / keepShare), budget: newBudget(opts.Memory, narrower(db, threadsFor(opts.Memory), opts.Log)), swap: &swap{db: db, dir: opts.Scratch},
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -105,13 +103,12 @@ func (ts *Tables) Prepare(ctx context.Context, cfg *config.Config, self privacy.
 			}
 		}
 	}
-	return func() { ts.configure(specs, self, state.Folder(filepath.Dir(cfg.File))) }, nil
+	return func() { ts.configure(specs, self) }, nil
 }
 
-func (ts *Tables) configure(specs []config.Table, self privacy.Member, folder state.Folder) {
+func (ts *Tables) configure(specs []config.Table, self privacy.Member) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	ts.folder = folder
 	var tables []*table
 	for _, spec := range specs {
 		t := ts.find(spec.Name)

@@ -107,6 +107,9 @@ func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.lacksRestrictedTable() && st.off.split&sqlsplit.Blocks == 0 {
+		return nil, &setback{without: rules["placement"], err: fault.New(fault.Unreachable, "a table has no shard in reach")}
+	}
 	p.chooseSites(placed, st)
 	find := func(problem joinplan.Problem) (*search, error) { return c.search(problem, placed, p.facts, st.off) }
 	if cuts := st.step.Cuts; len(cuts) > 0 && cuts[0].Node != snap.Self {
@@ -130,6 +133,15 @@ func (s *Service) plan(ctx context.Context, st *statement) (*plan, error) {
 	}
 	p.warnings = united(p.warnings, slices.Concat(p.lackedColumns(), p.releaseWarnings(nil)))
 	return p, nil
+}
+
+// lacksRestrictedTable reports whether a partial answer has no shard at all of a table whose names are hidden
+// from someone. No label would then keep a step that spells them out from any site.
+func (p *plan) lacksRestrictedTable() bool {
+	return p.partial && slices.ContainsFunc(p.reads, func(a access) bool {
+		return !a.label(a.Part.Copies[0].Node).Public() &&
+			!slices.ContainsFunc(p.reads, func(o access) bool { return o.Table == a.Table && p.copies[o.Read] != nil })
+	})
 }
 
 func (p *plan) warnPartial(format string, args ...any) {

@@ -125,8 +125,8 @@ type Cell struct {
 	Made int64 `msgpack:"t,omitempty"`
 	// Sizes has each track's count at that time.
 	Sizes []int64 `msgpack:"s,omitempty"`
-	// Print was a hash of all its rows. While that is the same, they need not be compared.
-	Print int64 `msgpack:"h,omitempty"`
+	// Hash was that of all its rows. While that is the same, they need not be compared.
+	Hash int64 `msgpack:"h,omitempty"`
 	// Withdrawn says that those values no longer stand, as most of the rows are gone.
 	Withdrawn bool `msgpack:"w,omitempty"`
 	// Measures is how many of the head's it had then.

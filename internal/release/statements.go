@@ -117,13 +117,14 @@ func (s Statements) Retyped(empty func(column string) bool) (column, was string)
 	kinds := map[string]string{}
 	maps.Copy(kinds, s.Kinds)
 	for _, name := range columns {
-		if _, typ := s.column(name); name == "" || empty(name) {
+		if name == "" || empty(name) {
 			continue
-		} else if was, known := kinds[name]; known && was != kind(typ) {
-			return name, was
-		} else {
-			kinds[name] = kind(typ)
 		}
+		_, typ := s.column(name)
+		if was, known := kinds[name]; known && was != kind(typ) {
+			return name, was
+		}
+		kinds[name] = kind(typ)
 	}
 	s.Kinds = kinds
 	return "", ""
@@ -164,11 +165,11 @@ func (s Statements) with(stored bool) string {
 
 // Keys gives, for up to so many cells, the ID, a hash of the rows that is not 0, and then the digest of each by column's value.
 func (s Statements) Keys(limit int) string {
-	list := []string{"cell", "print"}
+	list := []string{"cell", "rows_hash"}
 	for i := range s.series.by() {
 		list = append(list, fmt.Sprintf("coalesce(%s, -1)", digest(fmt.Sprintf("key[%d]", i+1), cellBits)))
 	}
-	hash := fmt.Sprintf("CAST(hash(sum(hash(%s))) >> 1 AS BIGINT) | 1 AS print", strings.Join(s.names(), ", "))
+	hash := fmt.Sprintf("CAST(hash(sum(hash(%s))) >> 1 AS BIGINT) | 1 AS rows_hash", strings.Join(s.names(), ", "))
 	return fmt.Sprintf("SELECT %s FROM (%s) LIMIT %d", strings.Join(list, ", "), s.keys(hash), limit)
 }
 
@@ -293,9 +294,9 @@ func (s Statements) Next(stored bool) [3]string {
 	}
 }
 
-// Cells gives the chosen cells as a rule releases them, in the order of their keys. A
+// Released gives the chosen cells as a rule releases them, in the order of their keys. A
 // stored value that the column's present type cannot hold takes its cell with it.
-func (s Statements) Cells(r Rule, stored bool) string {
+func (s Statements) Released(r Rule, stored bool) string {
 	var list []string
 	fits := []string{fmt.Sprintf("cell IN (SELECT cell FROM %s)", Chosen)}
 	add := func(text, typ, name string) {

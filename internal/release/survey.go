@@ -38,8 +38,8 @@ type Survey struct {
 
 type surveyed struct {
 	Cell
-	now   []Change
-	print int64
+	now  []Change
+	hash int64
 	// due says that it is to be released anew, and held that it was but for a total.
 	due, held bool
 }
@@ -56,17 +56,17 @@ func NewSurvey(s Series, head Head, cells []Cell) *Survey {
 }
 
 // Found notes that the shard has rows with a key, and their hash.
-func (v *Survey) Found(id, print int64, key []int64) {
+func (v *Survey) Found(id, hash int64, key []int64) {
 	if v.cells[id] == nil {
 		v.cells[id] = &surveyed{Cell: Cell{ID: id, Key: key}, now: make([]Change, len(v.Tracks))}
 	}
-	v.cells[id].print = print
+	v.cells[id].hash = hash
 }
 
 // Unsettled returns the cells whose tracks must be noted. The others are as they were released.
 func (v *Survey) Unsettled() (ids []int64) {
 	for _, c := range v.sorted() {
-		if c.print != c.Print || len(c.Sizes) != len(v.Tracks) || c.Measures != len(v.Measures) || c.Withdrawn {
+		if c.hash != c.Hash || len(c.Sizes) != len(v.Tracks) || c.Measures != len(v.Measures) || c.Withdrawn {
 			ids = append(ids, c.ID)
 			continue
 		}
@@ -203,7 +203,7 @@ func (v *Survey) Renew(keeper string, now time.Time) (renewed, withdrawn []int64
 	for _, c := range cells {
 		sizes := c.sizesNow()
 		if c.due {
-			c.Made, c.Print, c.Withdrawn = max(now.Unix(), 1), c.print, false
+			c.Made, c.Hash, c.Withdrawn = max(now.Unix(), 1), c.hash, false
 			c.Sizes, c.Measures = sizes, len(v.Measures)
 			renewed = append(renewed, c.ID)
 			continue

@@ -110,7 +110,13 @@ func (c *cutter) input(step *joinplan.Step, f *Fragment) string {
 	if steps, rows := c.effort(step, f.Site); step.Site == f.Site && (once || steps <= repeatSteps && rows <= repeatRows) {
 		return c.sql(step, f)
 	}
-	return f.read(c.fragment(step))
+	rows := f.read(c.fragment(step))
+	if step.Op == joinplan.OpScan {
+		if r := c.shardOf(step, f); r.outsider {
+			return r.restore(c.leaves[step.Relation], rows)
+		}
+	}
+	return rows
 }
 
 // effort returns the steps and the scanned rows that it takes to run a step
@@ -191,7 +197,8 @@ func (c *cutter) sql(step *joinplan.Step, f *Fragment) (sql string) {
 }
 
 func (c *cutter) shardOf(step *joinplan.Step, f *Fragment) *shardReader {
-	return &shardReader{fragment: f, placed: c.placed, node: c.sites[step.Site].Member.Name, asks: step.Site == c.requester, parts: c.shards[step.Relation][step.Shard]}
+	node, asks := c.sites[step.Site].Member.Name, step.Site == c.requester
+	return &shardReader{fragment: f, placed: c.placed, node: node, asks: asks, outsider: !asks && c.outsiders.has(node), parts: c.shards[step.Relation][step.Shard]}
 }
 
 // reduce applies a key filter, as near to the scan as it can.

@@ -11,7 +11,11 @@ import (
 )
 
 func (s *splitter) addColumn(l *leaf, c catalog.Column, index int) {
-	col := &column{Column: c, id: s.unique(c.Name), leaf: l, index: index, base: unknownRows}
+	name := c.Name
+	if s.outsiders != nil {
+		name = "column"
+	}
+	col := &column{Column: c, id: s.unique(name), leaf: l, index: index, base: unknownRows}
 	if l.table != nil || l.block != nil {
 		col.base = l.total()
 	}

@@ -38,8 +38,9 @@ type planner struct {
 	requester int
 	placed    map[*Read]Placement
 	// facts is nil if the plan is to be made without any.
-	facts Facts
-	off   Rules
+	facts     Facts
+	off       Rules
+	outsiders members
 
 	blocks map[*joinplan.Block]*block
 	leaves map[*joinplan.Relation]*leaf
@@ -58,7 +59,7 @@ func (q *Query) Plan(p joinplan.Problem, placed map[*Read]Placement, facts Facts
 		facts = nil
 	}
 	pl := &planner{
-		sites: p.Sites, requester: p.Requester, placed: placed, facts: facts, off: q.off,
+		sites: p.Sites, requester: p.Requester, placed: placed, facts: facts, off: q.off, outsiders: q.outsiders,
 		blocks: map[*joinplan.Block]*block{}, leaves: map[*joinplan.Relation]*leaf{}, shards: map[*joinplan.Relation][][]*catalog.Part{},
 		keys: map[*joinplan.Key]*key{}, hashed: map[*joinplan.Key]bool{},
 		assumed: map[*joinplan.Relation]float64{}, factors: map[*predicate]float64{},
@@ -199,7 +200,7 @@ func (pl *planner) describe(r *joinplan.Relation, l *leaf) {
 // sharded gives a relation its leaf's shards.
 func (pl *planner) sharded(r *joinplan.Relation, l *leaf, place func(*catalog.Part) Placement) {
 	var scanned float64
-	barred := pl.sitesOf(l.barredFromRows())
+	barred := pl.sitesOf(l.barredFromRows().with(pl.outsiders))
 	for _, parts := range l.shards() {
 		shard := joinplan.Shard{Name: parts[0].Name, Barred: barred}
 		for _, part := range parts {

@@ -42,6 +42,8 @@ type Options struct {
 	Cells []int
 	// Members are all that could be sites. The split keeps literals from those that fall short of them.
 	Members []privacy.Member
+	// outsiders are those that a first split found.
+	outsiders members
 }
 
 func (s *splitter) uses(rule Rules) bool { return s.Off&rule == 0 }

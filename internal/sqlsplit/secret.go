@@ -79,10 +79,13 @@ func (s *splitter) markSecrets(query *sqltree.Node) *sqltree.Node {
 	})
 }
 
-// barredFrom returns the members that may not see all the secrets in the trees.
+// barredFrom returns the members that may not see all the secrets in the trees, or their names.
 func (s *splitter) barredFrom(trees ...*sqltree.Node) (barred members) {
+	if s.outsiders != nil && !s.onlyNode(sqltree.List(trees...)) {
+		barred = s.outsiders
+	}
 	if len(s.secrets) == 0 {
-		return nil
+		return barred
 	}
 	for n := range sqltree.List(trees...).All() {
 		if i, err := strconv.Atoi(n.Text(secretField)); err == nil {

@@ -56,8 +56,9 @@ type Dialect interface {
 // Query is a statement that is split into blocks. It is immutable, and stays
 // valid for as long as the catalog does.
 type Query struct {
-	root *block
-	off  Rules
+	root      *block
+	off       Rules
+	outsiders members
 	// blind says that what runs have shown must not sway the plan, as it depends on a literal that a site may not see.
 	blind bool
 	// Asked holds each pair on which the split turned, and whether it was proven.
@@ -104,6 +105,7 @@ func Split(query *sqltree.Node, tables catalog.Catalog, d Dialect, opts Options)
 		described: map[*sqltree.Node][]catalog.Column{},
 		blocks:    map[*sqltree.Node]*block{},
 	}
+	asked := query
 	s.declared = s.declaredIn(query)
 	query = s.markSecrets(query)
 	// A secret can be taken for one of our names only if it has their quotes.
@@ -136,7 +138,13 @@ func Split(query *sqltree.Node, tables catalog.Catalog, d Dialect, opts Options)
 	if err != nil {
 		return nil, err
 	}
-	return &Query{root: root, off: opts.Off, blind: s.exposed(root), Asked: s.asked, Reads: root.gatherReads(), Wide: !narrowed}, root.conflict()
+	if opts.outsiders == nil {
+		if opts.outsiders = s.outsidersOf(root, asked); opts.outsiders != nil {
+			opts.Off = ^Rules(0)
+			return Split(asked, tables, d, opts)
+		}
+	}
+	return &Query{root: root, outsiders: opts.outsiders, off: opts.Off, blind: s.exposed(root), Asked: s.asked, Reads: root.gatherReads(), Wide: !narrowed}, root.conflict()
 }
 
 // unique returns a name that nothing else has, and that recalls base.

@@ -98,8 +98,10 @@ type shardReader struct {
 	placed   map[*Read]Placement
 	node     string
 	// asks says that the node is the requester, from which no literal is kept.
-	asks  bool
-	parts []*catalog.Part
+	asks bool
+	// outsider says that it may not know the table's types.
+	outsider bool
+	parts    []*catalog.Part
 	// reduce, if set, is applied to the rows of target.
 	target *leaf
 	reduce func(rows string) string
@@ -150,22 +152,36 @@ func (r *shardReader) join(b *block, relies bool) string {
 	return sql
 }
 
+// own returns the node's copy of one of a table's parts, and the place of that part.
+func (r *shardReader) own(l *leaf) (at int, own catalog.Copy, found bool) {
+	at = slices.IndexFunc(l.parts, func(part *catalog.Part) bool { return slices.Contains(r.parts, part) })
+	if at < 0 {
+		return at, own, false
+	}
+	copies := l.parts[at].Copies
+	return at, copies[slices.IndexFunc(copies, func(cp catalog.Copy) bool { return cp.Node == r.node })], true
+}
+
 // scan reads the node's shard as its table: by column name, and in the table's types.
 func (r *shardReader) scan(l *leaf, relies bool) string {
-	at := slices.IndexFunc(l.parts, func(part *catalog.Part) bool { return slices.Contains(r.parts, part) })
-	if at < 0 {
+	at, own, found := r.own(l)
+	if !found {
 		return stub(l.travelling())
 	}
-	part := l.parts[at]
-	own := part.Copies[slices.IndexFunc(part.Copies, func(cp catalog.Copy) bool { return cp.Node == r.node })]
 	scan := Scan{Name: "shard" + strconv.Itoa(len(r.fragment.Scans)+1), Table: own.Table, Schema: own.Schema(), Relies: relies}
 	if at < len(l.reads) && r.placed[l.reads[at]].Rule != nil {
 		scan.Rule = r.placed[l.reads[at]].Rule.ID()
 	}
 	var list []string
 	for _, col := range l.read() {
-		value := sqltree.Literal(part.Name)
-		if col.index >= 0 {
+		var value string
+		if r.outsider {
+			value, _ = scan.disguised(col, own.Columns)
+		}
+		switch {
+		case col.index < 0:
+			value = sqltree.Literal(l.parts[at].Name)
+		case value == "":
 			value = scan.value(col, own.Columns)
 		}
 		list = append(list, value+" AS "+sqltree.Ident(col.id))

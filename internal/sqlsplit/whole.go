@@ -80,7 +80,7 @@ func (l lifter) input(in *leaf) string {
 	return in.hole
 }
 
-// described returns a query with the columns of q and no data: schemas are public.
+// described returns a query with the columns of q and no data.
 func (l lifter) described(q *sqltree.Node) *sqltree.Node {
 	var list []*sqltree.Node
 	for _, c := range l.closed(q) {

@@ -82,9 +82,11 @@ func (f Folder) Release(table, series string, read func(content *io.SectionReade
 }
 
 // Columns loads the names that a table had when a column of it was first labelled.
-func (f Folder) Columns(table string) (names []string, found bool, err error) {
-	found, err = load(f.Path(columnsKind, fileName(table)), columnsKind, &names)
-	return names, found, err
+func (f Folder) Columns(table string) (names []string, err error) {
+	if _, err = load(f.Path(columnsKind, fileName(table)), columnsKind, &names); err != nil {
+		return nil, err
+	}
+	return names, nil
 }
 
 // SaveColumns stores those names.
