@@ -101,6 +101,10 @@ func (tw *twins) ask(i int, c twinCase) (s sighting) {
 		st.Without = append(slices.Clip(st.Without), "shardwise")
 	}
 	entry.facts.Purge()
+	// On a busy machine a replica may have fallen silent in one cluster, which would then avoid it for a while.
+	entry.doubts.mu.Lock()
+	clear(entry.doubts.since)
+	entry.doubts.mu.Unlock()
 	s.answer, s.plan, s.err = entry.put(st)
 	s.heard = tw.taps[i][tw.observer.Name].take(tw.labs[i].cluster)
 	if c.requester.Name == tw.observer.Name && !c.blind {
