@@ -11,7 +11,7 @@ import (
 	"github.com/edged/edged/internal/sqltype"
 )
 
-// Only rounded counts are public, so estimates start from those and from the
+// Adverts have only rounded counts, so estimates start from those and from the
 // customary guesses for each form of condition.
 const (
 	// unblur turns a count that was rounded up to a power of two into the middle of its range.

@@ -11,7 +11,7 @@ import (
 
 const (
 	// An object with more than maxKeys, or whose keys each come in less than 1/rareKeys of
-	// the rows, has data for keys. Those must not become part of a type, which is public.
+	// the rows, has data for keys. Those must not become part of a type, which every advert would carry.
 	maxKeys  = 200
 	rareKeys = 10
 	// maxShapes is the most keys, at any depth, that one column's type may have.

@@ -13,7 +13,7 @@ import (
 	"github.com/edged/edged/internal/sqltree"
 )
 
-// Facts is all that a query of the catalog can learn. Any member may know it.
+// Facts is all that a query of the catalog can learn. It has the tables as one token may see them.
 type Facts struct {
 	Tables   []api.Table
 	Settings map[string]string
