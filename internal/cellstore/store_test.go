@@ -148,6 +148,15 @@ func TestEachKindOfChangeRenewsACellOnceItIsLarge(t *testing.T) {
 	o.gives(0, head+"10,a,100\n", "")
 }
 
+func TestRowsThatAreRestoredDoNotCoverAFewEdits(t *testing.T) {
+	o := newOwner(t)
+	o.reset(rule(0, "'sum(v)'", "'k'", 3))
+	const head = "id,k,v\n"
+	o.gives(0, head+numbered("%d,a,%[1]d", 1, 3), "a,6")
+	o.gives(0, head+numbered("%d,a,%[1]d0", 1, 7), "a,280")
+	o.gives(0, head+numbered("%d,a,%[1]d00", 1, 2)+"3,a,3\n", "a,280")
+}
+
 func TestRulesWithTheSameGroupsAreRenewedTogether(t *testing.T) {
 	o := newOwner(t)
 	o.reset(rule(0, "'sum(v)'", "'k'", 4) + rule(1, "'sum(v)'", "'k'", 2))

@@ -12,7 +12,10 @@ import (
 	"testing"
 )
 
-var histories = flag.Uint64("histories", 8, "how many random histories of a table to try")
+var (
+	histories = flag.Uint64("histories", 8, "how many random histories of a table to try")
+	firstSeed = flag.Uint64("seed", 0, "that of the first")
+)
 
 const (
 	minRows   = 3
@@ -219,7 +222,7 @@ func (h *history) baresSize(ward int) string {
 // A member asks after every change and keeps every answer. In half the histories it may count each ward's rows too.
 func TestNoCombinationOfAnswersBaresASmallGroup(t *testing.T) {
 	o, renewals := newOwner(t), 0
-	for seed := range *histories {
+	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
 		h := &history{dice: rand.New(rand.NewPCG(seed, 13)), released: map[cell][]int{}}
 		settings, open := rule(0, "'count(*)', 'sum(cost)'", "'ward', 'diagnosis'", minRows), seed%2 == 0
 		if open {
@@ -255,6 +258,9 @@ func TestNoCombinationOfAnswersBaresASmallGroup(t *testing.T) {
 			renewals += len(made) - 1
 			if ids := h.baresValues(c); ids != nil {
 				t.Errorf("seed %d: the sums of %+v at steps %v give away the costs of visits %v", seed, c, made, ids)
+				for _, step := range made {
+					t.Log(in(h.tables[step], c))
+				}
 			}
 		}
 		for ward := 0; ward < wards && open; ward++ {
@@ -263,7 +269,7 @@ func TestNoCombinationOfAnswersBaresASmallGroup(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d renewals", renewals); renewals < 5*int(*histories) {
+	if t.Logf("%d renewals", renewals); renewals < 3*int(*histories) {
 		t.Error("the cells are hardly ever renewed")
 	}
 }

@@ -251,15 +251,17 @@ const isChosen = "cell IN (SELECT cell FROM " + Chosen + " WHERE live = 1)"
 
 // Novelties gives each chosen cell and the fields of each [Novelty]. Any combination of the
 // earlier releases takes a cohort whole or not at all, so it misses at least the smaller part of one that is split.
+// Those parts add up only within the last release, as rows of different moments may be edits of one.
 func (s Statements) Novelties() string {
 	count := "count(*)"
 	if s.series.unit() != "" {
 		count = "count(DISTINCT unit)"
 	}
 	return fmt.Sprintf(`%s%s, sizes AS (
-			SELECT cell, aspect, coalesce(cohort, 0) AS part, %[3]s AS size, part = 0 OR %[3]s FILTER (present) <= %[3]s FILTER (NOT present) AS smaller
+			SELECT cell, aspect, coalesce(cohort, 0) AS part, %[3]s AS size, %[3]s FILTER (present) AS kept, %[3]s FILTER (NOT present) AS gone,
+				part = 0 OR kept <= gone AS smaller
 			FROM pairs GROUP BY cell, aspect, part
-		) SELECT cell, aspect, greatest(%[3]s FILTER (present = smaller AND absent IS DISTINCT FROM 0), %[3]s FILTER (present = smaller AND absent = 0)),
+		) SELECT cell, aspect, greatest(%[3]s FILTER (part = 0), %[3]s FILTER (present = smaller AND absent = 0), max(least(kept, gone))),
 			CAST(bool_or(present = smaller) AS INTEGER), min(size)
 		FROM (SELECT *, coalesce(cohort, 0) AS part FROM pairs) JOIN sizes USING (cell, aspect, part) GROUP BY cell, aspect`,
 		s.with(true), s.pairs(), count)
