@@ -56,9 +56,9 @@ func forbidden(table []row, pkg, path string) string {
 		return "a pure package takes its input, time and randomness as arguments"
 	case (within(path, "github.com/duckdb") || path == "C") && !within(pkg, "internal/engine"):
 		return "only the engine has DuckDB and cgo, so that the rest builds for any board"
-	case within(path, "github.com/libp2p") && !within(pkg, "internal/mesh", "discovery", "testbed"):
+	case within(path, "github.com/libp2p") && !within(pkg, "internal/cluster/mesh", "discovery", "testbed"):
 		return "all other traffic must pass the mesh's admission"
-	case within(path, "github.com/vmihailenco") && pkg != "internal/wire":
+	case within(path, "github.com/vmihailenco") && pkg != "internal/base/wire":
 		return "msgpack's decoder can kill the process unless wire has checked the frame"
 	}
 	return ""

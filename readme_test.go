@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/rig/netns"
-	"github.com/edged/edged/internal/rig/rigtest"
+	"github.com/edged/edged/internal/base/netns"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 var codeBlock = regexp.MustCompile("(?s)```\\w*\n(.*?)```")
@@ -91,10 +91,10 @@ func onOneSwitch(t *testing.T, count int) (boxes []box) {
 }
 
 func TestThreeFreshBoxesFollowTheREADME(t *testing.T) {
-	rigtest.NeedNamespaces(t)
+	testenv.NeedNamespaces(t)
 	for _, program := range []string{"ip", "psql", "curl"} {
 		_, err := exec.LookPath(program)
-		rigtest.Need(t, program, err)
+		testenv.Need(t, program, err)
 	}
 	if _, err := os.Stat("/var/lib/edged"); err == nil {
 		t.Skip("the commands would act on this machine's own node")

@@ -15,8 +15,8 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/mesh/meshtest"
 	"github.com/edged/edged/privacy"
 )
 

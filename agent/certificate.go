@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/privacy"
 )
 

@@ -1,6 +1,6 @@
 package agent
 
-import "github.com/edged/edged/internal/fault"
+import "github.com/edged/edged/internal/base/fault"
 
 // The kinds of error, for [errors.Is]. They are those of the command's exit codes 2, 3 and 4.
 var (

@@ -3,12 +3,12 @@ package agent
 import (
 	"net/netip"
 
+	"github.com/edged/edged/agent/internal/quiet"
+	"github.com/edged/edged/internal/base/seam"
+	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/pki"
-	"github.com/edged/edged/internal/quiet"
-	"github.com/edged/edged/internal/seam"
-	"github.com/edged/edged/internal/state"
 )
 
 // listen starts the mesh. Where the port is left open it tries last time's

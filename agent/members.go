@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/admission"
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/admission"
+	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/privacy"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/inventory"
+	"github.com/edged/edged/internal/query/inventory"
 )
 
 // own returns what the node has now.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 )
 
 // Publish appends JSON Lines to a stream that this node's config declares, and returns

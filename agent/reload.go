@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/fault"
 )
 
 // settings is the config in force, and how the file departed from it when last read.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/state"
-	"github.com/edged/edged/internal/version"
+	"github.com/edged/edged/internal/base/version"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 // service is the node as an [api.Service]. It is a type apart, so that its

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/ingest"
+	"github.com/edged/edged/internal/source/ingest"
 )
 
 var _ api.Feeds = service{}

@@ -16,11 +16,11 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/pki"
-	"github.com/edged/edged/internal/state"
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 const (

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/mesh/meshtest"
-	"github.com/edged/edged/internal/state"
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 func TestANewerAdvertIsNamedKeptAndPassedOn(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh"
 )
 
 // A transfer's time includes the CPUs' delays and other transfers, so it never sets

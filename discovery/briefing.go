@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/pki"
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/cluster/pki"
 )
 
 // A briefing tells a user in one round trip what it needs of a node's view. It has

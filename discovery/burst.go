@@ -5,8 +5,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh"
 )
 
 // A burst is a four-byte length and that many zeros. The receiver times their

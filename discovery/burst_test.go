@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/mesh/meshtest"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/privacy"
 )
 

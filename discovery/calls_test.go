@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/edged/edged/internal/mesh/meshtest"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 )
 
 // callUntil repeats a call, since one made before gossipsub has met a peer is lost.

@@ -10,9 +10,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/mesh/meshtest"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 // pacedConn lets a node on the virtual clock, which starts in 2000, talk to nodes on

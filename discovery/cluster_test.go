@@ -9,11 +9,11 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/edged/edged/internal/admission"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/mesh/meshtest"
-	"github.com/edged/edged/internal/pki"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/cluster/admission"
+	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/privacy"
 )
 

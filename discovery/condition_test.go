@@ -4,7 +4,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/edged/edged/internal/mesh/meshtest"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 )
 
 func TestAConditionMovesOnlyOnAClearChange(t *testing.T) {

@@ -23,9 +23,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 // Config says how a node finds the others. Mesh and Dir are required.

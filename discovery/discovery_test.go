@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh/meshtest"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 func TestOnceAllAreReadyAllKnowEveryOffer(t *testing.T) {

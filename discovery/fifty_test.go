@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/edged/edged/internal/rig/shaper"
+	"github.com/edged/edged/internal/base/shaper"
 )
 
 var measureFifty = flag.Bool("fifty", false, "measure 50 nodes, which takes minutes of CPU")

@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/serf/coordinate"
 	"github.com/hashicorp/serf/serf"
 
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/cluster/pki"
 )
 
 const (

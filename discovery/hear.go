@@ -6,7 +6,7 @@ import (
 
 	"github.com/libp2p/zeroconf/v2"
 
-	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/cluster/pki"
 )
 
 // serviceOf has a hash, because the cluster's key is nobody else's business.

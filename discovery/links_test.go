@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/serf/coordinate"
 
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/base/wire"
 )
 
 const ms = time.Millisecond

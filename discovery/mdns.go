@@ -14,7 +14,7 @@ import (
 	"github.com/libp2p/zeroconf/v2"
 	ma "github.com/multiformats/go-multiaddr"
 
-	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/cluster/mesh"
 )
 
 const (

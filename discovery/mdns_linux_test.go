@@ -14,9 +14,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/mesh/meshtest"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/privacy"
 )
 

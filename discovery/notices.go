@@ -9,7 +9,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/event"
 	"github.com/libp2p/go-libp2p/core/protocol"
 
-	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/cluster/mesh"
 )
 
 const (

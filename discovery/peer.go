@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/cluster/pki"
 )
 
 const (

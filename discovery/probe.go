@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/cluster/mesh"
 )
 
 // A probe sends bursts until two that the link itself held back agree. On the way

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/cluster/mesh"
 )
 
 const (

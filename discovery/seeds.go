@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/pki"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 // saveInterval gathers a burst of changes to the saved peer list into one write.

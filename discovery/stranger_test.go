@@ -12,7 +12,7 @@ import (
 	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	"github.com/multiformats/go-multistream"
 
-	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/cluster/mesh"
 )
 
 // The stranger is a stock libp2p host, which shares no code with the gate.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh"
 )
 
 const (

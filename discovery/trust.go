@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/pki"
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/cluster/pki"
 )
 
 // One round trip leaves both ends with the same roster: the caller sends all its

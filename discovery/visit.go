@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 // briefInterval is how soon a long command hears of a change of trust.

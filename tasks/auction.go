@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/wire"
 	"github.com/edged/edged/privacy"
 	"github.com/edged/edged/selection"
 )

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edged/edged/internal/base/host"
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/host"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/runner"
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/job/runner"
 	"github.com/edged/edged/privacy"
 	"github.com/edged/edged/selection"
 )

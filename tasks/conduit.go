@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/wire"
 )
 
 // conduit joins an initiator to a worker: by a stream, or by a pipe if they are one node.

@@ -9,12 +9,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/schedule"
 	"github.com/edged/edged/privacy"
 	"github.com/edged/edged/selection"
+	"github.com/edged/edged/tasks/internal/schedule"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/journal"
+	"github.com/edged/edged/tasks/internal/journal"
 )
 
 // A detached job that cannot go on yet is tried again after a wait that doubles, within these bounds.

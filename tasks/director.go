@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/schedule"
+	"github.com/edged/edged/tasks/internal/schedule"
 )
 
 const (

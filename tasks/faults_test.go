@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/journal"
+	"github.com/edged/edged/tasks/internal/journal"
 )
 
 // gated is upper, which notes its unit and then waits for a file "go" in the node's folder.

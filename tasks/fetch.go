@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/wire"
 )
 
 // overlap is how many bytes of one transfer may remain when the next is asked

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/job/gather"
 	"github.com/edged/edged/partition"

@@ -12,10 +12,10 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/spool"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/job/gather"
-	"github.com/edged/edged/internal/spool"
 	"github.com/edged/edged/partition"
 )
 

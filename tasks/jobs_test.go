@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/runner/runnertest"
+	"github.com/edged/edged/internal/job/runner/runnertest"
 	"github.com/edged/edged/partition"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/privacy"
 )

@@ -8,11 +8,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/edged/edged/internal/base/disk"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/spool"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/runner"
-	"github.com/edged/edged/internal/spool"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/job/runner"
 )
 
 // lease is one stage of one unit, at its worker.
@@ -114,11 +114,11 @@ func (w *session) carryOut(ctx context.Context, l *lease, inline []byte, place t
 // outOfRoom gives the job up if err says that this node's disk takes no more. That
 // is no fault of the unit's, and must not use up its attempts. An input may fail with EIO.
 func (w *session) outOfRoom(err error) bool {
-	if !state.DiskFailed(err) || errors.Is(err, syscall.EIO) {
+	if !disk.Failed(err) || errors.Is(err, syscall.EIO) {
 		return false
 	}
 	select {
-	case w.unfit <- state.CannotWrite("its scratch files", err):
+	case w.unfit <- disk.CannotWrite("its scratch files", err):
 	default:
 	}
 	return true

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/job"
 )
 

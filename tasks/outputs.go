@@ -15,10 +15,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/disk"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/journal"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/tasks/internal/journal"
 )
 
 // An output is written to a temporary file and synced, then entered in the
@@ -51,7 +51,7 @@ type outputs struct {
 func tempFolder(id string) string { return ".edged-" + id }
 
 func openOutputs(spec job.Spec, j journal.Dir, id string, p *progress) (*outputs, error) {
-	err := state.MakeDir(spec.Output, 0o777)
+	err := disk.MakeDir(spec.Output, 0o777)
 	o := &outputs{existing: spec.Existing, journal: j, id: id, progress: p, prefix: rand.Text()[:6], folders: map[string]bool{}}
 	if err == nil {
 		o.root, err = os.OpenRoot(spec.Output)
@@ -62,14 +62,14 @@ func openOutputs(spec job.Spec, j journal.Dir, id string, p *progress) (*outputs
 	return o, nil
 }
 
-func cannotWrite(dir string, err error) error { return state.CannotWrite("to "+dir, err) }
+func cannotWrite(dir string, err error) error { return disk.CannotWrite("to "+dir, err) }
 
 // settle gives their names to the outputs that the journal has, and removes any others that were under way.
 // Once it has succeeded, every output's name is durable, and the progress has them all.
 func (o *outputs) settle() error {
 	left, err := fs.ReadDir(o.root.FS(), tempFolder(o.id))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return state.CannotRead(o.root.Name(), err)
+		return disk.CannotRead(o.root.Name(), err)
 	}
 	waiting := map[string]bool{}
 	for _, e := range left {
@@ -94,7 +94,7 @@ func (o *outputs) settle() error {
 	})
 	for folder := range o.folders {
 		// Any other error says that its owner has removed it, or closed it to us.
-		if err := o.sync(folder); state.DiskFailed(err) {
+		if err := o.sync(folder); disk.Failed(err) {
 			failed = errors.Join(failed, err)
 		}
 	}
@@ -183,7 +183,7 @@ func (o *outputs) commit(batch []*output) error {
 	}
 	// All the folders come first, since one may take the name of another output.
 	for _, out := range batch {
-		if out.refused = o.makeFolder(path.Dir(out.name)); state.DiskFailed(out.refused) {
+		if out.refused = o.makeFolder(path.Dir(out.name)); disk.Failed(out.refused) {
 			err = errors.Join(err, out.refused)
 		}
 	}

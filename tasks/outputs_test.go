@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/journal"
-	"github.com/edged/edged/internal/rig/rigtest"
+	"github.com/edged/edged/tasks/internal/journal"
 )
 
 // openFresh returns the outputs of a new job, whose journal is on another disk.
@@ -24,7 +24,7 @@ func openFresh(t *testing.T, spec job.Spec) *outputs {
 }
 
 func TestAnOutputThatWasCountedOutlivesAPowerCut(t *testing.T) {
-	card := rigtest.NewCard(t, 16<<20)
+	card := testenv.NewCard(t, 16<<20)
 	spec := job.Spec{Output: filepath.Join(card.Dir, "new", "out")}
 	o := openFresh(t, spec)
 	must(t, o.commit([]*output{{from: &inputFile{}, name: "a/b/c.out", data: []byte("deep")}, {from: &inputFile{}, name: "d.out", data: []byte("flat")}}))
@@ -47,7 +47,7 @@ func TestAnOutputThatWasCountedOutlivesAPowerCut(t *testing.T) {
 }
 
 func TestAFullDiskGivesNoOutputItsName(t *testing.T) {
-	disk := rigtest.SmallDisk(t, 1<<20)
+	disk := testenv.SmallDisk(t, 1<<20)
 	o := openFresh(t, job.Spec{Output: disk.Dir})
 	err := o.commit([]*output{{from: &inputFile{}, name: "small.out", data: []byte("x")}, {from: &inputFile{}, name: "large.out", data: make([]byte, 2<<20)}})
 	if err == nil || !strings.Contains(err.Error(), disk.Dir+": the disk is full") {

@@ -9,12 +9,12 @@ import (
 	"os"
 	"time"
 
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/journal"
-	"github.com/edged/edged/internal/runner"
+	"github.com/edged/edged/internal/job/runner"
 	"github.com/edged/edged/privacy"
+	"github.com/edged/edged/tasks/internal/journal"
 )
 
 // newRun checks a job, and reads nothing but its modules.

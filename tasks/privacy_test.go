@@ -8,12 +8,12 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/runner/runnertest"
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/job/runner/runnertest"
 	"github.com/edged/edged/privacy"
 )
 

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/edged/edged/internal/journal"
+	"github.com/edged/edged/tasks/internal/journal"
 )
 
 // stamp tells whether a file has changed. A program can keep a file's size and set the

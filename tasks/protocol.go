@@ -5,7 +5,7 @@ import (
 
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/runner"
+	"github.com/edged/edged/internal/job/runner"
 	"github.com/edged/edged/privacy"
 )
 

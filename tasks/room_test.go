@@ -6,13 +6,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edged/edged/internal/base/spool"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/rig/rigtest"
-	"github.com/edged/edged/internal/spool"
 )
 
 func TestAWorkerWithAFullDiskCostsAUnitNoAttempt(t *testing.T) {
-	disk := rigtest.SmallDisk(t, 1<<20)
+	disk := testenv.SmallDisk(t, 1<<20)
 	// Too large to stay in memory.
 	const large = "head -c 9000000 /dev/zero"
 	c := startCluster(t, plain("home", idle), plain("full", shell("large", large)), plain("roomy", shell("large", "until [ -e go ]; do sleep 0.02; done; "+large)))

@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/journal"
-	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/privacy"
+	"github.com/edged/edged/tasks/internal/journal"
 )
 
 // run is a job that this node directs, from its start or resumption until it stops.

@@ -12,13 +12,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/runner"
-	"github.com/edged/edged/internal/schedule"
+	"github.com/edged/edged/internal/job/runner"
 	"github.com/edged/edged/privacy"
+	"github.com/edged/edged/tasks/internal/schedule"
 )
 
 const (

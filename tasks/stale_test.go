@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/partition"
 )
 

@@ -15,16 +15,17 @@ import (
 	"sync"
 
 	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/base/disk"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/host"
+	"github.com/edged/edged/internal/base/life"
+	"github.com/edged/edged/internal/base/spool"
+	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/host"
-	"github.com/edged/edged/internal/journal"
-	"github.com/edged/edged/internal/life"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/runner"
-	"github.com/edged/edged/internal/spool"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/job/runner"
+	"github.com/edged/edged/tasks/internal/journal"
 )
 
 // Service is a node's part in jobs. It is safe for concurrent use.
@@ -84,7 +85,7 @@ func Start(m *mesh.Mesh, cluster *discovery.Discovery, door *exchange.Door, dir 
 	s.cluster, s.gossip, s.scratch = cluster, cluster, folder.Path("work")
 	s.spool = spool.NewPool(s.scratch)
 	runner.Clean(s.scratch)
-	err := state.Empty(s.scratch)
+	err := disk.Empty(s.scratch)
 	if err == nil {
 		s.cache, err = runner.OpenModules(folder.Path("modules"))
 	}

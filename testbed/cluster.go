@@ -14,9 +14,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/shaper"
 	"github.com/edged/edged/internal/rig"
-	"github.com/edged/edged/internal/rig/shaper"
 )
 
 // Backend is a way to make hosts.

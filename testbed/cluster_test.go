@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edged/edged/internal/base/cgroup"
+	"github.com/edged/edged/internal/base/docker"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/engine"
-	"github.com/edged/edged/internal/rig/cgroup"
-	"github.com/edged/edged/internal/rig/docker"
-	"github.com/edged/edged/internal/rig/rigtest"
 )
 
 var buildDir string
@@ -98,8 +98,8 @@ func trio(t *testing.T) Topology {
 func TestEveryBackend(t *testing.T) {
 	for backend, need := range map[Backend]func(testing.TB){
 		InProcess:  func(testing.TB) {},
-		Namespaces: rigtest.NeedNamespaces,
-		Compose:    func(t testing.TB) { rigtest.NeedCompose(t) },
+		Namespaces: testenv.NeedNamespaces,
+		Compose:    func(t testing.TB) { testenv.NeedCompose(t) },
 	} {
 		t.Run(string(backend), func(t *testing.T) {
 			needSQL(t)
@@ -165,7 +165,7 @@ func story(t *testing.T, c *Cluster) {
 
 func TestANodeReturnsAtTheAddressOfAnother(t *testing.T) {
 	needSQL(t)
-	rigtest.NeedNamespaces(t)
+	testenv.NeedNamespaces(t)
 	edged := binary(t)
 	t.Parallel()
 	c := up(t, trio(t), Options{Backend: Namespaces, Binary: edged})
@@ -213,16 +213,16 @@ func TestAMissingProgramNamesAnotherBackend(t *testing.T) {
 }
 
 func TestADaemonThatEndsIsQuoted(t *testing.T) {
-	rigtest.NeedNamespaces(t)
+	testenv.NeedNamespaces(t)
 	c := up(t, Topology{Nodes: []Node{{Name: "a"}}}, Options{Backend: Namespaces, Binary: binary(t), NoDaemons: true})
 	write(t, c.Dir("a"), "edged.toml", "colour = 1")
 	wantError(t, c.Start(t.Context()), "a: its daemon ended (exit status 2)", "colour is an unknown key")
 }
 
 func TestAHostRunsAnyProgramUnderItsCaps(t *testing.T) {
-	rigtest.NeedNamespaces(t)
+	testenv.NeedNamespaces(t)
 	probe, err := cgroup.New(fmt.Sprint("edged-probe-", os.Getpid()), 1, 64<<20)
-	rigtest.Need(t, "control groups", errors.Join(err, probe.Remove()))
+	testenv.Need(t, "control groups", errors.Join(err, probe.Remove()))
 	c := up(t, Topology{Nodes: []Node{{Name: "a", CPUs: 0.5, Memory: 32 << 20}, {Name: "b"}}}, Options{Backend: Namespaces, NoDaemons: true})
 
 	expect(t, c.Command(t.Context(), "b", "cat", "/proc/net/fib_trie"), 0, c.Addr("b").String())
@@ -255,7 +255,7 @@ func TestAHostRunsAnyProgramUnderItsCaps(t *testing.T) {
 }
 
 func TestTheImageTakesOtherPrograms(t *testing.T) {
-	rigtest.NeedCompose(t)
+	testenv.NeedCompose(t)
 	edged := binary(t)
 	t.Parallel()
 	c := up(t, Topology{Nodes: []Node{{Name: "a"}}}, Options{Backend: Compose, Binary: edged, Programs: []string{"sort"}})

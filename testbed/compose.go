@@ -12,10 +12,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/docker"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/shaper"
 	"github.com/edged/edged/internal/rig"
-	"github.com/edged/edged/internal/rig/docker"
-	"github.com/edged/edged/internal/rig/shaper"
 )
 
 // compose is the back end whose hosts are containers. Its shaper is in one more.

@@ -15,11 +15,11 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/shaper"
+	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/internal/rig"
-	"github.com/edged/edged/internal/rig/shaper"
 )
 
 // maxEmbedded is under the kernel's limit on one environment variable.

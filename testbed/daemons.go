@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/rig/docker"
-	"github.com/edged/edged/internal/rig/rigtest"
+	"github.com/edged/edged/internal/base/docker"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 const farm = "../examples/farm"
@@ -47,7 +47,7 @@ func eventually(t *testing.T, what string, condition func() bool) {
 // It works the file as a person would, and not through a Cluster.
 func TestTheShippedComposeCluster(t *testing.T) {
 	needSQL(t)
-	command, edged := rigtest.NeedCompose(t), binary(t)
+	command, edged := testenv.NeedCompose(t), binary(t)
 	t.Parallel()
 	// In a copy and under its own names, so as not to disturb a farm that is up.
 	dir, name := t.TempDir(), "edged-farm-"+strings.ToLower(rand.Text()[:8])

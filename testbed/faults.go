@@ -3,9 +3,9 @@ package testbed
 import (
 	"net/netip"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/shaper"
 	"github.com/edged/edged/internal/rig/disk"
-	"github.com/edged/edged/internal/rig/shaper"
 )
 
 // freezer is a back end whose daemons are processes.

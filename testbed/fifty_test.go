@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/bench/drive"
+	"github.com/edged/edged/internal/dev/bench/drive"
 )
 
 // BenchmarkFiftyNodes starts whole agents all at once, each with a shard that holds its

@@ -10,11 +10,11 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/shaper"
+	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/pki"
-	"github.com/edged/edged/internal/rig/shaper"
-	"github.com/edged/edged/internal/state"
 )
 
 const port = 7420

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 
 	"github.com/edged/edged/agent"
+	"github.com/edged/edged/internal/base/seam"
+	"github.com/edged/edged/internal/base/shaper"
 	"github.com/edged/edged/internal/rig"
-	"github.com/edged/edged/internal/rig/shaper"
-	"github.com/edged/edged/internal/seam"
 )
 
 // inProcess is the back end whose daemons are agents in this process.

@@ -1,8 +1,8 @@
 package testbed
 
 import (
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/rig/shaper"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/shaper"
 )
 
 // Traffic is one direction of a link, and what it has carried since [Up].

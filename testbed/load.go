@@ -14,12 +14,12 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/shaper"
+	"github.com/edged/edged/internal/base/tomlfile"
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/engine"
-	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/rig"
-	"github.com/edged/edged/internal/rig/shaper"
-	"github.com/edged/edged/internal/tomlfile"
 	"github.com/edged/edged/privacy"
 )
 

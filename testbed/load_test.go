@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 )
 
 func must(t testing.TB, err error) {

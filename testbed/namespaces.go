@@ -12,12 +12,12 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/cgroup"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/netns"
+	"github.com/edged/edged/internal/base/shaper"
 	"github.com/edged/edged/internal/rig"
-	"github.com/edged/edged/internal/rig/cgroup"
 	"github.com/edged/edged/internal/rig/disk"
-	"github.com/edged/edged/internal/rig/netns"
-	"github.com/edged/edged/internal/rig/shaper"
 )
 
 // namespaces is the back end whose hosts are network namespaces.

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 )
 
 // process is a daemon that cannot outlive this program.

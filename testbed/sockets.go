@@ -6,10 +6,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/shaper"
+	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/rig"
-	"github.com/edged/edged/internal/rig/shaper"
-	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/privacy"
 )
 

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/shaper"
+	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/pki"
-	"github.com/edged/edged/internal/rig/shaper"
 	"github.com/edged/edged/privacy"
 )
 

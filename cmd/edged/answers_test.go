@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/engine/oracle"
+	"github.com/edged/edged/internal/dev/oracle"
 )
 
 type answer struct{ oracle.Answer }

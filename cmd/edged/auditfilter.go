@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // auditFilter chooses entries of the audit log. A zero field chooses all.

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/edged/edged/internal/mqtt"
-	"github.com/edged/edged/internal/mqtt/mqtttest"
+	"github.com/edged/edged/internal/source/mqtt"
+	"github.com/edged/edged/internal/source/mqtt/mqtttest"
 )
 
 func TestAKilledNodeLosesNoMessage(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 	"github.com/eclipse/paho.golang/paho"
 
-	"github.com/edged/edged/internal/mqtt/mqtttest"
+	"github.com/edged/edged/internal/source/mqtt/mqtttest"
 )
 
 // BenchmarkWindowBroker sends the same messages at QoS 1 to paho's client, which only counts them, and to

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/edged/edged/internal/render"
+	"github.com/edged/edged/internal/base/render"
 )
 
 func intCell[T ~int | ~int64](n T) *string { return new(strconv.FormatInt(int64(n), 10)) }

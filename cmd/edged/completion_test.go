@@ -9,14 +9,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/rig/rigtest"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func TestBashCompletesNames(t *testing.T) {
 	t.Parallel()
 	const library = "/usr/share/bash-completion/bash_completion"
 	_, err := os.Stat(library)
-	rigtest.Need(t, "bash-completion", err)
+	testenv.Need(t, "bash-completion", err)
 	s := visits("hub", "north,2\n")
 	s.config += "[tables.'v$(touch ran)']\npath = 'v.csv'\n" + airStream + "[commands.cat]\nrun = ['cat']\n"
 	hub := startCluster(t, s)[0]

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/edged/edged/internal/base/render"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/render"
 )
 
 // Chunks that gzip has packed can be joined, and are then one file of its own.

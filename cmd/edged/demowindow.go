@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/render"
+	"github.com/edged/edged/internal/base/render"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/rig/rigtest"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 )
 
 // moveTo moves the folder of a node that has no identity yet to a disk.
-func (n *node) moveTo(disk rigtest.Disk) *node {
+func (n *node) moveTo(disk testenv.Disk) *node {
 	n.t.Helper()
 	dir := filepath.Join(disk.Dir, n.name)
 	must(n.t, os.CopyFS(dir, os.DirFS(n.dir)))
@@ -28,7 +28,7 @@ func (n *node) moveTo(disk rigtest.Disk) *node {
 }
 
 // reboot starts a node whose card has failed. With its config lost, it would listen on every address.
-func (n *node) reboot(card *rigtest.Card) {
+func (n *node) reboot(card *testenv.Card) {
 	n.t.Helper()
 	if card.Reboot(); !strings.HasPrefix(n.read(config.FileName), loopback) {
 		n.t.Fatal("the card has lost the config")
@@ -38,7 +38,7 @@ func (n *node) reboot(card *rigtest.Card) {
 
 // startOnDisk runs a hub on the disk, with a public table t, a labelled one, a stream and a
 // job's inputs. It has two peers on other disks, of which lab can work on the job.
-func startOnDisk(t *testing.T, disk rigtest.Disk) (hub, lab, van *node) {
+func startOnDisk(t *testing.T, disk testenv.Disk) (hub, lab, van *node) {
 	s := submitter()
 	s.name, s.level = "hub", 1
 	s.config += "\n[tables.t]\npath = 't.csv'\nlevel = 0\n[tables.secret]\npath = 't.csv'\n" + doorStream + "level = 0\n[streams.copy]\nschema.n = 'BIGINT'\n"
@@ -75,7 +75,7 @@ func wantRefusals(hub, lab *node, cause string) {
 
 func TestAFullDiskStopsOnlyWhatNeedsItAndOnlyUntilThereIsRoom(t *testing.T) {
 	t.Parallel()
-	disk := rigtest.SmallDisk(t, 4<<20)
+	disk := testenv.SmallDisk(t, 4<<20)
 	hub, lab, van := startOnDisk(t, disk)
 	late := spec{name: "late"}
 	token, free := hub.invite(late), disk.Fill()
@@ -110,7 +110,7 @@ func TestAFullDiskStopsOnlyWhatNeedsItAndOnlyUntilThereIsRoom(t *testing.T) {
 
 func TestACardThatWearsOutUnderARunningNode(t *testing.T) {
 	t.Parallel()
-	card := rigtest.NewCard(t, 16<<20)
+	card := testenv.NewCard(t, 16<<20)
 	hub, lab, van := startOnDisk(t, card.Disk)
 	card.WearOut()
 	wantRefusals(hub, lab, diskReadOnly)
@@ -128,7 +128,7 @@ func TestACardThatWearsOutUnderARunningNode(t *testing.T) {
 
 func TestAllThatWasAcknowledgedOutlivesAPowerCut(t *testing.T) {
 	t.Parallel()
-	card := rigtest.NewCard(t, 16<<20)
+	card := testenv.NewCard(t, 16<<20)
 	hub, lab, van := startOnDisk(t, card.Disk)
 	late := spec{name: "late"}
 	token := hub.invite(late)
@@ -152,7 +152,7 @@ func TestInitAndJoinCanBeRepeatedWhereverTheDiskRanOut(t *testing.T) {
 	t.Parallel()
 	hub := startCluster(t, holder("hub", 0, "", "k\n1\n"))[0]
 	for name, args := range map[string][]string{"init": {"--name", "a"}, "join": {hub.invite(spec{name: "a"})}} {
-		disk := rigtest.SmallDisk(t, 1<<20)
+		disk := testenv.SmallDisk(t, 1<<20)
 		n := newNode(t, spec{name: "a"}).moveTo(disk)
 		undo := disk.ReadOnly()
 		n.run(name, args...).fails(1, diskReadOnly)
@@ -179,7 +179,7 @@ func TestInitAndJoinCanBeRepeatedWhereverTheDiskRanOut(t *testing.T) {
 func TestAUserAsksFromAReadOnlyDisk(t *testing.T) {
 	t.Parallel()
 	hub := startCluster(t, holder("hub", 0, "", "k\n1\n"))[0]
-	disk, s := rigtest.SmallDisk(t, 1<<20), spec{name: "ana"}
+	disk, s := testenv.SmallDisk(t, 1<<20), spec{name: "ana"}
 	ana := newNode(t, s).moveTo(disk)
 	ana.run("join", hub.invite(s, "--user")).ok()
 	disk.ReadOnly()

@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edged/edged/internal/diagnosis"
-	"github.com/edged/edged/internal/doctor"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/render"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/render"
+	"github.com/edged/edged/internal/cli/doctor"
+	"github.com/edged/edged/internal/cli/doctor/diagnosis"
 )
 
 var findingColumns = []render.Column{{Name: "check"}, {Name: "result"}, {Name: "finding"}, {Name: "remedy"}}

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/dist/disttest"
-	"github.com/edged/edged/internal/runner/runnertest"
+	"github.com/edged/edged/internal/dev/dist/disttest"
+	"github.com/edged/edged/internal/job/runner/runnertest"
 )
 
 // board runs a release's binary under qemu, as the processor of some Raspberry Pi.

@@ -16,10 +16,10 @@ import (
 	"testing"
 
 	"github.com/edged/edged/agent"
+	"github.com/edged/edged/internal/base/seam"
+	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/pki"
-	"github.com/edged/edged/internal/seam"
-	"github.com/edged/edged/internal/state"
 )
 
 // fixtures has nodes' folders as earlier builds left them. None may ever change.

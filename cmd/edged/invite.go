@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/cluster/pki"
 )
 
 func newInviteCommand() *cobra.Command {

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/edged/edged/internal/admission"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/cluster/admission"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 func newJoinCommand() *cobra.Command {

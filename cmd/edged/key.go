@@ -11,11 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edged/edged/internal/admission"
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/pki"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/base/disk"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/admission"
+	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 func newKeyCommand() *cobra.Command {
@@ -89,7 +90,7 @@ func writeKey(path, text string) (err error) {
 		err = out.Sync()
 	}
 	if err == nil && path != "" {
-		err = state.SyncDir(filepath.Dir(path))
+		err = disk.SyncDir(filepath.Dir(path))
 	}
 	if err != nil && path != "" {
 		_ = os.Remove(path) // It was made above, and must not pass for a backup.

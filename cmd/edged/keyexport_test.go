@@ -6,13 +6,13 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/edged/edged/internal/rig/rigtest"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func TestAFailedExportLeavesNoFile(t *testing.T) {
 	t.Parallel()
 	prlimit, err := exec.LookPath("prlimit")
-	rigtest.Need(t, "prlimit", err)
+	testenv.Need(t, "prlimit", err)
 	n, file := newNode(t, spec{name: "a"}), filepath.Join(t.TempDir(), "cluster.key")
 	n.run("init", "--name", "a").ok()
 	p := n.command("key export", file)

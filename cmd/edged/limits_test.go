@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/rig/cgroup"
-	"github.com/edged/edged/internal/rig/rigtest"
+	"github.com/edged/edged/internal/base/cgroup"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // A daemon and its commands share the memory of a small board. Time is capped in
@@ -32,7 +32,7 @@ type cappedNode struct {
 
 func newCapped(t *testing.T) cappedNode {
 	caps, err := cgroup.New("edged-limits-"+rand.Text()[:8], 0, boardMemory)
-	rigtest.Need(t, "root, to cap memory", err)
+	testenv.Need(t, "root, to cap memory", err)
 	t.Cleanup(func() { must(t, caps.Remove()) })
 	b := cappedNode{newNode(t, holder("board", 0, airStream+"[commands.cat]\nrun = ['cat']\n", "k\n1\n")), caps}
 	b.run("init", "--name", "board").ok()

@@ -19,10 +19,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/mesh/meshtest"
-	"github.com/edged/edged/internal/pki"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 func framed(body string) []byte {
@@ -85,7 +85,7 @@ func TestFramesPastTheLimits(t *testing.T) {
 	member := meshtest.Start(t, mesh.Config{Identity: identity})
 	must(t, member.DialAddr(t.Context(), b.status().Listen))
 	// Serf's streams, probes and tunnels do not begin with a frame.
-	protocols := slices.DeleteFunc(namedIn(t, `rotocol += "(/edged/[^"]+)"`, "../../*/*.go", "../../internal/*/*.go"),
+	protocols := slices.DeleteFunc(namedIn(t, `rotocol += "(/edged/[^"]+)"`, "../../*/*.go", "../../internal/*/*.go", "../../internal/*/*/*.go"),
 		regexp.MustCompile("serf-stream|probe|tunnel").MatchString)
 	for what, frame := range badFrames {
 		var sending sync.WaitGroup

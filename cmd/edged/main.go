@@ -15,9 +15,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/host"
-	"github.com/edged/edged/internal/render"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/host"
+	"github.com/edged/edged/internal/base/render"
 )
 
 func main() {

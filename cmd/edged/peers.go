@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edged/edged/internal/render"
+	"github.com/edged/edged/internal/base/render"
 )
 
 var peerColumns = []render.Column{

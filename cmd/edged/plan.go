@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/render"
+	"github.com/edged/edged/internal/base/render"
 )
 
 // scaled prints an amount to about three digits, with the unit for its power of a thousand.

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/base/render"
 	"github.com/edged/edged/internal/query"
-	"github.com/edged/edged/internal/render"
 )
 
 // namedSites is how many of those that a query awaits are named.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/edged/edged/agent"
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/systemd"
+	"github.com/edged/edged/internal/base/systemd"
 )
 
 func newRunCommand() *cobra.Command {

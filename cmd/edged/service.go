@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/state"
-	"github.com/edged/edged/internal/user"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cli/user"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 // service is what any member can do: a node by its daemon, and a user by itself.

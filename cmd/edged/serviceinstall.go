@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/state"
-	"github.com/edged/edged/internal/systemd"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/systemd"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 func newServiceCommand() *cobra.Command {

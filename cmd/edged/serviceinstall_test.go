@@ -91,7 +91,7 @@ func TestReloadGivesItsVerdict(t *testing.T) {
 	r.says("Reloaded", "restart the daemon to apply memory_limit")
 }
 
-// To install is tested in internal/dist, on a Debian root of its own.
+// To install is tested in internal/dev/dist, on a Debian root of its own.
 func TestServicePrintsItsUnit(t *testing.T) {
 	t.Parallel()
 	if got := edged(t, "service", "install", "--print", "--dir", "/srv/node").ok(); !strings.Contains(got, "\nExecStart=/usr/local/bin/edged run --dir /srv/node\n") {

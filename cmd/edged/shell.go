@@ -8,10 +8,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/base/render"
+	"github.com/edged/edged/internal/cli/shell"
 	"github.com/edged/edged/internal/query"
-	"github.com/edged/edged/internal/render"
-	"github.com/edged/edged/internal/shell"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // sqlShell is `edged query` with no SQL given. It runs what a person types, or a script.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/shell"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cli/shell"
 )
 
 var errQuit = errors.New("quit")

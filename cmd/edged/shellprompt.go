@@ -11,9 +11,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/shell"
-	"github.com/edged/edged/internal/version"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/version"
+	"github.com/edged/edged/internal/cli/shell"
 )
 
 // namesLife is how long the shell completes from the tables as it last saw them.

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cli/shell"
 	"github.com/edged/edged/internal/query"
-	"github.com/edged/edged/internal/shell"
 )
 
 // runScript stops at the first statement that fails, and returns its error.

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/render"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/render"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 var (

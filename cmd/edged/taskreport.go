@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edged/edged/internal/base/render"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/render"
 )
 
 // standing says in a sentence how a job stands.

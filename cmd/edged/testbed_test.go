@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/edged/edged/internal/rig/rigtest"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // bed runs the testbed's commands with a temporary folder of their own.
@@ -83,7 +83,7 @@ func TestTestbedCommands(t *testing.T) {
 }
 
 func TestTestbedFaultCommands(t *testing.T) {
-	rigtest.NeedNamespaces(t)
+	testenv.NeedNamespaces(t)
 	b := newBed(t)
 	b.run("up", b.file, "--backend", "namespaces", "--detach").ok()
 	b.run("freeze", "b").ok()
@@ -110,7 +110,7 @@ func TestTestbedEndsOnASignal(t *testing.T) {
 		for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGHUP, syscall.SIGKILL} {
 			t.Run(backend+"/"+signal.String(), func(t *testing.T) {
 				if backend == "namespaces" {
-					rigtest.NeedNamespaces(t)
+					testenv.NeedNamespaces(t)
 				}
 				b := newBed(t)
 				up := b.up(backend)
@@ -131,9 +131,9 @@ func TestTestbedEndsOnASignal(t *testing.T) {
 }
 
 func TestTestbedNamesAMissingPrivilege(t *testing.T) {
-	rigtest.NeedNamespaces(t)
+	testenv.NeedNamespaces(t)
 	setpriv, err := exec.LookPath("setpriv")
-	rigtest.Need(t, "setpriv", err)
+	testenv.Need(t, "setpriv", err)
 	b := newBed(t)
 	p := b.command("up", b.file, "--backend", "namespaces", "--detach")
 	p.cmd.Path, p.cmd.Args = setpriv, append([]string{"setpriv", "--bounding-set=-sys_admin", "--inh-caps=-all", "--"}, p.cmd.Args...)

@@ -14,11 +14,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/docker"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/netns"
+	"github.com/edged/edged/internal/base/shaper"
 	"github.com/edged/edged/internal/rig"
-	"github.com/edged/edged/internal/rig/docker"
-	"github.com/edged/edged/internal/rig/netns"
-	"github.com/edged/edged/internal/rig/shaper"
 	"github.com/edged/edged/testbed"
 )
 

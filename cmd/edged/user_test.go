@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/user"
+	"github.com/edged/edged/internal/cli/user"
+	"github.com/edged/edged/internal/cluster/mesh"
 )
 
 func TestAClearedUserEntersAtALowNode(t *testing.T) {

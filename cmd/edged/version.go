@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/version"
+	"github.com/edged/edged/internal/base/version"
+	"github.com/edged/edged/internal/cluster/mesh"
 )
 
 func newVersionCommand() *cobra.Command {

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/edged/edged/internal/engine/oracle"
-	"github.com/edged/edged/internal/mqtt/mqtttest"
+	"github.com/edged/edged/internal/dev/oracle"
+	"github.com/edged/edged/internal/source/mqtt/mqtttest"
 )
 
 const airStream = "[streams.air]\ntime = 'ts'\nlateness = '0s'\nidle = '1h'\nschema = { ts = 'TIMESTAMP', station = 'VARCHAR', pm25 = 'DOUBLE', wd = 'VARCHAR' }\n"

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/bench/benchtest"
+	"github.com/edged/edged/internal/dev/bench/benchtest"
 )
 
 const liveStream = "[streams.air]\ntime = 'ts'\ntime_unit = 'us'\nlateness = '0s'\nschema = { ts = 'TIMESTAMP', station = 'VARCHAR', pm25 = 'DOUBLE' }\n"

@@ -16,8 +16,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/runner"
-	"github.com/edged/edged/internal/runner/runnertest"
+	"github.com/edged/edged/internal/job/runner"
+	"github.com/edged/edged/internal/job/runner/runnertest"
 )
 
 func check(t testing.TB, err error) {

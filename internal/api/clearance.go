@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/edged/edged/internal/life"
+	"github.com/edged/edged/internal/base/life"
 )
 
 // Clearance is a node's standing in its cluster.

@@ -15,9 +15,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/state"
-	"github.com/edged/edged/internal/systemd"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/systemd"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 const (

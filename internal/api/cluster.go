@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/privacy"
 )
 

@@ -3,7 +3,7 @@ package api
 import (
 	"context"
 
-	"github.com/edged/edged/internal/sqlparam"
+	"github.com/edged/edged/internal/sql/sqlparam"
 )
 
 // Param is a value for a query, which never becomes part of its text.

@@ -7,8 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/edged/edged/internal/clock/clocktest"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/base/clock/clocktest"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 const day = 24 * time.Hour

@@ -9,9 +9,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/edged/edged/internal/base/host"
+	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/host"
-	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/privacy"
 )
 

@@ -6,7 +6,7 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/job"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 )
 
 // MaxConnections is the most that one listener serves at once. As many again are

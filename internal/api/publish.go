@@ -10,8 +10,8 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/ingest"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/source/ingest"
 )
 
 // Feeds is the part of a node's [Service] that takes events.

@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/pki"
 	"github.com/edged/edged/internal/query"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/stream"
 	"github.com/edged/edged/privacy"
 )

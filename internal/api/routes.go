@@ -8,7 +8,7 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 )
 
 // maxRequestBytes holds the longest query, however it is escaped.

@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"net/http"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/render"
 	"github.com/edged/edged/internal/query"
-	"github.com/edged/edged/internal/render"
 )
 
 // Head comes before an answer's rows.

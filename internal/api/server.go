@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/base/disk"
+	"github.com/edged/edged/internal/base/fault"
 )
 
 const (
@@ -44,8 +44,8 @@ func Listen(dir string, log *slog.Logger) (*Server, error) {
 		return nil, err
 	}
 	l, err := listenSocket(dir)
-	if state.DiskFailed(err) {
-		return nil, state.CannotWrite("the control socket in "+dir, err)
+	if disk.Failed(err) {
+		return nil, disk.CannotWrite("the control socket in "+dir, err)
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot open the control socket in %s: %w", dir, err)
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/life"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/life"
 	"github.com/edged/edged/internal/stream"
 	"github.com/edged/edged/privacy"
 )

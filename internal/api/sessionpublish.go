@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/ingest"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/source/ingest"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // Publish appends JSON Lines to one of the node's streams, and returns once they are durable.

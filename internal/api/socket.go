@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/edged/edged/internal/systemd"
+	"github.com/edged/edged/internal/base/systemd"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/clock"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/pki"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/base/clock"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/privacy"
 )
 

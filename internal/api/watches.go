@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"net/http"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/cql"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mqtt"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/source/mqtt"
+	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/stream"
+	"github.com/edged/edged/internal/stream/cql"
 	"github.com/edged/edged/privacy"
 )
 

@@ -12,8 +12,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/tomlfile"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/tomlfile"
 )
 
 // FileName is the file's name in a member's folder.

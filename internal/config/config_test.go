@@ -13,9 +13,9 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/host"
-	"github.com/edged/edged/internal/tomlfile"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/host"
+	"github.com/edged/edged/internal/base/tomlfile"
 	"github.com/edged/edged/privacy"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/cluster/pki"
 )
 
 const (

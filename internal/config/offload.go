@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/privacy"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/edged/edged/internal/host"
+	"github.com/edged/edged/internal/base/host"
 )
 
 const (

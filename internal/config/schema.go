@@ -1,6 +1,6 @@
 package config
 
-import "github.com/edged/edged/internal/tomlfile"
+import "github.com/edged/edged/internal/base/tomlfile"
 
 type keyPath = tomlfile.Path
 

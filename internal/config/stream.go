@@ -9,11 +9,11 @@ import (
 	"time"
 	_ "time/tzdata" // a small image has no zone files
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/event"
-	"github.com/edged/edged/internal/mqtt"
-	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/internal/tomlfile"
+	"github.com/edged/edged/internal/base/tomlfile"
+	"github.com/edged/edged/internal/source/event"
+	"github.com/edged/edged/internal/source/mqtt"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/privacy"
 )
 

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/mqtt"
+	"github.com/edged/edged/internal/source/mqtt"
+	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/privacy"
 )
 

@@ -13,10 +13,10 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/pki"
-	"github.com/edged/edged/internal/tabular"
-	"github.com/edged/edged/internal/tomlfile"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/tomlfile"
+	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/source/tabular"
 	"github.com/edged/edged/privacy"
 )
 

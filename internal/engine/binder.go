@@ -15,8 +15,8 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 const (

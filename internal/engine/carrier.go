@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/internal/sqltype"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
+	"github.com/edged/edged/internal/sql/sqltype"
 )
 
 // A value that Parquet would change travels in another type, its carrier. Only the

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/internal/sqltype"
-	"github.com/edged/edged/internal/tabular"
+	"github.com/edged/edged/internal/source/tabular"
+	"github.com/edged/edged/internal/sql/sqltree"
+	"github.com/edged/edged/internal/sql/sqltype"
 )
 
 // loss is one way in which DuckDB's cast changes a value without an error.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/host"
+	"github.com/edged/edged/internal/base/host"
 )
 
 // It is not parallel, since the ceiling is the whole process's.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // Clock is the time and the time zone of a query, the same at every site.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 func (f *folder) parquet(name, query string) {

@@ -17,8 +17,8 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/sqlitefile"
-	"github.com/edged/edged/internal/tabular"
+	"github.com/edged/edged/internal/source/sqlitefile"
+	"github.com/edged/edged/internal/source/tabular"
 )
 
 // maxFileWindow bounds the memory that a zstd file can ask for. Level 19 takes 8 MiB.

@@ -16,10 +16,10 @@ import (
 	"net/url"
 	"strconv"
 
-	"github.com/edged/edged/internal/host"
-	"github.com/edged/edged/internal/ingest"
-	"github.com/edged/edged/internal/spool"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/base/disk"
+	"github.com/edged/edged/internal/base/host"
+	"github.com/edged/edged/internal/base/spool"
+	"github.com/edged/edged/internal/source/ingest"
 )
 
 // Options configures an engine.
@@ -91,7 +91,7 @@ func Open(opts Options) (*Engine, error) {
 }
 
 func assemble(opts Options) (*Engine, error) {
-	if err := state.Empty(opts.Scratch); err != nil {
+	if err := disk.Empty(opts.Scratch); err != nil {
 		return nil, err
 	}
 	setCeiling(ceilingFor(host.Memory(), opts.Memory))

@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/internal/sqltype"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
+	"github.com/edged/edged/internal/sql/sqltype"
 	"github.com/edged/edged/privacy"
 )
 

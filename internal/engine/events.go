@@ -10,12 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/event"
-	"github.com/edged/edged/internal/ingest"
-	"github.com/edged/edged/internal/spool"
-	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/internal/streamlog"
+	"github.com/edged/edged/internal/base/spool"
+	"github.com/edged/edged/internal/source/event"
+	"github.com/edged/edged/internal/source/ingest"
+	"github.com/edged/edged/internal/source/streamlog"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // Cut is the events [From, To) of a stream's log. No event's mark is taken for less than Floor.

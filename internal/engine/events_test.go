@@ -12,10 +12,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/event"
-	"github.com/edged/edged/internal/ingest"
+	"github.com/edged/edged/internal/source/event"
+	"github.com/edged/edged/internal/source/ingest"
+	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/privacy"
 )
 

@@ -16,8 +16,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/sqlitefile"
-	"github.com/edged/edged/internal/tabular"
+	"github.com/edged/edged/internal/source/sqlitefile"
+	"github.com/edged/edged/internal/source/tabular"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 var callPattern = regexp.MustCompile(`(\w+)"?\(`)

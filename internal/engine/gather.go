@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // DuckDB feeds a grouping from each branch of a union in turn, and once one branch has

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // Input returns the fragment's output as another's input. It is worked out whenever it is read.

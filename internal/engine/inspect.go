@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/lineage"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/lineage"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // plan binds one statement, and returns its plan before any optimisation.

@@ -5,10 +5,10 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // Baselines keeps a [catalog.Baseline] for each table, by its folded name.

@@ -11,11 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/sqlitefile"
-	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/internal/tabular"
+	"github.com/edged/edged/internal/source/sqlitefile"
+	"github.com/edged/edged/internal/source/tabular"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 const (

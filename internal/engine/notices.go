@@ -5,9 +5,9 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/internal/tabular"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/source/tabular"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // The doubts about a shard's files. Those about what is in them are [tabular]'s.

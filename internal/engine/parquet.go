@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/internal/tabular"
+	"github.com/edged/edged/internal/source/tabular"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // parquetMagic starts a Parquet file, and ends one that is whole.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/internal/sqltype"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
+	"github.com/edged/edged/internal/sql/sqltype"
 )
 
 // typeParquet gives the columns of Parquet files their declared types, and notes

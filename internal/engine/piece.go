@@ -11,10 +11,10 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/spool"
-	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/internal/sqltype"
+	"github.com/edged/edged/internal/base/spool"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
+	"github.com/edged/edged/internal/sql/sqltype"
 )
 
 // Encoding is the form of a piece's bytes.

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/release"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/release"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // closed is the policy of a table that is no longer served.

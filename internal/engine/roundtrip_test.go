@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/sqlgen"
-	"github.com/edged/edged/internal/sqltype"
+	"github.com/edged/edged/internal/dev/sqlgen"
+	"github.com/edged/edged/internal/sql/sqltype"
 )
 
 var valueSeeds = flag.Int("values", 120, "how many random types to send through a piece")

@@ -13,11 +13,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/spool"
-	"github.com/edged/edged/internal/sqlitefile"
-	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/internal/tabular"
+	"github.com/edged/edged/internal/base/spool"
+	"github.com/edged/edged/internal/source/sqlitefile"
+	"github.com/edged/edged/internal/source/tabular"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // maxHeld is how many files a load keeps open: the newest text files, or all its SQLite files.

@@ -9,8 +9,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/spool"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/spool"
 )
 
 // Run writes a fragment's output as it is made, and returns its rows. An error's

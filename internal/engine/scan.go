@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/ingest"
-	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/internal/streamlog"
+	"github.com/edged/edged/internal/source/ingest"
+	"github.com/edged/edged/internal/source/streamlog"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // ErrStale says that a shard is not as a plan assumed: it is gone, or

@@ -9,9 +9,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // MaxSealedAnswer is the most bytes in an answer of a [Sealed], which is held whole.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"runtime"
 
-	"github.com/edged/edged/internal/host"
+	"github.com/edged/edged/internal/base/host"
 )
 
 // stepsPerRow is how many steps of the host's trial take as long as DuckDB spends

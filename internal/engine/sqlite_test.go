@@ -18,7 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/edged/edged/internal/rig/rigtest"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // shell is an sqlite3 that stays open.
@@ -30,7 +30,7 @@ type shell struct {
 
 func (f *folder) sqlite(name string) *shell {
 	program, err := exec.LookPath("sqlite3")
-	rigtest.Need(f, "sqlite3", err)
+	testenv.Need(f, "sqlite3", err)
 	s := &shell{Cmd: exec.Command(program, "-batch", f.path(name))}
 	s.in, err = s.StdinPipe()
 	must(f, err)

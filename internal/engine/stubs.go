@@ -6,8 +6,8 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // Stubs is the binder while it holds an empty stub of each table of one catalog.

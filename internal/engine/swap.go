@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/base/disk"
 )
 
 // swap bounds what DuckDB spills to nine tenths of the disk's free space. DuckDB
@@ -59,11 +59,11 @@ func (s *swap) adjust(ctx context.Context) {
 func diskFailure(message string) error {
 	const what = "a query's scratch files"
 	if strings.HasPrefix(message, outOfMemory) && strings.Contains(message, "max_temp_directory_size") {
-		return state.CannotWrite(what, syscall.ENOSPC)
+		return disk.CannotWrite(what, syscall.ENOSPC)
 	}
 	for _, errno := range []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS} {
 		if strings.HasPrefix(message, "IO Error") && strings.Contains(strings.ToLower(message), errno.Error()) {
-			return state.CannotWrite(what, errno)
+			return disk.CannotWrite(what, errno)
 		}
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // DuckDB keeps a record of each buffer that it has freed, in queues that it walks

@@ -11,11 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/base/spool"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/ingest"
-	"github.com/edged/edged/internal/spool"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/source/ingest"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/privacy"
 )
 

@@ -9,7 +9,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/edged/edged/internal/tabular"
+	"github.com/edged/edged/internal/source/tabular"
 )
 
 // errChanged says that a file was replaced or rewritten while it was read.

@@ -3,7 +3,7 @@ package engine
 import (
 	"fmt"
 
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // A variant travels as a form and some bytes. Parquet's own encoding lacks many of

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/tabular"
+	"github.com/edged/edged/internal/source/tabular"
+	"github.com/edged/edged/internal/sql/catalog"
 )
 
 const (

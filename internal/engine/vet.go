@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/sql/catalog"
 )
 
 // vet checks that a file has each labelled column, once. A label goes by a column's

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/host"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/host"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // earliestNow stands in for the clock of a board that has booted in 1970.

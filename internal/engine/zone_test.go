@@ -11,13 +11,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/rig/rigtest"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func TestEveryFormOfZoneIsTheSameToGoAndDuckDB(t *testing.T) {
 	berlin, err := os.ReadFile("/usr/share/zoneinfo/Europe/Berlin")
-	rigtest.Need(t, "tzdata", err)
+	testenv.Need(t, "tzdata", err)
 	f := &folder{TB: t, dir: t.TempDir()}
 	f.write("copy", string(berlin))
 	// A container's /etc/localtime is a link to this, and the host's file is mounted through it.

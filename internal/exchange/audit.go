@@ -9,8 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/base/disk"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/privacy"
 )
 
@@ -150,7 +151,7 @@ func (a *Audit) Close() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.closed = true
-	return state.CannotWrite(filepath.Join(a.dir, auditName), a.close())
+	return disk.CannotWrite(filepath.Join(a.dir, auditName), a.close())
 }
 
 // Entries returns the log, oldest first, and the number of lines that a crash tore. With
@@ -163,13 +164,13 @@ func (a *Audit) Entries() (entries []Entry, torn int, err error) {
 		defer a.mu.Unlock()
 		for i, path := range paths {
 			if texts[i], err = os.ReadFile(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return state.CannotRead(path, err)
+				return disk.CannotRead(path, err)
 			}
 		}
 		return nil
 	}
 	// No turn can be taken on a read-only disk, and none is needed.
-	if err = a.inTurn(read); state.DiskFailed(err) {
+	if err = a.inTurn(read); disk.Failed(err) {
 		err = read()
 	}
 	if err != nil {

@@ -13,8 +13,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/base/disk"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 // tailSize is how much of a file's end is read to learn who wrote it last.
@@ -52,7 +53,7 @@ func openAuditFile(dir string) (*auditFile, error) {
 		return nil, err
 	}
 	size, err := file.Seek(0, io.SeekEnd)
-	if err = errors.Join(err, state.SyncDir(dir)); err != nil {
+	if err = errors.Join(err, disk.SyncDir(dir)); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return &auditFile{File: file, size: size, torn: size > 0 && !bytes.HasSuffix(tail, []byte("\n"))}, nil

@@ -12,9 +12,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/edged/edged/internal/mesh/meshtest"
-	"github.com/edged/edged/internal/rig/rigtest"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/base/disk"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/cluster/state"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func sent(n int) Entry {
@@ -44,7 +45,7 @@ func auditText(t testing.TB, numbers ...int) (text []byte) {
 }
 
 func TestAFullDiskFailsAnEntryAndLeavesNoPartOfIt(t *testing.T) {
-	disk := rigtest.SmallDisk(t, 1<<20)
+	disk := testenv.SmallDisk(t, 1<<20)
 	audit := NewAudit(disk.Dir)
 	defer audit.Close()
 	must(t, audit.record(sent(0)))
@@ -76,7 +77,7 @@ func (a *Audit) awaitSync(t *testing.T) {
 }
 
 func TestEntriesReachTheDiskUnasked(t *testing.T) {
-	card := rigtest.NewCard(t, 16<<20)
+	card := testenv.NewCard(t, 16<<20)
 	audit := NewAudit(card.Dir)
 	audit.limit = int64(len(auditText(t, 1, 2, 3)))
 	for n := range 5 {
@@ -85,7 +86,7 @@ func TestEntriesReachTheDiskUnasked(t *testing.T) {
 	audit.awaitSync(t)
 	card.CutPower()
 	for range 2 {
-		if err := audit.record(sent(9)); !state.DiskFailed(err) {
+		if err := audit.record(sent(9)); !disk.Failed(err) {
 			t.Errorf("a dead disk gives %v", err)
 		}
 	}

@@ -1,7 +1,7 @@
 package exchange
 
 import (
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/privacy"
 )
 

@@ -16,11 +16,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/internal/state"
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/base/disk"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/privacy"
 )
 
@@ -214,7 +214,7 @@ func (d *Door) record(entry Entry, mark Mark) error {
 		return nil
 	}
 	if err := d.audit.record(entry); err != nil {
-		e := fault.From(state.CannotWrite("its audit log", err))
+		e := fault.From(disk.CannotWrite("its audit log", err))
 		return fault.New(fault.Failed, "node %s sends no labelled data: %s", d.mesh.Self().Name, e.Cause).Fix("%s", e.Remedy)
 	}
 	return nil

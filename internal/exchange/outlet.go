@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/privacy"
 )
 

@@ -3,7 +3,7 @@ package exchange
 import (
 	"testing"
 
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/privacy"
 )
 

@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 func TestSeveralWritersKeepOneBoundedLog(t *testing.T) {

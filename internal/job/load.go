@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/tomlfile"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/tomlfile"
 	"github.com/edged/edged/partition"
 	"github.com/edged/edged/privacy"
 )

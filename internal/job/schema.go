@@ -3,7 +3,7 @@ package job
 import (
 	"slices"
 
-	"github.com/edged/edged/internal/tomlfile"
+	"github.com/edged/edged/internal/base/tomlfile"
 	"github.com/edged/edged/privacy"
 )
 

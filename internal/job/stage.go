@@ -10,8 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/pki"
 )
 
 const (

@@ -3,7 +3,7 @@ package job
 import (
 	"time"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/privacy"
 )
 

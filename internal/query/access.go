@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/release"
-	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/release"
+	"github.com/edged/edged/internal/sql/sqlsplit"
 	"github.com/edged/edged/privacy"
 )
 

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/pki"
-	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/internal/sql/sqlsplit"
 	"github.com/edged/edged/privacy"
 )
 

@@ -11,13 +11,13 @@ import (
 	"time"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/sqlparam"
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlparam"
 	"github.com/edged/edged/privacy"
 )
 

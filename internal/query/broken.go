@@ -3,7 +3,7 @@ package query
 import (
 	"errors"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 )
 
 // brokenShard is the error for a shard whose files cannot be read, in the words of its advert.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 )
 
 func TestOnlyItsOwnerIsToldTheLineOfAnAmbiguousFile(t *testing.T) {

@@ -11,11 +11,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/sqlsplit"
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/sql/sqlsplit"
 	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/privacy"
 )

@@ -8,12 +8,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/sqltree"
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/privacy"
 )
 

@@ -8,13 +8,13 @@ import (
 	_ "time/tzdata" // a scratch image has no zones
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/cql"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/sqlsplit"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit"
+	"github.com/edged/edged/internal/sql/sqltree"
+	"github.com/edged/edged/internal/stream/cql"
 	"github.com/edged/edged/privacy"
 )
 

@@ -5,14 +5,14 @@ package query
 import (
 	"testing"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh/meshtest"
-	"github.com/edged/edged/internal/rig/rigtest"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func TestAFullDiskFailsOnlyWhatNeedsIt(t *testing.T) {
 	t.Parallel()
-	disk := rigtest.SmallDisk(t, 512<<20)
+	disk := testenv.SmallDisk(t, 512<<20)
 	meshes := meshtest.New(t, plain("a", "b", "c")...)
 	c := &cluster{t: t, nodes: []*node{startNode(t, meshes[0], t.TempDir()), startNode(t, meshes[1], disk.Dir), startNode(t, meshes[2], t.TempDir())}}
 	a, b := c.node("a"), c.node("b")

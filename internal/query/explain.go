@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/internal/sql/sqlsplit"
 )
 
 // Explanation is a plan, and for an analysis what became of it.

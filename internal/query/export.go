@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/edged/edged/internal/engine"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // export turns an answer that arrived as a piece into a Parquet file with the query's own names and types.

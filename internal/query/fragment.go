@@ -7,7 +7,7 @@ import (
 
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // outdated says that a table's rows are not those for which a plan was proven right.

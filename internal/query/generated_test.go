@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/sqlgen"
+	"github.com/edged/edged/internal/dev/sqlgen"
 )
 
 var (

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 )
 
 // The coordinator already holds the rows, under their old label, when their owner changes it.

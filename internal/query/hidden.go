@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/sqlsplit"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit"
+	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/privacy"
 )
 

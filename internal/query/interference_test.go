@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/engine/oracle"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/sqlgen"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/dev/oracle"
+	"github.com/edged/edged/internal/dev/sqlgen"
 	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/privacy"
 )

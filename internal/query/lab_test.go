@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/engine/oracle"
-	"github.com/edged/edged/internal/sqlgen"
+	"github.com/edged/edged/internal/dev/oracle"
+	"github.com/edged/edged/internal/dev/sqlgen"
 	"github.com/edged/edged/privacy"
 )
 

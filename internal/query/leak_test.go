@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh/meshtest"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 )
 
 // It is not parallel, since it counts what the whole process holds.

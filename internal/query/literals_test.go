@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/engine/oracle"
-	"github.com/edged/edged/internal/sqlparam"
+	"github.com/edged/edged/internal/dev/oracle"
+	"github.com/edged/edged/internal/sql/sqlparam"
 	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/privacy"
 )

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/inventory"
-	"github.com/edged/edged/internal/life"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/life"
+	"github.com/edged/edged/internal/query/inventory"
 )
 
 // multiplied is a cluster in which one node stands for many, each with the same tables.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/privacy"
 )
 

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/engine"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/sqlparam"
-	"github.com/edged/edged/internal/sqlsplit"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlparam"
+	"github.com/edged/edged/internal/sql/sqlsplit"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // MaxParams is the most parameters of a query.

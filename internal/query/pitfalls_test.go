@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 )
 
 // The faults that distributed SQL engines are known for, each with its right value.

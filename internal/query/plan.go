@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit"
 	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/privacy"
 )

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh/meshtest"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/privacy"
 )
 

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/sqlsplit"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqlsplit"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // A join can run shard by shard if no key is on two nodes. Nobody declares that:

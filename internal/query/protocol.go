@@ -3,11 +3,11 @@ package query
 import (
 	"time"
 
-	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 )
 
 const (

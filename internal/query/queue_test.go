@@ -9,9 +9,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh/meshtest"
 )
 
 // Each node's queries need the others' memory, and there are more than any has places for.

@@ -7,11 +7,11 @@ import (
 	"io"
 	"time"
 
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/spool"
+	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/spool"
 )
 
 func (s *Service) servePiece(stream *mesh.Stream) {

@@ -11,12 +11,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/engine/oracle"
+	"github.com/edged/edged/internal/dev/oracle"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/sqlsplit"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/sql/sqlsplit"
 	"github.com/edged/edged/privacy"
 )
 

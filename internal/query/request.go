@@ -4,10 +4,10 @@ import (
 	"context"
 	"io"
 
-	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/sqlparam"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlparam"
 )
 
 // Request is a query as a user asks it.

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit"
 	"github.com/edged/edged/privacy"
 )
 

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edged/edged/internal/base/spool"
+	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/spool"
 )
 
 // A query that is planned again would send again all that had already crossed a

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/mesh/meshtest"
+	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/privacy"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/internal/sql/sqlsplit"
 	"github.com/edged/edged/joinplan"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/privacy"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/sql/sqlsplit"
 )
 
 // switches is a set of the things that make a query faster and leave its answer alone.

@@ -10,11 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edged/edged/internal/base/disk"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/state"
-	"github.com/edged/edged/internal/wire"
 	"github.com/edged/edged/privacy"
 )
 
@@ -228,7 +228,7 @@ func (r *run) fail(err error, mark exchange.Mark) {
 		rep.Changed, mark = true, exchange.Mark{}
 	default:
 		cause := rep.Failure.Cause
-		if rep.Busy = state.DiskFailed(err); rep.Busy {
+		if rep.Busy = disk.Failed(err); rep.Busy {
 			r.cramped.Store(true)
 		}
 		rep.Failure.Cause = fmt.Sprintf("on node %s: %s", r.name(), strings.ToValidUTF8(cause[:min(len(cause), maxErrorText)], ""))

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/privacy"
 )
 

@@ -20,14 +20,14 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/cellstore"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/life"
+	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/inventory"
-	"github.com/edged/edged/internal/life"
-	"github.com/edged/edged/internal/mesh"
-	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/internal/query/cellstore"
+	"github.com/edged/edged/internal/query/inventory"
+	"github.com/edged/edged/internal/sql/sqlsplit"
 )
 
 const (

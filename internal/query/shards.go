@@ -7,12 +7,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/cellstore"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/sqlsplit"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/query/cellstore"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit"
+	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/privacy"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/sql/sqlsplit"
 	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/selection"
 )

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/life"
+	"github.com/edged/edged/internal/base/life"
 	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/privacy"
 )

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh/meshtest"
 	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/privacy"
 )

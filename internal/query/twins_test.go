@@ -13,10 +13,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/engine/oracle"
-	"github.com/edged/edged/internal/mesh/meshtest"
-	"github.com/edged/edged/internal/sqlgen"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/dev/oracle"
+	"github.com/edged/edged/internal/dev/sqlgen"
+	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/privacy"
 )
 

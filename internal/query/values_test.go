@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 )
 
 // store gives a node a table of a query's rows, as Parquet.

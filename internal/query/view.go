@@ -14,11 +14,11 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/catalog"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/inventory"
-	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/internal/query/inventory"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit"
 	"github.com/edged/edged/privacy"
 )
 

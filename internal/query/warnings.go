@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/sqlsplit"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // readAt names the nodes whose copies of a shard the plan reads.

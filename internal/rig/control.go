@@ -8,8 +8,8 @@ import (
 	"net/netip"
 	"sync"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/rig/shaper"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/shaper"
 )
 
 // maxRequest is far above a request that names every node.

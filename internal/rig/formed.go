@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 // Met returns nil once the node in dir is ready, is connected to each of the

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/pki"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/pki"
 )
 
 // Home is the folder by which commands find a named testbed. The process that

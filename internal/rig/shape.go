@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/shaper"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/rig/shaper"
 )
 
 // ShapeKeys names the parts of a link's shape, in files and in flags.

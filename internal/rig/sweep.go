@@ -7,10 +7,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/rig/cgroup"
+	"github.com/edged/edged/internal/base/cgroup"
+	"github.com/edged/edged/internal/base/docker"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/rig/disk"
-	"github.com/edged/edged/internal/rig/docker"
 )
 
 const madeFile = "made.json"

@@ -6,12 +6,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/edged/edged/internal/rig/rigtest"
-	stored "github.com/edged/edged/internal/state"
+	stored "github.com/edged/edged/internal/cluster/state"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func TestAFailedQueryIsTriedAgainOnceItsDiskHasRoom(t *testing.T) {
-	disk := rigtest.SmallDisk(t, 1<<20)
+	disk := testenv.SmallDisk(t, 1<<20)
 	s := &Service{Config: Config{Folder: stored.Folder(disk.Dir)}}
 	if err := os.Mkdir(s.Folder.Path(), 0o700); err != nil {
 		t.Fatal(err)

@@ -6,10 +6,11 @@ import (
 	"io"
 	"time"
 
-	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/base/disk"
+	"github.com/edged/edged/internal/base/fault"
+	stored "github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/engine"
-	"github.com/edged/edged/internal/fault"
-	stored "github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/sql/catalog"
 )
 
 // saveEvery is the least time between routine checkpoints. The sources' logs stand
@@ -42,7 +43,7 @@ func (w *standing) rest(r *runner, o outlook) error {
 	switch {
 	case err == nil:
 		w.saved, w.savedAs, r.urgent = time.Now(), r.standpoint, false
-	case !stored.DiskFailed(err):
+	case !disk.Failed(err):
 	case r.urgent || w.saved.IsZero():
 		w.saved = time.Time{}
 	default:

@@ -11,18 +11,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/cql"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh/meshtest"
-	"github.com/edged/edged/internal/rig/rigtest"
-	stored "github.com/edged/edged/internal/state"
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	stored "github.com/edged/edged/internal/cluster/state"
+	"github.com/edged/edged/internal/dev/testenv"
+	"github.com/edged/edged/internal/stream/cql"
 )
 
 const tenSecondSums = "SELECT k, sum(v) AS total FROM s [RANGE 10 SECONDS SLIDE 10 SECONDS] GROUP BY k"
 
 func TestAStandingQueryGoesOnWhileItsCheckpointsFail(t *testing.T) {
-	disk := rigtest.SmallDisk(t, 1<<20)
+	disk := testenv.SmallDisk(t, 1<<20)
 	n := sources(t, 1, "idle = '1h'")[0]
 	n.configure(section("s", "lateness = '0s'", "idle = '1h'") + outSection)
 	n.Folder = stored.Folder(disk.Dir)

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/cql"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query"
-	"github.com/edged/edged/internal/sqlsplit"
+	"github.com/edged/edged/internal/sql/sqlsplit"
+	"github.com/edged/edged/internal/stream/cql"
 )
 
 // explaining is the Output of a query that only begins.

@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/cql"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/query"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
+	"github.com/edged/edged/internal/stream/cql"
 )
 
 const (

@@ -6,12 +6,12 @@ import (
 	"io"
 	"time"
 
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/ingest"
-	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/query"
-	"github.com/edged/edged/internal/wire"
+	"github.com/edged/edged/internal/source/ingest"
 )
 
 const (

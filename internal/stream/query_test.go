@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh/meshtest"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/privacy"
 )

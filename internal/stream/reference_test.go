@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/engine/oracle"
+	"github.com/edged/edged/internal/dev/oracle"
 )
 
 var (

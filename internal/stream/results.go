@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/edged/edged/internal/cql"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/engine"
-	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/stream/cql"
 )
 
 // handOver is how many rows go to a sink at once.

@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/cql"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
 	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/stream/cql"
 )
 
 const (

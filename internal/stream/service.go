@@ -16,14 +16,14 @@ import (
 	"sync/atomic"
 
 	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/life"
+	"github.com/edged/edged/internal/cluster/mesh"
+	stored "github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/ingest"
-	"github.com/edged/edged/internal/life"
-	"github.com/edged/edged/internal/mesh"
 	"github.com/edged/edged/internal/query"
-	stored "github.com/edged/edged/internal/state"
+	"github.com/edged/edged/internal/source/ingest"
 )
 
 const (

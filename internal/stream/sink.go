@@ -8,13 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edged/edged/internal/catalog"
-	"github.com/edged/edged/internal/cql"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/render"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/ingest"
-	"github.com/edged/edged/internal/mqtt"
-	"github.com/edged/edged/internal/render"
+	"github.com/edged/edged/internal/source/ingest"
+	"github.com/edged/edged/internal/source/mqtt"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/stream/cql"
 	"github.com/edged/edged/privacy"
 )
 

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/edged/edged/internal/cql"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/ingest"
 	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/source/ingest"
+	"github.com/edged/edged/internal/stream/cql"
 )
 
 const (

@@ -10,14 +10,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/cql"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/ingest"
-	"github.com/edged/edged/internal/mqtt"
-	"github.com/edged/edged/internal/pki"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/source/ingest"
+	"github.com/edged/edged/internal/source/mqtt"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
+	"github.com/edged/edged/internal/stream/cql"
 )
 
 // A query that has failed starts again from its checkpoint, after a pause that doubles between these.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/mesh/meshtest"
-	"github.com/edged/edged/internal/mqtt"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/source/mqtt"
 	"github.com/edged/edged/privacy"
 )
 

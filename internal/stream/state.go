@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/edged/edged/internal/cql"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/engine"
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/stream/cql"
 )
 
 // stateRowBytes is about what a row of the state takes while DuckDB works on it.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/edged/edged/internal/cql"
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/stream/cql"
 )
 
 // rateSpan is the least time over which a rate is taken, once there has been so much.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/mesh"
+	"github.com/edged/edged/internal/cluster/mesh"
 )
 
 const perTen = "SELECT second(window_start), count(*) FROM s [RANGE 10 SECONDS SLIDE 10 SECONDS] GROUP BY ALL"

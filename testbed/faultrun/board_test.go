@@ -8,15 +8,15 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/edged/edged/internal/rig/rigtest"
-	"github.com/edged/edged/internal/runner/runnertest"
+	"github.com/edged/edged/internal/dev/testenv"
+	"github.com/edged/edged/internal/job/runner/runnertest"
 	"github.com/edged/edged/testbed"
 )
 
 // BenchmarkModulesBesideQueries has a node of 512 MiB and four slots compile a module
 // and run units that take nearly all that they may, while its queries spill.
 func BenchmarkModulesBesideQueries(b *testing.B) {
-	rigtest.NeedNamespaces(b)
+	testenv.NeedNamespaces(b)
 	module, input := runnertest.Build(b, runnertest.Guest), b.TempDir()
 	for unit := range 40 {
 		must(b, os.WriteFile(filepath.Join(input, fmt.Sprint(unit)), nil, 0o600))

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/runner/runnertest"
+	"github.com/edged/edged/internal/job/runner/runnertest"
 )
 
 const (

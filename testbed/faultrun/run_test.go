@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/engine"
-	"github.com/edged/edged/internal/rig/rigtest"
 	"github.com/edged/edged/testbed"
 )
 
@@ -54,7 +54,7 @@ func TestFaultRun(t *testing.T) {
 	if !engine.Available {
 		t.Skip("this build has no SQL engine")
 	}
-	rigtest.NeedNamespaces(t)
+	testenv.NeedNamespaces(t)
 	edged := program(t)
 	t.Parallel()
 	r := start(t, edged)

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/rig/shaper"
+	"github.com/edged/edged/internal/base/shaper"
 )
 
 type kind string

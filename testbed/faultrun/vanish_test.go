@@ -7,13 +7,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/mesh/meshtest"
-	"github.com/edged/edged/internal/rig/rigtest"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/testbed"
 )
 
 func TestAWorkerFreesAllThatAVanishedInitiatorHeld(t *testing.T) {
-	rigtest.NeedNamespaces(t)
+	testenv.NeedNamespaces(t)
 	edged := program(t)
 	t.Parallel()
 	// Each unit has a scratch file, an output that has spilled to disk, and a grandchild.

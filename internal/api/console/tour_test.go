@@ -12,8 +12,8 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/api/console/consoletest"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/mesh/meshtest"
 )
 
 // tour is one sitting at the console. Each part goes on from where the last left off.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/mesh/meshtest"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 )
 
 func TestTheCatalogIsQueriedLikeAnyTable(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	_ "github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/edged/edged/internal/rig/rigtest"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 const (
@@ -57,7 +57,7 @@ func run(t *testing.T, input, program string, args ...string) string {
 
 func TestPsql(t *testing.T) {
 	_, err := exec.LookPath("psql")
-	rigtest.Need(t, "Debian's package postgresql-client", err)
+	testenv.Need(t, "Debian's package postgresql-client", err)
 	c := newTown(t)
 	psql := func(script string) string {
 		return run(t, script, "psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-P", "null=∅", c.url(c.secret))
@@ -86,7 +86,7 @@ func TestPsql(t *testing.T) {
 }
 
 func TestPsycopg(t *testing.T) {
-	rigtest.Need(t, "Debian's packages python3-psycopg and python3-psycopg2", exec.Command("/usr/bin/python3", "-c", "import psycopg, psycopg2").Run())
+	testenv.Need(t, "Debian's packages python3-psycopg and python3-psycopg2", exec.Command("/usr/bin/python3", "-c", "import psycopg, psycopg2").Run())
 	c := newTown(t)
 	for _, how := range [][2]string{{"psycopg", "text"}, {"psycopg", "binary"}, {"psycopg2", "text"}} {
 		got := run(t, "", "/usr/bin/python3", "testdata/client.py", how[0], how[1], c.url(c.secret), join)
@@ -97,9 +97,9 @@ func TestPsycopg(t *testing.T) {
 func TestJDBC(t *testing.T) {
 	const jar = "/usr/share/java/postgresql.jar"
 	_, err := os.Stat(jar)
-	rigtest.Need(t, "Debian's package libpostgresql-jdbc-java", err)
+	testenv.Need(t, "Debian's package libpostgresql-jdbc-java", err)
 	_, err = exec.LookPath("javac")
-	rigtest.Need(t, "Debian's package default-jdk-headless", err)
+	testenv.Need(t, "Debian's package default-jdk-headless", err)
 	c := newTown(t)
 	got := run(t, "", "java", "-XX:TieredStopAtLevel=1", "-cp", jar, "testdata/Client.java", "jdbc:postgresql://"+c.address+"/town", c.secret, join)
 	same(t, "JDBC", got, tableNames+c.joined()+c.joined()+"id|int8|-5\ncost|numeric|2\ntaken|timestamp|93\nserial|numeric|2\n10|2\n"+

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/query"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // Some clients write their values into the SQL, in quotes, and count on PostgreSQL's

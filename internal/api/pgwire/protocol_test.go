@@ -14,8 +14,8 @@ import (
 	pg "github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/mesh/meshtest"
-	"github.com/edged/edged/internal/mqtt/mqtttest"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/source/mqtt/mqtttest"
 	"github.com/edged/edged/privacy"
 )
 

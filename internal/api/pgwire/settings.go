@@ -11,7 +11,7 @@ import (
 	"time"
 	_ "time/tzdata" // a small image has no zone files
 
-	"github.com/edged/edged/internal/version"
+	"github.com/edged/edged/internal/base/version"
 )
 
 // settings holds a value for each of the known, by name. One that is in use is never changed.

@@ -11,7 +11,7 @@ import (
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/api/pgwire/pgcatalog"
 	"github.com/edged/edged/internal/query"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // statement is one of a client's, sorted by what answers it: a command or a source.

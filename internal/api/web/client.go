@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 )
 
 // client is a request's body and its reply. Either may take any time, so long as it makes progress.

@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/query"
 )
 

@@ -19,10 +19,10 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/api/web"
+	"github.com/edged/edged/internal/base/host"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/host"
-	"github.com/edged/edged/internal/mesh/meshtest"
-	"github.com/edged/edged/internal/state"
 	"github.com/edged/edged/privacy"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edged/edged/internal/mesh/meshtest"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 )
 
 func TestATokenPublishesOnlyWhatItMayRead(t *testing.T) {

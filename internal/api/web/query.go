@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/render"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/render"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/ingest"
-	"github.com/edged/edged/internal/version"
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/version"
+	"github.com/edged/edged/internal/source/ingest"
 )
 
 // route is one that needs a token. An error from handle becomes the reply.

@@ -19,9 +19,9 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/api/web"
-	"github.com/edged/edged/internal/engine/oracle"
+	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/dev/oracle"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/mesh/meshtest"
 	"github.com/edged/edged/privacy"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/api/console"
-	"github.com/edged/edged/internal/fault"
+	"github.com/edged/edged/internal/base/fault"
 )
 
 // Name is the listener's, in the config and the metrics.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/render"
+	"github.com/edged/edged/internal/base/render"
 )
 
 func serveWatch(c *call) (err error) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/api/pgwire/pgvalue"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // Facts is all that a query of the catalog can learn. It has the tables as one token may see them.

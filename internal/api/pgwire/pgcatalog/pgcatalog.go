@@ -16,11 +16,11 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/catalog"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/engine"
-	"github.com/edged/edged/internal/fault"
-	"github.com/edged/edged/internal/sqlparam"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlparam"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/edged/edged/internal/api/pgwire/pgvalue"
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // schemas has the names that catalog.sql gives to PostgreSQL's, since DuckDB has its own of those.

@@ -3,7 +3,7 @@ package pgvalue
 import (
 	"fmt"
 
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // Decode returns a parameter as text for DuckDB. An error's words follow the parameter's name.

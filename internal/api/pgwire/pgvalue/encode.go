@@ -11,7 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/edged/edged/internal/sqltree"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // ErrOtherType is the error for a value whose column lacks the type that the client was told.

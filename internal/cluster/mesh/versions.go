@@ -1,0 +1,100 @@
+package mesh
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/wire"
+)
+
+// A protocol's name ends in its version. When one is refused, the caller asks which
+// version the peer has instead, and both ends then know which of them to upgrade.
+const (
+	versionsProtocol = "/edged/versions/1"
+	maxVersionsFrame = 256
+)
+
+type versionQuery struct{ Protocol string }
+
+type versionAnswer struct {
+	Version int // the highest that is served, or 0
+}
+
+// Mismatch words the problem with a node that has another version of something.
+func Mismatch(node, what string, theirs, ours int) string {
+	older := node
+	if theirs > ours {
+		older = "this machine"
+	}
+	return fmt.Sprintf("it has version %d of %s, and this build has version %d; upgrade edged on %s", theirs, what, ours, older)
+}
+
+func splitVersion(proto string) (family string, version int) {
+	i := strings.LastIndex(proto, "/")
+	version, _ = strconv.Atoi(proto[i+1:])
+	return proto[:max(i, 0)], version
+}
+
+func (m *Mesh) answerVersions(s *Stream) {
+	_ = s.SetDeadline(time.Now().Add(dialTimeout))
+	var query versionQuery
+	if wire.ReadMax(s, &query, maxVersionsFrame) != nil {
+		return
+	}
+	family, theirs := splitVersion(query.Protocol)
+	var answer versionAnswer
+	for _, proto := range m.host.Mux().Protocols() {
+		if served, version := splitVersion(string(proto)); served == family {
+			answer.Version = max(answer.Version, version)
+		}
+	}
+	m.noteMismatch(s.peer.Name(), family, theirs, answer.Version)
+	_ = wire.Write(s, answer)
+}
+
+// noteMismatch returns the problem, if there is one, and keeps it until the member restarts.
+func (m *Mesh) noteMismatch(name, family string, theirs, ours int) string {
+	if theirs <= 0 || ours <= 0 || theirs == ours {
+		return ""
+	}
+	problem := Mismatch(name, family, theirs, ours)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if e := m.byName[name]; e != nil && e.mismatch == "" {
+		e.mismatch = problem
+		m.notifyLocked()
+	}
+	return problem
+}
+
+// unserved is the error of a stream whose protocol the peer has refused.
+func (s *Stream) unserved() error {
+	if s.mesh != nil && s.proto != versionsProtocol {
+		family, ours := splitVersion(string(s.proto))
+		if problem := s.mesh.noteMismatch(s.peer.Name(), family, s.askVersion(), ours); problem != "" {
+			return fault.New(fault.Unreachable, "%s cannot be used, as %s", s.peerName(), problem).Fix("Then restart edged there.")
+		}
+	}
+	return fault.New(fault.Unreachable, "%s does not serve %s", s.peerName(), s.proto).
+		Fix("Check with `edged status` there that it has finished starting, and that it runs the same edged.")
+}
+
+func (s *Stream) askVersion() int {
+	ctx, cancel := context.WithTimeout(s.mesh.ctx, openTimeout)
+	defer cancel()
+	ask, err := s.mesh.openOn(ctx, s.way, s.peer, versionsProtocol)
+	if err != nil {
+		return 0
+	}
+	defer ask.Close()
+	defer context.AfterFunc(ctx, func() { _ = ask.Reset() })()
+	var answer versionAnswer
+	if wire.Write(ask, versionQuery{string(s.proto)}) != nil || wire.ReadMax(ask, &answer, maxVersionsFrame) != nil {
+		return 0
+	}
+	return answer.Version
+}

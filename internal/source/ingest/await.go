@@ -1,0 +1,201 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/source/streamlog"
+)
+
+// Wait says where a reader has got to, and what it waits for.
+type Wait struct {
+	// Log is the log's identity, and 0 on first contact. If it is another log's, the reader starts at the oldest event.
+	Log uint64
+	// From is the first offset not yet read. With Log 0, the reader starts at the first
+	// batch that arrived within Age, or at the oldest if Age is negative.
+	From int64
+	Age  time.Duration
+	// Most is about the most events to cover, or 0 for all. Progress.Next is always the edge of a batch.
+	Most int64
+
+	// Await returns at once if Log is not this log's, or else as soon as the log's head
+	// is at least Next, or its mark at least Mark. For event.Never, it never is.
+	Next, Mark int64
+	// It also returns once the stream's being quiet for its idle time, or stalled, differs from these.
+	Quiet, Stalled bool
+}
+
+// Progress is how far a stream has got. Marks are in microseconds.
+type Progress struct {
+	Log uint64
+	// The events [From, Next) are durable. From is past Wait.From if retention took some.
+	From, Next int64
+	// Mark is at most the stored mark of every event from Next on, or is event.NoTime.
+	Mark int64
+	// More says that the log goes on past Next.
+	More bool
+	// Quiet is the time since the last event that was not early, or since the start or the
+	// broker's connection if that is later. It is 0 while such an event is pending, and for arrival time.
+	Quiet time.Duration
+	// Idle is the config's.
+	Idle time.Duration
+	// Guess is the mark if silence is believed. It is at least Mark, and no more while More holds.
+	Guess int64
+	// Stalled says why events may be waiting elsewhere. It quotes no data and no address.
+	Stalled string
+}
+
+// Await returns once the stream has got as far as w asks. It has pending events
+// written if that would do. It returns an error once the stream is removed or closed.
+func (s *Stream) Await(ctx context.Context, w Wait) (p Progress, err error) {
+	if s.broken != nil || w.Log != s.log.ID() {
+		w.From, err = s.start(ctx, w)
+	} else {
+		err = s.block(ctx, w)
+	}
+	if err != nil {
+		return p, err
+	}
+	// Before the span, so that all that came before the quiet is in the log.
+	s.mu.Lock()
+	now := time.Now()
+	p = Progress{Log: s.log.ID(), Quiet: s.quiet(now), Idle: s.spec.Idle, Stalled: s.stalled()}
+	byClock, lateness := s.mark.AllEarly(), s.spec.Lateness
+	s.mu.Unlock()
+	span, err := s.log.Span(w.From, w.Most)
+	if errors.Is(err, streamlog.ErrGone) {
+		return p, fault.New(fault.Failed, "the log of stream %s ends before events that were read from it", s.name).
+			Fix("It may have been restored from a backup; start the query afresh.")
+	} else if err != nil {
+		return p, s.readFailed(err)
+	}
+	if p.From, p.Next, p.Mark, p.Guess, p.More = span.From, span.Next, span.Mark, span.Guess, span.More; p.More {
+		p.Guess = p.Mark
+	} else if byClock {
+		p.Guess = max(p.Guess, now.Add(-lateness).UnixMicro())
+	}
+	return p, nil
+}
+
+// start returns the offset at which a new reader begins.
+func (s *Stream) start(ctx context.Context, w Wait) (int64, error) {
+	now := time.Now().UnixMicro()
+	// What came before the reader must not be taken for new, and it needs the present mark.
+	if err := s.sync(ctx, true); err != nil || w.Log != 0 || w.Age < 0 {
+		return 0, err
+	}
+	// An event that came during the write, or a clock that was set back, moves the present.
+	if _, head := s.log.Bounds(); w.Age == 0 || head.Arrival > now+w.Age.Microseconds() {
+		now = max(now, head.Arrival)
+	}
+	from, err := s.log.Since(now - w.Age.Microseconds())
+	if err != nil {
+		return 0, s.readFailed(err)
+	}
+	return from, nil
+}
+
+// sync waits until the pending events are durable or lost, and if asked the present mark too.
+func (s *Stream) sync(ctx context.Context, mark bool) error {
+	s.mu.Lock()
+	if err := s.usable(); err != nil {
+		s.mu.Unlock()
+		return err
+	}
+	b := s.hurry()
+	s.mark.Advance(time.Now().UnixMicro())
+	if _, head := s.log.Bounds(); mark && s.failure == nil && s.mark.Mark() > head.Mark {
+		b, s.pending.urgent = s.pending, true
+		s.nudge()
+	}
+	s.mu.Unlock()
+	if b != nil {
+		_ = b.wait(ctx) // lost events were never acknowledged, and their senders are told
+	}
+	return context.Cause(ctx)
+}
+
+func (s *Stream) block(ctx context.Context, w Wait) error {
+	for {
+		s.mu.Lock()
+		err, news, now := s.usable(), s.news, time.Now()
+		_, head := s.log.Bounds()
+		left := s.spec.Idle - s.quiet(now)
+		met := err != nil || head.Next >= w.Next || head.Mark >= w.Mark || (left <= 0) != w.Quiet || (s.stalled() != "") != w.Stalled
+		// While writes fail, to ask for one would only bring more news.
+		if !met && s.failure == nil {
+			s.wantNext, s.wantMark = min(s.wantNext, w.Next), min(s.wantMark, w.Mark)
+			s.nudge()
+		}
+		var quiet <-chan time.Time
+		if !met && left > 0 && s.spec.Time != "" {
+			quiet = time.After(left)
+		}
+		if s.mu.Unlock(); met {
+			return err
+		}
+		select {
+		case <-news:
+		case <-quiet:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (s *Stream) quiet(now time.Time) time.Duration {
+	if s.spec.Time == "" || s.pending.active || s.flying != nil && s.flying.active {
+		return 0
+	}
+	return now.Sub(s.active)
+}
+
+func (s *Stream) stalled() string {
+	switch {
+	case s.failure != nil:
+		return "its disk is full or failing"
+	case s.brokerProblem != nil:
+		return "its broker is unreachable, or refuses it"
+	}
+	return ""
+}
+
+// readFailed keeps the cause, which has a path, for the owner.
+func (s *Stream) readFailed(err error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e := fault.From(err); s.counts.unreadable == nil || *s.counts.unreadable != *e {
+		s.counts.unreadable = e
+		s.logger.Error("cannot read events", "why", e.Cause, "remedy", e.Remedy)
+	}
+	return s.unreadable()
+}
+
+// Retained pins all the stream's events, those that were pending too.
+func (s *Stream) Retained(ctx context.Context) (streamlog.Pinned, error) {
+	if err := s.sync(ctx, false); err != nil {
+		return streamlog.Pinned{}, err
+	}
+	p, err := s.log.PinAll()
+	if err != nil {
+		err = s.readFailed(err)
+	}
+	return p, err
+}
+
+// Pin pins the events [from, to) of a log. It returns streamlog.ErrGone if the log is another, or lacks some.
+func (s *Stream) Pin(log uint64, from, to int64) (streamlog.Pinned, error) {
+	if from == to {
+		return streamlog.Pinned{}, nil
+	}
+	if s.broken != nil || log != s.log.ID() {
+		return streamlog.Pinned{}, streamlog.ErrGone
+	}
+	p, err := s.log.Pin(from, to)
+	if err != nil && !errors.Is(err, streamlog.ErrGone) {
+		err = s.readFailed(err)
+	}
+	return p, err
+}

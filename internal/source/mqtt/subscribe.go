@@ -1,0 +1,205 @@
+package mqtt
+
+import (
+	"context"
+	"errors"
+	"hash/maphash"
+	"sync"
+	"time"
+
+	"github.com/eclipse/paho.golang/packets"
+
+	"github.com/edged/edged/internal/base/fault"
+)
+
+const (
+	// receiveMaximum is how many messages the broker may leave unacknowledged. It is
+	// large, so that a batch can fill while the one before is written.
+	receiveMaximum = 32768
+	// sessionLife is the seconds for which the broker keeps messages while we are away.
+	sessionLife = 7 * 24 * 3600
+	// retainedIfNew asks for retained messages only where the session lacks the subscription.
+	retainedIfNew = 1
+)
+
+// Message is one that a subscription has received.
+type Message struct {
+	Topic   string
+	Payload []byte
+	// Skipped says that the payload was over 1 MiB, and is left out.
+	Skipped bool
+}
+
+// Receipt says what became of a message. Once Done is closed, it is durable unless there is an Err.
+type Receipt interface {
+	Done() <-chan struct{}
+	Err() error
+}
+
+// Sink takes the messages of one connection. Its methods are called one at a time.
+type Sink interface {
+	// Subscribed says that the broker has granted the subscription.
+	Subscribed()
+	// Take returns no receipt for a message that needs no storing. Its error ends the connection.
+	Take(context.Context, Message) (Receipt, error)
+	// Clash says that the session is not this subscription's alone: another client has
+	// taken it over, or it has brought a message from outside the filter.
+	Clash()
+	// Hurry says that no more will come, so that what was taken should be stored now.
+	Hurry()
+}
+
+// Subscription is a persistent session with one topic filter, at QoS 1.
+type Subscription struct {
+	Broker   Broker
+	ClientID string
+	Filter   string
+	// Withhold is how long a connection leaves messages from outside the filter unacknowledged.
+	// If another client shares the session, it takes over within that time and is sent them.
+	// If none does they are nobody's, and would in the end block the session.
+	Withhold time.Duration
+
+	// stored has a hash, by packet ID, of each message that is durable and whose connection
+	// ended before it could be acknowledged. The broker will send it again under that ID.
+	stored map[uint16]uint64
+}
+
+// debt is a message that has yet to be acknowledged.
+type debt struct {
+	id      uint16
+	hash    uint64
+	receipt Receipt
+}
+
+var hashSeed = maphash.MakeSeed()
+
+// Receive connects, and gives the sink each message until the connection or ctx ends. It
+// acknowledges them in order, each once it is durable. Call it again to reconnect.
+func (s *Subscription) Receive(ctx context.Context, sink Sink) error {
+	c, err := connect(ctx, s.Broker, &packets.Connect{ClientID: s.ClientID, Properties: &packets.Properties{
+		ReceiveMaximum: new(uint16(receiveMaximum)), SessionExpiryInterval: new(uint32(sessionLife)),
+	}})
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	if !c.welcome.SessionPresent || s.stored == nil {
+		s.stored = map[uint16]uint64{}
+	}
+	reading, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	deaf := make(chan struct{})
+	context.AfterFunc(reading, func() { c.socket.deafen(); close(deaf) })
+
+	debts, broken := make(chan debt, receiveMaximum), make(chan struct{})
+	var unpaid []debt
+	var paying sync.WaitGroup
+	paying.Go(func() { unpaid = acknowledge(c, debts, broken, stop) })
+	err = s.read(reading, c, sink, debts)
+	if reading.Err() == nil {
+		close(broken)
+	}
+	stop(err)
+	close(debts)
+	sink.Hurry()
+	paying.Wait()
+	for _, d := range unpaid {
+		s.stored[d.id] = d.hash
+	}
+	if <-deaf; !isClosed(broken) {
+		c.leave()
+	}
+	return context.Cause(reading)
+}
+
+func (s *Subscription) read(ctx context.Context, c *conn, sink Sink, debts chan<- debt) error {
+	if err := c.send(&packets.Subscribe{PacketID: 1, Subscriptions: []packets.SubOptions{{Topic: s.Filter, QoS: 1, RetainHandling: retainedIfNew}}}); err != nil {
+		return c.lost(err)
+	}
+	var withheld []uint16
+	for connected := time.Now(); ctx.Err() == nil; {
+		// The answers to pings bring it here every few seconds.
+		if len(withheld) > 0 && time.Since(connected) >= s.Withhold {
+			for _, id := range withheld {
+				debts <- debt{id: id}
+			}
+			withheld = nil
+		}
+		p, skipped, err := c.read()
+		if errors.Is(err, disconnected(packets.DisconnectSessionTakenOver)) {
+			sink.Clash()
+		}
+		if err != nil {
+			return c.lost(err)
+		}
+		switch p := p.(type) {
+		case *packets.Suback:
+			if len(p.Reasons) == 1 && p.Reasons[0] >= refusal {
+				return fault.New(fault.Unreachable, "the broker at %s refuses the topic %q: %s", c.url, s.Filter, reason(p.Reasons[0])).Fix("Let this user read it, at the broker.")
+			}
+			sink.Subscribed()
+		case *packets.Publish:
+			if !matches(s.Filter, p.Topic) {
+				sink.Clash()
+				if p.QoS > 0 {
+					withheld = append(withheld, p.PacketID)
+				}
+				continue
+			}
+			d := debt{id: p.PacketID, hash: maphash.Bytes(hashSeed, p.Payload) ^ maphash.String(hashSeed, p.Topic)}
+			hash, again := s.stored[d.id]
+			if delete(s.stored, d.id); !again || !p.Duplicate || hash != d.hash {
+				if d.receipt, err = sink.Take(ctx, Message{p.Topic, p.Payload, skipped}); err != nil {
+					return err
+				}
+			}
+			if p.QoS > 0 {
+				debts <- d
+			}
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// acknowledge pays the debts in order. It returns those that are durable and that it
+// could not pay, because the connection was broken or an earlier message was lost.
+func acknowledge(c *conn, debts <-chan debt, broken <-chan struct{}, stop func(error)) (unpaid []debt) {
+	failed := false
+	fail := func(err error) {
+		failed = true
+		stop(err)
+	}
+	flush := func() {
+		if err := c.flush(); err != nil {
+			fail(c.lost(err))
+		}
+	}
+	for d := range debts {
+		if d.receipt != nil {
+			if !isClosed(d.receipt.Done()) {
+				flush()
+				<-d.receipt.Done()
+			}
+			if err := d.receipt.Err(); err != nil {
+				fail(err)
+				continue
+			}
+		}
+		if failed || isClosed(broken) || c.queue(&packets.Puback{PacketID: d.id}) != nil {
+			unpaid = append(unpaid, d)
+		}
+		if len(debts) == 0 {
+			flush()
+		}
+	}
+	return unpaid
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,97 @@
+package sqlsplit
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/edged/edged/internal/sql/sqltree"
+)
+
+// inlineCTEs gives every CTE a name of its own, drops those that nothing reads,
+// and puts the rest in the place of their readers. One that is read twice stays,
+// unless both readers are sure to see the same rows.
+func (s *splitter) inlineCTEs(query *sqltree.Node) *sqltree.Node {
+	name := func(c *sqltree.CTE) string { return c.Name + s.mark + "cte" + strconv.Itoa(c.Index) }
+	query = sqltree.MapTables(query, name, func(ref *sqltree.Node, cte *sqltree.CTE) *sqltree.Node {
+		if cte == nil {
+			return ref
+		}
+		path := slices.Clone(ref.Texts("qualified_name", "path"))
+		path[len(path)-1] = name(cte)
+		return aliased(ref).Renamed(path...)
+	})
+	return rewrite(query, func(n *sqltree.Node) *sqltree.Node {
+		if len(n.CTEs()) == 0 {
+			return n
+		}
+		return s.inlineOwn(dropUnread(n))
+	})
+}
+
+func readsOf(n *sqltree.Node, cte string) (count int) {
+	for m := range n.All() {
+		if m.IsTable() && m.Text("table_name") == cte {
+			count++
+		}
+	}
+	return count
+}
+
+func withoutCTE(q *sqltree.Node, i int) *sqltree.Node {
+	return q.WithCTEs(slices.Delete(slices.Clone(q.CTEs()), i, i+1)...)
+}
+
+func dropUnread(q *sqltree.Node) *sqltree.Node {
+	for i, entry := range slices.Backward(q.CTEs()) {
+		if rest := withoutCTE(q, i); readsOf(rest, entry.Text("key")) == 0 {
+			q = rest
+		}
+	}
+	return q
+}
+
+func (s *splitter) inlineOwn(q *sqltree.Node) *sqltree.Node {
+	for i := 0; i < len(q.CTEs()); i++ {
+		entry := q.CTEs()[i]
+		key, body := entry.Text("key"), entry.Get("value", "query_node")
+		// A body that is not closed could bind to other columns where it landed.
+		// A volatile one could land where it runs more than once.
+		reads := readsOf(q, key)
+		if reads > 1 && (reads > maxCopies || !s.repeatable(body)) || s.calls(body, sqltree.Volatile) || s.closed(body) == nil {
+			continue
+		}
+		aliases := entry.Texts("value", "aliases")
+		aliases = aliases[:min(len(aliases), len(s.closed(body)))]
+		q = rewrite(withoutCTE(q, i), func(ref *sqltree.Node) *sqltree.Node {
+			if !ref.IsTable() || ref.Text("table_name") != key {
+				return ref
+			}
+			own := ref.Texts("column_name_alias")
+			own = append(own, aliases[min(len(own), len(aliases)):]...)
+			return sqltree.Derived(body.Clone()).As(ref.Alias()).With("column_name_alias", sqltree.Strings(own...)).With("sample", ref.Get("sample"))
+		})
+		i--
+	}
+	return q
+}
+
+const (
+	// maxCopies is the most readers for which a CTE is copied, and maxCopied the
+	// most tables in it, so that CTEs over CTEs cannot grow without bound.
+	maxCopies = 4
+	maxCopied = 2
+)
+
+// repeatable reports whether a query only joins and filters a few tables.
+func (s *splitter) repeatable(q *sqltree.Node) bool {
+	tables := 0
+	for n := range q.All() {
+		if n.IsQuery() && !isFlat(n) || n.Get("sample") != nil || n.Type() == "PIVOT" || n.Text("ref_type") == "ASOF" || n.Text("ref_type") == "POSITIONAL" || s.kindOf(n)&^sqltree.Clock != 0 {
+			return false
+		}
+		if n.IsTable() {
+			tables++
+		}
+	}
+	return tables <= maxCopied && q.Contains(isStored)
+}
