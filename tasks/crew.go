@@ -203,7 +203,7 @@ func (d *director) employ(h *hand, terms hire) error {
 		}
 	}
 	context.AfterFunc(h.ctx, c.abandon)
-	if err := put(c, d.door, d.pass, exchange.Parcel[hire]{Mark: d.mark, What: "job", Message: terms}, nil); err != nil {
+	if err := put(c, d.door, d.pass, exchange.Parcel[hire]{Provenance: d.mark, What: "job", Message: terms}, nil); err != nil {
 		return err
 	}
 	failed := make(chan error, 2)
@@ -223,7 +223,7 @@ func (d *director) dispatch(h *hand, c conduit) error {
 		var bodies [][]byte
 		h.outbox.batch(func(in instruction) (size int) {
 			if !in.Drop {
-				parcel.Mark, parcel.Rows = d.mark, parcel.Rows+1
+				parcel.Provenance, parcel.Rows = d.mark, parcel.Rows+1
 				body := d.inline(&in, h)
 				bodies, size = append(bodies, body), len(body)+len(in.Name)
 				for _, arg := range in.Args {

@@ -22,7 +22,7 @@ type source struct {
 	io.ReadCloser
 	size int64
 	// mark is what they carry, beside the job's.
-	mark exchange.Mark
+	mark exchange.Provenance
 }
 
 var errGone = errors.New("its holder no longer has it")
@@ -51,7 +51,7 @@ func (s *Service) open(f fetch) (src source, grant *credentials, err error) {
 // credentials is what the door asks of all that a job sends.
 type credentials struct {
 	pass exchange.Pass
-	mark exchange.Mark
+	mark exchange.Provenance
 }
 
 func (s *Service) serveFetch(stream *mesh.Stream) {
@@ -70,7 +70,7 @@ func (s *Service) serveFetch(stream *mesh.Stream) {
 		_ = wire.Write(stream, exchange.Parcel[fetched]{Message: fetched{Gone: true}}) // a lost answer says the same
 		return
 	}
-	parcel := exchange.Parcel[fetched]{Mark: grant.mark.Join(src.mark), What: "input", Rows: 1, Size: src.size}
+	parcel := exchange.Parcel[fetched]{Provenance: grant.mark.Join(src.mark), What: "input", Rows: 1, Size: src.size}
 	switch {
 	case err != nil:
 		parcel.What, parcel.Rows, parcel.Message.Unreadable = "error", 0, err.Error()
@@ -136,7 +136,7 @@ func fetchOn(ctx context.Context, stream *mesh.Stream, f fetch, limit int64) (_ 
 	case parcel.Size < 0 || parcel.Size > limit:
 		err = errMalformed
 	default:
-		return exactly(c, parcel.Size, end).marked(parcel.Mark), nil
+		return exactly(c, parcel.Size, end).marked(parcel.Provenance), nil
 	}
 	end()
 	return source{}, err
@@ -158,7 +158,7 @@ func inMemory(data []byte) source {
 	return source{ReadCloser: io.NopCloser(bytes.NewReader(data)), size: int64(len(data))}
 }
 
-func (s source) marked(mark exchange.Mark) source {
+func (s source) marked(mark exchange.Provenance) source {
 	s.mark = mark
 	return s
 }

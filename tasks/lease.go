@@ -20,7 +20,7 @@ type lease struct {
 	instruction
 	cancel context.CancelFunc
 	// mark is the job's, its input's and its command's. It is settled once the lease has run.
-	mark exchange.Mark
+	mark exchange.Provenance
 	// output is kept until the initiator drops the lease. session.mu guards it.
 	output *spool.File
 }

@@ -37,7 +37,7 @@ func (s *Service) newRun(record journal.Record) (*run, error) {
 	id := record.Status.ID
 	r := &run{
 		Service: s, id: id, spec: spec, stages: spec.AllStages(), ended: make(chan struct{}), progress: newProgress(record.Unstamped),
-		credentials: credentials{s.door.Issue(), exchange.Mark{Label: privacy.NewLabel(*spec.Level, self.Name, spec.Allow), Tables: []string{"job " + id}}},
+		credentials: credentials{s.door.Issue(), exchange.Provenance{Label: privacy.NewLabel(*spec.Level, self.Name, spec.Allow), Tables: []string{"job " + id}}},
 		status:      job.Status{ID: id, State: job.Running, Started: time.Now(), Input: spec.Input, Output: spec.Output, Follow: spec.Follow},
 	}
 	r.outputLabel = r.mark.Label.Join(record.Label)

@@ -65,7 +65,7 @@ type session struct {
 type finished struct {
 	result
 	output []byte
-	mark   exchange.Mark
+	mark   exchange.Provenance
 }
 
 var errFull = fmt.Errorf("is already working on %d jobs", maxSessions)
@@ -88,13 +88,13 @@ func (s *Service) work(c conduit, initiator privacy.Member) {
 		return
 	}
 	w := &session{
-		Service: s, credentials: credentials{mark: parcel.Mark}, initiator: initiator, hiredOn: c.stream, stages: parcel.Message.Stages,
+		Service: s, credentials: credentials{mark: parcel.Provenance}, initiator: initiator, hiredOn: c.stream, stages: parcel.Message.Stages,
 		ready: make(chan struct{}), results: newOutbox[finished](), leases: map[uint64]*lease{}, stop: stop, left: make(chan struct{}),
 		unfit: make(chan error, 1),
 	}
 	if err := w.enter(parcel.Message.Ticket); err != nil {
-		_ = w.quit(c, exchange.Mark{}, err) // a broken stream says as much
-		_, _, _ = take[dispatch](c)         // to close at once could lose the reason
+		_ = w.quit(c, exchange.Provenance{}, err) // a broken stream says as much
+		_, _, _ = take[dispatch](c)               // to close at once could lose the reason
 		return
 	}
 	defer w.leave()
@@ -175,12 +175,12 @@ func (w *session) leave() {
 	close(w.left)
 }
 
-func (w *session) quit(c conduit, mark exchange.Mark, why error) error {
-	return put(c, w.door, w.pass, exchange.Parcel[news]{Mark: mark, What: "error", Message: news{Quit: fault.From(why).Cause}}, nil)
+func (w *session) quit(c conduit, mark exchange.Provenance, why error) error {
+	return put(c, w.door, w.pass, exchange.Parcel[news]{Provenance: mark, What: "error", Message: news{Quit: fault.From(why).Cause}}, nil)
 }
 
 // resign gives the job up, and waits for the initiator to hear why.
-func (w *session) resign(ctx context.Context, c conduit, mark exchange.Mark, why error) {
+func (w *session) resign(ctx context.Context, c conduit, mark exchange.Provenance, why error) {
 	if err := w.quit(c, mark, why); err == nil {
 		<-ctx.Done()
 	} else if !mark.Label.Public() {
@@ -192,7 +192,7 @@ func (w *session) resign(ctx context.Context, c conduit, mark exchange.Mark, why
 // it. Were the node just to fall silent, it would be hired again and lose more units.
 func (w *session) explain(ctx context.Context, c conduit, unsent error) {
 	if e, ok := errors.AsType[*fault.Error](unsent); ok && e.Kind == fault.Failed {
-		w.resign(ctx, c, exchange.Mark{}, errors.New(strings.TrimPrefix(e.Cause, "node "+w.name()+" ")))
+		w.resign(ctx, c, exchange.Provenance{}, errors.New(strings.TrimPrefix(e.Cause, "node "+w.name()+" ")))
 	}
 }
 
@@ -252,7 +252,7 @@ func (w *session) tell(ctx context.Context, c conduit) {
 		case trouble = <-prepared:
 			ready = trouble == nil
 		case why := <-w.unfit:
-			w.resign(ctx, c, exchange.Mark{}, why)
+			w.resign(ctx, c, exchange.Provenance{}, why)
 			return
 		default:
 		}
@@ -272,7 +272,7 @@ func (w *session) tell(ctx context.Context, c conduit) {
 		parcel := exchange.Parcel[news]{What: "outputs", Message: news{Ready: ready, Jobs: w.slots.jobs()}}
 		var bodies [][]byte
 		w.results.batch(func(f finished) int {
-			parcel.Mark, parcel.Message.Results, bodies = parcel.Mark.Join(f.mark), append(parcel.Message.Results, f.result), append(bodies, f.output)
+			parcel.Provenance, parcel.Message.Results, bodies = parcel.Provenance.Join(f.mark), append(parcel.Message.Results, f.result), append(bodies, f.output)
 			if parcel.Rows++; f.Failure != nil {
 				return len(f.Failure.Stderr)
 			}

@@ -73,7 +73,7 @@ func (d Data) answer(ctx context.Context, req query.Request) (result *query.Resu
 	}
 	rows, bytes := result.Size()
 	if !d.bearer.IsOwner() {
-		if err := d.Door.Hand(result.Pass, result.Mark, "answer", rows, bytes); err != nil {
+		if err := d.Door.Deliver(result.Pass, result.Provenance, "answer", rows, bytes); err != nil {
 			result.Close()
 			return nil, head, err
 		}
@@ -87,8 +87,8 @@ func (d Data) answer(ctx context.Context, req query.Request) (result *query.Resu
 
 // handError returns an error as it may go to whoever asked.
 func (d Data) handError(err error) error {
-	if m, ok := errors.AsType[query.Marked](err); ok {
-		return cmp.Or(d.Door.Hand(m.Pass, m.Mark, "error", 0, 0), m.Unwrap())
+	if m, ok := errors.AsType[query.LabelledError](err); ok {
+		return cmp.Or(d.Door.Deliver(m.Pass, m.Provenance, "error", 0, 0), m.Unwrap())
 	}
 	return err
 }
@@ -157,7 +157,7 @@ func (d Data) explain(ctx context.Context, req ExplainRequest) (*query.Explanati
 func (d Data) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
 	ex, err := d.explain(ctx, req)
 	if err == nil && !d.bearer.IsOwner() {
-		err = d.Door.Hand(ex.Pass, ex.Mark, "plan", 0, 0)
+		err = d.Door.Deliver(ex.Pass, ex.Provenance, "plan", 0, 0)
 	}
 	if err != nil {
 		return Plan{}, d.handError(err)

@@ -83,8 +83,8 @@ func (s *Session) handFailures(j job.Status) error {
 	if before, _ := s.token.shown.Load(j.ID); now.count == 0 || before == now {
 		return nil
 	}
-	mark := exchange.Mark{Label: privacy.Label{Level: *j.Level}, Tables: []string{"job " + j.ID}}
-	if err := s.data.Door.Hand(s.data.Door.IssueFor(s.data.bearer), mark, "error", int64(now.count), 0); err != nil {
+	provenance := exchange.Provenance{Label: privacy.Label{Level: *j.Level}, Tables: []string{"job " + j.ID}}
+	if err := s.data.Door.Deliver(s.data.Door.IssueFor(s.data.bearer), provenance, "error", int64(now.count), 0); err != nil {
 		return err
 	}
 	s.token.shown.Store(j.ID, now)

@@ -48,10 +48,10 @@ type Entry struct {
 	Reason      string         `json:"reason,omitempty"`
 }
 
-func newEntry(pass Pass, to string, mark Mark) Entry {
+func newEntry(pass Pass, to string, provenance Provenance) Entry {
 	e := Entry{
 		Version: auditVersion, Time: time.Now().UTC(), Query: pass.ticket.ID, To: to, Requester: pass.ticket.Requester, Token: pass.ticket.Bearer.Token,
-		Tables: mark.Tables, Level: mark.Label.Level, Allow: mark.Label.Allow, Released: mark.Released,
+		Tables: provenance.Tables, Level: provenance.Label.Level, Allow: provenance.Label.Allow, Released: provenance.Released,
 	}
 	if t := pass.ticket; t.Coordinator != t.Requester {
 		e.Coordinator, e.Text = t.Coordinator, t.Text

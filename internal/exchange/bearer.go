@@ -32,18 +32,18 @@ func (b Bearer) Title(node string) string {
 	return node + "'s token " + b.Token
 }
 
-// Hand must succeed before so many rows and bytes go to the bearer of a pass. They
+// Deliver must succeed before so many rows and bytes go to the bearer of a pass. They
 // leave the cluster there, so they are checked once more, and recorded.
-func (d *Door) Hand(pass Pass, mark Mark, what string, rows, bytes int64) error {
+func (d *Door) Deliver(pass Pass, provenance Provenance, what string, rows, bytes int64) error {
 	bearer := pass.ticket.Bearer
 	if bearer.IsOwner() {
 		return nil
 	}
-	entry := newEntry(pass, "token:"+bearer.Token, mark)
-	if entry.Reason = d.shortfall(pass, d.mesh.Self(), mark); entry.Reason != "" {
+	entry := newEntry(pass, "token:"+bearer.Token, provenance)
+	if entry.Reason = d.shortfall(pass, d.mesh.Self(), provenance); entry.Reason != "" {
 		_ = d.audit.record(entry) // the refusal stands whether or not it is on record
-		return fault.New(fault.Refused, "refused: the %s is labelled %v, and %s", what, mark.Label, entry.Reason)
+		return fault.New(fault.Refused, "refused: the %s is labelled %v, and %s", what, provenance.Label, entry.Reason)
 	}
 	entry.What, entry.Rows, entry.Bytes = what, rows, bytes
-	return d.record(entry, mark)
+	return d.record(entry, provenance)
 }

@@ -60,24 +60,24 @@ type Pass struct {
 }
 
 // Under returns the pass for data whose label may yet change. Before each write,
-// the door adds what revised returns to the mark of all that comes from a table.
+// the door adds what revised returns to the provenance of all that comes from a table.
 func (p Pass) Under(revised func() privacy.Label) Pass { return Pass{p.ticket, revised} }
 
-// current returns a mark as it must be now.
-func (p Pass) current(mark Mark) Mark {
-	if p.revised != nil && len(mark.Tables) > 0 {
+// current returns a provenance as it must be now.
+func (p Pass) current(provenance Provenance) Provenance {
+	if p.revised != nil && len(provenance.Tables) > 0 {
 		if label := p.revised(); !label.Public() {
-			mark.Label = mark.Label.Join(label)
+			provenance.Label = provenance.Label.Join(label)
 		}
 	}
-	return mark
+	return provenance
 }
 
 // Ticket returns the ticket that the pass was made from.
 func (p Pass) Ticket() Ticket { return p.ticket }
 
-// Mark is what data carries wherever it goes, and passes to all that is derived from it.
-type Mark struct {
+// Provenance is what data carries wherever it goes, and passes to all that is derived from it.
+type Provenance struct {
 	Label privacy.Label
 	// Tables names its sources, for the audit log and for refusals.
 	Tables []string
@@ -85,14 +85,14 @@ type Mark struct {
 	Released bool `msgpack:",omitempty"`
 }
 
-// Join returns the mark of data derived from both m and o.
-func (m Mark) Join(o Mark) Mark {
-	return Mark{m.Label.Join(o.Label), slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.Tables, o.Tables)))), m.Released || o.Released}
+// Join returns the provenance of data derived from both m and o.
+func (m Provenance) Join(o Provenance) Provenance {
+	return Provenance{m.Label.Join(o.Label), slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.Tables, o.Tables)))), m.Released || o.Released}
 }
 
 // Parcel is what the door sends: a message, and perhaps a body after it.
 type Parcel[T any] struct {
-	Mark Mark
+	Provenance Provenance
 	// What says in a word what it holds.
 	What    string
 	Message T
@@ -143,44 +143,44 @@ func (d *Door) Verify(t Ticket, from privacy.Member) (Pass, error) {
 }
 
 // Permit returns a refusal, and records it, unless the requester and to satisfy the
-// mark's label by the certificates that they have now. So must to by the one that it
+// provenance's label by the certificates that they have now. So must to by the one that it
 // showed, since its name may have passed to another key.
-func (d *Door) Permit(pass Pass, to privacy.Member, mark Mark) error {
-	mark = pass.current(mark)
-	reason := d.shortfall(pass, to, mark)
+func (d *Door) Permit(pass Pass, to privacy.Member, provenance Provenance) error {
+	provenance = pass.current(provenance)
+	reason := d.shortfall(pass, to, provenance)
 	if reason == "" {
 		return nil
 	}
-	entry := newEntry(pass, to.Name, mark)
+	entry := newEntry(pass, to.Name, provenance)
 	entry.Reason = reason
 	_ = d.audit.record(entry) // the refusal stands whether or not it is on record
 	return fault.New(fault.Refused, "node %s refuses to send data from %s (%v) to %s, as %s",
-		d.mesh.Self().Name, strings.Join(mark.Tables, ", "), mark.Label, to.Name, entry.Reason)
+		d.mesh.Self().Name, strings.Join(provenance.Tables, ", "), provenance.Label, to.Name, entry.Reason)
 }
 
 // Admits reports whether Permit would. It records nothing, since nothing was asked for.
-func (d *Door) Admits(pass Pass, to privacy.Member, mark Mark) bool {
-	return d.shortfall(pass, to, pass.current(mark)) == ""
+func (d *Door) Admits(pass Pass, to privacy.Member, provenance Provenance) bool {
+	return d.shortfall(pass, to, pass.current(provenance)) == ""
 }
 
-// shortfall says who falls short of a mark and how, or is "".
-func (d *Door) shortfall(pass Pass, to privacy.Member, mark Mark) string {
-	if mark.Label.Public() && len(mark.Tables) == 0 {
+// shortfall says who falls short of a provenance and how, or is "".
+func (d *Door) shortfall(pass Pass, to privacy.Member, provenance Provenance) string {
+	if provenance.Label.Public() && len(provenance.Tables) == 0 {
 		return ""
 	}
 	now := func(name string, b Bearer) string {
 		if m, ok := d.mesh.Member(name); ok {
-			return mark.Label.Shortfall(b.Limit(m))
+			return provenance.Label.Shortfall(b.Limit(m))
 		}
 		return "is no member"
 	}
 	t := pass.ticket
-	if i := slices.IndexFunc(mark.Tables, func(table string) bool { return !t.Names(table) }); i >= 0 {
-		return fmt.Sprintf("%s signed no query of %s for %s to run", t.Requester, mark.Tables[i], t.Coordinator)
+	if i := slices.IndexFunc(provenance.Tables, func(table string) bool { return !t.Names(table) }); i >= 0 {
+		return fmt.Sprintf("%s signed no query of %s for %s to run", t.Requester, provenance.Tables[i], t.Coordinator)
 	}
 	who, why := t.Bearer.Title(t.Requester), now(t.Requester, t.Bearer)
 	if why == "" {
-		who, why = to.Name, cmp.Or(now(to.Name, Bearer{}), mark.Label.Shortfall(to))
+		who, why = to.Name, cmp.Or(now(to.Name, Bearer{}), provenance.Label.Shortfall(to))
 	}
 	if why == "" {
 		return ""
@@ -192,25 +192,25 @@ func (d *Door) shortfall(pass Pass, to privacy.Member, mark Mark) string {
 // have them. An error that is a *fault.Error is the door's, and any other the
 // network's. If the door's is also [ErrCut], the stream has been reset.
 func Send[T any](d *Door, pass Pass, s *mesh.Stream, p Parcel[T], body io.Reader) error {
-	p.Mark = pass.current(p.Mark)
-	if err := d.Permit(pass, s.Peer(), p.Mark); err != nil {
+	p.Provenance = pass.current(p.Provenance)
+	if err := d.Permit(pass, s.Peer(), p.Provenance); err != nil {
 		return err
 	}
-	entry := newEntry(pass, s.Peer().Name, p.Mark)
+	entry := newEntry(pass, s.Peer().Name, p.Provenance)
 	entry.What, entry.Rows, entry.Bytes = p.What, p.Rows, p.Size
-	if err := d.record(entry, p.Mark); err != nil {
+	if err := d.record(entry, p.Provenance); err != nil {
 		return err
 	}
 	err := wire.Write(patient{s}, p)
 	if err == nil && p.Size > 0 {
-		_, err = io.CopyN(guarded{patient{s}, func() error { return d.Permit(pass, s.Peer(), p.Mark) }}, body, p.Size)
+		_, err = io.CopyN(guarded{patient{s}, func() error { return d.Permit(pass, s.Peer(), p.Provenance) }}, body, p.Size)
 	}
 	return err
 }
 
 // record logs data that is about to leave, unless it is public and was never anything else.
-func (d *Door) record(entry Entry, mark Mark) error {
-	if entry.Allowed = true; mark.Label.Public() && !mark.Released {
+func (d *Door) record(entry Entry, provenance Provenance) error {
+	if entry.Allowed = true; provenance.Label.Public() && !provenance.Released {
 		return nil
 	}
 	if err := d.audit.record(entry); err != nil {
@@ -277,3 +277,6 @@ func (l listening) Read(b []byte) (int, error) {
 	_ = l.SetReadDeadline(time.Now().Add(l.silence))
 	return l.Stream.Read(b)
 }
+
+// Mark is a Provenance.
+type Mark = Provenance

@@ -64,19 +64,19 @@ func (y *yard) passOf(requester *mesh.Mesh) Pass {
 	return pass
 }
 
-func (y *yard) send(pass Pass, to string, mark Mark, size int64, body io.Reader) (arrival, error) {
+func (y *yard) send(pass Pass, to string, provenance Provenance, size int64, body io.Reader) (arrival, error) {
 	s, err := y.mesh.Open(y.t.Context(), to, "/test")
 	must(y.t, err)
 	defer s.Close()
 	_, err = io.ReadFull(s, make([]byte, 1))
 	must(y.t, err)
-	err = Send(y.Door, pass, s, Parcel[string]{Mark: mark, What: "rows", Message: "head", Rows: 1, Size: size}, body)
+	err = Send(y.Door, pass, s, Parcel[string]{Provenance: provenance, What: "rows", Message: "head", Rows: 1, Size: size}, body)
 	_ = s.CloseWrite() // the door may have reset it
 	return <-y.arrivals, err
 }
 
-func (y *yard) sendWord(pass Pass, to string, mark Mark) (arrival, error) {
-	return y.send(pass, to, mark, 4, strings.NewReader("body"))
+func (y *yard) sendWord(pass Pass, to string, provenance Provenance) (arrival, error) {
+	return y.send(pass, to, provenance, 4, strings.NewReader("body"))
 }
 
 func (y *yard) entries() []Entry {
@@ -85,7 +85,9 @@ func (y *yard) entries() []Entry {
 	return entries
 }
 
-func level(l privacy.Level) Mark { return Mark{Label: privacy.Label{Level: l}, Tables: []string{"t"}} }
+func level(l privacy.Level) Provenance {
+	return Provenance{Label: privacy.Label{Level: l}, Tables: []string{"t"}}
+}
 
 func wantRefusal(t *testing.T, err error, text string) {
 	t.Helper()
@@ -97,20 +99,20 @@ func wantRefusal(t *testing.T, err error, text string) {
 func TestNoByteLeavesUnlessPermittedAndRecorded(t *testing.T) {
 	y := newYard(t)
 	for _, tc := range []struct {
-		requester *mesh.Mesh
-		to        string
-		mark      Mark
-		sent      bool
+		requester  *mesh.Mesh
+		to         string
+		provenance Provenance
+		sent       bool
 	}{
 		{y.asker, "reader", level(2), true}, {y.asker, "low", level(2), false}, {y.low, "reader", level(2), false},
-		{y.low, "low", level(0), true}, {y.asker, "low", Mark{Label: privacy.Label{Level: 1}}, false},
+		{y.low, "low", level(0), true}, {y.asker, "low", Provenance{Label: privacy.Label{Level: 1}}, false},
 	} {
-		got, err := y.sendWord(y.passOf(tc.requester), tc.to, tc.mark)
+		got, err := y.sendWord(y.passOf(tc.requester), tc.to, tc.provenance)
 		if !tc.sent {
 			wantRefusal(t, err, "low has level 0")
 		}
 		if tc.sent && (err != nil || got.body != "body") || !tc.sent && got.parcel.Message+got.body != "" {
-			t.Errorf("%v to %s for %s: %+v arrived, %v", tc.mark, tc.to, tc.requester.Self().Name, got, err)
+			t.Errorf("%v to %s for %s: %+v arrived, %v", tc.provenance, tc.to, tc.requester.Self().Name, got, err)
 		}
 	}
 	if e := y.entries(); len(e) != 4 || !e[0].Allowed || e[0].Bytes != 4 || e[0].Requester != "asker" || e[1].Allowed || e[2].Requester != "low" {
@@ -125,15 +127,15 @@ func TestNoByteLeavesUnlessPermittedAndRecorded(t *testing.T) {
 
 func TestWhatIsReleasedIsRecordedThoughPublic(t *testing.T) {
 	y := newYard(t)
-	_, err := y.sendWord(y.passOf(y.low), "low", Mark{Tables: []string{"t"}, Released: true})
+	_, err := y.sendWord(y.passOf(y.low), "low", Provenance{Tables: []string{"t"}, Released: true})
 	if e := y.entries(); err != nil || len(e) != 1 || !e[0].Released || !e[0].Allowed {
 		t.Errorf("the log has %+v, %v", e, err)
 	}
 }
 
-func TestMarksJoin(t *testing.T) {
-	a, b := Mark{Tables: []string{"t", "u"}, Released: true}, level(2)
-	want := Mark{Label: privacy.Label{Level: 2}, Tables: []string{"t", "u"}, Released: true}
+func TestProvenancesJoin(t *testing.T) {
+	a, b := Provenance{Tables: []string{"t", "u"}, Released: true}, level(2)
+	want := Provenance{Label: privacy.Label{Level: 2}, Tables: []string{"t", "u"}, Released: true}
 	if ab, ba := a.Join(b), b.Join(a); !reflect.DeepEqual(ab, want) || !reflect.DeepEqual(ba, want) {
 		t.Errorf("got %+v and %+v", ab, ba)
 	}
@@ -177,11 +179,11 @@ func TestARevisedLabelIsCheckedAndTravels(t *testing.T) {
 	y := newYard(t)
 	pass := y.passOf(y.asker).Under(func() privacy.Label { return privacy.Label{Level: 2} })
 	wantRefusal(t, y.Permit(pass, y.low.Self(), level(0)), "low has level 0")
-	if got, err := y.sendWord(pass, "reader", level(0)); err != nil || got.parcel.Mark.Label.Level != 2 {
+	if got, err := y.sendWord(pass, "reader", level(0)); err != nil || got.parcel.Provenance.Label.Level != 2 {
 		t.Errorf("%+v arrived, %v", got, err)
 	}
 	// What comes from no table, such as the refusal itself, still passes.
-	if got, err := y.sendWord(pass, "low", Mark{}); err != nil || got.body != "body" {
+	if got, err := y.sendWord(pass, "low", Provenance{}); err != nil || got.body != "body" {
 		t.Errorf("%+v arrived, %v", got, err)
 	}
 }

@@ -19,8 +19,8 @@ type Outlet struct {
 	Remedy string
 }
 
-// Covers returns a refusal unless whoever satisfies the outlet's label satisfies the mark's.
-func (d *Door) Covers(to Outlet, mark Mark) error {
+// Covers returns a refusal unless whoever satisfies the outlet's label satisfies the provenance's.
+func (d *Door) Covers(to Outlet, provenance Provenance) error {
 	self := d.mesh.Self()
 	// This node is on its outlets' lists, and is judged as itself.
 	within := func(list privacy.List) bool {
@@ -28,23 +28,23 @@ func (d *Door) Covers(to Outlet, mark Mark) error {
 			return !slices.ContainsFunc(own, func(term string) bool { return term != self.Name && !slices.Contains(list, term) })
 		})
 	}
-	if to.Label.Level >= mark.Label.Level && mark.Label.Admits(self) && !slices.ContainsFunc(mark.Label.Allow, func(list privacy.List) bool { return !within(list) }) {
+	if to.Label.Level >= provenance.Label.Level && provenance.Label.Admits(self) && !slices.ContainsFunc(provenance.Label.Allow, func(list privacy.List) bool { return !within(list) }) {
 		return nil
 	}
 	return fault.New(fault.Refused, "refused: the results derive from %s and are labelled %v, but %s is only %v",
-		strings.Join(mark.Tables, ", "), mark.Label, to.Name, to.Label).Fix("%s", to.Remedy)
+		strings.Join(provenance.Tables, ", "), provenance.Label, to.Name, to.Label).Fix("%s", to.Remedy)
 }
 
-// Write calls write, which puts so many rows and bytes in an outlet, if that covers their mark and the log has taken the entry.
-func (d *Door) Write(pass Pass, to Outlet, mark Mark, rows, bytes int64, write func() error) error {
-	entry := newEntry(pass, to.Name, mark)
-	if err := d.Covers(to, mark); err != nil {
+// Write calls write, which puts so many rows and bytes in an outlet, if that covers their provenance and the log has taken the entry.
+func (d *Door) Write(pass Pass, to Outlet, provenance Provenance, rows, bytes int64, write func() error) error {
+	entry := newEntry(pass, to.Name, provenance)
+	if err := d.Covers(to, provenance); err != nil {
 		entry.Reason = "its label does not cover the results'"
 		_ = d.audit.record(entry) // the refusal stands whether or not it is on record
 		return err
 	}
 	if entry.What, entry.Rows, entry.Bytes = "results", rows, bytes; to.Outside {
-		if err := d.record(entry, mark); err != nil {
+		if err := d.record(entry, provenance); err != nil {
 			return err
 		}
 	}

@@ -26,7 +26,7 @@ func TestAnOutletTakesOnlyWhatItsLabelCovers(t *testing.T) {
 		"a list without owner": {label(1, "owner", "tag:care"), label(1, "clinic", "tag:care"), false},
 	} {
 		written := false
-		err := y.Write(y.Issue(), Outlet{Name: name, Label: tc.outlet, Outside: true}, Mark{Label: tc.data, Tables: []string{"t"}}, 1, 1, func() error {
+		err := y.Write(y.Issue(), Outlet{Name: name, Label: tc.outlet, Outside: true}, Provenance{Label: tc.data, Tables: []string{"t"}}, 1, 1, func() error {
 			written = true
 			return nil
 		})

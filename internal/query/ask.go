@@ -220,12 +220,12 @@ func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Pa
 		var r *Result
 		if r, p, err = s.result(ctx, st); err == nil {
 			head := &answerHead{r.Columns, r.Warnings, r.rows.Encoding, g.used - 1}
-			return exchange.Parcel[reply]{Mark: r.Mark, What: "answer", Message: reply{Rows: head, Plan: r.Plan}}, r.rows, p
+			return exchange.Parcel[reply]{Provenance: r.Provenance, What: "answer", Message: reply{Rows: head, Plan: r.Plan}}, r.rows, p
 		}
 	case q.Want == wantPlan || q.Want == wantAnalysis:
 		if p, out, err = s.attempt(ctx, st, q.Want == wantAnalysis); err == nil {
 			defer out.close()
-			return exchange.Parcel[reply]{Mark: p.markWith(out), What: "plan", Message: reply{Plan: s.explanation(p, out)}}, nil, p
+			return exchange.Parcel[reply]{Provenance: p.provenanceWith(out), What: "plan", Message: reply{Plan: s.explanation(p, out)}}, nil, p
 		}
 	case q.Want == wantParams || q.Want == wantColumns:
 		var d Description
@@ -256,5 +256,5 @@ func (s *Service) answer(ctx context.Context, q question, g *guest) (exchange.Pa
 	if u, ok := errors.AsType[*unsigned](err); ok {
 		failed.Unsigned = u.tables
 	}
-	return exchange.Parcel[reply]{Mark: st.quotable, What: "error", Message: failed}, nil, p
+	return exchange.Parcel[reply]{Provenance: st.quotable, What: "error", Message: failed}, nil, p
 }

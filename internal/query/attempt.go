@@ -28,8 +28,8 @@ type statement struct {
 	guest *guest
 	// pass is that of the latest run.
 	pass exchange.Pass
-	// quotable is the mark of all that an error may quote, from any run.
-	quotable exchange.Mark
+	// quotable is the provenance of all that an error may quote, from any run.
+	quotable exchange.Provenance
 	// as is set if the plan is only to be shown, for another member.
 	as  *supposition
 	off switches
@@ -119,7 +119,7 @@ func (s *Service) attempt(ctx context.Context, st *statement, run bool) (*plan, 
 			}
 			st.quotable = st.quotable.Join(p.failures.noted())
 			if err == nil && st.Parquet {
-				st.quotable = st.quotable.Join(out.mark) // a value that does not fit would be quoted
+				st.quotable = st.quotable.Join(out.provenance) // a value that does not fit would be quoted
 				err = s.export(ctx, p, out)
 			}
 		}

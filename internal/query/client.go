@@ -49,7 +49,7 @@ func (c *Client) Query(ctx context.Context, req Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Result{Columns: r.Rows.Columns, Warnings: r.Rows.Warnings, Plan: r.Plan, Pass: r.pass, Mark: r.mark, rows: r.piece}, nil
+	return &Result{Columns: r.Rows.Columns, Warnings: r.Rows.Warnings, Plan: r.Plan, Pass: r.pass, Provenance: r.provenance, rows: r.piece}, nil
 }
 
 // Explain is as [Service.Explain]. The plan ends at the coordinator.
@@ -60,7 +60,7 @@ func (c *Client) Explain(ctx context.Context, req Request, analyze bool) (*Expla
 	}
 	r, err := c.ask(ctx, w, req)
 	if err == nil && !req.Bearer.IsOwner() {
-		r.Plan.Pass, r.Plan.Mark = r.pass, r.mark
+		r.Plan.Pass, r.Plan.Provenance = r.pass, r.provenance
 	}
 	return r.Plan, err
 }
@@ -80,9 +80,9 @@ func (c *Client) Tables(ctx context.Context, bearer exchange.Bearer) (discovery.
 // received is a final reply, with its rows if it has any.
 type received struct {
 	reply
-	piece *engine.Piece
-	pass  exchange.Pass
-	mark  exchange.Mark
+	piece      *engine.Piece
+	pass       exchange.Pass
+	provenance exchange.Provenance
 }
 
 // ask tries each coordinator in turn, until one settles the question.
@@ -121,7 +121,7 @@ func (c *Client) ask(ctx context.Context, w want, req Request) (received, error)
 		case len(r.Obstacles) > 0:
 			return received{}, &Refusal{r.Failure, r.Obstacles}
 		case !req.Bearer.IsOwner():
-			return received{}, Marked{r.Failure, r.pass, r.mark}
+			return received{}, LabelledError{r.Failure, r.pass, r.provenance}
 		default:
 			return received{}, r.Failure
 		}
@@ -182,11 +182,11 @@ func (c *Client) askAt(ctx context.Context, name string, rtt time.Duration, q qu
 		case !r.settles(q):
 			return received{}, errors.New("its reply is malformed")
 		case r.Failure != nil || q.Want != wantRows:
-			return received{reply: r, pass: passes[0], mark: parcel.Mark}, nil
+			return received{reply: r, pass: passes[0], provenance: parcel.Provenance}, nil
 		default:
 			tracker.enter(Receiving)
 			piece, err := c.readRows(stream, parcel, tracker)
-			return received{r, piece, passes[r.Rows.Attempt], parcel.Mark}, err
+			return received{r, piece, passes[r.Rows.Attempt], parcel.Provenance}, err
 		}
 	}
 }

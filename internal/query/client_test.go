@@ -117,19 +117,19 @@ func TestAHandedOnQueryIsJudgedForItsRequester(t *testing.T) {
 	c.node("pi").asker().fails("FROM t", fault.Unreachable, "no SQL engine", "Add an arm64 or amd64 node")
 }
 
-func TestABearersHandedOnPlanAndErrorKeepTheirMarks(t *testing.T) {
+func TestABearersHandedOnPlanAndErrorKeepTheirProvenance(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, cleared("pi", "hub")...)
 	c.node("hub").csv("t", "v\nsecret\n")
 	c.settle()
 	pi, req := c.node("pi").asker("hub"), Request{SQL: "SELECT error(v) FROM t", Bearer: exchange.Bearer{Token: "ann", Level: 1}}
 	ex, err := pi.Explain(t.Context(), req, false)
-	if must(t, err); ex.Mark.Label.Level != 1 || ex.Pass.Ticket().Bearer != req.Bearer {
-		t.Errorf("the plan has %+v under %+v", ex.Mark, ex.Pass)
+	if must(t, err); ex.Provenance.Label.Level != 1 || ex.Pass.Ticket().Bearer != req.Bearer {
+		t.Errorf("the plan has %+v under %+v", ex.Provenance, ex.Pass)
 	}
 	_, err = pi.Query(t.Context(), req)
-	if m, _ := errors.AsType[Marked](err); m.Mark.Label.Level != 1 || m.Pass.Ticket().Bearer != req.Bearer {
-		t.Errorf("%v has %+v under %+v", err, m.Mark, m.Pass)
+	if m, _ := errors.AsType[LabelledError](err); m.Provenance.Label.Level != 1 || m.Pass.Ticket().Bearer != req.Bearer {
+		t.Errorf("%v has %+v under %+v", err, m.Provenance, m.Pass)
 	}
 }
 
@@ -220,8 +220,8 @@ func TestProofsAreTheCoordinatorsOwn(t *testing.T) {
 		pass := exchange.NewPass(c.node(name).mesh, exchange.Ticket{Coordinator: "hub", Tables: []string{"t"}})
 		p, _, err := hub.attempt(t.Context(), &statement{Request: Request{SQL: sql}, guest: &guest{name: name, passes: []exchange.Pass{pass}}}, false)
 		must(t, err)
-		if got := slices.Contains(p.steps(), "join within the shard"); got != want || p.mark().Label.Public() == want {
-			t.Errorf("for %s the plan, labelled %v, is\n%v", name, p.mark().Label, p)
+		if got := slices.Contains(p.steps(), "join within the shard"); got != want || p.provenance().Label.Public() == want {
+			t.Errorf("for %s the plan, labelled %v, is\n%v", name, p.provenance().Label, p)
 		}
 	}
 }

@@ -175,19 +175,19 @@ func (s *Service) serveChecksum(stream *mesh.Stream) {
 			cancel()
 		}
 	})
-	sum, mark, err := s.checksum(ctx, pass, stream.Peer(), request)
+	sum, provenance, err := s.checksum(ctx, pass, stream.Peer(), request)
 	stopBeats()
 	if err == nil {
-		_ = exchange.Send(s.door, pass, stream, exchange.Parcel[*checksum]{Mark: mark, What: "checksum", Message: &sum}, nil) // the coordinator does without
+		_ = exchange.Send(s.door, pass, stream, exchange.Parcel[*checksum]{Provenance: provenance, What: "checksum", Message: &sum}, nil) // the coordinator does without
 	}
 }
 
 // checksum returns that of this node's copy, which is kept for as long as the rows are the same.
-func (s *Service) checksum(ctx context.Context, pass exchange.Pass, to privacy.Member, request checksumRequest) (sum checksum, mark exchange.Mark, err error) {
+func (s *Service) checksum(ctx context.Context, pass exchange.Pass, to privacy.Member, request checksumRequest) (sum checksum, provenance exchange.Provenance, err error) {
 	shard, _ := s.engine.Shard(request.Table)
 	scan, err := s.engine.Scan(ctx, request.Table, shard.Schema())
 	if err != nil {
-		return sum, mark, err
+		return sum, provenance, err
 	}
 	defer scan.Close()
 	var names []string
@@ -199,22 +199,22 @@ func (s *Service) checksum(ctx context.Context, pass exchange.Pass, to privacy.M
 		}
 		values = append(values, fmt.Sprintf("TRY_CAST(%s AS %s)", value, c.Type))
 	}
-	mark = exchange.Mark{Label: s.policyOf(scan.Shard).Of(names...), Tables: []string{scan.Table}}
-	if err := s.door.Permit(pass, to, mark); err != nil {
-		return sum, mark, err
+	provenance = exchange.Provenance{Label: s.policyOf(scan.Shard).Of(names...), Tables: []string{scan.Table}}
+	if err := s.door.Permit(pass, to, provenance); err != nil {
+		return sum, provenance, err
 	}
 	sql := fmt.Sprintf("SELECT count(*), coalesce(sum(hash(%s)), 0) FROM shard", strings.Join(values, ", "))
 	key := fmt.Sprint(scan.Token(), sql)
 	if sum, ok := s.checksums.Get(key); ok {
-		return sum, mark, nil
+		return sum, provenance, nil
 	}
 	rows, err := scan.Input("shard", names)
 	if err != nil {
-		return sum, mark, err
+		return sum, provenance, err
 	}
 	piece, err := s.engine.Make(ctx, engine.Fragment{SQL: sql, Inputs: []engine.Input{rows}, Clock: s.engine.Now(), Encoding: engine.Text})
 	if err != nil {
-		return sum, mark, err
+		return sum, provenance, err
 	}
 	defer piece.Data.Close()
 	err = piece.ReadText(func(row []*string) error {
@@ -224,5 +224,5 @@ func (s *Service) checksum(ctx context.Context, pass exchange.Pass, to privacy.M
 	if err == nil {
 		s.checksums.Add(key, sum)
 	}
-	return sum, mark, err
+	return sum, provenance, err
 }

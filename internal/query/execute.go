@@ -19,9 +19,9 @@ import (
 // outcome is a plan that ran to its end.
 type outcome struct {
 	trail
-	mark exchange.Mark
-	rows *engine.Piece
-	time time.Duration
+	provenance exchange.Provenance
+	rows       *engine.Piece
+	time       time.Duration
 }
 
 func (out *outcome) close() {
@@ -97,7 +97,7 @@ func (s *Service) execute(ctx context.Context, p *plan) (*outcome, error) {
 	}
 	local := &run{
 		Service: s, order: orderFor(s.name()), pass: p.pass, coordinator: s.mesh.Self(), ctx: ctx, step: p.step,
-		report: func(rep report, mark exchange.Mark) { x.take(s.name(), rep, mark) }, heard: x.hear, tracker: p.tracker,
+		report: func(rep report, provenance exchange.Provenance) { x.take(s.name(), rep, provenance) }, heard: x.hear, tracker: p.tracker,
 	}
 	if err := local.open(); err != nil {
 		return nil, err
@@ -137,7 +137,7 @@ func (x *execution) await(ctx context.Context, local *run) (*outcome, error) {
 	if answer.piece.Encoding.IsText() == x.plan.parquet || len(answer.piece.Columns) != len(x.plan.columns) {
 		return nil, fault.New(fault.Failed, "the answer arrived malformed")
 	}
-	return &outcome{trail: answer.trail, mark: answer.mark, rows: answer.piece, time: time.Since(x.began)}, nil
+	return &outcome{trail: answer.trail, provenance: answer.provenance, rows: answer.piece, time: time.Since(x.began)}, nil
 }
 
 // lose ends the attempt for want of a site. If a relay was in between, it may be the one at fault.
@@ -176,17 +176,17 @@ func (x *execution) follow(ctx context.Context, site string, o order) {
 				x.pulses[site].made.CompareAndSwap(0, int64(time.Since(x.began)))
 			}
 			x.checkDebts(site, parcel.Message.Awaits)
-			x.take(site, parcel.Message, parcel.Mark)
+			x.take(site, parcel.Message, parcel.Provenance)
 		}
 	}
 	x.lose(site, via, mesh.Plain(err))
 }
 
-func (x *execution) take(site string, rep report, mark exchange.Mark) {
+func (x *execution) take(site string, rep report, provenance exchange.Provenance) {
 	if rep.Failure == nil {
 		return
 	}
-	x.plan.failures.note(mark)
+	x.plan.failures.note(provenance)
 	if rep.Failure.Kind < fault.Failed || rep.Failure.Kind > fault.Unreachable {
 		rep.Failure.Kind = fault.Failed
 	}

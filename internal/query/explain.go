@@ -19,9 +19,9 @@ type Explanation struct {
 	// Exact says that the search left no plan out.
 	Exact    bool
 	Warnings []string
-	// Pass and Mark are as in a [Result], for a bearer.
-	Pass exchange.Pass `msgpack:"-"`
-	Mark exchange.Mark `msgpack:"-"`
+	// Pass and Provenance are as in a [Result], for a bearer.
+	Pass       exchange.Pass       `msgpack:"-"`
+	Provenance exchange.Provenance `msgpack:"-"`
 }
 
 // Explained is one fragment.
@@ -52,12 +52,12 @@ func (s *Service) Explain(ctx context.Context, req Request, analyze bool) (*Expl
 	}
 	p, out, err := s.attempt(ctx, st, analyze)
 	if err != nil {
-		return nil, s.marked(st, err)
+		return nil, s.withProvenance(st, err)
 	}
 	defer out.close()
 	ex := s.explanation(p, out)
 	if !req.Bearer.IsOwner() {
-		ex.Pass, ex.Mark = s.lastPass(st), p.markWith(out)
+		ex.Pass, ex.Provenance = s.lastPass(st), p.provenanceWith(out)
 	}
 	return ex, nil
 }

@@ -19,7 +19,7 @@ func (o *outdated) Error() string { return fmt.Sprintf("table %s has changed", o
 func (r *run) inputs(f fragment, from *lineage) (inputs []engine.Input, err error) {
 	for _, in := range f.Scans {
 		if local, ok := r.step.local(in.Table); ok {
-			from.add(lineage{mark: local.Mark})
+			from.add(lineage{provenance: local.Provenance})
 			inputs = append(inputs, local.As(in.Name))
 			continue
 		}
@@ -27,9 +27,9 @@ func (r *run) inputs(f fragment, from *lineage) (inputs []engine.Input, err erro
 		if err := shard.load(); err != nil {
 			return nil, err
 		}
-		from.add(lineage{mark: shard.mark(in)})
+		from.add(lineage{provenance: shard.provenance(in)})
 		// Before the shard is looked at, since what is wrong with it is data too.
-		if err := r.door.Permit(r.pass, r.coordinator, from.mark); err != nil {
+		if err := r.door.Permit(r.pass, r.coordinator, from.provenance); err != nil {
 			return nil, err
 		}
 		input, read, err := r.read(shard, in)
@@ -59,13 +59,13 @@ func (r *run) fragment(f fragment, from *lineage) error {
 		return err
 	}
 	// The coordinator learns whether and when the fragment fails, which is data too.
-	if err := r.door.Permit(r.pass, r.coordinator, from.mark); err != nil {
+	if err := r.door.Permit(r.pass, r.coordinator, from.provenance); err != nil {
 		return err
 	}
 	sl := r.slots[f.ID]
 	if f.SQL == "" {
 		sl.piece = r.slots[f.Pieces[0].Fragment].piece
-	} else if err := r.produce(f, inputs, from.mark); err != nil {
+	} else if err := r.produce(f, inputs, from.provenance); err != nil {
 		return err
 	}
 	from.add(lineage{trail: trail{Measured: []Measurement{{f.ID, sl.piece.Rows, sl.piece.Data.Size(), time.Since(r.began)}}}})
@@ -75,8 +75,8 @@ func (r *run) fragment(f fragment, from *lineage) error {
 }
 
 // produce writes a fragment's output into its slot.
-func (r *run) produce(f fragment, inputs []engine.Input, mark exchange.Mark) error {
-	encoding := r.encoding(f, mark)
+func (r *run) produce(f fragment, inputs []engine.Input, provenance exchange.Provenance) error {
+	encoding := r.encoding(f, provenance)
 	checked, err := r.engine.Check(r.ctx, engine.Fragment{SQL: f.SQL, Inputs: inputs, Clock: r.Clock, Encoding: encoding, Alone: r.Alone, Long: f.Long})
 	if err != nil {
 		return err
@@ -87,11 +87,11 @@ func (r *run) produce(f fragment, inputs []engine.Input, mark exchange.Mark) err
 	}
 	sl := r.slots[f.ID]
 	sl.piece = &engine.Piece{Columns: checked.Columns(), Encoding: encoding, Data: data}
-	out := newOutflow(f.ID, sl, mark)
+	out := newOutflow(f.ID, sl, provenance)
 	for _, to := range f.To {
 		r.working.Go(func() {
 			if err := r.send(to, out); err != nil {
-				r.fail(err, mark)
+				r.fail(err, provenance)
 			}
 		})
 	}

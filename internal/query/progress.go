@@ -74,7 +74,7 @@ func (t *Tracker) now() Progress {
 	p := t.known
 	p.Bytes = t.bytes.Load()
 	// The choice of sites derives from data too, and the requester may have been lowered since.
-	if x := t.running; x != nil && x.door.Admits(x.plan.pass, x.mesh.Self(), x.plan.mark()) {
+	if x := t.running; x != nil && x.door.Admits(x.plan.pass, x.mesh.Self(), x.plan.provenance()) {
 		p.Sites = len(x.pulses)
 		for site, pulse := range x.pulses {
 			if pulse.done.Load() != 0 {

@@ -115,7 +115,7 @@ const (
 	receiptLate
 )
 
-// trail is what went into a piece. It travels with the piece, whose mark covers
+// trail is what went into a piece. It travels with the piece, whose provenance covers
 // it, and so reaches the coordinator at no cost in time.
 type trail struct {
 	Measured []Measurement

@@ -27,7 +27,7 @@ func (s *Service) servePiece(stream *mesh.Stream) {
 	defer r.receiving.Done()
 	keep := context.AfterFunc(r.ctx, func() { _ = stream.Reset() })
 	if err := r.receive(stream, parcel, sl); err != nil {
-		r.fail(err, exchange.Mark{})
+		r.fail(err, exchange.Provenance{})
 		return
 	}
 	// The query may end as soon as the slot is filled, and a reset would overtake the receipt.
@@ -85,7 +85,7 @@ func (r *run) receive(stream *mesh.Stream, parcel exchange.Parcel[shipment], sl 
 		if parcel.Size < 0 || parcel.Size > spool.MaxSize-data.Size() {
 			return fmt.Errorf("node %s declared a piece of more than %d GiB", sl.from, spool.MaxSize>>30)
 		}
-		sl.mark = sl.mark.Join(parcel.Mark)
+		sl.provenance = sl.provenance.Join(parcel.Provenance)
 		if err = exchange.ReadBody(telling{data, func(n int) { r.heard(sl.from); r.tracker.received(n) }}, stream, parcel.Size); err != nil || parcel.Message.End != nil {
 			break
 		}

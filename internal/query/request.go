@@ -39,10 +39,10 @@ type Result struct {
 	Warnings []string
 	// Plan is set if it was asked for.
 	Plan *Explanation
-	// Pass is that under which it was made, and Mark that of the rows and the plan.
-	Pass exchange.Pass
-	Mark exchange.Mark
-	rows *engine.Piece
+	// Pass is that under which it was made, and Provenance that of the rows and the plan.
+	Pass       exchange.Pass
+	Provenance exchange.Provenance
+	rows       *engine.Piece
 }
 
 // Size returns the number of rows, and the bytes that hold them.
@@ -61,7 +61,7 @@ func (r *Result) Close() { r.rows.Data.Close() }
 func (s *Service) Query(ctx context.Context, req Request) (*Result, error) {
 	st := &statement{Request: req}
 	result, _, err := s.result(ctx, st)
-	return result, s.marked(st, err)
+	return result, s.withProvenance(st, err)
 }
 
 // result also returns the last plan, if there was one.
@@ -70,9 +70,9 @@ func (s *Service) result(ctx context.Context, st *statement) (*Result, *plan, er
 	if err != nil {
 		return nil, p, err
 	}
-	r := &Result{Columns: p.columns, Warnings: p.warnings, Pass: p.pass, Mark: out.mark, rows: out.rows}
+	r := &Result{Columns: p.columns, Warnings: p.warnings, Pass: p.pass, Provenance: out.provenance, rows: out.rows}
 	if st.WithPlan {
-		r.Plan, r.Mark = s.explanation(p, out), p.markWith(out)
+		r.Plan, r.Provenance = s.explanation(p, out), p.provenanceWith(out)
 	}
 	return r, p, nil
 }

@@ -90,39 +90,39 @@ func (g *guest) signedFor(reads []access) error {
 	return nil
 }
 
-// failures holds the mark of all that sites have said of a run's failures.
+// failures holds the provenance of all that sites have said of a run's failures.
 type failures struct {
-	mu   sync.Mutex
-	mark exchange.Mark
+	mu         sync.Mutex
+	provenance exchange.Provenance
 }
 
-func (f *failures) note(mark exchange.Mark) {
+func (f *failures) note(provenance exchange.Provenance) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.mark = f.mark.Join(mark)
+	f.provenance = f.provenance.Join(provenance)
 }
 
-func (f *failures) noted() exchange.Mark {
+func (f *failures) noted() exchange.Provenance {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.mark
+	return f.provenance
 }
 
-// Marked is a bearer's error, whose words may quote data.
-type Marked struct {
+// LabelledError is a bearer's error, whose words may quote data.
+type LabelledError struct {
 	error
-	Pass exchange.Pass
-	Mark exchange.Mark
+	Pass       exchange.Pass
+	Provenance exchange.Provenance
 }
 
-func (m Marked) Unwrap() error { return m.error }
+func (m LabelledError) Unwrap() error { return m.error }
 
-// marked gives a bearer's error the mark of what it may quote.
-func (s *Service) marked(st *statement, err error) error {
+// withProvenance gives a bearer's error the provenance of what it may quote.
+func (s *Service) withProvenance(st *statement, err error) error {
 	if err == nil || st.Bearer.IsOwner() {
 		return err
 	}
-	return Marked{err, s.lastPass(st), st.quotable}
+	return LabelledError{err, s.lastPass(st), st.quotable}
 }
 
 // lastPass returns that of the latest run, or a new one if nothing has run.
@@ -149,7 +149,7 @@ func (f factsOf) Get(signature string) (sqlsplit.Fact, bool) { return f.facts.Ge
 func (p proven) visibleTo(m privacy.Member, tables catalog.Catalog) proven {
 	for _, pair := range p.pairs {
 		for _, key := range pair {
-			if !markOf(tables, key).Label.Admits(m) {
+			if !provenanceOf(tables, key).Label.Admits(m) {
 				p = p.without(key.Table)
 			}
 		}
@@ -157,38 +157,38 @@ func (p proven) visibleTo(m privacy.Member, tables catalog.Catalog) proven {
 	return p
 }
 
-// markOf returns the mark of what is derived from all of a column.
-func markOf(tables catalog.Catalog, key sqlsplit.Key) exchange.Mark {
+// provenanceOf returns the provenance of what is derived from all of a column.
+func provenanceOf(tables catalog.Catalog, key sqlsplit.Key) exchange.Provenance {
 	t := tables.Table(key.Table)
-	mark := exchange.Mark{Tables: []string{t.Name}}
+	provenance := exchange.Provenance{Tables: []string{t.Name}}
 	for _, part := range t.Parts {
 		for _, cp := range part.Copies {
-			mark.Label = mark.Label.Join(part.Policy(cp.Node).Of(key.Column))
+			provenance.Label = provenance.Label.Join(part.Policy(cp.Node).Of(key.Column))
 		}
 	}
-	return mark
+	return provenance
 }
 
-// mark returns that of the plan itself, whose estimates and proofs derive from data.
-func (p *plan) mark() exchange.Mark {
-	mark := exchange.Mark{Label: p.label}
+// provenance returns that of the plan itself, whose estimates and proofs derive from data.
+func (p *plan) provenance() exchange.Provenance {
+	provenance := exchange.Provenance{Label: p.label}
 	for _, read := range p.reads {
-		mark = mark.Join(exchange.Mark{Tables: []string{read.Table.Name}})
+		provenance = provenance.Join(exchange.Provenance{Tables: []string{read.Table.Name}})
 	}
 	for pair, held := range p.asked {
 		if held {
-			mark = mark.Join(markOf(p.view.tables, pair[0])).Join(markOf(p.view.tables, pair[1]))
+			provenance = provenance.Join(provenanceOf(p.view.tables, pair[0])).Join(provenanceOf(p.view.tables, pair[1]))
 		}
 	}
-	return mark
+	return provenance
 }
 
-// markWith returns that of the plan, and of what was measured if it has run.
-func (p *plan) markWith(out *outcome) exchange.Mark {
+// provenanceWith returns that of the plan, and of what was measured if it has run.
+func (p *plan) provenanceWith(out *outcome) exchange.Provenance {
 	if out == nil {
-		return p.mark()
+		return p.provenance()
 	}
-	return p.mark().Join(out.mark)
+	return p.provenance().Join(out.provenance)
 }
 
 // revised returns the new label of each of the plan's reads whose owner has since changed it.

@@ -48,8 +48,8 @@ type holding struct {
 
 // remnant is as much of a piece as had arrived when its attempt failed.
 type remnant struct {
-	data *spool.File
-	mark exchange.Mark
+	data       *spool.File
+	provenance exchange.Provenance
 }
 
 // attemptID keeps one requester's or coordinator's remnants from another's query.
@@ -128,7 +128,7 @@ func (r *run) remnantFor(stream *mesh.Stream, head digest) (found remnant) {
 	r.choosing.Lock()
 	defer r.choosing.Unlock()
 	if i := slices.IndexFunc(r.inherited, func(rem remnant) bool {
-		return r.door.Admits(r.pass, stream.Peer(), rem.mark) && digestOf(rem.data, 0, headBytes) == head
+		return r.door.Admits(r.pass, stream.Peer(), rem.provenance) && digestOf(rem.data, 0, headBytes) == head
 	}); i >= 0 {
 		found = r.inherited[i]
 		r.inherited = slices.Delete(r.inherited, i, i+1)
@@ -140,7 +140,7 @@ func (r *run) remnantFor(stream *mesh.Stream, head digest) (found remnant) {
 // start of the piece if that parcel goes on from one.
 func (r *run) resume(stream *mesh.Stream, head digest) (next exchange.Parcel[shipment], start *spool.File, err error) {
 	rem := r.remnantFor(stream, head)
-	reply := exchange.Parcel[holding]{Mark: rem.mark, What: "digests"}
+	reply := exchange.Parcel[holding]{Provenance: rem.provenance, What: "digests"}
 	if h := &reply.Message; rem.data != nil {
 		h.Block = max(headBytes, rem.data.Size()/mostBlocks+1)
 		for offset := int64(0); offset+h.Block <= rem.data.Size(); offset += h.Block {
@@ -171,7 +171,7 @@ func (r *run) arrived(s *mesh.Stream, out *outflow) (same int64, err error) {
 		return 0, nil
 	}
 	ask := shipment{Query: r.Ticket.ID, Fragment: out.fragment, Head: new(digestOf(data, 0, headBytes))}
-	if err := exchange.Send(r.door, r.pass, s, exchange.Parcel[shipment]{Mark: out.mark, What: "digests", Message: ask}, nil); err != nil {
+	if err := exchange.Send(r.door, r.pass, s, exchange.Parcel[shipment]{Provenance: out.provenance, What: "digests", Message: ask}, nil); err != nil {
 		return 0, err
 	}
 	reply, err := exchange.ReceiveWithin[holding](s, receiptWait)

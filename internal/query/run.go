@@ -26,8 +26,8 @@ type run struct {
 	coordinator privacy.Member
 	ctx         context.Context
 	began       time.Time
-	// report tells the coordinator something that derives from data with the mark.
-	report func(report, exchange.Mark)
+	// report tells the coordinator something that derives from data with the provenance.
+	report func(report, exchange.Provenance)
 	// step is set only at the coordinator, so no other node's order can read its locals.
 	step Step
 	// heard is told of each site from which bytes arrive.
@@ -73,13 +73,13 @@ func (sl *slot) whole() bool {
 
 // lineage is what a piece was made from.
 type lineage struct {
-	mark  exchange.Mark
-	trail trail
+	provenance exchange.Provenance
+	trail      trail
 }
 
 func (l *lineage) add(o lineage) {
 	a, b := l.trail, o.trail
-	l.mark = l.mark.Join(o.mark)
+	l.provenance = l.provenance.Join(o.provenance)
 	l.trail = trail{united(a.Measured, b.Measured), united(a.Versions, b.Versions), united(a.Notices, b.Notices), united(a.Ages, b.Ages)}
 }
 
@@ -141,7 +141,7 @@ func (r *run) close(keep *engine.Piece, again bool) {
 	spared, left := map[*engine.Piece]bool{nil: true, keep: true}, r.inherited
 	for _, sl := range r.slots {
 		if !spared[sl.piece] && sl.from != r.name() && sl.piece.Data.Size() >= leastParcel {
-			spared[sl.piece], left = true, append(left, remnant{sl.piece.Data, sl.mark})
+			spared[sl.piece], left = true, append(left, remnant{sl.piece.Data, sl.provenance})
 		}
 	}
 	for _, sl := range r.slots {
@@ -167,7 +167,7 @@ func (r *run) close(keep *engine.Piece, again bool) {
 // delivered, or else when the run's context is done.
 func (r *run) work() {
 	if r.Hash != 0 && r.Hash != r.engine.Hash {
-		r.report(report{OtherHash: true, Failure: fault.New(fault.Failed, "node %s has another version of DuckDB", r.name())}, exchange.Mark{})
+		r.report(report{OtherHash: true, Failure: fault.New(fault.Failed, "node %s has another version of DuckDB", r.name())}, exchange.Provenance{})
 		<-r.ctx.Done()
 		return
 	}
@@ -175,7 +175,7 @@ func (r *run) work() {
 		r.working.Go(func() {
 			var from lineage
 			if err := r.fragment(f, &from); err != nil {
-				r.fail(err, from.mark)
+				r.fail(err, from.provenance)
 			}
 		})
 	}
@@ -203,10 +203,10 @@ func (r *run) awaited() (sites []string) {
 	return sites
 }
 
-// fail reports an error whose text may derive from data with the mark. It then
+// fail reports an error whose text may derive from data with the provenance. It then
 // waits for the coordinator to end the run, since others take a stream that
 // closes for a broken link, and the true cause must arrive first.
-func (r *run) fail(err error, mark exchange.Mark) {
+func (r *run) fail(err error, provenance exchange.Provenance) {
 	if r.ctx.Err() != nil {
 		return
 	}
@@ -215,17 +215,17 @@ func (r *run) fail(err error, mark exchange.Mark) {
 	stale, isOutdated := errors.AsType[*outdated](err)
 	switch {
 	case isBroken:
-		rep.Failure.Kind, rep.Link, mark = fault.Unreachable, &broken.route, exchange.Mark{}
+		rep.Failure.Kind, rep.Link, provenance = fault.Unreachable, &broken.route, exchange.Provenance{}
 	case isOutdated:
 		rep.Outdated = stale.table
 	case errors.Is(err, engine.ErrCrowded):
 		rep.Crowded = true
 	case errors.Is(err, engine.ErrStale):
 		rep.Failure.Cause = fmt.Sprintf("a table on node %s keeps changing while the query runs", r.name())
-		rep.Changed, mark = true, exchange.Mark{}
+		rep.Changed, provenance = true, exchange.Provenance{}
 	case rep.Failure.Kind == fault.Refused:
 		// It names labels, which are public, and the coordinator may be the one refused.
-		rep.Changed, mark = true, exchange.Mark{}
+		rep.Changed, provenance = true, exchange.Provenance{}
 	default:
 		cause := rep.Failure.Cause
 		if rep.Busy = disk.Failed(err); rep.Busy {
@@ -233,6 +233,6 @@ func (r *run) fail(err error, mark exchange.Mark) {
 		}
 		rep.Failure.Cause = fmt.Sprintf("on node %s: %s", r.name(), strings.ToValidUTF8(cause[:min(len(cause), maxErrorText)], ""))
 	}
-	r.report(rep, mark)
+	r.report(rep, provenance)
 	<-r.ctx.Done()
 }

@@ -68,11 +68,11 @@ func (r *run) way(to string, bytes int64, label privacy.Label) (via string, link
 }
 
 // encoding compresses an output as hard as the slowest link that it takes deserves.
-func (r *run) encoding(f fragment, mark exchange.Mark) engine.Encoding {
+func (r *run) encoding(f fragment, provenance exchange.Provenance) engine.Encoding {
 	f.Text = f.Text && !r.Parquet
 	rate := math.Inf(1)
 	for _, to := range f.To {
-		_, link := r.way(to, typicalPiece, mark.Label)
+		_, link := r.way(to, typicalPiece, provenance.Label)
 		rate = min(rate, link.Rate)
 	}
 	// An answer goes on to a requester that handed its query on.
@@ -97,17 +97,17 @@ func (r *run) encoding(f fragment, mark exchange.Mark) engine.Encoding {
 
 // outflow is a slot's piece while it is written, which senders follow.
 type outflow struct {
-	fragment int
-	slot     *slot
-	mark     exchange.Mark
+	fragment   int
+	slot       *slot
+	provenance exchange.Provenance
 
 	mu sync.Mutex
 	// grown is closed and replaced at each write.
 	grown chan struct{}
 }
 
-func newOutflow(fragment int, sl *slot, mark exchange.Mark) *outflow {
-	return &outflow{fragment: fragment, slot: sl, mark: mark, grown: make(chan struct{})}
+func newOutflow(fragment int, sl *slot, provenance exchange.Provenance) *outflow {
+	return &outflow{fragment: fragment, slot: sl, provenance: provenance, grown: make(chan struct{})}
 }
 
 func (o *outflow) Write(p []byte) (int, error) {
@@ -147,7 +147,7 @@ func (r *run) send(to string, out *outflow) error {
 		return err
 	}
 	way := route{From: r.name(), To: to}
-	way.Via, _ = r.way(to, size, out.mark.Label)
+	way.Via, _ = r.way(to, size, out.provenance.Label)
 	s, err := r.mesh.OpenVia(r.ctx, to, way.Via, pieceProtocol)
 	if err != nil {
 		return &brokenLink{way, err}
@@ -179,7 +179,7 @@ func (r *run) stream(s *mesh.Stream, out *outflow) error {
 		}
 		paused = paused || waited
 		piece := out.slot.piece
-		parcel := exchange.Parcel[shipment]{Mark: out.mark, What: "rows", Size: size - sent, Message: shipment{Query: r.Ticket.ID, Fragment: out.fragment}}
+		parcel := exchange.Parcel[shipment]{Provenance: out.provenance, What: "rows", Size: size - sent, Message: shipment{Query: r.Ticket.ID, Fragment: out.fragment}}
 		if sent == skipped {
 			parcel.Message.Skip = skipped
 		}

@@ -125,9 +125,9 @@ func (p *pinned) labelOf(in sqlsplit.Scan, policy catalog.Policy) privacy.Label 
 	return policy.Of(in.Columns...)
 }
 
-// mark returns that of a scan, which is given only what the mark covers.
-func (p *pinned) mark(in sqlsplit.Scan) exchange.Mark {
-	return exchange.Mark{Label: p.labelOf(in, p.policy), Tables: []string{p.scan.Table}, Released: in.Rule != ""}
+// provenance returns that of a scan, which is given only what the provenance covers.
+func (p *pinned) provenance(in sqlsplit.Scan) exchange.Provenance {
+	return exchange.Provenance{Label: p.labelOf(in, p.policy), Tables: []string{p.scan.Table}, Released: in.Rule != ""}
 }
 
 // read returns a scan as a fragment's input, and what the coordinator is to know of it.

@@ -32,25 +32,25 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 	r.ctx = ctx
 
 	var writing sync.Mutex
-	var tell func(report, exchange.Mark)
-	tell = func(rep report, mark exchange.Mark) {
-		err := exchange.Send(s.door, r.pass, stream, exchange.Parcel[report]{Mark: mark, What: "error", Message: rep}, nil)
-		if refused, ok := errors.AsType[*fault.Error](err); ok && len(mark.Tables) > 0 {
-			tell(report{Failure: refused, Changed: refused.Kind == fault.Refused}, exchange.Mark{})
+	var tell func(report, exchange.Provenance)
+	tell = func(rep report, provenance exchange.Provenance) {
+		err := exchange.Send(s.door, r.pass, stream, exchange.Parcel[report]{Provenance: provenance, What: "error", Message: rep}, nil)
+		if refused, ok := errors.AsType[*fault.Error](err); ok && len(provenance.Tables) > 0 {
+			tell(report{Failure: refused, Changed: refused.Kind == fault.Refused}, exchange.Provenance{})
 		} else if err != nil {
 			cancel()
 		}
 	}
-	r.report = func(rep report, mark exchange.Mark) {
+	r.report = func(rep report, provenance exchange.Provenance) {
 		writing.Lock()
 		defer writing.Unlock()
-		tell(rep, mark)
+		tell(rep, provenance)
 	}
 	if r.pass, err = s.verify(r.Ticket, r.Requester, stream.Peer()); err == nil {
 		err = r.open()
 	}
 	if err != nil {
-		r.report(report{Failure: fault.From(err), Busy: errors.Is(err, errBusy)}, exchange.Mark{})
+		r.report(report{Failure: fault.From(err), Busy: errors.Is(err, errBusy)}, exchange.Provenance{})
 		return
 	}
 	var delivered bool
@@ -67,13 +67,13 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 			case <-ctx.Done():
 				return
 			case <-time.After(r.beat()):
-				r.report(report{Made: r.made(), Awaits: r.awaited()}, exchange.Mark{})
+				r.report(report{Made: r.made(), Awaits: r.awaited()}, exchange.Provenance{})
 			}
 		}
 	})
 	r.work()
 	if delivered = ctx.Err() == nil; delivered {
-		r.report(report{Done: true}, exchange.Mark{})
+		r.report(report{Done: true}, exchange.Provenance{})
 	}
 	cancel()
 	stream.Close()

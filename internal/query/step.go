@@ -44,15 +44,15 @@ type Cut struct {
 // Local is a table at this node, and what it derives from.
 type Local struct {
 	engine.Input
-	Mark exchange.Mark
-	Rows int64
+	Provenance exchange.Provenance
+	Rows       int64
 }
 
 // Answer is a step's. The caller must close its data.
 type Answer struct {
 	*engine.Piece
-	Mark     exchange.Mark
-	Warnings []string
+	Provenance exchange.Provenance
+	Warnings   []string
 }
 
 func (step Step) statement(bearer exchange.Bearer) *statement {
@@ -68,13 +68,13 @@ func (s *Service) Run(ctx context.Context, step Step, bearer exchange.Bearer) (A
 		e := fault.From(err)
 		return Answer{}, &fault.Error{Kind: fault.Unreachable, Cause: e.Cause, Remedy: e.Remedy}
 	} else if err != nil {
-		return Answer{}, s.marked(st, err)
+		return Answer{}, s.withProvenance(st, err)
 	}
 	out.rows.Columns = slices.Clone(out.rows.Columns)
 	for i, c := range p.columns {
 		out.rows.Columns[i].Name = c.Name
 	}
-	return Answer{out.rows, out.mark, p.warnings}, nil
+	return Answer{out.rows, out.provenance, p.warnings}, nil
 }
 
 // Plan explains a step.
@@ -84,7 +84,7 @@ func (s *Service) Plan(ctx context.Context, step Step, bearer exchange.Bearer) (
 		return nil, err
 	}
 	ex := s.explanation(p, nil)
-	ex.Mark = p.mark()
+	ex.Provenance = p.provenance()
 	return ex, nil
 }
 
@@ -95,7 +95,7 @@ func (v *view) forStep(step Step, self string) *view {
 	}
 	var copies []catalog.Copy
 	for _, l := range step.Locals {
-		shard := catalog.Shard{Table: l.Name(), Policy: catalog.Policy{Label: l.Mark.Label}, Columns: l.Columns(), Rows: 16}
+		shard := catalog.Shard{Table: l.Name(), Policy: catalog.Policy{Label: l.Provenance.Label}, Columns: l.Columns(), Rows: 16}
 		// In large steps, so that the query is seldom split anew.
 		for shard.Rows < uint64(l.Rows) {
 			shard.Rows *= 16

@@ -169,8 +169,8 @@ type watcher struct {
 	err      error
 }
 
-func (*watcher) admit([]catalog.Column, exchange.Mark) error { return nil }
-func (*watcher) stalled(string)                              {}
+func (*watcher) admit([]catalog.Column, exchange.Provenance) error { return nil }
+func (*watcher) stalled(string)                                    {}
 
 func (w *watcher) locked(f func()) {
 	w.mu.Lock()
@@ -178,7 +178,7 @@ func (w *watcher) locked(f func()) {
 	f()
 }
 
-func (w *watcher) put(_ context.Context, results []result, _ exchange.Mark) error {
+func (w *watcher) put(_ context.Context, results []result, _ exchange.Provenance) error {
 	w.locked(func() { w.results = append(w.results, results...) })
 	return nil
 }

@@ -48,7 +48,7 @@ func (s *Service) Explain(ctx context.Context, req Request, bearer exchange.Bear
 		}
 		window.RuledOut = slices.CompactFunc(slices.SortedStableFunc(slices.Values(window.RuledOut), byNode), func(a, b query.RuledOut) bool { return a.Node == b.Node })
 		windows[source.Table], all.Fragments, all.Estimated = len(all.Fragments), append(all.Fragments, window), max(all.Estimated, window.Ready)
-		r.Mark = r.Mark.Join(exchange.Mark{Label: window.Label})
+		r.Provenance = r.Provenance.Join(exchange.Provenance{Label: window.Label})
 	}
 	step, err := r.evaluation(ctx, []int64{cql.Dawn}, 0, 1)
 	if err != nil {
@@ -66,7 +66,7 @@ func (s *Service) Explain(ctx context.Context, req Request, bearer exchange.Bear
 			}
 		}
 	})
-	all.Mark.Tables = slices.DeleteFunc(all.Mark.Tables, func(name string) bool { _, ours := windows[name]; return ours })
+	all.Provenance.Tables = slices.DeleteFunc(all.Provenance.Tables, func(name string) bool { _, ours := windows[name]; return ours })
 	emit := r.Query.Emit.String()
 	if r.Query.Sources[0].Window.Closes() {
 		emit = "emit as each window closes"
@@ -91,7 +91,7 @@ func graft(all, plan *query.Explanation, edit func(*sqlsplit.Fragment)) int {
 		edit(&f)
 		all.Fragments = append(all.Fragments, e)
 	}
-	all.Exact, all.Warnings, all.Mark = all.Exact && plan.Exact, append(all.Warnings, plan.Warnings...), all.Mark.Join(plan.Mark)
+	all.Exact, all.Warnings, all.Provenance = all.Exact && plan.Exact, append(all.Warnings, plan.Warnings...), all.Provenance.Join(plan.Provenance)
 	return len(all.Fragments) - 1
 }
 

@@ -64,7 +64,7 @@ func (r *runner) feed(ctx context.Context, o outlook) (state, error) {
 				if err == nil {
 					mu.Lock()
 					defer mu.Unlock()
-					fed[i], r.Mark = append(fed[i], got.Piece), r.Mark.Join(got.Mark)
+					fed[i], r.Provenance = append(fed[i], got.Piece), r.Provenance.Join(got.Provenance)
 				}
 				return err
 			})

@@ -34,10 +34,10 @@ type news struct {
 	Failure  *fault.Error     `msgpack:",omitempty"`
 }
 
-// timeMark is that of a stream's progress, which tells of its events' number and times.
-func timeMark(stream *ingest.Stream) exchange.Mark {
+// timeProvenance is that of a stream's progress, which tells of its events' number and times.
+func timeProvenance(stream *ingest.Stream) exchange.Provenance {
 	shard := stream.Shard()
-	return exchange.Mark{Label: stream.Policy().Of(shard.Time), Tables: []string{shard.Table}}
+	return exchange.Provenance{Label: stream.Policy().Of(shard.Time), Tables: []string{shard.Table}}
 }
 
 func (s *Service) local(name string) (*ingest.Stream, error) {
@@ -73,7 +73,7 @@ func (s *Service) follow(ctx context.Context, q question, to *mesh.Stream) error
 	source, err := s.local(q.Stream)
 	for err == nil {
 		// Even a beat says that the wait is not over.
-		if err = s.Door.Permit(pass, to.Peer(), timeMark(source)); err != nil {
+		if err = s.Door.Permit(pass, to.Peer(), timeProvenance(source)); err != nil {
 			break
 		}
 		waiting, cancel := context.WithTimeout(ctx, beat)
@@ -81,7 +81,7 @@ func (s *Service) follow(ctx context.Context, q question, to *mesh.Stream) error
 		timedOut := waiting.Err() != nil
 		switch cancel(); {
 		case failure == nil:
-			return exchange.Send(s.Door, pass, to, exchange.Parcel[news]{Mark: timeMark(source), What: "watermark", Message: news{Progress: &progress}}, nil)
+			return exchange.Send(s.Door, pass, to, exchange.Parcel[news]{Provenance: timeProvenance(source), What: "watermark", Message: news{Progress: &progress}}, nil)
 		case ctx.Err() != nil:
 			return nil
 		case !timedOut:
@@ -92,20 +92,20 @@ func (s *Service) follow(ctx context.Context, q question, to *mesh.Stream) error
 	return err
 }
 
-// await returns a shard's progress once a wait is over, and its mark.
-func (s *Service) await(ctx context.Context, shard query.StreamShard, wait ingest.Wait, bearer exchange.Bearer) (ingest.Progress, exchange.Mark, error) {
+// await returns a shard's progress once a wait is over, and its provenance.
+func (s *Service) await(ctx context.Context, shard query.StreamShard, wait ingest.Wait, bearer exchange.Bearer) (ingest.Progress, exchange.Provenance, error) {
 	if shard.Node == s.name() {
 		source, err := s.local(shard.Stream)
 		if err != nil {
-			return ingest.Progress{}, exchange.Mark{}, err
+			return ingest.Progress{}, exchange.Provenance{}, err
 		}
 		progress, err := source.Await(ctx, wait)
-		return progress, timeMark(source), err
+		return progress, timeProvenance(source), err
 	}
 	lost := fault.New(fault.Unreachable, "node %s is unreachable", shard.Node)
 	stream, err := s.Mesh.Open(ctx, shard.Node, followProtocol)
 	if err != nil {
-		return ingest.Progress{}, exchange.Mark{}, lost
+		return ingest.Progress{}, exchange.Provenance{}, lost
 	}
 	defer stream.Close()
 	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
@@ -115,10 +115,10 @@ func (s *Service) await(ctx context.Context, shard query.StreamShard, wait inges
 		switch parcel, err = exchange.ReceiveWithin[news](stream, patience); {
 		case err != nil:
 		case parcel.Message.Failure != nil:
-			return ingest.Progress{}, exchange.Mark{}, parcel.Message.Failure
+			return ingest.Progress{}, exchange.Provenance{}, parcel.Message.Failure
 		case parcel.Message.Progress != nil:
-			return *parcel.Message.Progress, parcel.Mark, nil
+			return *parcel.Message.Progress, parcel.Provenance, nil
 		}
 	}
-	return ingest.Progress{}, exchange.Mark{}, lost
+	return ingest.Progress{}, exchange.Provenance{}, lost
 }

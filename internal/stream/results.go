@@ -36,7 +36,7 @@ func (r *runner) recall(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.sink.admit(r.Query.Columns, r.Mark)
+	return r.sink.admit(r.Query.Columns, r.Provenance)
 }
 
 // settle gives the results of all instants before one.
@@ -74,7 +74,7 @@ func (r *runner) emit(ctx context.Context, instants []int64) error {
 	var pending []result
 	flush := func() (err error) {
 		if len(pending) > 0 {
-			err = r.sink.put(ctx, pending, r.Mark)
+			err = r.sink.put(ctx, pending, r.Provenance)
 			r.Results, pending = r.Results+int64(len(pending)), pending[:0]
 		}
 		return err
@@ -120,7 +120,7 @@ func (r *runner) evaluation(ctx context.Context, instants []int64, from, to int)
 	rows, _ := r.state.size()
 	add := func(name, sql string) error {
 		checked, err := r.Engine.Check(ctx, engine.Fragment{SQL: sql, Inputs: inputs})
-		step.Locals = append(step.Locals, query.Local{Input: checked.Input(name), Mark: r.Mark, Rows: rows})
+		step.Locals = append(step.Locals, query.Local{Input: checked.Input(name), Provenance: r.Provenance, Rows: rows})
 		return err
 	}
 	for _, source := range r.Query.Sources {
@@ -146,7 +146,7 @@ func (r *runner) work(ctx context.Context, instants []int64, from, to int, take 
 		return r.bounded(err)
 	}
 	defer got.Data.Close()
-	r.Mark = r.Mark.Join(got.Mark)
+	r.Provenance = r.Provenance.Join(got.Provenance)
 	for _, warning := range got.Warnings {
 		r.warnOnce(warning)
 	}

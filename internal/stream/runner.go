@@ -30,8 +30,8 @@ type standpoint struct {
 	Query   *cql.Query
 	// Frontier is the time behind which events are late, and Done the first instant that is not over.
 	Frontier, Done int64
-	// Mark is that of all that the state and the frontier derive from.
-	Mark exchange.Mark
+	// Provenance is that of all that the state and the frontier derive from.
+	Provenance exchange.Provenance `msgpack:"Mark"`
 	// Events, Late and Lost count those that were read, too late, and dropped unread.
 	Events, Late, Lost, Results int64
 }
@@ -116,9 +116,9 @@ func (r *runner) prepare(ctx context.Context) error {
 		}
 		r.state = append(r.state, []*piece{empty.Piece})
 	}
-	r.Mark.Label = r.Mark.Label.Join(r.compiled.Label)
+	r.Provenance.Label = r.Provenance.Label.Join(r.compiled.Label)
 	for _, s := range r.Query.Sources {
-		if r.Mark = r.Mark.Join(exchange.Mark{Tables: []string{s.Stream}}); s.Window.Percent > 0 {
+		if r.Provenance = r.Provenance.Join(exchange.Provenance{Tables: []string{s.Stream}}); s.Window.Percent > 0 {
 			r.warnOnce(fmt.Sprintf("the results are sampled: they come from about %v%% of stream %s", s.Window.Percent, s.Stream))
 		}
 	}

@@ -27,9 +27,9 @@ const (
 
 // sink is where a query's results and news go. The query waits for it.
 type sink interface {
-	// admit reports whether it can take results with the columns and the mark.
-	admit(columns []catalog.Column, mark exchange.Mark) error
-	put(ctx context.Context, results []result, mark exchange.Mark) error
+	// admit reports whether it can take results with the columns and the provenance.
+	admit(columns []catalog.Column, provenance exchange.Provenance) error
+	put(ctx context.Context, results []result, provenance exchange.Provenance) error
 	warn(warning string)
 	// stalled says why no result can be given for now.
 	stalled(why string)
@@ -56,11 +56,11 @@ type terminal struct {
 	told time.Time
 }
 
-func (*terminal) admit([]catalog.Column, exchange.Mark) error { return nil }
-func (t *terminal) warn(warning string)                       { t.out.Warn(warning) }
-func (*terminal) stalled(string)                              {}
+func (*terminal) admit([]catalog.Column, exchange.Provenance) error { return nil }
+func (t *terminal) warn(warning string)                             { t.out.Warn(warning) }
+func (*terminal) stalled(string)                                    {}
 
-func (t *terminal) put(_ context.Context, results []result, mark exchange.Mark) error {
+func (t *terminal) put(_ context.Context, results []result, provenance exchange.Provenance) error {
 	rows, size := make([]cql.Row, len(results)), 0
 	for i, r := range results {
 		rows[i] = r.row
@@ -70,7 +70,7 @@ func (t *terminal) put(_ context.Context, results []result, mark exchange.Mark) 
 			}
 		}
 	}
-	if err := t.door.Hand(t.pass, mark, "result", int64(len(rows)), int64(size)); err != nil {
+	if err := t.door.Deliver(t.pass, provenance, "result", int64(len(rows)), int64(size)); err != nil {
 		return err
 	}
 	return t.out.Rows(rows)
@@ -143,7 +143,7 @@ func schemaFor(columns []catalog.Column) string {
 	return "schema = { " + strings.Join(fields, ", ") + " }"
 }
 
-func (w *standing) admit(columns []catalog.Column, mark exchange.Mark) error {
+func (w *standing) admit(columns []catalog.Column, provenance exchange.Provenance) error {
 	w.columns = columns
 	outlet, err := w.outlet()
 	if err != nil {
@@ -161,10 +161,10 @@ func (w *standing) admit(columns []catalog.Column, mark exchange.Mark) error {
 			return fault.New(fault.Invalid, "the results have no column %q, which is the time of stream %s", shard.Time, w.Stream).Fix("Select one, such as window_end AS %s.", shard.Time)
 		}
 	}
-	return w.Door.Covers(outlet, mark)
+	return w.Door.Covers(outlet, provenance)
 }
 
-func (w *standing) put(ctx context.Context, results []result, mark exchange.Mark) error {
+func (w *standing) put(ctx context.Context, results []result, provenance exchange.Provenance) error {
 	// What a stream already has, from before a restart, is counted off and dropped.
 	tags := make([]ingest.Tag, len(results))
 	for i, r := range results {
@@ -183,7 +183,7 @@ func (w *standing) put(ctx context.Context, results []result, mark exchange.Mark
 		return err
 	}
 	objects, size := encode(w.columns, results[first:])
-	return w.Door.Write(w.Door.Issue(), outlet, mark, int64(len(objects)), size, func() error {
+	return w.Door.Write(w.Door.Issue(), outlet, provenance, int64(len(objects)), size, func() error {
 		if w.Stream == "" {
 			return w.publish(ctx, objects)
 		}

@@ -56,11 +56,11 @@ type asking struct {
 
 // answer ends a wait.
 type answer struct {
-	source   *source
-	to       *asking
-	progress ingest.Progress
-	mark     exchange.Mark
-	err      error
+	source     *source
+	to         *asking
+	progress   ingest.Progress
+	provenance exchange.Provenance
+	err        error
 }
 
 func (s *source) unread() bool { return s.report != nil && s.report.Next > s.Read }
@@ -140,7 +140,7 @@ func (r *runner) ask(ctx context.Context, s *source, wait ingest.Wait) {
 			wait.Age = max(time.Since(r.Created), 0)
 		}
 		got := answer{source: s, to: a}
-		got.progress, got.mark, got.err = r.await(ctx, shard, wait, r.bearer)
+		got.progress, got.provenance, got.err = r.await(ctx, shard, wait, r.bearer)
 		select {
 		case r.answers <- got:
 		case <-ctx.Done():
@@ -183,7 +183,7 @@ func (r *runner) hear(a answer) error {
 	if s.Log, s.Read, s.report, s.reported = p.Log, p.From, &p, time.Now(); !s.unread() {
 		s.Marked = p.Mark
 	}
-	if r.Mark = r.Mark.Join(a.mark); p.Stalled != "" {
+	if r.Provenance = r.Provenance.Join(a.provenance); p.Stalled != "" {
 		p.Stalled = fmt.Sprintf("on node %s, %s", s.Node, p.Stalled)
 	}
 	r.trouble(s, p.Stalled)

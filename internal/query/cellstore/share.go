@@ -69,13 +69,13 @@ func labelOf(part *catalog.Part, node string) privacy.Label { return part.Policy
 func (s *Store) share(shard catalog.Shard) (transfers []chan struct{}) {
 	snap, _ := s.cfg.Inventory.Known()
 	part := s.part(shard)
-	mark := exchange.Mark{Label: labelOf(part, snap.Self), Tables: []string{shard.Table}}
+	provenance := exchange.Provenance{Label: labelOf(part, snap.Self), Tables: []string{shard.Table}}
 	for _, held := range s.Describe(shard).Stored {
 		for _, cp := range part.Copies {
 			n, _ := snap.Node(cp.Node)
 			wants := cp.Missing == catalog.Declared && slices.ContainsFunc(cp.Releases, func(r catalog.Release) bool { return r.SeriesID() == held.Series })
-			if n.Alive && wants && held.After(cp.Edition(held.Series)) && mark.Label.Admits(n.Member) && labelOf(part, cp.Node).Admits(s.cfg.Mesh.Self()) {
-				transfers = append(transfers, s.start(s.find(shard.Table, held.Series), cp.Node, mark))
+			if n.Alive && wants && held.After(cp.Edition(held.Series)) && provenance.Label.Admits(n.Member) && labelOf(part, cp.Node).Admits(s.cfg.Mesh.Self()) {
+				transfers = append(transfers, s.start(s.find(shard.Table, held.Series), cp.Node, provenance))
 			}
 		}
 	}
@@ -83,7 +83,7 @@ func (s *Store) share(shard catalog.Shard) (transfers []chan struct{}) {
 }
 
 // start begins a transfer, unless one is under way.
-func (s *Store) start(se *series, to string, mark exchange.Mark) chan struct{} {
+func (s *Store) start(se *series, to string, provenance exchange.Provenance) chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if sent := se.sending[to]; sent != nil {
@@ -91,7 +91,7 @@ func (s *Store) start(se *series, to string, mark exchange.Mark) chan struct{} {
 	}
 	sent := make(chan struct{})
 	if !s.spawn(func(ctx context.Context) {
-		if err := s.send(ctx, se, to, mark); err != nil && ctx.Err() == nil {
+		if err := s.send(ctx, se, to, provenance); err != nil && ctx.Err() == nil {
 			s.cfg.Log.Warn("cannot give a replica a stored release", "table", se.table, "node", to, "cause", fault.From(err).Cause)
 		}
 		s.mu.Lock()
@@ -105,7 +105,7 @@ func (s *Store) start(se *series, to string, mark exchange.Mark) chan struct{} {
 	return sent
 }
 
-func (s *Store) send(ctx context.Context, se *series, to string, mark exchange.Mark) error {
+func (s *Store) send(ctx context.Context, se *series, to string, provenance exchange.Provenance) error {
 	_, err := s.cfg.Folder.Release(se.table, se.id, func(content *io.SectionReader) error {
 		stream, err := s.cfg.Mesh.Open(ctx, to, shareProtocol)
 		if err != nil {
@@ -113,7 +113,7 @@ func (s *Store) send(ctx context.Context, se *series, to string, mark exchange.M
 		}
 		defer stream.Close()
 		defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
-		parcel := exchange.Parcel[share]{Mark: mark, What: "stored release", Message: share{se.table, se.id}, Size: content.Size()}
+		parcel := exchange.Parcel[share]{Provenance: provenance, What: "stored release", Message: share{se.table, se.id}, Size: content.Size()}
 		if err := exchange.Send(s.cfg.Door, s.cfg.Door.Issue(), stream, parcel, content); err != nil {
 			return err
 		}
