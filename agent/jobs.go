@@ -14,7 +14,7 @@ func (n *Node) startTasks(cfg *config.Config) (err error) {
 		return err
 	}
 	n.onClose(func() error { n.tasks.Close(); return nil })
-	n.tasks.Configure(cfg)
+	n.tasks.Configure(cfg.Worker())
 	return nil
 }
 

@@ -75,6 +75,6 @@ func (n *Node) reload(running *config.Config) (settings, error) {
 		return settings{}, err
 	}
 	useKeyPair()
-	n.tasks.Configure(cfg)
+	n.tasks.Configure(cfg.Worker())
 	return next, apply()
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/edged/edged/internal/base/host"
 	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/mesh"
-	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/job/runner"
 	"github.com/edged/edged/privacy"
 	"github.com/edged/edged/selection"
@@ -22,17 +22,17 @@ const (
 	bidTimeout = 3 * time.Second
 )
 
-func (s *Service) declared(name string) (config.Command, bool) {
+func (s *Service) declared(name string) (job.Command, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if i := slices.IndexFunc(s.commands, func(c config.Command) bool { return c.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(s.commands, func(c job.Command) bool { return c.Name == name }); i >= 0 {
 		return s.commands[i], true
 	}
-	return config.Command{}, false
+	return job.Command{}, false
 }
 
 // command returns a declared command if the initiator may use it as it wants to, or else why not.
-func (s *Service) command(name string, args bool, initiator privacy.Member) (config.Command, string) {
+func (s *Service) command(name string, args bool, initiator privacy.Member) (job.Command, string) {
 	c, ok := s.declared(name)
 	if !ok {
 		return c, "has no command " + name

@@ -100,7 +100,7 @@ func (n *node) configure(text string) {
 	n.touch(config.FileName, text)
 	cfg, err := config.Load(filepath.Join(n.dir, config.FileName))
 	must(n.t, err)
-	n.Configure(cfg)
+	n.Configure(cfg.Worker())
 }
 
 func (n *node) touch(name, text string) {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/privacy"
@@ -16,7 +15,7 @@ import (
 // door holds the output to it. The initiator is told, and plans for no refusal.
 
 // labelOf returns a command's label. Its level goes by the highest that the node has had, as a table's does.
-func (s *Service) labelOf(c config.Command) privacy.Label {
+func (s *Service) labelOf(c job.Command) privacy.Label {
 	return privacy.NewLabel(c.LevelAt(privacy.Level(s.mesh.Certificate().Peak())), s.name(), c.Allow)
 }
 

@@ -22,8 +22,8 @@ import (
 	"github.com/edged/edged/internal/base/spool"
 	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/cluster/state"
-	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/job/runner"
 	"github.com/edged/edged/tasks/internal/journal"
 )
@@ -48,7 +48,7 @@ type Service struct {
 
 	mu       sync.Mutex
 	offered  int
-	commands []config.Command
+	commands []job.Command
 	auctions map[string]*auction
 	// sessions and byTicket hold the jobs on which the node works, and those that it directs, by ticket.
 	sessions map[string]*session
@@ -105,11 +105,11 @@ func (s *Service) protocols() map[string]func(*mesh.Stream) {
 
 // Configure sets the node's slots and commands. They hold for every unit that has not begun.
 // The first call also goes on with the jobs that were left to the daemon.
-func (s *Service) Configure(cfg *config.Config) {
+func (s *Service) Configure(opts job.WorkerOptions) {
 	s.mu.Lock()
-	s.offered, s.commands = cfg.Slots, cfg.Commands
+	s.offered, s.commands = opts.Slots, opts.Commands
 	s.mu.Unlock()
-	s.slots.setLimits(cfg.Slots, moduleMemory(int64(host.Memory()), int64(cfg.MemoryLimit)))
+	s.slots.setLimits(opts.Slots, moduleMemory(int64(host.Memory()), int64(opts.QueryMemory)))
 	s.resumed.Do(s.resumeAllDetached)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/quantity"
 	"github.com/edged/edged/internal/base/shaper"
 	"github.com/edged/edged/internal/base/tomlfile"
 	"github.com/edged/edged/internal/config"
@@ -241,7 +242,7 @@ func (n *Node) set(key string, value any) (example string, ok bool) {
 // readSize leaves a size that is out of range so, and never makes it 0.
 func readSize(value any) (int64, bool) {
 	text, _ := value.(string)
-	size, ok := config.ParseSize(text)
+	size, ok := quantity.ParseSize(text)
 	return int64(min(max(size, 1), 2*maxMemory)), ok
 }
 

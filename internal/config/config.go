@@ -14,6 +14,7 @@ import (
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/tomlfile"
+	"github.com/edged/edged/internal/job"
 )
 
 // FileName is the file's name in a member's folder.
@@ -45,7 +46,7 @@ type Config struct {
 	// Slots is how many units this node runs at once. With none, it takes no work.
 	Slots int
 	// Commands is sorted by name.
-	Commands []Command
+	Commands []job.Command
 
 	source *tomlfile.File
 }

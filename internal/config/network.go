@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/edged/edged/internal/base/quantity"
 	"github.com/edged/edged/internal/cluster/pki"
 )
 
@@ -44,7 +45,7 @@ func (c *Config) setNetwork(doc document) (err error) {
 		if !c.source.Has(at.With("rate")) {
 			return c.source.Invalid(at, "has no rate").Fix(`Add one, like this: rate = "5Mbit"`)
 		}
-		rate, ok := ParseRate(text)
+		rate, ok := quantity.ParseRate(text)
 		if !ok {
 			return c.source.Invalid(at.With("rate"), "is %q, which is not a rate", text).
 				Fix(`Give a number above zero and one of bit, kbit, Mbit and Gbit, like this: rate = "5Mbit"`)

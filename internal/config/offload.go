@@ -9,17 +9,8 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/privacy"
-)
-
-// ArgsMark is the element of a command's Run that stands for a job's arguments.
-const ArgsMark = "{args}"
-
-// The bounds of any unit's timeout, and its default.
-const (
-	MinTimeout     = time.Millisecond
-	MaxTimeout     = 168 * time.Hour
-	DefaultTimeout = 10 * time.Minute
 )
 
 const (
@@ -28,28 +19,10 @@ const (
 	maxRun      = 256
 )
 
-// Command is a native program that this node's owner lets jobs run by name.
-type Command struct {
-	Name string
-	// Run is the program and its arguments. A program with a slash is an absolute path.
-	Run     []string
-	Timeout time.Duration
-	// Level and Allow are its label: an initiator must satisfy it, and what the command
-	// makes carries it. Each is nil when unset, and Allow empty when only this node is allowed.
-	Level *privacy.Level
-	Allow privacy.List
+// Worker returns what the node offers to jobs.
+func (c *Config) Worker() job.WorkerOptions {
+	return job.WorkerOptions{Slots: c.Slots, Commands: c.Commands, QueryMemory: c.MemoryLimit}
 }
-
-// LevelAt returns the command's level on a node of a level.
-func (c Command) LevelAt(node privacy.Level) privacy.Level {
-	if c.Level == nil {
-		return node
-	}
-	return *c.Level
-}
-
-// TakesArgs reports whether the owner lets a job pass arguments to the program.
-func (c Command) TakesArgs() bool { return slices.Index(c.Run, ArgsMark) > 0 }
 
 type commandDocument struct {
 	Run     []string
@@ -84,9 +57,9 @@ func (c *Config) setCommands(docs map[string]commandDocument) error {
 	return nil
 }
 
-func (c *Config) command(name string, doc commandDocument) (command Command, err error) {
+func (c *Config) command(name string, doc commandDocument) (command job.Command, err error) {
 	at := keyPath{"commands", name}
-	command = Command{Name: name, Run: doc.Run, Timeout: DefaultTimeout, Level: doc.Level}
+	command = job.Command{Name: name, Run: doc.Run, Timeout: job.DefaultTimeout, Level: doc.Level}
 	if pki.CheckName(name) != nil {
 		return command, c.source.Invalid(at, "is not a usable name").Fix(`Use a name such as a node could have, like "ocr".`)
 	}
@@ -97,7 +70,7 @@ func (c *Config) command(name string, doc commandDocument) (command Command, err
 		command.Run[0] = filepath.Join(filepath.Dir(c.File), program)
 	}
 	if doc.Timeout != nil {
-		if command.Timeout, err = time.ParseDuration(*doc.Timeout); err != nil || command.Timeout < MinTimeout || command.Timeout > MaxTimeout {
+		if command.Timeout, err = time.ParseDuration(*doc.Timeout); err != nil || command.Timeout < job.MinTimeout || command.Timeout > job.MaxTimeout {
 			return command, c.source.Invalid(at.With("timeout"), "is %q, which is not a time from 1ms to 168h", *doc.Timeout).
 				Fix(`Give a number and one of ms, s, m and h, like this: timeout = "2m"`)
 		}
@@ -111,15 +84,15 @@ func (c *Config) command(name string, doc commandDocument) (command Command, err
 
 func (c *Config) checkRun(at keyPath, run []string) error {
 	const example = `Give the program and then each argument, like this: run = ["tesseract", "stdin", "stdout"]`
-	switch mark := slices.Index(run, ArgsMark); {
+	switch mark := slices.Index(run, job.ArgsPlaceholder); {
 	case len(run) == 0 || run[0] == "":
 		return c.source.Invalid(at, "names no program").Fix(example)
 	case len(run) > maxRun:
 		return c.source.Invalid(at, "has %d elements", len(run)).Fix("Keep at most %d.", maxRun)
 	case mark == 0:
-		return c.source.Invalid(at, "starts with %s, which would let a peer choose the program", ArgsMark).Fix(example)
-	case mark > 0 && slices.Contains(run[mark+1:], ArgsMark):
-		return c.source.Invalid(at, "has %s twice", ArgsMark).Fix("Keep one.")
+		return c.source.Invalid(at, "starts with %s, which would let a peer choose the program", job.ArgsPlaceholder).Fix(example)
+	case mark > 0 && slices.Contains(run[mark+1:], job.ArgsPlaceholder):
+		return c.source.Invalid(at, "has %s twice", job.ArgsPlaceholder).Fix("Keep one.")
 	case strings.HasPrefix(run[0], "~/"):
 		return c.source.Invalid(at, "starts with ~, which only a shell expands").Fix("Write the folder out in full.")
 	case strings.Contains(run[0], " ") && !strings.Contains(run[0], "/"):

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/privacy"
 )
 
@@ -22,9 +23,9 @@ allow = []
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []Command{
-		{Name: "mine", Run: []string{dir + "/bin/mine", ArgsMark}, Timeout: 2 * time.Minute, Level: new(privacy.Level(2)), Allow: privacy.List{}},
-		{Name: "ocr", Run: []string{"tesseract", "--x={args}"}, Timeout: DefaultTimeout},
+	want := []job.Command{
+		{Name: "mine", Run: []string{dir + "/bin/mine", job.ArgsPlaceholder}, Timeout: 2 * time.Minute, Level: new(privacy.Level(2)), Allow: privacy.List{}},
+		{Name: "ocr", Run: []string{"tesseract", "--x={args}"}, Timeout: job.DefaultTimeout},
 	}
 	if c.Slots != 0 || !reflect.DeepEqual(c.Commands, want) || !want[0].TakesArgs() || want[1].TakesArgs() {
 		t.Errorf("got %d slots and %+v", c.Slots, c.Commands)

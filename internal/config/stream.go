@@ -9,6 +9,7 @@ import (
 	"time"
 	_ "time/tzdata" // a small image has no zone files
 
+	"github.com/edged/edged/internal/base/quantity"
 	"github.com/edged/edged/internal/base/tomlfile"
 	"github.com/edged/edged/internal/source/event"
 	"github.com/edged/edged/internal/source/mqtt"
@@ -21,7 +22,6 @@ const (
 	maxStreams    = 64
 	minRetainSize = 1e6
 	maxRetainSize = 1 << 40
-	day           = 24 * time.Hour
 )
 
 // Stream is this node's shard of a stream, with defaults filled in.
@@ -178,7 +178,7 @@ func (c *Config) setTime(s *Stream, at keyPath, doc streamDocument) (err error) 
 
 func (c *Config) setRetention(s *Stream, at keyPath, doc streamDocument) (err error) {
 	text := *cmp.Or(doc.RetainSize, new("256MB"))
-	size, ok := ParseSize(text)
+	size, ok := quantity.ParseSize(text)
 	if !ok || size < minRetainSize || size > maxRetainSize {
 		return c.source.Invalid(at.With("retain_size"), "is %.80q, which is not a size from 1MB to 1TiB", text).
 			Fix(`Give a number and a unit such as MB or GB, like this: retain_size = "256MB"`)
@@ -188,19 +188,10 @@ func (c *Config) setRetention(s *Stream, at keyPath, doc streamDocument) (err er
 	return err
 }
 
-// parseDuration is time.ParseDuration, and also reads days.
-func parseDuration(text string) (time.Duration, bool) {
-	if days, ok := parseQuantity(text, map[string]float64{"d": 1}); ok {
-		return time.Duration(min(days, 100_000) * float64(day)), true
-	}
-	d, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
-	return d, err == nil
-}
-
 func (c *Config) duration(at keyPath, text *string, otherwise, least, most string) (time.Duration, error) {
-	d, ok := parseDuration(*cmp.Or(text, &otherwise))
-	low, _ := parseDuration(least)
-	high, _ := parseDuration(most)
+	d, ok := quantity.ParseDuration(*cmp.Or(text, &otherwise))
+	low, _ := quantity.ParseDuration(least)
+	high, _ := quantity.ParseDuration(most)
 	if !ok || d < low || d > high {
 		return 0, c.source.Invalid(at, "is %.80q, which is not a time from %s to %s", *text, least, most).
 			Fix(`Give a number and one of ms, s, m, h and d, like this: %s = %q`, at[len(at)-1], otherwise)

@@ -53,7 +53,7 @@ func TestEveryStreamKeyAndItsDefault(t *testing.T) {
 		Broker: mqtt.Broker{URL: "tls://broker.example", Username: "edged", PasswordFile: dir + "/secrets/broker", CA: "/etc/ca.pem"},
 		Level:  new(privacy.Level(1)), Allow: privacy.List{"lab"}, Labels: []ColumnLabel{{"ts", new(privacy.Level(2)), privacy.List{"tag:clinic"}, 18}},
 		Retain: 36 * time.Hour, RetainSize: 2e9, Lateness: 90 * time.Second, Idle: 2 * time.Hour,
-	}, {Name: "least", Line: 20, Retain: 7 * day, RetainSize: 256e6, Idle: 15 * time.Second}}
+	}, {Name: "least", Line: 20, Retain: 7 * 24 * time.Hour, RetainSize: 256e6, Idle: 15 * time.Second}}
 	formats := []string{
 		"{[{ts TIMESTAMP WITH TIME ZONE} {source VARCHAR} {pm25 DECIMAL(5,1)}] ts source 1ms Asia/Shanghai}",
 		"{[{z INTEGER} {a BOOLEAN}]   0s UTC}",

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 
-	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/tomlfile"
 	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/source/tabular"
@@ -23,7 +22,6 @@ import (
 const (
 	maxTables     = 256
 	maxNameLength = 255
-	maxAllowTerms = 64
 	maxSkip       = 1_000_000
 	maxAside      = 100
 )
@@ -206,25 +204,10 @@ func (c *Config) allowList(at keyPath, terms *[]string) (privacy.List, error) {
 	if terms == nil {
 		return nil, nil
 	}
-	if e := CheckAllow(*terms); e != nil {
+	if e := pki.CheckAllow(*terms); e != nil {
 		return nil, c.source.Invalid(at, "%s", e.Cause).Fix("%s", e.Remedy)
 	}
 	return append(privacy.List{}, *terms...), nil
-}
-
-// CheckAllow returns what is wrong with an allow list, as a predicate such as "has 65 terms".
-func CheckAllow(terms []string) *fault.Error {
-	if len(terms) > maxAllowTerms {
-		return fault.New(fault.Invalid, "has %d terms", len(terms)).Fix("Keep at most %d; a tag can stand for many members.", maxAllowTerms)
-	}
-	for _, term := range terms {
-		tag, tagged := strings.CutPrefix(term, "tag:")
-		if valid := pki.CheckName(term) == nil || tagged && pki.CheckTag(tag) == nil; !valid {
-			return fault.New(fault.Invalid, "has %.80q, which is neither a member's name nor a tag", term).
-				Fix(`Write each term like "lab" or "tag:clinic".`)
-		}
-	}
-	return nil
 }
 
 // checkSQLNames checks the names of a section's tables or columns.

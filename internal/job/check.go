@@ -11,7 +11,7 @@ import (
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/tomlfile"
-	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/partition"
 	"github.com/edged/edged/privacy"
 )
@@ -114,7 +114,7 @@ func (s Spec) check(listed bool) *mistake {
 }
 
 func (s Spec) checkTop() *mistake {
-	if e := config.CheckAllow(s.Allow); e != nil {
+	if e := pki.CheckAllow(s.Allow); e != nil {
 		return &mistake{key{"allow"}, e.Cause, e.Remedy}
 	}
 	switch {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/quantity"
 	"github.com/edged/edged/internal/base/tomlfile"
-	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/partition"
 	"github.com/edged/edged/privacy"
 )
@@ -171,7 +171,7 @@ func (r *reader) count(at key, n int) int {
 }
 
 func (r *reader) size(at key, text string) int64 {
-	size, ok := config.ParseSize(text)
+	size, ok := quantity.ParseSize(text)
 	if r.Has(at) && (!ok || size < 1) {
 		r.note(wrong(at, "is %.80q, which is not a size", text).fix(`Give a number above zero and a unit such as kB, MB, MiB or GiB, like "64MB".`))
 	}

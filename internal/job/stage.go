@@ -11,7 +11,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/edged/edged/internal/cluster/pki"
-	"github.com/edged/edged/internal/config"
 )
 
 const (
@@ -40,7 +39,7 @@ func (s Stage) withDefaults() Stage {
 	if s.Wasm != "" {
 		s.Wasm = absolute(s.Wasm)
 		s.Name = cmp.Or(s.Name, filepath.Base(s.Wasm))
-		s.Timeout = cmp.Or(s.Timeout, config.DefaultTimeout)
+		s.Timeout = cmp.Or(s.Timeout, DefaultTimeout)
 		s.Memory = cmp.Or(s.Memory, defaultMemory)
 	}
 	s.Name = cmp.Or(s.Name, s.Command)
@@ -84,7 +83,7 @@ func printable(name string) bool {
 
 func (s Stage) checkBounds(at key) *mistake {
 	switch module := s.Wasm != ""; {
-	case (module || s.Timeout != 0) && (s.Timeout < config.MinTimeout || s.Timeout > config.MaxTimeout):
+	case (module || s.Timeout != 0) && (s.Timeout < MinTimeout || s.Timeout > MaxTimeout):
 		return wrong(at.With("timeout"), "is %s", s.Timeout).fix("Give a time from 1ms to 168h.")
 	case !module && s.Memory != 0:
 		return wrong(at.With("memory"), "caps only a WASI module").

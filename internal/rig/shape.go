@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/quantity"
 	"github.com/edged/edged/internal/base/shaper"
-	"github.com/edged/edged/internal/config"
 )
 
 // ShapeKeys names the parts of a link's shape, in files and in flags.
@@ -24,7 +24,7 @@ func SetShape(s *shaper.Shape, key, text string) *fault.Error {
 		delay, err := time.ParseDuration(text)
 		s.Delay, ok, want = delay, err == nil, `a round trip with its unit, such as "20ms"`
 	case "rate":
-		bytes, isRate := config.ParseRate(text)
+		bytes, isRate := quantity.ParseRate(text)
 		s.Rate, ok, want = 8*bytes, isRate || text == unlimited, `bit, kbit, Mbit or Gbit, such as "5Mbit", or "unlimited"`
 	case "loss":
 		number, isShare := strings.CutSuffix(text, "%")

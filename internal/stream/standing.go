@@ -12,7 +12,6 @@ import (
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/cluster/pki"
-	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/source/ingest"
 	"github.com/edged/edged/internal/source/mqtt"
 	"github.com/edged/edged/internal/sql/catalog"
@@ -70,7 +69,7 @@ func (d Definition) check(s *Service) error {
 	case d.Level < 0 || d.Level > s.Mesh.Self().Level:
 		return fault.New(fault.Invalid, "the topic cannot have level %d, as this node has level %d", d.Level, s.Mesh.Self().Level).Fix("Give a level from 0 to that.")
 	}
-	if e := config.CheckAllow(d.Allow); e != nil {
+	if e := pki.CheckAllow(d.Allow); e != nil {
 		return fault.New(fault.Invalid, "the allow list %s", e.Cause).Fix("%s", e.Remedy)
 	}
 	return d.Broker.Check()

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/base/quantity"
 	"github.com/edged/edged/internal/dev/bench/report"
 )
 
@@ -74,7 +74,7 @@ func (o *Options) settle() (err error) {
 	}
 	o.Queries = slices.Compact(slices.Sorted(slices.Values(o.Queries)))
 	_, linkExists := findLink(standardLinks, o.SlowLink)
-	_, isSize := config.ParseSize(o.MemoryLimit)
+	_, isSize := quantity.ParseSize(o.MemoryLimit)
 	switch {
 	case o.Queries[0] < 1 || slices.Max(o.Queries) > 22:
 		return fault.New(fault.Invalid, "the queries are numbered from 1 to 22")

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/job"
 )
 
 // Command runs a declared command in dir, with no shell. Its TMPDIR is a fresh
@@ -20,7 +20,7 @@ import (
 //
 // It returns nil, a [*Failure], ctx's cause, the error of Stdin or Stdout, or
 // this node's own failure to make a folder or a pipe.
-func Command(ctx context.Context, c config.Command, dir, scratch string, call Call) error {
+func Command(ctx context.Context, c job.Command, dir, scratch string, call Call) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -38,7 +38,7 @@ func Command(ctx context.Context, c config.Command, dir, scratch string, call Ca
 	defer removeTemp(tmp)
 
 	cmd := &exec.Cmd{Path: path, Args: c.Run, Dir: dir}
-	if i := slices.Index(c.Run, config.ArgsMark); i > 0 {
+	if i := slices.Index(c.Run, job.ArgsPlaceholder); i > 0 {
 		cmd.Args = slices.Concat(c.Run[:i], call.Args, c.Run[i+1:])
 	}
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return strings.HasPrefix(v, "EDGED_") })
@@ -50,12 +50,12 @@ func Command(ctx context.Context, c config.Command, dir, scratch string, call Ca
 }
 
 // Installed returns why the command's program cannot be found or run, or nil.
-func Installed(c config.Command, dir string) error {
+func Installed(c job.Command, dir string) error {
 	_, err := program(c, dir)
 	return err
 }
 
-func program(c config.Command, dir string) (path string, err error) {
+func program(c job.Command, dir string) (path string, err error) {
 	if len(c.Run) == 0 {
 		return "", errors.New("the command names no program")
 	}

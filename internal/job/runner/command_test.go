@@ -15,7 +15,7 @@ import (
 	"testing/iotest"
 	"time"
 
-	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/job"
 )
 
 var errBroken = errors.New("broken")
@@ -30,11 +30,11 @@ func brokenReader() io.Reader {
 	return io.MultiReader(strings.NewReader("half"), iotest.ErrReader(errBroken))
 }
 
-func script(text string) config.Command {
-	return config.Command{Name: "test", Run: []string{"sh", "-c", text, "sh", config.ArgsMark}}
+func script(text string) job.Command {
+	return job.Command{Name: "test", Run: []string{"sh", "-c", text, "sh", job.ArgsPlaceholder}}
 }
 
-func runCommand(t *testing.T, c config.Command, dir string, call Call) (string, error) {
+func runCommand(t *testing.T, c job.Command, dir string, call Call) (string, error) {
 	t.Helper()
 	var out bytes.Buffer
 	if call.Stdout == nil {
@@ -112,9 +112,9 @@ func TestCommandFailures(t *testing.T) {
 	}
 	_, err = runCommand(t, script("kill -TERM $$"), "", Call{})
 	wantFailure(t, err, -1, "killed by SIGTERM")
-	_, err = runCommand(t, config.Command{Name: "cat", Run: []string{"cat"}}, "", Call{Args: []string{"-n"}})
+	_, err = runCommand(t, job.Command{Name: "cat", Run: []string{"cat"}}, "", Call{Args: []string{"-n"}})
 	wantFailure(t, err, -1, "the command cat takes no arguments on this node")
-	_, err = runCommand(t, config.Command{Run: []string{"./absent"}}, t.TempDir(), Call{})
+	_, err = runCommand(t, job.Command{Run: []string{"./absent"}}, t.TempDir(), Call{})
 	wantFailure(t, err, -1, "could not start: ./absent: no such file or directory")
 }
 
@@ -202,7 +202,7 @@ func TestInstalled(t *testing.T) {
 		t.Fatal(err)
 	}
 	for program, want := range map[string]bool{"sh": true, "./yes": true, "./no": false, "./": false, "edged-absent": false} {
-		if err := Installed(config.Command{Run: []string{program}}, dir); (err == nil) != want {
+		if err := Installed(job.Command{Run: []string{program}}, dir); (err == nil) != want {
 			t.Errorf("%s: %v", program, err)
 		}
 	}
@@ -211,7 +211,7 @@ func TestInstalled(t *testing.T) {
 func BenchmarkCommand(b *testing.B) {
 	dir := b.TempDir()
 	for b.Loop() {
-		if err := Command(b.Context(), config.Command{Run: []string{"cat"}}, dir, dir, Call{Stdin: strings.NewReader("x")}); err != nil {
+		if err := Command(b.Context(), job.Command{Run: []string{"cat"}}, dir, dir, Call{Stdin: strings.NewReader("x")}); err != nil {
 			b.Fatal(err)
 		}
 	}
