@@ -15,9 +15,9 @@ func serviceOf(cluster pki.PublicKey) string {
 	return fmt.Sprintf("_edged-%x._udp", hash[:4])
 }
 
-// Hear asks by mDNS over IPv4 until ctx ends, and returns the keys of the cluster's
+// BrowseKeys asks by mDNS over IPv4 until ctx ends, and returns the keys of the cluster's
 // nodes that answer. It announces nothing and dials nobody, so the keys are only claimed.
-func Hear(ctx context.Context, cluster pki.PublicKey) (keys []pki.PublicKey, err error) {
+func BrowseKeys(ctx context.Context, cluster pki.PublicKey) (keys []pki.PublicKey, err error) {
 	entries, ended := make(chan *zeroconf.ServiceEntry), make(chan error, 1)
 	go func() {
 		ended <- zeroconf.Browse(ctx, serviceOf(cluster), "local", entries, zeroconf.SelectIPTraffic(zeroconf.IPv4))

@@ -62,8 +62,8 @@ type Node struct {
 	Stale bool
 	// Replaced means that Offer is that of an earlier node of this name.
 	Replaced bool
-	// Unheard means that this node has not compared adverts with it since starting.
-	Unheard bool
+	// Unsynced means that this node has not compared adverts with it since starting.
+	Unsynced bool
 	// KeyHolder is the node's own word that it holds the cluster key.
 	KeyHolder bool
 	// Condition is coarse, and some seconds old. It is zero for a node that is down.
@@ -149,7 +149,7 @@ func (d *Discovery) Snapshot() Snapshot {
 		n.Replaced = held.Seq > 0 && held.author.Key() != cert.Key()
 		n.Offer, n.KeyHolder = held.Offer, held.KeyHolder && !n.Replaced
 		_, heard := d.heard.Load(name)
-		n.Unheard = !heard && name != d.self
+		n.Unsynced = !heard && name != d.self
 		if held.Version > advertVersion && name != d.self {
 			n.Unreadable, n.Problem = true, cmp.Or(n.Problem, mesh.Mismatch(name, "the advert", held.Version, advertVersion))
 		}

@@ -123,7 +123,7 @@ func TestWithNoSuitableNodeEachGivesItsReason(t *testing.T) {
 		member{level("bare", 1), "commands.upper.run = ['no-such-program', '{args}']"},
 		member{level("untagged", 1), upper}, member{level("gone", 1), upper})
 	c[6].stop()
-	c[0].await("gone is down", func() bool { return !c[0].mesh.Connected("gone") })
+	c[0].await("gone is down", func() bool { return !c[0].mesh.Conns.Connected("gone") })
 	spec := newJob(t, words(1), job.Stage{Command: "upper", Args: []string{"x"}, Require: job.Require{Tags: []string{"gpu"}}})
 	_, err := c[0].try(t.Context(), job.Request{Spec: spec})
 	wantFault(t, err, fault.Unreachable, "\n  home ", "low has level 0, below 1", "private keeps its command upper from home", "strict takes no arguments",

@@ -72,7 +72,7 @@ func TestFramesPastTheLimits(t *testing.T) {
 	token, err := pki.ParseToken(b.invite(spec{name: "unused"}))
 	must(t, err)
 	for what, frame := range badFrames {
-		must(t, mesh.Visit(t.Context(), pki.PrivateKey{1}, token, func(s *mesh.Stream) error {
+		must(t, mesh.DialJoin(t.Context(), pki.PrivateKey{1}, token, func(s *mesh.Stream) error {
 			wantHangUp(t, s, "a stranger's frame that is "+what, frame)
 			return nil
 		}))
@@ -83,7 +83,7 @@ func TestFramesPastTheLimits(t *testing.T) {
 	identity, err := state.Folder(other.dir).Identity()
 	must(t, err)
 	member := meshtest.Start(t, mesh.Config{Identity: identity})
-	must(t, member.DialAddr(t.Context(), b.status().Listen))
+	must(t, member.Dialer.DialAddr(t.Context(), b.status().Listen))
 	// Serf's streams, probes and tunnels do not begin with a frame.
 	protocols := slices.DeleteFunc(namedIn(t, `rotocol += "(/edged/[^"]+)"`, "../../*/*.go", "../../internal/*/*.go", "../../internal/*/*/*.go"),
 		regexp.MustCompile("serf-stream|probe|tunnel").MatchString)

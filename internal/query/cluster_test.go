@@ -173,7 +173,7 @@ func (c *cluster) settle() {
 			for _, b := range c.nodes {
 				own, _ := b.discovery.Snapshot().Node(b.name())
 				seen, _ := a.discovery.Snapshot().Node(b.name())
-				if !seen.Alive || seen.Stale || seen.Unheard || string(seen.Offer.Catalog) != string(own.Offer.Catalog) {
+				if !seen.Alive || seen.Stale || seen.Unsynced || string(seen.Offer.Catalog) != string(own.Offer.Catalog) {
 					return false
 				}
 			}

@@ -43,7 +43,7 @@ func TestFiftyNodesConvergeAndAnswer(t *testing.T) {
 			all[i].csv("t", fmt.Sprintf("n\n%d\n", i+1))
 		}
 		for _, n := range all[1:] {
-			_, err := n.mesh.Learn(all[0].mesh.Certificate().Bytes(), all[0].mesh.Addrs()...)
+			_, err := n.mesh.Trust.Learn(all[0].mesh.Certificate().Bytes(), all[0].mesh.Addrs()...)
 			must(t, err)
 		}
 		converged := func() bool {

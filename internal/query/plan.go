@@ -268,7 +268,7 @@ func (p *plan) unknowns(v *view, st *statement) error {
 	for _, n := range p.snap.Nodes {
 		if !n.Stale {
 			// It may have declared a shard while this node was off.
-			if n.Unheard && !n.Alive && n.Offer.SQL && !slices.Contains(p.lacking, n.Member.Name) {
+			if n.Unsynced && !n.Alive && n.Offer.SQL && !slices.Contains(p.lacking, n.Member.Name) {
 				p.warnings = append(p.warnings, fmt.Sprintf("the answer may be partial: node %s is down, and %s has had no news of it since starting", n.Member.Name, p.snap.Self))
 			}
 			continue

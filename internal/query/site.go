@@ -83,7 +83,7 @@ func (s *Service) serveRun(stream *mesh.Stream) {
 // verify checks a ticket from its coordinator. The requester's certificate, if there is one, may be news.
 func (s *Service) verify(t exchange.Ticket, requester []byte, from privacy.Member) (exchange.Pass, error) {
 	if requester != nil {
-		_ = s.mesh.Enter(requester) // without it, the ticket is judged by what this node knew
+		_ = s.mesh.Trust.Enter(requester) // without it, the ticket is judged by what this node knew
 	}
 	return s.door.Verify(t, from)
 }

@@ -121,7 +121,7 @@ func (v *visit) hear(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, hearTime)
 	defer cancel()
 	var keys []pki.PublicKey
-	keys, v.MDNS.Problem = discovery.Hear(ctx, v.own.Cluster())
+	keys, v.MDNS.Problem = discovery.BrowseKeys(ctx, v.own.Cluster())
 	for _, c := range v.roster.Certificates() {
 		if c.Name() != v.own.Name() && slices.Contains(keys, c.Key()) {
 			v.MDNS.Heard = append(v.MDNS.Heard, c.Name())

@@ -131,7 +131,7 @@ func TestBadTokens(t *testing.T) {
 func TestAJoinThatWasCutOffIsRetriedFromTheSameFolderOnly(t *testing.T) {
 	first, folder := found(t), newFolder(t)
 	token := invite(t, first, 0)
-	first.mesh.HandleJoin(func(g mesh.Guest) {
+	first.mesh.HandleJoin(func(g mesh.Joiner) {
 		g.ReadWriter = deaf{g.ReadWriter}
 		first.serve(g)
 	})

@@ -45,7 +45,7 @@ func (a *Authority) take(key pki.PrivateKey) (err error) {
 		return err
 	}
 	// A crash may have come between spending a token and saving the roster.
-	if err := a.mesh.Enter(a.ledger.Certificates()...); err != nil {
+	if err := a.mesh.Trust.Enter(a.ledger.Certificates()...); err != nil {
 		return err
 	}
 	a.key, a.held = key, true
@@ -115,7 +115,7 @@ func (a *Authority) Revoke(name string) error {
 const elsewhere = "Bring the key to another node with `edged key export` and `edged key import`, and do it there."
 
 func (a *Authority) enact(record []byte) error {
-	if err := a.mesh.Enter(record); err != nil {
+	if err := a.mesh.Trust.Enter(record); err != nil {
 		return err
 	}
 	if err := a.mesh.Save(); err != nil {

@@ -40,7 +40,7 @@ func (a *Authority) Invite(terms pki.Terms, ttl time.Duration) (string, error) {
 	return token.Encode(), nil
 }
 
-func (a *Authority) serve(guest mesh.Guest) {
+func (a *Authority) serve(guest mesh.Joiner) {
 	var request joinRequest
 	if wire.ReadMax(guest, &request, maxJoinRequest) != nil {
 		return
@@ -90,7 +90,7 @@ func (a *Authority) redeem(request joinRequest, key pki.PublicKey) (pki.Certific
 		return pki.Certificate{}, fault.New(fault.Failed, "the inviting node cannot write to its disk").Fix("See its log, then join with the same token.")
 	}
 	a.ledger = ledger
-	return cert, a.mesh.Enter(cert.Bytes())
+	return cert, a.mesh.Trust.Enter(cert.Bytes())
 }
 
 // adverts returns those that can be read. The new node pulls the rest when it runs.

@@ -48,7 +48,7 @@ func Join(ctx context.Context, folder state.Folder, text string) (pki.Identity, 
 		return pki.Identity{}, err
 	}
 	var id pki.Identity
-	err = mesh.Visit(ctx, key, token, func(s *mesh.Stream) (err error) {
+	err = mesh.DialJoin(ctx, key, token, func(s *mesh.Stream) (err error) {
 		id, err = redeem(s, folder, key, token)
 		return err
 	})

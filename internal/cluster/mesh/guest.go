@@ -15,8 +15,8 @@ const (
 	guestTime = 10 * time.Minute
 )
 
-// Guest is a stranger who has come to redeem an invitation.
-type Guest struct {
+// Joiner is a stranger who has come to redeem an invitation.
+type Joiner struct {
 	io.ReadWriter
 	// Key is the one that the guest's connection proved.
 	Key     pki.PublicKey
@@ -24,21 +24,21 @@ type Guest struct {
 }
 
 // Welcome lifts the short time limit on a stranger, once its token has proved good.
-func (g Guest) Welcome() { g.session.evict.Reset(guestTime) }
+func (g Joiner) Welcome() { g.session.evict.Reset(guestTime) }
 
 // HandleJoin serves the one protocol that needs no certificate.
-func (m *Mesh) HandleJoin(handler func(Guest)) {
+func (m *Mesh) HandleJoin(handler func(Joiner)) {
 	m.door.AddHandler(joinProtocol, streamHandler(func(s *Stream) {
 		// Only an Ed25519 key is this long.
 		if key, err := s.session.conn.RemotePublicKey().Raw(); err == nil && len(key) == len(pki.PublicKey{}) {
-			handler(Guest{ReadWriter: s, Key: pki.PublicKey(key), session: s.session})
+			handler(Joiner{ReadWriter: s, Key: pki.PublicKey(key), session: s.session})
 		}
 	}))
 }
 
-// Visit is the guest's end of [Mesh.HandleJoin]. It connects as key to the node
+// DialJoin is the guest's end of [Mesh.HandleJoin]. It connects as key to the node
 // that made the token, and to no other, and runs talk on the stream.
-func Visit(ctx context.Context, key pki.PrivateKey, token pki.Token, talk func(*Stream) error) error {
+func DialJoin(ctx context.Context, key pki.PrivateKey, token pki.Token, talk func(*Stream) error) error {
 	inviter, err := peerID(token.Inviter)
 	if err != nil {
 		return err

@@ -56,7 +56,7 @@ func TestIdleStrangersDoNotKeepMembersOut(t *testing.T) {
 	a := meshtest.Start(t, mesh.Config{Identity: cluster.Identity(t, alice)})
 	b := meshtest.Start(t, mesh.Config{Identity: cluster.Identity(t, bob)})
 	arrived := make(chan struct{})
-	a.HandleJoin(func(g mesh.Guest) {
+	a.HandleJoin(func(g mesh.Joiner) {
 		arrived <- struct{}{}
 		_, _ = io.Copy(io.Discard, g)
 	})
@@ -68,7 +68,7 @@ func TestIdleStrangersDoNotKeepMembersOut(t *testing.T) {
 		var key pki.PrivateKey
 		rand.Read(key[:])
 		visits.Go(func() {
-			ended <- mesh.Visit(t.Context(), key, token, func(s *mesh.Stream) error {
+			ended <- mesh.DialJoin(t.Context(), key, token, func(s *mesh.Stream) error {
 				_, err := s.Read(make([]byte, 1))
 				return err
 			})

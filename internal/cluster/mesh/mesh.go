@@ -68,6 +68,8 @@ type Config struct {
 
 // Mesh is one member's connections to the others. It is safe for concurrent use.
 type Mesh struct {
+	Trust, Conns, Dialer *Mesh
+
 	cfg     Config
 	log     *slog.Logger
 	stack   *stack
@@ -124,6 +126,7 @@ func New(cfg Config) (*Mesh, error) {
 		changed:  make(chan struct{}),
 		keeper:   keeper{changed: make(chan struct{}, 1)},
 	}
+	m.Trust, m.Conns, m.Dialer = m, m, m
 	m.trust.Store(newTrust(self.cert))
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	if m.host, err = newMemberHost(m); err == nil {
