@@ -28,7 +28,7 @@ type standing struct {
 func (c *contact) alive() bool { return c.briefed != 0 && c.briefed == c.peer.Connection }
 
 // standings returns those of all nodes, by name, and the channel that tells of the next change.
-func (v *Visit) standings() ([]standing, <-chan struct{}) {
+func (v *Client) standings() ([]standing, <-chan struct{}) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	contacts := v.followLocked()
@@ -76,7 +76,7 @@ func (v *Visit) standings() ([]standing, <-chan struct{}) {
 	return all, v.changed
 }
 
-func (v *Visit) snapshotOf(all []standing) Snapshot {
+func (v *Client) snapshotOf(all []standing) Snapshot {
 	s := Snapshot{Self: v.self, roster: v.mesh.Roster(), links: v.links.rows()}
 	for _, n := range all {
 		s.Nodes = append(s.Nodes, n.Node)
@@ -86,25 +86,25 @@ func (v *Visit) snapshotOf(all []standing) Snapshot {
 
 // Snapshot returns the cluster as it is known now. The user is not among its nodes.
 // One is alive once it has answered, and its offer says only whether it runs SQL.
-func (v *Visit) Snapshot() Snapshot {
+func (v *Client) Snapshot() Snapshot {
 	all, _ := v.standings()
 	return v.snapshotOf(all)
 }
 
 // AwaitAny returns a snapshot as soon as a wanted node is alive in it, or none is
 // worth waiting for, or ctx ends. No node is awaited for more than five seconds.
-func (v *Visit) AwaitAny(ctx context.Context, want func(Node) bool) Snapshot {
+func (v *Client) AwaitAny(ctx context.Context, want func(Node) bool) Snapshot {
 	return v.await(ctx, func(s standing) bool { return want(s.Node) }, true)
 }
 
-// AwaitAll is [Visit.AwaitAny] for all nodes, and not just the first.
-func (v *Visit) AwaitAll(ctx context.Context) Snapshot {
+// AwaitAll is [Client.AwaitAny] for all nodes, and not just the first.
+func (v *Client) AwaitAll(ctx context.Context) Snapshot {
 	return v.await(ctx, func(standing) bool { return true }, false)
 }
 
 // Recheck returns once each node that has answered has done so again, or is given
 // up. One that cut the user off for a change of trust has then said so.
-func (v *Visit) Recheck(ctx context.Context) {
+func (v *Client) Recheck(ctx context.Context) {
 	v.mu.Lock()
 	for _, c := range v.contacts {
 		if c.briefed != 0 {
@@ -116,7 +116,7 @@ func (v *Visit) Recheck(ctx context.Context) {
 	v.await(ctx, func(s standing) bool { return s.met }, false)
 }
 
-func (v *Visit) await(ctx context.Context, want func(standing) bool, oneWillDo bool) Snapshot {
+func (v *Client) await(ctx context.Context, want func(standing) bool, oneWillDo bool) Snapshot {
 	for {
 		all, changed := v.standings()
 		var wait time.Duration

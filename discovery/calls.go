@@ -30,9 +30,9 @@ func (c *calls) join(ps *pubsub.PubSub) (err error) {
 	return err
 }
 
-// Call publishes a message of at most [maxCall] bytes to all other members. It is a
+// Broadcast publishes a message of at most [maxCall] bytes to all other members. It is a
 // hint: a member that has only just connected, or is flooded, may miss it.
-func (d *Discovery) Call(ctx context.Context, message []byte) error {
+func (d *Discovery) Broadcast(ctx context.Context, message []byte) error {
 	if len(message) > maxCall {
 		return fmt.Errorf("a call for bids takes %d bytes, and the limit is %d", len(message), maxCall)
 	}
@@ -40,10 +40,10 @@ func (d *Discovery) Call(ctx context.Context, message []byte) error {
 	return d.notices.calls.topic.Publish(ctx, append([]byte(nil), message...))
 }
 
-// OnCall sets the handler of other members' calls; from is the member that signed
+// OnBroadcast sets the handler of other members' calls; from is the member that signed
 // one. The handler gets one call at a time, and owns the message. While it runs,
 // 64 calls wait and further ones are dropped. Close waits for it to return.
-func (d *Discovery) OnCall(handle func(from string, message []byte)) {
+func (d *Discovery) OnBroadcast(handle func(from string, message []byte)) {
 	d.notices.calls.handle.Store(&handle)
 }
 

@@ -12,7 +12,7 @@ import (
 func (n *node) callUntil(message []byte, heard func() bool) {
 	n.t.Helper()
 	meshtest.Eventually(n.t, "the call is heard", func() bool {
-		if err := n.Call(n.t.Context(), message); err != nil {
+		if err := n.Broadcast(n.t.Context(), message); err != nil {
 			n.t.Fatal(err)
 		}
 		return heard()
@@ -25,10 +25,10 @@ func TestCallsReachOthersUpToTheLimit(t *testing.T) {
 	b := a.invite("b").run()
 	largest := bytes.Repeat([]byte{7}, maxCall)
 	var heard atomic.Bool
-	a.OnCall(func(from string, _ []byte) { t.Errorf("a heard a call from %s", from) })
-	b.OnCall(func(from string, message []byte) { heard.Store(from == "a" && bytes.Equal(message, largest)) })
+	a.OnBroadcast(func(from string, _ []byte) { t.Errorf("a heard a call from %s", from) })
+	b.OnBroadcast(func(from string, message []byte) { heard.Store(from == "a" && bytes.Equal(message, largest)) })
 	a.callUntil(largest, heard.Load)
-	if a.Call(t.Context(), make([]byte, maxCall+1)) == nil {
+	if a.Broadcast(t.Context(), make([]byte, maxCall+1)) == nil {
 		t.Error("a call past the limit was taken")
 	}
 }
@@ -38,7 +38,7 @@ func TestAStuckHandlerStallsNoNotice(t *testing.T) {
 	a := found(t, "a").run()
 	b := a.invite("b").run()
 	var stuck atomic.Bool
-	b.OnCall(func(string, []byte) {
+	b.OnBroadcast(func(string, []byte) {
 		stuck.Store(true)
 		<-t.Context().Done()
 	})

@@ -86,7 +86,7 @@ func TestABoardThatBootsYearsInThePastRejoins(t *testing.T) {
 	far.advertise, pi.advertise = nowhere, nowhere
 	far.run()
 	var heard atomic.Pointer[string]
-	far.OnCall(func(_ string, call []byte) { heard.Store(new(string(call))) })
+	far.OnBroadcast(func(_ string, call []byte) { heard.Store(new(string(call))) })
 	// takesPart uses only what is safe to share between the two clocks.
 	takesPart := func(t *testing.T, d *Discovery, era string) {
 		if err := d.SetOffer(Offer{Catalog: []byte(era)}); err != nil {
@@ -98,7 +98,7 @@ func TestABoardThatBootsYearsInThePastRejoins(t *testing.T) {
 		})
 		meshtest.Eventually(t, "its call is heard in "+era, func() bool {
 			call := heard.Load()
-			return d.Call(t.Context(), []byte(era)) == nil && call != nil && *call == era
+			return d.Broadcast(t.Context(), []byte(era)) == nil && call != nil && *call == era
 		})
 	}
 	takesPart(t, pi.start().Discovery, "the present")

@@ -10,7 +10,7 @@
 // that die without a word. A poll also tells whom the peer is connected to, by
 // which the mesh is told its choice of relays.
 //
-// A user, which runs no daemon, makes a [Visit] in place of all that.
+// A user, which runs no daemon, makes a [Client] in place of all that.
 package discovery
 
 import (

@@ -109,7 +109,7 @@ func mdnsLeft(t *testing.T) {
 	})
 
 	// A user that knows no address, and no node's name either.
-	visit, err := StartVisit(Config{Mesh: meshtest.Start(t, mesh.Config{Identity: user}), Dir: t.TempDir(), MDNS: true})
+	visit, err := StartClient(Config{Mesh: meshtest.Start(t, mesh.Config{Identity: user}), Dir: t.TempDir(), MDNS: true})
 	if err != nil {
 		t.Fatal(err)
 	}

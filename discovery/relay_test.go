@@ -100,9 +100,9 @@ func TestNodesBehindTwoNATsAreFullMembers(t *testing.T) {
 			t.Error("gossip has it down")
 		}
 		var called atomic.Bool
-		b.OnCall(func(from string, _ []byte) { called.Store(from == "n1") })
+		b.OnBroadcast(func(from string, _ []byte) { called.Store(from == "n1") })
 		a.label = "changed"
-		if err := a.SetOffer(Offer{Catalog: []byte(a.label)}); err != nil || a.Call(t.Context(), []byte("bids")) != nil {
+		if err := a.SetOffer(Offer{Catalog: []byte(a.label)}); err != nil || a.Broadcast(t.Context(), []byte("bids")) != nil {
 			t.Fatal("cannot publish")
 		}
 		f.within(time.Second, "an offer and a call arrive", func() bool { return allMeet(boards...) && called.Load() })

@@ -17,10 +17,10 @@ import (
 // briefInterval is how soon a long command hears of a change of trust.
 const briefInterval = 3 * time.Second
 
-// Visit is a user's view of the cluster, for the length of one command. It dials all
+// Client is a user's view of the cluster, for the length of one command. It dials all
 // the nodes at once, so the nearest answers first and one that is down delays none.
 // It takes no part in gossip, and announces nothing. It is safe for concurrent use.
-type Visit struct {
+type Client struct {
 	mesh   *mesh.Mesh
 	self   string
 	folder state.Folder
@@ -38,7 +38,7 @@ type Visit struct {
 	changed chan struct{}
 }
 
-// contact is the dealings with one node. All but wake is guarded by Visit.mu.
+// contact is the dealings with one node. All but wake is guarded by Client.mu.
 type contact struct {
 	wake signal
 	// peer is the mesh's last word on it.
@@ -52,10 +52,10 @@ type contact struct {
 	trouble string
 }
 
-// StartVisit begins to look for the nodes, for the user whose mesh is in cfg.
-func StartVisit(cfg Config) (*Visit, error) {
+// StartClient begins to look for the nodes, for the user whose mesh is in cfg.
+func StartClient(cfg Config) (*Client, error) {
 	self := cfg.Mesh.Self().Name
-	v := &Visit{
+	v := &Client{
 		mesh: cfg.Mesh, self: self, folder: state.Folder(cfg.Dir), log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)),
 		links: newLinks(self, func() {}), began: time.Now(), contacts: map[string]*contact{}, changed: make(chan struct{}),
 	}
@@ -84,7 +84,7 @@ func StartVisit(cfg Config) (*Visit, error) {
 }
 
 // Close ends the visit, saves the addresses that it has learned, and leaves the mesh open.
-func (v *Visit) Close() error {
+func (v *Client) Close() error {
 	v.mu.Lock() // No worker starts after this.
 	v.cancel()
 	v.mu.Unlock()
@@ -100,12 +100,12 @@ func (v *Visit) Close() error {
 	return v.folder.InTurn(func() error { return v.folder.SavePeers(peers) })
 }
 
-func (v *Visit) notifyLocked() {
+func (v *Client) notifyLocked() {
 	close(v.changed)
 	v.changed = make(chan struct{})
 }
 
-func (v *Visit) keepFollowing() {
+func (v *Client) keepFollowing() {
 	for {
 		changed := v.mesh.Changed()
 		v.follow()
@@ -117,7 +117,7 @@ func (v *Visit) keepFollowing() {
 	}
 }
 
-func (v *Visit) follow() {
+func (v *Client) follow() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.followLocked()
@@ -126,7 +126,7 @@ func (v *Visit) follow() {
 
 // followLocked gives each node a goroutine, wakes it when the mesh has news of it,
 // and returns the contacts in the order of their names.
-func (v *Visit) followLocked() (all []*contact) {
+func (v *Client) followLocked() (all []*contact) {
 	v.links.noteWays(v.mesh)
 	for _, now := range v.mesh.Peers() {
 		name := now.Certificate.Name()
@@ -154,7 +154,7 @@ func (v *Visit) followLocked() (all []*contact) {
 }
 
 // tend keeps a connection to a node, and its view.
-func (v *Visit) tend(name string, c *contact) {
+func (v *Client) tend(name string, c *contact) {
 	var held digest
 	for retry := minRetry; v.mesh.IsNode(name); {
 		wait := briefInterval
@@ -170,7 +170,7 @@ func (v *Visit) tend(name string, c *contact) {
 }
 
 // brief reports whether it has brought the roster and the node's view up to date.
-func (v *Visit) brief(name string, c *contact, held *digest) bool {
+func (v *Client) brief(name string, c *contact, held *digest) bool {
 	v.mu.Lock()
 	v.followLocked()
 	connection := c.peer.Connection
@@ -210,7 +210,7 @@ func (v *Visit) brief(name string, c *contact, held *digest) bool {
 	return c.trouble == ""
 }
 
-func (v *Visit) learn(from string, theirs *view) {
+func (v *Client) learn(from string, theirs *view) {
 	v.links.setRow(from, theirs.Links, 0)
 	for _, seen := range theirs.Nodes {
 		if cert, ok := v.mesh.Roster().Certificate(seen.Name); ok && !v.mesh.Connected(seen.Name) {

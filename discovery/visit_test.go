@@ -73,11 +73,11 @@ func (c *town) settle() {
 }
 
 // visit runs one of the user's commands.
-func (c *town) visit(command func(*Visit), peers ...string) {
+func (c *town) visit(command func(*Client), peers ...string) {
 	c.port++
 	m := c.meshAt(laptop, c.port, mesh.Config{Identity: c.user, Folder: c.folder})
 	defer m.Close()
-	v, err := StartVisit(Config{Mesh: m, Dir: string(c.folder), Peers: peers})
+	v, err := StartClient(Config{Mesh: m, Dir: string(c.folder), Peers: peers})
 	if err != nil {
 		c.t.Fatal(err)
 	}
@@ -104,7 +104,7 @@ func (c *town) meets(want string, limit time.Duration, wait func() Snapshot) {
 
 func (c *town) entersAt(want string, limit time.Duration, peers ...string) {
 	c.t.Helper()
-	c.visit(func(v *Visit) {
+	c.visit(func(v *Client) {
 		c.t.Helper()
 		c.meets(want, limit, func() Snapshot { return v.AwaitAny(c.t.Context(), anyNode) })
 	}, peers...)
@@ -118,7 +118,7 @@ func TestAVisitEntersAtTheNearestNodeThatAnswers(t *testing.T) {
 		c.nodes[0].mesh.Close()
 		c.nodes[1].mesh.Close()
 		c.entersAt("n2", 240*ms)
-		c.visit(func(v *Visit) {
+		c.visit(func(v *Client) {
 			c.meets("n2", time.Second, func() Snapshot { return v.AwaitAll(t.Context()) })
 		})
 		c.nodes[2].mesh.Close()
@@ -140,7 +140,7 @@ func TestAVisitNeedsOnlyOneConfiguredAddress(t *testing.T) {
 
 func TestAVisitWaitsForANodeThatIsStarting(t *testing.T) {
 	inTown(t, func(t *testing.T, c *town) {
-		c.visit(func(v *Visit) {
+		c.visit(func(v *Client) {
 			if n, _ := v.AwaitAny(t.Context(), anyNode).Node("n0"); n.Alive || n.Problem != errStarting.Error() {
 				t.Errorf("it sees %+v", n)
 			}
@@ -164,14 +164,14 @@ func TestAVisitReachesANodeThroughTheNearestRelay(t *testing.T) {
 			}
 			back <- err
 		})
-		c.visit(func(first *Visit) {
+		c.visit(func(first *Client) {
 			c.meets("n0 n1 n2", time.Second, func() Snapshot { return first.AwaitAll(t.Context()) })
-			c.visit(func(second *Visit) {
+			c.visit(func(second *Client) {
 				snap := second.AwaitAll(t.Context())
 				if n, _ := snap.Node("n2"); n.Relay != "n1" || (snap.Link("ana", "n2").RTT-12*ms).Abs() > 2*ms {
 					t.Errorf("it sees %+v, %v away", n, snap.Link("ana", "n2").RTT)
 				}
-				for want, v := range map[string]*Visit{"first": first, "second": second} {
+				for want, v := range map[string]*Client{"first": first, "second": second} {
 					v.mesh.Handle("/test/back/1", func(s *mesh.Stream) { _, _ = io.WriteString(s, want) })
 					s, err := v.mesh.Open(t.Context(), "n2", "/test/call/1")
 					if err != nil {
@@ -193,7 +193,7 @@ func TestAVisitTellsANodeOutOfReachFromOneThatIsDown(t *testing.T) {
 		for _, d := range c.nodes {
 			d.mesh.Unhandle("/edged/relay/1")
 		}
-		c.visit(func(v *Visit) {
+		c.visit(func(v *Client) {
 			if n, _ := v.AwaitAll(t.Context()).Node("n2"); n.Alive || !strings.Contains(n.Problem, "does not answer this machine at "+c.nodes[2].mesh.Addrs()[0]) {
 				t.Errorf("it sees %+v", n)
 			}
@@ -204,7 +204,7 @@ func TestAVisitTellsANodeOutOfReachFromOneThatIsDown(t *testing.T) {
 func TestALongVisitFollowsTheRosterAndStaysOutOfGossip(t *testing.T) {
 	inTown(t, func(t *testing.T, c *town) {
 		c.settle()
-		c.visit(func(v *Visit) {
+		c.visit(func(v *Client) {
 			c.meets("n0 n1 n2", time.Second, func() Snapshot { return v.AwaitAll(t.Context()) })
 			c.cluster.Revoke(t, "n2", c.nodes[0].mesh)
 			c.cluster.Set(t, privacy.Member{Name: "ana", Level: 2}, c.nodes[0].mesh)

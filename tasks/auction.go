@@ -88,7 +88,7 @@ func (s *Service) callForBids(ctx context.Context, stages []job.Stage, label pri
 
 	snap, byGossip := s.cluster.Snapshot(), false
 	if message, err := wire.Marshal(a.call); err == nil && known == nil && s.gossip != nil {
-		byGossip = s.gossip.Call(ctx, message) == nil
+		byGossip = s.gossip.Broadcast(ctx, message) == nil
 	}
 	for _, n := range snap.Nodes {
 		if name := n.Member.Name; n.Alive && name != s.name() {

@@ -42,7 +42,7 @@ func (t *tap) Write(p []byte) (int, error) {
 // eavesdrop makes a node note all that reaches it. If it lies, it bids for everything.
 func (n *node) eavesdrop(lies bool) *tap {
 	heard := &tap{}
-	n.gossip.OnCall(func(_ string, message []byte) { _, _ = heard.Write(message) })
+	n.gossip.OnBroadcast(func(_ string, message []byte) { _, _ = heard.Write(message) })
 	for protocol := range n.protocols() {
 		n.mesh.Unhandle(protocol)
 		n.mesh.Handle(protocol, func(s *mesh.Stream) {

@@ -34,7 +34,7 @@ type Service struct {
 	cluster interface{ Snapshot() discovery.Snapshot }
 	// A node has gossip, and a user has a visit.
 	gossip *discovery.Discovery
-	visit  *discovery.Visit
+	visit  *discovery.Client
 	door   *exchange.Door
 	// dir is the node's folder, and scratch the one in it that is emptied at each start.
 	dir, scratch string
@@ -72,7 +72,7 @@ func newService(m *mesh.Mesh, door *exchange.Door, dir string) *Service {
 // StartForUser returns a service that directs the jobs of the user in dir, and works
 // on none. Other processes may do so at the same time. With a nil visit, it can only
 // list and cancel jobs.
-func StartForUser(m *mesh.Mesh, visit *discovery.Visit, door *exchange.Door, dir string) *Service {
+func StartForUser(m *mesh.Mesh, visit *discovery.Client, door *exchange.Door, dir string) *Service {
 	s := newService(m, door, dir)
 	s.cluster, s.visit = visit, visit
 	m.Handle(fetchProtocol, s.serveFetch)
@@ -95,7 +95,7 @@ func Start(m *mesh.Mesh, cluster *discovery.Discovery, door *exchange.Door, dir 
 	for protocol, serve := range s.protocols() {
 		m.Handle(protocol, serve)
 	}
-	cluster.OnCall(s.hearCall)
+	cluster.OnBroadcast(s.hearCall)
 	return s, nil
 }
 

@@ -39,7 +39,7 @@ func NewClient(m *mesh.Mesh, snapshot func() discovery.Snapshot, scratch string)
 
 // NewUserClient is [NewClient] for a user, which is still meeting the nodes. If entry
 // names one that runs SQL, another is asked only where that one hands the query on.
-func NewUserClient(m *mesh.Mesh, visit *discovery.Visit, entry, scratch string) *Client {
+func NewUserClient(m *mesh.Mesh, visit *discovery.Client, entry, scratch string) *Client {
 	return &Client{mesh: m, await: visit.AwaitAny, entry: entry, spool: spool.NewPool(scratch)}
 }
 

@@ -26,7 +26,7 @@ func visitor(t *testing.T, user privacy.Member, nodes ...privacy.Member) (*clust
 	}
 	m := meshtest.Start(t, mesh.Config{Identity: authority.User(t, user)})
 	meshtest.Connect(t, m, c.nodes[0].mesh)
-	visit, err := discovery.StartVisit(discovery.Config{Mesh: m, Dir: t.TempDir()})
+	visit, err := discovery.StartClient(discovery.Config{Mesh: m, Dir: t.TempDir()})
 	must(t, err)
 	t.Cleanup(func() { visit.Close() })
 	visit.AwaitAny(t.Context(), func(n discovery.Node) bool { return n.Member.Name == nodes[0].Name })

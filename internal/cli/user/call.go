@@ -19,7 +19,7 @@ const seatPoll = 50 * time.Millisecond
 // call is one stay in the cluster.
 type call struct {
 	mesh  *mesh.Mesh
-	visit *discovery.Visit
+	visit *discovery.Client
 }
 
 // withMesh runs work with a mesh that has dialled nobody.
@@ -54,7 +54,7 @@ func (s *Service) visit(ctx context.Context, work func(context.Context, *call) e
 		if err := m.Ousted(); err != nil {
 			return err
 		}
-		v, err := discovery.StartVisit(discovery.Config{Mesh: m, Dir: string(s.folder), Peers: s.config.Peers, MDNS: s.browses(), Rates: s.config.Rates})
+		v, err := discovery.StartClient(discovery.Config{Mesh: m, Dir: string(s.folder), Peers: s.config.Peers, MDNS: s.browses(), Rates: s.config.Rates})
 		if err != nil {
 			return err
 		}
