@@ -1,6 +1,7 @@
 package sqlsplit
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/edged/edged/internal/sql/sqltree"
@@ -95,7 +96,7 @@ func (j *join) fromLeaf(item *sqltree.Node) (*leaf, *scope) {
 		j.leaves = append(j.leaves, l)
 		return l, scopeOf(item.Alias(), fieldsOf(l))
 	case item.Type() == "SUBQUERY":
-		l = j.blockLeaf(item.Alias(), item.Query())
+		l = j.blockLeaf(cmp.Or(item.Alias(), "subquery"), item.Query())
 	case item.Type() == "TABLE_FUNCTION" && !item.Contains(isStored):
 		l = j.blockLeaf(item.Get("function").Function(), sqltree.Select(item, sqltree.Star()))
 	}
