@@ -108,13 +108,13 @@ func (n *Node) start(ctx context.Context, joinToken string) error {
 	}
 	n.settings.config = cfg
 	folder := state.Folder(n.dir)
-	if joinToken != "" && !folder.HasIdentity() {
+	if joinToken != "" && !folder.IdentityFile().Exists() {
 		if err := n.joinWhenReachable(ctx, joinToken); err != nil {
 			return err
 		}
 	}
 	// Before the lock, which would create a folder whose name was mistyped.
-	identity, err := folder.Identity()
+	identity, err := folder.IdentityFile().Load()
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 	find := discovery.Config{Mesh: n.mesh, Dir: n.dir, Peers: cfg.Peers, MDNS: cfg.MDNS, Rates: cfg.Rates, Recheck: n.recheck, Log: log}
 	if engine.Available {
 		n.streams = ingest.New(ingest.Options{Dir: folder.Path("streams"), Log: log, Changed: n.reoffer})
-		n.engine, err = engine.Open(engine.Options{Scratch: folder.Path("scratch"), Memory: cfg.MemoryLimit, Log: log, Changed: n.reoffer, Baselines: folder, Streams: n.streams})
+		n.engine, err = engine.Open(engine.Options{Scratch: folder.Path("scratch"), Memory: cfg.MemoryLimit, Log: log, Changed: n.reoffer, Baselines: folder.Baselines(), Streams: n.streams})
 		if err != nil {
 			return err
 		}
@@ -125,7 +125,7 @@ func (n *Node) prepareTables(ctx context.Context, cfg *config.Config) (apply fun
 		return nil, err
 	}
 	folder := state.Folder(n.dir)
-	earlier := folder.Checked()
+	earlier := folder.CheckedFile().Load()
 	checked, err := n.engine.CheckColumns(ctx, cfg, earlier)
 	return func() error {
 		// Before the files are read, so that no peer takes a new shard for none.
@@ -138,7 +138,7 @@ func (n *Node) prepareTables(ctx context.Context, cfg *config.Config) (apply fun
 			return err
 		}
 		if !slices.Equal(checked, earlier) {
-			if err := folder.SaveChecked(checked); err != nil {
+			if err := folder.CheckedFile().Save(checked); err != nil {
 				n.log.Warn("cannot note which labels suit their files", "cause", err)
 			}
 		}

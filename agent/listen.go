@@ -25,7 +25,7 @@ func (n *Node) listen(cfg *config.Config, identity pki.Identity, packets seam.Li
 		return on(cfg.Listen.Port())
 	}
 	folder := state.Folder(n.dir)
-	if last := folder.Port(); last != 0 {
+	if last := folder.PortFile().Load(); last != 0 {
 		m, err := on(last)
 		if err == nil {
 			return m, nil
@@ -37,7 +37,7 @@ func (n *Node) listen(cfg *config.Config, identity pki.Identity, packets seam.Li
 		return nil, err
 	}
 	if port := portOf(m); port != 0 {
-		if err := folder.SavePort(port); err != nil {
+		if err := folder.PortFile().Save(port); err != nil {
 			n.log.Warn("cannot remember the port", "error", err)
 		}
 	}

@@ -121,7 +121,7 @@ func newAdverts(m *mesh.Mesh, folder state.Folder, log *slog.Logger, changed fun
 
 // load passes over a damaged advert: its node shows as stale until it is fetched again.
 func (as *adverts) load() error {
-	names, err := as.folder.Advertisers()
+	names, err := as.folder.Adverts().Names()
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (as *adverts) load() error {
 			as.forget(name)
 			continue
 		}
-		signed, err := as.folder.Advert(name)
+		signed, err := as.folder.Adverts().Load(name)
 		if err != nil && !errors.Is(err, state.ErrDamaged) {
 			return err
 		}
@@ -236,7 +236,7 @@ func (as *adverts) setKeyHolder() error {
 func (as *adverts) forget(name string) {
 	as.writing.Lock()
 	defer as.writing.Unlock()
-	if err := as.folder.RemoveAdvert(name); err != nil {
+	if err := as.folder.Adverts().Remove(name); err != nil {
 		as.log.Warn("cannot remove a revoked node's advert", "node", name, "error", fault.From(err).Cause)
 	}
 	delete(as.unsaved, name)
@@ -293,7 +293,7 @@ func (as *adverts) keep(name string, a advert) {
 	if as.closed {
 		return
 	}
-	if err := as.folder.SaveAdvert(name, a.signed); err == nil {
+	if err := as.folder.Adverts().Save(name, a.signed); err == nil {
 		delete(as.unsaved, name)
 	} else if !as.unsaved[name] {
 		as.unsaved[name] = true

@@ -107,7 +107,7 @@ func TestABoardThatBootsYearsInThePastRejoins(t *testing.T) {
 	conn, now := newPacedConn(t), time.Now()
 	synctest.Test(t, func(t *testing.T) {
 		t.Cleanup(func() { <-time.After(time.Minute) }) // for the libraries' timers to run out
-		id, err := state.Folder(pi.dir).Identity()
+		id, err := state.Folder(pi.dir).IdentityFile().Load()
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -84,7 +84,7 @@ func (c mutableConn) WriteTo(p []byte, to net.Addr) (int, error) {
 // start runs the node on a new port, with no offer.
 func (n *node) start() *node {
 	n.t.Helper()
-	id, err := state.Folder(n.dir).Identity()
+	id, err := state.Folder(n.dir).IdentityFile().Load()
 	if err != nil {
 		n.t.Fatal(err)
 	}

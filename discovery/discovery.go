@@ -101,7 +101,7 @@ func Start(cfg Config) (*Discovery, error) {
 		return nil, err
 	}
 	d.adverts = newAdverts(d.mesh, d.folder, d.log, d.announce.raise)
-	if _, d.adverts.keyHolder, err = d.folder.ClusterKey(); err != nil {
+	if _, d.adverts.keyHolder, err = d.folder.ClusterKeyFile().Load(); err != nil {
 		return nil, err
 	}
 	d.links = newLinks(d.self, d.announce.raise)
@@ -159,7 +159,7 @@ func (d *Discovery) stop() error {
 	d.workers.Wait()
 	d.rechecking <- struct{}{}
 	d.adverts.close()
-	return errors.Join(err, d.folder.SavePeers(peersToSave(d.mesh)))
+	return errors.Join(err, d.folder.PeersFile().Save(peersToSave(d.mesh)))
 }
 
 // Reload replaces Config.Peers and Config.Rates, or fails and changes nothing.

@@ -82,7 +82,7 @@ func startBrowsing(t *testing.T, name, dir, listen string) *node {
 func mdnsLeft(t *testing.T) {
 	cluster, dirs := meshtest.NewCluster(), map[string]string{"left": t.TempDir(), "right": t.TempDir()}
 	for name, dir := range dirs {
-		if err := state.Folder(dir).SaveIdentity(cluster.Identity(t, privacy.Member{Name: name})); err != nil {
+		if err := state.Folder(dir).IdentityFile().Save(cluster.Identity(t, privacy.Member{Name: name})); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -85,7 +85,7 @@ func (d *Discovery) seedsTried() (bool, int) {
 
 // loadPeers passes over a damaged list, since adverts carry addresses too.
 func loadPeers(m *mesh.Mesh, folder state.Folder, log *slog.Logger) error {
-	peers, err := folder.Peers()
+	peers, err := folder.PeersFile().Load()
 	if errors.Is(err, state.ErrDamaged) {
 		log.Warn("ignoring the saved peers", "error", fault.From(err).Cause)
 		return nil
@@ -108,7 +108,7 @@ func peersToSave(m *mesh.Mesh) (peers []state.Peer) {
 func (d *Discovery) keepPeersSaved() {
 	for failing := false; ; {
 		changed := d.mesh.Changed()
-		err := d.folder.SavePeers(peersToSave(d.mesh))
+		err := d.folder.PeersFile().Save(peersToSave(d.mesh))
 		if err != nil && !failing {
 			d.log.Warn("cannot save the peers", "error", fault.From(err).Cause)
 		}

@@ -28,7 +28,7 @@ func TestARevocationSpreadsByItself(t *testing.T) {
 	if err := b.adverts.accept(old); err != nil {
 		t.Error(err)
 	}
-	if saved, _ := b.folder.Advertisers(); slices.Contains(saved, "c") || len(b.Snapshot().Nodes) != 2 || b.adverts.get("c").Seq != 0 {
+	if saved, _ := b.folder.Adverts().Names(); slices.Contains(saved, "c") || len(b.Snapshot().Nodes) != 2 || b.adverts.get("c").Seq != 0 {
 		t.Errorf("b has saved %v, and sees %+v", saved, b.Snapshot().Nodes)
 	}
 }

@@ -94,10 +94,10 @@ func (v *Client) Close() error {
 		return nil
 	}
 	peers := peersToSave(v.mesh)
-	if saved, _ := v.folder.Peers(); reflect.DeepEqual(saved, peers) {
+	if saved, _ := v.folder.PeersFile().Load(); reflect.DeepEqual(saved, peers) {
 		return nil
 	}
-	return v.folder.InTurn(func() error { return v.folder.SavePeers(peers) })
+	return v.folder.Claims().InTurn(func() error { return v.folder.PeersFile().Save(peers) })
 }
 
 func (v *Client) notifyLocked() {

@@ -51,7 +51,7 @@ func inTown(t *testing.T, test func(*testing.T, *town)) {
 			}
 		}
 		first := c.nodes[0].mesh
-		if err := c.folder.SavePeers([]state.Peer{{Certificate: first.Certificate().Bytes(), Addrs: first.Addrs()}}); err != nil {
+		if err := c.folder.PeersFile().Save([]state.Peer{{Certificate: first.Certificate().Bytes(), Addrs: first.Addrs()}}); err != nil {
 			t.Fatal(err)
 		}
 		test(t, c)

@@ -118,7 +118,7 @@ func (s *Service) claim(r *run) (err error) {
 	case len(s.claimed) >= maxJobs:
 		return fault.New(fault.Failed, "this node is already directing %d jobs", maxJobs).Fix("Wait for one, or cancel it.")
 	}
-	if r.release, err = state.Folder(s.dir).Claim(claimOf(r.id)); errors.Is(err, state.ErrClaimed) {
+	if r.release, err = state.Folder(s.dir).Claims().Take(claimOf(r.id)); errors.Is(err, state.ErrClaimed) {
 		return fault.New(fault.Invalid, "job %s is running in another command", r.id).Fix("Stop that one with Ctrl-C, or wait for it to end.")
 	} else if err != nil {
 		return err
@@ -184,7 +184,7 @@ func (s *Service) Jobs() (list job.List) {
 		status := record.Status
 		if r := s.running(status.ID); r != nil {
 			status = r.snapshot()
-		} else if status.State == job.Running && state.Folder(s.dir).Claimed(claimOf(status.ID)) {
+		} else if status.State == job.Running && state.Folder(s.dir).Claims().Held(claimOf(status.ID)) {
 			status = s.afterDeath(status)
 			status.State, status.Elapsed = job.Running, time.Since(status.Started)
 		} else if again, err := s.journal.Load(status.ID); status.State == job.Running && err == nil {

@@ -136,7 +136,7 @@ func (r *run) conduct(resumed bool, started chan<- error) {
 		err = settleErr
 	}
 	r.conclude(err)
-	inUse := func(id string) bool { return state.Folder(r.dir).Claimed(claimOf(id)) }
+	inUse := func(id string) bool { return state.Folder(r.dir).Claims().Held(claimOf(id)) }
 	if err := errors.Join(r.save(), r.journal.Trim(inUse)); err != nil {
 		r.warn("%s", fault.From(err).Cause)
 	}

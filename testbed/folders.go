@@ -95,12 +95,12 @@ func (t Topology) enrol(dir func(node int) string) error {
 		if err != nil {
 			return err
 		}
-		err = folder.SavePeers(slices.Concat(peers[:i], peers[i+1:]))
+		err = folder.PeersFile().Save(slices.Concat(peers[:i], peers[i+1:]))
 		if i == 0 {
-			err = errors.Join(err, folder.SaveClusterKey(clusterKey))
+			err = errors.Join(err, folder.ClusterKeyFile().Save(clusterKey))
 		}
 		if err == nil {
-			err = folder.SaveIdentity(id)
+			err = folder.IdentityFile().Save(id)
 		}
 		unlock()
 		if err != nil {

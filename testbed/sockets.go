@@ -48,10 +48,10 @@ func (c *Cluster) useSockets() error {
 
 // fillVolumes writes the configs, and keeps the identities of an earlier run.
 func (t Topology) fillVolumes(dir func(node int) string) error {
-	enrolled := state.Folder(dir(0)).HasIdentity()
+	enrolled := state.Folder(dir(0)).IdentityFile().Exists()
 	for i, n := range t.Nodes {
 		if enrolled {
-			id, err := state.Folder(dir(i)).Identity()
+			id, err := state.Folder(dir(i)).IdentityFile().Load()
 			if err != nil || !sameMember(id.Certificate.Member(), n.member()) {
 				return fault.New(fault.Invalid, "the volumes hold a cluster in which %s is missing, or has another level or other tags", n.Name).
 					Fix("Remove them with `docker compose down --volumes`.")

@@ -97,19 +97,19 @@ func TestEveryFixtureOpensWhole(t *testing.T) {
 
 // wantFixtureFiles reads what no command shows.
 func wantFixtureFiles(t *testing.T, folder state.Folder) {
-	ledger, err := folder.Ledger()
+	ledger, err := folder.LedgerFile().Load()
 	must(t, err)
 	var invited []string
 	for _, v := range ledger.Invitations {
 		invited = append(invited, fmt.Sprint(v.Terms.Member.Name, " ", v.Certificate != nil, " ", v.Expires.Sub(v.Made)))
 	}
 	wantPrinted(t, "the invitations, and whether they are spent", invited, "[lab true 24h0m0s van true 24h0m0s ana true 24h0m0s late false 24h0m0s]")
-	peers, err := folder.Peers()
+	peers, err := folder.PeersFile().Load()
 	if must(t, err); len(peers) != 1 || len(peers[0].Addrs) != 1 || !strings.HasPrefix(peers[0].Addrs[0], "127.0.0.1:") {
 		t.Errorf("the peers are %v", peers)
 	}
-	if folder.Port() == 0 || len(folder.Checked()) == 0 {
-		t.Errorf("the port is %d, and the checked labels are %q", folder.Port(), folder.Checked())
+	if folder.PortFile().Load() == 0 || len(folder.CheckedFile().Load()) == 0 {
+		t.Errorf("the port is %d, and the checked labels are %q", folder.PortFile().Load(), folder.CheckedFile().Load())
 	}
 }
 
@@ -124,7 +124,7 @@ func wantFixtureMembers(t *testing.T, n *node) {
 	n.run("invite", "--name", "van").fails(2, "retired")
 	token, err := pki.ParseToken(n.invite(spec{name: "new"}))
 	must(t, err)
-	identity, err := state.Folder(n.dir).Identity()
+	identity, err := state.Folder(n.dir).IdentityFile().Load()
 	if must(t, err); token.Cluster != identity.Certificate.Cluster() {
 		t.Error("the cluster key is not the one that signed the node's certificate")
 	}

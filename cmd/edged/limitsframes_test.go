@@ -80,7 +80,7 @@ func TestFramesPastTheLimits(t *testing.T) {
 
 	other := newNode(t, spec{name: "other"})
 	other.run("join", b.invite(spec{name: "other"})).ok()
-	identity, err := state.Folder(other.dir).Identity()
+	identity, err := state.Folder(other.dir).IdentityFile().Load()
 	must(t, err)
 	member := meshtest.Start(t, mesh.Config{Identity: identity})
 	must(t, member.Dialer.DialAddr(t.Context(), b.status().Listen))

@@ -37,7 +37,7 @@ func (d *dirFlag) service(cmd *cobra.Command) (service, error) {
 		return nil, err
 	}
 	entry, _ := cmd.Flags().GetString(nodeFlag) // not every command has it
-	identity, err := state.Folder(dir).Identity()
+	identity, err := state.Folder(dir).IdentityFile().Load()
 	switch {
 	case entry == "" && cmd.Flags().Changed(nodeFlag):
 		return nil, fault.New(fault.Invalid, "--node is empty").Fix("Name a node, or leave it out.")

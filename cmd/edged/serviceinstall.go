@@ -59,7 +59,7 @@ The .deb package does all this by itself.`,
 			tell(log, "Give each command --dir %s.", service.Dir())
 		}
 		switch {
-		case !state.Folder(service.Dir()).HasIdentity():
+		case !state.Folder(service.Dir()).IdentityFile().Exists():
 			tell(log, "Now run `sudo edged init --name NAME` to start a cluster, or `sudo edged join TOKEN` to join one.")
 		case !systemd.Booted():
 			tell(log, "It will start at the next boot.")

@@ -19,6 +19,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/edged/edged/internal/base/disk"
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/cluster/state"
 )
@@ -50,7 +51,7 @@ Give edged.crt to the clients, and keep edged.key on the node.`,
 		if err != nil {
 			return err
 		}
-		identity, err := state.Folder(dir).Identity()
+		identity, err := state.Folder(dir).IdentityFile().Load()
 		if err != nil {
 			return err
 		}
@@ -74,10 +75,10 @@ Give edged.crt to the clients, and keep edged.key on the node.`,
 		if err != nil {
 			return fault.New(fault.Invalid, "cannot make a certificate for %q: %v", hosts, err).Fix("Give each host as an IP address or a name in ASCII.")
 		}
-		if err := state.Replace(filepath.Join(dir, tlsKey), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})); err != nil {
+		if err := disk.Replace(filepath.Join(dir, tlsKey), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})); err != nil {
 			return err
 		}
-		if err := state.Replace(filepath.Join(dir, tlsCert), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})); err != nil {
+		if err := disk.Replace(filepath.Join(dir, tlsCert), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})); err != nil {
 			return err
 		}
 		tell(cmd.ErrOrStderr(), "%s is for %v.\nIts SHA-256 fingerprint is %X.\nPut these at the top of edged.toml:", filepath.Join(dir, tlsCert), hosts, sha256.Sum256(cert))

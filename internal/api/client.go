@@ -169,7 +169,7 @@ func (e noDaemonError) Error() string   { return e.fault.Error() }
 func (e noDaemonError) Unwrap() []error { return []error{e.fault, ErrNoDaemon} }
 
 func (c *Client) noDaemon() *fault.Error {
-	if id, err := state.Folder(c.dir).Identity(); err == nil && id.Certificate.User() {
+	if id, err := state.Folder(c.dir).IdentityFile().Load(); err == nil && id.Certificate.User() {
 		return fault.New(fault.Invalid, "%s is a user, and this command needs a node's daemon", id.Certificate.Name()).
 			Fix("Run it on a node; `edged member list` names them. Only one that holds the cluster key can change the members.")
 	}
@@ -180,7 +180,7 @@ func (c *Client) startHint() string {
 	switch {
 	case !systemd.Owns(c.dir):
 		return "Start one with `edged run --dir " + shellWord(c.dir) + "`."
-	case !state.Folder(c.dir).HasIdentity():
+	case !state.Folder(c.dir).IdentityFile().Exists():
 		return "First run `sudo edged init --name NAME` to start a cluster, or `sudo edged join TOKEN` to join one."
 	}
 	return systemd.StartHint

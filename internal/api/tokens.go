@@ -108,7 +108,7 @@ func (h *heldToken) listed() Token {
 
 // OpenKeyring reads the tokens in a folder. self returns the node as it is now.
 func OpenKeyring(folder state.Folder, self func() privacy.Member, now clock.Clock) *Keyring {
-	tokens, err := folder.Tokens()
+	tokens, err := folder.TokensFile().Load()
 	k := &Keyring{folder: folder, self: self, clock: now, broken: err}
 	for _, t := range tokens {
 		k.held = append(k.held, hold(t))
@@ -132,7 +132,7 @@ func (k *Keyring) save(held []*heldToken) error {
 	for i, h := range held {
 		tokens[i] = h.Token
 	}
-	return k.folder.SaveTokens(tokens)
+	return k.folder.TokensFile().Save(tokens)
 }
 
 func (k *Keyring) index(name string) int {

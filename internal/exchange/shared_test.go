@@ -12,7 +12,7 @@ func TestSeveralWritersKeepOneBoundedLog(t *testing.T) {
 	must(t, os.Mkdir(folder.Path(), 0o700))
 	var writers []*Audit
 	for range 3 {
-		a := NewSharedAudit(folder.Path(), folder.InTurn)
+		a := NewSharedAudit(folder.Path(), folder.Claims().InTurn)
 		a.limit = 2000
 		defer a.Close()
 		writers = append(writers, a)

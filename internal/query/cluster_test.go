@@ -88,7 +88,7 @@ func startNode(t testing.TB, m *mesh.Mesh, dir string) *node {
 	var err error
 	n.discovery, err = discovery.Start(discovery.Config{Mesh: m, Dir: n.dir, Log: log, Recheck: func(ctx context.Context) { e.Recheck(ctx); n.publish() }})
 	must(t, err)
-	e, err = engine.Open(engine.Options{Scratch: filepath.Join(n.dir, "scratch"), Memory: 256e6, Log: log, Baselines: state.Folder(dir), Changed: func() { n.publish() }})
+	e, err = engine.Open(engine.Options{Scratch: filepath.Join(n.dir, "scratch"), Memory: 256e6, Log: log, Baselines: state.Folder(dir).Baselines(), Changed: func() { n.publish() }})
 	must(t, err)
 	n.audit = exchange.NewAudit(n.dir)
 	cfg := Config{Mesh: m, Cluster: n.discovery, Engine: e, Door: exchange.NewDoor(m, n.audit), Inventory: inventory.New(m, n.discovery, n.own)}

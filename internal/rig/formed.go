@@ -34,7 +34,7 @@ func checkPeers(ctx context.Context, dir string, ok func(p api.Peer, known bool)
 	if err != nil {
 		return err
 	}
-	advertisers, err := state.Folder(dir).Advertisers()
+	advertisers, err := state.Folder(dir).Adverts().Names()
 	if err != nil {
 		return err
 	}

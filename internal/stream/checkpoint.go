@@ -71,7 +71,7 @@ func (w *standing) save(r *runner) error {
 			}
 		}
 	}
-	return w.Folder.SaveWatch(w.Name, c, body.Bytes())
+	return w.Folder.Checkpoints().Save(w.Name, c, body.Bytes())
 }
 
 // fits reports whether the checkpoint's parts agree with each other, and with a body of that size.
@@ -89,7 +89,7 @@ func (c checkpoint) fits(size int64) bool {
 }
 
 func loadCheckpoint(folder stored.Folder, name string) (c checkpoint, body []byte, err error) {
-	if body, err = folder.Watch(name, &c); err == nil && !c.fits(int64(len(body))) {
+	if body, err = folder.Checkpoints().Load(name, &c); err == nil && !c.fits(int64(len(body))) {
 		err = fault.New(fault.Failed, "the checkpoint of %s is damaged", name)
 	}
 	if err != nil && !errors.Is(err, stored.ErrNewer) {
@@ -133,7 +133,7 @@ func (w *standing) restore() (*runner, error) {
 // resume takes up the stored queries. One whose file is damaged is listed as failed, and can
 // be dropped. If one is from a newer build, none is started.
 func (s *Service) resume() error {
-	names, err := s.Folder.Watches()
+	names, err := s.Folder.Checkpoints().Names()
 	var all []*standing
 	for _, name := range names {
 		c, _, err := loadCheckpoint(s.Folder, name)

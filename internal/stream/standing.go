@@ -205,7 +205,7 @@ func (s *Service) Drop(name string) (Status, error) {
 	}
 	w.cancel()
 	<-w.stopped
-	if err := s.Folder.RemoveWatch(name); err != nil {
+	if err := s.Folder.Checkpoints().Remove(name); err != nil {
 		s.launch(w)
 		return Status{}, err
 	}

@@ -1,4 +1,4 @@
-// Package disk words the failures of a disk, keeps a reserve on it, and makes folders durable.
+// Package disk words the failures of a disk, keeps a reserve on it, and writes files and folders durably.
 package disk
 
 import (
@@ -13,7 +13,8 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 )
 
-// Bulk data leaves a 32nd of its disk free, up to maxReserve.
+// Bulk data leaves a 32nd of its disk free, up to maxReserve. That reserve is for
+// revocations and the audit log.
 const (
 	reserveShare = 32
 	maxReserve   = 16 << 20
@@ -94,32 +95,4 @@ func Empty(dir string) error {
 		return nil
 	}
 	return CannotWrite(dir, err)
-}
-
-// MakeDir is os.MkdirAll, made to survive a power cut.
-func MakeDir(dir string, mode fs.FileMode) error {
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
-		return err
-	}
-	if err := MakeDir(filepath.Dir(dir), mode); err != nil {
-		return err
-	}
-	if err := os.Mkdir(dir, mode); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	err := SyncDir(filepath.Dir(dir))
-	if err != nil {
-		_ = os.Remove(dir) // or the next call would take it for durable
-	}
-	return err
-}
-
-// SyncDir makes the names in a folder durable. To sync a file does not.
-func SyncDir(dir string) error {
-	d, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer d.Close()
-	return d.Sync()
 }

@@ -73,14 +73,14 @@ func (v *visit) daemonIs(s diagnosis.DaemonState) bool {
 
 // readState loads each file without which a node does not start.
 func (v *visit) readState() {
-	identity, err := v.folder.Identity()
+	identity, err := v.folder.IdentityFile().Load()
 	if err != nil {
 		v.Member.Problems = []error{err}
 		return
 	}
-	saved, rosterErr := v.folder.Roster()
-	_, _, keyErr := v.folder.ClusterKey()
-	_, ledgerErr := v.folder.Ledger()
+	saved, rosterErr := v.folder.RosterFile().Load()
+	_, _, keyErr := v.folder.ClusterKeyFile().Load()
+	_, ledgerErr := v.folder.LedgerFile().Load()
 	v.Member.Problems = slices.DeleteFunc([]error{rosterErr, keyErr, ledgerErr}, func(err error) bool { return err == nil })
 
 	v.own, v.Member.Name = &identity.Certificate, identity.Certificate.Name()

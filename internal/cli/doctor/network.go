@@ -97,7 +97,7 @@ func (v *visit) tryPeers(ctx context.Context) {
 // listPeers lists the other nodes, and returns the addresses at which each was last known.
 func (v *visit) listPeers() map[string][]string {
 	addresses := map[string][]string{}
-	saved, _ := v.folder.Peers() // a daemon too does without them
+	saved, _ := v.folder.PeersFile().Load() // a daemon too does without them
 	for _, p := range saved {
 		if c, err := pki.Verify(v.own.Cluster(), p.Certificate); err == nil {
 			addresses[c.Name()] = p.Addrs

@@ -84,7 +84,7 @@ func (v *visit) load(ctx context.Context) (problems []string, err error) {
 	}
 	apply, err := e.Prepare(ctx, v.config, owner)
 	if err == nil {
-		_, err = e.CheckColumns(ctx, v.config, v.folder.Checked())
+		_, err = e.CheckColumns(ctx, v.config, v.folder.CheckedFile().Load())
 	}
 	if v.Config.Problem = err; err == nil {
 		apply()

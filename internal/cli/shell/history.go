@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/edged/edged/internal/cluster/state"
+	"github.com/edged/edged/internal/base/disk"
 )
 
 const (
@@ -72,7 +72,7 @@ func (h *history) load(path string) error {
 	old := max(len(sound)-maxHistory, 0)
 	h.path, h.entries = path, h.entries[old:]
 	if old >= maxHistory {
-		return state.Replace(path, bytes.Join(sound[old:], nil))
+		return disk.Replace(path, bytes.Join(sound[old:], nil))
 	}
 	if len(text) > 0 && text[len(text)-1] != '\n' {
 		_, err = file.WriteString("\n")

@@ -24,7 +24,7 @@ type call struct {
 
 // withMesh runs work with a mesh that has dialled nobody.
 func (s *Service) withMesh(work func(*mesh.Mesh) error) error {
-	identity, err := s.folder.Identity()
+	identity, err := s.folder.IdentityFile().Load()
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (s *Service) browses() bool { return s.config.MDNS && !s.config.Listen.Addr
 func (s *Service) takeSeat(ctx context.Context) (leave func(), err error) {
 	for told := false; ; told = true {
 		for seat := range mesh.MaxCommands {
-			if leave, err := s.folder.Claim(fmt.Sprint("seat ", seat)); err == nil {
+			if leave, err := s.folder.Claims().Take(fmt.Sprint("seat ", seat)); err == nil {
 				return leave, nil
 			} else if !errors.Is(err, state.ErrClaimed) {
 				return func() {}, nil // A folder that is read-only can still ask.

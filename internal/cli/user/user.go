@@ -43,7 +43,7 @@ func Open(dir, entry string, warn func(string)) (*Service, error) {
 }
 
 func (s *Service) newAudit() *exchange.Audit {
-	return exchange.NewSharedAudit(s.folder.Path(), s.folder.InTurn)
+	return exchange.NewSharedAudit(s.folder.Path(), s.folder.Claims().InTurn)
 }
 
 // Status describes the user, and counts the nodes that it can reach.

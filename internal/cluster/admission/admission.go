@@ -26,11 +26,11 @@ func Init(folder state.Folder, first privacy.Member) (pki.Identity, error) {
 		return pki.Identity{}, err
 	}
 	defer unlock()
-	if err := folder.SaveClusterKey(clusterKey); err != nil {
+	if err := folder.ClusterKeyFile().Save(clusterKey); err != nil {
 		return pki.Identity{}, err
 	}
 	id := pki.Identity{Key: key, Certificate: cert}
-	return id, folder.SaveIdentity(id)
+	return id, folder.IdentityFile().Save(id)
 }
 
 // claim locks a folder that is no member's yet, and empties its state.
@@ -39,11 +39,11 @@ func claim(folder state.Folder) (unlock func(), err error) {
 		Fix("Start it with `edged run`, or give a new member its own --dir.")
 	unlock, err = folder.Lock()
 	switch {
-	case folder.HasIdentity() && err != nil:
+	case folder.IdentityFile().Exists() && err != nil:
 		return nil, taken
 	case err != nil:
 		return nil, err
-	case folder.HasIdentity():
+	case folder.IdentityFile().Exists():
 		err = taken
 	default:
 		err = folder.Clear()

@@ -28,7 +28,7 @@ func newFolder(t *testing.T) state.Folder { return state.Folder(t.TempDir()) }
 
 func run(t *testing.T, folder state.Folder) *Authority {
 	t.Helper()
-	id, err := folder.Identity()
+	id, err := folder.IdentityFile().Load()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,7 +82,7 @@ func mustNotJoin(t *testing.T, token string, kind fault.Kind, text string) {
 	folder := newFolder(t)
 	_, err := Join(t.Context(), folder, token)
 	wantFault(t, err, kind, text)
-	if folder.HasIdentity() {
+	if folder.IdentityFile().Exists() {
 		t.Error("a failed join left an identity")
 	}
 }
@@ -94,7 +94,7 @@ func TestJoin(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(id.Certificate.Member(), lab) {
 		t.Fatalf("got %v, %v", id.Certificate.Member(), err)
 	}
-	peers, err := folder.Peers()
+	peers, err := folder.PeersFile().Load()
 	if want := []state.Peer{{Certificate: first.mesh.Certificate().Bytes(), Addrs: first.mesh.Addrs()}}; err != nil || !reflect.DeepEqual(peers, want) {
 		t.Errorf("the saved peers are %v, %v", peers, err)
 	}

@@ -28,7 +28,7 @@ type Authority struct {
 // node its methods return [ErrNoKey] until the key is imported. The log may be nil.
 func NewAuthority(folder state.Folder, m *mesh.Mesh, log *slog.Logger) (*Authority, error) {
 	a := &Authority{folder: folder, mesh: m, log: cmp.Or(log, slog.New(slog.DiscardHandler))}
-	key, held, err := folder.ClusterKey()
+	key, held, err := folder.ClusterKeyFile().Load()
 	switch {
 	case err != nil:
 		return nil, err
@@ -41,7 +41,7 @@ func NewAuthority(folder state.Folder, m *mesh.Mesh, log *slog.Logger) (*Authori
 }
 
 func (a *Authority) take(key pki.PrivateKey) (err error) {
-	if a.ledger, err = a.folder.Ledger(); err != nil {
+	if a.ledger, err = a.folder.LedgerFile().Load(); err != nil {
 		return err
 	}
 	// A crash may have come between spending a token and saving the roster.

@@ -33,7 +33,7 @@ func (a *Authority) Invite(terms pki.Terms, ttl time.Duration) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := a.folder.SaveLedger(ledger); err != nil {
+	if err := a.folder.LedgerFile().Save(ledger); err != nil {
 		return "", err
 	}
 	a.ledger = ledger
@@ -85,7 +85,7 @@ func (a *Authority) redeem(request joinRequest, key pki.PublicKey) (pki.Certific
 	if err != nil {
 		return pki.Certificate{}, err
 	}
-	if err := a.folder.SaveLedger(ledger); err != nil {
+	if err := a.folder.LedgerFile().Save(ledger); err != nil {
 		a.log.Error("cannot record a join", "error", err)
 		return pki.Certificate{}, fault.New(fault.Failed, "the inviting node cannot write to its disk").Fix("See its log, then join with the same token.")
 	}
@@ -96,9 +96,9 @@ func (a *Authority) redeem(request joinRequest, key pki.PublicKey) (pki.Certific
 // adverts returns those that can be read. The new node pulls the rest when it runs.
 func (a *Authority) adverts() []state.Advert {
 	var adverts []state.Advert
-	names, _ := a.folder.Advertisers()
+	names, _ := a.folder.Adverts().Names()
 	for _, name := range names {
-		if advert, err := a.folder.Advert(name); err == nil {
+		if advert, err := a.folder.Adverts().Load(name); err == nil {
 			adverts = append(adverts, advert)
 		}
 	}

@@ -43,7 +43,7 @@ func Join(ctx context.Context, folder state.Folder, text string) (pki.Identity, 
 		return pki.Identity{}, err
 	}
 	defer unlock()
-	key, err := folder.JoinKey(token.Secret)
+	key, err := folder.IdentityFile().JoinKey(token.Secret)
 	if err != nil {
 		return pki.Identity{}, err
 	}
@@ -55,7 +55,7 @@ func Join(ctx context.Context, folder state.Folder, text string) (pki.Identity, 
 	if err != nil {
 		return pki.Identity{}, err
 	}
-	return id, folder.SaveIdentity(id)
+	return id, folder.IdentityFile().Save(id)
 }
 
 func redeem(s *mesh.Stream, folder state.Folder, key pki.PrivateKey, token pki.Token) (pki.Identity, error) {
@@ -83,15 +83,15 @@ func redeem(s *mesh.Stream, folder state.Folder, key pki.PrivateKey, token pki.T
 		}
 		// The signature is checked when the advert is loaded.
 		if cert, err := pki.Verify(token.Cluster, advert.Certificate); err == nil {
-			if err := folder.SaveAdvert(cert.Name(), advert); err != nil {
+			if err := folder.Adverts().Save(cert.Name(), advert); err != nil {
 				return id, err
 			}
 		}
 	}
-	if err := folder.SaveRoster(reply.Roster); err != nil {
+	if err := folder.RosterFile().Save(reply.Roster); err != nil {
 		return id, err
 	}
-	return id, folder.SavePeers(reply.Peers)
+	return id, folder.PeersFile().Save(reply.Peers)
 }
 
 func cutOff(err error) error {

@@ -12,10 +12,10 @@ var ErrNoKey = fault.New(fault.Invalid, "this member does not hold the cluster k
 
 // ExportKey returns the folder's cluster key as text. A daemon may be running in it.
 func ExportKey(folder state.Folder) (string, error) {
-	if _, err := folder.Identity(); err != nil {
+	if _, err := folder.IdentityFile().Load(); err != nil {
 		return "", err
 	}
-	key, held, err := folder.ClusterKey()
+	key, held, err := folder.ClusterKeyFile().Load()
 	if err != nil {
 		return "", err
 	} else if !held {
@@ -26,7 +26,7 @@ func ExportKey(folder state.Folder) (string, error) {
 
 // ImportKey is [Authority.Import] for a folder in which no daemon runs.
 func ImportKey(folder state.Folder, text string) error {
-	id, err := folder.Identity()
+	id, err := folder.IdentityFile().Load()
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func storeKey(folder state.Folder, own pki.Certificate, text string) (pki.Privat
 	case own.User():
 		err = fault.New(fault.Invalid, "%s is a user, and the cluster key works only in a daemon", own.Name()).Fix("Import it on a node.")
 	default:
-		err = folder.SaveClusterKey(key)
+		err = folder.ClusterKeyFile().Save(key)
 	}
 	return key, err
 }

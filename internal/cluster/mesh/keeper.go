@@ -33,7 +33,7 @@ func (m *Mesh) loadRoster() (err error) {
 	roster := pki.NewRoster(m.Certificate())
 	var saved [][]byte
 	if m.cfg.Folder != "" {
-		if saved, err = m.cfg.Folder.Roster(); err != nil {
+		if saved, err = m.cfg.Folder.RosterFile().Load(); err != nil {
 			return err
 		}
 		records, err := roster.Verify(saved...)
@@ -63,8 +63,8 @@ func (m *Mesh) Save() error {
 		return m.write()
 	}
 	// Another of the user's commands may have saved news that this one lacks.
-	return m.cfg.Folder.InTurn(func() error {
-		saved, err := m.cfg.Folder.Roster()
+	return m.cfg.Folder.Claims().InTurn(func() error {
+		saved, err := m.cfg.Folder.RosterFile().Load()
 		if err == nil {
 			err = m.Enter(saved...)
 		}
@@ -83,9 +83,9 @@ func (m *Mesh) write() error {
 		return nil
 	}
 	now := m.trust.Load()
-	err := m.cfg.Folder.SaveRoster(now.roster.Records())
+	err := m.cfg.Folder.RosterFile().Save(now.roster.Records())
 	if err == nil {
-		err = m.cfg.Folder.SaveIdentity(pki.Identity{Key: m.cfg.Identity.Key, Certificate: now.own})
+		err = m.cfg.Folder.IdentityFile().Save(pki.Identity{Key: m.cfg.Identity.Key, Certificate: now.own})
 	}
 	if err == nil {
 		k.saved = now.roster

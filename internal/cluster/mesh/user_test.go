@@ -81,7 +81,7 @@ func TestOneOfAUsersCommandsUndoesNothingThatAnotherSaved(t *testing.T) {
 	first.Close()
 	meshtest.Connect(t, second, cluster.Meshes(t, hub)[0])
 	second.Close()
-	saved, err := folder.Identity()
+	saved, err := folder.IdentityFile().Load()
 	if third := meshtest.Start(t, cfg); err != nil || saved.Certificate.Member().Level != 1 || third.Self().Level != 1 || !third.IsNode("hub") {
 		t.Errorf("it saved %v, %v, and starts as %v with %v", saved.Certificate.Member(), err, third.Self(), third.Peers())
 	}

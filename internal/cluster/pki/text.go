@@ -2,9 +2,9 @@ package pki
 
 import (
 	"encoding/base32"
-	"encoding/binary"
-	"hash/crc32"
 	"strings"
+
+	"github.com/edged/edged/internal/base/checksum"
 )
 
 // MaxText is the most bytes in the text of a token or of an exported key.
@@ -14,7 +14,7 @@ const MaxText = 4 << 10
 var textEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
 
 func sealText(prefix string, b []byte) string {
-	return prefix + textEncoding.EncodeToString(binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b)))
+	return prefix + textEncoding.EncodeToString(checksum.IEEE.Seal(b))
 }
 
 // openText returns one byte at least, if the checksum holds. It forgives letter
@@ -25,10 +25,10 @@ func openText(prefix, text string) ([]byte, bool) {
 	}
 	text = strings.ToLower(strings.Join(strings.Fields(text), ""))
 	b, err := textEncoding.DecodeString(strings.TrimPrefix(text, prefix))
-	if err != nil || len(b) <= crc32.Size {
+	if err != nil || len(b) <= checksum.Size {
 		return nil, false
 	}
 	// Comparing texts also catches a slip in the last letter's unused bits.
-	b = b[:len(b)-crc32.Size]
+	b = b[:len(b)-checksum.Size]
 	return b, sealText(prefix, b) == text
 }

@@ -36,15 +36,15 @@ func everyFile(f Folder) []storedFile {
 		{identityFile, func(n byte) error {
 			key := pki.PrivateKey{n}
 			cert, err := pki.Issue(pki.PrivateKey{9}, privacy.Member{Name: "a"}, key.Public(), 1)
-			return errors.Join(err, f.SaveIdentity(pki.Identity{Key: key, Certificate: cert}))
-		}, func() (any, error) { return f.Identity() }},
-		{clusterKeyFile, func(n byte) error { return f.SaveClusterKey(pki.PrivateKey{n}) },
-			func() (any, error) { key, _, err := f.ClusterKey(); return key, err }},
-		{rosterFile, func(n byte) error { return f.SaveRoster([][]byte{{n}}) }, func() (any, error) { return f.Roster() }},
-		{ledgerFile, func(n byte) error { return f.SaveLedger(pki.Ledger{Invitations: make([]pki.Invitation, n)}) }, func() (any, error) { return f.Ledger() }},
-		{peersFile, func(n byte) error { return f.SavePeers([]Peer{{Certificate: []byte{n}}}) }, func() (any, error) { return f.Peers() }},
-		{"adverts/a", func(n byte) error { return f.SaveAdvert("a", Advert{Body: []byte{n}}) }, func() (any, error) { return f.Advert("a") }},
-		{"watches/w", func(n byte) error { return f.SaveWatch("w", "head", []byte{n}) }, func() (any, error) { return f.Watch("w", new(string)) }},
+			return errors.Join(err, f.IdentityFile().Save(pki.Identity{Key: key, Certificate: cert}))
+		}, func() (any, error) { return f.IdentityFile().Load() }},
+		{clusterKeyFile, func(n byte) error { return f.ClusterKeyFile().Save(pki.PrivateKey{n}) },
+			func() (any, error) { key, _, err := f.ClusterKeyFile().Load(); return key, err }},
+		{rosterFile, func(n byte) error { return f.RosterFile().Save([][]byte{{n}}) }, func() (any, error) { return f.RosterFile().Load() }},
+		{ledgerFile, func(n byte) error { return f.LedgerFile().Save(pki.Ledger{Invitations: make([]pki.Invitation, n)}) }, func() (any, error) { return f.LedgerFile().Load() }},
+		{peersFile, func(n byte) error { return f.PeersFile().Save([]Peer{{Certificate: []byte{n}}}) }, func() (any, error) { return f.PeersFile().Load() }},
+		{"adverts/a", func(n byte) error { return f.Adverts().Save("a", Advert{Body: []byte{n}}) }, func() (any, error) { return f.Adverts().Load("a") }},
+		{"watches/w", func(n byte) error { return f.Checkpoints().Save("w", "head", []byte{n}) }, func() (any, error) { return f.Checkpoints().Load("w", new(string)) }},
 	}
 }
 
@@ -80,15 +80,15 @@ func TestEachFailureOfADiskHasItsWords(t *testing.T) {
 
 func TestADiskThatTakesNoWriteLeavesEveryFileAsItWas(t *testing.T) {
 	for cause, spoil := range map[string]func(testenv.Disk) func(){"the disk is full": testenv.Disk.Fill, "the disk is read-only": testenv.Disk.ReadOnly} {
-		disk := testenv.SmallDisk(t, 1<<20)
-		f := Folder(disk.Dir)
+		small := testenv.SmallDisk(t, 1<<20)
+		f := Folder(small.Dir)
 		before := saveAll(t, f, 1)
-		mend := spoil(disk)
+		mend := spoil(small)
 		for _, file := range everyFile(f) {
 			wantFault(t, file.save(2), f.Path(file.path)+": "+cause)
 		}
 		wantFault(t, f.Trouble(), cause)
-		if left, _ := filepath.Glob(f.Path(tempPattern)); !reflect.DeepEqual(loadAll(t, f), before) || left != nil {
+		if left, _ := filepath.Glob(f.Path(disk.TempPattern)); !reflect.DeepEqual(loadAll(t, f), before) || left != nil {
 			t.Errorf("when %s, a file has changed, or one of %q is left", cause, left)
 		}
 		if unlock, err := f.Lock(); cause == "the disk is full" {
@@ -130,10 +130,10 @@ func TestBulkDataLeavesRoomForARevocation(t *testing.T) {
 	f := Folder(testenv.SmallDisk(t, 1<<20).Dir)
 	var err error
 	for name := "w"; err == nil; name += "w" {
-		err = f.SaveWatch(name, "head", make([]byte, 8000))
+		err = f.Checkpoints().Save(name, "head", make([]byte, 8000))
 	}
 	wantFault(t, err, "the disk is full")
-	must(t, f.SaveRoster([][]byte{make([]byte, 10000)}))
+	must(t, f.RosterFile().Save([][]byte{make([]byte, 10000)}))
 }
 
 func TestEveryFileNoticesDamageAtEveryByte(t *testing.T) {
@@ -157,8 +157,8 @@ func TestEveryFileNoticesDamageAtEveryByte(t *testing.T) {
 
 func TestANewerFileIsNeverReplaced(t *testing.T) {
 	f := Folder(t.TempDir())
-	must(t, f.SavePort(7))
-	for name, save := range map[string]func() error{portFile: func() error { return f.SavePort(8) }, checkedFile: func() error { return f.SaveChecked(nil) }} {
+	must(t, f.PortFile().Save(7))
+	for name, save := range map[string]func() error{portFile: func() error { return f.PortFile().Save(8) }, checkedFile: func() error { return f.CheckedFile().Save(nil) }} {
 		newer := "edged " + name + " 2\nanything"
 		must(t, os.WriteFile(f.Path(name), []byte(newer), 0o600))
 		wantFault(t, save(), "from a newer edged")
@@ -179,8 +179,8 @@ func TestEmptyKeepsTheFolder(t *testing.T) {
 func TestAPeersAddressesInAnotherOrderCostNoWrite(t *testing.T) {
 	disk := testenv.SmallDisk(t, 1<<20)
 	f := Folder(disk.Dir)
-	must(t, f.SavePeers([]Peer{{Addrs: []string{"a:1", "b:1"}}}))
+	must(t, f.PeersFile().Save([]Peer{{Addrs: []string{"a:1", "b:1"}}}))
 	disk.ReadOnly()
-	must(t, f.SavePeers([]Peer{{Addrs: []string{"b:1", "a:1"}}}))
-	wantFault(t, f.SavePeers([]Peer{{Addrs: []string{"b:1", "c:1"}}}), "read-only")
+	must(t, f.PeersFile().Save([]Peer{{Addrs: []string{"b:1", "a:1"}}}))
+	wantFault(t, f.PeersFile().Save([]Peer{{Addrs: []string{"b:1", "c:1"}}}), "read-only")
 }

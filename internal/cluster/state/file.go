@@ -2,29 +2,24 @@ package state
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"sync"
 	"syscall"
 
+	"github.com/edged/edged/internal/base/checksum"
 	"github.com/edged/edged/internal/base/disk"
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/wire"
 )
 
-// A file is the line "edged KIND VERSION", one msgpack value, and a CRC-32 of both.
 const (
 	formatVersion = 1
 	maxFile       = wire.MaxFrame + 64
-	tempPattern   = ".tmp-*"
 )
 
 // One of these is in the chain of the error for a file that cannot be used.
@@ -75,8 +70,7 @@ func checkHeader(path, kind string, data []byte) error {
 }
 
 func seal(kind string, content ...[]byte) []byte {
-	data := slices.Concat(append([][]byte{[]byte(header(kind))}, content...)...)
-	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
+	return checksum.IEEE.Seal(slices.Concat(append([][]byte{[]byte(header(kind))}, content...)...))
 }
 
 // unseal returns what lies between a file's first line and its checksum.
@@ -84,11 +78,11 @@ func unseal(path, kind string, data []byte) ([]byte, error) {
 	if err := checkHeader(path, kind, data); err != nil {
 		return nil, err
 	}
-	start, end := len(header(kind)), len(data)-crc32.Size
-	if end < start || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
+	sealed, whole := checksum.IEEE.Open(data)
+	if !whole || len(sealed) < len(header(kind)) {
 		return nil, damaged(path)
 	}
-	return data[start:end], nil
+	return sealed[len(header(kind)):], nil
 }
 
 func decode(path, kind string, data []byte, v any) error {
@@ -108,66 +102,46 @@ func readFile(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, maxFile))
 }
 
-// load reports whether the file exists, and decodes it into v if so.
-func load(path, kind string, v any) (bool, error) {
-	data, err := readFile(path)
+// File is a sealed file that holds one value.
+type File[T any] struct{ path, kind string }
+
+func fileOf[T any](f Folder, name string) File[T] { return File[T]{f.Path(name), name} }
+
+// find returns the value, and whether the file exists.
+func (f File[T]) find() (value T, found bool, err error) {
+	data, err := readFile(f.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, unreadable(path, err)
+		return value, false, nil
 	}
-	return true, decode(path, kind, data, v)
+	if err != nil {
+		return value, false, unreadable(f.path, err)
+	}
+	if err := decode(f.path, f.kind, data, &value); err != nil {
+		var zero T
+		return zero, true, err
+	}
+	return value, true, nil
 }
 
-// store replaces the file durably, or leaves it as it was. It spares the SD card
+// Load returns the value, which is zero if there is no file.
+func (f File[T]) Load() (T, error) {
+	value, _, err := f.find()
+	return value, err
+}
+
+// Save replaces the file durably, or leaves it as it was. It spares the SD card
 // a write that would change nothing, and never replaces a newer format.
-func store(path, kind string, v any) error {
-	data, err := encode(kind, v)
+func (f File[T]) Save(value T) error {
+	data, err := encode(f.kind, &value)
 	if err != nil {
 		return err
 	}
-	old, _ := readFile(path) // one that cannot be read is as good as none
-	if _, doubt := unsynced.Load(path); !doubt && bytes.Equal(old, data) {
+	old, _ := readFile(f.path) // one that cannot be read is as good as none
+	if bytes.Equal(old, data) && !disk.Unsynced(f.path) {
 		return nil
 	}
-	if _, err := unseal(path, kind, old); errors.Is(err, ErrNewer) {
+	if err := checkHeader(f.path, f.kind, old); errors.Is(err, ErrNewer) {
 		return err
 	}
-	return Replace(path, data)
-}
-
-// unsynced holds the paths that have their new content, but whose folder failed to sync.
-var unsynced sync.Map
-
-// Replace writes a file that only its owner can read, durably. After an error the
-// file is whole, and is as it was unless only the sync of its folder failed.
-func Replace(path string, data []byte) error {
-	return disk.CannotWrite(path, replace(path, func(w io.Writer) error {
-		_, err := w.Write(data)
-		return err
-	}))
-}
-
-func replace(path string, write func(io.Writer) error) error {
-	dir := filepath.Dir(path)
-	if err := disk.MakeDir(dir, 0o700); err != nil {
-		return err
-	}
-	temp, err := os.CreateTemp(dir, tempPattern) // mode 0600
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(write(temp), temp.Sync(), temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(temp.Name()) // Lock sweeps up what this misses.
-		return err
-	}
-	if err := disk.SyncDir(dir); err != nil {
-		unsynced.Store(path, true)
-		return err
-	}
-	unsynced.Delete(path)
-	return nil
+	return disk.Replace(f.path, data)
 }

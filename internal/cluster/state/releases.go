@@ -3,27 +3,26 @@ package state
 import (
 	"bufio"
 	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
-	"slices"
+	"path/filepath"
 	"strings"
 
+	"github.com/edged/edged/internal/base/checksum"
 	"github.com/edged/edged/internal/base/disk"
 )
 
-// A stored release can be large, so it is sealed and checked as it is copied.
 const (
 	releaseKind = "release"
 	releasesDir = "releases"
-	columnsKind = "columns"
+	// baselinesDir is also the kind of its files.
+	baselinesDir = "columns"
 )
 
-// fileName returns one for a table, whose own name may be any text. It must be folded.
+// fileName returns a safe file name for a table, whose own name is folded but may be any text.
 func fileName(table string) string {
 	plain := strings.Map(func(r rune) rune {
 		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
@@ -34,71 +33,86 @@ func fileName(table string) string {
 	return fmt.Sprintf("%.40s-%.8x", plain, sha256.Sum256([]byte(table)))
 }
 
-// ReleasePath returns the place of a table's stored release of a series.
-func (f Folder) ReleasePath(table, series string) string {
-	return f.Path(releasesDir, fileName(table)+"-"+series)
+// Releases holds a stored release for each table and series. One can be large, so it
+// is sealed and checked as it is copied.
+type Releases struct{ dir string }
+
+// Releases returns the folder's.
+func (f Folder) Releases() Releases { return Releases{f.Path(releasesDir)} }
+
+// Path returns the place of a release.
+func (r Releases) Path(table, series string) string {
+	return filepath.Join(r.dir, fileName(table)+"-"+series)
 }
 
-// SaveRelease replaces a stored release, durably.
-func (f Folder) SaveRelease(table, series string, content io.Reader) error {
-	path := f.ReleasePath(table, series)
-	if err := disk.Room(f.Path()); err != nil {
+// Save replaces a release, durably.
+func (r Releases) Save(table, series string, content io.Reader) error {
+	path := r.Path(table, series)
+	if err := disk.Room(filepath.Dir(r.dir)); err != nil {
 		return disk.CannotWrite(path, err)
 	}
-	return disk.CannotWrite(path, replace(path, func(w io.Writer) error {
-		sum := crc32.NewIEEE()
-		if _, err := io.Copy(io.MultiWriter(w, sum), io.MultiReader(strings.NewReader(header(releaseKind)), content)); err != nil {
-			return err
-		}
-		return binary.Write(w, binary.BigEndian, sum.Sum32())
-	}))
+	return disk.ReplaceWith(path, func(w io.Writer) error {
+		return checksum.IEEE.SealTo(w, io.MultiReader(strings.NewReader(header(releaseKind)), content))
+	})
 }
 
-// Release reports whether there is a stored release. If it is whole, read is given its content.
-func (f Folder) Release(table, series string, read func(content *io.SectionReader) error) (found bool, err error) {
-	path := f.ReleasePath(table, series)
+// Read reports whether there is a release. If it is whole, read is given its content.
+func (r Releases) Read(table, series string, read func(content *io.SectionReader) error) (found bool, err error) {
+	path := r.Path(table, series)
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
-	} else if err != nil {
-		return true, unreadable(path, err)
 	}
-	defer file.Close()
-	info, err := file.Stat()
 	if err != nil {
 		return true, unreadable(path, err)
 	}
-	line, _ := bufio.NewReader(file).ReadSlice('\n') // a file with no first line is found damaged
-	if err := checkHeader(path, releaseKind, line); err != nil {
+	defer file.Close()
+	content, err := unsealRelease(path, file)
+	if err != nil {
 		return true, err
 	}
-	start, end := int64(len(line)), info.Size()-crc32.Size
-	sum, stored := crc32.NewIEEE(), make([]byte, crc32.Size)
-	if _, err := io.Copy(sum, io.NewSectionReader(file, 0, max(end, 0))); err != nil {
-		return true, unreadable(path, err)
-	}
-	if _, err := file.ReadAt(stored, end); err != nil || end < start || !slices.Equal(stored, sum.Sum(nil)) {
-		return true, damaged(path)
-	}
-	return true, read(io.NewSectionReader(file, start, end-start))
+	return true, read(content)
 }
 
-// Columns loads the names that a table had when a column of it was first labelled.
-func (f Folder) Columns(table string) (names []string, err error) {
-	if _, err = load(f.Path(columnsKind, fileName(table)), columnsKind, &names); err != nil {
+func unsealRelease(path string, file *os.File) (*io.SectionReader, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	line, _ := bufio.NewReader(file).ReadSlice('\n') // a file with no first line is found damaged
+	if err := checkHeader(path, releaseKind, line); err != nil {
 		return nil, err
 	}
-	return names, nil
+	start := int64(len(line))
+	sealed, err := checksum.IEEE.OpenAt(file, info.Size())
+	if err != nil && !errors.Is(err, checksum.ErrMismatch) {
+		return nil, unreadable(path, err)
+	}
+	if err != nil || sealed.Size() < start {
+		return nil, damaged(path)
+	}
+	return io.NewSectionReader(file, start, sealed.Size()-start), nil
 }
 
-// SaveColumns stores those names.
-func (f Folder) SaveColumns(table string, names []string) error {
-	return store(f.Path(columnsKind, fileName(table)), columnsKind, names)
+// Baselines holds the names of the columns that each table had when one was first labelled.
+type Baselines struct{ dir string }
+
+// Baselines returns the folder's.
+func (f Folder) Baselines() Baselines { return Baselines{f.Path(baselinesDir)} }
+
+func (b Baselines) file(table string) File[[]string] {
+	return File[[]string]{filepath.Join(b.dir, fileName(table)), baselinesDir}
 }
 
-// RemoveColumns forgets them, if there are any.
-func (f Folder) RemoveColumns(table string) error {
-	path := f.Path(columnsKind, fileName(table))
+// Columns returns a table's baseline, or nil if it has none.
+func (b Baselines) Columns(table string) ([]string, error) { return b.file(table).Load() }
+
+// SaveColumns replaces a table's baseline.
+func (b Baselines) SaveColumns(table string, names []string) error { return b.file(table).Save(names) }
+
+// RemoveColumns forgets a table's baseline, if it has one.
+func (b Baselines) RemoveColumns(table string) error {
+	path := b.file(table).path
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -1,12 +1,16 @@
-// Package state keeps what a member must remember: its identity, the roster, its
-// peers and their adverts, and on a key holder the cluster key and the invitations.
+// Package state keeps what a member must remember, in the subfolder "state" of its folder.
+// A [Folder] gives out a handle for each kind of file, which loads and saves it.
 //
-// Every file is readable by its owner only, carries a version and a checksum,
-// and is replaced atomically and durably.
+// Every file is readable by its owner only, and is replaced atomically and durably. It is
+// sealed: the line "edged KIND VERSION", its content, which is mostly one msgpack value, and
+// a CRC-32 of both. What people read with jq is in lines of JSON instead: see [EncodeLine].
+//
+// A file from a newer edged is never replaced, repaired or added to. A new field that old
+// builds may ignore needs no new version. A new version needs a new fixture in
+// cmd/edged/testdata/fixtures, and the old ones must still open.
 package state
 
 import (
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -15,10 +19,9 @@ import (
 
 	"github.com/edged/edged/internal/base/disk"
 	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/cluster/pki"
 )
 
-// The kinds of file. All but the last are also the file's name.
+// The files of which a folder has one. Each name is also the file's kind.
 const (
 	identityFile   = "identity"
 	clusterKeyFile = "cluster-key"
@@ -26,8 +29,8 @@ const (
 	joinSeedFile   = "join-seed"
 	rosterFile     = "roster"
 	peersFile      = "peers"
-	advertKind     = "advert"
-	advertsDir     = "adverts"
+	portFile       = "port"
+	checkedFile    = "checked"
 )
 
 // Folder is a member's folder, as given by --dir. Its state lies in the subfolder
@@ -39,7 +42,7 @@ func (f Folder) Path(parts ...string) string {
 	return filepath.Join(string(f), "state", filepath.Join(parts...))
 }
 
-// Lock makes the folder if need be, and claims it until unlock is called or the
+// Lock makes the folder if need be, and locks it until unlock is called or the
 // process ends. Whoever writes to a node's folder must hold it. It fails on a read-only
 // disk, where no change of trust could ever be kept, but not on a full one.
 func (f Folder) Lock() (unlock func(), err error) {
@@ -60,7 +63,7 @@ func (f Folder) Lock() (unlock func(), err error) {
 		}
 		return nil, disk.CannotWrite(f.Path(), err)
 	}
-	f.tidy(tempPattern, "*/"+tempPattern, "*/*/"+tempPattern)
+	f.tidy(disk.TempPattern, "*/"+disk.TempPattern, "*/*/"+disk.TempPattern)
 	// A killed process may have renamed a file, which this one will take for durable.
 	_ = dir.Sync() // a disk that fails here is reported by the first write
 	return func() {
@@ -84,43 +87,13 @@ func (f Folder) tidy(patterns ...string) {
 	}
 }
 
-type identityRecord struct {
-	Cluster     pki.PublicKey
-	Key         pki.PrivateKey
-	Certificate []byte
-}
-
-// HasIdentity reports whether the folder belongs to a member. In doubt it says
-// yes, so that nobody overwrites an identity that they could not read.
-func (f Folder) HasIdentity() bool {
-	_, err := os.Stat(f.Path(identityFile))
-	return !errors.Is(err, fs.ErrNotExist)
-}
-
-// Identity loads the member's key and certificate.
-func (f Folder) Identity() (pki.Identity, error) {
-	var r identityRecord
-	if found, err := load(f.Path(identityFile), identityFile, &r); err != nil {
-		return pki.Identity{}, err
-	} else if !found {
-		return pki.Identity{}, fault.New(fault.Invalid, "%s holds no member of a cluster", f).
-			Fix("Run `edged init --name NAME` to start a cluster, or `edged join TOKEN` to join one.")
+// Tidy does for a user's folder what [Folder.Lock] does for a node's. It is best
+// effort, and does nothing if the folder is busy.
+func (f Folder) Tidy() {
+	if release, err := f.Claims().Take(turnClaim); err == nil {
+		defer release()
+		f.tidy(disk.TempPattern)
 	}
-	id, err := pki.NewIdentity(r.Cluster, r.Key, r.Certificate)
-	if err != nil {
-		return id, fault.New(fault.Failed, "%s is unusable: %v", f.Path(identityFile), err).Fix("Upgrade edged, or restore the file from a backup.")
-	}
-	return id, nil
-}
-
-// SaveIdentity makes the folder a member's, so it is the last step of init and join.
-func (f Folder) SaveIdentity(id pki.Identity) error {
-	r := identityRecord{Cluster: id.Certificate.Cluster(), Key: id.Key, Certificate: id.Certificate.Bytes()}
-	if err := store(f.Path(identityFile), identityFile, r); err != nil {
-		return err
-	}
-	_ = os.Remove(f.Path(joinSeedFile)) // It is never read again.
-	return nil
 }
 
 // Clear removes what an init or a join that was cut off has left of a cluster.
@@ -133,54 +106,23 @@ func (f Folder) Clear() error {
 	return nil
 }
 
-// JoinKey returns the key with which to redeem a token. It is the same on every
-// try with that token in this folder, and another for any other token.
-func (f Folder) JoinKey(secret pki.Secret) (pki.PrivateKey, error) {
-	var seed pki.PrivateKey
-	found, err := load(f.Path(joinSeedFile), joinSeedFile, &seed)
-	if err == nil && !found {
-		rand.Read(seed[:])
-		err = store(f.Path(joinSeedFile), joinSeedFile, &seed)
+// Trouble returns why the folder's disk takes no more data, or nil. It writes nothing.
+func (f Folder) Trouble() error {
+	// An ext4 that has turned read-only by itself does not tell statfs.
+	file, err := os.OpenFile(f.Path(identityFile), os.O_WRONLY, 0)
+	if disk.Failed(err) {
+		return disk.CannotWrite(f.Path(), err)
 	}
-	if err != nil {
-		return pki.PrivateKey{}, err
+	if err == nil {
+		file.Close()
 	}
-	return seed.Derive(string(secret[:])), nil
+	return disk.CannotWrite(f.Path(), disk.Room(f.Path()))
 }
 
-// ClusterKey loads the cluster key, and reports whether this member holds it.
-func (f Folder) ClusterKey() (key pki.PrivateKey, held bool, err error) {
-	held, err = load(f.Path(clusterKeyFile), clusterKeyFile, &key)
-	return key, held, err
-}
-
-// SaveClusterKey stores the cluster key.
-func (f Folder) SaveClusterKey(key pki.PrivateKey) error {
-	return store(f.Path(clusterKeyFile), clusterKeyFile, &key)
-}
-
-// Ledger loads the invitations that were made here, which may be none.
-func (f Folder) Ledger() (pki.Ledger, error) {
-	var l pki.Ledger
-	_, err := load(f.Path(ledgerFile), ledgerFile, &l)
-	return l, err
-}
-
-// SaveLedger stores the invitations.
-func (f Folder) SaveLedger(l pki.Ledger) error { return store(f.Path(ledgerFile), ledgerFile, l) }
-
-// Roster loads the certificates and revocations, which the caller verifies. Damage
-// is never passed over, since that would let a revoked member in.
-func (f Folder) Roster() ([][]byte, error) {
-	var records [][]byte
-	_, err := load(f.Path(rosterFile), rosterFile, &records)
-	if errors.Is(err, ErrDamaged) {
-		err = fault.From(err).Fix("Remove it, and start the node where it can reach another, from which it will learn who is revoked.")
+// Warnings is [Folder.Trouble] as lines for `edged status`.
+func (f Folder) Warnings() []string {
+	if err := f.Trouble(); err != nil {
+		return []string{fault.From(err).Cause + ". " + fault.From(err).Remedy}
 	}
-	return records, err
-}
-
-// SaveRoster stores the certificates and revocations.
-func (f Folder) SaveRoster(records [][]byte) error {
-	return store(f.Path(rosterFile), rosterFile, records)
+	return nil
 }

@@ -27,19 +27,19 @@ func must(t testing.TB, errs ...error) {
 
 func TestStateIsKeptAndIsTheOwnersAlone(t *testing.T) {
 	f := Folder(filepath.Join(t.TempDir(), "new", "node"))
-	if _, err := f.Identity(); f.HasIdentity() || err == nil || !strings.Contains(err.Error(), "edged init") {
+	if _, err := f.IdentityFile().Load(); f.IdentityFile().Exists() || err == nil || !strings.Contains(err.Error(), "edged init") {
 		t.Errorf("an empty folder gave %v", err)
 	}
 	cluster, key := pki.PrivateKey{1}, pki.PrivateKey{2}
 	cert, err := pki.Issue(cluster, privacy.Member{Name: "a"}, key.Public(), 1)
 	id, advert := pki.Identity{Key: key, Certificate: cert}, Advert{Body: []byte("body")}
-	must(t, err, f.SaveIdentity(id), f.SaveClusterKey(cluster), f.SavePeers(somePeers), f.SaveAdvert("a", advert))
+	must(t, err, f.IdentityFile().Save(id), f.ClusterKeyFile().Save(cluster), f.PeersFile().Save(somePeers), f.Adverts().Save("a", advert))
 
-	gotID, err1 := f.Identity()
-	gotKey, held, err2 := f.ClusterKey()
-	gotPeers, err3 := f.Peers()
-	names, err4 := f.Advertisers()
-	gotAdvert, err5 := f.Advert("a")
+	gotID, err1 := f.IdentityFile().Load()
+	gotKey, held, err2 := f.ClusterKeyFile().Load()
+	gotPeers, err3 := f.PeersFile().Load()
+	names, err4 := f.Adverts().Names()
+	gotAdvert, err5 := f.Adverts().Load("a")
 	must(t, err1, err2, err3, err4, err5)
 	if !reflect.DeepEqual(gotID, id) || gotKey != cluster || !held || !reflect.DeepEqual(gotPeers, somePeers) ||
 		!slices.Equal(names, []string{"a"}) || !reflect.DeepEqual(gotAdvert, advert) {
@@ -51,19 +51,19 @@ func TestStateIsKeptAndIsTheOwnersAlone(t *testing.T) {
 		}
 		return err
 	}))
-	if f.SaveAdvert("../identity", advert) == nil {
+	if f.Adverts().Save("../identity", advert) == nil {
 		t.Error("an advert was saved outside its folder")
 	}
 }
 
 func TestDamageAndNewerFormatsAreToldApart(t *testing.T) {
 	f := Folder(t.TempDir())
-	must(t, f.SavePeers(somePeers))
+	must(t, f.PeersFile().Save(somePeers))
 	good, err := os.ReadFile(f.Path(peersFile))
 	must(t, err)
 	loadFrom := func(data []byte) error {
 		must(t, os.WriteFile(f.Path(peersFile), data, 0o600))
-		_, err := f.Peers()
+		_, err := f.PeersFile().Load()
 		return err
 	}
 	for i := range good {
@@ -82,7 +82,7 @@ func TestDamageAndNewerFormatsAreToldApart(t *testing.T) {
 
 func TestLock(t *testing.T) {
 	f := Folder(t.TempDir())
-	must(t, f.SavePeers(nil), os.WriteFile(f.Path(".tmp-1"), nil, 0o600))
+	must(t, f.PeersFile().Save(nil), os.WriteFile(f.Path(".tmp-1"), nil, 0o600))
 	unlock, err := f.Lock()
 	must(t, err)
 	if _, err := f.Lock(); err == nil || !strings.Contains(err.Error(), "another edged") {
@@ -99,7 +99,7 @@ func TestLock(t *testing.T) {
 
 func TestJoinKeyDependsOnFolderAndToken(t *testing.T) {
 	key := func(f Folder, secret byte) pki.PrivateKey {
-		k, err := f.JoinKey(pki.Secret{secret})
+		k, err := f.IdentityFile().JoinKey(pki.Secret{secret})
 		must(t, err)
 		return k
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/edged/edged/internal/base/clock"
@@ -40,13 +41,25 @@ func (t Token) file() string {
 
 var tokenFiles = []string{tokensFile, limitedTokensFile}
 
-// Tokens loads those that are in force.
-func (f Folder) Tokens() (all []Token, _ error) {
+// TokensFile holds the tokens that are in force.
+type TokensFile struct{ dir string }
+
+// TokensFile returns the folder's.
+func (f Folder) TokensFile() TokensFile { return TokensFile{f.Path()} }
+
+func (t TokensFile) part(name string) File[[]Token] {
+	return File[[]Token]{filepath.Join(t.dir, name), name}
+}
+
+// Load returns them all.
+func (t TokensFile) Load() ([]Token, error) {
+	var all []Token
 	for _, name := range tokenFiles {
-		var tokens []Token
-		if _, err := load(f.Path(name), name, &tokens); errors.Is(err, ErrDamaged) {
+		tokens, err := t.part(name).Load()
+		if errors.Is(err, ErrDamaged) {
 			return nil, fault.From(err).Fix("Remove it, restart the node, and make new tokens.")
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		all = append(all, tokens...)
@@ -54,17 +67,18 @@ func (f Folder) Tokens() (all []Token, _ error) {
 	return all, nil
 }
 
-// SaveTokens stores those that are in force.
-func (f Folder) SaveTokens(all []Token) error {
+// Save replaces them all.
+func (t TokensFile) Save(all []Token) error {
 	byFile := map[string][]Token{}
-	for _, t := range all {
-		byFile[t.file()] = append(byFile[t.file()], t)
+	for _, token := range all {
+		byFile[token.file()] = append(byFile[token.file()], token)
 	}
 	for _, name := range tokenFiles {
-		if _, err := os.Stat(f.Path(name)); errors.Is(err, os.ErrNotExist) && byFile[name] == nil {
+		part := t.part(name)
+		if _, err := os.Stat(part.path); errors.Is(err, os.ErrNotExist) && byFile[name] == nil {
 			continue
 		}
-		if err := store(f.Path(name), name, byFile[name]); err != nil {
+		if err := part.Save(byFile[name]); err != nil {
 			return err
 		}
 	}

@@ -106,7 +106,7 @@ func (s *Store) start(se *series, to string, provenance exchange.Provenance) cha
 }
 
 func (s *Store) send(ctx context.Context, se *series, to string, provenance exchange.Provenance) error {
-	_, err := s.cfg.Folder.Release(se.table, se.id, func(content *io.SectionReader) error {
+	_, err := s.cfg.Folder.Releases().Read(se.table, se.id, func(content *io.SectionReader) error {
 		stream, err := s.cfg.Mesh.Open(ctx, to, shareProtocol)
 		if err != nil {
 			return err

@@ -138,7 +138,7 @@ func (s *Store) edition(se *series) release.Edition {
 	defer s.mu.Unlock()
 	if se.edition == nil {
 		var first preamble
-		if _, err := s.cfg.Folder.Release(se.table, se.id, func(content *io.SectionReader) error { return wire.Read(content, &first) }); err != nil {
+		if _, err := s.cfg.Folder.Releases().Read(se.table, se.id, func(content *io.SectionReader) error { return wire.Read(content, &first) }); err != nil {
 			first.Edition = release.Edition{Number: 1, Keeper: s.cfg.Mesh.Self().Name}
 		}
 		se.edition = &first.Edition
@@ -232,7 +232,7 @@ func (s *Store) cells(ctx context.Context, se *series, scan *engine.Scan, rules 
 func (s *Store) remake(ctx context.Context, se *series, scan *engine.Scan, rules release.Series, renews bool) error {
 	old := new(stored)
 	defer old.close()
-	if _, err := s.cfg.Folder.Release(se.table, se.id, func(content *io.SectionReader) error { return old.read(content, s.cfg.Engine.Spool) }); err != nil {
+	if _, err := s.cfg.Folder.Releases().Read(se.table, se.id, func(content *io.SectionReader) error { return old.read(content, s.cfg.Engine.Spool) }); err != nil {
 		return err
 	}
 	s.setEdition(se, old.head.Edition)
@@ -271,7 +271,7 @@ func (s *Store) remake(ctx context.Context, se *series, scan *engine.Scan, rules
 func (s *Store) save(se *series, next *stored) error {
 	content, err := next.content()
 	if err == nil {
-		err = s.cfg.Folder.SaveRelease(se.table, se.id, content)
+		err = s.cfg.Folder.Releases().Save(se.table, se.id, content)
 	}
 	if err == nil {
 		s.setEdition(se, next.head.Edition)
@@ -287,7 +287,7 @@ func (s *Store) Problems() (problems []string) {
 		if se.problem != nil {
 			e := fault.From(se.problem)
 			problems = append(problems, fmt.Sprintf("table %s cannot release its cells: %s. %s; or remove %s to start afresh, after which members can subtract old answers from new ones.",
-				se.table, e.Cause, cmp.Or(strings.TrimSuffix(e.Remedy, "."), "Mend that"), s.cfg.Folder.ReleasePath(se.table, se.id)))
+				se.table, e.Cause, cmp.Or(strings.TrimSuffix(e.Remedy, "."), "Mend that"), s.cfg.Folder.Releases().Path(se.table, se.id)))
 		}
 	}
 	slices.Sort(problems)

@@ -238,7 +238,7 @@ func BenchmarkRelease(b *testing.B) {
 			timed("one-more")
 			add(rows+1, rows+rows/10)
 			timed("renewed")
-			info, err := os.Stat(o.cfg.Folder.ReleasePath("t", o.cfg.Engine.Shards()[0].Releases[0].SeriesID()))
+			info, err := os.Stat(o.cfg.Folder.Releases().Path("t", o.cfg.Engine.Shards()[0].Releases[0].SeriesID()))
 			must(b, err)
 			b.ReportMetric(float64(info.Size())/float64(rows+rows/10), "B/row")
 		})

@@ -3,8 +3,9 @@ package streamlog
 import (
 	"bytes"
 	"errors"
-	"hash/crc32"
 	"io"
+
+	"github.com/edged/edged/internal/base/checksum"
 )
 
 // check reads the bytes from at to end, whose first event has the offset next. It gives
@@ -16,12 +17,11 @@ func check(file io.ReaderAt, at, end, next int64, sound func(stored)) error {
 		if err != nil {
 			return err
 		}
-		sum := crc32.New(castagnoli)
-		n, err := io.CopyN(sum, io.NewSectionReader(r, b.end-int64(b.Size), int64(b.Size)), int64(b.Size))
-		if err != nil && !errors.Is(err, io.EOF) {
+		err = checksum.Castagnoli.Verify(r, b.end-int64(b.Size), int64(b.Size), b.Sum)
+		if err != nil && !errors.Is(err, checksum.ErrMismatch) {
 			return err
 		}
-		if n < int64(b.Size) || sum.Sum32() != b.Sum || b.first() != next {
+		if err != nil || b.first() != next {
 			return errBadNote
 		}
 		sound(b)

@@ -41,7 +41,7 @@ func TestALogLeavesItsDiskAReserve(t *testing.T) {
 		err = l.Append(next(l, 1000), roomy)
 	}
 	wantError(t, err, "the disk is full")
-	must(t, state.Folder(disk.Dir).SaveRoster([][]byte{make([]byte, 10000)}))
+	must(t, state.Folder(disk.Dir).RosterFile().Save([][]byte{make([]byte, 10000)}))
 }
 
 func TestWhatWasStoredOrRemovedStaysSoAfterAPowerCut(t *testing.T) {

@@ -3,10 +3,10 @@ package streamlog
 import (
 	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"io"
 	"time"
 
+	"github.com/edged/edged/internal/base/checksum"
 	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/source/event"
 	"github.com/edged/edged/internal/sql/catalog"
@@ -26,8 +26,7 @@ const (
 )
 
 var (
-	order      = binary.LittleEndian
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	order = binary.LittleEndian
 
 	errBadNote = errors.New("a header fails its check")
 	errNewer   = errors.New("a newer format")
@@ -78,14 +77,14 @@ var headerSize = binary.Size(header{})
 func (h header) first() int64 { return h.After.Next - int64(h.Count) }
 
 func note(magic uint32, body []byte) []byte {
-	data := append(order.AppendUint32(order.AppendUint32(nil, magic), uint32(len(body)+crc32.Size)), body...)
-	return order.AppendUint32(data, crc32.Checksum(data, castagnoli))
+	data := append(order.AppendUint32(order.AppendUint32(nil, magic), uint32(len(body)+checksum.Size)), body...)
+	return checksum.Castagnoli.Seal(data)
 }
 
 // readNote returns the body of the note at a position, and where the note ends.
 func readNote(r io.ReaderAt, at int64, magic uint32) (body []byte, end int64, err error) {
 	// One read suffices for a batch with no taggings.
-	data := make([]byte, noteFront+headerSize+crc32.Size)
+	data := make([]byte, noteFront+headerSize+checksum.Size)
 	n, err := r.ReadAt(data, at)
 	size := int(min(order.Uint32(data[4:]), maxNote)) + noteFront
 	if n == len(data) && size > n && order.Uint32(data) == magic {
@@ -95,11 +94,14 @@ func readNote(r io.ReaderAt, at int64, magic uint32) (body []byte, end int64, er
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, 0, err
 	}
-	sum := size - crc32.Size
-	if sum < noteFront || n < size || order.Uint32(data) != magic || crc32.Checksum(data[:sum], castagnoli) != order.Uint32(data[sum:]) {
+	if size < noteFront+checksum.Size || n < size || order.Uint32(data) != magic {
 		return nil, 0, errBadNote
 	}
-	return data[noteFront:sum], at + int64(size), nil
+	content, whole := checksum.Castagnoli.Open(data[:size])
+	if !whole {
+		return nil, 0, errBadNote
+	}
+	return content[noteFront:], at + int64(size), nil
 }
 
 func (o opening) encode() ([]byte, error) {
@@ -121,7 +123,7 @@ func readOpening(r io.ReaderAt) (o opening, end int64, err error) {
 }
 
 func (h header) encode(tags []Tagging, frame []byte) ([]byte, error) {
-	h.Size, h.Sum = uint32(len(frame)), crc32.Checksum(frame, castagnoli)
+	h.Size, h.Sum = uint32(len(frame)), checksum.Castagnoli.Sum(frame)
 	body, err := binary.Append(nil, order, h)
 	if err == nil && len(tags) > 0 {
 		var packed []byte

@@ -12,7 +12,6 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/edged/edged/internal/base/disk"
-	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/source/event"
 	"github.com/edged/edged/internal/sql/catalog"
 )
@@ -158,7 +157,7 @@ func (l *Log) begin(last segment, columns []catalog.Column) error {
 	}
 	next := segment{number: last.number + 1, columns: columns, start: int64(len(data)), size: int64(len(data)), before: last.after, after: last.after}
 	var file *os.File
-	if err = state.Replace(l.path(next.number), data); err == nil {
+	if err = disk.Replace(l.path(next.number), data); err == nil {
 		if file, err = os.OpenFile(l.path(next.number), os.O_RDWR, 0); err != nil {
 			err = l.cannotWrite(err)
 		}

@@ -98,7 +98,7 @@ func TestJobsWithWorkLeftAreBoundedToo(t *testing.T) {
 	for i := range keep + 3 {
 		must(t, d.Save(Record{Status: job.Status{ID: fmt.Sprint(i), State: job.Failed, Started: time.Unix(int64(i), 0)}}))
 	}
-	must(t, errors.Join(os.Mkdir(d.path("unsaved", ""), 0o700), state.Replace(d.path("newer", recordName), []byte(`{"v":2}`))))
+	must(t, errors.Join(os.Mkdir(d.path("unsaved", ""), 0o700), disk.Replace(d.path("newer", recordName), []byte(`{"v":2}`))))
 	must(t, d.Trim(func(id string) bool { return id == "1" }))
 	all, problems := d.All()
 	if len(all) != keep+1 || all[0].Status.ID != "1" || all[1].Status.ID != "3" || len(problems) != 1 {

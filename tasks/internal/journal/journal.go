@@ -62,7 +62,7 @@ func (d Dir) Save(r Record) error {
 	if err != nil {
 		return err
 	}
-	if err := state.Replace(d.path(r.Status.ID, recordName), data); err != nil {
+	if err := disk.Replace(d.path(r.Status.ID, recordName), data); err != nil {
 		return err
 	}
 	if !ended(r) {

@@ -4,13 +4,13 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
 	"strconv"
 	"strings"
 
+	"github.com/edged/edged/internal/base/checksum"
 	"github.com/edged/edged/internal/base/disk"
 )
 
@@ -43,16 +43,13 @@ func (e Entry) Output() (temp, stamp string) {
 }
 
 func (e Entry) line() string {
-	text := fmt.Sprintf("%s %s %q", e.Kind, e.Detail, e.Name)
-	return checksum(text) + " " + text + "\n"
+	return checksum.SealLine(fmt.Sprintf("%s %s %q", e.Kind, e.Detail, e.Name)) + "\n"
 }
 
-func checksum(text string) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(text))) }
-
 func parseEntry(line string) (Entry, bool) {
-	sum, text, _ := strings.Cut(line, " ")
+	text, whole := checksum.OpenLine(line)
 	fields := strings.SplitN(text, " ", 3)
-	if len(fields) < 3 || sum != checksum(text) {
+	if !whole || len(fields) < 3 {
 		return Entry{}, false
 	}
 	name, err := strconv.Unquote(fields[2])

@@ -12,9 +12,6 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 )
 
-// A user's folder has no daemon, so several processes may use it at once. Each
-// claim is a lock on one byte of an empty file, which the kernel frees however its
-// holder ends.
 const (
 	claimsFile = "claims"
 	turnClaim  = "turn"
@@ -26,26 +23,32 @@ const (
 // ErrClaimed is the error for a claim that another holds.
 var ErrClaimed = errors.New("it is claimed")
 
+// Claims orders the processes that share a user's folder, which has no daemon. Each claim
+// is a lock on one byte of an empty file, which the kernel frees however its holder ends.
+type Claims struct{ folder, path string }
+
+// Claims returns the folder's.
+func (f Folder) Claims() Claims { return Claims{string(f), f.Path(claimsFile)} }
+
 func byteOf(name string, kind int16) *unix.Flock_t {
 	hash := fnv.New64a()
 	hash.Write([]byte(name))
 	return &unix.Flock_t{Type: kind, Start: int64(hash.Sum64() >> 2), Len: 1}
 }
 
-// Claim takes a name for the caller alone, in this process and all others, until
+// Take claims a name for the caller alone, in this process and all others, until
 // release is called or the process ends.
-func (f Folder) Claim(name string) (release func(), err error) {
-	path := f.Path(claimsFile)
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+func (c Claims) Take(name string) (release func(), err error) {
+	file, err := os.OpenFile(c.path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
-		return nil, disk.CannotWrite(path, err)
+		return nil, disk.CannotWrite(c.path, err)
 	}
 	if err := unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, byteOf(name, unix.F_WRLCK)); err != nil {
 		file.Close()
 		if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
 			return nil, ErrClaimed
 		}
-		return nil, disk.CannotWrite(path, err)
+		return nil, disk.CannotWrite(c.path, err)
 	}
 	return func() {
 		// A child between fork and exec shares the descriptor, so closing is not enough.
@@ -54,9 +57,9 @@ func (f Folder) Claim(name string) (release func(), err error) {
 	}, nil
 }
 
-// Claimed reports whether anyone holds a claim. To ask keeps nobody from taking it.
-func (f Folder) Claimed(name string) bool {
-	file, err := os.Open(f.Path(claimsFile))
+// Held reports whether anyone holds a claim. To ask keeps nobody from taking it.
+func (c Claims) Held(name string) bool {
+	file, err := os.Open(c.path)
 	if err != nil {
 		return false
 	}
@@ -67,23 +70,16 @@ func (f Folder) Claimed(name string) bool {
 
 // InTurn runs change while no other caller does. A user's processes write all files
 // but a job's own in this way, in place of holding [Folder.Lock].
-func (f Folder) InTurn(change func() error) error {
+func (c Claims) InTurn(change func() error) error {
 	for deadline := time.Now().Add(turnTimeout); time.Now().Before(deadline); time.Sleep(turnPoll) {
-		if release, err := f.Claim(turnClaim); err == nil {
+		release, err := c.Take(turnClaim)
+		if err == nil {
 			defer release()
 			return change()
-		} else if !errors.Is(err, ErrClaimed) {
+		}
+		if !errors.Is(err, ErrClaimed) {
 			return err
 		}
 	}
-	return fault.New(fault.Failed, "another edged has been writing to %s for %v", f, turnTimeout).Fix("See whether it is suspended.")
-}
-
-// Tidy does for a user's folder what [Folder.Lock] does for a node's. It is best
-// effort, and passes its turn if the folder is busy.
-func (f Folder) Tidy() {
-	if release, err := f.Claim(turnClaim); err == nil {
-		defer release()
-		f.tidy(tempPattern)
-	}
+	return fault.New(fault.Failed, "another edged has been writing to %s for %v", c.folder, turnTimeout).Fix("See whether it is suspended.")
 }

@@ -15,17 +15,17 @@ func sharedFolder(t *testing.T) Folder {
 
 func TestAClaimHasOneHolder(t *testing.T) {
 	f := sharedFolder(t)
-	release, err := f.Claim("a")
+	release, err := f.Claims().Take("a")
 	must(t, err)
-	if _, err := f.Claim("a"); !errors.Is(err, ErrClaimed) || !f.Claimed("a") || f.Claimed("b") {
+	if _, err := f.Claims().Take("a"); !errors.Is(err, ErrClaimed) || !f.Claims().Held("a") || f.Claims().Held("b") {
 		t.Errorf("a second claim gave %v", err)
 	}
-	other, err := f.Claim("b")
+	other, err := f.Claims().Take("b")
 	must(t, err)
-	if other(); !f.Claimed("a") {
+	if other(); !f.Claims().Held("a") {
 		t.Error("to release one claim released another")
 	}
-	if release(); f.Claimed("a") {
+	if release(); f.Claims().Held("a") {
 		t.Error("it is still claimed")
 	}
 }
@@ -35,9 +35,9 @@ func TestChangesInTurnLoseNothing(t *testing.T) {
 	var all sync.WaitGroup
 	for range 8 {
 		all.Go(func() {
-			err := f.InTurn(func() error {
-				peers, err := f.Peers()
-				return errors.Join(err, f.SavePeers(append(peers, somePeers...)))
+			err := f.Claims().InTurn(func() error {
+				peers, err := f.PeersFile().Load()
+				return errors.Join(err, f.PeersFile().Save(append(peers, somePeers...)))
 			})
 			if err != nil {
 				t.Error(err)
@@ -45,7 +45,7 @@ func TestChangesInTurnLoseNothing(t *testing.T) {
 		})
 	}
 	all.Wait()
-	if peers, err := f.Peers(); err != nil || len(peers) != 8 {
+	if peers, err := f.PeersFile().Load(); err != nil || len(peers) != 8 {
 		t.Errorf("got %d peers, %v", len(peers), err)
 	}
 }
@@ -53,7 +53,7 @@ func TestChangesInTurnLoseNothing(t *testing.T) {
 func TestTidyingSparesWhatIsBeingWritten(t *testing.T) {
 	f := sharedFolder(t)
 	left := f.Path(".tmp-1")
-	must(t, os.WriteFile(left, nil, 0o600), f.InTurn(func() error {
+	must(t, os.WriteFile(left, nil, 0o600), f.Claims().InTurn(func() error {
 		f.Tidy()
 		_, err := os.Stat(left)
 		return err
