@@ -33,6 +33,8 @@ import (
 	"github.com/edged/edged/internal/query/cellstore"
 	"github.com/edged/edged/internal/query/inventory"
 	"github.com/edged/edged/internal/source/ingest"
+	"github.com/edged/edged/internal/source/shards"
+	"github.com/edged/edged/internal/source/tables"
 	"github.com/edged/edged/internal/stream"
 	"github.com/edged/edged/tasks"
 )
@@ -62,6 +64,8 @@ type Node struct {
 	// streams, engine, cells, queries and watches are nil in a build with no SQL.
 	streams *ingest.Streams
 	engine  *engine.Engine
+	tables  *tables.Set
+	shards  *shards.Local
 	cells   *cellstore.Store
 	queries *query.Service
 	watches *stream.Service

@@ -18,6 +18,8 @@ import (
 	"github.com/edged/edged/internal/query/cellstore"
 	"github.com/edged/edged/internal/query/inventory"
 	"github.com/edged/edged/internal/source/ingest"
+	"github.com/edged/edged/internal/source/shards"
+	"github.com/edged/edged/internal/source/tables"
 	"github.com/edged/edged/internal/stream"
 	"github.com/edged/edged/privacy"
 )
@@ -37,11 +39,14 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 	find := discovery.Config{Mesh: n.mesh, Dir: n.dir, Peers: cfg.Peers, MDNS: cfg.MDNS, Rates: cfg.Rates, Recheck: n.recheck, Log: log}
 	if engine.Available {
 		n.streams = ingest.New(ingest.Options{Dir: folder.Path("streams"), Log: log, Changed: n.reoffer})
-		n.engine, err = engine.Open(engine.Options{Scratch: folder.Path("scratch"), Memory: cfg.MemoryLimit, Log: log, Changed: n.reoffer, Baselines: folder.Baselines(), Streams: n.streams})
+		n.engine, err = engine.Open(engine.Options{Scratch: folder.Path("scratch"), Memory: cfg.MemoryLimit, Log: log})
 		if err != nil {
 			return err
 		}
 		n.onClose(n.engine.Close)
+		n.tables = tables.Start(tables.Options{Engine: n.engine, Log: log, Changed: n.reoffer, Baselines: folder.Baselines()})
+		n.onClose(func() error { n.tables.Close(); return nil })
+		n.shards = shards.NewLocal(n.tables, n.streams, n.engine.Spool)
 	}
 	apply, err := n.prepareTables(ctx, cfg)
 	if err != nil {
@@ -54,9 +59,9 @@ func (n *Node) startData(ctx context.Context, cfg *config.Config) (err error) {
 	n.inventory = inventory.New(n.mesh, n.discovery, n.own)
 	if n.engine != nil {
 		n.onClose(func() error { n.streams.Close(); return nil })
-		n.cells = cellstore.Start(cellstore.Config{Mesh: n.mesh, Door: n.door, Engine: n.engine, Inventory: n.inventory, Folder: folder, Log: log, Now: time.Now})
+		n.cells = cellstore.Start(cellstore.Config{Mesh: n.mesh, Door: n.door, Engine: n.engine, Shards: n.shards, Inventory: n.inventory, Folder: folder, Log: log, Now: time.Now})
 		n.onClose(func() error { n.cells.Close(); return nil })
-		n.queries = query.Start(query.Config{Mesh: n.mesh, Cluster: n.discovery, Engine: n.engine, Door: n.door, Inventory: n.inventory, Cells: n.cells})
+		n.queries = query.Start(query.Config{Mesh: n.mesh, Cluster: n.discovery, Engine: n.engine, Shards: n.shards, Door: n.door, Inventory: n.inventory, Cells: n.cells})
 		n.onClose(func() error { n.queries.Close(); return nil })
 	}
 	if err := n.startTasks(cfg); err != nil {
@@ -120,13 +125,13 @@ func (n *Node) prepareTables(ctx context.Context, cfg *config.Config) (apply fun
 	// To lower a node must not lower the tables that take its level.
 	owner := n.mesh.Self()
 	owner.Level = n.peak()
-	configure, err := n.engine.Prepare(ctx, cfg, owner)
+	configure, err := n.tables.Prepare(ctx, cfg.Tables, cfg, owner)
 	if err != nil {
 		return nil, err
 	}
 	folder := state.Folder(n.dir)
 	earlier := folder.CheckedFile().Load()
-	checked, err := n.engine.CheckColumns(ctx, cfg, earlier)
+	checked, err := n.tables.CheckColumns(ctx, cfg.Tables, cfg, earlier)
 	return func() error {
 		// Before the files are read, so that no peer takes a new shard for none.
 		err := n.inventory.Change(func() {
@@ -145,7 +150,7 @@ func (n *Node) prepareTables(ctx context.Context, cfg *config.Config) (apply fun
 		for _, warning := range n.strangers(cfg) {
 			n.log.Warn(warning)
 		}
-		n.engine.Recheck(ctx)
+		n.tables.Recheck(ctx)
 		return context.Cause(ctx)
 	}, err
 }

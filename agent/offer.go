@@ -18,7 +18,7 @@ func (n *Node) own() inventory.Own {
 	}
 	if n.engine != nil {
 		own.Offer.SQL, own.Offer.Speed = true, n.engine.Speed
-		for _, shard := range n.engine.Shards() {
+		for _, shard := range n.shards.Shards() {
 			own.Shards = append(own.Shards, n.cells.Describe(shard))
 		}
 	}
@@ -34,7 +34,7 @@ func (n *Node) reoffer() {
 // recheck brings the offer up to date for a peer that is waiting for it.
 func (n *Node) recheck(ctx context.Context) {
 	if n.engine != nil {
-		n.engine.Recheck(ctx)
+		n.tables.Recheck(ctx)
 	}
 	n.reoffer()
 }

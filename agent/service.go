@@ -29,7 +29,7 @@ func (s service) Status(context.Context) (api.Status, error) {
 		TLSExpires: s.node.keyPair.Expires(),
 	}
 	if s.node.engine != nil {
-		status.Queries, status.TableProblems = s.node.queries.Running(), append(s.node.engine.Problems(), s.node.cells.Problems()...)
+		status.Queries, status.TableProblems = s.node.queries.Running(), append(s.node.tables.Problems(), s.node.cells.Problems()...)
 		status.StreamProblems = s.node.streams.Problems()
 	}
 	status.Alive, status.Down = api.Census(snap)

@@ -18,8 +18,8 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/shaper"
 	"github.com/edged/edged/internal/cluster/pki"
-	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/rig"
+	"github.com/edged/edged/internal/source/tablespec"
 )
 
 // maxEmbedded is under the kernel's limit on one environment variable.
@@ -61,7 +61,7 @@ func (t Topology) ComposeFile(dir, image string) ([]byte, error) {
 		if n.Memory == 0 {
 			nodes[i].Memory = ""
 		}
-		tree, err := t.settings(n, func(table config.Table) (string, error) { return nodes[i].mount(table, dir) })
+		tree, err := t.settings(n, func(table tablespec.Table) (string, error) { return nodes[i].mount(table, dir) })
 		if err != nil {
 			return nil, err
 		}
@@ -96,7 +96,7 @@ func (t Topology) linksService() string {
 }
 
 // mount gives the node the folder of a table's files, and returns their pattern there.
-func (n *composeNode) mount(table config.Table, dir string) (string, error) {
+func (n *composeNode) mount(table tablespec.Table, dir string) (string, error) {
 	source, pattern := doublestar.SplitPattern(table.Path)
 	// Docker would make the folder, as root, or fail with less to say.
 	if info, err := os.Stat(source); err != nil || !info.IsDir() {

@@ -15,6 +15,7 @@ import (
 	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/source/tablespec"
 )
 
 const port = 7420
@@ -25,7 +26,7 @@ var networkKeys = []string{"listen", "advertise", "peers", "mdns"}
 func listenAddr(node int) string { return netip.AddrPortFrom(shaper.Addr(node), port).String() }
 
 // settings returns a node's config as a tree, with each table's path from place.
-func (t Topology) settings(n Node, place func(config.Table) (string, error)) (map[string]any, error) {
+func (t Topology) settings(n Node, place func(tablespec.Table) (string, error)) (map[string]any, error) {
 	cfg, err := n.parseConfig(filepath.Join(t.Dir, n.Name+".Config"))
 	if err != nil {
 		return nil, err
@@ -50,7 +51,7 @@ func (t Topology) settings(n Node, place func(config.Table) (string, error)) (ma
 
 // writeConfig writes a node's edged.toml. The keys of defaults hold where the node sets none.
 func (t Topology) writeConfig(node int, dir string, defaults map[string]any) error {
-	tree, err := t.settings(t.Nodes[node], func(table config.Table) (string, error) { return table.Path, nil })
+	tree, err := t.settings(t.Nodes[node], func(table tablespec.Table) (string, error) { return table.Path, nil })
 	if err != nil {
 		return err
 	}

@@ -19,8 +19,8 @@ import (
 	"github.com/edged/edged/internal/base/shaper"
 	"github.com/edged/edged/internal/base/tomlfile"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/rig"
+	"github.com/edged/edged/internal/source/tables"
 	"github.com/edged/edged/privacy"
 )
 
@@ -255,7 +255,7 @@ func (f *file) checkConfig(n Node) *mistake {
 	cfg, err := n.parseConfig(path)
 	if err == nil {
 		// The daemon would find these too, but at a line of its generated file.
-		err = engine.CheckTypes(context.Background(), cfg)
+		err = tables.CheckTypes(context.Background(), cfg.Tables, cfg)
 	}
 	if err == nil {
 		return nil

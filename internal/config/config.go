@@ -15,6 +15,7 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/tomlfile"
 	"github.com/edged/edged/internal/job"
+	"github.com/edged/edged/internal/source/tablespec"
 )
 
 // FileName is the file's name in a member's folder.
@@ -40,7 +41,7 @@ type Config struct {
 	// the node at its other end.
 	Rates map[string]float64
 	// Tables is sorted by name.
-	Tables []Table
+	Tables []tablespec.Table
 	// Streams is sorted by name.
 	Streams []Stream
 	// Slots is how many units this node runs at once. With none, it takes no work.

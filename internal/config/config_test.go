@@ -16,6 +16,8 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/host"
 	"github.com/edged/edged/internal/base/tomlfile"
+	"github.com/edged/edged/internal/source/labels"
+	"github.com/edged/edged/internal/source/tablespec"
 	"github.com/edged/edged/privacy"
 )
 
@@ -94,15 +96,15 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 				Advertise:   []string{"192.0.2.9:7420"},
 				MemoryLimit: 3 << 29,
 				Rates:       map[string]float64{"lab": 625_000},
-				Tables: []Table{
-					{Name: "home", Line: 29, Path: filepath.Dir(dir) + "/home.jsonl", Allow: privacy.List{}},
+				Tables: []tablespec.Table{
+					{Name: "home", Line: 29, Path: filepath.Dir(dir) + "/home.jsonl", Declared: labels.Declared{Allow: privacy.List{}}},
 					{Name: "open", Line: 28, Path: "/data/open.parquet"},
 					{
 						Name: "visits", Line: 10, Path: dir + "/visits/*.csv", Nulls: []string{"NA", ""},
 						Delimiter: "\t", Decimal: ",", Encoding: "latin-1", DateFormat: "%d/%m/%Y",
-						Skip: new(0), Header: new(false), Level: new(privacy.Level(1)),
-						Allow: privacy.List{"tag:clinic", "lab"}, Replica: "north",
-						Types: []ColumnType{{"Größe (m)", "DOUBLE", 25}, {"age", "INTEGER", 22}},
+						Skip: new(0), Header: new(false), Replica: "north",
+						Declared: labels.Declared{Level: new(privacy.Level(1)), Allow: privacy.List{"tag:clinic", "lab"}},
+						Types:    []tablespec.ColumnType{{Column: "Größe (m)", Type: "DOUBLE", Line: 25}, {Column: "age", Type: "INTEGER", Line: 22}},
 					},
 				},
 				Digest: got.Digest, Slots: got.Slots, source: got.source,

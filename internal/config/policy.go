@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/source/labels"
+	"github.com/edged/edged/internal/source/tablespec"
 	"github.com/edged/edged/internal/sql/release"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/privacy"
@@ -17,22 +18,6 @@ const (
 	maxRuleTerms = 64
 	maxMinRows   = 1_000_000_000
 )
-
-// ColumnLabel is what a column adds to its table's label.
-type ColumnLabel struct {
-	Column string
-	Level  *privacy.Level
-	Allow  privacy.List
-	Line   int
-}
-
-// Release is a release rule. A nil Allow keeps the lists of what it releases.
-type Release struct {
-	release.Rule
-	Level privacy.Level
-	Allow privacy.List
-	Line  int
-}
 
 type columnDocument struct {
 	Type  string
@@ -57,7 +42,7 @@ func (c *Config) checkRange(at keyPath, level *privacy.Level) error {
 }
 
 // setColumns reads the sections under a table's columns.
-func (c *Config) setColumns(t *Table, in keyPath, docs map[string]columnDocument) error {
+func (c *Config) setColumns(t *tablespec.Table, in keyPath, docs map[string]columnDocument) error {
 	names := slices.Sorted(maps.Keys(docs))
 	if err := c.checkSQLNames(in, names); err != nil {
 		return err
@@ -70,7 +55,7 @@ func (c *Config) setColumns(t *Table, in keyPath, docs map[string]columnDocument
 			return c.source.Invalid(at, "has no type, level or allow").Fix(`Add one, like this: type = "VARCHAR"`)
 		}
 		if declared != "" {
-			t.Types = append(t.Types, ColumnType{Column: name, Type: declared, Line: c.source.Line(at.With("type"))})
+			t.Types = append(t.Types, tablespec.ColumnType{Column: name, Type: declared, Line: c.source.Line(at.With("type"))})
 		}
 		if err := c.checkRange(at.With("level"), doc.Level); err != nil {
 			return err
@@ -80,13 +65,13 @@ func (c *Config) setColumns(t *Table, in keyPath, docs map[string]columnDocument
 			return err
 		}
 		if labelled {
-			t.Labels = append(t.Labels, ColumnLabel{Column: name, Level: doc.Level, Allow: allow, Line: c.source.Line(at)})
+			t.Labels = append(t.Labels, labels.Column{Column: name, Level: doc.Level, Allow: allow, Line: c.source.Line(at)})
 		}
 	}
 	return nil
 }
 
-func (c *Config) setReleases(t *Table, in keyPath, docs []releaseDocument) error {
+func (c *Config) setReleases(t *tablespec.Table, in keyPath, docs []releaseDocument) error {
 	if len(docs) > maxRules {
 		return c.source.Invalid(in, "has %d rules", len(docs)).Fix("Keep at most %d; one rule can name many aggregates.", maxRules)
 	}
@@ -100,7 +85,7 @@ func (c *Config) setReleases(t *Table, in keyPath, docs []releaseDocument) error
 	return nil
 }
 
-func (c *Config) release(at keyPath, doc releaseDocument) (r Release, err error) {
+func (c *Config) release(at keyPath, doc releaseDocument) (r labels.Release, err error) {
 	switch {
 	case doc.Level == nil:
 		return r, c.source.Invalid(at, "has no level").Fix("Add the level at which its cells are released, like this: level = 0")
@@ -113,7 +98,7 @@ func (c *Config) release(at keyPath, doc releaseDocument) (r Release, err error)
 	case doc.MinRows < 2 || doc.MinRows > maxMinRows:
 		return r, c.source.Invalid(at.With("min_rows"), "is %d", doc.MinRows).Fix("Set it from 2 to %d, since a cell of one row is that row.", maxMinRows)
 	}
-	r = Release{Rule: release.Rule{MinRows: int(doc.MinRows), Unit: sqltree.Fold(doc.Unit)}, Level: *doc.Level, Line: c.source.Line(at)}
+	r = labels.Release{Rule: release.Rule{MinRows: int(doc.MinRows), Unit: sqltree.Fold(doc.Unit)}, Level: *doc.Level, Line: c.source.Line(at)}
 	for _, text := range doc.Aggregates {
 		a, ok := release.Parse(text)
 		if !ok {
@@ -161,7 +146,7 @@ func (c *Config) checkSubtraction() error {
 	return nil
 }
 
-func (c *Config) subtractable(a, b Release) error {
+func (c *Config) subtractable(a, b labels.Release) error {
 	quantity, overlap := a.Overlap(b.Rule)
 	// A higher level may be given smaller cells of the same groups, which it needs no subtraction to read.
 	tiered := a.MinRows < b.MinRows && a.Level > b.Level || b.MinRows < a.MinRows && b.Level > a.Level
@@ -177,10 +162,10 @@ func (c *Config) subtractable(a, b Release) error {
 		Fix("Give them the same by and min_rows, or make them one rule: a query can roll its cells up by fewer columns.")
 }
 
-// labelled yields each table and stream, with its section.
-func (c *Config) labelled(yield func(keyPath, Table) bool) {
+// labelled yields the labels of each table and stream, with its section.
+func (c *Config) labelled(yield func(keyPath, labels.Declared) bool) {
 	for _, t := range c.Tables {
-		if !yield(keyPath{"tables", t.Name}, t) {
+		if !yield(keyPath{"tables", t.Name}, t.Declared) {
 			return
 		}
 	}
@@ -225,35 +210,6 @@ func (c *Config) CheckLevel(node privacy.Level) error {
 		}
 	}
 	return nil
-}
-
-// LevelAt returns the table's level on a node of the given one.
-func (t Table) LevelAt(node privacy.Level) privacy.Level {
-	if t.Level != nil {
-		return *t.Level
-	}
-	return node
-}
-
-// Policy returns the labels that the settings give the table at its owner.
-func (t Table) Policy(owner privacy.Member) catalog.Policy {
-	level := t.LevelAt(owner.Level)
-	p := catalog.Policy{Label: privacy.NewLabel(level, owner.Name, t.Allow)}
-	for _, c := range t.Labels {
-		label := privacy.NewLabel(level, owner.Name, c.Allow)
-		if c.Level != nil {
-			label.Level = max(level, *c.Level)
-		}
-		p.Labelled = append(p.Labelled, catalog.ColumnLabel{Column: c.Column, Label: label})
-	}
-	for _, r := range t.Releases {
-		label := privacy.NewLabel(r.Level, owner.Name, r.Allow)
-		if r.Allow == nil {
-			label.Allow = p.Of(r.Columns()...).Allow
-		}
-		p.Releases = append(p.Releases, catalog.Release{Rule: r.Rule, Label: label})
-	}
-	return p
 }
 
 // Strangers returns a warning for each term of an allow list that matches none of the members.

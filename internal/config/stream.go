@@ -12,7 +12,9 @@ import (
 	"github.com/edged/edged/internal/base/quantity"
 	"github.com/edged/edged/internal/base/tomlfile"
 	"github.com/edged/edged/internal/source/event"
+	"github.com/edged/edged/internal/source/labels"
 	"github.com/edged/edged/internal/source/mqtt"
+	"github.com/edged/edged/internal/source/tablespec"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/privacy"
@@ -37,7 +39,7 @@ type Stream struct {
 	// These are as for a table.
 	Level  *privacy.Level
 	Allow  privacy.List
-	Labels []ColumnLabel
+	Labels []labels.Column
 
 	Retain     time.Duration
 	RetainSize int64
@@ -66,9 +68,9 @@ type streamDocument struct {
 	Schema       map[string]string
 }
 
-// labelled returns a table with the stream's labels, so that both go by the same rules.
-func (s Stream) labelled() Table {
-	return Table{Name: s.Name, Level: s.Level, Allow: s.Allow, Labels: s.Labels}
+// labelled returns the stream's labels, which go by the same rules as a table's.
+func (s Stream) labelled() labels.Declared {
+	return labels.Declared{Level: s.Level, Allow: s.Allow, Labels: s.Labels}
 }
 
 // Policy returns the labels that the settings give the stream at its owner. The
@@ -93,7 +95,7 @@ func (c *Config) setStreams(docs map[string]streamDocument) error {
 	}
 	for _, name := range names {
 		at, doc := in.With(name), docs[name]
-		if i := slices.IndexFunc(c.Tables, func(t Table) bool { return sqltree.Same(t.Name, name) }); i >= 0 {
+		if i := slices.IndexFunc(c.Tables, func(t tablespec.Table) bool { return sqltree.Same(t.Name, name) }); i >= 0 {
 			return c.source.Invalid(at, "has the name of the table on line %d", c.Tables[i].Line).Fix("Rename one of them.")
 		}
 		s := Stream{Name: name, Line: c.source.Line(at)}
@@ -215,7 +217,7 @@ func (c *Config) setStreamLabels(s *Stream, at keyPath, doc streamDocument) (err
 			return c.source.Invalid(key, "has no level or allow").Fix("Add one, like this: level = 3")
 		}
 	}
-	var t Table
+	var t tablespec.Table
 	err = c.setColumns(&t, at.With("columns"), doc.Columns)
 	s.Level, s.Labels = doc.Level, t.Labels
 	return err

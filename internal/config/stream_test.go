@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edged/edged/internal/source/labels"
 	"github.com/edged/edged/internal/source/mqtt"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/privacy"
@@ -51,7 +52,7 @@ func TestEveryStreamKeyAndItsDefault(t *testing.T) {
 	wants := []Stream{{
 		Name: "air", Line: 1, Topic: "sensors/+/air/#",
 		Broker: mqtt.Broker{URL: "tls://broker.example", Username: "edged", PasswordFile: dir + "/secrets/broker", CA: "/etc/ca.pem"},
-		Level:  new(privacy.Level(1)), Allow: privacy.List{"lab"}, Labels: []ColumnLabel{{"ts", new(privacy.Level(2)), privacy.List{"tag:clinic"}, 18}},
+		Level:  new(privacy.Level(1)), Allow: privacy.List{"lab"}, Labels: []labels.Column{{Column: "ts", Level: new(privacy.Level(2)), Allow: privacy.List{"tag:clinic"}, Line: 18}},
 		Retain: 36 * time.Hour, RetainSize: 2e9, Lateness: 90 * time.Second, Idle: 2 * time.Hour,
 	}, {Name: "least", Line: 20, Retain: 7 * 24 * time.Hour, RetainSize: 256e6, Idle: 15 * time.Second}}
 	formats := []string{

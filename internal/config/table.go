@@ -10,11 +10,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/edged/edged/internal/base/tomlfile"
 	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/source/labels"
+	"github.com/edged/edged/internal/source/tablespec"
 	"github.com/edged/edged/internal/source/tabular"
 	"github.com/edged/edged/privacy"
 )
@@ -25,46 +25,6 @@ const (
 	maxSkip       = 1_000_000
 	maxAside      = 100
 )
-
-// Table is this node's shard of a table. An unset option has its zero value.
-type Table struct {
-	Name string
-	Line int
-	// Path is an absolute doublestar pattern.
-	Path string
-	// Table names one in SQLite files.
-	Table     string
-	Nulls     []string
-	Delimiter string
-	// Quote is empty if the files quote nothing.
-	Quote  *string
-	Escape string
-	// Decimal is "." or ",".
-	Decimal string
-	// Encoding is a name that [Encoding] knows.
-	Encoding   string
-	DateFormat string
-	Skip       *int
-	Header     *bool
-	Units      *int
-	Footer     *int
-	Growing    *bool
-	Level      *privacy.Level
-	// Allow is nil when unset, and empty when only the owner is allowed.
-	Allow   privacy.List
-	Replica string
-	// Types and Labels are sorted by column.
-	Types    []ColumnType
-	Labels   []ColumnLabel
-	Releases []Release
-}
-
-// ColumnType is a column's declared type, which only the engine can check.
-type ColumnType struct {
-	Column string
-	Type   string
-	Line   int
-}
 
 type tableDocument struct {
 	Path       string
@@ -112,14 +72,14 @@ func (c *Config) setTables(docs map[string]tableDocument) error {
 	return c.checkSubtraction()
 }
 
-func (c *Config) table(name string, doc tableDocument) (t Table, err error) {
+func (c *Config) table(name string, doc tableDocument) (t tablespec.Table, err error) {
 	at := keyPath{"tables", name}
-	t = Table{
+	t = tablespec.Table{
 		Name: name, Line: c.source.Line(at),
 		Table: doc.Table, Nulls: doc.Nulls, Delimiter: doc.Delimiter, Quote: doc.Quote, Escape: doc.Escape, Decimal: doc.Decimal,
 		Encoding: strings.ToLower(doc.Encoding), DateFormat: doc.DateFormat,
 		Skip: doc.Skip, Header: doc.Header, Units: doc.Units, Footer: doc.Footer, Growing: doc.Growing,
-		Level: doc.Level, Replica: doc.Replica,
+		Replica: doc.Replica, Declared: labels.Declared{Level: doc.Level},
 	}
 	if err := c.checkOptions(at, t); err != nil {
 		return t, err
@@ -137,18 +97,12 @@ func (c *Config) table(name string, doc tableDocument) (t Table, err error) {
 	return t, err
 }
 
-// Encoding returns the text encoding of a name, as browsers know them.
-func Encoding(name string) (encoding.Encoding, bool) {
-	e, err := htmlindex.Get(strings.Replace(name, "latin-", "latin", 1))
-	return e, err == nil && e != encoding.Replacement
-}
-
 func isSign(text string) bool { return len(text) == 1 && strings.ContainsAny(text, "\"'`\\^~") }
 
 func within(n *int, most int) bool { return n != nil && *n >= 0 && *n <= most }
 
-func (c *Config) checkOptions(at keyPath, t Table) error {
-	_, encoded := Encoding(t.Encoding)
+func (c *Config) checkOptions(at keyPath, t tablespec.Table) error {
+	_, encoded := tablespec.Encoding(t.Encoding)
 	for _, option := range []struct {
 		name string
 		ok   bool

@@ -206,3 +206,12 @@ func (b *Binder) Common(ctx context.Context, x, y string) (string, bool) {
 	}
 	return columns[0].Type, true
 }
+
+// WithBinder calls use with a binder that belongs to no engine.
+func WithBinder(use func(*Binder) error) error {
+	b, err := newBinder()
+	if err != nil {
+		return fmt.Errorf("cannot start DuckDB: %w", err)
+	}
+	return errors.Join(use(b), b.db.Close())
+}

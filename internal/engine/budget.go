@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-
-	"github.com/edged/edged/internal/base/fault"
 )
 
 const (
@@ -22,13 +20,6 @@ const (
 	// some are still running then, it lets those that wait go first, and tries for twice as long.
 	firstDrain, lastDrain = time.Second, 16 * time.Second
 )
-
-// ErrMemory is the failure of a statement that does not fit.
-var ErrMemory = fault.New(fault.Failed, "the query needs more memory than memory_limit allows").
-	Fix("Raise memory_limit in that node's edged.toml, or ask for less at once.")
-
-// ErrCrowded is the failure of a statement that did not fit beside others or on all its threads, and may fit alone.
-var ErrCrowded = fault.New(fault.Unreachable, "other queries hold the memory that this one needs").Fix("Try again when some have finished.")
 
 // ownMemory is what a busy daemon needs beside memory_limit.
 const ownMemory = 128 << 20

@@ -1,5 +1,4 @@
-// Package engine is the node's DuckDB: it reads the node's files, binds queries
-// and runs fragments.
+// Package engine is the node's DuckDB: it binds queries and runs fragments.
 //
 // It keeps two instances. The binder is sealed off from files and holds only
 // empty stubs, so any text may be given to it. The worker holds the data, and
@@ -19,7 +18,6 @@ import (
 	"github.com/edged/edged/internal/base/disk"
 	"github.com/edged/edged/internal/base/host"
 	"github.com/edged/edged/internal/base/spool"
-	"github.com/edged/edged/internal/source/ingest"
 )
 
 // Options configures an engine.
@@ -29,18 +27,13 @@ type Options struct {
 	// Memory is the worker's limit, in bytes.
 	Memory uint64
 	Log    *slog.Logger
-	// Changed is called, with no lock held, after Shards may have changed.
-	Changed func()
-	// Baselines, if set, remembers which columns the tables had. Otherwise each config starts afresh.
-	Baselines Baselines
-	// Streams, if set, are shards beside the tables.
-	Streams *ingest.Streams
 }
 
 // Engine is safe for concurrent use.
 type Engine struct {
 	*Binder
-	*Tables
+	// Store is where a loader keeps the node's rows.
+	Store *Store
 	// Spool makes the files for pieces.
 	Spool *spool.Pool
 	// Zone is this machine's time zone, and Speed its rows a second.
@@ -51,6 +44,8 @@ type Engine struct {
 
 	worker       *sql.DB
 	sessions     *sessions
+	budget       *budget
+	spill        *spillLimit
 	options      Options
 	stopSweeping func()
 }
@@ -79,7 +74,7 @@ func openInstance(own url.Values, setup string) (*sql.DB, error) {
 // hashProbe hashes a value of each type that a Bloom filter may.
 const hashProbe = `hash(-7::BIGINT, 'short', repeat('long', 9), 'x'::BLOB, '00000000-0000-4000-8000-00000000002a'::UUID, DATE '2001-02-03', TIMESTAMP '2001-02-03 04:05:06', NULL::BIGINT)`
 
-// Open starts an engine with no tables.
+// Open starts an engine.
 func Open(opts Options) (*Engine, error) {
 	e, stop, err := onSweepingThread(func() (*Engine, error) { return assemble(opts) })
 	if err != nil {
@@ -109,10 +104,11 @@ func assemble(opts Options) (*Engine, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start DuckDB: %w", err), binder.db.Close())
 	}
-	pool := spool.NewPool(opts.Scratch)
+	budget := newBudget(opts.Memory, narrower(worker, threads, opts.Log))
+	spill := &spillLimit{db: worker, dir: opts.Scratch}
 	e := &Engine{
-		Binder: binder, Tables: newTables(worker, binder, pool, opts), Spool: pool, Speed: measureSpeed(threads),
-		worker: worker, sessions: &sessions{db: worker}, options: opts, stopSweeping: func() {},
+		Binder: binder, Store: &Store{db: worker, memory: opts.Memory, budget: budget, spill: spill}, Spool: spool.NewPool(opts.Scratch), Speed: measureSpeed(threads),
+		worker: worker, sessions: &sessions{db: worker}, budget: budget, spill: spill, options: opts, stopSweeping: func() {},
 	}
 	if err := worker.QueryRow("SELECT " + hashProbe).Scan(&e.Hash); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start DuckDB: %w", err), e.Close())
@@ -126,7 +122,6 @@ func assemble(opts Options) (*Engine, error) {
 // Close waits for running fragments, and frees all that the engine holds.
 func (e *Engine) Close() error {
 	e.stopSweeping()
-	e.stopWatching()
 	e.budget.close()
 	return errors.Join(e.sessions.close(), e.worker.Close(), e.Binder.db.Close())
 }

@@ -5,17 +5,13 @@ package engine
 import (
 	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/internal/sql/sqltype"
-	"github.com/edged/edged/privacy"
 )
 
 func must(t testing.TB, err error) {
@@ -26,7 +22,7 @@ func must(t testing.TB, err error) {
 }
 
 func open(t testing.TB) *Engine {
-	e, err := Open(Options{Scratch: filepath.Join(t.TempDir(), "scratch"), Memory: 128e6, Log: slog.New(slog.DiscardHandler), Changed: func() {}})
+	e, err := Open(Options{Scratch: filepath.Join(t.TempDir(), "scratch"), Memory: 128e6, Log: slog.New(slog.DiscardHandler)})
 	must(t, err)
 	t.Cleanup(func() { must(t, e.Close()) })
 	return e
@@ -119,37 +115,5 @@ func TestFunctionKinds(t *testing.T) {
 		if got := e.Kind(name); got != want {
 			t.Errorf("%s is of kind %b, want %b", name, got, want)
 		}
-	}
-}
-
-func TestAReloadNeverPutsItsLabelOnTheOldRows(t *testing.T) {
-	e, dir := open(t), t.TempDir()
-	write := func(name, text string) { must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600)) }
-	prepare := func(settings string) func() {
-		write(config.FileName, "[tables.t]\n"+settings)
-		cfg, err := config.Load(filepath.Join(dir, config.FileName))
-		must(t, err)
-		apply, err := e.Prepare(t.Context(), cfg, privacy.Member{Name: "n", Level: 2})
-		must(t, err)
-		return apply
-	}
-	write("open.csv", "v\nopen\n")
-	write("secret.csv", "v\nsecret\n")
-	// The reload falls at another moment of the scan each time, and is harmless at any.
-	for delay := time.Millisecond; delay < 40*time.Millisecond; delay *= 2 {
-		prepare("path = 'secret.csv'")()
-		e.Recheck(t.Context())
-		apply, applied := prepare("path = 'open.csv'\nlevel = 0"), make(chan struct{})
-		write("secret.csv", "v\nsecret\n")
-		time.AfterFunc(delay, func() { apply(); close(applied) })
-		if scan, err := e.Scan(t.Context(), "t", e.Shards()[0].Schema()); err == nil {
-			in, err := scan.Input("s", []string{"v"})
-			must(t, err)
-			if got := text(t, e, "FROM s", in); scan.Label.Public() != (got == "open") {
-				t.Errorf("%q is labelled %v", got, scan.Label)
-			}
-			scan.Close()
-		}
-		<-applied
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 func TestAGroupingOverSeveralShardsSpills(t *testing.T) {
 	t.Parallel()
-	e, err := Open(Options{Scratch: filepath.Join(t.TempDir(), "scratch"), Memory: 32e6, Log: slog.New(slog.DiscardHandler), Changed: func() {}})
+	e, err := Open(Options{Scratch: filepath.Join(t.TempDir(), "scratch"), Memory: 32e6, Log: slog.New(slog.DiscardHandler)})
 	must(t, err)
 	t.Cleanup(func() { must(t, e.Close()) })
 	small := run(t, e, Fragment{SQL: "SELECT -1::BIGINT AS u"})

@@ -33,7 +33,7 @@ func (b *Binder) inspect(ctx context.Context, text string, query *sqltree.Node, 
 		if !query.Contains(func(n *sqltree.Node) bool { return b.Kind(n.Function())&sqltree.Opaque != 0 }) {
 			if _, failure := describe(ctx, b.db, text); failure == nil {
 				return nil
-			} else if strings.HasPrefix(failure.Error(), outOfMemory) {
+			} else if ClassOf(classify(failure)) == OutOfMemory {
 				return refuse(tooLargeToBind)
 			}
 		}

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 
-	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/spool"
 )
 
@@ -74,7 +72,7 @@ func (t *touched) Write(p []byte) (int, error) {
 }
 
 func (e *Engine) run(ctx context.Context, c Checked, into io.Writer) (rows int64, err error) {
-	e.swap.adjust(ctx)
+	e.spill.adjust(ctx)
 	s, err := e.sessions.take(ctx)
 	if err != nil {
 		return 0, err
@@ -135,20 +133,4 @@ func (s *session) copy(ctx context.Context, query, format string, into io.Writer
 		return 0, explain(err)
 	}
 	return result.RowsAffected()
-}
-
-// ours matches what DuckDB's message has that the user never wrote and cannot do:
-// the fragment's text, the marks in our names, and advice to change a setting.
-var ours = regexp.MustCompile(`(?s)\n\n.*|\b#+\d+\b|,? or SET \w+=.*`)
-
-const outOfMemory = "Out of Memory Error"
-
-func explain(err error) error {
-	if full := diskFailure(err.Error()); full != nil {
-		return full
-	}
-	if strings.HasPrefix(err.Error(), outOfMemory) {
-		return ErrMemory
-	}
-	return fault.New(fault.Failed, "%s", strings.TrimSuffix(ours.ReplaceAllString(err.Error(), ""), "."))
 }

@@ -1,14 +1,11 @@
 package engine
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/source/ingest"
-	"github.com/edged/edged/internal/source/streamlog"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
@@ -17,47 +14,39 @@ import (
 // unavailable, or has other columns. The node's advert says which.
 var ErrStale = errors.New("a shard has changed since the query was planned")
 
-// Scan is a shard's rows as they are now, held until Close.
-type Scan struct {
-	catalog.Shard
-	version *version
-	// hidden are the columns that Input takes beside the shard's.
-	hidden  []catalog.Column
-	revised func() (catalog.Policy, bool)
+// Source is one version of a shard's rows, pinned until Close. It is all that the
+// engine knows of tables and streams.
+type Source interface {
+	// From returns the item of FROM that yields the rows. It is trusted, and runs unchecked.
+	From() string
+	// Token is the same for two sources only if their rows are, and tells nothing of them.
+	Token() uint64
+	// Held returns ErrStale if the rows could not be kept still, so that what was read is void.
+	Held() error
+	// Revised returns the shard's policy, and whether it has changed since the rows were pinned.
+	Revised() (catalog.Policy, bool)
+	// Notices returns what a query that reads the columns should be told of them, or of
+	// the shard's rows. Each is a sentence with no full stop, which names the table but
+	// not the node. It tells nothing that the label of those columns does not cover.
+	Notices(columns []string) []string
+	// Usable returns a *fault.Error if a query that reads the columns would give a wrong result.
+	Usable(columns []string) error
+	Close()
 }
 
-// Scan returns the node's shard of a table or a stream, or ErrStale unless it has the given schema.
-func (ts *Tables) Scan(ctx context.Context, name string, schema uint64) (*Scan, error) {
-	ts.mu.Lock()
-	t := ts.find(name)
-	ts.mu.Unlock()
-	if t == nil {
-		return ts.scanStream(name, schema, nil, func(s *ingest.Stream) (streamlog.Pinned, error) { return s.Retained(ctx) })
-	}
-	if ts.refresh(ctx, t, true); ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	shard := ts.shard(t)
-	// A reload may have changed the label already, and the rows not yet.
-	if t.current == nil || !sameReading(t.spec, t.tried) || shard.Schema() != schema {
-		return nil, ErrStale
-	}
-	t.current.users.Add(1)
-	policy := t.policy
-	return &Scan{Shard: shard, version: t.current, revised: func() (catalog.Policy, bool) {
-		ts.mu.Lock()
-		defer ts.mu.Unlock()
-		return *t.policy, t.policy != policy
-	}}, nil
+// Scan is a shard and its rows, as they were at one moment.
+type Scan struct {
+	catalog.Shard
+	Source
+	// Hidden are the columns that Input takes beside the shard's.
+	Hidden []catalog.Column
 }
 
 // Input returns the named columns, and no others, as a fragment's input.
 func (s *Scan) Input(name string, columns []string) (Input, error) {
 	in := Input{name: name}
 	var list []string
-	all := slices.Concat(s.Columns, s.hidden)
+	all := slices.Concat(s.Columns, s.Hidden)
 	for _, column := range columns {
 		i := catalog.Find(all, column)
 		if i < 0 {
@@ -72,20 +61,6 @@ func (s *Scan) Input(name string, columns []string) (Input, error) {
 	if len(list) == 0 {
 		in.columns, list = []catalog.Column{{Name: "row", Type: "BOOLEAN"}}, []string{`true AS "row"`}
 	}
-	in.rows = fmt.Sprintf("SELECT %s FROM %s", strings.Join(list, ", "), s.version.from)
+	in.rows = fmt.Sprintf("SELECT %s FROM %s", strings.Join(list, ", "), s.From())
 	return in, nil
 }
-
-// Token is the same for two scans only if their rows are.
-func (s *Scan) Token() uint64 { return s.version.token }
-
-// Held returns ErrStale if files that were read in place have changed since the scan began.
-func (s *Scan) Held() error {
-	if !s.version.stored() && slices.ContainsFunc(s.version.files, file.hasChanged) {
-		return ErrStale
-	}
-	return nil
-}
-
-// Close lets go of the rows.
-func (s *Scan) Close() { s.version.release() }

@@ -59,7 +59,7 @@ func (s *Sealed) Describe(ctx context.Context, query *sqltree.Node) (columns []c
 		columns, err = describe(ctx, s.binder.db, text)
 	}
 	if err != nil {
-		return nil, "", &sqltree.Problem{Position: -1, Message: errorClass.ReplaceAllString(ours.ReplaceAllString(err.Error(), ""), "")}
+		return nil, "", &sqltree.Problem{Position: -1, Message: errorClass.ReplaceAllString(internals.ReplaceAllString(err.Error(), ""), "")}
 	}
 	return columns, text, nil
 }

@@ -70,7 +70,7 @@ func (e *Engine) keepSwept(ctx context.Context) {
 		}
 		if walks > 0 {
 			if err := e.sweep(ctx, walks); err != nil && ctx.Err() == nil {
-				e.log.Warn("cannot tidy DuckDB's memory", "cause", err)
+				e.options.Log.Warn("cannot tidy DuckDB's memory", "cause", err)
 			}
 		}
 		seen = started

@@ -17,7 +17,7 @@ func TestASweepDropsTheRecordsOfFreedBuffersAndNothingElse(t *testing.T) {
 		"tables":    "ATTACH ':memory:' AS p (COMPRESS); CREATE TABLE p.a AS SELECT range AS i FROM range(200000); CHECKPOINT p; CREATE TABLE b AS FROM range(200000, 300000); CREATE VIEW t AS FROM p.a UNION ALL FROM b",
 	} {
 		t.Run(name, func(t *testing.T) {
-			opts := Options{Scratch: t.TempDir(), Memory: 64 << 20, Log: slog.New(slog.DiscardHandler), Changed: func() {}}
+			opts := Options{Scratch: t.TempDir(), Memory: 64 << 20, Log: slog.New(slog.DiscardHandler)}
 			// As in Open, one thread assembles and sweeps, and others do the work.
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()

@@ -21,7 +21,7 @@ func (s *Service) detailed(st *statement, err error) error {
 	if !ok || st.guest != nil || !st.Bearer.IsOwner() || st.as != nil || st.step.SQL != "" || b.node != s.name() {
 		return err
 	}
-	why := s.engine.Why(b.table)
+	why := s.local.Why(b.table)
 	if why == "" {
 		return err
 	}

@@ -27,6 +27,8 @@ import (
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query/cellstore"
 	"github.com/edged/edged/internal/query/inventory"
+	"github.com/edged/edged/internal/source/shards"
+	"github.com/edged/edged/internal/source/tables"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/privacy"
@@ -45,6 +47,7 @@ type node struct {
 	t          testing.TB
 	dir        string
 	config     string
+	tables     *tables.Set
 	audit      *exchange.Audit
 	discovery  *discovery.Discovery
 	stop       func()
@@ -84,16 +87,17 @@ func plain(names ...string) (members []privacy.Member) {
 func startNode(t testing.TB, m *mesh.Mesh, dir string) *node {
 	n := &node{t: t, dir: dir}
 	log := slog.New(slog.DiscardHandler)
-	var e *engine.Engine
 	var err error
-	n.discovery, err = discovery.Start(discovery.Config{Mesh: m, Dir: n.dir, Log: log, Recheck: func(ctx context.Context) { e.Recheck(ctx); n.publish() }})
+	n.discovery, err = discovery.Start(discovery.Config{Mesh: m, Dir: n.dir, Log: log, Recheck: func(ctx context.Context) { n.tables.Recheck(ctx); n.publish() }})
 	must(t, err)
-	e, err = engine.Open(engine.Options{Scratch: filepath.Join(n.dir, "scratch"), Memory: 256e6, Log: log, Baselines: state.Folder(dir).Baselines(), Changed: func() { n.publish() }})
+	e, err := engine.Open(engine.Options{Scratch: filepath.Join(n.dir, "scratch"), Memory: 256e6, Log: log})
 	must(t, err)
+	n.tables = tables.Start(tables.Options{Engine: e, Log: log, Baselines: state.Folder(dir).Baselines(), Changed: n.publish})
+	local := shards.NewLocal(n.tables, nil, e.Spool)
 	n.audit = exchange.NewAudit(n.dir)
-	cfg := Config{Mesh: m, Cluster: n.discovery, Engine: e, Door: exchange.NewDoor(m, n.audit), Inventory: inventory.New(m, n.discovery, n.own)}
+	cfg := Config{Mesh: m, Cluster: n.discovery, Engine: e, Shards: local, Door: exchange.NewDoor(m, n.audit), Inventory: inventory.New(m, n.discovery, n.own)}
 	n.startCells = func() *cellstore.Store {
-		return cellstore.Start(cellstore.Config{Mesh: m, Door: cfg.Door, Engine: e, Inventory: cfg.Inventory, Folder: state.Folder(dir), Log: log, Now: time.Now})
+		return cellstore.Start(cellstore.Config{Mesh: m, Door: cfg.Door, Engine: e, Shards: local, Inventory: cfg.Inventory, Folder: state.Folder(dir), Log: log, Now: time.Now})
 	}
 	cfg.Cells = n.startCells()
 	n.Service = Start(cfg)
@@ -108,6 +112,7 @@ func startNode(t testing.TB, m *mesh.Mesh, dir string) *node {
 		n.Close()
 		n.cells.Close()
 		n.discovery.Close()
+		n.tables.Close()
 		e.Close()
 		n.audit.Close()
 	})
@@ -117,7 +122,7 @@ func startNode(t testing.TB, m *mesh.Mesh, dir string) *node {
 
 func (n *node) own() inventory.Own {
 	own := inventory.Own{Offer: discovery.Offer{SQL: true, CPUs: 1, Speed: n.engine.Speed}, Configured: true}
-	for _, shard := range n.engine.Shards() {
+	for _, shard := range n.local.Shards() {
 		own.Shards = append(own.Shards, n.cells.Describe(shard))
 	}
 	if retouch := n.retouch.Load(); retouch != nil {
@@ -139,10 +144,10 @@ func (n *node) configure(text string) {
 	n.write(config.FileName, text)
 	cfg, err := config.Load(filepath.Join(n.dir, config.FileName))
 	must(n.t, err)
-	apply, err := n.engine.Prepare(n.t.Context(), cfg, n.mesh.Self())
+	apply, err := n.tables.Prepare(n.t.Context(), cfg.Tables, cfg, n.mesh.Self())
 	must(n.t, err)
 	apply()
-	n.engine.Recheck(n.t.Context())
+	n.tables.Recheck(n.t.Context())
 	n.publish()
 }
 

@@ -67,7 +67,7 @@ func TestAFragmentIsLabelledByTheColumnsThatItIsGiven(t *testing.T) {
 	c := practice(t)
 	kiosk := c.node("kiosk")
 	run := func(sql string, columns ...string) error {
-		scan := sqlsplit.Scan{Name: "s", Table: "VISITS", Columns: columns, Schema: c.node("clinic").engine.Shards()[0].Schema()}
+		scan := sqlsplit.Scan{Name: "s", Table: "VISITS", Columns: columns, Schema: c.node("clinic").local.Shards()[0].Schema()}
 		_, err := kiosk.execute(t.Context(), c.forge(kiosk, []string{"kiosk", "clinic"}, &sqlsplit.Fragment{Site: 1, SQL: sql, Scans: []sqlsplit.Scan{scan}}, forward(0, 0)))
 		return unwrapSetback(err)
 	}
@@ -152,7 +152,7 @@ func TestATightenedLabelStopsATransferUnderWay(t *testing.T) {
 	stream, err := kiosk.mesh.Open(t.Context(), "clinic", runProtocol)
 	must(t, err)
 	defer stream.Close()
-	scan := sqlsplit.Scan{Name: "s", Table: "visits", Columns: []string{"diagnosis"}, Schema: clinic.engine.Shards()[0].Schema()}
+	scan := sqlsplit.Scan{Name: "s", Table: "visits", Columns: []string{"diagnosis"}, Schema: clinic.local.Shards()[0].Schema()}
 	packed, err := wire.Pack([]fragment{{SQL: "SELECT hash(diagnosis, i), hash(i, diagnosis, 1) FROM s, range(2000000) r(i) WHERE i % 40 = 0 LIMIT 2000000", Scans: []sqlsplit.Scan{scan}, To: []string{"kiosk"}}})
 	must(t, err)
 	must(t, wire.Write(stream, order{Ticket: kiosk.door.Issue().Ticket(), Clock: kiosk.engine.Now(), Fragments: packed}))
@@ -191,7 +191,7 @@ func TestARenamedColumnNeverBecomesPublic(t *testing.T) {
 		kiosk.gives("SELECT ward FROM visits", "east")
 		clinic.write(tc.file, tc.text)
 		kiosk.fails("SELECT * EXCLUDE (diagnosis) FROM visits", fault.Unreachable, tc.problem)
-		if own := clinic.engine.Shards()[0]; len(own.Columns) != 2 || strings.Contains(fmt.Sprint(own), "secret") {
+		if own := clinic.local.Shards()[0]; len(own.Columns) != 2 || strings.Contains(fmt.Sprint(own), "secret") {
 			t.Errorf("the advert has %+v", own)
 		}
 		must(t, os.Remove(filepath.Join(clinic.dir, tc.file)))
@@ -213,7 +213,7 @@ func TestCopiesTakeTheStrictestOfEachColumn(t *testing.T) {
 	if err != nil || flat(got) != "1" || !slices.ContainsFunc(p.warnings, func(w string) bool { return strings.HasPrefix(w, "column b in replica r") }) {
 		t.Errorf("got %q, %v, with %q", flat(got), err, p.warnings)
 	}
-	scan := sqlsplit.Scan{Name: "s", Table: "t", Columns: []string{"b"}, Schema: c.node("lax").engine.Shards()[0].Schema()}
+	scan := sqlsplit.Scan{Name: "s", Table: "t", Columns: []string{"b"}, Schema: c.node("lax").local.Shards()[0].Schema()}
 	_, err = kiosk.execute(t.Context(), c.forge(kiosk, []string{"kiosk", "lax"}, &sqlsplit.Fragment{Site: 1, SQL: "FROM s", Scans: []sqlsplit.Scan{scan}}, forward(0, 0)))
 	wantFault(t, unwrapSetback(err), fault.Refused, "node lax refuses")
 }

@@ -184,8 +184,8 @@ func (s *Service) serveChecksum(stream *mesh.Stream) {
 
 // checksum returns that of this node's copy, which is kept for as long as the rows are the same.
 func (s *Service) checksum(ctx context.Context, pass exchange.Pass, to privacy.Member, request checksumRequest) (sum checksum, provenance exchange.Provenance, err error) {
-	shard, _ := s.engine.Shard(request.Table)
-	scan, err := s.engine.Scan(ctx, request.Table, shard.Schema())
+	shard, _ := s.local.Shard(request.Table)
+	scan, err := s.local.Scan(ctx, request.Table, shard.Schema())
 	if err != nil {
 		return sum, provenance, err
 	}

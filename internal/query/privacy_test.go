@@ -146,7 +146,7 @@ func (c *cluster) forge(at *node, sites []string, fragments ...*sqlsplit.Fragmen
 }
 
 func (c *cluster) scanVisits(site int, sql string) *sqlsplit.Fragment {
-	schema := c.node("clinic").engine.Shards()[0].Schema()
+	schema := c.node("clinic").local.Shards()[0].Schema()
 	return &sqlsplit.Fragment{Site: site, SQL: sql, Scans: []sqlsplit.Scan{{Name: "s", Table: "visits", Columns: []string{"diagnosis"}, Schema: schema}}}
 }
 

@@ -104,7 +104,7 @@ func TestARuleGivesNothingButItsCells(t *testing.T) {
 	town.fails("FROM \"visits\x1fcells\"", fault.Invalid, "has no table")
 
 	// Nor does the owner take a plan's word for a rule.
-	own := c.node("north").engine.Shards()[0]
+	own := c.node("north").local.Shards()[0]
 	loose := own.Releases[0].Rule
 	loose.MinRows = 1
 	for rule, sql := range map[string]string{loose.ID(): "FROM s", own.Releases[0].ID(): "SELECT id FROM s"} {

@@ -27,6 +27,7 @@ import (
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query/cellstore"
 	"github.com/edged/edged/internal/query/inventory"
+	"github.com/edged/edged/internal/source/shards"
 	"github.com/edged/edged/internal/sql/sqlsplit"
 )
 
@@ -49,6 +50,7 @@ type Service struct {
 	mesh      *mesh.Mesh
 	cluster   Cluster
 	engine    *engine.Engine
+	local     *shards.Local
 	door      *exchange.Door
 	inventory *inventory.Inventory
 	cells     *cellstore.Store
@@ -88,6 +90,7 @@ type Config struct {
 	Mesh      *mesh.Mesh
 	Cluster   Cluster
 	Engine    *engine.Engine
+	Shards    *shards.Local
 	Door      *exchange.Door
 	Inventory *inventory.Inventory
 	Cells     *cellstore.Store
@@ -97,7 +100,7 @@ type Config struct {
 func Start(cfg Config) *Service {
 	m := cfg.Mesh
 	s := &Service{
-		mesh: m, cluster: cfg.Cluster, engine: cfg.Engine, door: cfg.Door, inventory: cfg.Inventory, cells: cfg.Cells,
+		mesh: m, cluster: cfg.Cluster, engine: cfg.Engine, local: cfg.Shards, door: cfg.Door, inventory: cfg.Inventory, cells: cfg.Cells,
 		runs: map[string]*run{}, started: make(chan struct{}), policy: defaultProofPolicy, checksums: newCache[string, checksum](),
 	}
 	s.life, s.queue = life.New(), newQueue()

@@ -10,6 +10,7 @@ import (
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query/cellstore"
+	"github.com/edged/edged/internal/source/shards"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqlsplit"
 	"github.com/edged/edged/internal/sql/sqltree"
@@ -87,7 +88,7 @@ func (s *Service) policyOf(own catalog.Shard) catalog.Policy {
 
 // schemaFor returns the whole schema of a scan's shard, if the plan had as much of it right as it was shown.
 func (r *run) schemaFor(in sqlsplit.Scan) (uint64, error) {
-	own, found := r.engine.Shard(in.Table)
+	own, found := r.local.Shard(in.Table)
 	ticket := r.pass.Ticket()
 	requester, _ := r.mesh.Member(ticket.Requester)
 	coordinator, _ := r.mesh.Member(ticket.Coordinator)
@@ -105,13 +106,13 @@ func (r *run) scan(in sqlsplit.Scan) (*engine.Scan, error) {
 		return nil, err
 	}
 	if !r.Feed {
-		return r.engine.Scan(r.ctx, in.Table, schema)
+		return r.local.Scan(r.ctx, in.Table, schema)
 	}
-	var cut engine.Cut
+	var cut shards.Cut
 	if i := slices.IndexFunc(r.Cuts, func(c Cut) bool { return sqltree.Same(c.Stream, in.Table) }); i >= 0 {
 		cut = r.Cuts[i].Cut
 	}
-	return r.engine.ScanEvents(r.ctx, in.Table, schema, cut)
+	return r.local.ScanEvents(r.ctx, in.Table, schema, cut)
 }
 
 // labelOf returns a scan's label by a policy. The shard must be loaded.

@@ -9,6 +9,7 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/source/shards"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqlsplit"
 	"github.com/edged/edged/internal/sql/sqltree"
@@ -38,7 +39,7 @@ type Step struct {
 // Cut is some events of one node's part of a stream.
 type Cut struct {
 	Node, Stream string
-	engine.Cut
+	shards.Cut
 }
 
 // Local is a table at this node, and what it derives from.

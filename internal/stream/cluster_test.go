@@ -26,6 +26,8 @@ import (
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/query/inventory"
 	"github.com/edged/edged/internal/source/ingest"
+	"github.com/edged/edged/internal/source/shards"
+	"github.com/edged/edged/internal/source/tables"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/stream/cql"
 	"github.com/edged/edged/privacy"
@@ -43,6 +45,8 @@ type node struct {
 	*Service
 	t         testing.TB
 	discovery *discovery.Discovery
+	tables    *tables.Set
+	shards    *shards.Local
 	audit     *exchange.Audit
 	// offering orders the offers.
 	inventory *inventory.Inventory
@@ -72,15 +76,17 @@ func startNode(t testing.TB, m *mesh.Mesh) *node {
 	n.discovery, err = discovery.Start(discovery.Config{Mesh: m, Dir: dir, Log: cfg.Log})
 	must(t, err)
 	n.inventory = inventory.New(m, n.discovery, func() inventory.Own {
-		return inventory.Own{Offer: discovery.Offer{SQL: true, CPUs: 1, Speed: cfg.Engine.Speed}, Shards: cfg.Engine.Shards(), Configured: true}
+		return inventory.Own{Offer: discovery.Offer{SQL: true, CPUs: 1, Speed: cfg.Engine.Speed}, Shards: n.shards.Shards(), Configured: true}
 	})
 	offer := func() { _ = n.inventory.Publish() } // it fails once the node is closed
 	cfg.Streams = ingest.New(ingest.Options{Dir: cfg.Folder.Path("streams"), Log: cfg.Log, Changed: offer})
-	cfg.Engine, err = engine.Open(engine.Options{Scratch: filepath.Join(dir, "scratch"), Memory: cfg.Memory, Log: cfg.Log, Changed: offer, Streams: cfg.Streams})
+	cfg.Engine, err = engine.Open(engine.Options{Scratch: filepath.Join(dir, "scratch"), Memory: cfg.Memory, Log: cfg.Log})
 	must(t, err)
+	n.tables = tables.Start(tables.Options{Engine: cfg.Engine, Log: cfg.Log, Changed: offer})
+	n.shards = shards.NewLocal(n.tables, cfg.Streams, cfg.Engine.Spool)
 	n.audit = exchange.NewAudit(dir)
 	cfg.Door, cfg.Snapshot = exchange.NewDoor(m, n.audit), n.discovery.Snapshot
-	cfg.Queries = query.Start(query.Config{Mesh: m, Cluster: n.discovery, Engine: cfg.Engine, Door: cfg.Door, Inventory: n.inventory})
+	cfg.Queries = query.Start(query.Config{Mesh: m, Cluster: n.discovery, Engine: cfg.Engine, Shards: n.shards, Door: cfg.Door, Inventory: n.inventory})
 	n.Service, err = Start(cfg)
 	must(t, err)
 	must(t, n.inventory.Change(func() {}))
@@ -90,6 +96,7 @@ func startNode(t testing.TB, m *mesh.Mesh) *node {
 		cfg.Queries.Close()
 		cfg.Streams.Close()
 		n.discovery.Close()
+		n.tables.Close()
 		cfg.Engine.Close()
 		n.audit.Close()
 	})
@@ -105,11 +112,11 @@ func (n *node) configure(text string) {
 	n.t.Helper()
 	cfg, err := config.Parse(filepath.Join(string(n.Folder), config.FileName), []byte(text))
 	must(n.t, err)
-	apply, err := n.Engine.Prepare(n.t.Context(), cfg, n.Mesh.Self())
+	apply, err := n.tables.Prepare(n.t.Context(), cfg.Tables, cfg, n.Mesh.Self())
 	must(n.t, err)
 	apply()
 	n.Streams.Configure(cfg.Streams, n.Mesh.Self())
-	n.Engine.Recheck(n.t.Context())
+	n.tables.Recheck(n.t.Context())
 	must(n.t, n.inventory.Publish())
 }
 

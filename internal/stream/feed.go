@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/source/shards"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/internal/stream/cql"
 )
@@ -50,7 +50,7 @@ func (r *runner) feed(ctx context.Context, o outlook) (state, error) {
 	for _, s := range r.sources {
 		if s.unread() && (s.Marked < o.target || s.isRipe() && s.Marked < o.want) {
 			read = append(read, s)
-			cuts = append(cuts, query.Cut{Node: s.Node, Stream: s.Stream, Cut: engine.Cut{Log: s.Log, From: s.Read, To: s.report.Next, Floor: r.floor(s)}})
+			cuts = append(cuts, query.Cut{Node: s.Node, Stream: s.Stream, Cut: shards.Cut{Log: s.Log, From: s.Read, To: s.report.Next, Floor: r.floor(s)}})
 		}
 	}
 	fed, snap := make(state, len(r.state)), r.Snapshot()

@@ -14,8 +14,9 @@ import (
 
 	"github.com/edged/edged/internal/base/systemd"
 	"github.com/edged/edged/internal/cli/doctor/diagnosis"
-	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/engine"
+	"github.com/edged/edged/internal/source/tables"
+	"github.com/edged/edged/internal/source/tablespec"
 	"github.com/edged/edged/privacy"
 )
 
@@ -73,28 +74,31 @@ func (v *visit) load(ctx context.Context) (problems []string, err error) {
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
-	e, err := engine.Open(engine.Options{Scratch: scratch, Memory: v.config.MemoryLimit, Log: slog.New(slog.DiscardHandler), Changed: func() {}})
+	log := slog.New(slog.DiscardHandler)
+	e, err := engine.Open(engine.Options{Scratch: scratch, Memory: v.config.MemoryLimit, Log: log})
 	if err != nil {
 		return nil, err
 	}
 	defer e.Close()
+	set := tables.Start(tables.Options{Engine: e, Log: log})
+	defer set.Close()
 	var owner privacy.Member
 	if v.own != nil {
 		owner = v.own.Member()
 	}
-	apply, err := e.Prepare(ctx, v.config, owner)
+	apply, err := set.Prepare(ctx, v.config.Tables, v.config, owner)
 	if err == nil {
-		_, err = e.CheckColumns(ctx, v.config, v.folder.CheckedFile().Load())
+		_, err = set.CheckColumns(ctx, v.config.Tables, v.config, v.folder.CheckedFile().Load())
 	}
 	if v.Config.Problem = err; err == nil {
 		apply()
-		e.Recheck(ctx)
+		set.Recheck(ctx)
 	}
-	return e.Problems(), nil
+	return set.Problems(), nil
 }
 
-func findFiles(spec config.Table) diagnosis.Table {
-	paths, bytes, err := engine.Files(spec)
+func findFiles(spec tablespec.Table) diagnosis.Table {
+	paths, bytes, err := tables.Files(spec)
 	t := diagnosis.Table{Name: spec.Name, Pattern: spec.Path, Files: len(paths), Bytes: uint64(bytes)}
 	if errors.Is(err, fs.ErrPermission) {
 		t.Denied = firstClosed(spec.Path)

@@ -53,7 +53,7 @@ func (s *Store) keepShared(ctx context.Context) {
 			return
 		case <-time.After(shareEvery):
 		}
-		for _, shard := range s.cfg.Engine.Shards() {
+		for _, shard := range s.cfg.Shards.Shards() {
 			if shard.Replica != "" && len(shard.Releases) > 0 {
 				s.share(shard)
 			}
@@ -144,7 +144,7 @@ func (s *Store) receive(ctx context.Context, stream *mesh.Stream) error {
 	if err != nil {
 		return err
 	}
-	shard, _ := s.cfg.Engine.Shard(parcel.Message.Table)
+	shard, _ := s.cfg.Shards.Shard(parcel.Message.Table)
 	part, from := s.part(shard), stream.Peer()
 	// Whoever can replace a release can have it made afresh, so it must be one that may read the rows.
 	if !slices.ContainsFunc(part.Copies, func(cp catalog.Copy) bool { return cp.Node == from.Name }) ||

@@ -23,6 +23,7 @@ import (
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query/inventory"
+	"github.com/edged/edged/internal/source/shards"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/release"
 	"github.com/edged/edged/internal/sql/sqltree"
@@ -33,6 +34,7 @@ type Config struct {
 	Mesh      *mesh.Mesh
 	Door      *exchange.Door
 	Engine    *engine.Engine
+	Shards    *shards.Local
 	Inventory *inventory.Inventory
 	Folder    state.Folder
 	Log       *slog.Logger

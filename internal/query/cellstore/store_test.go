@@ -18,6 +18,8 @@ import (
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/query/inventory"
+	"github.com/edged/edged/internal/source/shards"
+	"github.com/edged/edged/internal/source/tables"
 	"github.com/edged/edged/privacy"
 )
 
@@ -31,9 +33,10 @@ func must(t testing.TB, err error) {
 // owner is a lone node with a table t in a CSV file.
 type owner struct {
 	*Store
-	t   testing.TB
-	dir string
-	now time.Time
+	tables *tables.Set
+	t      testing.TB
+	dir    string
+	now    time.Time
 }
 
 func newOwner(t testing.TB) *owner {
@@ -41,12 +44,14 @@ func newOwner(t testing.TB) *owner {
 	m, log := meshtest.New(t, privacy.Member{Name: "owner", Level: 2})[0], slog.New(slog.DiscardHandler)
 	d, err := discovery.Start(discovery.Config{Mesh: m, Dir: o.dir})
 	must(t, err)
-	e, err := engine.Open(engine.Options{Scratch: filepath.Join(o.dir, "scratch"), Memory: 256e6, Log: log, Changed: func() {}})
+	e, err := engine.Open(engine.Options{Scratch: filepath.Join(o.dir, "scratch"), Memory: 256e6, Log: log})
 	must(t, err)
-	o.Store = Start(Config{Mesh: m, Engine: e, Inventory: inventory.New(m, d, nil), Folder: state.Folder(o.dir), Log: log, Now: func() time.Time { return o.now }})
+	o.tables = tables.Start(tables.Options{Engine: e, Log: log})
+	o.Store = Start(Config{Mesh: m, Engine: e, Shards: shards.NewLocal(o.tables, nil, e.Spool), Inventory: inventory.New(m, d, nil), Folder: state.Folder(o.dir), Log: log, Now: func() time.Time { return o.now }})
 	t.Cleanup(func() {
 		o.Close()
 		d.Close()
+		o.tables.Close()
 		e.Close()
 	})
 	return o
@@ -67,7 +72,7 @@ func (o *owner) reset(settings string) {
 func (o *owner) configure(settings string) {
 	cfg, err := config.Parse(filepath.Join(o.dir, config.FileName), []byte("[tables.t]\npath = 't.csv'\n"+settings))
 	must(o.t, err)
-	apply, err := o.cfg.Engine.Prepare(o.t.Context(), cfg, o.cfg.Mesh.Self())
+	apply, err := o.tables.Prepare(o.t.Context(), cfg.Tables, cfg, o.cfg.Mesh.Self())
 	must(o.t, err)
 	apply()
 }
@@ -82,9 +87,9 @@ func (o *owner) write(text string) {
 // release returns the rows of a rule's cells, which have the keys and then the measures by name.
 func (o *owner) release(rule int) (rows []string, oldest time.Time, err error) {
 	ctx, e := o.t.Context(), o.cfg.Engine
-	e.Recheck(ctx)
-	shard, _ := e.Shard("t")
-	scan, err := e.Scan(ctx, "t", shard.Schema())
+	o.tables.Recheck(ctx)
+	shard, _ := o.cfg.Shards.Shard("t")
+	scan, err := o.cfg.Shards.Scan(ctx, "t", shard.Schema())
 	must(o.t, err)
 	defer scan.Close()
 	cells, err := o.Cells(ctx, scan, scan.Policy, scan.Releases[rule].Rule)
@@ -222,7 +227,7 @@ func BenchmarkRelease(b *testing.B) {
 					fmt.Fprintf(&text, "%d,w%d,%d,%d.%02d\n", i, i%40, i%13, i*7919%1000, i%97)
 				}
 				o.write(text.String())
-				o.cfg.Engine.Recheck(b.Context())
+				o.tables.Recheck(b.Context())
 			}
 			timed := func(name string) {
 				start := time.Now()
@@ -238,7 +243,7 @@ func BenchmarkRelease(b *testing.B) {
 			timed("one-more")
 			add(rows+1, rows+rows/10)
 			timed("renewed")
-			info, err := os.Stat(o.cfg.Folder.Releases().Path("t", o.cfg.Engine.Shards()[0].Releases[0].SeriesID()))
+			info, err := os.Stat(o.cfg.Folder.Releases().Path("t", o.cfg.Shards.Shards()[0].Releases[0].SeriesID()))
 			must(b, err)
 			b.ReportMetric(float64(info.Size())/float64(rows+rows/10), "B/row")
 		})

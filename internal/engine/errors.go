@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/edged/edged/internal/base/disk"
+	"github.com/edged/edged/internal/base/fault"
+)
+
+// DuckDB tells its errors apart only by their text. This file is the one place that reads it.
+
+// ErrMemory is the failure of a statement that does not fit.
+var ErrMemory = fault.New(fault.Failed, "the query needs more memory than memory_limit allows").
+	Fix("Raise memory_limit in that node's edged.toml, or ask for less at once.")
+
+// ErrCrowded is the failure of a statement that did not fit beside others or on all its threads, and may fit alone.
+var ErrCrowded = fault.New(fault.Unreachable, "other queries hold the memory that this one needs").Fix("Try again when some have finished.")
+
+// Class is the kind of an [Error].
+type Class uint8
+
+// The classes that callers act on.
+const (
+	Unclassified Class = iota
+	OutOfMemory
+	// SpillFailed says that the disk could not take what did not fit in memory.
+	SpillFailed
+	// InvalidInput is data that DuckDB cannot read, or a call of SQL's error().
+	InvalidInput
+)
+
+const invalidInputPrefix = "Invalid Input Error"
+
+// Error is a statement's failure. Its text may quote the rows.
+type Error struct {
+	Class Class
+	// Disk says what is wrong with the disk, if the class is SpillFailed.
+	Disk  error
+	cause error
+}
+
+func (e *Error) Error() string { return e.cause.Error() }
+
+func (e *Error) Unwrap() error { return e.cause }
+
+// Raised returns the text that the statement gave to SQL's error(), if that may be why it failed.
+func (e *Error) Raised() (string, bool) { return strings.CutPrefix(e.Error(), invalidInputPrefix+": ") }
+
+// Message returns an error's text without the statement that DuckDB quotes after it.
+func Message(err error) string {
+	message, _, _ := strings.Cut(err.Error(), "\nLINE 1:")
+	return message
+}
+
+// ClassOf returns the class of the [Error] in err's chain, if there is one.
+func ClassOf(err error) Class {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Class
+	}
+	return Unclassified
+}
+
+// classify turns the driver's error into an [*Error], and nil into nil.
+func classify(err error) error {
+	if err == nil {
+		return nil
+	}
+	e, message := &Error{cause: err}, Message(err)
+	switch errno := spillErrno(message); {
+	case errno != 0:
+		e.Class, e.Disk = SpillFailed, disk.CannotWrite("a query's scratch files", errno)
+	case isOutOfMemory(message):
+		e.Class = OutOfMemory
+	case strings.HasPrefix(message, invalidInputPrefix):
+		e.Class = InvalidInput
+	}
+	return e
+}
+
+func isOutOfMemory(message string) bool { return strings.HasPrefix(message, "Out of Memory Error") }
+
+// spillErrno returns why a spill failed, or 0 if the message tells of none.
+func spillErrno(message string) syscall.Errno {
+	if isOutOfMemory(message) && strings.Contains(message, "max_temp_directory_size") {
+		return syscall.ENOSPC
+	}
+	if !strings.HasPrefix(message, "IO Error") {
+		return 0
+	}
+	for _, errno := range []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS} {
+		if strings.Contains(strings.ToLower(message), errno.Error()) {
+			return errno
+		}
+	}
+	return 0
+}
+
+// internals matches what DuckDB's message has that the user never wrote and cannot do:
+// the fragment's text, the numbers in generated names, and advice to change a setting.
+var internals = regexp.MustCompile(`(?s)\n\n.*|\b#+\d+\b|,? or SET \w+=.*`)
+
+// explain turns the driver's error into one for the user who asked the query.
+func explain(err error) error {
+	e, _ := errors.AsType[*Error](classify(err))
+	switch e.Class {
+	case SpillFailed:
+		return e.Disk
+	case OutOfMemory:
+		return ErrMemory
+	default:
+		return fault.New(fault.Failed, "%s", strings.TrimSuffix(internals.ReplaceAllString(err.Error(), ""), "."))
+	}
+}

@@ -1,0 +1,145 @@
+package tables
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/edged/edged/internal/source/sqlitefile"
+	"github.com/edged/edged/internal/source/tablespec"
+	"github.com/edged/edged/internal/source/tabular"
+)
+
+// maxFileWindow bounds the memory that a zstd file can ask for. Level 19 takes 8 MiB.
+const maxFileWindow = 64 << 20
+
+// tarMagicAt is where a tar archive says what it is, after the name of its first file.
+const tarMagicAt = 257
+
+const repack = "unpack it, or pack each file by itself with gzip or zstd"
+
+// strangers are the files that are most often mistaken for text, by how they start.
+var strangers = []struct{ magic, is, remedy string }{
+	{sqlitefile.Magic, "an SQLite database; set table", "set table to the name of one of its tables"},
+	{"PK\x03\x04", "a workbook or a zip file", "save it as CSV, or unpack it"},
+	{"\xd0\xcf\x11\xe0", "a workbook", "save it as CSV"},
+	{"\x1f\x8b\x08", "gzipped", "give it a name that ends in .gz"},
+	{"\xfd7zXZ\x00", "packed with xz", repack},
+	{"BZh91AY&SY", "packed with bzip2", repack},
+	{"7z\xbc\xaf", "a 7-Zip archive", repack},
+	{"%PDF-", "a PDF", "export the table as CSV, or make path leave it out"},
+	{"PAR1\x15", "Parquet", "give it a name that ends in .parquet"},
+}
+
+func packing(path string) string {
+	if ending := strings.ToLower(filepath.Ext(path)); ending == ".gz" || ending == ".zst" {
+		return ending
+	}
+	return ""
+}
+
+// withText calls use with a file's text as UTF-8. If the file is packed and stops
+// short, mayStop says whether that is its end for now. If encoding decodes the file, decoded gets its bytes as they were.
+func withText(path string, raw io.Reader, encoding string, decoded io.Writer, mayStop func() bool, use func(io.Reader) error) error {
+	unpacked := &unpacker{Reader: raw, path: path, mayStop: mayStop}
+	switch packing(path) {
+	case ".gz":
+		r, err := gzip.NewReader(raw)
+		if err != nil {
+			if err = unpacked.explain(err); !errors.Is(err, io.EOF) {
+				return err
+			}
+			return use(strings.NewReader(""))
+		}
+		unpacked.Reader = r
+	case ".zst":
+		r, err := zstd.NewReader(raw, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxFileWindow))
+		if err != nil {
+			return err
+		}
+		defer r.Close()
+		unpacked.Reader = r
+	}
+	text := bufio.NewReader(unpacked)
+	start, err := text.Peek(tarMagicAt + len("ustar  \x00"))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	for _, s := range strangers {
+		if bytes.HasPrefix(start, []byte(s.magic)) {
+			return &tabular.Problem{Public: "one of its files is " + s.is, Detail: path + ": " + s.remedy}
+		}
+	}
+	if magic := string(start[min(len(start), tarMagicAt):]); magic == "ustar\x0000" || magic == "ustar  \x00" {
+		return &tabular.Problem{Public: "one of its files is a tar archive", Detail: path + ": " + repack}
+	}
+	var decoder transform.Transformer = transform.Nop
+	var from io.Reader = text
+	if e, ok := tablespec.Encoding(encoding); ok && e != unicode.UTF8 {
+		if decoder = e.NewDecoder(); !bytes.HasPrefix(start, []byte("\ufeff")) {
+			from = io.TeeReader(text, decoded)
+		}
+	}
+	return use(transform.NewReader(from, unicode.BOMOverride(decoder)))
+}
+
+// utf8Watch finds whether bytes are UTF-8 beyond ASCII, which those of another encoding hardly ever are.
+type utf8Watch struct {
+	// lines counts those above the first such letter.
+	lines          int
+	found, invalid bool
+	// rest is the start of a letter that the next write ends.
+	rest []byte
+}
+
+func (w *utf8Watch) Write(p []byte) (int, error) {
+	if w.invalid {
+		return len(p), nil
+	}
+	b := slices.Concat(w.rest, p)
+	for !w.invalid && utf8.FullRune(b) {
+		r, size := utf8.DecodeRune(b)
+		if r == '\n' && !w.found {
+			w.lines++
+		}
+		w.found, w.invalid, b = w.found || size > 1, r == utf8.RuneError && size == 1, b[size:]
+	}
+	w.rest = b
+	return len(p), nil
+}
+
+// unpacker words the errors of a packed file.
+type unpacker struct {
+	io.Reader
+	path    string
+	mayStop func() bool
+}
+
+func (u *unpacker) Read(p []byte) (int, error) {
+	n, err := u.Reader.Read(p)
+	return n, u.explain(err)
+}
+
+func (u *unpacker) explain(err error) error {
+	switch {
+	case err == nil, errors.Is(err, io.EOF), packing(u.path) == "":
+		return err
+	case !errors.Is(err, io.ErrUnexpectedEOF):
+		return &tabular.Problem{Public: "one of its files cannot be unpacked", Detail: fmt.Sprintf("%s: %v; copy it again, or take the ending off its name if it is not packed", u.path, err)}
+	case u.mayStop():
+		return io.EOF
+	}
+	return &tabular.Problem{Public: "one of its packed files is cut short, or is still being written",
+		Detail: u.path + ": wait for it or copy it again, or set growing = true to read the whole rows that it has"}
+}
