@@ -123,8 +123,16 @@ func (c *Card) CutPower() {
 }
 
 // Reboot mounts the card afresh. No file on it may be open.
+//
+// A mount namespace that any process has made meanwhile keeps the old mount alive.
+// To mount the same image would then reuse its loop device and its dead
+// superblock, so the card goes on in a copy.
 func (c *Card) Reboot() {
 	c.t.Helper()
 	c.must(unix.Unmount(c.Dir, 0))
+	copied := filepath.Join(c.t.TempDir(), "card")
+	c.must(run("cp", "--sparse=always", c.image, copied))
+	c.must(os.Remove(c.image))
+	c.image = copied
 	c.must(c.mount())
 }

@@ -1,4 +1,4 @@
-// Package testenv skips the tests that this machine cannot run, except in CI.
+// Package testenv gives tests small disks, and skips those that this machine or a short run cannot take.
 package testenv
 
 import (
@@ -21,6 +21,14 @@ func Need(t testing.TB, what string, err error) {
 		t.Fatalf("CI must have %s: %v", what, err)
 	} else if err != nil {
 		t.Skipf("needs %s: %v", what, err)
+	}
+}
+
+// Long skips a test that takes seconds, if the run is -short.
+func Long(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("too long for -short")
 	}
 }
 
