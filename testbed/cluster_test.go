@@ -16,6 +16,7 @@ import (
 
 	"github.com/edged/edged/internal/base/cgroup"
 	"github.com/edged/edged/internal/base/docker"
+	"github.com/edged/edged/internal/base/sweep"
 	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/engine"
 )
@@ -144,7 +145,7 @@ func story(t *testing.T, c *Cluster) {
 	must(t, c.Start(t.Context()))
 	expect(t, ask("no"), 0, "s\n43\n")
 
-	if c.options.Backend != InProcess {
+	if c.backend != InProcess {
 		must(t, c.Freeze("1.0"))
 		expect(t, ask("no"), 4, "1.0")
 		must(t, c.Thaw("1.0"))
@@ -242,7 +243,7 @@ func TestAHostRunsAnyProgramUnderItsCaps(t *testing.T) {
 	if !lines.Scan() {
 		t.Fatal("it did not start")
 	}
-	caps := c.hosts.(*namespaces).hosts[0].caps
+	caps := manifest(t, c).Groups[0]
 	must(t, c.Close())
 	if lines.Scan() || lines.Err() != nil {
 		t.Errorf("it outlived its host: %v", lines.Err())
@@ -263,11 +264,19 @@ func TestTheImageTakesOtherPrograms(t *testing.T) {
 	sort.Stdin = strings.NewReader("b\na\n")
 	expect(t, sort, 0, "a\nb\n")
 
-	project, err := docker.Run(nil, "inspect", "--format", `{{index .Config.Labels "com.docker.compose.project"}}`, c.hosts.(*compose).container(0))
-	must(t, errors.Join(err, c.Close()))
+	project := manifest(t, c).Project.Name
+	must(t, c.Close())
 	for _, list := range [][]string{{"ps", "--all"}, {"volume", "ls"}, {"network", "ls"}, {"images"}} {
 		if out, err := docker.Run(nil, list...); err != nil || strings.Contains(out, project) {
 			t.Errorf("%s is left: %v\n%s", project, err, out)
 		}
 	}
+}
+
+// manifest returns what the cluster has made outside its process.
+func manifest(t *testing.T, c *Cluster) sweep.Manifest {
+	t.Helper()
+	made, err := sweep.Read(c.folders.Root)
+	must(t, err)
+	return made
 }

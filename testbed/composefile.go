@@ -15,10 +15,10 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/edged/edged/internal/base/docker"
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/shaper"
 	"github.com/edged/edged/internal/cluster/pki"
-	"github.com/edged/edged/internal/rig"
 	"github.com/edged/edged/internal/source/tablespec"
 )
 
@@ -53,7 +53,7 @@ func (t Topology) ComposeFile(dir, image string) ([]byte, error) {
 	for i, n := range t.Nodes {
 		nodes[i] = composeNode{Name: n.Name, Address: shaper.Addr(i).String()}
 		if n.CPUs > 0 {
-			nodes[i].CPUs = rig.Decimal(n.CPUs)
+			nodes[i].CPUs = shaper.Decimal(n.CPUs)
 		}
 		if nodes[i].Memory = strconv.FormatInt(n.Memory, 10); n.Memory%(1<<20) == 0 {
 			nodes[i].Memory = fmt.Sprintf("%dm", n.Memory>>20)
@@ -80,8 +80,8 @@ func (t Topology) ComposeFile(dir, image string) ([]byte, error) {
 	}
 	var file bytes.Buffer
 	err = composeTemplate.Execute(&file, map[string]any{
-		"Image": image, "Nodes": nodes, "Links": t.linksService(), "NodesDir": rig.NodesDir,
-		"Variable": rig.TopologyVariable, "Topology": string(embedded),
+		"Image": image, "Nodes": nodes, "Links": t.linksService(), "NodesDir": docker.NodesDir,
+		"Variable": docker.TopologyVariable, "Topology": string(embedded),
 	})
 	return file.Bytes(), err
 }
@@ -119,7 +119,7 @@ func (n *composeNode) mount(table tablespec.Table, dir string) (string, error) {
 
 func (t Topology) appendLinks(text []byte) []byte {
 	shape := func(s Shape) string {
-		delay, rate, loss := rig.ShapeText(shaper.Shape(s))
+		delay, rate, loss := shaper.Shape(s).Text()
 		return fmt.Sprintf("delay = %q, rate = %q, loss = %q", delay, rate, loss)
 	}
 	text = fmt.Appendf(text, "[default_link]\n%s\n\n[links]\n", strings.ReplaceAll(shape(t.Default), ", ", "\n"))

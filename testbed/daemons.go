@@ -4,58 +4,114 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/testbed/internal/backend"
 )
 
 const (
 	// startTimeout leaves time to load large tables under a CPU cap.
 	startTimeout = 10 * time.Minute
-	// stopTimeout is how long a daemon has to end cleanly, before it is killed.
-	stopTimeout  = 20 * time.Second
 	pollInterval = 20 * time.Millisecond
-	// maxLastWords is how many bytes of a log an error quotes.
-	maxLastWords = 1024
 )
 
-var (
-	errNotRunning = fault.New(fault.Unreachable, "its daemon is not running").Fix("Start the node first.")
-	errNoBinary   = fault.New(fault.Invalid, "this back end needs the path of edged").Fix("Set Options.Binary.")
-)
+var errClosed = fault.New(fault.Unreachable, "the testbed is down")
 
-func daemonEnded(how, log string) error {
-	e := fault.New(fault.Failed, "its daemon ended (%s)", how)
-	if log = strings.TrimSpace(log[max(0, len(log)-maxLastWords):]); log != "" {
-		return e.Fix("Its log ends:\n%s", log)
-	}
-	return e.Fix("If it has a memory cap, raise it.")
+// daemons starts, stops and freezes a cluster's daemons, one request at a time.
+type daemons struct {
+	topology Topology
+	hosts    backend.Hosts
+	frozen   []atomic.Bool
+
+	mu     sync.Mutex // held throughout a request
+	closed bool
 }
 
-// Start starts those of the named nodes' daemons that are not running; with no
-// names, all. It returns once every running node is ready, and has met each
-// running node to which it has a link that is neither cut nor loses everything. It
-// waits for no node that is frozen. If the context ends first, the daemons run on.
-func (c *Cluster) Start(ctx context.Context, nodes ...string) error {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	err := c.each(nodes, func(node int) error {
-		if _, err := c.hosts.running(node); err == nil {
-			return nil
-		}
-		c.frozen[node].Store(false)
-		return c.hosts.start(ctx, node)
-	})
+func newDaemons(t Topology, hosts backend.Hosts) *daemons {
+	return &daemons{topology: t, hosts: hosts, frozen: make([]atomic.Bool, len(t.Nodes))}
+}
+
+// each acts on the named nodes at once, and returns the first one's error.
+func (d *daemons) each(names []string, act func(node int) error) error {
+	nodes, err := d.topology.find(names...)
 	if err != nil {
 		return err
 	}
-	started, _ := c.find(nodes...)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return errClosed
+	}
+	errs := make([]error, len(nodes))
+	var all sync.WaitGroup
+	for i, node := range nodes {
+		all.Go(func() { errs[i] = act(node) })
+	}
+	all.Wait()
+	for i, err := range errs {
+		if err != nil {
+			return backend.About(d.topology.Nodes[nodes[i]].Name, err)
+		}
+	}
+	return nil
+}
+
+// close refuses further requests, and runs remove the first time that it is called.
+func (d *daemons) close(remove func() error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return nil
+	}
+	d.closed = true
+	return remove()
+}
+
+func (d *daemons) start(ctx context.Context, node int) error {
+	if _, err := d.hosts.PID(node); err == nil {
+		return nil
+	}
+	d.frozen[node].Store(false)
+	return d.hosts.Start(ctx, node)
+}
+
+func (d *daemons) stop(node int) error {
+	if d.frozen[node].Load() {
+		_ = d.setFrozen(node, false) // it may have ended
+	}
+	return d.hosts.Stop(node, false)
+}
+
+func (d *daemons) kill(node int) error {
+	defer d.frozen[node].Store(false)
+	return d.hosts.Stop(node, true)
+}
+
+func (d *daemons) setFrozen(node int, frozen bool) error {
+	freezer, ok := d.hosts.(backend.Freezer)
+	if !ok {
+		return unsupported("freeze a daemon")
+	}
+	if d.frozen[node].Load() == frozen {
+		return nil
+	}
+	_, err := d.hosts.PID(node)
+	if err == nil {
+		err = freezer.Freeze(node, frozen)
+	}
+	d.frozen[node].Store(frozen && err == nil)
+	return err
+}
+
+// awaitFormed returns once the nodes that can meet have met.
+func (d *daemons) awaitFormed(ctx context.Context, started []int) error {
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 	for {
-		pending, err := c.pending(ctx, started)
+		pending, err := d.pending(ctx, started)
 		if pending == nil || err != nil {
 			return err
 		}
@@ -72,20 +128,20 @@ func (c *Cluster) Start(ctx context.Context, nodes ...string) error {
 }
 
 // pending says what the cluster still waits for. It is an error if a started node has ended.
-func (c *Cluster) pending(ctx context.Context, started []int) (pending, err error) {
+func (d *daemons) pending(ctx context.Context, started []int) (pending, err error) {
 	running := map[string]bool{}
-	for node := range c.topology.Nodes {
-		_, err := c.hosts.running(node)
+	for node, n := range d.topology.Nodes {
+		_, err := d.hosts.PID(node)
 		if err != nil && slices.Contains(started, node) {
-			return nil, about(c.name(node), err)
+			return nil, backend.About(n.Name, err)
 		}
-		running[c.name(node)] = err == nil && !c.frozen[node].Load()
+		running[n.Name] = err == nil && !d.frozen[node].Load()
 	}
-	links, err := c.network.traffic()
+	links, err := d.hosts.Links()
 	if err != nil {
 		return nil, err
 	}
-	for node, n := range c.topology.Nodes {
+	for node, n := range d.topology.Nodes {
 		if !running[n.Name] {
 			continue
 		}
@@ -95,66 +151,9 @@ func (c *Cluster) pending(ctx context.Context, started []int) (pending, err erro
 				peers = append(peers, l.To)
 			}
 		}
-		if err := c.hosts.meets(ctx, node, peers); err != nil {
-			return about(c.name(node), err), nil
+		if err := d.hosts.Met(ctx, node, peers); err != nil {
+			return backend.About(n.Name, err), nil
 		}
 	}
 	return nil, nil
-}
-
-// Stop ends the named nodes' daemons cleanly; with no names, all. Their folders
-// stay as they are. So do their hosts, but for containers, which end with them.
-func (c *Cluster) Stop(nodes ...string) error {
-	return c.each(nodes, func(node int) error {
-		if c.frozen[node].Load() {
-			_ = c.setFrozen(node, false) // it may have ended
-		}
-		return c.hosts.stop(node, false)
-	})
-}
-
-// Kill is like [Cluster.Stop], but the daemons end with no word to their peers.
-func (c *Cluster) Kill(nodes ...string) error {
-	return c.each(nodes, func(node int) error {
-		defer c.frozen[node].Store(false)
-		return c.hosts.stop(node, true)
-	})
-}
-
-// Reload has a node read the edged.toml in its folder again. A daemon with a
-// process of its own gets SIGHUP, and acts on it after Reload has returned.
-func (c *Cluster) Reload(node string) error { return c.each([]string{node}, c.hosts.reload) }
-
-// each acts on the named nodes at once, and returns the first one's error.
-func (c *Cluster) each(names []string, act func(node int) error) error {
-	nodes, err := c.find(names...)
-	if err != nil {
-		return err
-	}
-	c.life.Lock()
-	defer c.life.Unlock()
-	if c.closed {
-		return errClosed
-	}
-	errs := make([]error, len(nodes))
-	var all sync.WaitGroup
-	for i, node := range nodes {
-		all.Go(func() { errs[i] = act(node) })
-	}
-	all.Wait()
-	for i, err := range errs {
-		if err != nil {
-			return about(c.name(nodes[i]), err)
-		}
-	}
-	return nil
-}
-
-// about names the node in an error.
-func about(node string, err error) error {
-	if errors.Is(err, context.Canceled) {
-		return err
-	}
-	e := fault.From(err)
-	return &fault.Error{Kind: e.Kind, Cause: node + ": " + e.Cause, Remedy: e.Remedy}
 }

@@ -3,6 +3,7 @@ package testbed
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -10,12 +11,15 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/edged/edged/internal/base/docker"
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/shaper"
 	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/source/tablespec"
+	"github.com/edged/edged/privacy"
+	"github.com/edged/edged/testbed/internal/backend"
 )
 
 const port = 7420
@@ -24,6 +28,54 @@ const port = 7420
 var networkKeys = []string{"listen", "advertise", "peers", "mdns"}
 
 func listenAddr(node int) string { return netip.AddrPortFrom(shaper.Addr(node), port).String() }
+
+// fillFolders gives each node its config and its identity, unless the folders are volumes.
+func (t Topology) fillFolders(folders backend.Folders, b Backend) error {
+	if b == Compose || b == docker.ShaperBackend {
+		return nil
+	}
+	for i, n := range t.Nodes {
+		defaults := map[string]any{}
+		switch {
+		case b == Namespaces:
+			// On every address, since a host's may change.
+			defaults["listen"] = fmt.Sprint("0.0.0.0:", port)
+		case n.Memory > 0:
+			// The share that a daemon would take of a container of that size.
+			defaults["memory_limit"] = fmt.Sprintf("%dKiB", n.Memory/3>>10)
+		}
+		if err := t.writeConfig(i, folders.Dir(i), defaults); err != nil {
+			return err
+		}
+	}
+	return t.enrol(folders.Dir)
+}
+
+// fillVolumes writes the configs, and keeps the identities of an earlier run.
+func (t Topology) fillVolumes(dir func(node int) string) error {
+	enrolled := state.Folder(dir(0)).IdentityFile().Exists()
+	for i, n := range t.Nodes {
+		if enrolled {
+			id, err := state.Folder(dir(i)).IdentityFile().Load()
+			if err != nil || !sameMember(id.Certificate.Member(), n.member()) {
+				return fault.New(fault.Invalid, "the volumes hold a cluster in which %s is missing, or has another level or other tags", n.Name).
+					Fix("Remove them with `docker compose down --volumes`.")
+			}
+		}
+		if err := t.writeConfig(i, dir(i), nil); err != nil {
+			return err
+		}
+	}
+	if enrolled {
+		return nil
+	}
+	return t.enrol(dir)
+}
+
+func sameMember(a, b privacy.Member) bool {
+	set := func(tags []string) []string { return slices.Compact(slices.Sorted(slices.Values(tags))) }
+	return a.Name == b.Name && a.Level == b.Level && slices.Equal(set(a.Tags), set(b.Tags))
+}
 
 // settings returns a node's config as a tree, with each table's path from place.
 func (t Topology) settings(n Node, place func(tablespec.Table) (string, error)) (map[string]any, error) {

@@ -19,7 +19,6 @@ import (
 	"github.com/edged/edged/internal/base/shaper"
 	"github.com/edged/edged/internal/base/tomlfile"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/rig"
 	"github.com/edged/edged/internal/source/tables"
 	"github.com/edged/edged/privacy"
 )
@@ -107,7 +106,7 @@ func (f *file) read(tree map[string]any) *mistake {
 // checkFirstEnd refuses a key under [links] that stands for a whole link, such as "a-b".
 func (t Topology) checkFirstEnd(links map[string]any, key []string) *mistake {
 	ends, m := section(links, key...)
-	whole := m != nil || slices.ContainsFunc(rig.ShapeKeys, func(name string) bool {
+	whole := m != nil || slices.ContainsFunc(shaper.ShapeKeys, func(name string) bool {
 		_, m := section(ends, name)
 		return m != nil && t.index(name) < 0
 	})
@@ -166,13 +165,13 @@ func didYouMean(name string, known []string) string {
 
 func readShape(shape *Shape, parent map[string]any, key ...string) *mistake {
 	keys, m := section(parent, key...)
-	if m = cmp.Or(m, onlyKeys(key, keys, rig.ShapeKeys...)); m != nil {
+	if m = cmp.Or(m, onlyKeys(key, keys, shaper.ShapeKeys...)); m != nil {
 		return m
 	}
-	for _, name := range rig.ShapeKeys {
+	for _, name := range shaper.ShapeKeys {
 		if value, set := keys[name]; set {
 			text, isText := value.(string)
-			if err := rig.SetShape((*shaper.Shape)(shape), name, text); !isText {
+			if err := (*shaper.Shape)(shape).Set(name, text); !isText {
 				return wrong(under(key, name), err.Remedy, "must be text in quotes")
 			} else if err != nil {
 				return &mistake{under(key, name), err}

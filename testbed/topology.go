@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,11 +13,10 @@ import (
 	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/privacy"
+	"github.com/edged/edged/testbed/internal/backend"
 )
 
 const (
-	maxDelay             = 10 * time.Second
-	minRate, maxRate     = 1e3, 100e9
 	minCPUs, maxCPUs     = 0.05, 1024
 	minMemory, maxMemory = 32 << 20, 1 << 40
 	minDisk, maxDisk     = 1 << 20, 4 << 30
@@ -93,6 +93,38 @@ func (t Topology) names() string {
 	return strings.Join(names, ", ")
 }
 
+// find returns the numbers of the named nodes, or of all if none is named.
+func (t Topology) find(names ...string) ([]int, error) {
+	var nodes []int
+	for i, n := range t.Nodes {
+		if len(names) == 0 || slices.Contains(names, n.Name) {
+			nodes = append(nodes, i)
+		}
+	}
+	for _, name := range names {
+		if t.index(name) < 0 {
+			return nil, fault.New(fault.Invalid, "the testbed has no node named %.80q", name).Fix("The nodes are: %s.", t.names())
+		}
+	}
+	return nodes, nil
+}
+
+// ends returns the numbers of a node and of some others, or of all others if none is named.
+func (t Topology) ends(node string, others []string) (from int, to []int, err error) {
+	if _, err := t.find(node); err != nil {
+		return 0, nil, err
+	}
+	found, err := t.find(others...)
+	if err != nil {
+		return 0, nil, err
+	}
+	if slices.Contains(others, node) {
+		return 0, nil, fault.New(fault.Invalid, "%s has no link to itself", node).Fix("Name two different nodes.")
+	}
+	from = t.index(node)
+	return from, slices.DeleteFunc(found, func(other int) bool { return other == from }), nil
+}
+
 // check finds the first mistake outside the nodes' configs.
 func (t Topology) check() *mistake {
 	if len(t.Nodes) == 0 {
@@ -120,7 +152,8 @@ func (t Topology) check() *mistake {
 		}
 		if l.A == l.B {
 			return wrong(key, "Name two different nodes.", "joins a node to itself")
-		} else if seen[pair] {
+		}
+		if seen[pair] {
 			return wrong(key, "Keep one: a link holds in both directions.", "repeats an earlier link")
 		}
 		seen[pair] = true
@@ -145,7 +178,7 @@ func (n Node) check(key []string) *mistake {
 		}
 	}
 	switch {
-	case n.CPUs != 0 && !within(n.CPUs, minCPUs, maxCPUs):
+	case n.CPUs != 0 && (n.CPUs < minCPUs || n.CPUs > maxCPUs || math.IsNaN(n.CPUs)):
 		return wrong(under(key, "cpus"), "Give from 0.05 to 1024 cores.", "is out of range")
 	case n.Memory != 0 && (n.Memory < minMemory || n.Memory > maxMemory):
 		return wrong(under(key, "memory"), "Give from 32MiB to 1TiB.", "is out of range")
@@ -173,19 +206,20 @@ func (n Node) parseConfig(path string) (*config.Config, error) {
 }
 
 func (s Shape) check(key []string) *mistake {
-	switch {
-	case s.Delay < 0 || s.Delay > maxDelay:
-		return wrong(under(key, "delay"), "Give a round trip from 0 to 10s.", "is out of range")
-	case s.Rate != 0 && !within(s.Rate, minRate, maxRate):
-		return wrong(under(key, "rate"), "Give a rate from 1kbit to 100Gbit.", "is out of range")
-	case !within(s.Loss, 0, 1):
-		return wrong(under(key, "loss"), "Give a loss from 0% to 100%.", "is out of range")
+	if part, remedy := shaper.Shape(s).OutOfRange(); part != "" {
+		return wrong(under(key, part), remedy, "is out of range")
 	}
 	return nil
 }
 
-// within is false for NaN.
-func within(x, least, most float64) bool { return x >= least && x <= most }
+// hosts returns the nodes as a back end sees them.
+func (t Topology) hosts() []backend.Node {
+	hosts := make([]backend.Node, len(t.Nodes))
+	for i, n := range t.Nodes {
+		hosts[i] = backend.Node{Name: n.Name, CPUs: n.CPUs, Memory: n.Memory, Disk: n.Disk}
+	}
+	return hosts
+}
 
 // links returns the topology's network.
 func (t Topology) links() *shaper.Links {

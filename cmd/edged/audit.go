@@ -2,22 +2,12 @@ package main
 
 import (
 	"errors"
-	"io"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
-	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/base/render"
+	"github.com/edged/edged/internal/cli/output"
 )
-
-var auditColumns = []render.Column{
-	{Name: "time"}, {Name: "to"}, {Name: "requester"}, {Name: "level", Kind: render.Number},
-	{Name: "rows", Kind: render.Number}, {Name: "bytes", Kind: render.Number}, {Name: "allowed", Kind: render.Bool},
-	{Name: "tables", Kind: render.RawJSON}, {Name: "what"}, {Name: "released", Kind: render.Bool}, {Name: "token"}, {Name: "query"},
-	{Name: "coordinator"}, {Name: "text_digest"},
-}
 
 func newAuditCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -47,24 +37,12 @@ A TIME is an age such as 90m or 7d, a date, or a date and time such as
 			return err
 		}
 		if audit.Torn > 0 {
-			tell(cmd.ErrOrStderr(), "warning: a crash or a full disk cut short %d of the log's entries", audit.Torn)
+			output.Tell(cmd.ErrOrStderr(), "warning: a crash or a full disk cut short %d of the log's entries", audit.Torn)
 		}
-		if err := printAudit(cmd.OutOrStdout(), *format, slices.DeleteFunc(audit.Entries, filter.drops)); err != nil || audit.Damage == "" {
+		if err := output.Audit(cmd.OutOrStdout(), *format, slices.DeleteFunc(audit.Entries, filter.drops)); err != nil || audit.Damage == "" {
 			return err
 		}
 		return errors.New(audit.Damage)
 	}
 	return cmd
-}
-
-func printAudit(w io.Writer, format render.Format, entries []api.AuditEntry) error {
-	rows := make([]render.Row, len(entries))
-	for i, e := range entries {
-		rows[i] = render.Row{
-			new(e.Time.Format("2006-01-02T15:04:05.000Z07:00")), &e.To, &e.Requester, intCell(e.Label.Level), intCell(e.Rows), intCell(e.Bytes),
-			new(strconv.FormatBool(e.Allowed)), listCell(format, e.Tables), new(e.What + e.Reason), new(strconv.FormatBool(e.Released)), optionalCell(e.Token), &e.Query,
-			optionalCell(e.Coordinator), optionalCell(e.Text),
-		}
-	}
-	return render.All(w, format, auditColumns, rows)
 }

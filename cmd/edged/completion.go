@@ -7,19 +7,17 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/cli/output"
+	"github.com/edged/edged/internal/cli/shell"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/stream"
 	"github.com/edged/edged/testbed"
 )
-
-// completionTimeout bounds the wait for names, since a person has pressed Tab.
-const completionTimeout = 2 * time.Second
 
 // completers has what completes a command's first argument, a flag of one command, or a flag of any.
 var completers = map[string]cobra.CompletionFunc{
@@ -41,7 +39,7 @@ var completers = map[string]cobra.CompletionFunc{
 	"watch create --into":  asking(ownStreamNames),
 	"testbed up --backend": oneOf(string(testbed.InProcess), string(testbed.Namespaces), string(testbed.Compose)),
 
-	"--format": oneOf(formats...),
+	"--format": oneOf(output.Formats...),
 	"--from":   oneOf("start", "now"),
 	"--level":  oneOf(strings.Split("0123456789", "")...),
 	"--node":   asking(nodeNames),
@@ -111,7 +109,7 @@ type nameLister func(context.Context, service) []string
 // asking completes from the member's service. Where that fails, it offers nothing and says nothing.
 func asking(list nameLister) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
-		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		ctx, cancel := context.WithTimeout(cmd.Context(), shell.CompletionTimeout)
 		defer cancel()
 		cmd.SetErr(io.Discard)
 		if s, err := cmd.Flag("dir").Value.(*dirFlag).service(cmd); err == nil {

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edged/edged/internal/cli/tlscert"
 	"github.com/edged/edged/internal/config"
 )
 
@@ -122,10 +123,10 @@ func TestDoctorFindsWhyANodeWillNotStart(t *testing.T) {
 
 // certify gives the node a certificate that expires after so long.
 func (n *node) certify(left time.Duration) {
-	cert, key, err := selfSigned("a", []string{"127.0.0.1"}, time.Now().AddDate(-certYears, 0, 0).Add(left))
+	cert, key, err := tlscert.SelfSigned("a", []string{"127.0.0.1"}, time.Now().AddDate(-tlscert.Years, 0, 0).Add(left))
 	must(n.t, err)
-	n.write(tlsCert, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})))
-	n.write(tlsKey, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+	n.write(tlscert.CertFile, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})))
+	n.write(tlscert.KeyFile, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 }
 
 func TestDoctorChecksTheListeners(t *testing.T) {

@@ -9,12 +9,13 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/base/render"
+	"github.com/edged/edged/internal/cli/output"
 )
 
 // planFormat is a format of rows, or dot.
 type planFormat string
 
-var planFormats = append(slices.Clone(formats), "dot")
+var planFormats = append(slices.Clone(output.Formats), "dot")
 
 func (f *planFormat) String() string { return string(*f) }
 func (*planFormat) Type() string     { return "FORMAT" }
@@ -63,23 +64,23 @@ reason if not. That takes no right to the data.`,
 		if err != nil {
 			return err
 		}
-		warn(cmd.ErrOrStderr(), plan.Warnings)
+		output.Warn(cmd.ErrOrStderr(), plan.Warnings...)
 		out := cmd.OutOrStdout()
 		switch format {
 		case "table":
 			if *as != "" {
-				tell(out, "%s would be answered, by a plan like this:", *as)
+				output.Tell(out, "%s would be answered, by a plan like this:", *as)
 			}
-			return printTree(out, plan)
+			return output.PlanTree(out, plan)
 		case "dot":
-			return printDot(out, plan)
+			return output.PlanDot(out, plan)
 		case "json":
 			enc := json.NewEncoder(out)
 			enc.SetIndent("", "  ")
 			enc.SetEscapeHTML(false)
 			return enc.Encode(plan)
 		}
-		return printFragments(out, render.Format(format), plan)
+		return output.PlanRows(out, render.Format(format), plan)
 	}
 	return cmd
 }

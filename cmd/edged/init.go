@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edged/edged/agent"
+	"github.com/edged/edged/internal/cli/output"
 )
 
 func newInitCommand() *cobra.Command {
@@ -25,7 +26,7 @@ Back the key up with "edged key export".`,
 		if err := agent.Init(dir, *member); err != nil {
 			return err
 		}
-		tell(cmd.ErrOrStderr(), "Made a cluster in %s, with %s at level %d as its first node.\n%s Then add others with `edged invite`.",
+		output.Tell(cmd.ErrOrStderr(), "Made a cluster in %s, with %s at level %d as its first node.\n%s Then add others with `edged invite`.",
 			dir, member.Name, member.Level, dirFlag.nextStep(dir))
 		return nil
 	}

@@ -1,15 +1,13 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/cli/output"
 	"github.com/edged/edged/internal/cluster/pki"
 )
 
@@ -38,29 +36,9 @@ it secret.`,
 		if err != nil {
 			return err
 		}
-		warn(cmd.ErrOrStderr(), invitation.Warnings)
+		output.Warn(cmd.ErrOrStderr(), invitation.Warnings...)
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), invitation.Token)
 		return err
 	})
 	return cmd
-}
-
-// ttlFlag is a positive duration, which can also be a number of days.
-type ttlFlag time.Duration
-
-func (t *ttlFlag) String() string { return time.Duration(*t).String() }
-func (*ttlFlag) Type() string     { return "TIME" }
-
-func (t *ttlFlag) Set(text string) error {
-	if number, ok := strings.CutSuffix(text, "d"); ok {
-		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
-			text = fmt.Sprintf("%dh", 24*days)
-		}
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d <= 0 {
-		return errors.New("it is not a time above zero, such as 30m, 12h or 7d")
-	}
-	*t = ttlFlag(d)
-	return nil
 }

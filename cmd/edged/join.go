@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/edged/edged/internal/cli/output"
 	"github.com/edged/edged/internal/cluster/admission"
 	"github.com/edged/edged/internal/cluster/state"
 )
@@ -30,7 +31,7 @@ peers, and exit. A join that is cut off can be run again with the same token.`,
 		if id.Certificate.User() {
 			next = "It is a user, so it runs no daemon: try `edged tables`, and then `edged query`."
 		}
-		tell(cmd.ErrOrStderr(), "Joined as %s at level %d, in %s.\n%s", member.Name, member.Level, dir, next)
+		output.Tell(cmd.ErrOrStderr(), "Joined as %s at level %d, in %s.\n%s", member.Name, member.Level, dir, next)
 		return nil
 	}
 	return cmd

@@ -1,21 +1,14 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/base/disk"
-	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cli/keyfile"
+	"github.com/edged/edged/internal/cli/output"
 	"github.com/edged/edged/internal/cluster/admission"
-	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/cluster/state"
 )
 
@@ -53,52 +46,21 @@ One export stays good for the life of the cluster. The daemon need not run.`,
 		if err != nil {
 			return err
 		}
-		if err := writeKey(keyFile(args), text); err != nil {
+		if err := keyfile.Write(keyPath(args), text); err != nil {
 			return err
 		}
-		tell(cmd.ErrOrStderr(), "Keep this key secret: whoever has it can admit anyone at any level.")
+		output.Tell(cmd.ErrOrStderr(), "Keep this key secret: whoever has it can admit anyone at any level.")
 		return nil
 	}
 	return cmd
 }
 
-// keyFile returns "" for standard input or output.
-func keyFile(args []string) string {
+// keyPath returns "" for standard input or output.
+func keyPath(args []string) string {
 	if len(args) == 0 || args[0] == "-" {
 		return ""
 	}
 	return args[0]
-}
-
-func writeKey(path, text string) (err error) {
-	out := os.Stdout
-	if path != "" {
-		out, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if errors.Is(err, fs.ErrExist) {
-			return fault.New(fault.Invalid, "%s is already there", path).Fix("Name a new file.")
-		} else if err != nil {
-			return fault.New(fault.Invalid, "cannot create %s: %v", path, errors.Unwrap(err)).Fix("Name a file in a folder that you can write to.")
-		}
-		defer out.Close()
-	}
-	info, err := out.Stat()
-	isFile := err == nil && info.Mode().IsRegular()
-	if isFile {
-		_ = out.Chmod(0o600) // A shell makes it readable by all, and a USB stick may have no modes.
-	}
-	if _, err = fmt.Fprintln(out, text); err == nil && isFile {
-		err = out.Sync()
-	}
-	if err == nil && path != "" {
-		err = disk.SyncDir(filepath.Dir(path))
-	}
-	if err != nil && path != "" {
-		_ = os.Remove(path) // It was made above, and must not pass for a backup.
-	}
-	if err != nil {
-		return fault.New(fault.Failed, "cannot write the key: %v", err).Fix("Check that the disk has room, and export it again.")
-	}
-	return nil
 }
 
 func newKeyImportCommand() *cobra.Command {
@@ -114,46 +76,19 @@ can. It works whether or not the daemon is running.`,
 	}
 	dirFlag := addDirFlag(cmd)
 	cmd.RunE = dirFlag.withClient(func(cmd *cobra.Command, client *api.Client, args []string) error {
-		text, err := readKey(keyFile(args))
+		text, err := keyfile.Read(keyPath(args))
 		if err != nil {
 			return err
 		}
-		outcome, err := client.ImportKey(cmd.Context(), api.ImportRequest{Key: text})
-		if errors.Is(err, api.ErrNoDaemon) {
-			// Only now, since the key's file may be for root alone.
-			if err = becomeOwner(client.Dir()); err == nil {
-				err = admission.ImportKey(state.Folder(client.Dir()), text)
-			}
-		}
+		unreached, err := keyfile.Import(cmd.Context(), client, text)
 		if err != nil {
 			return err
 		}
-		tell(cmd.ErrOrStderr(), "This node now holds the cluster key, and its daemon can invite, change and revoke members.")
-		if len(outcome.Unreached) > 0 {
-			tell(cmd.ErrOrStderr(), "warning: it cannot reach %s, so it may not know of the latest changes; check `edged member list`", strings.Join(outcome.Unreached, ", "))
+		output.Tell(cmd.ErrOrStderr(), "This node now holds the cluster key, and its daemon can invite, change and revoke members.")
+		if len(unreached) > 0 {
+			output.Tell(cmd.ErrOrStderr(), "warning: it cannot reach %s, so it may not know of the latest changes; check `edged member list`", strings.Join(unreached, ", "))
 		}
 		return nil
 	})
 	return cmd
-}
-
-func readKey(path string) (text string, err error) {
-	const remedy = "Name the file that `edged key export` wrote, or pipe it in."
-	in := os.Stdin
-	if _, err := pki.ParseExport(path); err == nil || len(path) > 64 && strings.HasPrefix(path, pki.ExportPrefix) {
-		return "", fault.New(fault.Invalid, "the key cannot be an argument, which other users of the machine can see").Fix(remedy)
-	}
-	if path != "" {
-		if in, err = os.Open(path); err != nil {
-			return "", fault.New(fault.Invalid, "cannot read %s: %v", path, errors.Unwrap(err)).Fix(remedy)
-		}
-		defer in.Close()
-	} else if info, err := in.Stat(); err == nil && info.Mode()&fs.ModeCharDevice != 0 {
-		return "", fault.New(fault.Invalid, "there is no key to import").Fix(remedy)
-	}
-	data, err := io.ReadAll(io.LimitReader(in, pki.MaxText+1))
-	if err != nil {
-		return "", fault.New(fault.Invalid, "cannot read %s: %v", in.Name(), errors.Unwrap(err)).Fix(remedy)
-	}
-	return string(data), nil
 }

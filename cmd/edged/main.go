@@ -4,8 +4,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -17,7 +15,7 @@ import (
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/host"
-	"github.com/edged/edged/internal/base/render"
+	"github.com/edged/edged/internal/cli/output"
 )
 
 func main() {
@@ -35,7 +33,7 @@ func main() {
 		if !ok {
 			e = usageError(cmd, err)
 		}
-		tell(os.Stderr, "edged: %v", e)
+		output.Tell(os.Stderr, "edged: %v", e)
 		os.Exit(int(e.Kind))
 	}
 }
@@ -137,16 +135,9 @@ func usageError(cmd *cobra.Command, err error) *fault.Error {
 	return e.Fix("See `%s --help`.", cmd.CommandPath())
 }
 
-// tell prints a message for a person. It may quote another node or a file, so
-// what could command a terminal is escaped.
-func tell(w io.Writer, format string, args ...any) {
-	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
-		fmt.Fprintln(w, render.Printable(line))
-	}
-}
-
-func warn(w io.Writer, warnings []string) {
-	for _, warning := range warnings {
-		tell(w, "warning: %s", warning)
+// guardTerminal keeps rows from commanding a terminal. CSV and JSON carry values exactly, which suits only a file or a pipe.
+func guardTerminal(cmd *cobra.Command) {
+	if cmd.Flags().Lookup("format") != nil && output.IsTerminal(os.Stdout) {
+		cmd.SetOut(output.Printable(os.Stdout))
 	}
 }

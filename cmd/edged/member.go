@@ -11,6 +11,7 @@ import (
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/render"
+	"github.com/edged/edged/internal/cli/output"
 	"github.com/edged/edged/privacy"
 )
 
@@ -57,14 +58,14 @@ func newMemberListCommand() *cobra.Command {
 		}
 		rows := make([]render.Row, len(members))
 		for i, m := range members {
-			kind, state, level, holds := "node", "active", intCell(m.Level), new(strconv.FormatBool(m.KeyHolder))
+			kind, state, level, holds := "node", "active", output.IntCell(m.Level), new(strconv.FormatBool(m.KeyHolder))
 			if m.User {
 				kind = "user"
 			}
 			if m.Revoked {
 				state, level, holds = "revoked", nil, nil
 			}
-			rows[i] = render.Row{&m.Name, &kind, &state, level, listCell(*format, m.Tags), holds}
+			rows[i] = render.Row{&m.Name, &kind, &state, level, output.ListCell(*format, m.Tags), holds}
 		}
 		return render.All(cmd.OutOrStdout(), *format, memberColumns, rows)
 	}
@@ -106,7 +107,7 @@ A member that loses a level or a tag also loses its running queries and jobs.`,
 			return err
 		}
 		m := outcome.Member
-		tell(cmd.ErrOrStderr(), "%s now has level %d and tags: %s.", m.Name, m.Level, cmp.Or(strings.Join(m.Tags, ", "), "none"))
+		output.Tell(cmd.ErrOrStderr(), "%s now has level %d and tags: %s.", m.Name, m.Level, cmp.Or(strings.Join(m.Tags, ", "), "none"))
 		tellSpread(cmd.ErrOrStderr(), outcome)
 		return nil
 	})
@@ -130,7 +131,7 @@ Run this on a node that holds the cluster key, while its daemon runs.`,
 		if err != nil {
 			return err
 		}
-		tell(cmd.ErrOrStderr(), "%s is revoked.", outcome.Member.Name)
+		output.Tell(cmd.ErrOrStderr(), "%s is revoked.", outcome.Member.Name)
 		tellSpread(cmd.ErrOrStderr(), outcome)
 		return nil
 	})
@@ -138,7 +139,8 @@ Run this on a node that holds the cluster key, while its daemon runs.`,
 }
 
 func tellSpread(w io.Writer, outcome api.Outcome) {
-	if warn(w, outcome.Warnings); len(outcome.Unreached) > 0 {
-		tell(w, "warning: this has not yet reached %s; a node learns of it on meeting any that has", strings.Join(outcome.Unreached, ", "))
+	output.Warn(w, outcome.Warnings...)
+	if len(outcome.Unreached) > 0 {
+		output.Tell(w, "warning: this has not yet reached %s; a node learns of it on meeting any that has", strings.Join(outcome.Unreached, ", "))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edged/edged/internal/base/render"
+	"github.com/edged/edged/internal/cli/output"
 )
 
 var peerColumns = []render.Column{
@@ -45,9 +46,9 @@ reach it. What is wrong with a node, such as a cloned SD card, goes to standard 
 			if p.Alive {
 				state, rtt = "alive", new(fmt.Sprintf("%.2f", p.RTT.Seconds()*1000))
 			}
-			rows[i] = render.Row{&p.Name, &state, intCell(p.Level), listCell(*format, p.Tags), rtt, optionalCell(p.Relay)}
+			rows[i] = render.Row{&p.Name, &state, output.IntCell(p.Level), output.ListCell(*format, p.Tags), rtt, output.OptionalCell(p.Relay)}
 			if p.Problem != "" {
-				tell(cmd.ErrOrStderr(), "warning: node %s: %s", p.Name, p.Problem)
+				output.Tell(cmd.ErrOrStderr(), "warning: node %s: %s", p.Name, p.Problem)
 			}
 		}
 		return render.All(cmd.OutOrStdout(), *format, peerColumns, rows)

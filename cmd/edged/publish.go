@@ -10,6 +10,7 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cli/output"
 	"github.com/edged/edged/internal/source/ingest"
 )
 
@@ -40,7 +41,7 @@ names the first few.`,
 
 func reportPublished(stderr io.Writer, t ingest.Tally, err error) error {
 	for _, flaw := range t.Flaws {
-		tell(stderr, "line %d: %s", flaw.Line, flaw.Cause)
+		output.Tell(stderr, "line %d: %s", flaw.Line, flaw.Cause)
 	}
 	stored := ingest.Events(t.Stored)
 	switch {

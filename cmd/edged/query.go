@@ -1,12 +1,14 @@
 package main
 
 import (
-	"io"
+	"os"
+	"os/signal"
 
 	"github.com/spf13/cobra"
 
-	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/base/render"
+	"github.com/edged/edged/internal/cli/output"
+	"github.com/edged/edged/internal/cli/shell"
 )
 
 func newQueryCommand() *cobra.Command {
@@ -35,15 +37,7 @@ and is handed on if that one may not see the data.`,
 	addNodeFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 && statement.file == "" {
-			client, err := dir.service(cmd)
-			if err != nil {
-				return err
-			}
-			s := &sqlShell{service: client, dir: dir, stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), format: *format, allowPartial: statement.allowPartial}
-			if isTerminal(cmd.InOrStdin()) {
-				return s.converse(cmd.Context())
-			}
-			return s.runScript(cmd.Context(), cmd.InOrStdin())
+			return runShell(cmd, dir, *format, statement.allowPartial)
 		}
 		req, err := statement.request(cmd, args)
 		if err != nil {
@@ -53,39 +47,31 @@ and is handed on if that one may not see the data.`,
 		if err != nil {
 			return err
 		}
-		out := newAnswerPrinter(cmd.OutOrStdout(), cmd.ErrOrStderr(), *format)
-		req.Progress = out.terminal != nil
-		return out.finish(client.Query(cmd.Context(), req, out))
+		out := output.NewAnswerPrinter(cmd.OutOrStdout(), cmd.ErrOrStderr(), *format)
+		req.Progress = out.ShowsProgress()
+		return out.Finish(client.Query(cmd.Context(), req, out))
 	}
 	return cmd
 }
 
-// rowPrinter prints an answer as it arrives.
-type rowPrinter struct {
-	stdout, stderr io.Writer
-	format         render.Format
-	rows           *render.Writer
-	count          int64
-}
-
-func (p *rowPrinter) Head(head api.Head) error {
-	warn(p.stderr, head.Warnings)
-	p.rows = render.NewWriter(p.stdout, p.format, head.Rendered())
-	return nil
-}
-
-func (p *rowPrinter) Row(row []*string) error {
-	p.count++
-	return p.rows.Write(row)
-}
-
-// finish closes the answer only if the query, whose error it returns, gave all of it.
-func (p *rowPrinter) finish(err error) error {
-	if err == nil {
-		return p.rows.Close()
+func runShell(cmd *cobra.Command, dir *dirFlag, format render.Format, allowPartial bool) error {
+	client, err := dir.service(cmd)
+	if err != nil {
+		return err
 	}
-	if p.rows != nil {
-		_ = p.rows.Flush() // err is the failure to report
+	session := shell.NewSession(shell.Options{
+		Service: client, Daemon: dir.client, Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(), Format: format, AllowPartial: allowPartial,
+	})
+	if output.IsTerminal(cmd.InOrStdin()) {
+		return session.RunInteractive(cmd.Context(), catchInterrupts)
 	}
-	return err
+	return session.RunScript(cmd.Context(), decoded(cmd.InOrStdin()))
+}
+
+// catchInterrupts takes Ctrl-C away from main, where it would end the shell.
+func catchInterrupts() <-chan os.Signal {
+	signal.Ignore(os.Interrupt)
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	return interrupts
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/cli/daemon"
 )
 
 func holder(name string, level int, settings, csv string) spec {
@@ -168,6 +169,6 @@ func BenchmarkIdleMemory(b *testing.B) {
 	b.ReportMetric(fresh, "MiB-fresh")
 	b.ReportMetric(nodes[0].memory("VmRSS"), "MiB-busy")
 	// The period that holds the join may not count as idle, but the next does.
-	time.Sleep(2*idleAfter + 5*time.Second)
+	time.Sleep(2*daemon.IdleAfter + 5*time.Second)
 	b.ReportMetric(nodes[0].memory("VmRSS"), "MiB-idle")
 }

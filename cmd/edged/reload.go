@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/cli/output"
 )
 
 func newReloadCommand() *cobra.Command {
@@ -20,7 +21,7 @@ are loaded. If the file is wrong, say why and exit 2; the old config stays in fo
 		if err != nil {
 			return err
 		}
-		tell(cmd.ErrOrStderr(), "Reloaded the config.")
+		output.Tell(cmd.ErrOrStderr(), "Reloaded the config.")
 		warnOf(cmd.ErrOrStderr(), status)
 		return nil
 	})

@@ -2,16 +2,13 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/edged/edged/agent"
-	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/base/systemd"
+	"github.com/edged/edged/internal/cli/daemon"
 )
 
 func newRunCommand() *cobra.Command {
@@ -44,29 +41,5 @@ func runDaemon(ctx context.Context, dir string) error {
 	signal.Notify(reload, syscall.SIGHUP)
 	// Nor must the daemon die with whatever reads its log.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-
-	// The status reads every part of the node, so one that is stuck keeps it from answering.
-	self, err := api.NewClient(dir)
-	if err != nil {
-		return err
-	}
-	go systemd.Beat(ctx, self.Responsive)
-
-	node, err := agent.Start(ctx, dir, agent.Options{JoinToken: os.Getenv("EDGED_JOIN_TOKEN")})
-	if errors.Is(err, context.Canceled) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	systemd.Ready()
-	go trimWhenIdle(ctx)
-	for {
-		select {
-		case <-reload:
-			_ = node.Reload() // it logs why, and the old config stays in force
-		case <-ctx.Done():
-			systemd.Stopping()
-			return node.Close()
-		}
-	}
+	return daemon.Run(ctx, dir, os.Getenv("EDGED_JOIN_TOKEN"), reload)
 }

@@ -1,54 +1,94 @@
 package main
 
 import (
-	"context"
+	"cmp"
+	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/cli/user"
+	"github.com/edged/edged/internal/base/systemd"
+	"github.com/edged/edged/internal/cli/output"
 	"github.com/edged/edged/internal/cluster/state"
 )
 
-// service is what any member can do: a node by its daemon, and a user by itself.
-type service interface {
-	Status(ctx context.Context) (api.Status, error)
-	Peers(ctx context.Context) ([]api.Peer, error)
-	Members(ctx context.Context) ([]api.Member, error)
-	Query(ctx context.Context, req api.QueryRequest, out api.Rows) error
-	Explain(ctx context.Context, req api.ExplainRequest) (api.Plan, error)
-	Tables(ctx context.Context) ([]api.Table, error)
-	Audit(ctx context.Context) (api.Audit, error)
-	api.Jobs
+func newServiceCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "service",
+		Short: "Set this node up as a systemd service, or undo that",
+		Example: `  sudo ./edged service install
+  sudo edged service uninstall`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newInstallCommand(), newUninstallCommand())
+	return cmd
 }
 
-const nodeFlag = "node"
-
-// addNodeFlag adds the flag that [dirFlag.service] reads.
-func addNodeFlag(cmd *cobra.Command) {
-	cmd.Flags().String(nodeFlag, "", "for a user, the `NAME` of the node at which to enter (default the nearest)")
+func newInstallCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "install",
+		Short: "Install this program as a service, or upgrade the service to it",
+		Long: `Copy this program to ` + systemd.LocalProgram + `, make the user edged and its folder,
+and enable a hardened systemd unit. If the folder holds a node, start it anew.
+The .deb package does all this by itself.`,
+		Example: `  sudo ./edged service install
+  edged service install --print    # shows the unit, and changes nothing`,
+		Args: cobra.NoArgs,
+	}
+	dir := addDirFlag(cmd)
+	cmd.Flag("dir").Usage = "the node's folder (default $EDGED_DIR, the installed service's, or " + systemd.DefaultDir + ")"
+	show := cmd.Flags().Bool("print", false, "print the unit, and install nothing")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		service, err := systemd.Local(cmp.Or(dir.String(), os.Getenv("EDGED_DIR"), systemd.InstalledDir()))
+		if err != nil {
+			return err
+		}
+		if *show {
+			_, err := io.WriteString(cmd.OutOrStdout(), service.Unit())
+			return err
+		}
+		if err := service.Install(); err != nil {
+			return err
+		}
+		log := cmd.ErrOrStderr()
+		output.Tell(log, "Installed the service, with its node in %s.", service.Dir())
+		if service.Dir() != systemd.DefaultDir {
+			output.Tell(log, "Give each command --dir %s.", service.Dir())
+		}
+		switch {
+		case !state.Folder(service.Dir()).IdentityFile().Exists():
+			output.Tell(log, "Now run `sudo edged init --name NAME` to start a cluster, or `sudo edged join TOKEN` to join one.")
+		case !systemd.Booted():
+			output.Tell(log, "It will start at the next boot.")
+		default:
+			if err := systemd.Restart(); err != nil {
+				return err
+			}
+			output.Tell(log, "It is running.")
+		}
+		return nil
+	}
+	return cmd
 }
 
-// service returns that of the member in the folder.
-func (d *dirFlag) service(cmd *cobra.Command) (service, error) {
-	dir, err := d.path()
-	if err != nil {
-		return nil, err
+func newUninstallCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "uninstall",
+		Short: "Stop and remove the service, and keep its state",
+		Long: `Stop the service, and remove its unit and ` + systemd.LocalProgram + `. The node's
+folder and its user stay, so installing again brings the same node back.`,
+		Example: "  sudo edged service uninstall",
+		Args:    cobra.NoArgs,
 	}
-	entry, _ := cmd.Flags().GetString(nodeFlag) // not every command has it
-	identity, err := state.Folder(dir).IdentityFile().Load()
-	switch {
-	case entry == "" && cmd.Flags().Changed(nodeFlag):
-		return nil, fault.New(fault.Invalid, "--node is empty").Fix("Name a node, or leave it out.")
-	case err == nil && identity.Certificate.User():
-		return user.Open(dir, entry, func(warning string) { warn(cmd.ErrOrStderr(), []string{warning}) })
-	case entry == "": // The daemon's client has the words for a folder that cannot be read.
-	case err != nil:
-		return nil, err
-	case entry != identity.Certificate.Name():
-		return nil, fault.New(fault.Invalid, "%s is a node, and so is its own entry", identity.Certificate.Name()).
-			Fix("Leave out --node, or give a user's --dir.")
+	addDirFlag(cmd) // so that a wrapper can pass --dir to every command
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		dir := systemd.InstalledDir()
+		if err := systemd.Uninstall(); err != nil {
+			return err
+		}
+		output.Tell(cmd.ErrOrStderr(), "Removed the service. The node's keys and data are still in %s.", dir)
+		return nil
 	}
-	return api.NewClient(dir)
+	return cmd
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/edged/edged/internal/cli/output"
 )
 
 const (
@@ -92,7 +94,7 @@ func TestNoNameOrValueCommandsTheTerminal(t *testing.T) {
 	const seven, eight = "\x1b]0;pwned\x07", "\u009d0;pwned\u009c"
 	a := startCluster(t, holder("a", 0, "", "k,\"n"+eight+"\"\n1,\""+seven+eight+"\"\n"))[0]
 	sh := a.openShell()
-	for _, format := range formats {
+	for _, format := range output.Formats {
 		sh.press(`\format ` + format + "\r").shows(`is ` + format + `\.` + atPrompt)
 		sh.press("FROM t;\r").shows(`(?s)pwned.*\n1 row in [^\n]*` + atPrompt)
 		sh.press("\\d t\r").shows(`\\d t\n[^>]*` + atPrompt)

@@ -11,11 +11,10 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cli/output"
+	"github.com/edged/edged/internal/cli/shell"
 	"github.com/edged/edged/internal/query"
 )
-
-// errNotUTF8 is needed since JSON would carry a substitute for each stray byte, and a literal would then match nothing.
-var errNotUTF8 = fault.New(fault.Invalid, "the SQL is not UTF-8").Fix("Save it as UTF-8, or as UTF-16 with a byte-order mark.")
 
 // statementFlags say where a command's SQL comes from, and how to run it.
 type statementFlags struct {
@@ -37,7 +36,7 @@ func (s *statementFlags) request(cmd *cobra.Command, args []string) (req api.Que
 		return req, fault.New(fault.Invalid, "there is both SQL and a file of it").Fix("Give one or the other.")
 	case len(args) > 0:
 		req.SQL = args[0]
-	case s.file == "" && isTerminal(cmd.InOrStdin()):
+	case s.file == "" && output.IsTerminal(cmd.InOrStdin()):
 		return req, fault.New(fault.Invalid, "there is no SQL to run").Fix("Give it as an argument, or name a file with -f.")
 	case s.file == "" || s.file == "-":
 		req.SQL, err = readSQL(cmd.InOrStdin())
@@ -54,7 +53,7 @@ func (s *statementFlags) request(cmd *cobra.Command, args []string) (req api.Que
 	case len(req.SQL) > query.MaxSQL:
 		return req, query.ErrTooLong
 	case !utf8.ValidString(req.SQL):
-		return req, errNotUTF8
+		return req, shell.ErrNotUTF8
 	}
 	return req, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/base/render"
+	"github.com/edged/edged/internal/cli/output"
 )
 
 var statusColumns = []render.Column{
@@ -48,8 +49,8 @@ For a user, which runs no daemon, exit 0 if it can reach a node, and 4 if not.`,
 		}
 		warnOf(cmd.ErrOrStderr(), s)
 		return render.All(cmd.OutOrStdout(), *format, statusColumns, []render.Row{{
-			&s.Name, intCell(s.Level), listCell(*format, s.Tags), &s.Listen, intCell(s.Alive), intCell(s.Down), intCell(s.Queries), intCell(s.Jobs), &s.Version,
-			optionalCell(s.HTTPListen), optionalCell(s.PGListen),
+			&s.Name, output.IntCell(s.Level), output.ListCell(*format, s.Tags), &s.Listen, output.IntCell(s.Alive), output.IntCell(s.Down), output.IntCell(s.Queries), output.IntCell(s.Jobs), &s.Version,
+			output.OptionalCell(s.HTTPListen), output.OptionalCell(s.PGListen),
 		}})
 	}
 	return cmd
@@ -58,12 +59,12 @@ For a user, which runs no daemon, exit 0 if it can reach a node, and 4 if not.`,
 // warnOf tells what is amiss on a node.
 func warnOf(w io.Writer, s api.Status) {
 	if s.ConfigProblem != "" {
-		tell(w, "warning: the last reload failed, so the old config is in force: %s", s.ConfigProblem)
+		output.Tell(w, "warning: the last reload failed, so the old config is in force: %s", s.ConfigProblem)
 	}
-	warn(w, s.TableProblems)
-	warn(w, s.StreamProblems)
-	warn(w, s.Warnings)
+	output.Warn(w, s.TableProblems...)
+	output.Warn(w, s.StreamProblems...)
+	output.Warn(w, s.Warnings...)
 	if len(s.NeedsRestart) > 0 {
-		tell(w, "warning: restart the daemon to apply %s", strings.Join(s.NeedsRestart, ", "))
+		output.Tell(w, "warning: restart the daemon to apply %s", strings.Join(s.NeedsRestart, ", "))
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cli/output"
 )
 
 func newTablesForgetCommand() *cobra.Command {
@@ -26,7 +27,7 @@ that may read the table. If the shard comes back, it counts again.`,
 		if _, err := client.Forget(cmd.Context(), api.ForgetRequest{Table: args[0], Node: *node}); err != nil {
 			return err
 		}
-		tell(cmd.ErrOrStderr(), "Forgot the shard of %s on %s.", args[0], *node)
+		output.Tell(cmd.ErrOrStderr(), "Forgot the shard of %s on %s.", args[0], *node)
 		return nil
 	})
 	return cmd

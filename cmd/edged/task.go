@@ -1,16 +1,14 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/base/render"
+	"github.com/edged/edged/internal/cli/output"
 	"github.com/edged/edged/internal/job"
 )
 
@@ -45,25 +43,10 @@ latest such job.`,
 		if err != nil {
 			return err
 		}
-		return runJob(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), client, job.Request{Resume: true, ID: strings.Join(args, ""), Detach: *detach}, *format)
+		return output.RunJob(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), client, job.Request{Resume: true, ID: strings.Join(args, ""), Detach: *detach}, *format)
 	}
 	return cmd
 }
-
-var jobColumns = []render.Column{
-	{Name: "id"}, {Name: "state"}, {Name: "started"}, {Name: "seconds", Kind: render.Number},
-	{Name: "units", Kind: render.Number}, {Name: "done", Kind: render.Number}, {Name: "failed", Kind: render.Number},
-	{Name: "stages", Kind: render.RawJSON}, {Name: "input"}, {Name: "output"},
-}
-
-func jobRow(format render.Format, s job.Status) render.Row {
-	return render.Row{
-		&s.ID, new(string(s.State)), new(s.Started.Local().Format(time.DateTime)), secondsCell(s.Elapsed),
-		intCell(s.Units), intCell(s.Done), intCell(s.Failed), listCell(format, s.Stages), &s.Input, &s.Output,
-	}
-}
-
-func secondsCell(d time.Duration) *string { return new(fmt.Sprintf("%.1f", d.Seconds())) }
 
 func listJobs(cmd *cobra.Command, dir *dirFlag) ([]job.Status, error) {
 	client, err := dir.service(cmd)
@@ -71,7 +54,7 @@ func listJobs(cmd *cobra.Command, dir *dirFlag) ([]job.Status, error) {
 		return nil, err
 	}
 	list, err := client.ListJobs(cmd.Context())
-	warn(cmd.ErrOrStderr(), list.Warnings)
+	output.Warn(cmd.ErrOrStderr(), list.Warnings...)
 	return list.Jobs, err
 }
 
@@ -88,11 +71,7 @@ func newTaskListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		rows := make([]render.Row, len(jobs))
-		for i, s := range jobs {
-			rows[i] = jobRow(*format, s)
-		}
-		return render.All(cmd.OutOrStdout(), *format, jobColumns, rows)
+		return output.Jobs(cmd.OutOrStdout(), *format, jobs)
 	}
 	return cmd
 }
@@ -114,7 +93,7 @@ func newTaskStatusCommand() *cobra.Command {
 		if jobs = slices.DeleteFunc(jobs, func(s job.Status) bool { return len(args) > 0 && s.ID != args[0] }); len(jobs) == 0 {
 			return fault.New(fault.Invalid, "this member has no such job").Fix("See `edged task list`.")
 		}
-		return printStatus(cmd.OutOrStdout(), *format, jobs[len(jobs)-1])
+		return output.JobStatus(cmd.OutOrStdout(), *format, jobs[len(jobs)-1])
 	}
 	return cmd
 }
@@ -134,7 +113,7 @@ func newTaskCancelCommand() *cobra.Command {
 		}
 		s, err := client.CancelJob(cmd.Context(), api.CancelRequest{ID: args[0]})
 		if err == nil {
-			tell(cmd.ErrOrStderr(), "%s", standing(s))
+			output.Tell(cmd.ErrOrStderr(), "%s", output.JobSummary(s))
 		}
 		return err
 	}

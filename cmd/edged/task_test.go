@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/edged/edged/internal/job"
 )
@@ -153,20 +152,4 @@ func TestAJobOutlivesAKilledWorker(t *testing.T) {
 	c[2].write("go", "")
 	eventually(t, "the job is done", func() bool { return c[0].lastJob() == jobListed{id, "done", 10, 10} })
 	c[0].wantOutputs()
-}
-
-func TestProgressGivesTheRateAndTheTimeLeft(t *testing.T) {
-	for want, c := range map[string]struct {
-		job.Status
-		to mark
-	}{
-		"0/60":                                {job.Status{Units: 60}, mark{time.Second, 0}},
-		"20/60, 10.0/s, 4s left":              {job.Status{Units: 60, Done: 20}, mark{2 * time.Second, 20}},
-		"1/60, 1 failed, 6.0/min, 9m40s left": {job.Status{Units: 60, Done: 1, Failed: 1}, mark{20 * time.Second, 2}},
-		"3/3, waiting for files":              {job.Status{Units: 3, Done: 3, Follow: true}, mark{time.Second, 3}},
-	} {
-		if got := progressText(c.Status, mark{}, c.to); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	}
 }

@@ -1,17 +1,13 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"io"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/base/render"
+	"github.com/edged/edged/internal/cli/output"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/privacy"
 )
@@ -74,13 +70,13 @@ Ctrl-C or a crash, ` + "`edged task resume`" + ` goes on.`,
 			return err
 		}
 		if !*dryRun {
-			return runJob(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), client, job.Request{Spec: spec, Detach: *detach}, *format)
+			return output.RunJob(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), client, job.Request{Spec: spec, Detach: *detach}, *format)
 		}
 		forecast, err := client.ForecastJob(cmd.Context(), spec)
 		if err != nil {
 			return err
 		}
-		return printForecast(cmd.OutOrStdout(), cmd.ErrOrStderr(), *format, forecast)
+		return output.Forecast(cmd.OutOrStdout(), cmd.ErrOrStderr(), *format, forecast)
 	}
 	return cmd
 }
@@ -123,32 +119,4 @@ func (f jobFlags) spec(cmd *cobra.Command, args []string) (spec job.Spec, err er
 		spec.Existing = job.Skip
 	}
 	return spec.Settled()
-}
-
-// runJob shows a job's progress until it stops, and then each node's part.
-func runJob(ctx context.Context, stdout, stderr io.Writer, client api.Jobs, req job.Request, format render.Format) error {
-	bar := newProgress(stderr)
-	err := client.RunJob(ctx, req, func(s job.Status) error {
-		bar.show(s)
-		return nil
-	})
-	bar.clear()
-	s := bar.last
-	switch {
-	case errors.Is(err, context.Canceled) && s.ID != "":
-		return fault.New(fault.Failed, "interrupted, with %d of %d units done", s.Done, s.Units).Fix("Go on with `edged task resume %s`.", s.ID)
-	case err != nil:
-		return err
-	case req.Detach:
-		_, err := fmt.Fprintln(stdout, s.ID)
-		return err
-	}
-	if err := printShares(stdout, format, s); err != nil {
-		return err
-	}
-	if s.Problem != nil {
-		return s.Problem
-	}
-	tell(stderr, "%s", standing(s))
-	return nil
 }

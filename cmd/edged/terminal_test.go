@@ -5,7 +5,6 @@ import (
 	"os"
 	"regexp"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/creack/pty"
@@ -18,7 +17,7 @@ type terminal struct {
 	keys   *os.File
 	screen vt10x.Terminal
 	// sent is all that the screen was sent.
-	sent output
+	sent syncBuffer
 }
 
 func (p *process) onTerminal() *terminal {
@@ -65,21 +64,6 @@ func (tm *terminal) shows(pattern string) *terminal {
 			return tm
 		} else if time.Now().After(deadline) {
 			tm.t.Fatalf("the screen does not match %q:\n%s", pattern, screen)
-		}
-	}
-}
-
-func TestWhatATerminalIsSentIsPrintableHoweverItIsCut(t *testing.T) {
-	const text, want = "é\t\x1b[2J\u009b\r\u202e日\xff\n", "é\t" + `\x1b[2J\u009b\r\u202e日\xff` + "\n"
-	for cut := range len(text) {
-		var got strings.Builder
-		w := &printableWriter{out: &got}
-		for _, part := range []string{text[:cut], text[cut:]} {
-			_, err := io.WriteString(w, part)
-			must(t, err)
-		}
-		if got.String() != want {
-			t.Errorf("cut at %d, it is %q", cut, &got)
 		}
 	}
 }

@@ -17,16 +17,18 @@ import (
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/render"
-	"github.com/edged/edged/internal/rig"
+	"github.com/edged/edged/internal/base/shaper"
+	"github.com/edged/edged/internal/cli/output"
+	"github.com/edged/edged/internal/cli/testbedctl"
 )
 
 // testbedName is the value of --name, which all of the testbed's commands take.
 type testbedName string
 
-func (n *testbedName) call(cmd *cobra.Command, req rig.Request) (rig.Reply, error) {
-	home, err := rig.HomeOf(string(*n))
+func (n *testbedName) call(cmd *cobra.Command, req testbedctl.Request) (testbedctl.Reply, error) {
+	home, err := testbedctl.HomeOf(string(*n))
 	if err != nil {
-		return rig.Reply{}, err
+		return testbedctl.Reply{}, err
 	}
 	return home.Call(cmd.Context(), req)
 }
@@ -82,11 +84,11 @@ tables and caps, and its links with their delays, rates and losses.`,
 	}
 	name := new(testbedName)
 	cmd.PersistentFlags().StringVar((*string)(name), "name", defaultTestbed, "the testbed's `NAME`, so that several can be up")
-	simple := func(op rig.Op, args, short string) *cobra.Command {
+	simple := func(op testbedctl.Op, args, short string) *cobra.Command {
 		return &cobra.Command{
 			Use: string(op) + " " + args, Short: short, Example: "  edged testbed " + string(op) + " barn", Args: cobra.MinimumNArgs(1),
 			RunE: func(cmd *cobra.Command, nodes []string) error {
-				_, err := name.call(cmd, rig.Request{Op: op, Nodes: nodes})
+				_, err := name.call(cmd, testbedctl.Request{Op: op, Nodes: nodes})
 				return err
 			},
 		}
@@ -98,16 +100,16 @@ tables and caps, and its links with their delays, rates and losses.`,
 		newTestbedNodesCommand(name),
 		newTestbedLinksCommand(name),
 		newTestbedLinkCommand(name),
-		simple(rig.OpCut, "NODE [OTHER...]", "Drop all packets between a node and some others, or all others"),
-		simple(rig.OpHeal, "NODE [OTHER...]", "Undo a cut"),
-		simple(rig.OpKill, "NODE...", "Kill daemons, with no word to their peers"),
-		simple(rig.OpStop, "NODE...", "Stop daemons cleanly"),
-		simple(rig.OpStart, "NODE...", "Start daemons, and wait until the nodes that can meet have met"),
-		simple(rig.OpFreeze, "NODE...", "Suspend daemons, with their sockets open"),
-		simple(rig.OpThaw, "NODE...", "Undo a freeze"),
+		simple(testbedctl.OpCut, "NODE [OTHER...]", "Drop all packets between a node and some others, or all others"),
+		simple(testbedctl.OpHeal, "NODE [OTHER...]", "Undo a cut"),
+		simple(testbedctl.OpKill, "NODE...", "Kill daemons, with no word to their peers"),
+		simple(testbedctl.OpStop, "NODE...", "Stop daemons cleanly"),
+		simple(testbedctl.OpStart, "NODE...", "Start daemons, and wait until the nodes that can meet have met"),
+		simple(testbedctl.OpFreeze, "NODE...", "Suspend daemons, with their sockets open"),
+		simple(testbedctl.OpThaw, "NODE...", "Undo a freeze"),
 		newTestbedMoveCommand(name),
-		simple(rig.OpFill, "NODE...", "Leave no room on the nodes' disks"),
-		simple(rig.OpFree, "NODE...", "Undo a fill"),
+		simple(testbedctl.OpFill, "NODE...", "Leave no room on the nodes' disks"),
+		simple(testbedctl.OpFree, "NODE...", "Undo a fill"),
 		newTestbedImageCommand(),
 		newTestbedComposeCommand(),
 	)
@@ -132,13 +134,13 @@ in its PATH. Its input, output and exit code are this command's.`,
 			if len(argv) > 1 && argv[0] == "--" {
 				argv = argv[1:]
 			}
-			reply, err := name.call(cmd, rig.Request{Op: rig.OpRun, Nodes: []string{node}})
+			reply, err := name.call(cmd, testbedctl.Request{Op: testbedctl.OpRun, Nodes: []string{node}})
 			if err != nil {
 				return err
 			}
 			// Said first, since the program replaces this process.
 			if reply.Stopped && filepath.Base(argv[0]) == "edged" {
-				tell(cmd.ErrOrStderr(), name.hint("warning: %[1]s is stopped; `edged testbed start %[1]s` brings it back"), node)
+				output.Tell(cmd.ErrOrStderr(), name.hint("warning: %[1]s is stopped; `edged testbed start %[1]s` brings it back"), node)
 			}
 			run := exec.Command(reply.Prefix[0], slices.Concat(reply.Prefix[1:], argv)...)
 			if run.Env = append(os.Environ(), reply.Env...); run.Err != nil {
@@ -159,19 +161,19 @@ func newTestbedLinkCommand(name *testbedName) *cobra.Command {
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, nodes []string) error {
 			shape := map[string]string{}
-			for _, key := range rig.ShapeKeys {
+			for _, key := range shaper.ShapeKeys {
 				if flag := cmd.Flag(key); flag.Changed {
 					shape[key] = flag.Value.String()
 				}
 			}
-			_, err := name.call(cmd, rig.Request{Op: rig.OpLink, Nodes: nodes, Shape: shape})
+			_, err := name.call(cmd, testbedctl.Request{Op: testbedctl.OpLink, Nodes: nodes, Shape: shape})
 			return err
 		},
 	}
 	cmd.Flags().String("delay", "", "the round trip, a `TIME` such as 20ms")
 	cmd.Flags().String("rate", "", "the `RATE` in each direction, such as 5Mbit or unlimited")
 	cmd.Flags().String("loss", "", "the `SHARE` of packets lost in each direction, such as 0.5%")
-	cmd.MarkFlagsOneRequired(rig.ShapeKeys...)
+	cmd.MarkFlagsOneRequired(shaper.ShapeKeys...)
 	return cmd
 }
 
@@ -186,7 +188,7 @@ func newTestbedMoveCommand(name *testbedName) *cobra.Command {
 			if err != nil {
 				return fault.New(fault.Invalid, "%.80q is not an address", args[1]).Fix("Give one such as 10.77.0.99.")
 			}
-			_, err = name.call(cmd, rig.Request{Op: rig.OpMove, Nodes: args[:1], Address: address})
+			_, err = name.call(cmd, testbedctl.Request{Op: testbedctl.OpMove, Nodes: args[:1], Address: address})
 			return err
 		},
 	}
@@ -199,26 +201,20 @@ func newTestbedDownCommand(name *testbedName) *cobra.Command {
 		Short:   "Remove the testbed, or what a killed one left",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			home, err := rig.HomeOf(string(*name))
+			home, err := testbedctl.HomeOf(string(*name))
 			if err != nil {
 				return err
 			}
-			_, err = home.Call(cmd.Context(), rig.Request{Op: rig.OpDown})
-			if err == nil || fault.From(err).Kind != fault.Unreachable {
-				return err
-			}
-			if !home.Exists() {
-				tell(cmd.ErrOrStderr(), "This user has no testbed named %s up, and nothing is left of one.", *name)
-				return nil
-			}
-			listener, release, err := home.Claim()
+			outcome, err := home.Down(cmd.Context())
 			if err != nil {
 				return err
 			}
-			if err := errors.Join(release(), listener.Close()); err != nil {
-				return err
+			switch outcome {
+			case testbedctl.WasAbsent:
+				output.Tell(cmd.ErrOrStderr(), "This user has no testbed named %s up, and nothing is left of one.", *name)
+			case testbedctl.WasKilled:
+				output.Tell(cmd.ErrOrStderr(), "The testbed named %s had ended without cleaning up. Removed what it left.", *name)
 			}
-			tell(cmd.ErrOrStderr(), "The testbed named %s had ended without cleaning up. Removed what it left.", *name)
 			return nil
 		},
 	}
@@ -228,7 +224,7 @@ func newTestbedNodesCommand(name *testbedName) *cobra.Command {
 	cmd := &cobra.Command{Use: "nodes", Short: "List the nodes, with their addresses and folders", Example: "  edged testbed nodes", Args: cobra.NoArgs}
 	format := addFormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		reply, err := name.call(cmd, rig.Request{Op: rig.OpNodes})
+		reply, err := name.call(cmd, testbedctl.Request{Op: testbedctl.OpNodes})
 		if err != nil {
 			return err
 		}
@@ -237,13 +233,13 @@ func newTestbedNodesCommand(name *testbedName) *cobra.Command {
 	return cmd
 }
 
-func printTestbedNodes(w io.Writer, format render.Format, nodes []rig.NodeState) error {
+func printTestbedNodes(w io.Writer, format render.Format, nodes []testbedctl.NodeState) error {
 	columns := []render.Column{{Name: "name"}, {Name: "state"}, {Name: "address"}, {Name: "pid", Kind: render.Number}, {Name: "dir"}}
 	rows := make([]render.Row, len(nodes))
 	for i, n := range nodes {
 		state, pid := "stopped", (*string)(nil)
 		if n.PID != 0 {
-			state, pid = "running", intCell(n.PID)
+			state, pid = "running", output.IntCell(n.PID)
 		}
 		if n.Frozen {
 			state = "frozen"
@@ -261,14 +257,14 @@ func newTestbedLinksCommand(name *testbedName) *cobra.Command {
 		{Name: "bytes", Kind: render.Number}, {Name: "packets", Kind: render.Number}, {Name: "dropped", Kind: render.Number},
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		reply, err := name.call(cmd, rig.Request{Op: rig.OpLinks})
+		reply, err := name.call(cmd, testbedctl.Request{Op: testbedctl.OpLinks})
 		if err != nil {
 			return err
 		}
 		rows := make([]render.Row, len(reply.Links))
 		for i, l := range reply.Links {
-			delay, rate, loss := rig.ShapeText(l.Shape)
-			rows[i] = render.Row{&l.From, &l.To, &delay, &rate, &loss, new(strconv.FormatBool(l.Cut)), intCell(l.Bytes), intCell(l.Packets), intCell(l.Dropped)}
+			delay, rate, loss := shaper.Shape(l.Shape).Text()
+			rows[i] = render.Row{&l.From, &l.To, &delay, &rate, &loss, new(strconv.FormatBool(l.Cut)), output.IntCell(l.Bytes), output.IntCell(l.Packets), output.IntCell(l.Dropped)}
 		}
 		return render.All(cmd.OutOrStdout(), *format, columns, rows)
 	}

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/edged/edged/internal/cli/output"
 	"github.com/edged/edged/internal/engine"
 )
 
@@ -21,11 +22,11 @@ func TestTestbedWarnsOfTables(t *testing.T) {
 	r.says("warning: on node a, table t is unavailable", "nope.csv", "warning: on node b, table u is unavailable")
 
 	// This is how a container is asked.
-	got := warningsIn(b.run("run", "a", "edged", "status").stderr)
+	got := output.WarningsIn(b.run("run", "a", "edged", "status").stderr)
 	if len(got) != 1 || !strings.HasPrefix(got[0], "table t is unavailable") {
 		t.Errorf("got %q", got)
 	}
-	if got := warningsIn(""); len(got) > 0 {
+	if got := output.WarningsIn(""); len(got) > 0 {
 		t.Errorf("got %q", got)
 	}
 }

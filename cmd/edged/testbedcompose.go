@@ -1,29 +1,19 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"io/fs"
-	"net/netip"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/edged/edged/internal/api/probe"
 	"github.com/edged/edged/internal/base/docker"
-	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/base/netns"
-	"github.com/edged/edged/internal/base/shaper"
-	"github.com/edged/edged/internal/rig"
-	"github.com/edged/edged/testbed"
+	"github.com/edged/edged/internal/base/systemd"
+	"github.com/edged/edged/internal/cli/output"
+	"github.com/edged/edged/internal/cli/testbedctl"
 )
-
-// shaperStartTimeout is how long a relayed request waits for the shaper to listen.
-const shaperStartTimeout = 30 * time.Second
 
 func newTestbedImageCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -44,7 +34,7 @@ func newTestbedImageCommand() *cobra.Command {
 		if err := docker.Build(*image, self, programs); err != nil {
 			return err
 		}
-		tell(cmd.ErrOrStderr(), "Built the image %s.", *image)
+		output.Tell(cmd.ErrOrStderr(), "Built the image %s.", *image)
 		return nil
 	}
 	return cmd
@@ -63,26 +53,14 @@ func newTestbedComposeCommand() *cobra.Command {
   docker compose up`,
 		Args: cobra.ExactArgs(1),
 	}
-	output := cmd.Flags().StringP("output", "o", "", "the `FILE` to write (default compose.yaml, beside the topology)")
+	file := cmd.Flags().StringP("output", "o", "", "the `FILE` to write (default compose.yaml, beside the topology)")
 	image := addImageFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		topology, err := testbed.Load(args[0])
-		if err != nil {
+		path := cmp.Or(*file, filepath.Join(filepath.Dir(args[0]), "compose.yaml"))
+		if err := testbedctl.WriteComposeFile(args[0], path, *image); err != nil {
 			return err
 		}
-		path := cmp.Or(*output, filepath.Join(filepath.Dir(args[0]), "compose.yaml"))
-		text, err := topology.ComposeFile(filepath.Dir(path), *image)
-		if err != nil {
-			return err
-		}
-		header, _, _ := bytes.Cut(text, []byte("\n"))
-		if old, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) && !bytes.HasPrefix(old, header) {
-			return fault.New(fault.Invalid, "%s exists, and this command did not write it", path).Fix("Remove it, or name another with --output.")
-		}
-		if err := os.WriteFile(path, text, 0o644); err != nil {
-			return fault.From(err).Fix("Name a file that this user can write with --output.")
-		}
-		tell(cmd.ErrOrStderr(), "Wrote %s. Its first lines say how to run it.", path)
+		output.Tell(cmd.ErrOrStderr(), "Wrote %s. Its first lines say how to run it.", path)
 		return nil
 	}
 	return cmd
@@ -92,7 +70,7 @@ func newTestbedComposeCommand() *cobra.Command {
 func newContainerCommands(name *testbedName) []*cobra.Command {
 	inNode := func(run func(ctx context.Context, dir string, args []string) error) func(*cobra.Command, []string) error {
 		return func(cmd *cobra.Command, args []string) error {
-			dir, err := defaultDir(serviceDir)
+			dir, err := defaultDir(systemd.DefaultDir)
 			if err != nil {
 				return err
 			}
@@ -101,13 +79,12 @@ func newContainerCommands(name *testbedName) []*cobra.Command {
 	}
 	commands := []*cobra.Command{
 		{Use: "host ADDRESS", Short: "Run a node's daemon behind the shaper", Args: cobra.ExactArgs(1), RunE: inNode(runHost)},
-		{Use: "met PEER...", Short: "Succeed if this node has met the peers", RunE: inNode(rig.Met)},
+		{Use: "met PEER...", Short: "Succeed if this node has met the peers", RunE: inNode(probe.Met)},
 		{
 			Use: "formed", Short: "Succeed if this node knows every node's tables", Args: cobra.NoArgs,
-			RunE: inNode(func(ctx context.Context, dir string, _ []string) error { return rig.Formed(ctx, dir) }),
+			RunE: inNode(func(ctx context.Context, dir string, _ []string) error { return probe.Formed(ctx, dir) }),
 		},
 		{Use: "shaper", Short: "Fill the nodes' volumes, and carry their packets", Args: cobra.NoArgs, RunE: name.runShaper},
-		{Use: "relay", Short: "Pass a request on standard input to the shaper", Args: cobra.NoArgs, RunE: name.relay},
 	}
 	for _, cmd := range commands {
 		cmd.Hidden = true
@@ -116,51 +93,21 @@ func newContainerCommands(name *testbedName) []*cobra.Command {
 }
 
 func runHost(ctx context.Context, dir string, args []string) error {
-	ip, err := netip.ParseAddr(args[0])
-	if err != nil || !shaper.Subnet.Contains(ip) {
-		return fault.New(fault.Invalid, "%.80q is not an address in %s", args[0], shaper.Subnet).Fix("Write the file again with `edged testbed compose`.")
-	}
-	device, err := netns.OpenDevice(ip)
-	if err != nil {
-		return fault.From(err).Fix("Give the container NET_ADMIN and %s, or use the process back end, which needs nothing.", netns.TUNPath)
-	}
-	if rig.Plug(ctx, dir, device) != nil {
-		return nil // stopped while it waited for the shaper
+	if err := testbedctl.PlugIn(ctx, dir, args[0]); err != nil || ctx.Err() != nil {
+		return err
 	}
 	return runDaemon(ctx, dir)
 }
 
 func (n *testbedName) runShaper(cmd *cobra.Command, _ []string) error {
-	text := os.Getenv(rig.TopologyVariable)
-	if text == "" {
-		return fault.New(fault.Invalid, "%s is not set", rig.TopologyVariable).Fix("Write a Compose file with `edged testbed compose`, and run that.")
-	}
-	path := filepath.Join(rig.NodesDir, "."+rig.TopologyVariable) // no node's name starts with a dot
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		return err
-	}
-	topology, err := testbed.Load(path)
+	server, err := testbedctl.ShaperServer(string(*n))
 	if err != nil {
 		return err
 	}
-	server := testbedServer{name: string(*n), topology: topology, options: testbed.Options{Backend: rig.Sockets, NoDaemons: true}}
-	return server.run(cmd.Context(), func(reply rig.Reply) error {
-		tell(cmd.ErrOrStderr(), "Carrying the packets of %d nodes.", len(reply.Nodes))
+	ctx, stop := untilHangup(cmd.Context())
+	defer stop()
+	return server.Run(ctx, func(reply testbedctl.Reply) error {
+		output.Tell(cmd.ErrOrStderr(), "Carrying the packets of %d nodes.", len(reply.Nodes))
 		return nil
 	})
-}
-
-func (n *testbedName) relay(cmd *cobra.Command, _ []string) error {
-	var req rig.Request
-	if err := json.NewDecoder(cmd.InOrStdin()).Decode(&req); err != nil {
-		return err
-	}
-	retry := time.NewTicker(50 * time.Millisecond)
-	defer retry.Stop()
-	for deadline := time.Now().Add(shaperStartTimeout); ; <-retry.C {
-		reply, err := n.call(cmd, req)
-		if err == nil || fault.From(err).Kind != fault.Unreachable || time.Now().After(deadline) {
-			return rig.WriteReply(cmd.OutOrStdout(), reply, err)
-		}
-	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/base/render"
+	"github.com/edged/edged/internal/cli/output"
 	"github.com/edged/edged/privacy"
 )
 
@@ -53,9 +54,9 @@ instead publish to the named streams, whatever their labels, and do nothing else
 		if _, err := fmt.Fprintln(cmd.OutOrStdout(), token.Secret); err != nil {
 			return err
 		}
-		tell(cmd.ErrOrStderr(), "Token %s %s. To end it, run `edged token revoke %[1]s`.", token.Name, rightsOf(token.Token))
+		output.Tell(cmd.ErrOrStderr(), "Token %s %s. To end it, run `edged token revoke %[1]s`.", token.Name, rightsOf(token.Token))
 		if status.HTTPListen == "" && status.PGListen == "" {
-			tell(cmd.ErrOrStderr(), "warning: this node has no listener yet; set http_listen or pg_listen in its edged.toml, and restart it")
+			output.Tell(cmd.ErrOrStderr(), "warning: this node has no listener yet; set http_listen or pg_listen in its edged.toml, and restart it")
 		}
 		return nil
 	})
@@ -94,7 +95,7 @@ func newTokenListCommand() *cobra.Command {
 				expires = new(t.Expires.Format(time.RFC3339))
 			}
 			rows[i] = render.Row{
-				&t.Name, intCell(t.Level), new(strconv.FormatBool(t.ReadOnly)), new(t.Created.Format(time.RFC3339)), expires, listCell(*format, t.Publish),
+				&t.Name, output.IntCell(t.Level), new(strconv.FormatBool(t.ReadOnly)), new(t.Created.Format(time.RFC3339)), expires, output.ListCell(*format, t.Publish),
 			}
 		}
 		return render.All(cmd.OutOrStdout(), *format, tokenColumns, rows)
@@ -107,7 +108,7 @@ func newTokenRevokeCommand() *cobra.Command {
 	cmd.RunE = addDirFlag(cmd).withClient(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		token, err := client.RevokeToken(cmd.Context(), api.RevokeRequest{Name: args[0]})
 		if err == nil {
-			tell(cmd.ErrOrStderr(), "Token %s is revoked.", token.Name)
+			output.Tell(cmd.ErrOrStderr(), "Token %s is revoked.", token.Name)
 		}
 		return err
 	})

@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/edged/edged/internal/cli/tlscert"
 )
 
 const httpListener = "http_listen = '127.0.0.1:0'\n"
@@ -40,7 +42,7 @@ func (n *node) wantReply(secret, path, body string, status int, text string) {
 	listener, scheme, roots := n.status(), "http://", x509.NewCertPool()
 	if listener.TLS {
 		scheme = "https://"
-		roots.AppendCertsFromPEM([]byte(n.read(tlsCert)))
+		roots.AppendCertsFromPEM([]byte(n.read(tlscert.CertFile)))
 	}
 	req, err := http.NewRequestWithContext(n.t.Context(), http.MethodPost, scheme+listener.HTTPListen+path, strings.NewReader(body))
 	must(n.t, err)
@@ -116,17 +118,17 @@ func TestTheCertificateOfTLSServesAClient(t *testing.T) {
 	// It is for this machine's addresses, loopback among them.
 	n.configure(n.run("tls").ok() + httpListener)
 	n.start()
-	secret, first := n.token(), n.read(tlsCert)
+	secret, first := n.token(), n.read(tlscert.CertFile)
 	n.wantReply(secret, "/v1/query", "SELECT 7 AS n", 200, `"n":7`)
-	if info, err := os.Stat(filepath.Join(n.dir, tlsKey)); err != nil || info.Mode() != 0o600 {
+	if info, err := os.Stat(filepath.Join(n.dir, tlscert.KeyFile)); err != nil || info.Mode() != 0o600 {
 		t.Errorf("the key is %v, %v", info, err)
 	}
 
-	if n.run("tls").fails(2, "is there already", "--replace"); n.read(tlsCert) != first {
+	if n.run("tls").fails(2, "is there already", "--replace"); n.read(tlscert.CertFile) != first {
 		t.Error("the certificate was replaced")
 	}
 	made := n.run("tls", "--replace", "a.example", "127.0.0.1")
-	pair, err := tls.LoadX509KeyPair(filepath.Join(n.dir, tlsCert), filepath.Join(n.dir, tlsKey))
+	pair, err := tls.LoadX509KeyPair(filepath.Join(n.dir, tlscert.CertFile), filepath.Join(n.dir, tlscert.KeyFile))
 	must(t, err)
 	made.says(fmt.Sprintf("%X", sha256.Sum256(pair.Leaf.Raw)))
 	wantPrinted(t, "the hosts, and whether it can sign others", fmt.Sprint(pair.Leaf.DNSNames, pair.Leaf.IPAddresses, pair.Leaf.IsCA), "[a.example] [127.0.0.1] false")

@@ -1,12 +1,12 @@
 package main
 
 import (
-	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/cli/output"
 )
 
 // fromFlag is true for a query that starts with the retained events.
@@ -64,23 +64,9 @@ Warnings tell of late events, and of sources that the results wait for.`,
 		if err != nil {
 			return err
 		}
-		out := resultPrinter{&rowPrinter{stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), format: *format}}
-		return out.end(cmd.Context(), client.Watch(cmd.Context(), req, out))
+		out := output.NewWatchPrinter(cmd.OutOrStdout(), cmd.ErrOrStderr(), *format)
+		return out.End(cmd.Context(), client.Watch(cmd.Context(), req, out))
 	}
 	cmd.AddCommand(newWatchCreateCommand(), newWatchListCommand(), newWatchDropCommand())
 	return cmd
-}
-
-// resultPrinter prints results as they come.
-type resultPrinter struct{ *rowPrinter }
-
-func (p resultPrinter) Warn(warning string) { warn(p.stderr, []string{warning}) }
-func (p resultPrinter) Flush() error        { return p.rows.Flush() }
-
-// end takes the watch's error. Ctrl-C is how one is meant to end.
-func (p resultPrinter) end(ctx context.Context, err error) error {
-	if ctx.Err() != nil && p.rows != nil {
-		err = nil
-	}
-	return p.finish(err)
 }

@@ -18,12 +18,12 @@ import (
 const (
 	// timeout bounds a command, since one that is under way is not interrupted.
 	timeout = 5 * time.Minute
-	// maxComplaint is how many bytes of a command's standard error an error quotes.
-	maxComplaint = 1024
-	orElse       = "or use the namespaces back end, which needs root, or the process back end, which needs nothing."
+	// maxStderr is how many bytes of a command's standard error an error quotes.
+	maxStderr = 1024
+	orElse    = "or use the namespaces back end, which needs root, or the process back end, which needs nothing."
 )
 
-// Run runs docker and returns its standard output.
+// Run runs docker and returns its standard output. If it exits with a failure, the error wraps an [exec.ExitError].
 func Run(stdin io.Reader, args ...string) (string, error) {
 	return run(stdin, append([]string{"docker"}, args...))
 }
@@ -38,9 +38,9 @@ func run(stdin io.Reader, argv []string) (string, error) {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Run(); err != nil {
-		complaint := strings.Join(strings.Fields(stderr.String()), " ")
-		complaint = strings.TrimSuffix(complaint[max(0, len(complaint)-maxComplaint):], ".")
-		return "", fault.New(fault.Failed, "%s failed: %s", argv[0], cmp.Or(complaint, err.Error()))
+		said := strings.Join(strings.Fields(stderr.String()), " ")
+		said = strings.TrimSuffix(said[max(0, len(said)-maxStderr):], ".")
+		return "", fault.New(fault.Failed, "%s failed: %s", argv[0], cmp.Or(said, err.Error())).Wrap(err)
 	}
 	return strings.TrimSpace(stdout.String()), nil
 }

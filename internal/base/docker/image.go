@@ -18,6 +18,17 @@ import (
 // the machine itself, so that if the image is missing no stranger's is pulled.
 const Image = "localhost/edged-testbed"
 
+// What a written Compose file and the edged in its shaper's container agree on.
+const (
+	// ShaperBackend is the testbed's back end in that container. Its hosts are the
+	// other containers, which lend it their devices.
+	ShaperBackend = "sockets"
+	// NodesDir is where that container has each node's volume.
+	NodesDir = "/nodes"
+	// TopologyVariable is the environment variable that holds its topology.
+	TopologyVariable = "EDGED_TOPOLOGY"
+)
+
 const binDir = "/usr/local/bin"
 
 // Build makes an image from scratch, out of edged, other programs of this machine,

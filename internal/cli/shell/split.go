@@ -1,4 +1,3 @@
-// Package shell reads statements from a script, or from a person at a terminal with editing, history and completion.
 package shell
 
 import (

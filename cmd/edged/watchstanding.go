@@ -1,0 +1,121 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/base/render"
+	"github.com/edged/edged/internal/cli/output"
+)
+
+func newWatchCreateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "create NAME [CQL]",
+		Short: "Start a continuous query that outlives the terminal and restarts",
+		Long: `Start a standing query at this node. It writes its results to one of the node's
+streams, exactly once, or to an MQTT topic, at least once.
+
+A topic is a way out of the cluster. It counts as public unless --level and --allow
+say who can read it, and results with a stricter label are refused.`,
+		Example: `  edged watch create hourly --into hourly -f hourly.sql
+  edged watch create smog --mqtt tcp://127.0.0.1:1883 --topic alerts/smog "SELECT * FROM air [NOW] WHERE pm25 > 150"`,
+		Args: cobra.RangeArgs(1, 2),
+	}
+	dir, request, flags := addDirFlag(cmd), addWatchFlags(cmd), cmd.Flags()
+	var req api.CreateWatchRequest
+	flags.StringVar(&req.Into, "into", "", "write to this node's `STREAM`")
+	flags.StringVar(&req.MQTT, "mqtt", "", "publish to the broker at `URL`")
+	flags.StringVar(&req.Topic, "topic", "", "the `TOPIC` to publish to")
+	flags.StringVar(&req.Username, "username", "", "the `NAME` to log in to the broker with")
+	flags.StringVar(&req.PasswordFile, "password-file", "", "the `FILE` that holds its password")
+	flags.StringVar(&req.CA, "ca", "", "the `FILE` of the authority that signed the broker's certificate")
+	flags.IntVar((*int)(&req.Level), "level", 0, "the `LEVEL` of all who can read the topic")
+	flags.StringArrayVar((*[]string)(&req.Allow), "allow", nil, "a member or tag:`NAME` that stands for its readers; repeat for more")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		req.Name = args[0]
+		if req.WatchRequest, err = request(args[1:]); err != nil {
+			return err
+		}
+		for _, path := range []*string{&req.PasswordFile, &req.CA} {
+			if *path != "" {
+				if *path, err = filepath.Abs(*path); err != nil {
+					return err
+				}
+			}
+		}
+		client, err := dir.client()
+		if err != nil {
+			return err
+		}
+		status, err := client.CreateWatch(cmd.Context(), req)
+		if err == nil {
+			output.Tell(cmd.ErrOrStderr(), "%s now writes to %s. `edged watch list` shows how it does.", status.Name, status.Into)
+		}
+		if status.Problem != "" {
+			output.Warn(cmd.ErrOrStderr(), status.Problem)
+		}
+		return err
+	}
+	return cmd
+}
+
+var watchColumns = []render.Column{
+	{Name: "name"}, {Name: "state"}, {Name: "into"}, {Name: "rate", Kind: render.Number}, {Name: "lag_seconds", Kind: render.Number},
+	{Name: "events", Kind: render.Number}, {Name: "results", Kind: render.Number}, {Name: "late", Kind: render.Number}, {Name: "lost", Kind: render.Number},
+	{Name: "unreachable", Kind: render.RawJSON}, {Name: "sql"},
+}
+
+func newWatchListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List this node's standing queries",
+		Long:    "List this node's standing queries, each with the events that it reads in a second,\nits lag, its late events and the sources that it cannot reach.",
+		Example: "  edged watch list",
+		Args:    cobra.NoArgs,
+	}
+	dir, format := addDirFlag(cmd), addFormatFlag(cmd)
+	cmd.RunE = dir.withClient(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		list, err := client.ListWatches(cmd.Context())
+		if err != nil {
+			return err
+		}
+		rows := make([]render.Row, len(list))
+		for i, w := range list {
+			if w.Problem != "" {
+				output.Tell(cmd.ErrOrStderr(), "warning: %s is %s: %s", w.Name, w.State, w.Problem)
+			}
+			if *format == render.Table {
+				w.SQL = strings.Join(strings.Fields(w.SQL), " ")
+			}
+			rows[i] = render.Row{
+				&w.Name, &w.State, &w.Into, new(fmt.Sprintf("%.1f", w.Rate)), new(fmt.Sprintf("%.1f", w.Lag.Seconds())),
+				output.IntCell(w.Events), output.IntCell(w.Results), output.IntCell(w.Late), output.IntCell(w.Lost), output.ListCell(*format, w.Unreachable), &w.SQL,
+			}
+		}
+		return render.All(cmd.OutOrStdout(), *format, watchColumns, rows)
+	})
+	return cmd
+}
+
+func newWatchDropCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "drop NAME",
+		Short:   "End a standing query for good",
+		Long:    "End a standing query for good. What it has written stays.",
+		Example: "  edged watch drop smog",
+		Args:    cobra.ExactArgs(1),
+	}
+	dir := addDirFlag(cmd)
+	cmd.RunE = dir.withClient(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		status, err := client.DropWatch(cmd.Context(), api.DropWatchRequest{Name: args[0]})
+		if err == nil {
+			output.Tell(cmd.ErrOrStderr(), "%s is dropped, after %s.", status.Name, output.Counted(status.Results, "result"))
+		}
+		return err
+	})
+	return cmd
+}

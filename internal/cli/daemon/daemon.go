@@ -1,0 +1,42 @@
+// Package daemon runs a node as a process of its own: it answers systemd, reloads on
+// request, and gives memory back when idle. A program that embeds a node does none of that.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/edged/edged/agent"
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/base/systemd"
+)
+
+// Run returns when ctx has ended and the node has stopped. The token is for a folder with no identity.
+func Run(ctx context.Context, dir, joinToken string, reload <-chan os.Signal) error {
+	// The status reads every part of the node, so one that is stuck keeps it from answering.
+	self, err := api.NewClient(dir)
+	if err != nil {
+		return err
+	}
+	go systemd.Beat(ctx, self.Responsive)
+
+	node, err := agent.Start(ctx, dir, agent.Options{JoinToken: joinToken})
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	systemd.Ready()
+	go trimWhenIdle(ctx)
+	for {
+		select {
+		case <-reload:
+			_ = node.Reload() // it logs why, and the old config stays in force
+		case <-ctx.Done():
+			systemd.Stopping()
+			return node.Close()
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package output
+
+import (
+	"context"
+	"io"
+
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/base/render"
+)
+
+// Formats names the formats of rows.
+var Formats = []string{"table", "csv", "json", "jsonl", "spreadsheet"}
+
+// RowPrinter prints an answer as it arrives.
+type RowPrinter struct {
+	stdout, stderr io.Writer
+	format         render.Format
+	rows           *render.Writer
+	count          int64
+}
+
+// NewRowPrinter returns one that prints the answer's warnings to stderr.
+func NewRowPrinter(stdout, stderr io.Writer, format render.Format) *RowPrinter {
+	return &RowPrinter{stdout: stdout, stderr: stderr, format: format}
+}
+
+// Count returns how many rows have been printed.
+func (p *RowPrinter) Count() int64 { return p.count }
+
+// Head implements [api.Rows].
+func (p *RowPrinter) Head(head api.Head) error {
+	Warn(p.stderr, head.Warnings...)
+	p.rows = render.NewWriter(p.stdout, p.format, head.Rendered())
+	return nil
+}
+
+// Row implements [api.Rows].
+func (p *RowPrinter) Row(row []*string) error {
+	p.count++
+	return p.rows.Write(row)
+}
+
+// Finish closes the answer only if the query, whose error it returns, gave all of it.
+func (p *RowPrinter) Finish(err error) error {
+	if err == nil {
+		return p.rows.Close()
+	}
+	if p.rows != nil {
+		_ = p.rows.Flush() // err is the failure to report
+	}
+	return err
+}
+
+// WatchPrinter prints the results of a continuous query as they come.
+type WatchPrinter struct{ *RowPrinter }
+
+// NewWatchPrinter returns one that prints warnings to stderr.
+func NewWatchPrinter(stdout, stderr io.Writer, format render.Format) WatchPrinter {
+	return WatchPrinter{NewRowPrinter(stdout, stderr, format)}
+}
+
+// Warn prints a warning that comes while the query runs.
+func (p WatchPrinter) Warn(warning string) { Warn(p.stderr, warning) }
+
+// Flush prints the rows so far.
+func (p WatchPrinter) Flush() error { return p.rows.Flush() }
+
+// End takes the watch's error. Ctrl-C is how one is meant to end.
+func (p WatchPrinter) End(ctx context.Context, err error) error {
+	if ctx.Err() != nil && p.rows != nil {
+		err = nil
+	}
+	return p.Finish(err)
+}
