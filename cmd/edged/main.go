@@ -16,6 +16,7 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/host"
 	"github.com/edged/edged/internal/cli/output"
+	_ "github.com/edged/edged/internal/engine/ceiling" // a query that outgrows the machine fails, and the daemon lives
 )
 
 func main() {

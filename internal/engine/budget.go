@@ -21,13 +21,6 @@ const (
 	firstDrain, lastDrain = time.Second, 16 * time.Second
 )
 
-// ownMemory is what a busy daemon needs beside memory_limit.
-const ownMemory = 128 << 20
-
-// ceilingFor returns the most private memory that DuckDB may take the process to. The
-// last quarter of the machine's is for the program's code, small pieces and the system.
-func ceilingFor(machine, limit uint64) uint64 { return max(machine/4*3, limit+ownMemory) }
-
 // budget shares the worker's memory among statements, first come first served.
 //
 // A statement asks for its place only once its inputs are in, and its output goes

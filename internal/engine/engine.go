@@ -16,7 +16,6 @@ import (
 	"strconv"
 
 	"github.com/edged/edged/internal/base/disk"
-	"github.com/edged/edged/internal/base/host"
 	"github.com/edged/edged/internal/base/spool"
 )
 
@@ -74,6 +73,9 @@ func openInstance(own url.Values, setup string) (*sql.DB, error) {
 // hashProbe hashes a value of each type that a Bloom filter may.
 const hashProbe = `hash(-7::BIGINT, 'short', repeat('long', 9), 'x'::BLOB, '00000000-0000-4000-8000-00000000002a'::UUID, DATE '2001-02-03', TIMESTAMP '2001-02-03 04:05:06', NULL::BIGINT)`
 
+// BeforeOpen is told the memory limit of each engine that is about to open. Package ceiling sets it, from its init.
+var BeforeOpen = func(memory uint64) {}
+
 // Open starts an engine.
 func Open(opts Options) (*Engine, error) {
 	e, stop, err := onSweepingThread(func() (*Engine, error) { return assemble(opts) })
@@ -89,7 +91,7 @@ func assemble(opts Options) (*Engine, error) {
 	if err := disk.Empty(opts.Scratch); err != nil {
 		return nil, err
 	}
-	setCeiling(ceilingFor(host.Memory(), opts.Memory))
+	BeforeOpen(opts.Memory)
 	binder, err := newBinder()
 	if err != nil {
 		return nil, fmt.Errorf("cannot start DuckDB: %w", err)

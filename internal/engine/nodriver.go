@@ -17,5 +17,3 @@ func openDuckDB(url.Values) (*sql.DB, error) {
 
 // Trim has nothing to return in this build.
 func Trim() {}
-
-func setCeiling(uint64) {}

@@ -1,6 +1,6 @@
 //go:build cgo
 
-// See ceiling.go.
+// See doc.go.
 
 #include <fcntl.h>
 #include <malloc.h>
