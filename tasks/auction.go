@@ -52,14 +52,14 @@ func (r *run) firstCall(ctx context.Context, unitBytes float64, hurried bool) (v
 		briefly, cancel := context.WithTimeout(ctx, startWait)
 		defer cancel()
 		r.visit.AwaitAll(briefly)
-		if v, bids := r.callForBids(ctx, r.stages, r.mark.Label, unitBytes, nil, true); v.unmet() < 0 {
+		if v, bids := r.callForBids(ctx, r.stages, r.provenance.Label, unitBytes, nil, true); v.unmet() < 0 {
 			return v, bids
 		}
 	}
 	if r.visit != nil {
 		r.visit.AwaitAll(ctx)
 	}
-	return r.callForBids(ctx, r.stages, r.mark.Label, unitBytes, nil, hurried)
+	return r.callForBids(ctx, r.stages, r.provenance.Label, unitBytes, nil, hurried)
 }
 
 // callForBids returns the verdicts once every node that is alive has answered, or

@@ -80,7 +80,7 @@ func (d *director) recruit() {
 	}
 	d.calling = true
 	d.helpers.Go(func() {
-		v, bids := d.callForBids(d.life, d.stages, d.mark.Label, 0, known, false)
+		v, bids := d.callForBids(d.life, d.stages, d.provenance.Label, 0, known, false)
 		d.post(func() {
 			d.calling, d.called, d.verdicts, d.bids = false, d.now(), v, bids
 			// A hire names its stages, so a worker that can now take on the starved one is hired anew.
@@ -183,7 +183,7 @@ func (d *director) distrusts(name string) string {
 	if !ok {
 		return "was revoked"
 	}
-	if why := d.mark.Label.Shortfall(member); why != "" {
+	if why := d.provenance.Label.Shortfall(member); why != "" {
 		return "now " + why
 	}
 	return ""
@@ -203,7 +203,7 @@ func (d *director) employ(h *hand, terms hire) error {
 		}
 	}
 	context.AfterFunc(h.ctx, c.abandon)
-	if err := put(c, d.door, d.pass, exchange.Parcel[hire]{Provenance: d.mark, What: "job", Message: terms}, nil); err != nil {
+	if err := put(c, d.door, d.pass, exchange.Parcel[hire]{Provenance: d.provenance, What: "job", Message: terms}, nil); err != nil {
 		return err
 	}
 	failed := make(chan error, 2)
@@ -223,7 +223,7 @@ func (d *director) dispatch(h *hand, c conduit) error {
 		var bodies [][]byte
 		h.outbox.batch(func(in instruction) (size int) {
 			if !in.Drop {
-				parcel.Provenance, parcel.Rows = d.mark, parcel.Rows+1
+				parcel.Provenance, parcel.Rows = d.provenance, parcel.Rows+1
 				body := d.inline(&in, h)
 				bodies, size = append(bodies, body), len(body)+len(in.Name)
 				for _, arg := range in.Args {
@@ -250,8 +250,8 @@ func (d *director) inline(in *instruction, h *hand) []byte {
 		return nil
 	}
 	defer src.Close()
-	// One with a mark of its own cannot share a parcel.
-	if src.size > inlineSize || !src.mark.Label.Public() {
+	// One with a provenance of its own cannot share a parcel.
+	if src.size > inlineSize || !src.provenance.Label.Public() {
 		return nil
 	}
 	body := make([]byte, src.size)

@@ -21,8 +21,8 @@ const overlap = 128 << 10
 type source struct {
 	io.ReadCloser
 	size int64
-	// mark is what they carry, beside the job's.
-	mark exchange.Provenance
+	// provenance is what they carry, beside the job's.
+	provenance exchange.Provenance
 }
 
 var errGone = errors.New("its holder no longer has it")
@@ -32,7 +32,7 @@ type unreadable string
 
 func (u unreadable) Error() string { return string(u) }
 
-// open returns what this node holds for a job, with the job's pass and mark.
+// open returns what this node holds for a job, with the job's pass and provenance.
 func (s *Service) open(f fetch) (src source, grant *credentials, err error) {
 	s.mu.Lock()
 	session, run := s.sessions[f.Job], s.byTicket[f.Job]
@@ -50,8 +50,8 @@ func (s *Service) open(f fetch) (src source, grant *credentials, err error) {
 
 // credentials is what the door asks of all that a job sends.
 type credentials struct {
-	pass exchange.Pass
-	mark exchange.Provenance
+	pass       exchange.Pass
+	provenance exchange.Provenance
 }
 
 func (s *Service) serveFetch(stream *mesh.Stream) {
@@ -70,7 +70,7 @@ func (s *Service) serveFetch(stream *mesh.Stream) {
 		_ = wire.Write(stream, exchange.Parcel[fetched]{Message: fetched{Gone: true}}) // a lost answer says the same
 		return
 	}
-	parcel := exchange.Parcel[fetched]{Provenance: grant.mark.Join(src.mark), What: "input", Rows: 1, Size: src.size}
+	parcel := exchange.Parcel[fetched]{Provenance: grant.provenance.Join(src.provenance), What: "input", Rows: 1, Size: src.size}
 	switch {
 	case err != nil:
 		parcel.What, parcel.Rows, parcel.Message.Unreadable = "error", 0, err.Error()
@@ -136,7 +136,7 @@ func fetchOn(ctx context.Context, stream *mesh.Stream, f fetch, limit int64) (_ 
 	case parcel.Size < 0 || parcel.Size > limit:
 		err = errMalformed
 	default:
-		return exactly(c, parcel.Size, end).marked(parcel.Provenance), nil
+		return exactly(c, parcel.Size, end).withProvenance(parcel.Provenance), nil
 	}
 	end()
 	return source{}, err
@@ -158,8 +158,8 @@ func inMemory(data []byte) source {
 	return source{ReadCloser: io.NopCloser(bytes.NewReader(data)), size: int64(len(data))}
 }
 
-func (s source) marked(mark exchange.Provenance) source {
-	s.mark = mark
+func (s source) withProvenance(provenance exchange.Provenance) source {
+	s.provenance = provenance
 	return s
 }
 

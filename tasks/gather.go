@@ -38,7 +38,7 @@ func (d *director) gather() {
 		d.mu.Lock()
 		d.units = append(d.units, u)
 		d.mu.Unlock()
-		d.board.Gather(src.size, d.outputMark().Label)
+		d.board.Gather(src.size, d.outputProvenance().Label)
 		d.loop()
 		return
 	}

@@ -27,29 +27,29 @@ func (s *Service) commandLabel(name string) privacy.Label {
 	return privacy.Label{}
 }
 
-// commandMark returns the mark of what a command makes under a label.
-func commandMark(name string, label privacy.Label) exchange.Mark {
+// commandProvenance returns the provenance of what a command makes under a label.
+func commandProvenance(name string, label privacy.Label) exchange.Provenance {
 	if name == "" || label.Public() {
-		return exchange.Mark{}
+		return exchange.Provenance{}
 	}
-	return exchange.Mark{Label: label, Tables: []string{"command " + name}}
+	return exchange.Provenance{Label: label, Tables: []string{"command " + name}}
 }
 
-// markOf returns the mark of a lease's output, which a reload can only have tightened since it ran.
-func (w *session) markOf(l *lease) exchange.Mark {
+// provenanceOf returns the provenance of a lease's output, which a reload can only have tightened since it ran.
+func (w *session) provenanceOf(l *lease) exchange.Provenance {
 	name := w.stages[l.Stage].Command
-	return l.mark.Join(commandMark(name, w.commandLabel(name)))
+	return l.provenance.Join(commandProvenance(name, w.commandLabel(name)))
 }
 
-// outputMark returns the mark of all that the job has made, in this run and earlier ones.
-func (r *run) outputMark() exchange.Mark {
+// outputProvenance returns the provenance of all that the job has made, in this run and earlier ones.
+func (r *run) outputProvenance() exchange.Provenance {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	mark := r.mark.Join(exchange.Mark{Label: r.outputLabel})
+	provenance := r.provenance.Join(exchange.Provenance{Label: r.outputLabel})
 	for _, stage := range r.spec.Stages {
-		mark = mark.Join(commandMark(stage.Command, r.outputLabel))
+		provenance = provenance.Join(commandProvenance(stage.Command, r.outputLabel))
 	}
-	return mark
+	return provenance
 }
 
 // raise gives the job the label of a result. It must succeed before the result is stored, or

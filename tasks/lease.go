@@ -19,8 +19,8 @@ import (
 type lease struct {
 	instruction
 	cancel context.CancelFunc
-	// mark is the job's, its input's and its command's. It is settled once the lease has run.
-	mark exchange.Provenance
+	// provenance is the job's, its input's and its command's. It is settled once the lease has run.
+	provenance exchange.Provenance
 	// output is kept until the initiator drops the lease. session.mu guards it.
 	output *spool.File
 }
@@ -48,7 +48,7 @@ func (w *session) obey(ctx context.Context, in instruction, body *inline) error 
 	if old != nil || len(w.leases) >= maxLeases || in.Stage < 0 || in.Stage >= len(w.stages) || w.stages[in.Stage] == nil {
 		return errMalformed
 	}
-	l := &lease{instruction: in, mark: w.mark}
+	l := &lease{instruction: in, provenance: w.provenance}
 	ctx, l.cancel = context.WithCancel(ctx)
 	w.leases[in.Lease] = l
 	queue := &w.atHand
@@ -82,7 +82,7 @@ func (w *session) carryOut(ctx context.Context, l *lease, inline []byte, place t
 		return res, nil
 	}
 	defer input.Close()
-	l.mark = l.mark.Join(input.mark)
+	l.provenance = l.provenance.Join(input.provenance)
 	select {
 	case <-w.ready:
 	case <-ctx.Done():
@@ -140,7 +140,7 @@ func (w *session) execute(ctx context.Context, l *lease, call runner.Call) error
 	if why != "" {
 		return errors.New("the node " + why)
 	}
-	l.mark = l.mark.Join(commandMark(command.Name, w.labelOf(command)))
+	l.provenance = l.provenance.Join(commandProvenance(command.Name, w.labelOf(command)))
 	return runner.Command(ctx, command, w.dir, w.scratch, call)
 }
 
@@ -165,7 +165,7 @@ func (w *session) inputOf(ctx context.Context, l *lease, inline []byte, place tu
 		copied.Close()
 		return source{}, err
 	}
-	return exactly(copied.Reader(), src.size, closer(copied.Close)).marked(src.mark), nil
+	return exactly(copied.Reader(), src.size, closer(copied.Close)).withProvenance(src.provenance), nil
 }
 
 // finish reports a lease that has run, unless it has been dropped or the session has ended.
@@ -183,8 +183,8 @@ func (w *session) finish(l *lease, res result, output *spool.File) {
 	} else if res.Failure == nil {
 		f.Lost = true
 	}
-	f.mark = w.markOf(l)
-	f.Label = f.mark.Label
+	f.provenance = w.provenanceOf(l)
+	f.Label = f.provenance.Label
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	held := w.leases[l.Lease] == l
@@ -204,5 +204,5 @@ func (w *session) output(id uint64) (source, error) {
 	if l == nil || l.output == nil {
 		return source{}, errGone
 	}
-	return exactly(l.output.Reader(), l.output.Size(), closer(func() {})).marked(w.markOf(l)), nil
+	return exactly(l.output.Reader(), l.output.Size(), closer(func() {})).withProvenance(w.provenanceOf(l)), nil
 }

@@ -40,7 +40,7 @@ func (s *Service) newRun(record journal.Record) (*run, error) {
 		credentials: credentials{s.door.Issue(), exchange.Provenance{Label: privacy.NewLabel(*spec.Level, self.Name, spec.Allow), Tables: []string{"job " + id}}},
 		status:      job.Status{ID: id, State: job.Running, Started: time.Now(), Input: spec.Input, Output: spec.Output, Follow: spec.Follow},
 	}
-	r.outputLabel = r.mark.Label.Join(record.Label)
+	r.outputLabel = r.provenance.Label.Join(record.Label)
 	r.status.Level = new(r.outputLabel.Level)
 	if why := r.outputLabel.Shortfall(self); why != "" {
 		return nil, fault.New(fault.Refused, "job %s has outputs that are labelled %v, and %s now %s", id, r.outputLabel, self.Name, why).Fix("Cancel it, and start another job.")

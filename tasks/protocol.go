@@ -74,7 +74,7 @@ type bid struct {
 	Speed, Load, Temperature float64
 }
 
-// hire opens a job's stream. All that follows has at least its parcel's mark.
+// hire opens a job's stream. All that follows has at least its parcel's provenance.
 type hire struct {
 	Ticket exchange.Ticket
 	// Stages has nil for those that the worker is not chosen for. A module's Wasm is its hash.

@@ -97,7 +97,7 @@ func (r *run) input(it item) (source, error) {
 	}
 	u := r.unit(it.Unit)
 	if u.gathers != nil {
-		return r.outputs.joined(*u.gathers).marked(r.outputMark()), nil
+		return r.outputs.joined(*u.gathers).withProvenance(r.outputProvenance()), nil
 	}
 	return r.inputs.open(u)
 }
@@ -115,7 +115,7 @@ func (r *run) admit(units []unit) error {
 
 func (r *run) save() error {
 	return r.journal.Save(journal.Record{
-		Spec: r.spec, Modules: r.modules, Status: r.snapshot(), Detached: r.detached, Label: r.outputMark().Label, Unstamped: r.progress.unstamped,
+		Spec: r.spec, Modules: r.modules, Status: r.snapshot(), Detached: r.detached, Label: r.outputProvenance().Label, Unstamped: r.progress.unstamped,
 	})
 }
 

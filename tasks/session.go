@@ -64,8 +64,8 @@ type session struct {
 // finished is a result, with its output if that is inline.
 type finished struct {
 	result
-	output []byte
-	mark   exchange.Provenance
+	output     []byte
+	provenance exchange.Provenance
 }
 
 var errFull = fmt.Errorf("is already working on %d jobs", maxSessions)
@@ -88,7 +88,7 @@ func (s *Service) work(c conduit, initiator privacy.Member) {
 		return
 	}
 	w := &session{
-		Service: s, credentials: credentials{mark: parcel.Provenance}, initiator: initiator, hiredOn: c.stream, stages: parcel.Message.Stages,
+		Service: s, credentials: credentials{provenance: parcel.Provenance}, initiator: initiator, hiredOn: c.stream, stages: parcel.Message.Stages,
 		ready: make(chan struct{}), results: newOutbox[finished](), leases: map[uint64]*lease{}, stop: stop, left: make(chan struct{}),
 		unfit: make(chan error, 1),
 	}
@@ -124,7 +124,7 @@ func (w *session) enter(ticket exchange.Ticket) (err error) {
 	if len(w.stages) > maxStages || ticket.Requester != w.initiator.Name {
 		return errMalformed
 	}
-	if why := w.mark.Label.Shortfall(w.initiator); why != "" {
+	if why := w.provenance.Label.Shortfall(w.initiator); why != "" {
 		return fmt.Errorf("could not return the outputs, as %s %s", w.initiator.Name, why)
 	}
 	for _, stage := range w.stages {
@@ -175,15 +175,15 @@ func (w *session) leave() {
 	close(w.left)
 }
 
-func (w *session) quit(c conduit, mark exchange.Provenance, why error) error {
-	return put(c, w.door, w.pass, exchange.Parcel[news]{Provenance: mark, What: "error", Message: news{Quit: fault.From(why).Cause}}, nil)
+func (w *session) quit(c conduit, provenance exchange.Provenance, why error) error {
+	return put(c, w.door, w.pass, exchange.Parcel[news]{Provenance: provenance, What: "error", Message: news{Quit: fault.From(why).Cause}}, nil)
 }
 
 // resign gives the job up, and waits for the initiator to hear why.
-func (w *session) resign(ctx context.Context, c conduit, mark exchange.Provenance, why error) {
-	if err := w.quit(c, mark, why); err == nil {
+func (w *session) resign(ctx context.Context, c conduit, provenance exchange.Provenance, why error) {
+	if err := w.quit(c, provenance, why); err == nil {
 		<-ctx.Done()
-	} else if !mark.Label.Public() {
+	} else if !provenance.Label.Public() {
 		w.explain(ctx, c, err)
 	}
 }
@@ -263,7 +263,7 @@ func (w *session) tell(ctx context.Context, c conduit) {
 		if errors.Is(trouble, errBroken) {
 			return
 		} else if trouble != nil {
-			w.resign(ctx, c, w.mark, trouble)
+			w.resign(ctx, c, w.provenance, trouble)
 			return
 		}
 		if w.pending.Load() > int64(4*offered) {
@@ -272,7 +272,7 @@ func (w *session) tell(ctx context.Context, c conduit) {
 		parcel := exchange.Parcel[news]{What: "outputs", Message: news{Ready: ready, Jobs: w.slots.jobs()}}
 		var bodies [][]byte
 		w.results.batch(func(f finished) int {
-			parcel.Provenance, parcel.Message.Results, bodies = parcel.Provenance.Join(f.mark), append(parcel.Message.Results, f.result), append(bodies, f.output)
+			parcel.Provenance, parcel.Message.Results, bodies = parcel.Provenance.Join(f.provenance), append(parcel.Message.Results, f.result), append(bodies, f.output)
 			if parcel.Rows++; f.Failure != nil {
 				return len(f.Failure.Stderr)
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/tomlfile"
 	"github.com/edged/edged/internal/job"
+	"github.com/edged/edged/internal/source/streamspec"
 	"github.com/edged/edged/internal/source/tablespec"
 )
 
@@ -43,7 +44,7 @@ type Config struct {
 	// Tables is sorted by name.
 	Tables []tablespec.Table
 	// Streams is sorted by name.
-	Streams []Stream
+	Streams []streamspec.Stream
 	// Slots is how many units this node runs at once. With none, it takes no work.
 	Slots int
 	// Commands is sorted by name.

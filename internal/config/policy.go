@@ -170,7 +170,7 @@ func (c *Config) labelled(yield func(keyPath, labels.Declared) bool) {
 		}
 	}
 	for _, s := range c.Streams {
-		if !yield(keyPath{"streams", s.Name}, s.labelled()) {
+		if !yield(keyPath{"streams", s.Name}, s.Declared) {
 			return
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/edged/edged/internal/base/quantity"
 	"github.com/edged/edged/internal/base/tomlfile"
 	"github.com/edged/edged/internal/source/event"
-	"github.com/edged/edged/internal/source/labels"
 	"github.com/edged/edged/internal/source/mqtt"
+	"github.com/edged/edged/internal/source/streamspec"
 	"github.com/edged/edged/internal/source/tablespec"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqltree"
@@ -25,28 +25,6 @@ const (
 	minRetainSize = 1e6
 	maxRetainSize = 1 << 40
 )
-
-// Stream is this node's shard of a stream, with defaults filled in.
-type Stream struct {
-	Name string
-	Line int
-	// Format has the schema in the file's order.
-	event.Format
-	// Broker has no URL if the stream has no subscription. Its paths are absolute.
-	Broker mqtt.Broker
-	Topic  string
-
-	// These are as for a table.
-	Level  *privacy.Level
-	Allow  privacy.List
-	Labels []labels.Column
-
-	Retain     time.Duration
-	RetainSize int64
-	// Lateness is 0 if the events' time is that of their arrival.
-	Lateness time.Duration
-	Idle     time.Duration
-}
 
 type streamDocument struct {
 	MQTT         string
@@ -68,23 +46,6 @@ type streamDocument struct {
 	Schema       map[string]string
 }
 
-// labelled returns the stream's labels, which go by the same rules as a table's.
-func (s Stream) labelled() labels.Declared {
-	return labels.Declared{Level: s.Level, Allow: s.Allow, Labels: s.Labels}
-}
-
-// Policy returns the labels that the settings give the stream at its owner. The
-// hidden columns that are made from the time column have its label.
-func (s Stream) Policy(owner privacy.Member) catalog.Policy {
-	p := s.labelled().Policy(owner)
-	for _, c := range p.Labelled {
-		if sqltree.Same(c.Column, s.Time) {
-			p.Labelled = append(p.Labelled, catalog.ColumnLabel{Column: catalog.EventTime, Label: c.Label}, catalog.ColumnLabel{Column: catalog.EventMark, Label: c.Label})
-		}
-	}
-	return p
-}
-
 func (c *Config) setStreams(docs map[string]streamDocument) error {
 	in, names := keyPath{"streams"}, slices.Sorted(maps.Keys(docs))
 	if len(names) > maxStreams {
@@ -98,8 +59,8 @@ func (c *Config) setStreams(docs map[string]streamDocument) error {
 		if i := slices.IndexFunc(c.Tables, func(t tablespec.Table) bool { return sqltree.Same(t.Name, name) }); i >= 0 {
 			return c.source.Invalid(at, "has the name of the table on line %d", c.Tables[i].Line).Fix("Rename one of them.")
 		}
-		s := Stream{Name: name, Line: c.source.Line(at)}
-		for _, set := range []func(*Stream, keyPath, streamDocument) error{c.setSchema, c.setTime, c.setRetention, c.setStreamLabels, c.setSubscription} {
+		s := streamspec.Stream{Name: name, Line: c.source.Line(at)}
+		for _, set := range []func(*streamspec.Stream, keyPath, streamDocument) error{c.setSchema, c.setTime, c.setRetention, c.setStreamLabels, c.setSubscription} {
 			if err := set(&s, at, doc); err != nil {
 				return err
 			}
@@ -109,7 +70,7 @@ func (c *Config) setStreams(docs map[string]streamDocument) error {
 	return nil
 }
 
-func (c *Config) setSchema(s *Stream, at keyPath, doc streamDocument) error {
+func (c *Config) setSchema(s *streamspec.Stream, at keyPath, doc streamDocument) error {
 	in := at.With("schema")
 	names := slices.SortedFunc(maps.Keys(doc.Schema), func(a, b string) int {
 		return cmp.Compare(c.source.Place(in.With(a)), c.source.Place(in.With(b)))
@@ -135,7 +96,7 @@ func (c *Config) setSchema(s *Stream, at keyPath, doc streamDocument) error {
 }
 
 // column returns the one of a stream's schema that a key names.
-func (c *Config) column(s *Stream, at keyPath, name string) (event.Column, error) {
+func (c *Config) column(s *streamspec.Stream, at keyPath, name string) (event.Column, error) {
 	var names []string
 	for _, column := range s.Schema {
 		if names = append(names, column.Name); sqltree.Same(column.Name, name) {
@@ -147,7 +108,7 @@ func (c *Config) column(s *Stream, at keyPath, name string) (event.Column, error
 
 var timeUnits = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
 
-func (c *Config) setTime(s *Stream, at keyPath, doc streamDocument) (err error) {
+func (c *Config) setTime(s *streamspec.Stream, at keyPath, doc streamDocument) (err error) {
 	if s.TimeUnit = timeUnits[doc.TimeUnit]; s.TimeUnit == 0 && c.source.Has(at.With("time_unit")) {
 		return c.source.Invalid(at.With("time_unit"), "is %.80q", doc.TimeUnit).Fix(`Set it to "s", "ms", "us" or "ns".`)
 	}
@@ -178,7 +139,7 @@ func (c *Config) setTime(s *Stream, at keyPath, doc streamDocument) (err error) 
 	return err
 }
 
-func (c *Config) setRetention(s *Stream, at keyPath, doc streamDocument) (err error) {
+func (c *Config) setRetention(s *streamspec.Stream, at keyPath, doc streamDocument) (err error) {
 	text := *cmp.Or(doc.RetainSize, new("256MB"))
 	size, ok := quantity.ParseSize(text)
 	if !ok || size < minRetainSize || size > maxRetainSize {
@@ -201,7 +162,7 @@ func (c *Config) duration(at keyPath, text *string, otherwise, least, most strin
 	return d, nil
 }
 
-func (c *Config) setStreamLabels(s *Stream, at keyPath, doc streamDocument) (err error) {
+func (c *Config) setStreamLabels(s *streamspec.Stream, at keyPath, doc streamDocument) (err error) {
 	if err := c.checkRange(at.With("level"), doc.Level); err != nil {
 		return err
 	}
@@ -223,7 +184,7 @@ func (c *Config) setStreamLabels(s *Stream, at keyPath, doc streamDocument) (err
 	return err
 }
 
-func (c *Config) setSubscription(s *Stream, at keyPath, doc streamDocument) error {
+func (c *Config) setSubscription(s *streamspec.Stream, at keyPath, doc streamDocument) error {
 	if !c.source.Has(at.With("mqtt")) {
 		for _, key := range []string{"topic", "topic_column", "username", "password_file", "ca"} {
 			if c.source.Has(at.With(key)) {

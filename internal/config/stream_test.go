@@ -9,6 +9,7 @@ import (
 
 	"github.com/edged/edged/internal/source/labels"
 	"github.com/edged/edged/internal/source/mqtt"
+	"github.com/edged/edged/internal/source/streamspec"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/privacy"
 )
@@ -49,11 +50,11 @@ func loadStreams(t *testing.T, dir, text string) *Config {
 func TestEveryStreamKeyAndItsDefault(t *testing.T) {
 	dir := t.TempDir()
 	streams := loadStreams(t, dir, everyStreamKey).Streams
-	wants := []Stream{{
+	wants := []streamspec.Stream{{
 		Name: "air", Line: 1, Topic: "sensors/+/air/#",
-		Broker: mqtt.Broker{URL: "tls://broker.example", Username: "edged", PasswordFile: dir + "/secrets/broker", CA: "/etc/ca.pem"},
-		Level:  new(privacy.Level(1)), Allow: privacy.List{"lab"}, Labels: []labels.Column{{Column: "ts", Level: new(privacy.Level(2)), Allow: privacy.List{"tag:clinic"}, Line: 18}},
-		Retain: 36 * time.Hour, RetainSize: 2e9, Lateness: 90 * time.Second, Idle: 2 * time.Hour,
+		Broker:   mqtt.Broker{URL: "tls://broker.example", Username: "edged", PasswordFile: dir + "/secrets/broker", CA: "/etc/ca.pem"},
+		Declared: labels.Declared{Level: new(privacy.Level(1)), Allow: privacy.List{"lab"}, Labels: []labels.Column{{Column: "ts", Level: new(privacy.Level(2)), Allow: privacy.List{"tag:clinic"}, Line: 18}}},
+		Retain:   36 * time.Hour, RetainSize: 2e9, Lateness: 90 * time.Second, Idle: 2 * time.Hour,
 	}, {Name: "least", Line: 20, Retain: 7 * 24 * time.Hour, RetainSize: 256e6, Idle: 15 * time.Second}}
 	formats := []string{
 		"{[{ts TIMESTAMP WITH TIME ZONE} {source VARCHAR} {pm25 DECIMAL(5,1)}] ts source 1ms Asia/Shanghai}",

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/edged/edged/internal/base/charset"
 	"github.com/edged/edged/internal/base/tomlfile"
 	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/source/labels"
@@ -102,7 +103,7 @@ func isSign(text string) bool { return len(text) == 1 && strings.ContainsAny(tex
 func within(n *int, most int) bool { return n != nil && *n >= 0 && *n <= most }
 
 func (c *Config) checkOptions(at keyPath, t tablespec.Table) error {
-	_, encoded := tablespec.Encoding(t.Encoding)
+	_, encoded := charset.Lookup(t.Encoding)
 	for _, option := range []struct {
 		name string
 		ok   bool

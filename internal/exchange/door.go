@@ -277,6 +277,3 @@ func (l listening) Read(b []byte) (int, error) {
 	_ = l.SetReadDeadline(time.Now().Add(l.silence))
 	return l.Stream.Read(b)
 }
-
-// Mark is a Provenance.
-type Mark = Provenance

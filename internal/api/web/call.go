@@ -2,7 +2,6 @@ package web
 
 import (
 	"context"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -11,10 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/base/charset"
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/query"
 )
@@ -98,7 +95,7 @@ func (c *call) sql() (string, error) {
 	if c.wrong != nil {
 		return "", c.wrong
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(c.client, unicode.BOMOverride(transform.Nop)), query.MaxSQL+1))
+	text, err := charset.ReadAll(c.client, query.MaxSQL+1)
 	switch {
 	case err != nil:
 		return "", err

@@ -3,6 +3,8 @@ package render
 import (
 	"regexp"
 	"strings"
+
+	"github.com/edged/edged/internal/base/charset"
 )
 
 var (
@@ -47,7 +49,7 @@ func (e *spreadsheetEncoder) row(out []byte, row Row) []byte {
 
 func (e *spreadsheetEncoder) end(out []byte) []byte {
 	if !e.started {
-		out, e.started = append(out, "\ufeff"...), true
+		out, e.started = append(out, charset.BOM...), true
 	}
 	return e.csvEncoder.end(out)
 }

@@ -6,23 +6,20 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/edged/edged/internal/base/charset"
 	"github.com/edged/edged/internal/base/fault"
 )
 
 // MaxSize is the most bytes that a file may have.
 const MaxSize = 1 << 20
 
-// Read returns a file as UTF-8 with no byte-order mark. What is acted on must not
+// Read returns a file's text. What is acted on must not
 // come back empty after a power cut, so the file is synced first.
 func Read(path string) ([]byte, error) {
 	f, err := os.Open(path)
@@ -31,7 +28,7 @@ func Read(path string) ([]byte, error) {
 	}
 	defer f.Close()
 	sync(path)
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), MaxSize+1))
+	text, err := charset.ReadAll(f, MaxSize+1)
 	if len(text) > MaxSize {
 		return nil, fmt.Errorf("%s is too large", path)
 	}
@@ -91,7 +88,7 @@ func Decode[T any](name string, text []byte, schema Key, doc *T) (*File, error) 
 func remedy(text []byte, number int, err error) string {
 	lines := bytes.SplitN(text, []byte("\n"), number+1)
 	switch line := bytes.TrimSuffix(lines[min(number, len(lines))-1], []byte("\r")); {
-	case !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0:
+	case !charset.LooksLikeUTF8(line):
 		return "Save the file as UTF-8."
 	case bytes.IndexByte(line, '\r') >= 0:
 		return "Save the file with the line endings of Linux or Windows."

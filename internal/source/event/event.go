@@ -119,7 +119,7 @@ func (p *Parser) read(event []byte, topic string) error {
 	if len(event) > MaxSize {
 		return ErrTooLarge
 	}
-	text := strings.TrimPrefix(string(event), "\ufeff")
+	text := string(event)
 	if err := checkJSON(text); err != nil {
 		if text = quoteNonFinite(text); len(text) > MaxSize || checkJSON(text) != nil {
 			return err

@@ -8,9 +8,7 @@ import (
 	"io"
 	"sync"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/edged/edged/internal/base/charset"
 	"github.com/edged/edged/internal/source/event"
 )
 
@@ -116,7 +114,7 @@ func hint(line []byte, tooLarge bool) string {
 
 // newLineReader reads UTF-8, or UTF-16 that has a byte-order mark.
 func newLineReader(input io.Reader) *bufio.Reader {
-	return bufio.NewReaderSize(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), event.MaxSize+len("\ufeff\r\n"))
+	return bufio.NewReaderSize(charset.NewReader(input), event.MaxSize+len(charset.BOM+"\r\n"))
 }
 
 // readLine returns the next line with no space around it, or skips one that is too
@@ -128,5 +126,6 @@ func readLine(r *bufio.Reader) (line []byte, tooLarge bool, err error) {
 	if errors.Is(err, io.EOF) && (tooLarge || len(line) > 0) {
 		err = nil
 	}
-	return bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))), tooLarge, err
+	// Where files were joined, each may bring its byte-order mark.
+	return bytes.TrimSpace(charset.TrimBOM(bytes.TrimSpace(line))), tooLarge, err
 }

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/source/event"
 	"github.com/edged/edged/internal/source/streamlog"
+	"github.com/edged/edged/internal/source/streamspec"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/privacy"
 )
@@ -32,7 +32,7 @@ type Stream struct {
 	offer atomic.Pointer[catalog.Shard]
 
 	mu     sync.Mutex
-	spec   config.Stream
+	spec   streamspec.Stream
 	closed bool
 	// columns are as the log keeps them.
 	columns         []catalog.Column
@@ -62,7 +62,7 @@ type Stream struct {
 	brokerProblem *fault.Error
 }
 
-func open(dir string, spec config.Stream, owner privacy.Member, opts Options) *Stream {
+func open(dir string, spec streamspec.Stream, owner privacy.Member, opts Options) *Stream {
 	s := &Stream{
 		name: spec.Name, logger: opts.Log.With("stream", spec.Name), changed: opts.Changed, wake: make(chan struct{}, 1),
 		news: make(chan struct{}), wantNext: event.Never, wantMark: event.Never, active: time.Now(), pending: newBatch(nil),
@@ -75,40 +75,22 @@ func open(dir string, spec config.Stream, owner privacy.Member, opts Options) *S
 		return s
 	}
 	// Before any reader can see what expired while the node was down.
-	_, _ = s.log.Trim(retention(spec)) // the writer tries again, and reports it
+	_, _ = s.log.Trim(retentionOf(spec)) // the writer tries again, and reports it
 	_, head := s.log.Bounds()
-	s.next, s.mark = head.Next, watermark(spec, head.Marks)
+	s.next, s.mark = head.Next, watermarkOf(spec, head.Marks)
 	s.kept, s.spec = s.mark, spec
 	s.configure(spec, owner)
 	s.writing.Go(s.write)
 	return s
 }
 
-func columnsOf(spec config.Stream) (columns []catalog.Column) {
-	for _, c := range spec.Schema {
-		columns = append(columns, catalog.Column{Name: c.Name, Type: c.Type.String()})
-	}
-	return columns
-}
-
-func retention(spec config.Stream) streamlog.Retention {
-	return streamlog.Retention{Age: spec.Retain, Size: spec.RetainSize}
-}
-
-func watermark(spec config.Stream, from event.Marks) event.Watermark {
-	if spec.Time == "" {
-		return event.NewArrivalMark(from)
-	}
-	return event.NewWatermark(spec.Lateness, from)
-}
-
-func (s *Stream) configure(spec config.Stream, owner privacy.Member) {
+func (s *Stream) configure(spec streamspec.Stream, owner privacy.Member) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if spec.Time != s.spec.Time || spec.Lateness != s.spec.Lateness {
-		s.mark, s.kept = watermark(spec, s.mark.Marks()), watermark(spec, s.kept.Marks())
+		s.mark, s.kept = watermarkOf(spec, s.mark.Marks()), watermarkOf(spec, s.kept.Marks())
 		if s.flying != nil {
-			s.flying.mark = watermark(spec, s.flying.mark.Marks())
+			s.flying.mark = watermarkOf(spec, s.flying.mark.Marks())
 		}
 	}
 	columns := columnsOf(spec)
@@ -131,7 +113,7 @@ func (s *Stream) withdraw() {
 }
 
 func (s *Stream) close() {
-	s.unsubscribe(config.Stream{})
+	s.unsubscribe(streamspec.Stream{})
 	s.mu.Lock()
 	s.closed = true
 	s.nudge()

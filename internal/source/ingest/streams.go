@@ -18,7 +18,7 @@ import (
 	"github.com/edged/edged/internal/base/disk"
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/host"
-	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/source/streamspec"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/privacy"
@@ -43,7 +43,7 @@ type Streams struct {
 	configuring sync.Mutex
 	// retry, unless it is nil, will apply the last specs and owner again, for want of a log.
 	retry *time.Timer
-	specs []config.Stream
+	specs []streamspec.Stream
 	owner privacy.Member
 
 	mu      sync.Mutex
@@ -62,13 +62,13 @@ func New(opts Options) *Streams {
 // no level takes its owner's. One that is left out stops, and its log stays on disk.
 // One whose log cannot be opened is unavailable until the next call, or if the disk
 // was the cause, until that has passed.
-func (ss *Streams) Configure(specs []config.Stream, owner privacy.Member) {
+func (ss *Streams) Configure(specs []streamspec.Stream, owner privacy.Member) {
 	ss.configuring.Lock()
 	defer ss.configuring.Unlock()
 	ss.configure(specs, owner)
 }
 
-func (ss *Streams) configure(specs []config.Stream, owner privacy.Member) {
+func (ss *Streams) configure(specs []streamspec.Stream, owner privacy.Member) {
 	var next []*Stream
 	for _, spec := range specs {
 		s := ss.Get(spec.Name)

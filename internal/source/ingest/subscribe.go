@@ -7,9 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edged/edged/internal/base/charset"
 	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/source/mqtt"
+	"github.com/edged/edged/internal/source/streamspec"
 )
 
 const (
@@ -31,7 +32,7 @@ type subscriber struct {
 }
 
 // unsubscribe ends the subscription, unless it is the one that spec asks for.
-func (s *Stream) unsubscribe(spec config.Stream) {
+func (s *Stream) unsubscribe(spec streamspec.Stream) {
 	if sub := s.subscriber; sub != nil && (sub.broker != spec.Broker || sub.topic != spec.Topic) {
 		sub.stop()
 		s.subscriber = nil
@@ -39,7 +40,7 @@ func (s *Stream) unsubscribe(spec config.Stream) {
 	}
 }
 
-func (s *Stream) subscribe(spec config.Stream) {
+func (s *Stream) subscribe(spec streamspec.Stream) {
 	if s.subscriber != nil || spec.Broker.URL == "" || s.broken != nil {
 		return
 	}
@@ -127,7 +128,7 @@ func (k *sink) Take(ctx context.Context, m mqtt.Message) (mqtt.Receipt, error) {
 		return nil, err
 	}
 	defer k.stream.mu.Unlock()
-	if k.add(m.Payload, m.Skipped, m.Topic) != nil {
+	if k.add(charset.TrimBOM(m.Payload), m.Skipped, m.Topic) != nil {
 		return nil, nil
 	}
 	return k.last, nil

@@ -42,7 +42,7 @@ func TestBadMessagesAreCountedAndTheStreamGoesOn(t *testing.T) {
 	n := start(t, settings)
 	broker.Publish("site/a/air", "{\n  \"n\": 1\n}", "", "offline", strings.Repeat("x", 2<<20), `{"n": 1.5}`)
 	broker.Publish("site/a/water", `{"n": 2}`)
-	broker.Publish("site/b/air", `{"n": 3}`)
+	broker.Publish("site/b/air", "\ufeff {\"n\":\r\n3}\r\n")
 	n.awaitValues(`1,"site/a/air" 3,"site/b/air"`)
 	holds(t, n.Problems(), "has rejected 3 events")
 	holds(t, n.Problems(), `field n is 1.5, which is not a whole number (topic "site/a/air")`)

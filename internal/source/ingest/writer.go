@@ -67,7 +67,7 @@ func (s *Stream) flushIn(now time.Time) time.Duration {
 // reported only once it is durable.
 func (s *Stream) flush() {
 	s.mu.Lock()
-	b, keep := s.pending, retention(s.spec)
+	b, keep := s.pending, retentionOf(s.spec)
 	if b.mark, b.Marks = s.mark, s.mark.Marks(); b.Count == 0 {
 		b.Columns = s.columns
 	}
@@ -113,7 +113,7 @@ func (s *Stream) settle(b *batch) {
 // trim applies retention, and offers the count that is left.
 func (s *Stream) trim() {
 	s.mu.Lock()
-	keep, now := retention(s.spec), time.Now()
+	keep, now := retentionOf(s.spec), time.Now()
 	s.trimAt = now.Add(longestRest)
 	s.mu.Unlock()
 	left, err := s.log.Trim(keep)

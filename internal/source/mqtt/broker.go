@@ -7,7 +7,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"io"
 	"math"
 	"net"
 	"net/url"
@@ -17,6 +16,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/edged/edged/internal/base/charset"
 	"github.com/edged/edged/internal/base/fault"
 )
 
@@ -93,14 +93,14 @@ func (b Broker) load() (l login, err error) {
 		l.tls = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
 	if b.PasswordFile != "" {
-		text, err := readFile(b.PasswordFile, maxText)
+		text, err := readText(b.PasswordFile, maxText)
 		if err != nil {
 			return l, fault.New(fault.Invalid, "cannot read the broker's password: %v", err).Fix("Put it alone in a file that the daemon's user can read.")
 		}
-		l.password = bytes.TrimRight(bytes.TrimPrefix(text, []byte("\ufeff")), "\r\n")
+		l.password = bytes.TrimRight(text, "\r\n")
 	}
 	if b.CA != "" {
-		text, err := readFile(b.CA, maxCA)
+		text, err := readText(b.CA, maxCA)
 		if l.tls.RootCAs = x509.NewCertPool(); err == nil && !l.tls.RootCAs.AppendCertsFromPEM(text) {
 			err = errors.New(b.CA + " holds no certificate")
 		}
@@ -111,7 +111,7 @@ func (b Broker) load() (l login, err error) {
 	return l, nil
 }
 
-func readFile(path string, most int64) ([]byte, error) {
+func readText(path string, most int64) ([]byte, error) {
 	// To open a pipe could wait for ever.
 	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > most) {
 		return nil, errors.New(path + " is not a small plain file")
@@ -121,7 +121,7 @@ func readFile(path string, most int64) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, most))
+	return charset.ReadAll(f, most)
 }
 
 func isText(s string) bool {

@@ -37,7 +37,7 @@ var (
 
 // castCheck is a condition on a row, and the doubt that any row which meets it raises.
 type castCheck struct {
-	tabular.Doubt
+	tabular.Warning
 	condition string
 }
 
@@ -45,7 +45,7 @@ type castCheck struct {
 func castChecks(losses []loss, column, value, from, to string) (checks []castCheck) {
 	for _, l := range losses {
 		if condition := l.within(value, sqltype.Of(from), sqltype.Of(to)); condition != "" {
-			checks = append(checks, castCheck{tabular.ColumnDoubt(column, l.predicate, l.remedy, l.unusable), condition})
+			checks = append(checks, castCheck{tabular.ColumnWarning(column, l.predicate, l.remedy, l.unusable), condition})
 		}
 	}
 	return checks
@@ -53,7 +53,7 @@ func castChecks(losses []loss, column, value, from, to string) (checks []castChe
 
 // note returns the check's doubt for the owner, after the place of a row that met it.
 func (c castCheck) note(place string) tabular.Note {
-	return tabular.Note{Doubt: c.Doubt, Detail: place + c.Cause + "; " + c.Remedy}
+	return tabular.Note{Warning: c.Warning, Detail: place + c.Cause + "; " + c.Remedy}
 }
 
 // within returns the condition under which any part of a value suffers the loss, or "" if none can.

@@ -7,17 +7,13 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/edged/edged/internal/base/charset"
 	"github.com/edged/edged/internal/source/sqlitefile"
-	"github.com/edged/edged/internal/source/tablespec"
 	"github.com/edged/edged/internal/source/tabular"
 )
 
@@ -84,39 +80,11 @@ func withText(path string, raw io.Reader, encoding string, decoded io.Writer, ma
 	if magic := string(start[min(len(start), tarMagicAt):]); magic == "ustar\x0000" || magic == "ustar  \x00" {
 		return &tabular.Problem{Public: "one of its files is a tar archive", Detail: path + ": " + repack}
 	}
-	var decoder transform.Transformer = transform.Nop
-	var from io.Reader = text
-	if e, ok := tablespec.Encoding(encoding); ok && e != unicode.UTF8 {
-		if decoder = e.NewDecoder(); !bytes.HasPrefix(start, []byte("\ufeff")) {
-			from = io.TeeReader(text, decoded)
-		}
+	e, _ := charset.Lookup(encoding) // UTF-8 if it is unset
+	if e.IsUTF8() || charset.BOMSize(start) > 0 {
+		return use(e.NewReader(text))
 	}
-	return use(transform.NewReader(from, unicode.BOMOverride(decoder)))
-}
-
-// utf8Watch finds whether bytes are UTF-8 beyond ASCII, which those of another encoding hardly ever are.
-type utf8Watch struct {
-	// lines counts those above the first such letter.
-	lines          int
-	found, invalid bool
-	// rest is the start of a letter that the next write ends.
-	rest []byte
-}
-
-func (w *utf8Watch) Write(p []byte) (int, error) {
-	if w.invalid {
-		return len(p), nil
-	}
-	b := slices.Concat(w.rest, p)
-	for !w.invalid && utf8.FullRune(b) {
-		r, size := utf8.DecodeRune(b)
-		if r == '\n' && !w.found {
-			w.lines++
-		}
-		w.found, w.invalid, b = w.found || size > 1, r == utf8.RuneError && size == 1, b[size:]
-	}
-	w.rest = b
-	return len(p), nil
+	return use(e.NewReader(io.TeeReader(text, decoded)))
 }
 
 // unpacker words the errors of a packed file.

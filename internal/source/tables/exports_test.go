@@ -4,11 +4,9 @@ package tables
 
 import (
 	"archive/tar"
-	"io"
 	"os"
 	"strings"
 	"testing"
-	"testing/iotest"
 )
 
 func TestADateFormatKeepsAllThatItReads(t *testing.T) {
@@ -144,12 +142,4 @@ func TestFoldersOfOldAndNewFiles(t *testing.T) {
 	f.is("k BIGINT: 1 NOTE …")
 	must(t, os.Remove(f.path("a.csv")))
 	f.is("k BIGINT: 1")
-}
-
-func TestUTF8IsSeenAcrossReads(t *testing.T) {
-	var w utf8Watch
-	_, err := io.Copy(&w, iotest.OneByteReader(strings.NewReader("k\n€\n")))
-	if err != nil || !w.found || w.invalid || w.lines != 1 {
-		t.Errorf("got %+v, %v", w, err)
-	}
 }

@@ -214,7 +214,7 @@ func kindOf(spec tablespec.Table, files []file) (format, *unavailable) {
 
 // withoutTwins keeps one of the files whose names differ only in their packing, as a log's
 // do while it is rotated. The plain one sorts first, and is whole while the other is written.
-func withoutTwins(files []file, note func(tabular.Doubt, string)) (kept []file) {
+func withoutTwins(files []file, note func(tabular.Warning, string)) (kept []file) {
 	first := map[string]string{}
 	for _, f := range files {
 		name := f.path[:len(f.path)-len(packing(f.path))]

@@ -71,7 +71,7 @@ func (l *loader) wholeFiles(v *version) (whole []file, err error) {
 			now.whole, whole = true, append(whole, f)
 		case len(v.files) > 1 && !now.whole && !now.isFinished(l.spec.Growing):
 			now.withheld = true
-			v.notes = append(v.notes, tabular.Note{Doubt: unfinishedFile, Detail: f.path + " is left out until it is whole"})
+			v.notes = append(v.notes, tabular.Note{Warning: unfinishedFile, Detail: f.path + " is left out until it is whole"})
 		default:
 			return nil, halfWritten(f)
 		}

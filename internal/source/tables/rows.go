@@ -137,7 +137,7 @@ func (l *loader) parse(ctx context.Context, v *version) error {
 			return err
 		}
 	}
-	columns, err := table.Settle()
+	columns, err := table.Infer()
 	if err != nil {
 		return err
 	}

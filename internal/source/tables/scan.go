@@ -15,10 +15,10 @@ import (
 
 // The doubts about a shard's files. Those about what is in them are [tabular]'s.
 var (
-	twinFile       = tabular.Doubt{Cause: "a packed file is left out as a copy of another", Remedy: "rename it if it has other rows, or else remove one"}
-	unfinishedFile = tabular.Doubt{Cause: "a file is left out, since it is not whole yet", Remedy: "finish or remove it"}
-	openFile       = tabular.Doubt{Cause: "a file is still open for writing, and is read as far as it goes", Remedy: "set growing = true if it is a log"}
-	garbledText    = tabular.Doubt{Cause: "a file that looks like UTF-8 is read in another encoding", Remedy: "correct encoding", AnyColumn: true}
+	twinFile       = tabular.Warning{Cause: "a packed file is left out as a copy of another", Remedy: "rename it if it has other rows, or else remove one"}
+	unfinishedFile = tabular.Warning{Cause: "a file is left out, since it is not whole yet", Remedy: "finish or remove it"}
+	openFile       = tabular.Warning{Cause: "a file is still open for writing, and is read as far as it goes", Remedy: "set growing = true if it is a log"}
+	garbledText    = tabular.Warning{Cause: "a file that looks like UTF-8 is read in another encoding", Remedy: "correct encoding", AnyColumn: true}
 )
 
 func (s *pinned) Notices(columns []string) (notices []string) {
@@ -40,7 +40,7 @@ func (s *pinned) Usable(columns []string) error {
 }
 
 // doubts returns those that concern a scan of the columns, and that its label covers.
-func (s *pinned) doubts(columns []string) (doubts []tabular.Doubt) {
+func (s *pinned) doubts(columns []string) (doubts []tabular.Warning) {
 	if len(s.version.notes) == 0 {
 		return nil
 	}
@@ -52,7 +52,7 @@ func (s *pinned) doubts(columns []string) (doubts []tabular.Doubt) {
 	for _, n := range s.version.notes {
 		concerned := n.Column == "" || slices.ContainsFunc(columns, func(name string) bool { return sqltree.Same(name, n.Column) })
 		if concerned && (coversAll || !n.AnyColumn) {
-			doubts = append(doubts, n.Doubt)
+			doubts = append(doubts, n.Warning)
 		}
 	}
 	return doubts

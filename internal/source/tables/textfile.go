@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/edged/edged/internal/base/charset"
 	"github.com/edged/edged/internal/source/tabular"
 )
 
@@ -114,8 +115,8 @@ func (f *textFile) survey(ctx context.Context, table *tabular.Table) (part *tabu
 			stopped = (f.spec.Growing != nil || now.whole && now.appends > 0 || raw.has(f.size-int64(len(flushed)), flushed)) && !finished()
 			return stopped
 		}
-		var watch utf8Watch
-		err := withText(f.path, raw, f.spec.Encoding, &watch, mayStop, func(text io.Reader) (err error) {
+		var sniffer charset.UTF8Sniffer
+		err := withText(f.path, raw, f.spec.Encoding, &sniffer, mayStop, func(text io.Reader) (err error) {
 			if f.kind == jsonl {
 				part, err = table.SurveyJSON(f.path, text)
 			} else {
@@ -123,9 +124,9 @@ func (f *textFile) survey(ctx context.Context, table *tabular.Table) (part *tabu
 			}
 			return err
 		})
-		if watch.found && !watch.invalid {
+		if line, ok := sniffer.Found(); ok {
 			table.Note(garbledText, fmt.Sprintf("%s, line %d: it looks like UTF-8, which encoding = %q garbles; save it with a byte-order mark, or read it in a table with no encoding",
-				f.path, watch.lines+1, f.spec.Encoding))
+				f.path, line, f.spec.Encoding))
 		}
 		// A file that is half saved explains any error.
 		if _, rest := io.Copy(io.Discard, raw); rest != nil {

@@ -3,11 +3,6 @@
 package tablespec
 
 import (
-	"strings"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
-
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/source/labels"
 )
@@ -52,10 +47,4 @@ type ColumnType struct {
 type Origin interface {
 	// Errorf returns an error about one of its lines.
 	Errorf(line int, format string, args ...any) *fault.Error
-}
-
-// Encoding returns the text encoding of a name, as browsers know them.
-func Encoding(name string) (encoding.Encoding, bool) {
-	e, err := htmlindex.Get(strings.Replace(name, "latin-", "latin", 1))
-	return e, err == nil && e != encoding.Replacement
 }

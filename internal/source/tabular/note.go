@@ -10,8 +10,8 @@ import (
 // maxNotes is the number of notes on one table past which only those that say something new are kept.
 const maxNotes = 8
 
-// Doubt is what a query may be told of a [Note]. It quotes no value, path, line or count.
-type Doubt struct {
+// Warning is what a query may be told of a [Note]. It quotes no value, path, line or count.
+type Warning struct {
 	// Column is the one that it is about, or "" if it is about the rows.
 	Column string
 	// Cause is a clause about the shard, and Remedy one that tells its owner what to do.
@@ -24,7 +24,7 @@ type Doubt struct {
 
 // Note tells of something that was read in a way that the owner may not expect.
 type Note struct {
-	Doubt
+	Warning
 	// Detail is for the owner alone.
 	Detail string
 }
@@ -33,31 +33,31 @@ func (n Note) String() string { return n.Detail }
 
 // The doubts about a table's rows.
 var (
-	unendedRow     = Doubt{Cause: "a last row is left out, since its line has not ended", Remedy: "set growing = false if the file is finished"}
-	shortRow       = Doubt{Cause: "a last row is left out, since it is not whole", Remedy: "finish or remove it"}
-	likelyTitle    = Doubt{Cause: "a line that may be a header is left out as a title", Remedy: "set skip", AnyColumn: true}
-	likelyHeader   = Doubt{Cause: "a first row that may be a header is read as data", Remedy: "set header", AnyColumn: true}
-	likelyUnits    = Doubt{Cause: "a first row that may be units is read as data", Remedy: "set units", AnyColumn: true}
-	likelyFraction = Doubt{Cause: "what may be one number with a decimal comma is read as two columns", Remedy: "set decimal or delimiter", AnyColumn: true}
-	droppedFooter  = Doubt{Cause: "a last row that may be data is left out as a footer", Remedy: "set footer", AnyColumn: true}
-	keptFooter     = Doubt{Cause: "a last row that looks like a footer is read as data", Remedy: "set footer", AnyColumn: true}
-	keptTotal      = Doubt{Cause: "a row that looks like a total is read as data", Remedy: "remove it, or set footer = 0 if it is data", AnyColumn: true}
+	unendedRow     = Warning{Cause: "a last row is left out, since its line has not ended", Remedy: "set growing = false if the file is finished"}
+	shortRow       = Warning{Cause: "a last row is left out, since it is not whole", Remedy: "finish or remove it"}
+	likelyTitle    = Warning{Cause: "a line that may be a header is left out as a title", Remedy: "set skip", AnyColumn: true}
+	likelyHeader   = Warning{Cause: "a first row that may be a header is read as data", Remedy: "set header", AnyColumn: true}
+	likelyUnits    = Warning{Cause: "a first row that may be units is read as data", Remedy: "set units", AnyColumn: true}
+	likelyFraction = Warning{Cause: "what may be one number with a decimal comma is read as two columns", Remedy: "set decimal or delimiter", AnyColumn: true}
+	droppedFooter  = Warning{Cause: "a last row that may be data is left out as a footer", Remedy: "set footer", AnyColumn: true}
+	keptFooter     = Warning{Cause: "a last row that looks like a footer is read as data", Remedy: "set footer", AnyColumn: true}
+	keptTotal      = Warning{Cause: "a row that looks like a total is read as data", Remedy: "remove it, or set footer = 0 if it is data", AnyColumn: true}
 )
 
 // Notes returns the table's notes, which have each of its doubts at least once.
 func (t *Table) Notes() []Note { return t.notes }
 
 // Note adds to the notes.
-func (t *Table) Note(doubt Doubt, detail string) {
-	if len(t.notes) < maxNotes || !slices.ContainsFunc(t.notes, func(n Note) bool { return n.Doubt == doubt }) {
+func (t *Table) Note(doubt Warning, detail string) {
+	if len(t.notes) < maxNotes || !slices.ContainsFunc(t.notes, func(n Note) bool { return n.Warning == doubt }) {
 		t.notes = append(t.notes, Note{doubt, detail})
 	}
 }
 
-// ColumnDoubt returns a doubt whose predicate is said of a column. Any %s in its remedy is the key of the column's type.
-func ColumnDoubt(column, predicate, remedy string, unusable bool) Doubt {
+// ColumnWarning returns a doubt whose predicate is said of a column. Any %s in its remedy is the key of the column's type.
+func ColumnWarning(column, predicate, remedy string, unusable bool) Warning {
 	key := fmt.Sprintf("columns.%q.type", column)
-	return Doubt{Column: column, Cause: fmt.Sprintf("column %q %s", column, predicate), Remedy: strings.Replace(remedy, "%s", key, 1), Unusable: unusable}
+	return Warning{Column: column, Cause: fmt.Sprintf("column %q %s", column, predicate), Remedy: strings.Replace(remedy, "%s", key, 1), Unusable: unusable}
 }
 
 // noteText notes a column that is text, though its owner may not think so.
@@ -65,12 +65,12 @@ func (t *Table) noteText(c *column) {
 	example, typed := cmp.Or(c.word, c.odd), c.filled-c.gaps-c.words
 	ordered := c.kinds&(numeric&^infinite|temporal|clock) != 0
 	note := func(predicate, remedy string, unusable bool) {
-		d := ColumnDoubt(c.name, predicate, remedy, unusable)
+		d := ColumnWarning(c.name, predicate, remedy, unusable)
 		t.Note(d, fmt.Sprintf("%s makes column %q text; %s", example, c.name, d.Remedy))
 	}
 	switch {
 	case c.kinds&powered != 0 && c.kinds&^numeric == 0 && c.kinds&fraction == 0:
-		d := ColumnDoubt(c.name, "has values that may be IDs or numbers", `set %s to "VARCHAR" or "DOUBLE"`, true)
+		d := ColumnWarning(c.name, "has values that may be IDs or numbers", `set %s to "VARCHAR" or "DOUBLE"`, true)
 		t.Note(d, fmt.Sprintf("%s may be an ID or a number, so column %q is text; %s", c.power, c.name, d.Remedy))
 	case example == "", c.kinds&code != 0, c.reading&prose != 0 && c.words > typed:
 	case c.reading&unreadZones != 0 && c.reading&prose == 0:

@@ -60,8 +60,8 @@ func (c *column) wants() kinds {
 	return 0
 }
 
-// Settle chooses how each column is read, once all the files are surveyed.
-func (t *Table) Settle() (columns []Column, err error) {
+// Infer chooses how each column is read, once all the files are surveyed.
+func (t *Table) Infer() (columns []Column, err error) {
 	if err := t.checkHeaders(); err != nil {
 		return nil, err
 	}
@@ -142,7 +142,7 @@ func (t *Table) typed(c *column) Column {
 	case c.kinds == nested && c.declared == "":
 		out.Structure = c.shape.structure()
 		if c.shape.mixesNumbers() {
-			d := ColumnDoubt(c.name, "has a field with both numbers and text, which is read as JSON", "mend it, or set %s", false)
+			d := ColumnWarning(c.name, "has a field with both numbers and text, which is read as JSON", "mend it, or set %s", false)
 			t.Note(d, d.Cause+"; "+d.Remedy)
 		}
 	case c.kinds == nested && c.declared != "VARCHAR":
@@ -150,7 +150,7 @@ func (t *Table) typed(c *column) Column {
 	case c.declared != "" && c.typ != "BLOB":
 		out.Found = c.typ
 	case c.typ == "BLOB" && c.kinds != binary:
-		d := ColumnDoubt(c.name, "has bytes beside other values, which are read as the bytes of their text", "store them alike", false)
+		d := ColumnWarning(c.name, "has bytes beside other values, which are read as the bytes of their text", "store them alike", false)
 		t.Note(d, d.Cause+"; "+d.Remedy)
 		fallthrough
 	case c.typ != "":
@@ -159,7 +159,7 @@ func (t *Table) typed(c *column) Column {
 		t.noteText(c)
 	}
 	if c.zoneName != "" && c.wants() == temporal {
-		d := ColumnDoubt(c.name, "names a zone by letters that do not tell its offset", `save it with offsets and put %z in date_format, or set %s = "VARCHAR"`, true)
+		d := ColumnWarning(c.name, "names a zone by letters that do not tell its offset", `save it with offsets and put %z in date_format, or set %s = "VARCHAR"`, true)
 		t.Note(d, fmt.Sprintf("%s: %s; %s", c.zoneName, d.Cause, d.Remedy))
 	}
 	return out

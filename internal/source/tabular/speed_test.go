@@ -21,7 +21,7 @@ func BenchmarkCSV(b *testing.B) {
 				if err != nil {
 					b.Fatal(err)
 				}
-				if _, err := table.Settle(); err != nil {
+				if _, err := table.Infer(); err != nil {
 					b.Fatal(err)
 				}
 				if err := table.Write(part, strings.NewReader(text), io.Discard); err != nil {

@@ -48,7 +48,7 @@ type column struct {
 	// power and zoneName say where the first of the [examples] of those names is.
 	power, zoneName string
 	shape           shape
-	// typ and slot are the type that it is written in and its place, or -1. Settle sets them.
+	// typ and slot are the type that it is written in and its place, or -1. Infer sets them.
 	typ  string
 	slot int
 }
@@ -74,7 +74,7 @@ type Part struct {
 type field struct {
 	column  int32
 	reading reading
-	// mark and orders are how it is read. Settle sets them.
+	// mark and orders are how it is read. Infer sets them.
 	mark   mark
 	orders order
 	// examples is nil unless the reading may be in doubt.
@@ -113,7 +113,7 @@ func (t *Table) survey(at place) *survey {
 	return &survey{Part: &Part{place: at, number: len(t.parts), end: noEnd}, table: t}
 }
 
-func (s *survey) note(doubt Doubt, line int, format string, args ...any) {
+func (s *survey) note(doubt Warning, line int, format string, args ...any) {
 	s.table.Note(doubt, s.at(line, format, args...))
 }
 

@@ -3,7 +3,7 @@
 //
 // It takes two passes, and holds few rows at a time. The first surveys each file:
 // where its table starts and ends, and what each column's values could be. Once
-// every file has had its say, [Table.Settle] chooses the types, the decimal marks
+// every file has had its say, [Table.Infer] chooses the types, the decimal marks
 // and the order of dates. The second pass writes the rows.
 //
 // A value is changed only where one reading fits. Where two do, that is a

@@ -131,7 +131,7 @@ func FuzzTable(f *testing.F) {
 		part, err := survey()
 		var columns []Column
 		if err == nil {
-			columns, err = table.Settle()
+			columns, err = table.Infer()
 		}
 		if p, ok := errors.AsType[*Problem](err); ok && strings.HasPrefix(p.Detail, "secret, line ") {
 			return
