@@ -182,7 +182,7 @@ func (r release) build(ctx context.Context, t target) error {
 // with tests and with go vet.
 func (r release) compile(ctx context.Context, t target, binary string) error {
 	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", binary,
-		"-ldflags", "-s -w -X "+module+"/internal/version.stamp="+r.version, "./cmd/edged")
+		"-ldflags", "-s -w -X "+module+"/internal/base/version.stamp="+r.version, "./cmd/edged")
 	cmd.Dir, cmd.Env = r.source, slices.Concat(os.Environ(), t.env, []string{"GOOS=linux"}, t.compilers())
 	_, err := run(cmd)
 	return err
