@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	_ "github.com/edged/edged/internal/engine/ceiling" // memory_limit does not bound the huge values that these tests ask for
 )
 
 func TestTheCatalogIsQueriedLikeAnyTable(t *testing.T) {
