@@ -14,6 +14,7 @@ import (
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqlparam"
 	"github.com/edged/edged/internal/sql/sqlsplit"
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/privacy"
 )
@@ -115,8 +116,8 @@ func (s *Service) parse(ctx context.Context, text string, params []sqlparam.Para
 
 // bind returns the tree to split, and the columns of the answer. The text is empty if the tree has departed from it.
 func bind(stubs engine.Stubs, tables catalog.Catalog, text string, tree *sqltree.Node) (*sqltree.Node, []catalog.Column, error) {
-	resolved, err := sqlsplit.Resolve(tree, tables, stubs)
-	if unknown, ok := errors.AsType[*sqlsplit.UnknownTable](err); ok {
+	resolved, err := resolve.Query(tree, tables, stubs)
+	if unknown, ok := errors.AsType[*resolve.UnknownTable](err); ok {
 		if printed, err := stubs.Print(tree); err == nil && text == "" {
 			text = printed[0]
 		}
@@ -124,13 +125,13 @@ func bind(stubs engine.Stubs, tables catalog.Catalog, text string, tree *sqltree
 	} else if err != nil {
 		return nil, nil, err
 	}
-	read := sqlsplit.Tables(resolved, tables)
+	read := resolve.Tables(resolved, tables)
 	for _, t := range read {
 		if len(t.Columns) == 0 {
 			return nil, nil, unreadable(t, t.Parts[0].Copies[0])
 		}
 	}
-	exposed, err := sqlsplit.ExposeNode(resolved, tables, stubs)
+	exposed, err := resolve.ExposeNode(resolved, tables, stubs)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -138,7 +139,7 @@ func bind(stubs engine.Stubs, tables catalog.Catalog, text string, tree *sqltree
 	if err != nil {
 		return nil, nil, err
 	}
-	if exposed == resolved && text != "" && !tree.Contains(sqlsplit.InPublic) {
+	if exposed == resolved && text != "" && !tree.Contains(resolve.InPublic) {
 		err = stubs.Bind(text, tree)
 	} else if err = stubs.Bind(printed[0], exposed); err != nil {
 		err = relocated(err, tree, stubs.Reparse(printed[0]))
@@ -151,7 +152,7 @@ func bind(stubs engine.Stubs, tables catalog.Catalog, text string, tree *sqltree
 }
 
 // unknownTable keeps DuckDB's suggestion only if it names one of the cluster's tables.
-func unknownTable(unknown *sqlsplit.UnknownTable, bindErr error, tables catalog.Catalog) error {
+func unknownTable(unknown *resolve.UnknownTable, bindErr error, tables catalog.Catalog) error {
 	message := unknown.Error()
 	switch {
 	case strings.ContainsAny(unknown.Name, "./"):

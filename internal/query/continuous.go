@@ -13,6 +13,7 @@ import (
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqlsplit"
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/internal/stream/cql"
 	"github.com/edged/edged/privacy"
@@ -129,14 +130,14 @@ func (c *Continuous) readStreams(all []*sqlsplit.Read, draft *cql.Draft, b *cql.
 
 // exposeStreams gives _node to the streams alone. The tables get theirs when the query is run.
 func exposeStreams(tree *sqltree.Node, draft *cql.Draft, stubs engine.Stubs) (*sqltree.Node, error) {
-	resolved, err := sqlsplit.Resolve(tree, draft.Tables, stubs)
+	resolved, err := resolve.Query(tree, draft.Tables, stubs)
 	if err != nil {
 		return nil, err
 	}
-	return sqlsplit.ExposeNode(sqltree.MapTables(resolved, nil, func(ref *sqltree.Node, cte *sqltree.CTE) *sqltree.Node {
+	return resolve.ExposeNode(sqltree.MapTables(resolved, nil, func(ref *sqltree.Node, cte *sqltree.CTE) *sqltree.Node {
 		if cte != nil || draft.IsWindowed(ref) {
 			return ref
 		}
-		return ref.Renamed("memory", ref.Text("table_name"))
+		return sqltree.RenameTable(ref, "memory", ref.Text("table_name"))
 	}), draft.Tables, stubs)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqlparam"
-	"github.com/edged/edged/internal/sql/sqlsplit"
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
@@ -56,9 +56,9 @@ func bindWith(stubs engine.Stubs, tables catalog.Catalog, text string, tree *sql
 // typed returns the parameters, each with a type.
 func typed(stubs engine.Stubs, tables catalog.Catalog, tree *sqltree.Node, params []sqlparam.Param) []sqlparam.Param {
 	return sqlparam.Infer(tree, params, func(probe *sqltree.Node) (*sqltree.Node, error) {
-		probe, err := sqlsplit.Resolve(probe, tables, stubs)
+		probe, err := resolve.Query(probe, tables, stubs)
 		if err == nil {
-			probe, err = sqlsplit.ExposeNode(probe, tables, stubs)
+			probe, err = resolve.ExposeNode(probe, tables, stubs)
 		}
 		if err != nil {
 			return nil, err
@@ -151,7 +151,7 @@ func (s *Service) describeIn(ctx context.Context, v *view, st *statement, column
 	}
 	err = s.engine.WithStubs(ctx, v.withCells, func(stubs engine.Stubs) (err error) {
 		// A table that is unknown would leave every type to be guessed.
-		if _, err := sqlsplit.Resolve(tree, v.tables, stubs); err != nil {
+		if _, err := resolve.Query(tree, v.tables, stubs); err != nil {
 			columns = true
 		}
 		params := typed(stubs, v.tables, tree, st.Params)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edged/edged/internal/sql/sqlsplit/dialect"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/internal/sql/sqltype"
 )
@@ -25,21 +26,21 @@ func (s *splitter) states(calls []*sqltree.Node, holes []string, from *sqltree.N
 	if len(calls) == 0 {
 		return nil, nil, true
 	}
-	out := printer{}
+	out := dialect.Printer{}
 	texts := make([]string, len(calls))
 	var args []*sqltree.Node
 	for i, call := range calls {
 		if len(call.Args()) > 1 {
 			return nil, nil, false
 		}
-		out.expr(call, &texts[i])
+		out.Expr(call, &texts[i])
 		args = append(args, append(call.Args(), sqltree.Int(1))[0])
 	}
 	var probe string
-	if out.query(sqltree.Select(from, args...), &probe); out.run(s) != nil {
+	if out.Query(sqltree.Select(from, args...), &probe); out.Run(s.binder) != nil {
 		return nil, nil, false
 	}
-	types, err := s.Describe(strings.Replace(probe, sqltree.Ident(hole), "("+empty+")", 1))
+	types, err := s.binder.Describe(strings.Replace(probe, sqltree.Ident(hole), "("+empty+")", 1))
 	if err != nil {
 		return nil, nil, false
 	}

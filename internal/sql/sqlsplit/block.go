@@ -9,6 +9,7 @@ import (
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit/dialect"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
@@ -157,34 +158,34 @@ type draft struct {
 // seal prints a draft, and checks that it yields the wanted types, if any are given.
 func (s *splitter) seal(d *draft, want []catalog.Column) (*block, error) {
 	b := &d.block
-	p := printer{}
-	p.query(d.tree, &b.top)
+	p := dialect.Printer{}
+	p.Query(d.tree, &b.top)
 	b.barred = b.barred.with(s.barredFrom(d.tree))
 	for _, l := range slices.Concat(b.leaves, b.inputs) {
 		l.where = make([]string, len(l.filters))
 		l.barred = make([]members, len(l.filters))
 		for i, f := range l.filters {
 			l.barred[i] = s.barredFrom(f)
-			p.expr(f, &l.where[i])
+			p.Expr(f, &l.where[i])
 			for _, c := range s.columnsIn(f) {
 				c.filtered = true
 			}
 		}
 	}
 	for i, pred := range b.predicates {
-		p.expr(pred.expr, &pred.sql)
+		p.Expr(pred.expr, &pred.sql)
 		pred.barred = s.barredFrom(pred.expr)
 		for _, c := range s.columnsIn(pred.expr) {
 			c.readers = append(c.readers, i)
 		}
 		for _, k := range pred.keys {
 			for _, t := range k.terms {
-				p.expr(t.from, &t.fromSQL)
-				p.expr(t.to, &t.toSQL)
+				p.Expr(t.from, &t.fromSQL)
+				p.Expr(t.to, &t.toSQL)
 			}
 		}
 	}
-	if err := p.run(s); err != nil {
+	if err := p.Run(s.binder); err != nil {
 		return nil, err
 	}
 	b.top = strings.NewReplacer(d.constants...).Replace(b.top)
@@ -217,7 +218,7 @@ func (s *splitter) check(b *block, top, joined string, want []catalog.Column) ([
 	for i, l := range b.inputs {
 		inputs[i] = stub(l.travelling())
 	}
-	got, err := s.Describe(b.fill(top, joined, inputs))
+	got, err := s.binder.Describe(b.fill(top, joined, inputs))
 	if err != nil || want == nil {
 		return got, err
 	}
@@ -328,27 +329,4 @@ func (b *block) conflict() error {
 		}
 	}
 	return nil
-}
-
-// printer prints many trees in one call of the dialect.
-type printer struct {
-	queries []*sqltree.Node
-	results []func(string)
-}
-
-func (p *printer) query(q *sqltree.Node, into *string) {
-	p.queries, p.results = append(p.queries, q), append(p.results, func(text string) { *into = text })
-}
-
-func (p *printer) expr(e *sqltree.Node, into *string) {
-	p.queries = append(p.queries, sqltree.Select(nil, e.As("")))
-	p.results = append(p.results, func(text string) { *into = strings.TrimPrefix(text, "SELECT ") })
-}
-
-func (p *printer) run(d Dialect) error {
-	texts, err := d.Print(p.queries...)
-	for i, text := range texts {
-		p.results[i](text)
-	}
-	return err
 }

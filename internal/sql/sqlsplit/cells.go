@@ -5,6 +5,8 @@ import (
 
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/release"
+	"github.com/edged/edged/internal/sql/sqlsplit/dialect"
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
@@ -19,12 +21,12 @@ import (
 
 // overCells points at their cells those of the chosen tables in FROM that it can.
 func (s *splitter) overCells(query *sqltree.Node) *sqltree.Node {
-	rewritten := rewrite(query, func(q *sqltree.Node) *sqltree.Node {
+	rewritten := sqltree.Rewrite(query, func(q *sqltree.Node) *sqltree.Node {
 		if q.Type() != "SELECT_NODE" {
 			return q
 		}
 		for _, ref := range countedTables(q.Get("from_table")) {
-			if cells := s.catalog.Cells(tableOf(ref, s.catalog)); cells != nil && slices.Contains(s.Cells, useOf(ref)) {
+			if cells := s.catalog.Cells(resolve.Table(ref, s.catalog)); cells != nil && slices.Contains(s.Cells, useOf(ref)) {
 				if rolled := (&roller{splitter: s, q: q, ref: ref, cells: cells}).roll(); rolled != nil {
 					return rolled
 				}
@@ -32,7 +34,7 @@ func (s *splitter) overCells(query *sqltree.Node) *sqltree.Node {
 		}
 		return q
 	})
-	if !slices.EqualFunc(s.closed(query), s.closed(rewritten), func(a, b catalog.Column) bool { return a.Type == b.Type }) {
+	if !slices.EqualFunc(s.binder.Columns(query), s.binder.Columns(rewritten), func(a, b catalog.Column) bool { return a.Type == b.Type }) {
 		return query
 	}
 	return rewritten
@@ -43,10 +45,10 @@ func (s *splitter) overCells(query *sqltree.Node) *sqltree.Node {
 func countedTables(item *sqltree.Node) []*sqltree.Node {
 	switch {
 	case item.Get("sample") != nil || len(item.Items("column_name_alias")) > 0:
-	case isStored(item):
+	case sqltree.IsStored(item):
 		return []*sqltree.Node{item}
 	case item.Type() != "JOIN" || item.Alias() != "" || !slices.Contains([]string{"REGULAR", "CROSS", "NATURAL"}, item.Text("ref_type")):
-	case hidesRight(item):
+	case sqltree.HidesRight(item):
 		return countedTables(item.Get("left"))
 	default:
 		return append(countedTables(item.Get("left")), countedTables(item.Get("right"))...)
@@ -67,29 +69,29 @@ func (r *roller) roll() *sqltree.Node {
 	q := r.q
 	wholeRow := catalog.Find(r.cells.Columns, r.ref.Alias()) < 0 &&
 		q.Contains(func(n *sqltree.Node) bool { return len(n.Names()) == 1 && sqltree.Same(n.Names()[0], r.ref.Alias()) })
-	if q.Get("sample") != nil || readsAllColumns(q) || wholeRow || r.calls(q, sqltree.Volatile|sqltree.Opaque) || r.mayNotGroup(q) {
+	if q.Get("sample") != nil || sqltree.ReadsAllColumns(q) || wholeRow || r.binder.Calls(q, sqltree.Volatile|sqltree.Opaque) || r.binder.MayNotGroup(q) {
 		return nil
 	}
 	top := q.WithCTEs().With("from_table", nil).Map(r.node)
-	distinct := isPlainDistinct(modifier(q, "DISTINCT_MODIFIER")) && !r.calls(top, sqltree.Window)
-	if r.failed || !r.aggregates && !isGrouped(q) && !distinct {
+	distinct := sqltree.IsPlainDistinct(sqltree.Modifier(q, "DISTINCT_MODIFIER")) && !r.binder.Calls(top, sqltree.Window)
+	if r.failed || !r.aggregates && !sqltree.IsGrouped(q) && !distinct {
 		return nil
 	}
 	// An item with no alias is named after its text.
-	list, out := slices.Clone(top.Items("select_list")), printer{}
+	list, out := slices.Clone(top.Items("select_list")), dialect.Printer{}
 	names := make([]string, len(list))
 	for i, item := range q.Items("select_list") {
 		if names[i] = list[i].Alias(); item != list[i] && names[i] == "" {
-			out.expr(item, &names[i])
+			out.Expr(item, &names[i])
 		}
 	}
-	if len(out.queries) > 0 && out.run(r) != nil {
+	if out.Run(r.binder) != nil {
 		return nil
 	}
 	for i, name := range names {
 		list[i] = list[i].As(name)
 	}
-	from := swap(q.Get("from_table"), r.ref, r.ref.Renamed(r.ref.Text("schema_name"), r.cells.Name))
+	from := sqltree.Replace(q.Get("from_table"), r.ref, sqltree.RenameTable(r.ref, r.ref.Text("schema_name"), r.cells.Name))
 	return top.With("select_list", sqltree.List(list...)).With("from_table", from).WithCTEs(q.CTEs()...)
 }
 
@@ -97,9 +99,9 @@ func (r *roller) node(n *sqltree.Node) *sqltree.Node {
 	switch {
 	case n.IsQuery():
 		// An aggregate in a subquery is this SELECT's if it reads only this one's columns.
-		r.failed = r.failed || r.closed(n) == nil && n.Contains(r.mayAggregateOuter)
+		r.failed = r.failed || r.binder.Columns(n) == nil && n.Contains(r.mayAggregateOuter)
 		return n
-	case r.kindOf(n) == sqltree.Aggregate:
+	case r.binder.KindOf(n) == sqltree.Aggregate:
 		r.aggregates = true
 		return r.aggregate(n).As(n.Alias())
 	}
@@ -107,7 +109,7 @@ func (r *roller) node(n *sqltree.Node) *sqltree.Node {
 }
 
 func (r *roller) mayAggregateOuter(n *sqltree.Node) bool {
-	return r.kindOf(n) == sqltree.Aggregate && n.Contains((*sqltree.Node).IsColumn)
+	return r.binder.KindOf(n) == sqltree.Aggregate && n.Contains((*sqltree.Node).IsColumn)
 }
 
 // column returns the folded name of the table's column that an expression is, or "".
@@ -115,7 +117,7 @@ func (r *roller) column(expr *sqltree.Node) string {
 	names := expr.Names()
 	if len(names) == 2 && sqltree.Same(names[0], r.ref.Alias()) {
 		names = names[1:]
-	} else if merged, natural := mergedNames(r.q.Get("from_table")); natural || len(names) == 1 && containsName(merged, names[0]) {
+	} else if merged, natural := sqltree.MergedNames(r.q.Get("from_table")); natural || len(names) == 1 && sqltree.ContainsName(merged, names[0]) {
 		return "" // it may be the other side's
 	}
 	if len(names) != 1 || catalog.Find(r.cells.Source.Columns, names[0]) < 0 {
@@ -154,13 +156,13 @@ func (r *roller) aggregate(call *sqltree.Node) *sqltree.Node {
 	case call.Bool("export_state") || len(call.Items("order_bys", "orders")) > 0 && !call.Bool("distinct"):
 	case (function == "min" || function == "max") && r.measure(function, column) != nil:
 		return of(function, r.measure(function, column))
-	case call.Bool("distinct") || slices.Contains(blindToDuplicates, function) && len(args) == 1:
+	case call.Bool("distinct") || sqltree.IgnoresDuplicates(call):
 		return call
 	case function == "count_star" || function == "count" && len(args) == 0:
 		return count(rows)
 	case function == "count" && column != "" && r.measure(function, column) != nil:
 		return count(r.measure(function, column))
-	case function == "count" && (column != "" || args[0].Class() == "CONSTANT" || r.closed(r.q) != nil):
+	case function == "count" && (column != "" || args[0].Class() == "CONSTANT" || r.binder.Columns(r.q) != nil):
 		filter = sqltree.And(append(sqltree.Conjuncts(filter), sqltree.IsNotNull(args[0]))...)
 		return count(rows)
 	case function == "sum" && column != "":

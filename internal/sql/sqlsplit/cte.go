@@ -18,9 +18,9 @@ func (s *splitter) inlineCTEs(query *sqltree.Node) *sqltree.Node {
 		}
 		path := slices.Clone(ref.Texts("qualified_name", "path"))
 		path[len(path)-1] = name(cte)
-		return aliased(ref).Renamed(path...)
+		return sqltree.RenameTable(sqltree.Aliased(ref), path...)
 	})
-	return rewrite(query, func(n *sqltree.Node) *sqltree.Node {
+	return sqltree.Rewrite(query, func(n *sqltree.Node) *sqltree.Node {
 		if len(n.CTEs()) == 0 {
 			return n
 		}
@@ -57,18 +57,18 @@ func (s *splitter) inlineOwn(q *sqltree.Node) *sqltree.Node {
 		// A body that is not closed could bind to other columns where it landed.
 		// A volatile one could land where it runs more than once.
 		reads := readsOf(q, key)
-		if reads > 1 && (reads > maxCopies || !s.repeatable(body)) || s.calls(body, sqltree.Volatile) || s.closed(body) == nil {
+		if reads > 1 && (reads > maxCopies || !s.repeatable(body)) || s.binder.Calls(body, sqltree.Volatile) || s.binder.Columns(body) == nil {
 			continue
 		}
 		aliases := entry.Texts("value", "aliases")
-		aliases = aliases[:min(len(aliases), len(s.closed(body)))]
-		q = rewrite(withoutCTE(q, i), func(ref *sqltree.Node) *sqltree.Node {
+		aliases = aliases[:min(len(aliases), len(s.binder.Columns(body)))]
+		q = sqltree.Rewrite(withoutCTE(q, i), func(ref *sqltree.Node) *sqltree.Node {
 			if !ref.IsTable() || ref.Text("table_name") != key {
 				return ref
 			}
 			own := ref.Texts("column_name_alias")
 			own = append(own, aliases[min(len(own), len(aliases)):]...)
-			return sqltree.Derived(body.Clone()).As(ref.Alias()).With("column_name_alias", sqltree.Strings(own...)).With("sample", ref.Get("sample"))
+			return sqltree.Derived(sqltree.Clone(body)).As(ref.Alias()).With("column_name_alias", sqltree.Strings(own...)).With("sample", ref.Get("sample"))
 		})
 		i--
 	}
@@ -86,12 +86,12 @@ const (
 func (s *splitter) repeatable(q *sqltree.Node) bool {
 	tables := 0
 	for n := range q.All() {
-		if n.IsQuery() && !isFlat(n) || n.Get("sample") != nil || n.Type() == "PIVOT" || n.Text("ref_type") == "ASOF" || n.Text("ref_type") == "POSITIONAL" || s.kindOf(n)&^sqltree.Clock != 0 {
+		if n.IsQuery() && !sqltree.IsFlat(n) || n.Get("sample") != nil || n.Type() == "PIVOT" || n.Text("ref_type") == "ASOF" || n.Text("ref_type") == "POSITIONAL" || s.binder.KindOf(n)&^sqltree.Clock != 0 {
 			return false
 		}
 		if n.IsTable() {
 			tables++
 		}
 	}
-	return tables <= maxCopied && q.Contains(isStored)
+	return tables <= maxCopied && q.Contains(sqltree.IsStored)
 }

@@ -21,10 +21,10 @@ func (s *splitter) early(d *draft) bool {
 		}
 	}
 	top := d.tree.With("from_table", nil)
-	if s.calls(top, sqltree.Volatile|sqltree.Opaque) || d.hasCorrelated(top) || s.mayNotGroup(top) {
+	if s.binder.Calls(top, sqltree.Volatile|sqltree.Opaque) || d.hasCorrelated(top) || s.binder.MayNotGroup(top) {
 		return true
 	}
-	if isGrouped(top) || s.calls(top, sqltree.Aggregate) {
+	if sqltree.IsGrouped(top) || s.binder.Calls(top, sqltree.Aggregate) {
 		return s.aggregateEarly(d, top)
 	}
 	return s.limitEarly(d, top)
@@ -54,11 +54,8 @@ func (s *splitter) dropDuplicates(d *draft, l *leaf) bool {
 	if !l.sharded() || len(columns) == 0 || groups*earlyGain/2 > rows {
 		return true
 	}
-	return s.shrink(d, l, &draft{tree: sqltree.Select(nil).GroupedBy(refs(columns)...), known: groups}, columns) != nil
+	return s.shrink(d, l, &draft{tree: sqltree.GroupBy(sqltree.Select(nil), refs(columns)...), known: groups}, columns) != nil
 }
-
-// blindToDuplicates are the aggregates to which a repeated row adds nothing.
-var blindToDuplicates = []string{"any_value", "bit_and", "bit_or", "bool_and", "bool_or", "max", "min"}
 
 // aggregateEarly groups one leaf by all that the joins and the top read of it
 // outside aggregates. A group then joins as each of its rows would have.
@@ -72,7 +69,7 @@ func (s *splitter) aggregateEarly(d *draft, top *sqltree.Node) bool {
 	if best == nil {
 		return true
 	}
-	inner := &draft{tree: sqltree.Select(nil).GroupedBy(refs(best.columns)...), known: best.groups}
+	inner := &draft{tree: sqltree.GroupBy(sqltree.Select(nil), refs(best.columns)...), known: best.groups}
 	inner.barred = s.barredFrom(best.calls...)
 	var states []*sqltree.Node
 	for i, call := range best.calls {
@@ -122,7 +119,7 @@ func (s *splitter) groupingOf(d *draft, top *sqltree.Node, l *leaf) *grouping {
 	g, sc, possible := &grouping{leaf: l}, d.wrap.sources(d.tree), true
 	var take func(n *sqltree.Node) *sqltree.Node
 	take = func(n *sqltree.Node) *sqltree.Node {
-		if s.kindOf(n) != sqltree.Aggregate {
+		if s.binder.KindOf(n) != sqltree.Aggregate {
 			return n.Map(take)
 		}
 		call := s.resolve(n.As(""), sc, sqltree.Aggregate)
@@ -133,7 +130,7 @@ func (s *splitter) groupingOf(d *draft, top *sqltree.Node, l *leaf) *grouping {
 			}
 			return sqltree.Column(g.holes[i]).As(n.Alias())
 		}
-		possible = possible && (n.Bool("distinct") || slices.Contains(blindToDuplicates, n.Function()) && len(n.Args()) == 1)
+		possible = possible && (n.Bool("distinct") || sqltree.IgnoresDuplicates(n))
 		return n
 	}
 	if g.top = top.Map(take); !possible {
@@ -177,7 +174,7 @@ func (s *splitter) movable(call *sqltree.Node, l *leaf) bool {
 func (s *splitter) limitEarly(d *draft, top *sqltree.Node) bool {
 	limit, ok := limitOf(top)
 	kept := d.leaves[0]
-	if !ok || !kept.sharded() || top.Get("where_clause") != nil || modifier(top, "DISTINCT_MODIFIER") != nil || s.calls(top, sqltree.Window|sqltree.Unnest) ||
+	if !ok || !kept.sharded() || top.Get("where_clause") != nil || sqltree.Modifier(top, "DISTINCT_MODIFIER") != nil || s.binder.Calls(top, sqltree.Window|sqltree.Unnest) ||
 		slices.ContainsFunc(d.leaves[1:], func(l *leaf) bool { return l.attach == nil || l.attach.join != "LEFT" }) ||
 		slices.ContainsFunc(d.predicates, func(p *predicate) bool { return p.on == nil }) {
 		return true

@@ -301,7 +301,7 @@ func (s *splitter) finishRows(d *draft, rows float64) (float64, string) {
 	groups := func(terms []*sqltree.Node) float64 {
 		count := 1.0
 		for _, term := range terms {
-			if !s.calls(term, sqltree.Aggregate) {
+			if !s.binder.Calls(term, sqltree.Aggregate) {
 				count = min(count*d.wrap.distinct(selected(q, term, true)), mostRows)
 			}
 		}
@@ -318,20 +318,20 @@ func (s *splitter) finishRows(d *draft, rows float64) (float64, string) {
 		does = append(does, "run whole")
 	}
 	switch {
-	case groupsByAll(q):
+	case sqltree.GroupsByAll(q):
 		rows, does = groups(q.Items("select_list")), append(does, "aggregate")
-	case isGrouped(q) || d.merged || s.calls(q.Get("select_list"), sqltree.Aggregate):
+	case sqltree.IsGrouped(q) || d.merged || s.binder.Calls(q.Get("select_list"), sqltree.Aggregate):
 		rows, does = groups(q.Items("group_expressions")), append(does, "aggregate")
-	case modifier(q, "DISTINCT_MODIFIER") != nil:
+	case sqltree.Modifier(q, "DISTINCT_MODIFIER") != nil:
 		rows, does = groups(q.Items("select_list")), append(does, "distinct")
 	}
 	if q.Get("having") != nil || q.Get("qualify") != nil {
 		rows *= havingShare
 	}
-	if s.calls(q.With("from_table", nil), sqltree.Window) {
+	if s.binder.Calls(q.With("from_table", nil), sqltree.Window) {
 		does = append(does, "window")
 	}
-	if modifier(q, "ORDER_MODIFIER") != nil {
+	if sqltree.Modifier(q, "ORDER_MODIFIER") != nil {
 		does = append(does, "sort")
 	}
 	if limit, ok := limitOf(q); ok {
@@ -343,7 +343,7 @@ func (s *splitter) finishRows(d *draft, rows float64) (float64, string) {
 // value returns an expression of the top in terms of leaves' columns, as far as
 // an estimate needs: a name that means something else is taken for the column.
 func (w *wrap) value(expr *sqltree.Node) *sqltree.Node {
-	return rewrite(expr, func(n *sqltree.Node) *sqltree.Node {
+	return sqltree.Rewrite(expr, func(n *sqltree.Node) *sqltree.Node {
 		for _, f := range w.fields {
 			if names := n.Names(); len(names) > 0 && sqltree.Same(names[len(names)-1], w.names[f]) {
 				return f.expr

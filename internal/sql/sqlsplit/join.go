@@ -52,7 +52,7 @@ func (s *splitter) asRewrittenJoin(q *sqltree.Node) *draft {
 
 // asJoin splits a SELECT into leaves that may be joined in any order, and a top.
 func (s *splitter) asJoin(q *sqltree.Node) *draft {
-	if q.Type() != "SELECT_NODE" || len(q.CTEs()) > 0 || q.Get("sample") != nil || !q.Get("from_table").Contains(isStored) {
+	if q.Type() != "SELECT_NODE" || len(q.CTEs()) > 0 || q.Get("sample") != nil || !q.Get("from_table").Contains(sqltree.IsStored) {
 		return nil
 	}
 	j := s.newJoin(q)
@@ -91,13 +91,13 @@ func (j *join) fromLeaf(item *sqltree.Node) (*leaf, *scope) {
 	}
 	var l *leaf
 	switch {
-	case isStored(item):
+	case sqltree.IsStored(item):
 		l = j.tableLeaf(item)
 		j.leaves = append(j.leaves, l)
 		return l, scopeOf(item.Alias(), fieldsOf(l))
 	case item.Type() == "SUBQUERY":
 		l = j.blockLeaf(cmp.Or(item.Alias(), "subquery"), item.Query())
-	case item.Type() == "TABLE_FUNCTION" && !item.Contains(isStored):
+	case item.Type() == "TABLE_FUNCTION" && !item.Contains(sqltree.IsStored):
 		l = j.blockLeaf(item.Get("function").Function(), sqltree.Select(item, sqltree.Star()))
 	}
 	if l == nil {
@@ -108,12 +108,12 @@ func (j *join) fromLeaf(item *sqltree.Node) (*leaf, *scope) {
 		return nil, nil
 	}
 	j.leaves = append(j.leaves, l)
-	return l, scopeOf(aliasOf(item), fields)
+	return l, scopeOf(sqltree.FromName(item), fields)
 }
 
 // nameFields names an item's fields as DuckDB does, with its aliases and no duplicate.
 func (j *join) nameFields(item *sqltree.Node, fields []*field) []*field {
-	names := j.closed(sqltree.Select(item, sqltree.Star()))
+	names := j.binder.Columns(sqltree.Select(item, sqltree.Star()))
 	if len(names) != len(fields) {
 		return nil
 	}
@@ -126,7 +126,7 @@ func (j *join) nameFields(item *sqltree.Node, fields []*field) []*field {
 // pullUp merges a derived table that only joins, filters and computes into this block.
 func (j *join) pullUp(item *sqltree.Node) *scope {
 	q := item.Query()
-	if item.Type() != "SUBQUERY" || item.Get("sample") != nil || !isFlat(q) || !q.Get("from_table").Contains(isStored) || j.closed(q) == nil {
+	if item.Type() != "SUBQUERY" || item.Get("sample") != nil || !sqltree.IsFlat(q) || !q.Get("from_table").Contains(sqltree.IsStored) || j.binder.Columns(q) == nil {
 		return nil
 	}
 	inner := j.newJoin(q)
@@ -196,7 +196,7 @@ func (j *join) fromJoin(item *sqltree.Node) *scope {
 		kind = "LEFT"
 	}
 	j.attach(inner, kind, conditions, j.leaves[first])
-	if hidesRight(item) {
+	if sqltree.HidesRight(item) {
 		return left
 	}
 	return sc

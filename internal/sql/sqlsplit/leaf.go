@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/internal/sql/sqltype"
 )
@@ -28,11 +29,11 @@ func (s *splitter) addColumn(l *leaf, c catalog.Column, index int) {
 
 // tableLeaf returns the leaf for a table in FROM, with columns named as the query sees them.
 func (s *splitter) tableLeaf(ref *sqltree.Node) *leaf {
-	t := tableOf(ref, s.catalog)
+	t := resolve.Table(ref, s.catalog)
 	l := &leaf{name: t.Base().Name, table: t, parts: t.Parts, use: useOf(ref)}
 	var renamed []catalog.Column
 	if len(ref.Items("column_name_alias")) > 0 {
-		renamed = s.closed(sqltree.Select(ref, sqltree.Star()))
+		renamed = s.binder.Columns(sqltree.Select(ref, sqltree.Star()))
 	}
 	for i, c := range t.Columns {
 		if i < len(renamed) {
@@ -50,7 +51,7 @@ func (s *splitter) tableLeaf(ref *sqltree.Node) *leaf {
 // blockLeaf returns the leaf for a query, or nil if its rows cannot be made
 // apart from their reader.
 func (s *splitter) blockLeaf(name string, query *sqltree.Node) *leaf {
-	columns := s.closed(query)
+	columns := s.binder.Columns(query)
 	if columns == nil || !portable(columns...) {
 		return nil
 	}
@@ -137,7 +138,7 @@ func (s *splitter) prune(l *leaf) {
 		rows = append(rows, "("+sqltree.Literal(part.Name)+")")
 	}
 	id := sqltree.Ident(node.id)
-	kept, err := s.Values(fmt.Sprintf("SELECT %s FROM (VALUES %s) AS parts(%s)%s", id, strings.Join(rows, ", "), id, clause("WHERE", conditions)))
+	kept, err := s.binder.Values(fmt.Sprintf("SELECT %s FROM (VALUES %s) AS parts(%s)%s", id, strings.Join(rows, ", "), id, clause("WHERE", conditions)))
 	// A condition that fails here is left to fail, or not, on the rows.
 	if err == nil {
 		l.parts = slices.DeleteFunc(slices.Clone(l.parts), func(p *catalog.Part) bool { return !slices.Contains(kept, p.Name) })
@@ -146,7 +147,7 @@ func (s *splitter) prune(l *leaf) {
 
 // onlyNode reports whether a condition depends on _node and on nothing else.
 func (s *splitter) onlyNode(expr *sqltree.Node) bool {
-	return len(s.columnsIn(expr)) > 0 && !s.calls(expr, sqltree.Clock) && !expr.Contains(func(n *sqltree.Node) bool {
+	return len(s.columnsIn(expr)) > 0 && !s.binder.Calls(expr, sqltree.Clock) && !expr.Contains(func(n *sqltree.Node) bool {
 		return n.IsColumn() && (s.columnOf(n) == nil || s.columnOf(n).index >= 0)
 	})
 }

@@ -204,8 +204,8 @@ func (s *splitter) multiplies(k *key) bool {
 func (s *splitter) runsLocally(d *draft) (origins []*Key, ok bool) {
 	q := d.tree
 	if d.wrap == nil || len(d.leaves) != 1 || !d.leaves[0].sharded() || len(d.inputs) > 0 || len(q.Items("group_sets")) > 1 || !s.mayRunAt(q, d.leaves[0]) ||
-		s.calls(q, sqltree.Window|sqltree.Opaque) || q.Contains(func(n *sqltree.Node) bool { return n.Class() == "SUBQUERY" }) ||
-		slices.ContainsFunc(q.Items("modifiers"), func(m *sqltree.Node) bool { return !isPlainDistinct(m) }) {
+		s.binder.Calls(q, sqltree.Window|sqltree.Opaque) || q.Contains(func(n *sqltree.Node) bool { return n.Class() == "SUBQUERY" }) ||
+		slices.ContainsFunc(q.Items("modifiers"), func(m *sqltree.Node) bool { return !sqltree.IsPlainDistinct(m) }) {
 		return nil, false
 	}
 	sc := d.wrap.sources(q)
@@ -217,10 +217,10 @@ func (s *splitter) runsLocally(d *draft) (origins []*Key, ok bool) {
 		})
 	}
 	keys := q.Items("group_expressions")
-	if groupsByAll(q) {
+	if sqltree.GroupsByAll(q) {
 		keys = q.Items("select_list")
 	}
-	grouped, distinct := isGrouped(q) || s.calls(q, sqltree.Aggregate), len(q.Items("modifiers")) > 0
+	grouped, distinct := sqltree.IsGrouped(q) || s.binder.Calls(q, sqltree.Aggregate), len(q.Items("modifiers")) > 0
 	if grouped && !confined(keys) || distinct && !confined(slices.DeleteFunc(slices.Clone(q.Items("select_list")), func(n *sqltree.Node) bool { return !n.IsColumn() })) {
 		return nil, false
 	}
@@ -233,8 +233,4 @@ func (s *splitter) runsLocally(d *draft) (origins []*Key, ok bool) {
 		origins = append(origins, origin)
 	}
 	return origins, len(origins) == len(d.columns)
-}
-
-func isPlainDistinct(m *sqltree.Node) bool {
-	return m.Type() == "DISTINCT_MODIFIER" && len(m.Items("distinct_on_targets")) == 0
 }

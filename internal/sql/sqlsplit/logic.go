@@ -11,7 +11,7 @@ var likeOperators = []string{"~~", "!~~", "~~*", "!~~*"}
 // rejectsNull reports whether a condition is sure not to hold when all its columns are NULL.
 func rejectsNull(term *sqltree.Node) bool {
 	isValue := func(n *sqltree.Node) bool {
-		return n.IsColumn() && !slices.Contains(valueFunctions, n.Names()[0])
+		return n.IsColumn() && !sqltree.IsValueFunction(n.Names()[0])
 	}
 	switch term.Type() {
 	case "CONJUNCTION_AND":

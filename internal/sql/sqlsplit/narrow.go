@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/edged/edged/internal/sql/lineage"
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
@@ -34,7 +35,7 @@ func numberUses(query *sqltree.Node) *sqltree.Node {
 		if n.IsQuery() {
 			shape, count = publicShape(n), new(int)
 		}
-		if !isStored(n) {
+		if !sqltree.IsStored(n) {
 			return n.Map(func(child *sqltree.Node) *sqltree.Node { return number(child, shape, count) })
 		}
 		*count++
@@ -54,12 +55,12 @@ func (s *splitter) narrow(query *sqltree.Node) (*sqltree.Node, bool) {
 	if err != nil {
 		return query, false
 	}
-	return rewrite(query, func(ref *sqltree.Node) *sqltree.Node {
-		if !isStored(ref) || !shaping.Sources[useOf(ref)] {
+	return sqltree.Rewrite(query, func(ref *sqltree.Node) *sqltree.Node {
+		if !sqltree.IsStored(ref) || !shaping.Sources[useOf(ref)] {
 			return ref
 		}
 		var unread []string
-		for i := range tableOf(ref, s.catalog).Columns {
+		for i := range resolve.Table(ref, s.catalog).Columns {
 			if !shaping.Columns[lineage.Column{Source: useOf(ref), Index: i}] {
 				unread = append(unread, strconv.Itoa(i))
 			}
@@ -69,8 +70,8 @@ func (s *splitter) narrow(query *sqltree.Node) (*sqltree.Node, bool) {
 }
 
 func (s *splitter) shaping(query *sqltree.Node) (lineage.Shaping, error) {
-	text, err := s.Print(rewrite(query, func(ref *sqltree.Node) *sqltree.Node {
-		if isStored(ref) {
+	text, err := s.binder.Print(sqltree.Rewrite(query, func(ref *sqltree.Node) *sqltree.Node {
+		if sqltree.IsStored(ref) {
 			return lineage.Source(ref, s.mark, useOf(ref))
 		}
 		return ref
@@ -78,7 +79,7 @@ func (s *splitter) shaping(query *sqltree.Node) (lineage.Shaping, error) {
 	if err != nil {
 		return lineage.Shaping{}, err
 	}
-	plan, err := s.Plan(text[0])
+	plan, err := s.binder.Plan(text[0])
 	if err != nil {
 		return lineage.Shaping{}, err
 	}
@@ -87,4 +88,15 @@ func (s *splitter) shaping(query *sqltree.Node) (lineage.Shaping, error) {
 
 func isUnread(ref *sqltree.Node, column int) bool {
 	return slices.Contains(ref.Texts(unreadField), strconv.Itoa(column))
+}
+
+// narrowExists takes the star out of EXISTS, which reads no column.
+func narrowExists(query *sqltree.Node) *sqltree.Node {
+	return sqltree.Rewrite(query, func(n *sqltree.Node) *sqltree.Node {
+		inner := n.Query()
+		if list := inner.Items("select_list"); n.Text("subquery_type") == "EXISTS" && len(list) == 1 && sqltree.IsPlainStar(list[0]) && sqltree.IsFlat(inner) {
+			return n.WithQuery(inner.With("select_list", sqltree.List(sqltree.Int(1))))
+		}
+		return n
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edged/edged/internal/sql/sqlsplit/dialect"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
@@ -44,7 +45,7 @@ func (s *splitter) partialOf(d *draft) *partial {
 	}
 	h := &halver{splitter: s, d: d, scope: scopeOf(d.wrap.alias, fields).within(q)}
 	rest := q.With("from_table", nil).With("where_clause", nil)
-	if d.hasCorrelated(rest) || s.calls(rest, sqltree.Volatile|sqltree.Opaque) {
+	if d.hasCorrelated(rest) || s.binder.Calls(rest, sqltree.Volatile|sqltree.Opaque) {
 		return nil
 	}
 	shard := sqltree.Select(q.Get("from_table"))
@@ -56,15 +57,15 @@ func (s *splitter) partialOf(d *draft) *partial {
 	}
 	var p *partial
 	switch {
-	case s.mayNotGroup(rest):
-	case isGrouped(q) || s.calls(rest, sqltree.Aggregate):
+	case s.binder.MayNotGroup(rest):
+	case sqltree.IsGrouped(q) || s.binder.Calls(rest, sqltree.Aggregate):
 		h.groupKeys(q)
 		p = h.grouped(shard, rest.Map(h.takeAggregates))
-	case s.calls(rest, sqltree.Window|sqltree.Unnest):
-	case modifier(q, "DISTINCT_MODIFIER") != nil:
+	case s.binder.Calls(rest, sqltree.Window|sqltree.Unnest):
+	case sqltree.Modifier(q, "DISTINCT_MODIFIER") != nil:
 		h.addKeys(q.Items("select_list")...)
 		h.addKeys(orderKeys(q)...)
-		for _, target := range modifier(q, "DISTINCT_MODIFIER").Items("distinct_on_targets") {
+		for _, target := range sqltree.Modifier(q, "DISTINCT_MODIFIER").Items("distinct_on_targets") {
 			h.addKeys(selected(q, target, true))
 		}
 		p = h.grouped(shard, rest)
@@ -79,26 +80,11 @@ func (s *splitter) partialOf(d *draft) *partial {
 	}
 	// A value that the wrap computes would now cross a link.
 	if slices.ContainsFunc(d.wrap.fields, func(f *field) bool { return !f.expr.IsColumn() }) {
-		if columns, err := s.Describe(p.empty); err != nil || !portable(columns...) {
+		if columns, err := s.binder.Describe(p.empty); err != nil || !portable(columns...) {
 			return nil
 		}
 	}
 	return p
-}
-
-// mayNotGroup reports whether a top has GROUP BY ALL and no aggregate. With no
-// column to group by either, DuckDB keeps every row.
-func (s *splitter) mayNotGroup(top *sqltree.Node) bool {
-	return groupsByAll(top) && !s.calls(top, sqltree.Aggregate) && !slices.ContainsFunc(top.Items("select_list"), func(item *sqltree.Node) bool {
-		return len(item.Names()) > 1 || item.IsColumn() && !slices.Contains(valueFunctions, sqltree.Fold(item.Names()[0])) && !containsName(aliasesOf(top), item.Names()[0])
-	})
-}
-
-func modifier(q *sqltree.Node, typ string) *sqltree.Node {
-	if i := slices.IndexFunc(q.Items("modifiers"), func(m *sqltree.Node) bool { return m.Type() == typ }); i >= 0 {
-		return q.Items("modifiers")[i]
-	}
-	return nil
 }
 
 // selected returns the select item that a term of GROUP BY or ORDER BY stands
@@ -121,7 +107,7 @@ func (h *halver) groupKeys(q *sqltree.Node) {
 		// In GROUP BY a column comes before an alias.
 		h.addKeys(selected(q, term, h.resolve(term, h.scope, 0) == nil))
 	}
-	if !groupsByAll(q) {
+	if !sqltree.GroupsByAll(q) {
 		return
 	}
 	// DuckDB adds the columns of HAVING and its kin to ALL.
@@ -132,7 +118,7 @@ func (h *halver) groupKeys(q *sqltree.Node) {
 		}
 	}
 	for _, item := range q.Items("select_list") {
-		if h.calls(item, sqltree.Aggregate|sqltree.Window) {
+		if h.binder.Calls(item, sqltree.Aggregate|sqltree.Window) {
 			h.addKeys(h.columnsOutsideAggregates(item)...)
 		} else {
 			h.addKeys(item)
@@ -142,8 +128,8 @@ func (h *halver) groupKeys(q *sqltree.Node) {
 
 // orderKeys returns what each term of ORDER BY sorts by.
 func orderKeys(q *sqltree.Node) (keys []*sqltree.Node) {
-	order := modifier(q, "ORDER_MODIFIER")
-	if ordersByAll(order) {
+	order := sqltree.Modifier(q, "ORDER_MODIFIER")
+	if sqltree.OrdersByAll(order) {
 		return q.Items("select_list")
 	}
 	for _, term := range order.Items("orders") {
@@ -184,14 +170,14 @@ func (h *halver) columnsOutsideAggregates(root *sqltree.Node) (columns []*sqltre
 				columns = append(columns, found[0].expr)
 			}
 		}
-		return h.kindOf(n) != sqltree.Aggregate || n.Bool("distinct")
+		return h.binder.KindOf(n) != sqltree.Aggregate || n.Bool("distinct")
 	})
 	return columns
 }
 
 // takeAggregates leaves a hole for each aggregate that the shards compute.
 func (h *halver) takeAggregates(n *sqltree.Node) *sqltree.Node {
-	if h.kindOf(n) != sqltree.Aggregate {
+	if h.binder.KindOf(n) != sqltree.Aggregate {
 		return n.Map(h.takeAggregates)
 	}
 	call := h.resolve(n.As(""), h.scope, sqltree.Aggregate)
@@ -243,7 +229,7 @@ func (h *halver) grouped(shard, top *sqltree.Node) *partial {
 	if len(list) == 0 {
 		list = append(list, sqltree.Int(1).As(h.unique("row")))
 	}
-	shard = shard.With("select_list", sqltree.List(list...)).GroupedBy(h.keys...)
+	shard = sqltree.GroupBy(shard.With("select_list", sqltree.List(list...)), h.keys...)
 	if len(h.keys) == 0 {
 		// With no key, even an empty shard would yield a row, and so make a group.
 		shard = shard.With("having", sqltree.Greater(sqltree.Call("count_star"), sqltree.Int(0)))
@@ -269,7 +255,7 @@ func (h *halver) limited(shard, top *sqltree.Node) *partial {
 // input, or nil if its order does not resolve.
 func (s *splitter) firstRows(top *sqltree.Node, sc *scope, limit int) *sqltree.Node {
 	var orders []*sqltree.Node
-	terms := modifier(top, "ORDER_MODIFIER").Items("orders")
+	terms := sqltree.Modifier(top, "ORDER_MODIFIER").Items("orders")
 	for i, key := range orderKeys(top) {
 		if key = s.resolve(key.As(""), sc, 0); key == nil {
 			return nil
@@ -279,9 +265,9 @@ func (s *splitter) firstRows(top *sqltree.Node, sc *scope, limit int) *sqltree.N
 			orders = append(orders, terms[min(i, len(terms)-1)].With("expression", key))
 		}
 	}
-	modifiers := []*sqltree.Node{modifier(top, "LIMIT_MODIFIER").With("limit", sqltree.Int(limit)).With("offset", nil)}
+	modifiers := []*sqltree.Node{sqltree.Modifier(top, "LIMIT_MODIFIER").With("limit", sqltree.Int(limit)).With("offset", nil)}
 	if len(orders) > 0 {
-		modifiers = slices.Insert(modifiers, 0, modifier(top, "ORDER_MODIFIER").With("orders", sqltree.List(orders...)))
+		modifiers = slices.Insert(modifiers, 0, sqltree.Modifier(top, "ORDER_MODIFIER").With("orders", sqltree.List(orders...)))
 	}
 	return sqltree.List(modifiers...)
 }
@@ -289,7 +275,7 @@ func (s *splitter) firstRows(top *sqltree.Node, sc *scope, limit int) *sqltree.N
 // limitOf returns LIMIT plus OFFSET, where both are plain numbers.
 func limitOf(q *sqltree.Node) (int, bool) {
 	const most = 1 << 29 // so that the sum fits an int anywhere
-	m := modifier(q, "LIMIT_MODIFIER")
+	m := sqltree.Modifier(q, "LIMIT_MODIFIER")
 	limit, ok := m.Get("limit").Integer()
 	offset, isNumber := m.Get("offset").Integer()
 	return limit + offset, ok && m.Text("limit_type") == "ROW_COUNT" && (isNumber || m.Get("offset") == nil) && limit < most && offset < most
@@ -299,10 +285,10 @@ func (h *halver) print(p *partial, shard, top *sqltree.Node, states, merges []st
 	if !h.mayRunAt(sqltree.List(append(h.aggregates, shard)...), h.d.leaves[0]) {
 		return nil
 	}
-	out := printer{}
-	out.query(shard, &p.shard)
-	out.query(top.With("from_table", sqltree.Table(h.d.hole).As(h.d.wrap.alias)), &p.top)
-	if out.run(h) != nil {
+	out := dialect.Printer{}
+	out.Query(shard, &p.shard)
+	out.Query(top.With("from_table", sqltree.Table(h.d.hole).As(h.d.wrap.alias)), &p.top)
+	if out.Run(h.binder) != nil {
 		return nil
 	}
 	p.shard = strings.NewReplacer(states...).Replace(p.shard)

@@ -1,7 +1,6 @@
 package sqlsplit
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/edged/edged/internal/sql/sqltree"
@@ -18,7 +17,7 @@ type pushed struct {
 // passes a function that, given the item's fields, returns the conditions by
 // which the item may be filtered first. The SELECT must still keep them all.
 func (s *splitter) eachItem(q *sqltree.Node, visit func(item *sqltree.Node, filters func([]*field) []*sqltree.Node)) {
-	merged, natural := mergedNames(q.Get("from_table"))
+	merged, natural := sqltree.MergedNames(q.Get("from_table"))
 	var descend func(item *sqltree.Node, conditions []pushed)
 	descend = func(item *sqltree.Node, conditions []pushed) {
 		if item.Get("sample") != nil {
@@ -31,14 +30,14 @@ func (s *splitter) eachItem(q *sqltree.Node, visit func(item *sqltree.Node, filt
 			return
 		}
 		visit(item, func(fields []*field) (filters []*sqltree.Node) {
-			sc := scopeOf(aliasOf(item), fields)
+			sc := scopeOf(sqltree.FromName(item), fields)
 			// A dotted name that starts with another item's alias is not a path into a struct of this one.
 			for other := range q.Get("from_table").All() {
-				if alias := aliasOf(other); alias != "" && other.Class() == "" && other != item {
+				if alias := sqltree.FromName(other); alias != "" && other.Class() == "" && other != item {
 					sc.sources = append(sc.sources, &source{alias: alias})
 				}
 			}
-			sc.star = slices.DeleteFunc(slices.Clone(fields), func(f *field) bool { return natural || containsName(merged, f.name) })
+			sc.star = slices.DeleteFunc(slices.Clone(fields), func(f *field) bool { return natural || sqltree.ContainsName(merged, f.name) })
 			for _, c := range conditions {
 				if term := s.resolve(c.term, sc, 0); term != nil && len(s.columnsIn(term)) > 0 && (!c.padded || rejectsNull(term)) {
 					if isRisky(term) {
@@ -57,9 +56,6 @@ func (s *splitter) eachItem(q *sqltree.Node, visit func(item *sqltree.Node, filt
 	}
 	descend(q.Get("from_table"), where)
 }
-
-// aliasOf returns the name by which an item of FROM is known, or "".
-func aliasOf(item *sqltree.Node) string { return cmp.Or(item.Alias(), item.Get("function").Function()) }
 
 func conditionsOf(clause *sqltree.Node) (conditions []pushed) {
 	for _, term := range sqltree.Conjuncts(clause) {
@@ -98,26 +94,17 @@ func pushThrough(item *sqltree.Node, above []pushed) (left, right []pushed) {
 	return nil, nil
 }
 
-// mergedNames returns the USING columns of a FROM clause, and whether it has a NATURAL JOIN.
-func mergedNames(from *sqltree.Node) (names []string, natural bool) {
-	from.Walk(func(item *sqltree.Node) bool {
-		names, natural = append(names, item.Texts("using_columns")...), natural || item.Text("ref_type") == "NATURAL"
-		return item.Type() == "JOIN"
-	})
-	return names, natural
-}
-
 // pushDown copies each SELECT's conditions into the derived tables that group or
 // unite, and so cannot simply be merged into it.
 func (s *splitter) pushDown(n *sqltree.Node) *sqltree.Node {
 	if n.Type() == "SELECT_NODE" {
 		s.eachItem(n, func(item *sqltree.Node, filters func([]*field) []*sqltree.Node) {
 			q := item.Query()
-			if item.Type() != "SUBQUERY" || isFlat(q) || n.Get("where_clause") == nil || !q.Contains(isStored) {
+			if item.Type() != "SUBQUERY" || sqltree.IsFlat(q) || n.Get("where_clause") == nil || !q.Contains(sqltree.IsStored) {
 				return
 			}
 			l := &leaf{}
-			for i, c := range s.closed(sqltree.Select(item, sqltree.Star())) {
+			for i, c := range s.binder.Columns(sqltree.Select(item, sqltree.Star())) {
 				s.addColumn(l, c, i)
 			}
 			into := q
@@ -126,8 +113,8 @@ func (s *splitter) pushDown(n *sqltree.Node) *sqltree.Node {
 					into = s.pushInto(into, term)
 				}
 			}
-			if into != q && s.closed(into) != nil {
-				n = swap(n, item, item.WithQuery(into))
+			if into != q && s.binder.Columns(into) != nil {
+				n = sqltree.Replace(n, item, item.WithQuery(into))
 			}
 		})
 	}
@@ -137,19 +124,19 @@ func (s *splitter) pushDown(n *sqltree.Node) *sqltree.Node {
 // pushInto returns a query with a condition on its output copied to its input,
 // where that is sure to drop only rows that the condition would.
 func (s *splitter) pushInto(q, term *sqltree.Node) *sqltree.Node {
-	if slices.ContainsFunc(q.Items("modifiers"), func(m *sqltree.Node) bool { return !isPlainDistinct(m) && m.Type() != "ORDER_MODIFIER" }) || len(q.CTEs()) > 0 {
+	if slices.ContainsFunc(q.Items("modifiers"), func(m *sqltree.Node) bool { return !sqltree.IsPlainDistinct(m) && m.Type() != "ORDER_MODIFIER" }) || len(q.CTEs()) > 0 {
 		return q
 	}
 	if q.Type() == "SET_OPERATION_NODE" && q.Text("setop_type") != "UNION_BY_NAME" {
 		return q.With("children", q.Get("children").Map(func(branch *sqltree.Node) *sqltree.Node { return s.pushInto(branch, term) }))
 	}
-	list, types := q.Items("select_list"), s.closed(q)
+	list, types := q.Items("select_list"), s.binder.Columns(q)
 	if q.Type() != "SELECT_NODE" || len(types) != len(list) || q.Get("sample") != nil || len(q.Items("group_sets")) > 1 || !s.mayEnter(q, term) ||
-		s.calls(q, sqltree.Window|sqltree.Volatile) || q.Get("select_list").Contains(func(n *sqltree.Node) bool { return n.Class() == "STAR" }) {
+		s.binder.Calls(q, sqltree.Window|sqltree.Volatile) || q.Get("select_list").Contains(func(n *sqltree.Node) bool { return n.Class() == "STAR" }) {
 		return q
 	}
 	possible := true
-	term = rewrite(term, func(n *sqltree.Node) *sqltree.Node {
+	term = sqltree.Rewrite(term, func(n *sqltree.Node) *sqltree.Node {
 		if !n.IsColumn() || s.columns[n.Names()[0]] == nil {
 			return n
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/internal/sql/sqltype"
 	"github.com/edged/edged/privacy"
@@ -20,7 +21,7 @@ import (
 // outsidersOf returns the members that no label keeps from a part of the query, and that may not know all its names.
 func (s *splitter) outsidersOf(root *block, query *sqltree.Node) (outsiders members) {
 	if query.Contains(func(n *sqltree.Node) bool { return n.Text("show_type") == "DESCRIBE" }) {
-		for _, t := range Tables(query, s.catalog) {
+		for _, t := range resolve.Tables(query, s.catalog) {
 			for _, c := range t.Base().Columns {
 				outsiders = outsiders.with(s.strangersTo(t, c, func(privacy.Member) bool { return true }))
 			}

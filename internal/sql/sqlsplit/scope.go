@@ -45,15 +45,8 @@ func fieldsOf(l *leaf) (fields []*field) {
 // within returns the scope as the clauses of q see it.
 func (sc *scope) within(q *sqltree.Node) *scope {
 	inner := *sc
-	inner.aliases = aliasesOf(q)
+	inner.aliases = sqltree.SelectAliases(q)
 	return &inner
-}
-
-func aliasesOf(q *sqltree.Node) (aliases []string) {
-	for _, item := range q.Items("select_list") {
-		aliases = append(aliases, item.Alias())
-	}
-	return aliases
 }
 
 func named(fields []*field, name string) []*field {
@@ -77,13 +70,10 @@ func (sc *scope) qualified(names []string) *field {
 	return nil
 }
 
-// valueFunctions are the words that DuckDB takes for a call where no column has the name.
-var valueFunctions = []string{"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
-
 // lookup returns the value of a name. It gives nil unless it is sure that DuckDB would agree.
 func (s *splitter) lookup(sc *scope, names []string) *sqltree.Node {
 	if sc == nil {
-		if word := sqltree.Fold(names[0]); len(names) == 1 && slices.Contains(valueFunctions, word) && !s.declared[word] {
+		if word := sqltree.Fold(names[0]); len(names) == 1 && sqltree.IsValueFunction(word) && !s.declared[word] {
 			return sqltree.Column(word)
 		}
 		return nil
@@ -95,7 +85,7 @@ func (s *splitter) lookup(sc *scope, names []string) *sqltree.Node {
 	switch {
 	case len(found) == 1 && (len(names) == 1 || sc.source(names[0]) == nil):
 		return s.member(found[0], names[1:])
-	case len(found) > 0 || sc.source(names[0]) != nil || containsName(sc.aliases, names[0]):
+	case len(found) > 0 || sc.source(names[0]) != nil || sqltree.ContainsName(sc.aliases, names[0]):
 		return nil
 	}
 	return s.lookup(sc.outer, names)
@@ -125,7 +115,7 @@ func (s *splitter) resolve(expr *sqltree.Node, sc *scope, allowed sqltree.Kind) 
 			ok = ok && value != nil
 			return value.As(n.Alias())
 		case "", "BETWEEN", "CASE", "CAST", "COMPARISON", "CONJUNCTION", "CONSTANT", "FUNCTION", "OPERATOR", "TYPE":
-			ok = ok && s.kindOf(n)&^(allowed|sqltree.Clock) == 0 && n.Type() != "GROUPING_FUNCTION" && !readsNames(n)
+			ok = ok && s.binder.KindOf(n)&^(allowed|sqltree.Clock) == 0 && n.Type() != "GROUPING_FUNCTION" && !readsNames(n)
 			return n.Map(visit)
 		}
 		ok = false
@@ -158,7 +148,7 @@ func (sc *scope) expand(star *sqltree.Node) []*field {
 	excluded := map[*field]bool{}
 	names := star.Texts("exclude_list")
 	for _, f := range fields {
-		excluded[f] = containsName(names, f.name)
+		excluded[f] = sqltree.ContainsName(names, f.name)
 	}
 	for _, entry := range star.Items("qualified_exclude_list") {
 		f := sc.qualified([]string{entry.Text("table"), entry.Text("column")})
@@ -168,7 +158,7 @@ func (sc *scope) expand(star *sqltree.Node) []*field {
 		excluded[f], names = true, append(names, f.name)
 	}
 	// To exclude one side's merged column can bring out the other's.
-	if !isPlainStar(star) || slices.ContainsFunc(names, func(name string) bool { return containsName(sc.using, name) }) {
+	if !sqltree.IsPlainStar(star) || slices.ContainsFunc(names, func(name string) bool { return sqltree.ContainsName(sc.using, name) }) {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(fields), func(f *field) bool { return excluded[f] })

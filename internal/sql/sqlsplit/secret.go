@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
@@ -36,7 +37,7 @@ func isSecret(n *sqltree.Node) bool { return n.Get(secretField) != nil }
 
 // publicShape is a tree's shape, in which secrets of one value are alike.
 func publicShape(n *sqltree.Node) string {
-	return sqltree.Shape(rewrite(n, func(m *sqltree.Node) *sqltree.Node {
+	return sqltree.Shape(sqltree.Rewrite(n, func(m *sqltree.Node) *sqltree.Node {
 		if m.Class() == "CONSTANT" {
 			return m.With(secretField, nil)
 		}
@@ -65,12 +66,12 @@ func (s *splitter) shortOf(parts []*catalog.Part, columns ...string) (short memb
 
 // markSecrets returns the query with its secrets numbered.
 func (s *splitter) markSecrets(query *sqltree.Node) *sqltree.Node {
-	if !slices.ContainsFunc(Tables(query, s.catalog), func(t *catalog.Table) bool { return t.Guarded() || len(s.shortOf(t.Parts)) > 0 }) {
+	if !slices.ContainsFunc(resolve.Tables(query, s.catalog), func(t *catalog.Table) bool { return t.Guarded() || len(s.shortOf(t.Parts)) > 0 }) {
 		return query
 	}
 	t := tracer{splitter: s, barred: map[*sqltree.Node]members{}}
 	t.query(query, nil)
-	return rewrite(query, func(n *sqltree.Node) *sqltree.Node {
+	return sqltree.Rewrite(query, func(n *sqltree.Node) *sqltree.Node {
 		if len(t.barred[n]) == 0 {
 			return n
 		}
@@ -131,7 +132,7 @@ func (s *splitter) worthCopying(l *leaf, term *sqltree.Node) bool {
 // mayEnter reports whether every holder of the tables in a query may see a condition.
 func (s *splitter) mayEnter(q, term *sqltree.Node) bool {
 	var leaves []*leaf
-	for _, t := range Tables(q, s.catalog) {
+	for _, t := range resolve.Tables(q, s.catalog) {
 		leaves = append(leaves, &leaf{table: t, parts: t.Parts})
 	}
 	return s.mayRunAt(term, leaves...)

@@ -35,23 +35,10 @@ import (
 	"strings"
 
 	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit/dialect"
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
-
-// Dialect is what the splitter asks of DuckDB, which holds an empty stub of
-// each table in sqltree.PlainSchema and sqltree.NodeSchema.
-type Dialect interface {
-	// Print returns the text of each query.
-	Print(queries ...*sqltree.Node) ([]string, error)
-	// Describe binds a query and returns its columns.
-	Describe(sql string) ([]catalog.Column, error)
-	// Plan returns a query's bound plan.
-	Plan(sql string) (*sqltree.Node, error)
-	// Values runs a query of no table and one text column.
-	Values(sql string) ([]string, error)
-	// Kind classifies a function by its folded name.
-	Kind(function string) sqltree.Kind
-}
 
 // Query is a statement that is split into blocks. It is immutable, and stays
 // valid for as long as the catalog does.
@@ -71,7 +58,7 @@ type Query struct {
 }
 
 type splitter struct {
-	Dialect
+	binder *dialect.Binder
 	Options
 	asked   map[Pair]bool
 	catalog catalog.Catalog
@@ -91,31 +78,29 @@ type splitter struct {
 
 	columns map[string]*column
 	// A query may be met again when its parent falls back to a plainer split.
-	described map[*sqltree.Node][]catalog.Column
-	blocks    map[*sqltree.Node]*block
+	blocks map[*sqltree.Node]*block
 }
 
 // Split splits a query that came from Resolve, and that binds. The tables are from
 // [catalog.Catalog.WithCells] if the options choose any cells.
-func Split(query *sqltree.Node, tables catalog.Catalog, d Dialect, opts Options) (*Query, error) {
+func Split(query *sqltree.Node, tables catalog.Catalog, d dialect.Dialect, opts Options) (*Query, error) {
 	s := &splitter{
-		Dialect: d, Options: opts, asked: map[Pair]bool{}, catalog: tables, mark: "#",
-		whole:     opts.Off&Blocks != 0 || query.Contains(func(n *sqltree.Node) bool { return n.Class() == "COLLATE" }),
-		columns:   map[string]*column{},
-		described: map[*sqltree.Node][]catalog.Column{},
-		blocks:    map[*sqltree.Node]*block{},
+		binder: dialect.NewBinder(d), Options: opts, asked: map[Pair]bool{}, catalog: tables, mark: "#",
+		whole:   opts.Off&Blocks != 0 || query.Contains(func(n *sqltree.Node) bool { return n.Class() == "COLLATE" }),
+		columns: map[string]*column{},
+		blocks:  map[*sqltree.Node]*block{},
 	}
 	asked := query
-	s.declared = s.declaredIn(query)
+	s.declared = resolve.Declared(query, s.catalog)
 	query = s.markSecrets(query)
 	// A secret can be taken for one of our names only if it has their quotes.
-	text := rewrite(query, func(n *sqltree.Node) *sqltree.Node {
+	text := sqltree.Rewrite(query, func(n *sqltree.Node) *sqltree.Node {
 		if isSecret(n) && !strings.Contains(n.Text("literal", "text"), `"`) {
 			return sqltree.Null()
 		}
 		return n
 	}).JSON()
-	for _, t := range Tables(query, tables) {
+	for _, t := range resolve.Tables(query, tables) {
 		text += fmt.Sprint(t.Name, t.Columns)
 		for _, part := range t.Parts {
 			text += part.Name
@@ -125,7 +110,7 @@ func Split(query *sqltree.Node, tables catalog.Catalog, d Dialect, opts Options)
 		s.mark += "#"
 	}
 	query, narrowed := narrowExists(query), true
-	if slices.ContainsFunc(Tables(query, tables), (*catalog.Table).Guarded) {
+	if slices.ContainsFunc(resolve.Tables(query, tables), (*catalog.Table).Guarded) {
 		if query = numberUses(query); len(opts.Cells) > 0 {
 			query = s.overCells(query)
 		}
@@ -153,33 +138,14 @@ func (s *splitter) unique(base string) string {
 	return base + s.mark + strconv.Itoa(s.names)
 }
 
-// closed returns the columns of a query that binds on its own. One that reads
-// an outer column or CTE does not, and gets nil.
-func (s *splitter) closed(query *sqltree.Node) []catalog.Column {
-	columns, known := s.described[query]
-	if !known && query.Type() != "RECURSIVE_CTE_NODE" {
-		columns, _ = describe(s, query) // failing to bind is the answer
-		s.described[query] = columns
-	}
-	return columns
-}
-
-func describe(d Dialect, query *sqltree.Node) ([]catalog.Column, error) {
-	text, err := d.Print(query)
-	if err != nil {
-		return nil, err
-	}
-	return d.Describe(text[0])
-}
-
 // block splits a closed query in the finest way that keeps its types.
 func (s *splitter) block(query *sqltree.Node) (*block, error) {
 	if b := s.blocks[query]; b != nil {
 		return b, nil
 	}
-	want := s.closed(query)
+	want := s.binder.Columns(query)
 	if want == nil {
-		_, err := describe(s, query)
+		_, err := dialect.Describe(s.binder, query)
 		return nil, fmt.Errorf("the query does not bind once it is rewritten: %w", err)
 	}
 	ways := []func(*sqltree.Node) *draft{s.asRewrittenJoin, s.asJoin, s.overBlocks, s.overScans}
@@ -195,54 +161,4 @@ func (s *splitter) block(query *sqltree.Node) (*block, error) {
 		}
 	}
 	return nil, fmt.Errorf("the query cannot be split: %w", err)
-}
-
-// calls reports whether the tree calls a function of any of the kinds.
-func (s *splitter) calls(n *sqltree.Node, kinds sqltree.Kind) bool {
-	return n.Contains(func(m *sqltree.Node) bool { return s.kindOf(m)&kinds != 0 })
-}
-
-// kindOf classifies a call. Any other node has no kind.
-func (s *splitter) kindOf(n *sqltree.Node) sqltree.Kind {
-	if n.Class() == "WINDOW" {
-		return sqltree.Window
-	}
-	if name := n.Function(); name != "" {
-		return s.Kind(name)
-	}
-	return 0
-}
-
-// declaredIn returns the folded names that a tree defines: its aliases, and the
-// columns of its tables.
-func (s *splitter) declaredIn(root *sqltree.Node) map[string]bool {
-	names := map[string]bool{}
-	add := func(list ...string) {
-		for _, name := range list {
-			names[sqltree.Fold(name)] = true
-		}
-	}
-	for n := range root.All() {
-		add(n.Alias(), n.Get("function").Function())
-		add(n.Texts("column_name_alias")...)
-		add(n.Texts("aliases")...)
-		add(lambdaParameters(n)...)
-		if t := tableOf(n, s.catalog); t != nil {
-			for _, c := range t.Columns {
-				add(c.Name)
-			}
-		}
-	}
-	return names
-}
-
-func lambdaParameters(n *sqltree.Node) (names []string) {
-	if n.Class() == "LAMBDA" {
-		for ref := range n.Get("lhs").All() {
-			if len(ref.Names()) == 1 {
-				names = append(names, ref.Names()[0])
-			}
-		}
-	}
-	return names
 }

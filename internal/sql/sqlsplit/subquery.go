@@ -20,11 +20,11 @@ func (j *join) subquery(term *sqltree.Node, sc *scope) bool {
 		}
 		return !n.IsQuery()
 	})
-	if len(subs) != 1 || !subs[0].Query().Contains(isStored) {
+	if len(subs) != 1 || !subs[0].Query().Contains(sqltree.IsStored) {
 		return false
 	}
 	sub, marker := subs[0], sqltree.Text(j.unique("subquery"))
-	frame := j.resolve(swap(term, sub, marker), sc, 0)
+	frame := j.resolve(sqltree.Replace(term, sub, marker), sc, 0)
 	if child := sub.Get("child"); child != nil {
 		if child = j.resolve(child, sc, 0); child == nil {
 			return false
@@ -35,14 +35,14 @@ func (j *join) subquery(term *sqltree.Node, sc *scope) bool {
 		return false
 	}
 	take := j.correlated
-	if j.closed(sub.Query()) != nil {
+	if j.binder.Columns(sub.Query()) != nil {
 		take = j.uncorrelated
 	}
 	l, query := take(sub, sc)
 	if l == nil {
 		return false
 	}
-	p := &predicate{expr: swap(frame, marker, sub.WithQuery(query)), on: l, selectivity: 1}
+	p := &predicate{expr: sqltree.Replace(frame, marker, sub.WithQuery(query)), on: l, selectivity: 1}
 	needs := without(j.leavesIn(p.expr), l)
 	if len(needs) == 0 {
 		return false
@@ -65,14 +65,6 @@ func (j *join) subquery(term *sqltree.Node, sc *scope) bool {
 	return true
 }
 
-// swap returns the tree with one subtree replaced, under the alias that it had.
-func swap(n, old, with *sqltree.Node) *sqltree.Node {
-	if n == old {
-		return with
-	}
-	return n.Map(func(child *sqltree.Node) *sqltree.Node { return swap(child, old, with) })
-}
-
 // alike reports whether two expressions are columns that IN and = compare in the same way.
 func (s *splitter) alike(a, b *sqltree.Node) bool {
 	x, y := s.columnOf(a), s.columnOf(b)
@@ -86,7 +78,7 @@ func (s *splitter) alike(a, b *sqltree.Node) bool {
 // uncorrelated returns a leaf of the subquery's rows, and the query that reads them.
 func (j *join) uncorrelated(sub *sqltree.Node, _ *scope) (*leaf, *sqltree.Node) {
 	q := sub.Query()
-	if sub.Text("subquery_type") == "ANY" && isFlat(q) {
+	if sub.Text("subquery_type") == "ANY" && sqltree.IsFlat(q) {
 		q = q.With("modifiers", sqltree.List(sqltree.Distinct()))
 	}
 	l := j.blockLeaf("subquery", q)
@@ -108,7 +100,7 @@ func (j *join) correlated(sub *sqltree.Node, outer *scope) (*leaf, *sqltree.Node
 	// A scalar subquery with no aggregate fails on a second row, perhaps for an
 	// outer row that a later join would have dropped.
 	scalar := sub.Text("subquery_type") == "SCALAR"
-	if !isFlat(q) || scalar != j.calls(q.Get("select_list"), sqltree.Aggregate) {
+	if !sqltree.IsFlat(q) || scalar != j.binder.Calls(q.Get("select_list"), sqltree.Aggregate) {
 		return nil, nil
 	}
 	inner := j.newJoin(q)

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
@@ -30,7 +31,7 @@ func (j *join) finish(q *sqltree.Node, sc *scope) *draft {
 	w := &wrap{join: j, alias: j.unique("from"), scope: sc, names: map[*field]string{}}
 	list := w.selectList(q)
 	modifiers := q.Get("modifiers").Map(func(m *sqltree.Node) *sqltree.Node {
-		if ordersByAll(m) {
+		if sqltree.OrdersByAll(m) {
 			return m
 		}
 		return w.rewrite(m, nil)
@@ -78,7 +79,7 @@ func (d *draft) hasCorrelated(n *sqltree.Node) bool {
 	return n.Contains(func(sub *sqltree.Node) bool {
 		q := sub.Query()
 		list := q.Items("select_list")
-		return sub.Class() == "SUBQUERY" && (!isFlat(q) || q.Get("where_clause") != nil || len(list) != 1 || !isPlainStar(list[0]) ||
+		return sub.Class() == "SUBQUERY" && (!sqltree.IsFlat(q) || q.Get("where_clause") != nil || len(list) != 1 || !sqltree.IsPlainStar(list[0]) ||
 			!slices.ContainsFunc(d.inputs, func(l *leaf) bool { return l.hole == q.Text("from_table", "table_name") }))
 	})
 }
@@ -87,7 +88,7 @@ func (w *wrap) selectList(q *sqltree.Node) (list []*sqltree.Node) {
 	var names []string // what each item is called
 	for _, item := range q.Items("select_list") {
 		if item.Class() != "STAR" {
-			list, names = append(list, w.rewrite(item, nil)), append(names, nameOf(item))
+			list, names = append(list, w.rewrite(item, nil)), append(names, sqltree.ItemName(item))
 			continue
 		}
 		fields := w.scope.expand(item)
@@ -101,21 +102,13 @@ func (w *wrap) selectList(q *sqltree.Node) (list []*sqltree.Node) {
 	// anything else of that name.
 	later := q.With("select_list", nil).With("from_table", nil).With("where_clause", nil)
 	for i, name := range names {
-		if sqltree.Same(nameOf(list[i]), name) || !later.Contains(func(n *sqltree.Node) bool { return len(n.Names()) == 1 && sqltree.Same(n.Names()[0], name) }) {
+		if sqltree.Same(sqltree.ItemName(list[i]), name) || !later.Contains(func(n *sqltree.Node) bool { return len(n.Names()) == 1 && sqltree.Same(n.Names()[0], name) }) {
 			continue
 		}
-		w.lost = w.lost || len(named(w.scope.star, name)) < 2 || containsName(names[:i], name) || containsName(names[i+1:], name)
+		w.lost = w.lost || len(named(w.scope.star, name)) < 2 || sqltree.ContainsName(names[:i], name) || sqltree.ContainsName(names[i+1:], name)
 		list[i] = list[i].As(name)
 	}
 	return list
-}
-
-// nameOf returns a select item's alias or its column's name, or "".
-func nameOf(item *sqltree.Node) string {
-	if names := item.Names(); item.Alias() == "" && len(names) > 0 {
-		return names[len(names)-1]
-	}
-	return item.Alias()
 }
 
 // offer returns the name under which the top reads a field: its own, if that
@@ -137,15 +130,15 @@ func (w *wrap) rewrite(n *sqltree.Node, hidden map[string]bool) *sqltree.Node {
 	case n.IsColumn():
 		return w.name(n, hidden)
 	case n.IsQuery():
-		if n.Contains(isStored) && w.closed(n) != nil {
+		if n.Contains(sqltree.IsStored) && w.binder.Columns(n) != nil {
 			return n
 		}
-		hidden = union(hidden, w.declaredIn(n))
+		hidden = union(hidden, resolve.Declared(n, w.catalog))
 		// t.* in a subquery may be the outer t's, and then fails to bind.
 		return w.inside(n, hidden)
 	case n.Class() == "LAMBDA":
 		hidden = union(hidden, nil)
-		for _, name := range lambdaParameters(n) {
+		for _, name := range sqltree.LambdaParameters(n) {
 			hidden[sqltree.Fold(name)] = true
 		}
 	case n.Class() == "STAR" || n.Class() == "POSITIONAL_REFERENCE" || readsNames(n):

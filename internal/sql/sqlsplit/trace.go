@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
@@ -183,7 +184,7 @@ func (t tracer) value(n *sqltree.Node, f *frame) origin {
 		parts = append(parts, joined(f.items).all())
 	}
 	if n.Class() == "LAMBDA" {
-		f = f.withParameters(lambdaParameters(n))
+		f = f.withParameters(sqltree.LambdaParameters(n))
 	}
 	n.Map(func(child *sqltree.Node) *sqltree.Node {
 		parts = append(parts, t.value(child, f))
@@ -271,12 +272,12 @@ func (t tracer) setOperation(q *sqltree.Node, f *frame) traced {
 func (t tracer) selection(q *sqltree.Node, f *frame) (out traced) {
 	t.from(q.Get("from_table"), q, f)
 	for _, item := range q.Items("select_list") {
-		if isPlainStar(item) {
+		if sqltree.IsPlainStar(item) {
 			out = out.beside(f.star(item, q))
 			continue
 		}
 		value := t.value(item, f)
-		own := traced{names: []string{nameOf(item)}, origins: []origin{value}}
+		own := traced{names: []string{sqltree.ItemName(item)}, origins: []origin{value}}
 		// These may yield several columns, under names of their own.
 		if item.Function() == "unnest" || item.Class() != "SUBQUERY" && item.Contains(func(n *sqltree.Node) bool { return n.Class() == "STAR" }) {
 			own = own.blurred()
@@ -303,8 +304,8 @@ func (f *frame) star(star, q *sqltree.Node) traced {
 		return traced{origins: []origin{f.everything()}}.blurred()
 	}
 	out := joined(items)
-	merged, natural := mergedNames(q.Get("from_table"))
-	out.shuffled = out.shuffled || natural || q.Get("from_table").Contains(hidesRight) ||
+	merged, natural := sqltree.MergedNames(q.Get("from_table"))
+	out.shuffled = out.shuffled || natural || q.Get("from_table").Contains(sqltree.HidesRight) ||
 		len(merged)+len(star.Items("exclude_list"))+len(star.Items("qualified_exclude_list")) > 0
 	return out
 }
@@ -318,7 +319,7 @@ func (t tracer) from(item, q *sqltree.Node, f *frame) {
 	case item.Type() == "JOIN":
 		t.join(item, q, f)
 		return
-	case isStored(item):
+	case sqltree.IsStored(item):
 		r = t.table(item, q)
 	case item.IsTable():
 		r = f.cte(item.Text("table_name"))
@@ -333,7 +334,7 @@ func (t tracer) from(item, q *sqltree.Node, f *frame) {
 		r = traced{origins: []origin{t.value(item, f)}}.blurred()
 	}
 	r = r.renamed(item.Texts("column_name_alias"))
-	if r.alias = aliasOf(item); r.alias == "" {
+	if r.alias = sqltree.FromName(item); r.alias == "" {
 		r.alias = item.Text("table_name")
 	}
 	f.items = append(f.items, r)
@@ -363,7 +364,7 @@ func (t tracer) join(item, q *sqltree.Node, f *frame) {
 }
 
 func (t tracer) table(ref, q *sqltree.Node) (r traced) {
-	table := tableOf(ref, t.catalog)
+	table := resolve.Table(ref, t.catalog)
 	parts := table.Parts
 	if q.Get("from_table") == ref && len(ref.Items("column_name_alias")) == 0 {
 		parts = namedParts(parts, q.Get("where_clause"))
@@ -397,7 +398,7 @@ func namedParts(parts []*catalog.Part, where *sqltree.Node) []*catalog.Part {
 		default:
 			continue
 		}
-		if !slices.EqualFunc(operands[0].Names(), []string{catalog.NodeColumn}, sqltree.Same) || slices.ContainsFunc(operands[1:], func(n *sqltree.Node) bool { return !isText(n) }) {
+		if !slices.EqualFunc(operands[0].Names(), []string{catalog.NodeColumn}, sqltree.Same) || slices.ContainsFunc(operands[1:], func(n *sqltree.Node) bool { return !sqltree.IsText(n) }) {
 			continue
 		}
 		parts = slices.DeleteFunc(slices.Clone(parts), func(part *catalog.Part) bool {

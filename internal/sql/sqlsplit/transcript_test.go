@@ -19,6 +19,7 @@ import (
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/release"
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/privacy"
 )
@@ -294,11 +295,11 @@ func (s *scenario) split() (q *Query, err error) {
 		return nil, err
 	}
 	err = s.engine.WithStubs(ctx, withCells, func(stubs engine.Stubs) error {
-		resolved, err := Resolve(tree, tables, stubs)
+		resolved, err := resolve.Query(tree, tables, stubs)
 		if err != nil {
 			return err
 		}
-		exposed, err := ExposeNode(resolved, tables, stubs)
+		exposed, err := resolve.ExposeNode(resolved, tables, stubs)
 		if err != nil {
 			return err
 		}

@@ -61,10 +61,10 @@ func (j *join) deduce() {
 // passFilters copies the filters on one column of an equality to the other.
 func (j *join) passFilters(e equality) (added bool) {
 	for _, f := range e.from.leaf.filters {
-		if !slices.Equal(j.columnsIn(f), []*column{e.from}) || !cannotFail(f) || e.from.Type != e.to.Type && f.Contains(isText) || !j.worthCopying(e.to.leaf, f) {
+		if !slices.Equal(j.columnsIn(f), []*column{e.from}) || !cannotFail(f) || e.from.Type != e.to.Type && f.Contains(sqltree.IsText) || !j.worthCopying(e.to.leaf, f) {
 			continue
 		}
-		passed := rewrite(f, func(n *sqltree.Node) *sqltree.Node {
+		passed := sqltree.Rewrite(f, func(n *sqltree.Node) *sqltree.Node {
 			if j.columnOf(n) == e.from {
 				return e.to.ref().As(n.Alias())
 			}
@@ -80,10 +80,6 @@ func (j *join) passFilters(e equality) (added bool) {
 	}
 	return added
 }
-
-// isText reports whether a node is a string literal, which takes the type of the
-// column beside it and may not fit a narrower one.
-func isText(n *sqltree.Node) bool { return n.Text("literal", "kind") == "STRING" }
 
 // bypass joins the smallest neighbour of a column straight to its other neighbours.
 func (j *join) bypass(hub *column, edges []equality) {

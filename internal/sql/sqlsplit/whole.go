@@ -40,24 +40,24 @@ func (s *splitter) newLifter(d *draft, blocks bool) lifter {
 
 func (l lifter) node(n *sqltree.Node) *sqltree.Node {
 	switch {
-	case !n.Contains(isStored):
+	case !n.Contains(sqltree.IsStored):
 		return n
-	case n.Class() == "SUBQUERY" && !l.calls(n, sqltree.Volatile):
+	case n.Class() == "SUBQUERY" && !l.binder.Calls(n, sqltree.Volatile):
 		shape := publicShape(n)
 		if l.lifted[shape] == nil {
 			l.lifted[shape] = l.children(n)
 		}
 		return l.lifted[shape].As(n.Alias())
-	case isStored(n):
+	case sqltree.IsStored(n):
 		scan := l.scans[n]
 		if scan == nil {
 			scan = l.tableLeaf(n)
 			scan.outputAll()
 		}
-		return n.Renamed(l.input(scan)).With("column_name_alias", sqltree.List())
-	case n.Text("show_type") == "DESCRIBE" && l.closed(n.Get("query")) != nil:
+		return sqltree.RenameTable(n, l.input(scan)).With("column_name_alias", sqltree.List())
+	case n.Text("show_type") == "DESCRIBE" && l.binder.Columns(n.Get("query")) != nil:
 		return n.With("query", l.described(n.Get("query")))
-	case n.IsQuery() && l.blocks && (!l.repeated || !l.calls(n, sqltree.Volatile)):
+	case n.IsQuery() && l.blocks && (!l.repeated || !l.binder.Calls(n, sqltree.Volatile)):
 		if nested := l.blockLeaf("subquery", n); nested != nil {
 			nested.outputAll()
 			return sqltree.Select(sqltree.Table(l.input(nested)), sqltree.Star())
@@ -83,7 +83,7 @@ func (l lifter) input(in *leaf) string {
 // described returns a query with the columns of q and no data.
 func (l lifter) described(q *sqltree.Node) *sqltree.Node {
 	var list []*sqltree.Node
-	for _, c := range l.closed(q) {
+	for _, c := range l.binder.Columns(q) {
 		hole := l.unique("schema")
 		l.draft.constants = append(l.draft.constants, sqltree.Ident(hole), fmt.Sprintf("CAST(NULL AS %s)", c.Type))
 		list = append(list, sqltree.Column(hole).As(c.Name))
@@ -102,10 +102,10 @@ func (l *leaf) outputAll() {
 // The SELECT keeps all its conditions; the leaves take copies.
 func (s *splitter) narrowScans(q *sqltree.Node) map[*sqltree.Node]*leaf {
 	scans := map[*sqltree.Node]*leaf{}
-	names, all := namesIn(q.WithCTEs()), readsAllColumns(q)
-	_, natural := mergedNames(q.Get("from_table"))
+	names, all := namesIn(q.WithCTEs()), sqltree.ReadsAllColumns(q)
+	_, natural := sqltree.MergedNames(q.Get("from_table"))
 	s.eachItem(q, func(item *sqltree.Node, filters func([]*field) []*sqltree.Node) {
-		if !isStored(item) {
+		if !sqltree.IsStored(item) {
 			return
 		}
 		l := s.tableLeaf(item)
@@ -117,17 +117,4 @@ func (s *splitter) narrowScans(q *sqltree.Node) map[*sqltree.Node]*leaf {
 		l.filters = slices.DeleteFunc(filters(fieldsOf(l)), func(term *sqltree.Node) bool { return !s.worthCopying(l, term) })
 	})
 	return scans
-}
-
-// readsAllColumns reports whether a SELECT may read its tables' columns without naming them.
-func readsAllColumns(q *sqltree.Node) (all bool) {
-	for n := range q.WithCTEs().All() {
-		// A subquery's t.* may be the outer t's.
-		all = all || n.Class() == "STAR" && n.Text("relation_name") != ""
-	}
-	q.WithCTEs().Walk(func(n *sqltree.Node) bool {
-		all = all || n.Class() == "STAR" || n.Class() == "POSITIONAL_REFERENCE"
-		return (!n.IsQuery() || n.Get("select_list") == q.Get("select_list")) && !ordersByAll(n)
-	})
-	return all
 }

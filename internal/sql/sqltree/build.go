@@ -86,12 +86,12 @@ func QualifiedColumn(table, column string) *Node {
 
 // Call returns a call of a function.
 func Call(name string, args ...*Node) *Node {
-	return expression("FUNCTION", "FUNCTION").Named(name).With("order_bys", typed("ORDER_MODIFIER")).WithArgs(args...)
+	return RenameCall(expression("FUNCTION", "FUNCTION"), name).With("order_bys", typed("ORDER_MODIFIER")).WithArgs(args...)
 }
 
-// Named returns the call with another function's name, in no schema.
-func (n *Node) Named(function string) *Node {
-	return n.With("function_name", String(function)).With("schema", String("")).With("catalog", String("")).
+// RenameCall returns the call with another function's name, in no schema.
+func RenameCall(call *Node, function string) *Node {
+	return call.With("function_name", String(function)).With("schema", String("")).With("catalog", String("")).
 		With("qualified_name", object().With("path", Strings(function)))
 }
 
@@ -122,28 +122,20 @@ func conjunction(typ string, terms []*Node) *Node {
 }
 
 // Table returns an item of FROM that names a table or a CTE.
-func Table(path ...string) *Node { return typed("BASE_TABLE").Renamed(path...) }
+func Table(path ...string) *Node { return RenameTable(typed("BASE_TABLE"), path...) }
 
-// Renamed returns the item of FROM reading another table, with an optional schema.
-func (n *Node) Renamed(path ...string) *Node {
+// RenameTable returns the item of FROM reading another table, with an optional schema.
+func RenameTable(ref *Node, path ...string) *Node {
 	schema := ""
 	if len(path) > 1 {
 		schema = path[0]
 	}
-	return n.With("table_name", String(path[len(path)-1])).With("schema_name", String(schema)).
+	return ref.With("table_name", String(path[len(path)-1])).With("schema_name", String(schema)).
 		With("catalog_name", String("")).With("qualified_name", object().With("path", Strings(path...)))
 }
 
 // Derived returns a query as an item of FROM.
 func Derived(query *Node) *Node { return typed("SUBQUERY").WithQuery(query) }
-
-// Query returns the query inside a subquery expression or a derived table.
-func (n *Node) Query() *Node { return n.Get("subquery", "node") }
-
-// WithQuery returns the subquery expression or derived table around another query.
-func (n *Node) WithQuery(query *Node) *Node {
-	return n.With("subquery", object().With("node", query))
-}
 
 // Select returns SELECT list FROM from. A nil from leaves the clause out.
 func Select(from *Node, list ...*Node) *Node {
@@ -154,30 +146,17 @@ func Select(from *Node, list ...*Node) *Node {
 		With("aggregate_handling", String("STANDARD_HANDLING"))
 }
 
-// GroupedBy returns the SELECT with the keys as its GROUP BY.
-func (n *Node) GroupedBy(keys ...*Node) *Node {
+// GroupBy returns the SELECT with the keys as its GROUP BY.
+func GroupBy(q *Node, keys ...*Node) *Node {
 	if len(keys) == 0 {
-		return n
+		return q
 	}
 	set := List()
 	for i := range keys {
 		set.vals = append(set.vals, &Node{text: strconv.Itoa(i)})
 	}
-	return n.With("group_expressions", List(keys...)).With("group_sets", List(set))
+	return q.With("group_expressions", List(keys...)).With("group_sets", List(set))
 }
 
 // Distinct returns the modifier of SELECT DISTINCT.
 func Distinct() *Node { return typed("DISTINCT_MODIFIER") }
-
-// CTEs returns the entries of a query's WITH, each a "key" and a "value".
-func (n *Node) CTEs() []*Node { return n.Items("cte_map", "map") }
-
-// WithCTEs returns the query with other entries in its WITH.
-func (n *Node) WithCTEs(entries ...*Node) *Node {
-	return n.With("cte_map", object().With("map", List(entries...)))
-}
-
-// Document returns a query in the form that json_deserialize_sql reads.
-func Document(query *Node) string {
-	return `{"error":false,"statements":[{"node":` + query.JSON() + `}]}`
-}

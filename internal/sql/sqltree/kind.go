@@ -1,12 +1,5 @@
 package sqltree
 
-// The schemas in which the binder keeps its stubs: each table as it is, and with
-// _node as a last column.
-const (
-	PlainSchema = "main"
-	NodeSchema  = "with_node"
-)
-
 // Kind is a set of ways in which a function is more than a value of its
 // arguments. A plain scalar function has none.
 type Kind uint8

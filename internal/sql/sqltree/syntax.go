@@ -2,7 +2,6 @@ package sqltree
 
 import (
 	"strconv"
-	"strings"
 )
 
 // Class returns the class of an expression, such as "FUNCTION", and "" for any
@@ -56,6 +55,22 @@ func (n *Node) WithArgs(args ...*Node) *Node {
 	return n.With("arguments", list)
 }
 
+// Query returns the query inside a subquery expression or a derived table.
+func (n *Node) Query() *Node { return n.Get("subquery", "node") }
+
+// WithQuery returns the subquery expression or derived table around another query.
+func (n *Node) WithQuery(query *Node) *Node {
+	return n.With("subquery", object().With("node", query))
+}
+
+// CTEs returns the entries of a query's WITH, each a "key" and a "value".
+func (n *Node) CTEs() []*Node { return n.Items("cte_map", "map") }
+
+// WithCTEs returns the query with other entries in its WITH.
+func (n *Node) WithCTEs(entries ...*Node) *Node {
+	return n.With("cte_map", object().With("map", List(entries...)))
+}
+
 // Integer returns the value of an integer literal.
 func (n *Node) Integer() (int, bool) {
 	i, err := strconv.Atoi(n.Text("literal", "text"))
@@ -69,58 +84,3 @@ func (n *Node) Position() int {
 	}
 	return -1
 }
-
-// Conjuncts returns the terms of an AND, or a condition that is none by itself.
-func Conjuncts(n *Node) []*Node { return terms(n, "CONJUNCTION_AND") }
-
-// Disjuncts returns the terms of an OR, or a condition that is none by itself.
-func Disjuncts(n *Node) []*Node { return terms(n, "CONJUNCTION_OR") }
-
-func terms(n *Node, typ string) []*Node {
-	if n == nil {
-		return nil
-	}
-	if n.Type() != typ {
-		return []*Node{n}
-	}
-	var out []*Node
-	for _, child := range n.Items("children") {
-		out = append(out, terms(child, typ)...)
-	}
-	return out
-}
-
-// Shape returns a key that two expressions share if they are written alike,
-// wherever they stand and whatever they are called.
-func Shape(n *Node) string {
-	var strip func(*Node) *Node
-	strip = func(n *Node) *Node {
-		if n.IsColumn() {
-			return String(Fold(Strings(n.Names()...).JSON()))
-		}
-		if n.Class() != "" || n.Get("query_location") != nil {
-			n = n.With("query_location", nil).With("query_location_length", nil)
-		}
-		return n.Map(strip)
-	}
-	return strip(n.As("")).JSON()
-}
-
-// Fold returns a name as DuckDB compares it: with ASCII letters in lower case.
-func Fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, name)
-}
-
-// Same reports whether two names are the same to DuckDB.
-func Same(a, b string) bool { return len(a) == len(b) && Fold(a) == Fold(b) }
-
-// Ident returns a name as SQL text.
-func Ident(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
-// Literal returns a string as SQL text.
-func Literal(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }

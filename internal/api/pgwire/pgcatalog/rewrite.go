@@ -28,7 +28,7 @@ func rewrite(query *sqltree.Node, text string) (*sqltree.Node, error) {
 		case cte != nil:
 		case slices.Contains(relations[schema], name):
 			ours++
-			return ref.As(cmp.Or(ref.Alias(), name)).Renamed(schema, name)
+			return sqltree.RenameTable(ref.As(cmp.Or(ref.Alias(), name)), schema, name)
 		case len(path) > 1 && schema != "":
 			err = ref.Errorf("the catalog has no table %s", strings.Join(path, "."))
 		default:
@@ -137,9 +137,9 @@ func call(n *sqltree.Node) *sqltree.Node {
 		return sqltree.Call("pg_setting", args[0])
 	case name == "unnest" && len(args) == 1 && args[0].Text("literal", "kind") == "STRING":
 		// As in x = ANY('{a,b}').
-		return n.Named(name).WithArgs(sqltree.CastTo(asList(args[0]), sqltree.TypeName("list", sqltree.TypeName("VARCHAR"))))
+		return sqltree.RenameCall(n, name).WithArgs(sqltree.CastTo(asList(args[0]), sqltree.TypeName("list", sqltree.TypeName("VARCHAR"))))
 	}
-	return n.Named(n.Function())
+	return sqltree.RenameCall(n, n.Function())
 }
 
 // asList turns the text of an array into that of a list, and leaves anything else.

@@ -1,25 +1,26 @@
-package sqlsplit
+package resolve
 
 import (
 	"slices"
 	"strconv"
 
 	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit/dialect"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // ExposeNode makes _node a real last column of the tables of each SELECT that
 // names it, and keeps it out of everything that means "all columns". It takes a
-// query from Resolve, and returns that same one if it never names _node.
+// query from [Query], and returns that same one if it never names _node.
 //
 // DuckDB has no hidden column that we could declare, hence the rewrite.
-func ExposeNode(query *sqltree.Node, tables catalog.Catalog, d Dialect) (*sqltree.Node, error) {
+func ExposeNode(query *sqltree.Node, tables catalog.Catalog, d dialect.Dialect) (*sqltree.Node, error) {
 	e := exposer{d: d, tables: tables}
 	return e.node(query, nil), e.err
 }
 
 type exposer struct {
-	d      Dialect
+	d      dialect.Dialect
 	tables catalog.Catalog
 	err    error
 }
@@ -78,7 +79,7 @@ func (e *exposer) expose(q *sqltree.Node, ctes [][]*sqltree.Node) *sqltree.Node 
 	q = q.With("from_table", from)
 	// ORDER BY ALL is a star too, but over the select list.
 	modifiers := q.Get("modifiers").Map(func(m *sqltree.Node) *sqltree.Node {
-		if ordersByAll(m) {
+		if sqltree.OrdersByAll(m) {
 			return m
 		}
 		return hide(m)
@@ -90,22 +91,12 @@ func (e *exposer) expose(q *sqltree.Node, ctes [][]*sqltree.Node) *sqltree.Node 
 	return q
 }
 
-func ordersByAll(modifier *sqltree.Node) bool {
-	orders := modifier.Items("orders")
-	if len(orders) != 1 {
-		return false
-	}
-	star := orders[0].Get("expression")
-	return star.Class() == "STAR" && star.Bool("columns") && isPlainStar(star.With("columns", nil)) &&
-		len(star.Items("exclude_list")) == 0 && star.Text("relation_name") == ""
-}
-
 // from gives _node to the tables of a FROM clause, and lists them in exposed.
 func (e *exposer) from(item *sqltree.Node, ctes [][]*sqltree.Node, exposed *[]*sqltree.Node) *sqltree.Node {
 	switch {
-	case isStored(item):
+	case sqltree.IsStored(item):
 		*exposed = append(*exposed, item)
-		return item.Renamed(sqltree.NodeSchema, item.Text("table_name"))
+		return sqltree.RenameTable(item, sqltree.NodeSchema, item.Text("table_name"))
 	case item.Type() == "PIVOT" && namesNode(item.With("source", nil)):
 		return item.With("source", e.from(item.Get("source"), ctes, new([]*sqltree.Node)))
 	case item.Type() != "JOIN":
@@ -113,25 +104,17 @@ func (e *exposer) from(item *sqltree.Node, ctes [][]*sqltree.Node, exposed *[]*s
 	}
 	if item.Text("ref_type") == "NATURAL" {
 		left, right := e.columnsOf(item.Get("left"), ctes), e.columnsOf(item.Get("right"), ctes)
-		common := slices.DeleteFunc(right, func(name string) bool { return !containsName(left, name) })
+		common := slices.DeleteFunc(right, func(name string) bool { return !sqltree.ContainsName(left, name) })
 		if len(common) == 0 && e.err == nil {
 			e.err = item.Errorf("this NATURAL JOIN has no column to join on")
 		}
 		item = item.With("ref_type", sqltree.String("REGULAR")).With("using_columns", sqltree.Strings(common...))
 	}
 	item = item.With("left", e.from(item.Get("left"), ctes, exposed))
-	if hidesRight(item) {
+	if sqltree.HidesRight(item) {
 		exposed = new([]*sqltree.Node)
 	}
 	return item.With("right", e.from(item.Get("right"), ctes, exposed))
-}
-
-func hidesRight(join *sqltree.Node) bool {
-	return join.Text("join_type") == "SEMI" || join.Text("join_type") == "ANTI"
-}
-
-func containsName(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return sqltree.Same(other, name) })
 }
 
 // columnsOf returns the names in the * of an item of FROM.
@@ -139,18 +122,18 @@ func (e *exposer) columnsOf(item *sqltree.Node, ctes [][]*sqltree.Node) (names [
 	if item.Type() == "JOIN" && item.Text("ref_type") != "NATURAL" {
 		// Its ON may name _node, and would not bind yet.
 		names = e.columnsOf(item.Get("left"), ctes)
-		if hidesRight(item) {
+		if sqltree.HidesRight(item) {
 			return names
 		}
 		return append(names, slices.DeleteFunc(e.columnsOf(item.Get("right"), ctes), func(name string) bool {
-			return containsName(item.Texts("using_columns"), name)
+			return sqltree.ContainsName(item.Texts("using_columns"), name)
 		})...)
 	}
 	q := sqltree.Select(item, sqltree.Star())
 	for _, entries := range slices.Backward(ctes) {
 		q = sqltree.Select(sqltree.Derived(q), sqltree.Star()).WithCTEs(entries...)
 	}
-	columns, err := describe(e.d, q)
+	columns, err := dialect.Describe(e.d, q)
 	if err != nil && e.err == nil {
 		e.err = item.Errorf("_node cannot be kept out of a NATURAL JOIN or a whole row here, as part of FROM does not bind on its own; name the columns")
 	}
@@ -162,9 +145,11 @@ func (e *exposer) columnsOf(item *sqltree.Node, ctes [][]*sqltree.Node) (names [
 
 // hideFromOuterStars deals with a subquery's t.*, where t is a table of the query around it.
 func hideFromOuterStars(sub *sqltree.Node, exposed []*sqltree.Node) *sqltree.Node {
-	return rewrite(sub, func(n *sqltree.Node) *sqltree.Node {
+	return sqltree.Rewrite(sub, func(n *sqltree.Node) *sqltree.Node {
 		alias := n.Text("relation_name")
-		if alias == "" || sub.Contains(func(item *sqltree.Node) bool { return item.Class() == "" && sqltree.Same(aliasOf(item), alias) }) {
+		if alias == "" || sub.Contains(func(item *sqltree.Node) bool {
+			return item.Class() == "" && sqltree.Same(sqltree.FromName(item), alias)
+		}) {
 			return n
 		}
 		return hideFromStar(n, exposed)
@@ -173,7 +158,7 @@ func hideFromOuterStars(sub *sqltree.Node, exposed []*sqltree.Node) *sqltree.Nod
 
 func hideFromStar(star *sqltree.Node, exposed []*sqltree.Node) *sqltree.Node {
 	if pattern := star.Get("expr"); pattern != nil {
-		if pattern.Text("literal", "kind") != "STRING" {
+		if !sqltree.IsText(pattern) {
 			return star // a list of names, or a lambda over an inner star
 		}
 		// A pattern takes no EXCLUDE, but a filter over * does.
@@ -196,20 +181,19 @@ func hideFromStar(star *sqltree.Node, exposed []*sqltree.Node) *sqltree.Node {
 func (e *exposer) packRows(q, ref, from *sqltree.Node, ctes [][]*sqltree.Node) *sqltree.Node {
 	alias := ref.Alias()
 	isRow := func(n *sqltree.Node) bool { return len(n.Names()) == 1 && sqltree.Same(n.Names()[0], alias) }
-	if !q.Contains(isRow) || containsName(e.columnsOf(from, ctes), alias) {
+	if !q.Contains(isRow) || sqltree.ContainsName(e.columnsOf(from, ctes), alias) {
 		return q
 	}
 	var fields []*sqltree.Node
 	for _, name := range e.columnsOf(ref, nil) {
 		fields = append(fields, sqltree.Column(alias, name).As(name))
 	}
-	inner := splitter{catalog: e.tables}
 	var pack func(n *sqltree.Node) *sqltree.Node
 	pack = func(n *sqltree.Node) *sqltree.Node {
 		switch {
 		case isRow(n):
 			return sqltree.Struct(fields...).As(n.Alias())
-		case (n.IsQuery() || n.Class() == "LAMBDA") && inner.declaredIn(n)[sqltree.Fold(alias)]:
+		case (n.IsQuery() || n.Class() == "LAMBDA") && Declared(n, e.tables)[sqltree.Fold(alias)]:
 			return n
 		}
 		return n.Map(pack)

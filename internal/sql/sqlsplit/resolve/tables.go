@@ -1,0 +1,49 @@
+package resolve
+
+import (
+	"slices"
+
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
+)
+
+// Tables lists the tables that a query from [Query] names, each once.
+func Tables(query *sqltree.Node, tables catalog.Catalog) (named []*catalog.Table) {
+	for n := range query.All() {
+		if t := Table(n, tables); t != nil && !slices.Contains(named, t) {
+			named = append(named, t)
+		}
+	}
+	return named
+}
+
+// Table returns the table that an item of FROM reads, or nil for any other node.
+func Table(n *sqltree.Node, tables catalog.Catalog) *catalog.Table {
+	if !sqltree.IsStored(n) {
+		return nil
+	}
+	return tables.Table(n.Text("table_name"))
+}
+
+// Declared returns the folded names that a tree defines: its aliases, and the
+// columns of its tables.
+func Declared(root *sqltree.Node, tables catalog.Catalog) map[string]bool {
+	names := map[string]bool{}
+	add := func(list ...string) {
+		for _, name := range list {
+			names[sqltree.Fold(name)] = true
+		}
+	}
+	for n := range root.All() {
+		add(n.Alias(), n.Get("function").Function())
+		add(n.Texts("column_name_alias")...)
+		add(n.Texts("aliases")...)
+		add(sqltree.LambdaParameters(n)...)
+		if t := Table(n, tables); t != nil {
+			for _, c := range t.Columns {
+				add(c.Name)
+			}
+		}
+	}
+	return names
+}
