@@ -71,7 +71,7 @@ func (inv *Inventory) In(snap discovery.Snapshot) *Known {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	if inv.known == nil || !maps.EqualFunc(catalogs, inv.known.catalogs, bytes.Equal) {
-		inv.known = read(catalogs, snap.Self, inv.mesh)
+		inv.known = read(catalogs, snap.Self, inv.keyring)
 	}
 	inv.known = inv.known.without(inv.known.givenUp(snap))
 	return inv.known
@@ -123,7 +123,7 @@ func (inv *Inventory) publish(forget ...catalog.Forgotten) error {
 		offer.Tables = append(offer.Tables, discovery.Table{Name: s.Table, Labels: policy(s).Labels()})
 	}
 	var err error
-	if offer.Catalog, err = catalog.Encode(next, policy, inv.mesh.Certificate().Key(), inv.mesh, readers(snap)); err != nil {
+	if offer.Catalog, err = catalog.Encode(next, policy, inv.mesh.Certificate().Key(), inv.keyring, readers(snap)); err != nil {
 		return err
 	}
 	return inv.cluster.SetOffer(offer)
@@ -206,3 +206,6 @@ func (inv *Inventory) Warnings() (warnings []string) {
 	}
 	return warnings
 }
+
+// keyring is the node's [catalog.Keyring].
+func (inv *Inventory) keyring(peer catalog.PublicKey) ([]byte, error) { return inv.mesh.Agree(peer) }

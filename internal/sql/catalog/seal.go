@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -13,7 +14,6 @@ import (
 	"slices"
 
 	"github.com/edged/edged/internal/base/wire"
-	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/privacy"
 )
@@ -28,23 +28,23 @@ const (
 	padding = 256
 )
 
+// PublicKey is a member's Ed25519 key. Only a [Keyring] looks inside it.
+type PublicKey = [ed25519.PublicKeySize]byte
+
 // Reader is a node for which an offer is sealed.
 type Reader struct {
 	privacy.Member
-	Key pki.PublicKey
+	Key PublicKey
 }
 
-// Keyring is a node's key.
-type Keyring interface {
-	// Agree returns the secret that the node shares with a key's holder.
-	Agree(pki.PublicKey) ([]byte, error)
-}
+// Keyring returns the secret that a node shares with the holder of another key.
+type Keyring func(peer PublicKey) ([]byte, error)
 
 type encoded struct {
 	Version   int
 	Shards    []Shard
 	Forgotten []Forgotten `msgpack:",omitempty"`
-	Owner     pki.PublicKey
+	Owner     PublicKey
 	Audiences []audience   `msgpack:",omitempty"`
 	Views     []sealedView `msgpack:",omitempty"`
 }
@@ -116,7 +116,7 @@ type sealer struct {
 
 // key returns the index and the key of the audience of some readers.
 func (e *sealer) key(readers []Reader) (int, []byte, error) {
-	own, err := e.keyring.Agree(e.Owner)
+	own, err := e.keyring(e.Owner)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -130,7 +130,7 @@ func (e *sealer) key(readers []Reader) (int, []byte, error) {
 		return i, key, nil
 	}
 	for _, r := range readers {
-		shared, err := e.keyring.Agree(r.Key)
+		shared, err := e.keyring(r.Key)
 		if err != nil {
 			return 0, nil, fmt.Errorf("the key of %s is unusable: %w", r.Name, err)
 		}
@@ -186,7 +186,7 @@ func (e *sealer) add(s Shard, p Policy, readers []Reader) error {
 
 // Encode returns an offer as the advert of its owner, who is among the readers, carries it.
 // policy returns the one that holds for a shard, given its replicas.
-func Encode(o Offer, policy func(Shard) Policy, owner pki.PublicKey, keyring Keyring, readers []Reader) ([]byte, error) {
+func Encode(o Offer, policy func(Shard) Policy, owner PublicKey, keyring Keyring, readers []Reader) ([]byte, error) {
 	e := &sealer{encoded{Version: formatVersion, Forgotten: o.Forgotten, Owner: owner}, keyring}
 	for _, s := range o.Shards {
 		if err := e.add(s, policy(s), readers); err != nil {
@@ -234,7 +234,7 @@ func (s Sealed) Open(name string, keyring Keyring) Offer {
 	if len(s.encoded.Views) == 0 {
 		return o
 	}
-	shared, err := keyring.Agree(s.encoded.Owner)
+	shared, err := keyring(s.encoded.Owner)
 	if err != nil {
 		return o
 	}

@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -17,6 +19,8 @@ type keyed struct {
 	private pki.PrivateKey
 }
 
+func (k keyed) agree(peer PublicKey) ([]byte, error) { return k.private.Agree(peer) }
+
 var (
 	owner  = keyed{privacy.Member{Name: "owner", Level: 3}, pki.PrivateKey{1}}
 	doctor = keyed{privacy.Member{Name: "doctor", Level: 3}, pki.PrivateKey{2}}
@@ -31,7 +35,7 @@ func encodeFor(o Offer, nodes ...keyed) ([]byte, error) {
 	for _, n := range nodes {
 		readers = append(readers, Reader{n.Member, n.private.Public()})
 	}
-	return Encode(o, func(s Shard) Policy { return s.Policy }, readers[0].Key, nodes[0].private, readers)
+	return Encode(o, func(s Shard) Policy { return s.Policy }, readers[0].Key, nodes[0].agree, readers)
 }
 
 func TestEachNodeOpensItsOwnViewAndNoOther(t *testing.T) {
@@ -64,7 +68,7 @@ func TestEachNodeOpensItsOwnViewAndNoOther(t *testing.T) {
 		want string
 	}{{doctor, "ward VARCHAR, calls STRUCT(annabel BIGINT)"}, {lab, "ward VARCHAR, calls JSON"}, {town, "ward VARCHAR"}, {kiosk, ""}, {impostor, ""}} {
 		var got []string
-		for _, c := range sealed.Open(test.node.Name, test.node.private).Shards[0].Columns {
+		for _, c := range sealed.Open(test.node.Name, test.node.agree).Shards[0].Columns {
 			got = append(got, c.Name+" "+c.Type)
 		}
 		if strings.Join(got, ", ") != test.want {
@@ -87,5 +91,14 @@ func TestOffersAreVersioned(t *testing.T) {
 	data, _ := wire.Marshal(struct{ Version, Shards int }{formatVersion + 1, 7})
 	if _, err := Decode(data); err == nil || !strings.Contains(err.Error(), "version 3") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// Adverts are stored under state/, so their bytes are a format.
+func TestAnOffersBytesAreFixed(t *testing.T) {
+	shard := Shard{Table: "visits", Columns: []Column{{Name: "ward", Type: "VARCHAR"}}, Policy: Policy{Label: privacy.Label{Level: 2}}}
+	data, err := encodeFor(Offer{Shards: []Shard{shard}}, owner, lab, kiosk)
+	if got := fmt.Sprintf("%.8x", sha256.Sum256(data)); got != "b6e158061ed8e561" || err != nil {
+		t.Errorf("the digest is %s, %v", got, err)
 	}
 }

@@ -31,7 +31,7 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		copies := []Copy{{"own", honest}}
-		for _, s := range sealed.Open(doctor.Name, doctor.private).Shards {
+		for _, s := range sealed.Open(doctor.Name, doctor.agree).Shards {
 			copies = append(copies, Copy{"other", sealed.OpenPolicy(s, honest)})
 		}
 		Parts(copies).SeenBy(privacy.Label.Public)
