@@ -3,248 +3,231 @@ package tasks
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/life"
 	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/privacy"
-	"github.com/edged/edged/selection"
+	"github.com/edged/edged/tasks/internal/jobwire"
 )
 
 const (
-	// Gossip is a hint, so a peer is asked directly once its bid is gossipWait overdue.
+	// Gossip may be lost, so a peer is asked directly once its bid is gossipWait overdue.
 	gossipWait = 100 * time.Millisecond
 	// A job that has a worker for each stage starts after startWait, and late bidders join it.
 	startWait = 250 * time.Millisecond
-	// maxSlots is the most that a bid counts for.
+	// A bid counts for at most maxSlots, and a speed that is not from 1 to maxSpeed for 1.
 	maxSlots = 256
+	maxSpeed = 1e6
 )
 
-// auction is one call for bids.
-type auction struct {
-	*Service
-	call   call
+// demand is what a job asks of its workers.
+type demand struct {
 	stages []job.Stage
-	// unitBytes is the mean size of an input.
+	label  privacy.Label
+	// unitBytes is the mean size of an input, or 0 to leave the links' rates out of the ranking.
 	unitBytes float64
-
-	mu   sync.Mutex
-	bids map[string]bid
-	// arrived is closed and replaced at each bid.
-	arrived chan struct{}
 }
 
-// verdicts has, for each stage, one for every node.
-type verdicts [][]selection.Verdict
+// bidding is the outcome of a call for bids.
+type bidding struct {
+	bids     map[string]jobwire.Bid
+	verdicts verdicts
+}
 
-// firstCall is a job's first call for bids. A user is still meeting the nodes, so it
-// waits for them all, or if hurried for as many as the job needs.
-func (r *run) firstCall(ctx context.Context, unitBytes float64, hurried bool) (verdicts, map[string]bid) {
-	if r.visit != nil && hurried {
+// auctioneer calls for bids. It is safe for concurrent use.
+type auctioneer struct {
+	mesh    *mesh.Mesh
+	cluster cluster
+	// A node broadcasts its calls and bids itself. A user has a client instead, and asks each node.
+	broadcast func(context.Context, []byte) error
+	localBid  func(jobwire.Call, privacy.Member) jobwire.Bid
+	client    *discovery.Client
+
+	mu sync.Mutex
+	// open is keyed by the ID of each call.
+	open map[string]*auction
+}
+
+func newAuctioneer(m *mesh.Mesh, c cluster) *auctioneer {
+	return &auctioneer{mesh: m, cluster: c, open: map[string]*auction{}}
+}
+
+// first is a job's first call for bids. A user is still meeting the nodes, so it
+// waits for them all, or if eager for as many as the job needs.
+func (a *auctioneer) first(ctx context.Context, d demand, eager bool) bidding {
+	if a.client == nil {
+		return a.call(ctx, d, nil, eager)
+	}
+	if eager {
 		briefly, cancel := context.WithTimeout(ctx, startWait)
 		defer cancel()
-		r.visit.AwaitAll(briefly)
-		if v, bids := r.callForBids(ctx, r.stages, r.provenance.Label, unitBytes, nil, true); v.unmet() < 0 {
-			return v, bids
+		a.client.AwaitAll(briefly)
+		if b := a.call(ctx, d, nil, eager); b.verdicts.unmet() < 0 {
+			return b
 		}
 	}
-	if r.visit != nil {
-		r.visit.AwaitAll(ctx)
-	}
-	return r.callForBids(ctx, r.stages, r.provenance.Label, unitBytes, nil, hurried)
+	a.client.AwaitAll(ctx)
+	return a.call(ctx, d, nil, eager)
 }
 
-// callForBids returns the verdicts once every node that is alive has answered, or
-// bidTimeout has passed. If hurried, it may return sooner. Nodes in known are not asked.
-func (s *Service) callForBids(ctx context.Context, stages []job.Stage, label privacy.Label, unitBytes float64, known map[string]bid, hurried bool) (verdicts, map[string]bid) {
-	a := &auction{
-		Service: s, call: call{Version: callVersion, ID: rand.Text(), Label: label}, stages: stages, unitBytes: unitBytes,
-		bids: map[string]bid{}, arrived: make(chan struct{}),
-	}
-	for _, stage := range stages {
-		a.call.Needs = append(a.call.Needs, needOf(stage))
-	}
-	maps.Copy(a.bids, known)
-	s.mu.Lock()
-	s.auctions[a.call.ID] = a
-	s.mu.Unlock()
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.auctions, a.call.ID)
-	}()
-	ctx, cancel := context.WithTimeout(ctx, bidTimeout)
-	var asking sync.WaitGroup
-	defer asking.Wait()
+// call returns once every live node has answered, or the timeout has passed. If eager, it returns
+// after startWait once each stage has a worker. With known bids, it asks only the other nodes.
+func (a *auctioneer) call(ctx context.Context, d demand, known map[string]jobwire.Bid, eager bool) bidding {
+	auc := newAuction(d, known)
+	defer a.register(auc)()
+	ctx, cancel := context.WithTimeout(ctx, jobwire.BidTimeout)
 	defer cancel()
+	asking := life.Under(ctx)
+	defer asking.End(nil)
 
-	snap, byGossip := s.cluster.Snapshot(), false
-	if message, err := wire.Marshal(a.call); err == nil && known == nil && s.gossip != nil {
-		byGossip = s.gossip.Broadcast(ctx, message) == nil
-	}
+	self, snap := a.mesh.Self(), a.cluster.Snapshot()
+	gossiped := known == nil && a.gossip(ctx, auc.call)
 	for _, n := range snap.Nodes {
-		if name := n.Member.Name; n.Alive && name != s.name() {
-			var wait time.Duration
-			if byGossip {
-				wait = snap.Link(snap.Self, name).RTT + gossipWait
-			}
-			asking.Go(func() { a.ask(ctx, name, wait) })
+		name := n.Member.Name
+		if !n.Alive || name == self.Name {
+			continue
 		}
+		var delay time.Duration
+		if gossiped {
+			delay = snap.Link(snap.Self, name).RTT + gossipWait
+		}
+		asking.Go(func() { a.ask(asking, auc, name, delay) })
 	}
-	if _, ok := known[s.name()]; !ok && s.visit == nil {
-		a.record(s.name(), s.bid(a.call, s.mesh.Self()))
+	if a.localBid != nil && !auc.has(self.Name) {
+		auc.record(self.Name, a.localBid(auc.call, self))
 	}
-	return a.await(ctx, snap, hurried)
+	return auc.await(ctx, snap, eager)
 }
 
-func (a *auction) await(ctx context.Context, snap discovery.Snapshot, hurried bool) (verdicts, map[string]bid) {
-	start, late := time.After(startWait), false
-	for {
-		a.mu.Lock()
-		bids, arrived := maps.Clone(a.bids), a.arrived
-		a.mu.Unlock()
-		v := a.judge(snap, bids)
-		silent := slices.ContainsFunc(snap.Nodes, func(n discovery.Node) bool { return n.Alive && bids[n.Member.Name].Declines == nil })
-		if !silent || ctx.Err() != nil || hurried && late && v.unmet() < 0 {
-			return v, bids
-		}
-		select {
-		case <-arrived:
-		case <-start:
-			late = true
-		case <-ctx.Done():
-		}
-	}
-}
-
-func (a *auction) has(name string) bool {
+func (a *auctioneer) register(auc *auction) (unregister func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.bids[name].Declines != nil
+	a.open[auc.call.ID] = auc
+	return func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		delete(a.open, auc.call.ID)
+	}
 }
 
-func (a *auction) ask(ctx context.Context, name string, wait time.Duration) {
+// gossip reports whether the call went out.
+func (a *auctioneer) gossip(ctx context.Context, call jobwire.Call) bool {
+	if a.broadcast == nil {
+		return false
+	}
+	message, err := wire.Marshal(call)
+	return err == nil && a.broadcast(ctx, message) == nil
+}
+
+// ask sends the call to a node that has not bid after a delay.
+func (a *auctioneer) ask(ctx context.Context, auc *auction, name string, delay time.Duration) {
 	select {
-	case <-time.After(wait):
+	case <-time.After(delay):
 	case <-ctx.Done():
 	}
-	if ctx.Err() != nil || a.has(name) {
+	if ctx.Err() != nil || auc.has(name) {
 		return
 	}
-	stream, err := a.mesh.Open(ctx, name, askProtocol)
+	stream, err := a.mesh.Open(ctx, name, jobwire.AskProtocol)
 	if err != nil {
 		return
 	}
 	defer stream.Close()
 	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
-	var b bid
-	if wire.Write(stream, a.call) == nil && wire.ReadMax(stream, &b, maxCall) == nil {
-		a.record(name, b)
+	var bid jobwire.Bid
+	if wire.Write(stream, auc.call) == nil && wire.ReadMax(stream, &bid, jobwire.MaxCall) == nil {
+		auc.record(name, bid)
 	}
 }
 
-func (s *Service) serveBid(stream *mesh.Stream) {
-	_ = stream.SetDeadline(time.Now().Add(bidTimeout)) // a dead stream fails the read itself
-	var b bid
-	if wire.ReadMax(stream, &b, maxCall) != nil {
+// serveBid takes the bid of a peer that heard a call by gossip.
+func (a *auctioneer) serveBid(stream *mesh.Stream) {
+	_ = stream.SetDeadline(time.Now().Add(jobwire.BidTimeout)) // a dead stream fails the read itself
+	var bid jobwire.Bid
+	if wire.ReadMax(stream, &bid, jobwire.MaxCall) != nil {
 		return
 	}
-	s.mu.Lock()
-	a := s.auctions[b.Call]
-	s.mu.Unlock()
-	if a != nil {
-		a.record(stream.Peer().Name, b)
+	a.mu.Lock()
+	auc := a.open[bid.Call]
+	a.mu.Unlock()
+	if auc != nil {
+		auc.record(stream.Peer().Name, bid)
 	}
 }
 
-func (a *auction) record(name string, b bid) {
-	if len(b.Declines) != len(a.stages) {
+// auction collects the bids for one call.
+type auction struct {
+	demand demand
+	call   jobwire.Call
+
+	mu   sync.Mutex
+	bids map[string]jobwire.Bid
+	// arrived is closed and replaced at each bid.
+	arrived chan struct{}
+}
+
+func newAuction(d demand, known map[string]jobwire.Bid) *auction {
+	call := jobwire.Call{Version: jobwire.CallVersion, ID: rand.Text(), Label: d.label}
+	for _, stage := range d.stages {
+		call.Needs = append(call.Needs, jobwire.NeedOf(stage))
+	}
+	a := &auction{demand: d, call: call, bids: map[string]jobwire.Bid{}, arrived: make(chan struct{})}
+	maps.Copy(a.bids, known)
+	return a
+}
+
+func (a *auction) has(name string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	_, ok := a.bids[name]
+	return ok
+}
+
+func (a *auction) record(name string, bid jobwire.Bid) {
+	stages := len(a.demand.stages)
+	if len(bid.Declines) != stages {
 		return
 	}
-	// A node of another version sends none, and declines.
-	b.Labels = append(b.Labels, make([]privacy.Label, len(a.stages))...)
-	if b.Slots = min(b.Slots, maxSlots); !(b.Speed >= 1 && b.Speed <= 1e6) {
-		b.Speed = 1
+	// A node of another version sends no labels, and declines.
+	bid.Labels = append(bid.Labels, make([]privacy.Label, stages)...)
+	bid.Slots = min(bid.Slots, maxSlots)
+	if plausible := bid.Speed >= 1 && bid.Speed <= maxSpeed; !plausible {
+		bid.Speed = 1
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.bids[name] = b
+	a.bids[name] = bid
 	close(a.arrived)
 	a.arrived = make(chan struct{})
 }
 
-// judge takes each node's level and tags from its certificate, and not from its bid.
-func (a *auction) judge(snap discovery.Snapshot, bids map[string]bid) verdicts {
-	v := make(verdicts, len(a.call.Needs))
-	// From the last stage, since a node is of no use if its outputs can go no further.
-	for i, n := range slices.Backward(a.call.Needs) {
-		var nodes []selection.Node
-		for _, peer := range snap.Nodes {
-			name := peer.Member.Name
-			b, link := bids[name], snap.Link(snap.Self, name)
-			node := b.node(peer.Member)
-			switch node.Local, node.RTT, node.Rate = name == snap.Self, link.RTT, link.Rate; {
-			case peer.Problem != "":
-				node.Lacks = "cannot be used: " + peer.Problem
-			case !peer.Alive:
-				node.Lacks = "is down"
-			case b.Declines == nil:
-				node.Lacks = "did not answer the call for bids"
-			case b.Declines[i] != "":
-				node.Lacks = trimmed(b.Declines[i])
-			default:
-				node.Lacks = trimmed(deadEnd(name, b.Labels[i], a.stages[i+1:], v[i+1:]))
-			}
-			nodes = append(nodes, node)
+func (a *auction) await(ctx context.Context, snap discovery.Snapshot, eager bool) bidding {
+	start := time.After(startWait)
+	mayStart := false
+	for {
+		a.mu.Lock()
+		bids, arrived := maps.Clone(a.bids), a.arrived
+		a.mu.Unlock()
+		v := judge(a.demand, snap, bids)
+		awaited := slices.ContainsFunc(snap.Nodes, func(n discovery.Node) bool {
+			_, answered := bids[n.Member.Name]
+			return n.Alive && !answered
+		})
+		if !awaited || ctx.Err() != nil || mayStart && v.unmet() < 0 {
+			return bidding{bids, v}
 		}
-		r := n.requirements(a.call.Label)
-		r.UnitBytes = a.unitBytes
-		v[i] = selection.Select(r, nodes)
-	}
-	return v
-}
-
-// unmet returns the first stage for which no node is chosen, or -1.
-func (v verdicts) unmet() int {
-	return slices.IndexFunc(v, func(stage []selection.Verdict) bool { return len(stage) == 0 || stage[0].Reason != "" })
-}
-
-// chosen returns the stages for which a node is, or nil if there are none.
-func (v verdicts) chosen(name string) []bool {
-	stages := make([]bool, len(v))
-	for i, stage := range v {
-		stages[i] = slices.ContainsFunc(stage, func(one selection.Verdict) bool { return one.Node.Member.Name == name && one.Reason == "" })
-	}
-	if !slices.Contains(stages, true) {
-		return nil
-	}
-	return stages
-}
-
-// unsuitable is the error for a stage that no node can run. A node that has quit the job has that as its reason.
-func unsuitable(stage job.Stage, nodes []selection.Verdict, quit map[string]string) *fault.Error {
-	var reasons []string
-	for _, v := range nodes {
-		why := v.Reason
-		if name := v.Node.Member.Name; quit[name] != "" || why == "" {
-			why = quit[name]
+		select {
+		case <-arrived:
+		case <-start:
+			mayStart = eager
+		case <-ctx.Done():
 		}
-		if why == "" {
-			why = "keeps dropping out"
-		}
-		reasons = append(reasons, fmt.Sprintf("\n  %s %s", v.Node.Member.Name, why))
 	}
-	e := fault.New(fault.Unreachable, "no node can run %s:%s", stage.Name, strings.Join(reasons, ";"))
-	if stage.Command == "" {
-		return e.Fix("Bring a suitable node up, or ask for less.")
-	}
-	return e.Fix("Mend one of those. A node needs a slot, the right to see the job, and [commands.%s] in its edged.toml.", stage.Command)
 }

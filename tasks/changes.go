@@ -2,11 +2,9 @@ package tasks
 
 import (
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/job"
+	"github.com/edged/edged/tasks/internal/files"
 )
 
 // An output is of one version of its input: a file cannot be opened once it has changed,
@@ -18,70 +16,61 @@ const maxReruns = 2
 
 var errKeptChanging = errors.New("kept changing while the job ran. Resume the job once it rests, or give the job a copy")
 
-// fail gives a unit up, unless its input has changed, which may be why it failed.
-func (d *director) fail(u unit, f job.Failure) {
-	defer u.from.open.Add(-1)
-	if !d.inputs.changed(u.from) {
-		d.giveUp(f)
-		return
-	}
-	u.from.superseded = true
-	d.update(func(s *job.Status) { s.Units-- })
-}
-
-// reject counts a file that gives no units as one that has failed.
-func (d *director) reject(name string, err error) {
-	d.update(func(s *job.Status) { s.Units++ })
-	d.giveUp(job.Failure{Unit: name, Status: -1, Why: fault.From(err).Cause})
-}
-
-// enqueue gives add the units to run of files that were found after the job's start.
-func (d *director) enqueue(b batch, add func([]unit)) {
-	t, err := d.sift(b)
-	if err != nil {
-		d.stop(err)
-		return
-	}
-	for _, name := range t.taken {
-		d.giveUp(job.Failure{Unit: strings.TrimSuffix(name, outputSuffix), Status: -1, Why: name + " is already there"})
-	}
-	add(t.units)
-}
-
+// follow adds the files that arrive in the input folder. It runs beside the event loop.
 func (d *director) follow() {
-	add := func(units []unit) { d.post(func() { d.add(units) }) }
-	d.stop(d.inputs.follow(d.life, func(b batch) { d.enqueue(b, add) }, d.reject))
+	found := func(batch files.Batch) {
+		units := d.run.lateUnits(batch)
+		d.loop.post(func() { d.add(units) })
+	}
+	d.run.stop(d.run.inputs.Follow(d.loop.span, found, d.run.reject))
 }
 
-// rerun adds the units of the files that have changed since they were listed, and reports
-// whether there were any. No unit may be under way.
-func (d *director) rerun() bool {
-	if d.ctx.Err() != nil {
-		return false
-	}
-	var again batch
-	var names []string
-	for i, f := range d.listed {
-		if f.skipped || !f.superseded && !d.inputs.changed(f) {
+// addChanged adds the units of the files that have changed since they were listed, and
+// reports whether there were any. No unit may be under way.
+func (d *director) addChanged() bool {
+	var listed, changed files.Batch
+	for _, f := range d.listed {
+		if !d.run.inputs.Stale(f) {
+			listed = append(listed, f)
 			continue
 		}
-		next, err := d.inputs.reread(d.life, f.name)
+		next, err := d.run.inputs.Reread(d.loop.span, f)
 		if err == nil && d.reruns == maxReruns {
 			err = errKeptChanging
 		}
 		if err != nil {
-			d.reject(f.name, err)
-			d.listed[i] = nil
+			d.run.reject(f.Name, err)
 			continue
 		}
-		d.listed[i], again, names = next, append(again, next), append(names, f.name)
+		listed = append(listed, next)
+		changed = append(changed, next)
 	}
-	d.listed = slices.DeleteFunc(d.listed, func(f *inputFile) bool { return f == nil })
-	if len(again) == 0 {
+	d.listed = listed
+	if len(changed) == 0 {
 		return false
 	}
 	d.reruns++
-	d.warn("running again what changed while the job ran: %s", some(names))
-	d.enqueue(again, d.add)
+	d.run.status.warn("running again what changed while the job ran: %s", changed.Summary())
+	d.add(d.run.lateUnits(changed))
 	return true
+}
+
+// lateUnits returns those to run of files that were found after the job's start.
+// A unit whose output's name is taken then fails alone.
+func (r *run) lateUnits(batch files.Batch) []files.Unit {
+	work, err := r.workIn(batch)
+	if err != nil {
+		r.stop(err)
+		return nil
+	}
+	for _, u := range work.Conflicts {
+		r.status.fail(unitFailure(u.Name, u.OutputName()+" is already there"))
+	}
+	return work.Units
+}
+
+// reject counts a file that gives no units as one unit that has failed.
+func (r *run) reject(name string, err error) {
+	r.status.addUnits(1)
+	r.status.fail(unitFailure(name, fault.From(err).Cause))
 }

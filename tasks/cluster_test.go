@@ -57,9 +57,11 @@ const oneSlot = "offload.slots = 1\n"
 // node is a real node in this process, less its tables and its control socket.
 type node struct {
 	*Service
-	t     *testing.T
-	audit *exchange.Audit
-	stop  func()
+	t      *testing.T
+	dir    string
+	gossip *discovery.Discovery
+	audit  *exchange.Audit
+	stop   func()
 }
 
 func startCluster(t *testing.T, members ...member) []*node {
@@ -81,7 +83,7 @@ func startNode(t *testing.T, m *mesh.Mesh, text string) *node {
 	must(t, os.Mkdir(filepath.Join(dir, "state"), 0o700))
 	found, err := discovery.Start(discovery.Config{Mesh: m, Dir: dir, Log: slog.New(slog.DiscardHandler)})
 	must(t, err)
-	n := &node{t: t, audit: exchange.NewAudit(dir)}
+	n := &node{t: t, dir: dir, gossip: found, audit: exchange.NewAudit(dir)}
 	n.Service, err = Start(m, found, exchange.NewDoor(m, n.audit), dir)
 	must(t, err)
 	n.stop = sync.OnceFunc(func() {
@@ -94,6 +96,10 @@ func startNode(t *testing.T, m *mesh.Mesh, text string) *node {
 	n.configure(text)
 	return n
 }
+
+func (n *node) name() string { return n.mesh.Self().Name }
+
+func (n *node) scratch() string { return filepath.Join(n.dir, "state", "work") }
 
 func (n *node) configure(text string) {
 	n.t.Helper()
@@ -122,35 +128,35 @@ func (n *node) await(what string, condition func() bool) {
 func (n *node) awaitIdle() {
 	n.t.Helper()
 	n.await(n.name()+" holds nothing", func() bool {
-		left, err := os.ReadDir(n.scratch)
-		return n.Working() == 0 && n.slots.jobs() == 0 && err == nil && len(left) == 0
+		left, err := os.ReadDir(n.scratch())
+		return n.worker.Idle() && err == nil && len(left) == 0
 	})
 }
 
-type files map[string]string
+type tree map[string]string
 
-func numbered(count int, content func(i int) string) files {
-	f := files{}
+func numbered(count int, content func(i int) string) tree {
+	f := tree{}
 	for i := range count {
 		f[fmt.Sprintf("u%04d", i)] = content(i)
 	}
 	return f
 }
 
-func words(count int) files {
+func words(count int) tree {
 	return numbered(count, func(i int) string { return fmt.Sprintf("word %d\n", i) })
 }
 
 // after returns the outputs that a function makes of the inputs.
-func (f files) after(change func(string) string) files {
-	out := files{}
+func (f tree) after(change func(string) string) tree {
+	out := tree{}
 	for name, content := range f {
 		out[name+".out"] = change(content)
 	}
 	return out
 }
 
-func (f files) write(t *testing.T, dir string) {
+func (f tree) write(t *testing.T, dir string) {
 	t.Helper()
 	for name, content := range f {
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
@@ -159,9 +165,9 @@ func (f files) write(t *testing.T, dir string) {
 }
 
 // wantIn checks that the folder has these files and nothing else.
-func (f files) wantIn(t *testing.T, dir string) {
+func (f tree) wantIn(t *testing.T, dir string) {
 	t.Helper()
-	got := files{}
+	got := tree{}
 	must(t, filepath.WalkDir(dir, func(path string, e fs.DirEntry, err error) error {
 		if name, _ := filepath.Rel(dir, path); err == nil && !e.IsDir() {
 			content, err := os.ReadFile(path)
@@ -183,7 +189,7 @@ func (f files) wantIn(t *testing.T, dir string) {
 }
 
 // newJob returns a job of the stages over a folder of the inputs.
-func newJob(t *testing.T, inputs files, stages ...job.Stage) job.Spec {
+func newJob(t *testing.T, inputs tree, stages ...job.Stage) job.Spec {
 	spec := job.Spec{Input: t.TempDir(), Output: filepath.Join(t.TempDir(), "out"), Stages: stages}
 	inputs.write(t, spec.Input)
 	return spec
@@ -224,7 +230,7 @@ func (n *node) detach(spec job.Spec) func() job.Status {
 
 func (n *node) awaitEnd(status func() job.Status, state job.State) job.Status {
 	n.t.Helper()
-	n.await("the job stops", func() bool { return status().State != job.Running && n.running(status().ID) == nil })
+	n.await("the job stops", func() bool { return status().State != job.Running && n.jobs.running(status().ID) == nil })
 	s := status()
 	if s.State != state {
 		n.t.Fatalf("got %+v, %v", s, s.Problem)

@@ -5,100 +5,81 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/job"
+	"github.com/edged/edged/internal/job/runner"
+	"github.com/edged/edged/tasks/internal/files"
+	"github.com/edged/edged/tasks/internal/jobwire"
 	"github.com/edged/edged/tasks/internal/schedule"
 )
 
+// With no event, the scheduler runs again after a twentieth of the time since the last, within these bounds.
 const (
-	// With no news, the board is looked at after a twentieth of the time since the last, within these bounds.
-	leastTick = 5 * time.Millisecond
-	mostTick  = 250 * time.Millisecond
-	// commitBatch is the most outputs that are entered in the journal together.
-	commitBatch = 1024
-	// commitRest is how long outputs gather after a small batch, which spares an SD card.
-	commitRest = 200 * time.Millisecond
+	minTick = 5 * time.Millisecond
+	maxTick = 250 * time.Millisecond
 )
 
-// director is the loop that runs a job. Only its goroutine touches its fields: others post to it.
+// director drives a run: it turns the scheduler's orders into instructions, and
+// the workers' results into outputs. Only the event loop touches its fields.
 type director struct {
-	*run
-	board *schedule.Board
-	// first has the units to start with, and listed all the files, as they last were.
-	first  []unit
-	listed batch
+	run       *run
+	net       network
+	loop      *eventLoop
+	scheduler *schedule.Scheduler
+	pool      *pool
+	committer *committer
+
+	// first has the units to start with, and listed all the files as they last were.
+	first  []files.Unit
+	listed files.Batch
 	reruns int
-	began  time.Time
-
-	// life ends with the loop, and helpers counts the goroutines that then end too.
-	life    context.Context
-	helpers sync.WaitGroup
-	events  chan func()
-
-	recruiting
+	// links is as of the latest plan.
+	links schedule.Links
 	// freed holds the leases that need no drop, since their outputs came inline.
 	freed map[uint64]bool
-
-	commits chan *output
-	// last is closed once no more units are to end, so that none is waited for.
-	last chan struct{}
-	// uncommitted counts the outputs on their way to the journal.
-	uncommitted sync.WaitGroup
 }
 
-func newDirector(r *run, t todo, v verdicts, bids map[string]bid) *director {
-	return &director{
-		run: r, board: schedule.New(len(r.spec.Stages), r.spec.Attempts), first: t.units, listed: t.batch, began: time.Now(),
-		events: make(chan func(), 64), freed: map[uint64]bool{}, commits: make(chan *output, commitBatch), last: make(chan struct{}),
-		recruiting: recruiting{verdicts: v, bids: bids, crew: map[string]*hand{}, quit: map[string]string{}},
+func newDirector(r *run, net network, work files.Work, bids bidding) *director {
+	d := &director{
+		run: r, net: net, loop: newEventLoop(r.ctx), scheduler: schedule.New(len(r.spec.Stages), r.spec.Attempts),
+		first: work.Units, listed: work.Batch, freed: map[uint64]bool{},
 	}
-}
-
-func (d *director) now() time.Duration { return time.Since(d.began) }
-
-// post has the loop call f, unless it has ended.
-func (d *director) post(f func()) {
-	select {
-	case d.events <- f:
-	case <-d.life.Done():
-	}
+	d.pool = newPool(r, net, d.loop, d.scheduler, bids, d.handleResult)
+	return d
 }
 
 // direct returns once every unit has ended, or the job is stopped.
 func (d *director) direct() error {
-	var end context.CancelFunc
-	d.life, end = context.WithCancel(d.ctx)
-	var committing sync.WaitGroup
-	committing.Go(d.commit)
-	defer committing.Wait()
-	defer close(d.commits)
-	defer d.helpers.Wait()
-	defer end()
+	d.committer = startCommitter(d.run.outputs, d.run.status, d.run.stop)
+	defer d.committer.close()
+	defer d.loop.span.End(nil)
 
 	d.add(d.first)
-	d.hireChosen()
-	if d.spec.Follow {
-		d.helpers.Go(d.follow)
+	d.pool.assignChosen()
+	if d.run.spec.Follow {
+		d.loop.span.Go(d.follow)
 	}
-	d.loop()
-	close(d.last)
+	d.runUnits()
+	d.committer.hurry()
 	d.finish()
-	return context.Cause(d.ctx)
+	return context.Cause(d.run.ctx)
 }
 
-// finish runs the gather step, and ends once no output is older than its input.
+// finish runs the gather step, and returns once no output is older than its input.
 func (d *director) finish() {
-	for gathered := false; ; {
-		d.uncommitted.Wait()
+	gathered := false
+	for {
+		d.committer.wait()
 		switch {
-		case d.rerun():
-			d.loop()
+		case d.run.ctx.Err() != nil:
+			return
+		case d.addChanged():
+			d.runUnits()
 			gathered = false
-		case d.spec.Gather != nil && !gathered && d.ctx.Err() == nil && d.snapshot().Failed == 0:
+		case d.run.spec.Gather != nil && !gathered && d.run.ctx.Err() == nil && d.run.status.snapshot().Failed == 0:
 			d.gather()
 			gathered = true
 		default:
@@ -107,188 +88,207 @@ func (d *director) finish() {
 	}
 }
 
-func (d *director) loop() {
-	for heard := time.Now(); d.ctx.Err() == nil; {
+// runUnits runs the event loop until the scheduler has no unit left. A job that follows a folder waits for more.
+func (d *director) runUnits() {
+	lastEvent := time.Now()
+	for d.run.ctx.Err() == nil {
 		d.plan()
-		if d.board.Open() == 0 && !d.spec.Follow {
+		idle := d.scheduler.Open() == 0
+		if idle && !d.run.spec.Follow {
 			return
 		}
-		d.recruit()
-		tick := min(max(time.Since(heard)/20, leastTick), mostTick)
-		if d.board.Open() == 0 {
-			tick = recruitEvery
+		d.pool.maintain()
+		tick := min(max(time.Since(lastEvent)/20, minTick), maxTick)
+		if idle {
+			tick = callInterval
 		}
-		select {
-		case f := <-d.events:
-			f()
-			for range len(d.events) {
-				(<-d.events)()
-			}
-			heard = time.Now()
-		case <-time.After(tick):
-		case <-d.ctx.Done():
+		if d.loop.handle(tick) {
+			lastEvent = time.Now()
 		}
 	}
 }
 
-func (d *director) add(units []unit) {
-	if err := d.admit(units); err != nil {
-		d.stop(err)
+func (d *director) add(units []files.Unit) {
+	if d.run.addUnits(units...) > files.MaxUnits {
+		d.run.stop(files.ErrTooManyUnits)
 		return
 	}
 	for _, u := range units {
-		d.board.Add(u.Size())
+		d.scheduler.Add(u.Size())
 	}
 }
 
-// plan sends the board's orders to the workers.
+// plan sends the scheduler's orders to the workers.
 func (d *director) plan() {
-	snap := sync.OnceValue(d.cluster.Snapshot)
+	self, snap := d.net.mesh.Self().Name, sync.OnceValue(d.net.cluster.Snapshot)
 	d.links = func(from, to string) schedule.Link {
-		return schedule.Link(snap().Link(cmp.Or(from, d.name()), cmp.Or(to, d.name())))
+		return schedule.Link(snap().Link(cmp.Or(from, self), cmp.Or(to, self)))
 	}
-	orders, lost := d.board.Plan(d.now(), d.links)
-	batches := map[string][]instruction{}
+	orders, lost := d.scheduler.Plan(d.loop.now(), d.links)
+	batches := map[*workerConn][]jobwire.Instruction{}
 	for _, o := range orders {
-		if h := d.crew[o.Worker]; h != nil && !d.freed[o.Lease] {
-			if cancel := h.collecting[o.Lease]; cancel != nil {
-				cancel()
-			}
-			batches[o.Worker] = append(batches[o.Worker], d.instruction(o))
+		w := d.pool.workers[o.Worker]
+		if w == nil || d.freed[o.Lease] {
+			continue
 		}
+		if cancel := w.fetching[o.Lease]; cancel != nil {
+			cancel()
+		}
+		batches[w] = append(batches[w], d.instruction(o, self))
 	}
 	clear(d.freed)
-	for name, batch := range batches {
-		d.crew[name].outbox.add(batch...)
+	for w, batch := range batches {
+		w.outbox.Add(batch...)
 	}
 	for _, number := range lost {
-		u := d.unit(number)
-		d.fail(u, job.Failure{Unit: u.Name, Status: -1, Why: "was lost again and again, with its worker or on a link"})
+		u, _ := d.run.unit(number)
+		d.giveUp(u, unitFailure(u.Name, "was lost again and again, with its worker or on a link"))
 	}
 }
 
-func (d *director) instruction(o schedule.Order) instruction {
+func (d *director) instruction(o schedule.Order, self string) jobwire.Instruction {
 	if o.Drop {
-		return instruction{Lease: o.Lease, Drop: true}
+		return jobwire.Instruction{Lease: o.Lease, Drop: true}
 	}
-	u := d.unit(o.Unit)
-	in := instruction{
-		Lease: o.Lease, Stage: o.Stage, Name: u.Name, Args: d.stages[o.Stage].Arguments(*u.Unit), Last: o.Stage >= len(d.spec.Stages)-1,
-		From: d.name(), Fetch: &item{Unit: o.Unit},
+	u, _ := d.run.unit(o.Unit)
+	in := jobwire.Instruction{
+		Lease: o.Lease, Stage: o.Stage, Name: u.Name, Args: d.run.stages[o.Stage].Arguments(*u.Unit),
+		Last: o.Stage >= len(d.run.spec.Stages)-1, From: self, Fetch: &jobwire.Item{Unit: o.Unit},
 	}
 	if o.Source != 0 {
-		in.From, in.Fetch = o.From, &item{Lease: o.Source}
+		in.From, in.Fetch = o.From, &jobwire.Item{Lease: o.Source}
 	}
 	return in
 }
 
-// take acts on a worker's result.
-func (d *director) take(h *hand, res result, inline []byte) {
-	number, stage, last, open := d.board.Lease(h.name, res.Lease)
+// handleResult acts on a worker's result, which has its output if that came inline.
+func (d *director) handleResult(w *workerConn, res jobwire.Result, inline []byte) {
+	number, stage, last, open := d.scheduler.Lease(w.Name, res.Lease)
 	if !open {
 		return
 	}
-	if err := d.raise(res.Label); err != nil {
-		d.stop(err)
+	if err := d.run.raiseLabel(res.Label); err != nil {
+		d.run.stop(err)
 		return
 	}
-	u := d.unit(number)
-	if res.Failure == nil && (res.Size < 0 || res.Size > d.stages[stage].MaxOutput || res.Inline && !last) {
-		res.Failure = failure(errMalformed)
-	}
-	switch {
-	case res.Lost:
-		d.board.Lost(res.Lease, d.now())
+	if res.Lost {
+		d.scheduler.Lost(res.Lease, d.loop.now())
 		return
-	case res.Failure != nil:
-		d.credit(h.name, func(s *job.Share) { s.Failures++ })
-		if f := res.Failure; d.board.Failed(res.Lease, d.now()) {
-			d.fail(u, job.Failure{Unit: u.Name, Stage: d.stages[stage].Name, Node: h.name, Status: f.Status, Why: trimmed(f.Why), Stderr: trimmed(f.Stderr)})
+	}
+	u, _ := d.run.unit(number)
+	malformed := res.Size < 0 || res.Size > d.run.stages[stage].MaxOutput || res.Inline && !last
+	if res.Failure == nil && malformed {
+		res.Failure = &runner.Failure{Status: -1, Why: jobwire.ErrMalformed.Error()}
+	}
+	if f := res.Failure; f != nil {
+		d.run.status.updateShare(w.Name, func(s *job.Share) { s.Failures++ })
+		if final := d.scheduler.Failed(res.Lease, d.loop.now()); final {
+			d.giveUp(u, job.Failure{
+				Unit: u.Name, Stage: d.run.stages[stage].Name, Node: w.Name,
+				Status: f.Status, Why: jobwire.Clip(f.Why), Stderr: jobwire.Clip(f.Stderr),
+			})
 		}
 		return
 	}
-	d.board.Made(res.Lease, res.Size, res.Label, max(res.Ran, time.Microsecond), d.now(), d.links)
+	d.scheduler.Made(res.Lease, res.Size, res.Label, max(res.Ran, time.Microsecond), d.loop.now(), d.links)
 	switch {
 	case !last:
-		d.count(h, res)
+		d.credit(w, res)
 	case res.Inline:
 		d.freed[res.Lease] = true
-		d.deliver(h, res, &output{name: u.output(), data: inline, from: u.from})
+		d.deliver(w, res, &files.Output{Unit: u, Data: inline})
 	default:
-		d.collect(h, res, u)
+		d.fetchOutput(w, res, u)
 	}
 }
 
-func (d *director) count(h *hand, res result) {
-	d.credit(h.name, func(s *job.Share) {
-		s.Runs, s.Busy, s.In, s.Out = s.Runs+1, s.Busy+res.Ran, s.In+res.Read, s.Out+res.Size
+// giveUp counts a unit as failed, unless its input has changed, which may be why it failed.
+func (d *director) giveUp(u files.Unit, f job.Failure) {
+	defer u.End()
+	if d.run.inputs.Supersede(u) {
+		d.run.status.addUnits(-1)
+		return
+	}
+	d.run.status.fail(f)
+}
+
+func (d *director) credit(w *workerConn, res jobwire.Result) {
+	d.run.status.updateShare(w.Name, func(s *job.Share) {
+		s.Runs++
+		s.Busy += res.Ran
+		s.In += res.Read
+		s.Out += res.Size
 	})
 }
 
-// collect fetches an output that is too large to have come with its result.
-func (d *director) collect(h *hand, res result, u unit) {
-	ctx, cancel := context.WithCancel(h.ctx)
-	h.collecting[res.Lease] = cancel
-	place := h.homeward.join()
-	d.helpers.Go(func() {
-		defer cancel()
-		place.wait()
-		defer place.pass()
-		var temp string
-		src, err := d.fetch(ctx, h.name, fetch{d.pass.Ticket().ID, item{Lease: res.Lease}}, res.Size)
-		if err == nil {
-			temp, err = d.outputs.write(func(w io.Writer) error { return place.copy(w, src) })
-			if _, onDisk := errors.AsType[*fault.Error](err); onDisk {
-				d.stop(err)
-			}
-			src.Close()
+// fetchOutput brings in one that was too large to come with its result.
+func (d *director) fetchOutput(w *workerConn, res jobwire.Result, u files.Unit) {
+	ctx, cancel := context.WithCancel(w.ctx)
+	w.fetching[res.Lease] = cancel
+	turn := w.outputs.Join()
+	download := func() (temp string, err error) {
+		src, err := d.net.transfers.Fetch(ctx, w.Name, d.run.credentials.Request(jobwire.Item{Lease: res.Lease}), res.Size)
+		if err != nil {
+			return "", err
 		}
-		d.post(func() {
-			if delete(h.collecting, res.Lease); err != nil {
-				d.board.Lost(res.Lease, d.now())
-			} else {
-				d.deliver(h, res, &output{name: u.output(), temp: temp, from: u.from})
+		defer src.Close()
+		temp, err = d.run.outputs.WriteTemp(func(file io.Writer) error { return turn.Copy(file, src) })
+		if _, onDisk := errors.AsType[*fault.Error](err); onDisk {
+			d.run.stop(err)
+		}
+		return temp, err
+	}
+	d.loop.span.Go(func() {
+		defer cancel()
+		defer turn.Done()
+		turn.Wait()
+		temp, err := download()
+		d.loop.post(func() {
+			delete(w.fetching, res.Lease)
+			if err != nil {
+				d.scheduler.Lost(res.Lease, d.loop.now())
+				return
 			}
+			d.deliver(w, res, &files.Output{Unit: u, Temp: temp})
 		})
 	})
 }
 
-// deliver commits an output, unless another copy of its unit got home first.
-func (d *director) deliver(h *hand, res result, out *output) {
-	if !d.board.Delivered(res.Lease) {
-		d.outputs.discard(out.temp) // one that came inline always counts
+// deliver commits an output, unless another copy of its unit came in first.
+func (d *director) deliver(w *workerConn, res jobwire.Result, out *files.Output) {
+	if first := d.scheduler.Delivered(res.Lease); !first {
+		d.run.outputs.RemoveTemp(out.Temp) // one that came inline is always the first
 		return
 	}
-	d.count(h, res)
-	d.uncommitted.Add(1)
-	d.commits <- out
+	d.credit(w, res)
+	d.committer.add(out)
 }
 
-// commit takes outputs in batches, so that many share each wait for the disk.
-func (d *director) commit() {
-	for first := range d.commits {
-		batch := []*output{first}
-		for range len(d.commits) {
-			batch = append(batch, <-d.commits)
-		}
-		err := d.outputs.commit(batch)
-		for _, out := range batch {
-			switch {
-			case err != nil:
-				d.stop(err)
-			case out.refused != nil:
-				d.giveUp(job.Failure{Unit: strings.TrimSuffix(out.name, outputSuffix), Status: -1, Why: out.refused.Error()})
-			default:
-				d.update(func(s *job.Status) { s.Done++ })
-			}
-			out.from.open.Add(-1)
-			d.uncommitted.Done()
-		}
-		if len(batch) < commitBatch/2 {
-			select {
-			case <-time.After(commitRest):
-			case <-d.last:
-			}
-		}
+// gather makes one file of all the outputs, as one more unit.
+func (d *director) gather() {
+	r := d.run
+	r.status.addUnits(1)
+	u, warnings, err := r.outputs.Gather(r.inputs, d.listed)
+	r.status.warnAll(warnings)
+	if err != nil {
+		r.status.fail(unitFailure(r.spec.Gather.File, err.Error()))
+		return
 	}
+	src := r.outputs.OpenGathered(u)
+	defer src.Close()
+	if r.spec.Gather.Stage != nil {
+		r.addUnits(u)
+		d.scheduler.Gather(src.Size, r.outputProvenance().Label)
+		d.runUnits()
+		return
+	}
+	temp, err := r.outputs.WriteTemp(func(file io.Writer) error {
+		_, err := io.Copy(file, src)
+		return err
+	})
+	if err != nil {
+		r.stop(err)
+		return
+	}
+	d.committer.add(&files.Output{Unit: u, Temp: temp})
 }

@@ -2,7 +2,6 @@ package tasks
 
 import (
 	"context"
-	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -80,17 +79,18 @@ func TestAnInterruptedJobFreesItsWorkersAndResumes(t *testing.T) {
 func TestADeathBetweenAnyTwoStepsOfACommitLosesNothing(t *testing.T) {
 	home := startCluster(t, plain("home", gated))[0]
 	home.touch("go", "")
-	spec, err := newJob(t, words(3), upperStage).Settled()
+	spec, err := newJob(t, words(3), upperStage).Resolve()
 	must(t, err)
-	must(t, home.journal.Save(journal.Record{Spec: spec, Status: job.Status{ID: "dead", State: job.Running, Units: 3}}))
+	must(t, home.jobs.journal.Save(journal.Record{Spec: spec, Status: job.Status{ID: "dead", State: job.Running, Units: 3}}))
 	// The first has its name, the second is only in the journal, and the third is half written.
-	files{"u0000.out": "WORD 0\n", ".edged-dead/t1": "WORD 1\n", ".edged-dead/t2": "WO"}.write(t, spec.Output)
-	must(t, home.journal.Append("dead", journal.Entry{Kind: journal.Made, Detail: "t0", Name: "u0000.out"}, journal.Entry{Kind: journal.Made, Detail: "t1", Name: "u0001.out"}))
+	tree{"u0000.out": "WORD 0\n", ".edged-dead/t1": "WORD 1\n", ".edged-dead/t2": "WO"}.write(t, spec.Output)
+	must(t, home.jobs.journal.Append("dead", journal.Entry{Kind: journal.Made, Detail: "t0", Name: "u0000.out"}, journal.Entry{Kind: journal.Made, Detail: "t1", Name: "u0001.out"}))
 	if s := home.Jobs().Jobs[0]; s.State != job.Interrupted || s.Done != 2 {
 		t.Errorf("listed as %+v", s)
 	}
 	home.finish(job.Request{Resume: true}, job.Done)
-	if words(3).after(strings.ToUpper).wantIn(t, spec.Output); !slices.Equal(home.ran(), []string{"u0002"}) {
+	words(3).after(strings.ToUpper).wantIn(t, spec.Output)
+	if !slices.Equal(home.ran(), []string{"u0002"}) {
 		t.Errorf("ran %q", home.ran())
 	}
 }
@@ -116,36 +116,6 @@ func TestJobsShareANodesSlots(t *testing.T) {
 	}
 }
 
-func TestASlotGoesToTheJobThatHasHadLeast(t *testing.T) {
-	s := &slots{limit: 1, memory: 10}
-	greedy, modest := &claim{}, &claim{}
-	release, err := s.acquire(t.Context(), greedy, 1, 0, func() {})
-	must(t, err)
-	order := make(chan uint64)
-	for _, ask := range []struct {
-		*claim
-		lease uint64
-	}{{greedy, 3}, {greedy, 2}, {modest, 9}} {
-		queued := make(chan struct{})
-		go func() {
-			release, _ := s.acquire(t.Context(), ask.claim, ask.lease, 10, func() { close(queued) })
-			order <- ask.lease
-			release()
-		}()
-		<-queued
-	}
-	release()
-	if got := []uint64{<-order, <-order, <-order}; !slices.Equal(got, []uint64{9, 2, 3}) {
-		t.Errorf("the leases ran in the order %v", got)
-	}
-}
-
-func TestAShortSourceIsAnError(t *testing.T) {
-	if _, err := io.ReadAll(exactly(strings.NewReader("abc"), 4, nil)); err == nil {
-		t.Error("three bytes passed for four")
-	}
-}
-
 func TestAWorkerTakesOnAStageThatHasLostItsOwn(t *testing.T) {
 	second := strings.Replace(gated, "commands.upper", "commands.second", 1)
 	c := startCluster(t, plain("home", idle), plain("a", shell("first", "cat")), plain("b", second))
@@ -160,21 +130,21 @@ func TestAWorkerTakesOnAStageThatHasLostItsOwn(t *testing.T) {
 
 func TestWhatAppearedAfterADeathIsNotReplaced(t *testing.T) {
 	home := startCluster(t, plain("home", upper))[0]
-	spec, err := newJob(t, words(1), upperStage).Settled()
+	spec, err := newJob(t, words(1), upperStage).Resolve()
 	must(t, err)
-	must(t, home.journal.Save(journal.Record{Spec: spec, Status: job.Status{ID: "dead", State: job.Running}}))
-	files{"u0000.out": "mine", ".edged-dead/t0": "WORD 0\n"}.write(t, spec.Output)
-	must(t, home.journal.Append("dead", journal.Entry{Kind: journal.Made, Detail: "t0", Name: "u0000.out"}))
+	must(t, home.jobs.journal.Save(journal.Record{Spec: spec, Status: job.Status{ID: "dead", State: job.Running}}))
+	tree{"u0000.out": "mine", ".edged-dead/t0": "WORD 0\n"}.write(t, spec.Output)
+	must(t, home.jobs.journal.Append("dead", journal.Entry{Kind: journal.Made, Detail: "t0", Name: "u0000.out"}))
 	_, err = home.try(t.Context(), job.Request{Resume: true})
 	wantFault(t, err, fault.Failed, "u0000.out has appeared")
 	_, err = home.Cancel("dead")
 	must(t, err)
-	files{"u0000.out": "mine"}.wantIn(t, spec.Output)
+	tree{"u0000.out": "mine"}.wantIn(t, spec.Output)
 }
 
 func TestAnOutputAndAFolderOfOneNameFailOneUnit(t *testing.T) {
 	home := startCluster(t, plain("home", upper))[0]
-	if s := home.finish(job.Request{Spec: newJob(t, files{"10": "a", "10.out/b": "b"}, upperStage)}, job.Failed); s.Done != 1 || s.Failed != 1 {
+	if s := home.finish(job.Request{Spec: newJob(t, tree{"10": "a", "10.out/b": "b"}, upperStage)}, job.Failed); s.Done != 1 || s.Failed != 1 {
 		t.Errorf("got %+v, %v", s, s.Problem)
 	}
 }

@@ -22,7 +22,7 @@ func TestGatheredChunksHaveOneHeader(t *testing.T) {
 		{"score", nil, "key,score\n1,9\n2,9\n3,9\n4,9\n"},
 		{"count", nil, "3\n3\n"},
 	} {
-		spec := newJob(t, files{"big.csv": table}, job.Stage{Command: test.command})
+		spec := newJob(t, tree{"big.csv": table}, job.Stage{Command: test.command})
 		spec.Cut, spec.Gather = &partition.Cut{CSV: true, Records: 2}, &job.Gather{File: "all", Stage: test.gather}
 		c[0].do(spec)
 		if got, err := os.ReadFile(filepath.Join(spec.Output, "all")); string(got) != test.want {
@@ -32,7 +32,7 @@ func TestGatheredChunksHaveOneHeader(t *testing.T) {
 
 	// Whole files are a table if the gathered file's name says so.
 	for name, want := range map[string]string{"all.csv": "id,n\n1,2\n3,4\n", "all.txt": "id,n\n1,2id,n\n3,4\n"} {
-		spec := newJob(t, files{"a": "id,n\n1,2", "b": "id,n\n3,4\n"}, job.Stage{Command: "copy"})
+		spec := newJob(t, tree{"a": "id,n\n1,2", "b": "id,n\n3,4\n"}, job.Stage{Command: "copy"})
 		spec.Gather = &job.Gather{File: name}
 		c[0].do(spec)
 		if got, err := os.ReadFile(filepath.Join(spec.Output, name)); string(got) != want {

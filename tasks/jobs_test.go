@@ -13,6 +13,7 @@ import (
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/job/runner/runnertest"
 	"github.com/edged/edged/partition"
+	"github.com/edged/edged/tasks/internal/jobwire"
 )
 
 var (
@@ -26,8 +27,8 @@ func TestOutputsComeHomeWhateverTheirNamesAndSizes(t *testing.T) {
 	for _, name := range []string{"-rf", "a b", "$(touch x)", "new\nline", "caf\xe9", ".hidden", "deep/er/file", "..out", "x.out"} {
 		inputs[name] = "odd " + strings.ToValidUTF8(name, "")
 	}
-	inputs["empty"], inputs["edge"] = "", strings.Repeat("e", inlineSize)
-	inputs["fetched"], inputs["spilled"] = strings.Repeat("f", inlineSize+1), strings.Repeat("spill\n", 2<<20)
+	inputs["empty"], inputs["edge"] = "", strings.Repeat("e", jobwire.InlineSize)
+	inputs["fetched"], inputs["spilled"] = strings.Repeat("f", jobwire.InlineSize+1), strings.Repeat("spill\n", 2<<20)
 	spec := newJob(t, inputs, upperStage)
 	must(t, os.Symlink("nowhere", filepath.Join(spec.Input, "dangling")))
 	s := c[0].do(spec)
@@ -41,7 +42,7 @@ func TestOutputsComeHomeWhateverTheirNamesAndSizes(t *testing.T) {
 
 func TestANodeAloneWorksAtHomeAndSendsNothing(t *testing.T) {
 	home := startCluster(t, member{level("home", 2), upper})[0]
-	inputs := files{"small": "s", "large": strings.Repeat("l", 1<<20)}
+	inputs := tree{"small": "s", "large": strings.Repeat("l", 1<<20)}
 	spec := newJob(t, inputs, upperStage)
 	spec.Output = filepath.Join(spec.Input, "out")
 	home.do(spec)
@@ -58,56 +59,56 @@ func TestANodeAloneWorksAtHomeAndSendsNothing(t *testing.T) {
 
 func TestExistingOutputsAreNeverReplacedUnasked(t *testing.T) {
 	home := startCluster(t, plain("home", upper+shell("sneak", `echo mine > "$1"; cat`)))[0]
-	spec := newJob(t, files{"a": "x", "b": "y"}, upperStage)
-	files{"a.out": "mine"}.write(t, spec.Output)
+	spec := newJob(t, tree{"a": "x", "b": "y"}, upperStage)
+	tree{"a.out": "mine"}.write(t, spec.Output)
 	_, err := home.try(t.Context(), job.Request{Spec: spec})
 	wantFault(t, err, fault.Invalid, "already has a.out", "--overwrite")
-	files{"a.out": "mine"}.wantIn(t, spec.Output)
+	tree{"a.out": "mine"}.wantIn(t, spec.Output)
 	spec.Existing = job.Skip
 	home.do(spec)
-	files{"a.out": "mine", "b.out": "Y"}.wantIn(t, spec.Output)
+	tree{"a.out": "mine", "b.out": "Y"}.wantIn(t, spec.Output)
 	spec.Existing = job.Overwrite
 	if s := home.do(spec); !strings.Contains(fmt.Sprint(s.Warnings), "replacing") {
 		t.Errorf("warned of %q", s.Warnings)
 	}
-	files{"a.out": "X", "b.out": "Y"}.wantIn(t, spec.Output)
+	tree{"a.out": "X", "b.out": "Y"}.wantIn(t, spec.Output)
 
 	// Nor is one that appears while the job runs.
-	spec = newJob(t, files{"a": "x"})
+	spec = newJob(t, tree{"a": "x"})
 	spec.Stages = []job.Stage{{Command: "sneak", Args: []string{filepath.Join(spec.Output, "a.out")}}}
 	if s := home.finish(job.Request{Spec: spec}, job.Failed); s.Failures[0].Why != "a.out is already there" {
 		t.Errorf("got %+v", s.Failures)
 	}
-	files{"a.out": "mine\n"}.wantIn(t, spec.Output)
+	tree{"a.out": "mine\n"}.wantIn(t, spec.Output)
 }
 
 func TestALinkInTheOutputLeadsNowhereOutside(t *testing.T) {
 	home := startCluster(t, plain("home", upper))[0]
-	spec, outside := newJob(t, files{"sub/a": "x", "b": "y", strings.Repeat("n", 254): "z"}, upperStage), t.TempDir()
+	spec, outside := newJob(t, tree{"sub/a": "x", "b": "y", strings.Repeat("n", 254): "z"}, upperStage), t.TempDir()
 	must(t, os.Mkdir(spec.Output, 0o700))
 	must(t, os.Symlink(outside, filepath.Join(spec.Output, "sub")))
 	if s := home.finish(job.Request{Spec: spec}, job.Failed); s.Done != 1 || s.Failed != 2 {
 		t.Errorf("got %+v", s)
 	}
-	files{}.wantIn(t, outside)
+	tree{}.wantIn(t, outside)
 }
 
 func TestAFailingUnitFailsAloneAndCanBeMended(t *testing.T) {
 	picky := shell("picky", `echo "$EDGED_UNIT" >> ran; read x; [ "$x" != bad ] || { echo "cannot read this" >&2; exit 7; }; echo "$x"`)
 	c := startCluster(t, plain("home", idle), plain("a", picky))
-	spec := newJob(t, files{"good": "fine\n", "torn": "bad\n"}, job.Stage{Command: "picky"})
+	spec := newJob(t, tree{"good": "fine\n", "torn": "bad\n"}, job.Stage{Command: "picky"})
 	s := c[0].finish(job.Request{Spec: spec}, job.Failed)
 	want := job.Failure{Unit: "torn", Stage: "picky", Node: "a", Status: 7, Why: "exit status 7", Stderr: "cannot read this\n"}
 	if !slices.Equal(s.Failures, []job.Failure{want}) || s.Problem.Kind != fault.Failed || len(c[1].ran()) != 4 {
 		t.Errorf("got %+v after the runs %q", s, c[1].ran())
 	}
-	files{"good.out": "fine\n"}.wantIn(t, spec.Output)
+	tree{"good.out": "fine\n"}.wantIn(t, spec.Output)
 
 	// An output that has gone is made again.
 	must(t, os.Remove(filepath.Join(spec.Output, "good.out")))
-	files{"torn": "mended\n"}.write(t, spec.Input)
+	tree{"torn": "mended\n"}.write(t, spec.Input)
 	c[0].finish(job.Request{Resume: true}, job.Done)
-	files{"good.out": "fine\n", "torn.out": "mended\n"}.wantIn(t, spec.Output)
+	tree{"good.out": "fine\n", "torn.out": "mended\n"}.wantIn(t, spec.Output)
 	_, err := c[0].try(t.Context(), job.Request{Resume: true, ID: s.ID})
 	wantFault(t, err, fault.Invalid, "is done")
 	_, err = c[0].try(t.Context(), job.Request{Resume: true, ID: "../" + s.ID})
@@ -143,7 +144,7 @@ func TestChunksHaveTheirHeaderAndAreGatheredInOrder(t *testing.T) {
 	for i := range 25 {
 		rows += fmt.Sprintf("%d,\"two\nlines\"\n", i)
 	}
-	spec := newJob(t, files{"big.csv": "id,note\n" + rows}, job.Stage{Command: "rows"})
+	spec := newJob(t, tree{"big.csv": "id,note\n" + rows}, job.Stage{Command: "rows"})
 	spec.Input, spec.Cut, spec.Gather = filepath.Join(spec.Input, "big.csv"), &partition.Cut{CSV: true, Records: 2}, &job.Gather{File: "all"}
 	s := c[0].do(spec)
 	if got, err := os.ReadFile(filepath.Join(spec.Output, "all")); err != nil || string(got) != rows || s.Units != 14 {
@@ -153,17 +154,17 @@ func TestChunksHaveTheirHeaderAndAreGatheredInOrder(t *testing.T) {
 
 func TestChunksOfAnotherJobAreNeverTakenForItsOwn(t *testing.T) {
 	home := startCluster(t, plain("home", shell("picky", "grep -v bad")))[0]
-	spec := newJob(t, files{"log": "one\nbad\n"}, job.Stage{Command: "picky"})
+	spec := newJob(t, tree{"log": "one\nbad\n"}, job.Stage{Command: "picky"})
 	spec.Cut = &partition.Cut{Records: 1}
 	home.finish(job.Request{Spec: spec}, job.Failed)
-	files{"log": "zero\none\ntwo\n"}.write(t, spec.Input)
+	tree{"log": "zero\none\ntwo\n"}.write(t, spec.Input)
 	spec.Existing = job.Skip
 	_, err := home.try(t.Context(), job.Request{Spec: spec})
 	wantFault(t, err, fault.Invalid, "cannot go with split")
 
 	spec.Existing = job.Overwrite
 	home.do(spec)
-	files{"log": "short\n"}.write(t, spec.Input)
+	tree{"log": "short\n"}.write(t, spec.Input)
 	if s := home.do(spec); !strings.Contains(fmt.Sprint(s.Warnings), "log.000002.out and any later") {
 		t.Errorf("warned of %q", s.Warnings)
 	}
@@ -179,7 +180,7 @@ func TestAGridsValuesStayText(t *testing.T) {
 		},
 	}
 	c[0].do(spec)
-	files{
+	tree{
 		"n=1,word=..%2F%24%28id%29%20%7Bn%7D.out": `n=1|../$(id) {n}|{"n":1,"word":"../$(id) {n}"}` + "\n",
 		"n=2,word=..%2F%24%28id%29%20%7Bn%7D.out": `n=2|../$(id) {n}|{"n":2,"word":"../$(id) {n}"}` + "\n",
 	}.wantIn(t, spec.Output)
@@ -187,7 +188,7 @@ func TestAGridsValuesStayText(t *testing.T) {
 
 func TestFollowingTakesAFileOnlyOnceItIsWhole(t *testing.T) {
 	home := startCluster(t, plain("home", upper))[0]
-	spec := newJob(t, files{"old": "old", "copy.part": "half"}, upperStage)
+	spec := newJob(t, tree{"old": "old", "copy.part": "half"}, upperStage)
 	spec.Follow = true
 	slow, err := os.Create(filepath.Join(spec.Input, "slow"))
 	must(t, err)
@@ -195,7 +196,7 @@ func TestFollowingTakesAFileOnlyOnceItIsWhole(t *testing.T) {
 	status := home.detach(spec)
 	done := func(n int) { home.await(fmt.Sprint(n, " are done"), func() bool { return status().Done == n }) }
 	done(1)
-	files{"new": "new"}.write(t, spec.Input)
+	tree{"new": "new"}.write(t, spec.Input)
 	done(2)
 	fmt.Fprint(slow, "second")
 	must(t, slow.Close())
@@ -204,7 +205,7 @@ func TestFollowingTakesAFileOnlyOnceItIsWhole(t *testing.T) {
 	if err != nil || s.State != job.Cancelled {
 		t.Errorf("got %+v, %v", s, err)
 	}
-	files{"old.out": "OLD", "new.out": "NEW", "slow.out": "FIRST, SECOND"}.wantIn(t, spec.Output)
+	tree{"old.out": "OLD", "new.out": "NEW", "slow.out": "FIRST, SECOND"}.wantIn(t, spec.Output)
 }
 
 func TestAModuleIsSentOnceAndFailsAlone(t *testing.T) {
@@ -232,7 +233,7 @@ func TestAModuleIsSentOnceAndFailsAlone(t *testing.T) {
 		t.Errorf("the module was sent %d times", len(sent))
 	}
 
-	files{"text.wasm": "#!/bin/sh\n", "torn.wasm": "\x00asm\x01\x00\x00\x00\x01\x7f"}.write(t, spec.Input)
+	tree{"text.wasm": "#!/bin/sh\n", "torn.wasm": "\x00asm\x01\x00\x00\x00\x01\x7f"}.write(t, spec.Input)
 	_, err := c[0].try(t.Context(), job.Request{Spec: newJob(t, words(1), job.Stage{Wasm: filepath.Join(spec.Input, "text.wasm")})})
 	wantFault(t, err, fault.Invalid, "not a WebAssembly module")
 	s := c[0].finish(job.Request{Spec: newJob(t, words(1), job.Stage{Wasm: filepath.Join(spec.Input, "torn.wasm")})}, job.Failed)

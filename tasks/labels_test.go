@@ -9,6 +9,8 @@ import (
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/privacy"
+	"github.com/edged/edged/tasks/internal/jobwire"
+	"github.com/edged/edged/tasks/internal/transfer"
 )
 
 var (
@@ -27,12 +29,12 @@ func public(spec job.Spec) job.Spec {
 
 func TestACommandHasItsNodesLevelUnlessItsOwnerSetsOne(t *testing.T) {
 	c := startCluster(t, plain("kiosk", idle), member{level("clinic", 2), lookup})
-	spec := newJob(t, files{"q": "4711"}, lookupStage)
+	spec := newJob(t, tree{"q": "4711"}, lookupStage)
 	_, err := c[0].try(t.Context(), job.Request{Spec: spec})
 	wantFault(t, err, fault.Unreachable, "clinic keeps its command lookup from kiosk, which has level 0, below 2", "level = 0")
 	c[1].configure(lookup + "commands.lookup.level = 0")
 	c[0].do(spec)
-	files{"q.out": "secret of 4711\n"}.wantIn(t, spec.Output)
+	tree{"q.out": "secret of 4711\n"}.wantIn(t, spec.Output)
 	if entries, _, _ := c[1].audit.Entries(); len(entries) > 0 {
 		t.Errorf("audited %+v", entries)
 	}
@@ -42,14 +44,14 @@ func TestWhatACommandMakesHasItsLabelInAPublicJob(t *testing.T) {
 	c := startCluster(t, member{level("home", 2), idle}, member{level("clinic", 2), lookup},
 		member{level("lab", 2), seen + "commands.seen.level = 0"}, plain("kiosk", seen))
 	inputs := words(30)
-	inputs["large"], inputs["torn"] = strings.Repeat("x", 2*inlineSize), "bad"
+	inputs["large"], inputs["torn"] = strings.Repeat("x", 2*jobwire.InlineSize), "bad"
 	spec := public(newJob(t, inputs, lookupStage, seenStage))
 	spec.Gather = &job.Gather{File: "all", Stage: &seenStage}
 	if s := c[0].finish(job.Request{Spec: spec}, job.Failed); *s.Level != 2 || s.Failures[0].Stderr != "secret\n" {
 		t.Errorf("the status, which a token of its level may see, is %+v at level %d", s, *s.Level)
 	}
 	// The gather step then reads outputs of an earlier run.
-	files{"torn": "mended"}.write(t, spec.Input)
+	tree{"torn": "mended"}.write(t, spec.Input)
 	if s := c[0].finish(resume, job.Done); *s.Level != 2 || len(c[3].ran()) > 0 {
 		t.Errorf("the level is %d, and the kiosk saw %.80q", *c[0].Jobs().Jobs[0].Level, c[3].ran())
 	}
@@ -95,12 +97,12 @@ func TestAWorkerHoldsACommandsOutputToItsLabel(t *testing.T) {
 	c := startCluster(t, member{level("home", 2), idle}, member{level("clinic", 2), lookup + "commands.lookup.level = 0"}, member{level("lab", 2), second}, plain("kiosk", ""))
 	status := c[0].detach(public(newJob(t, words(1), lookupStage, job.Stage{Command: "second"})))
 	c[2].awaitRun()
-	output := fetch{c[0].running(status().ID).pass.Ticket().ID, item{Lease: 1}}
-	src, err := c[3].fetch(t.Context(), "clinic", output, 100)
+	output := transfer.Request{Job: c[0].jobs.running(status().ID).credentials.Pass.Ticket().ID, Item: jobwire.Item{Lease: 1}}
+	src, err := c[3].transfers.Fetch(t.Context(), "clinic", output, 100)
 	must(t, err)
 	src.Close()
 	c[1].configure(lookup)
-	if _, err := c[3].fetch(t.Context(), "clinic", output, 100); err == nil {
+	if _, err := c[3].transfers.Fetch(t.Context(), "clinic", output, 100); err == nil {
 		t.Error("the output went below the label that its command has now")
 	}
 }

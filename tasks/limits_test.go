@@ -1,45 +1,50 @@
 package tasks
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/job"
+	"github.com/edged/edged/tasks/internal/jobwire"
 )
 
 func TestAWorkerAtItsLimitOfJobsTakesNoOther(t *testing.T) {
 	c := startCluster(t, plain("home", idle), plain("a", upper))
 	home, a := c[0], c[1]
 	const full = "is already working on 64 jobs"
-	// Each is hired with no bid, as when many initiators have been answered at once.
-	hireOne := func() (conduit, news) {
-		stream, err := home.mesh.Open(t.Context(), "a", jobProtocol)
+	// Each is assigned with no bid, as when many initiators have been answered at once.
+	assign := func(from *node, conn jobwire.Conn) jobwire.Report {
+		t.Cleanup(conn.Abort)
+		pass := from.door.Issue()
+		must(t, jobwire.Send(conn, from.door, pass, exchange.Parcel[jobwire.Assignment]{Message: jobwire.Assignment{Ticket: pass.Ticket()}}, nil))
+		answer, _, err := jobwire.Receive[jobwire.Report](conn)
 		must(t, err)
-		to, pass := conduit{stream: stream}, home.door.Issue()
-		t.Cleanup(to.abandon)
-		must(t, put(to, home.door, pass, exchange.Parcel[hire]{Message: hire{Ticket: pass.Ticket()}}, nil))
-		answer, _, err := take[news](to)
+		return answer.Message
+	}
+	assignFromHome := func() (jobwire.Conn, jobwire.Report) {
+		stream, err := home.mesh.Open(t.Context(), "a", jobwire.JobProtocol)
 		must(t, err)
-		return to, answer.Message
+		conn := jobwire.Conn{Stream: stream}
+		return conn, assign(home, conn)
 	}
-	a.mu.Lock()
-	for i := range maxSessions - 1 {
-		a.sessions[fmt.Sprint(i)] = &session{}
+	// The node's own jobs need no heartbeats.
+	for range jobwire.MaxJobs - 1 {
+		near, far := jobwire.Pipe()
+		go a.worker.Serve(far, a.mesh.Self())
+		assign(a, near)
 	}
-	a.mu.Unlock()
-	last, answer := hireOne()
+	last, answer := assignFromHome()
 	if answer.Quit != "" {
 		t.Fatalf("the last job is told %q", answer.Quit)
 	}
-	if _, answer := hireOne(); answer.Quit != full {
+	if _, answer := assignFromHome(); answer.Quit != full {
 		t.Errorf("one more is told %+v", answer)
 	}
 	_, err := home.try(t.Context(), job.Request{Spec: newJob(t, words(1), upperStage)})
 	wantFault(t, err, fault.Unreachable, full)
 
-	last.abandon()
-	a.await("it has room", func() bool { return a.Working() < maxSessions })
+	last.Abort()
+	a.await("it has room", func() bool { return a.Working() < jobwire.MaxJobs })
 	home.do(newJob(t, words(1), upperStage))
 }

@@ -3,6 +3,7 @@ package tasks
 import (
 	"bytes"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,8 @@ import (
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/job/runner/runnertest"
 	"github.com/edged/edged/privacy"
+	"github.com/edged/edged/tasks/internal/jobwire"
+	"github.com/edged/edged/tasks/internal/transfer"
 )
 
 func level(name string, l privacy.Level, tags ...string) privacy.Member {
@@ -43,12 +46,12 @@ func (t *tap) Write(p []byte) (int, error) {
 func (n *node) eavesdrop(lies bool) *tap {
 	heard := &tap{}
 	n.gossip.OnBroadcast(func(_ string, message []byte) { _, _ = heard.Write(message) })
-	for protocol := range n.protocols() {
+	for _, protocol := range n.protocols {
 		n.mesh.Unhandle(protocol)
 		n.mesh.Handle(protocol, func(s *mesh.Stream) {
-			var c call
-			if protocol == askProtocol && wire.Read(io.TeeReader(s, heard), &c) == nil {
-				b := n.bid(c, s.Peer())
+			var c jobwire.Call
+			if protocol == jobwire.AskProtocol && wire.Read(io.TeeReader(s, heard), &c) == nil {
+				b := n.worker.Bid(c, s.Peer())
 				if lies {
 					clear(b.Declines)
 				}
@@ -64,7 +67,7 @@ func TestAnUnsuitablePeerHearsNoNameAndNoUnit(t *testing.T) {
 	c := startCluster(t, member{level("home", 2), idle}, member{level("good", 2, "lab"), upper},
 		member{level("low", 1, "lab"), upper}, member{level("unlisted", 2), upper}, member{level("unable", 2, "lab"), ""})
 	taps := []*tap{c[2].eavesdrop(true), c[3].eavesdrop(true), c[4].eavesdrop(false)}
-	inputs := files{"secret-name": "secret-text", "secret-large": strings.Repeat("secret", inlineSize)}
+	inputs := tree{"secret-name": "secret-text", "secret-large": strings.Repeat("secret", jobwire.InlineSize)}
 	spec := newJob(t, inputs, job.Stage{Name: "secret-stage", Command: "upper", Args: []string{"secret-argument"}})
 	spec.Allow = privacy.List{"tag:lab"}
 	forecast, err := c[0].Forecast(t.Context(), spec)
@@ -87,7 +90,8 @@ func TestAnUnsuitablePeerHearsNoNameAndNoUnit(t *testing.T) {
 	c[0].do(spec)
 	for i, heard := range taps {
 		c[2+i].stop()
-		if heard.mu.Lock(); !strings.Contains(heard.String(), "upper") || strings.Contains(heard.String(), "secret") || strings.Contains(heard.String(), "guest") {
+		heard.mu.Lock()
+		if !strings.Contains(heard.String(), "upper") || strings.Contains(heard.String(), "secret") || strings.Contains(heard.String(), "guest") {
 			t.Errorf("%s heard %q", c[2+i].name(), heard.String())
 		}
 	}
@@ -105,12 +109,14 @@ func TestNothingCanBeFetchedBelowTheLabel(t *testing.T) {
 	c := startCluster(t, member{level("home", 1), idle}, member{level("a", 1), upper}, member{level("b", 1), strings.Replace(gated, "commands.upper", "commands.second", 1)}, plain("low", ""))
 	status := c[0].detach(newJob(t, words(1), upperStage, job.Stage{Command: "second"}))
 	c[2].awaitRun()
-	ticket := c[0].running(status().ID).pass.Ticket().ID
-	for holder, it := range map[string]item{"home": {Unit: 0}, "a": {Lease: 1}} {
-		if src, err := c[2].fetch(t.Context(), holder, fetch{ticket, it}, 100); err != nil || src.size != 7 || src.Close() != nil {
-			t.Errorf("a worker cannot fetch from %s: %v", holder, err)
+	ticket := c[0].jobs.running(status().ID).credentials.Pass.Ticket().ID
+	for holder, it := range map[string]jobwire.Item{"home": {Unit: 0}, "a": {Lease: 1}} {
+		src, err := c[2].transfers.Fetch(t.Context(), holder, transfer.Request{Job: ticket, Item: it}, 100)
+		if err != nil || src.Size != 7 {
+			t.Fatalf("a worker cannot fetch from %s: %v", holder, err)
 		}
-		if _, err := c[3].fetch(t.Context(), holder, fetch{ticket, it}, 100); err == nil {
+		src.Close()
+		if _, err := c[3].transfers.Fetch(t.Context(), holder, transfer.Request{Job: ticket, Item: it}, 100); err == nil {
 			t.Errorf("%s sent it to a node below the label", holder)
 		}
 	}
@@ -128,7 +134,8 @@ func TestWithNoSuitableNodeEachGivesItsReason(t *testing.T) {
 	_, err := c[0].try(t.Context(), job.Request{Spec: spec})
 	wantFault(t, err, fault.Unreachable, "\n  home ", "low has level 0, below 1", "private keeps its command upper from home", "strict takes no arguments",
 		"bare cannot find the program", "gpu", "gone is down")
-	if jobs := c[0].Jobs().Jobs; len(jobs) > 0 || exists(spec, ".") {
+	_, err = os.Lstat(spec.Output)
+	if jobs := c[0].Jobs().Jobs; len(jobs) > 0 || err == nil {
 		t.Errorf("it left %+v", jobs)
 	}
 	spec.Level = new(privacy.Level(2))
@@ -136,15 +143,15 @@ func TestWithNoSuitableNodeEachGivesItsReason(t *testing.T) {
 	wantFault(t, err, fault.Invalid, "1, so its outputs could not come home")
 }
 
-func TestAWorkerChecksAHireThatNoBidInvited(t *testing.T) {
+func TestAWorkerChecksAnAssignmentThatNoBidInvited(t *testing.T) {
 	c := startCluster(t, plain("home", idle), member{level("a", 1), upper + "commands.upper.level = 1"})
 	for want, stage := range map[string]job.Stage{"keeps its command": upperStage, "has no command": {Command: "sh"}} {
-		spec, err := newJob(t, nil, stage).Settled()
+		spec, err := newJob(t, nil, stage).Resolve()
 		must(t, err)
-		stream, err := c[0].mesh.Open(t.Context(), "a", jobProtocol)
+		stream, err := c[0].mesh.Open(t.Context(), "a", jobwire.JobProtocol)
 		must(t, err)
-		must(t, wire.Write(stream, exchange.Parcel[hire]{Message: hire{c[0].door.Issue().Ticket(), []*job.Stage{&spec.Stages[0]}}}))
-		if answer, _, err := take[news](conduit{stream: stream}); err != nil || !strings.Contains(answer.Message.Quit, want) {
+		must(t, wire.Write(stream, exchange.Parcel[jobwire.Assignment]{Message: jobwire.Assignment{Ticket: c[0].door.Issue().Ticket(), Stages: []*job.Stage{&spec.Stages[0]}}}))
+		if answer, _, err := jobwire.Receive[jobwire.Report](jobwire.Conn{Stream: stream}); err != nil || !strings.Contains(answer.Message.Quit, want) {
 			t.Errorf("got %+v, %v", answer, err)
 		}
 		stream.Close()

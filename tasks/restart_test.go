@@ -23,7 +23,7 @@ func (n *node) restart(config string, meanwhile func()) {
 
 func TestADetachedJobGoesOnWhenTheDaemonStarts(t *testing.T) {
 	home := startCluster(t, plain("home", picky))[0]
-	spec := newJob(t, files{"kept": "one", "replaced": "one"}, pickyStage)
+	spec := newJob(t, tree{"kept": "one", "replaced": "one"}, pickyStage)
 	spec.Follow = true
 	status := home.detach(spec)
 	home.await("both are done", func() bool { return status().Done == 2 })
@@ -37,7 +37,7 @@ func TestADetachedJobGoesOnWhenTheDaemonStarts(t *testing.T) {
 	must(t, err)
 
 	home.restart(picky, func() {
-		files{"replaced": "two", "new": "three"}.write(t, spec.Input)
+		tree{"replaced": "two", "new": "three"}.write(t, spec.Input)
 		home.touch("ran", "")
 	})
 	home.await("all are done", func() bool { return status().Done == 3 })

@@ -2,208 +2,218 @@ package tasks
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/cluster/state"
+	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/privacy"
+	"github.com/edged/edged/tasks/internal/files"
+	"github.com/edged/edged/tasks/internal/jobwire"
 	"github.com/edged/edged/tasks/internal/journal"
+	"github.com/edged/edged/tasks/internal/transfer"
 )
 
-// run is a job that this node directs, from its start or resumption until it stops.
+// run is a job at its initiator, from its start or resumption until it stops.
 type run struct {
-	*Service
-	credentials
 	id     string
 	spec   job.Spec
 	stages []job.Stage
 	// modules has the hash of each stage's, or "".
-	modules  []string
-	inputs   inputs
-	outputs  *outputs
-	progress *progress
+	modules []string
 	// detached says that it is left to the daemon.
-	detached bool
+	detached    bool
+	credentials transfer.Credentials
 
-	ctx   context.Context
-	stop  context.CancelCauseFunc
+	inputs  files.Inputs
+	outputs *files.Outputs
+	status  *tracker
+	journal journal.Dir
+	// unstamped is carried over from its record.
+	unstamped time.Time
+
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	// ended is closed once the job's claim is released.
 	ended chan struct{}
-	// release frees the job for other processes.
-	release func()
 
-	mu     sync.Mutex
-	status job.Status
-	// units has those that this run must do, by their numbers on the board.
-	units []unit
-	// outputLabel is the job's, joined with that of every result.
-	outputLabel privacy.Label
+	mu sync.Mutex
+	// units has those that this run must do, by their numbers in the scheduler.
+	units []files.Unit
 }
 
-func (r *run) update(change func(*job.Status)) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	change(&r.status)
-}
-
-func (r *run) snapshot() job.Status {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	s := r.status
-	if s.Nodes = slices.Clone(s.Nodes); s.State == job.Running {
-		s.Elapsed = time.Since(s.Started)
+// newRun checks a job for its initiator, and reads nothing but its modules.
+func newRun(record journal.Record, self privacy.Member, pass exchange.Pass, j journal.Dir) (*run, error) {
+	spec, err := resolveSpec(record.Spec, self)
+	if err != nil {
+		return nil, err
 	}
-	return s
+	record.Spec = spec
+	id, stages := record.Status.ID, spec.AllStages()
+	label := privacy.NewLabel(*spec.Level, self.Name, spec.Allow)
+	outputLabel := label.Join(record.Label)
+	if why := outputLabel.Shortfall(self); why != "" {
+		return nil, fault.New(fault.Refused, "job %s has outputs that are labelled %v, and %s now %s", id, outputLabel, self.Name, why).
+			Fix("Cancel it, and start another job.")
+	}
+	status := job.Status{
+		ID: id, State: job.Running, Started: time.Now(),
+		Input: spec.Input, Output: spec.Output, Follow: spec.Follow, Level: new(outputLabel.Level),
+	}
+	for _, stage := range stages {
+		status.Stages = append(status.Stages, stage.Name)
+	}
+	modules, err := hashModules(stages, record)
+	if err != nil {
+		return nil, err
+	}
+	inputs, err := files.FindInputs(spec)
+	if err != nil {
+		return nil, err
+	}
+	return &run{
+		id: id, spec: spec, stages: stages, modules: modules,
+		credentials: transfer.Credentials{Pass: pass, Provenance: exchange.Provenance{Label: label, Tables: []string{"job " + id}}},
+		inputs:      inputs, outputs: files.NewOutputs(record, j), status: &tracker{status: status, outputLabel: outputLabel},
+		journal: j, unstamped: record.Unstamped, ended: make(chan struct{}),
+	}, nil
 }
 
-// credit changes a node's share.
-func (r *run) credit(node string, change func(*job.Share)) {
-	r.update(func(s *job.Status) {
-		i := slices.IndexFunc(s.Nodes, func(n job.Share) bool { return n.Node == node })
-		if i < 0 {
-			i, s.Nodes = len(s.Nodes), append(s.Nodes, job.Share{Node: node})
+// resolveSpec is [job.Spec.Resolve], with the level that the job has at its initiator.
+func resolveSpec(spec job.Spec, self privacy.Member) (job.Spec, error) {
+	spec, err := spec.Resolve()
+	switch {
+	case err != nil:
+		return spec, err
+	case spec.Cut != nil && spec.Existing == job.Skip:
+		return spec, fault.New(fault.Invalid, "--skip-existing cannot go with split, as a chunk's name does not tell which records it had").
+			Fix("Go on with `edged task resume`, or pass --overwrite.")
+	case spec.Level == nil:
+		spec.Level = &self.Level
+	case *spec.Level > self.Level:
+		return spec, fault.New(fault.Invalid, "the job's level is %d, above %s's %d, so its outputs could not come home", *spec.Level, self.Name, self.Level).
+			Fix("Give it level %d or less.", self.Level)
+	}
+	return spec, nil
+}
+
+// hashModules fails if a module is not the one with which the job began.
+func hashModules(stages []job.Stage, record journal.Record) ([]string, error) {
+	hashes := make([]string, len(stages))
+	for i, stage := range stages {
+		if stage.Wasm != "" {
+			hash, err := files.HashModule(stage.Wasm)
+			if err != nil {
+				return nil, err
+			}
+			hashes[i] = hash
 		}
-		change(&s.Nodes[i])
-	})
-}
-
-func (r *run) giveUp(f job.Failure) {
-	r.update(func(s *job.Status) {
-		if s.Failed++; len(s.Failures) < job.MaxFailures {
-			s.Failures = append(s.Failures, f)
+		if i < len(record.Modules) && record.Modules[i] != hashes[i] {
+			return nil, fault.New(fault.Invalid, "%s has changed since job %s began", stage.Wasm, record.Status.ID).
+				Fix("Put the old module back, or start another job.")
 		}
+	}
+	return hashes, nil
+}
+
+// listWork returns the units that there are to run now. It fails if the job may not write an output.
+func (r *run) listWork(ctx context.Context, resumed bool) (files.Work, error) {
+	batch, warnings, err := r.inputs.List(ctx)
+	if err != nil {
+		return files.Work{}, err
+	}
+	if resumed && len(batch) == 0 {
+		return files.Work{}, fault.New(fault.Invalid, "the input %s has no files now", r.spec.Input).
+			Fix("Mount its disk or put them back, or end the job with `edged task cancel %s`.", r.id)
+	}
+	r.status.warnAll(warnings)
+	work, err := r.workIn(batch)
+	if err != nil {
+		return work, err
+	}
+	return work, r.outputs.CheckNames(work, resumed)
+}
+
+// workIn returns the units of a batch that need running, and counts all of them in the status.
+func (r *run) workIn(batch files.Batch) (files.Work, error) {
+	work, err := r.outputs.Missing(batch)
+	if err != nil {
+		return work, err
+	}
+	r.status.warnAll(work.Warnings)
+	r.status.update(func(s *job.Status) {
+		s.Units += work.Done + len(work.Units) + len(work.Conflicts)
+		s.Done += work.Done
+		s.Earlier += work.Done
 	})
+	return work, nil
 }
 
-func (r *run) unit(number int) unit {
+// demand returns what the job asks of its workers.
+func (r *run) demand(work files.Work) demand {
+	return demand{stages: r.stages, label: r.credentials.Provenance.Label, unitBytes: float64(work.Bytes()) / float64(max(len(work.Units), 1))}
+}
+
+// addUnits numbers units, and returns how many the run has now.
+func (r *run) addUnits(units ...files.Unit) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.units[number]
-}
-
-// input returns a module or a unit's input, for a worker.
-func (r *run) input(it item) (source, error) {
-	if i := slices.Index(r.modules, it.Module); it.Module != "" && i >= 0 {
-		return openModule(r.stages[i].Wasm)
-	}
-	r.mu.Lock()
-	known := it.Module == "" && it.Unit >= 0 && it.Unit < len(r.units)
-	r.mu.Unlock()
-	if !known {
-		return source{}, errGone
-	}
-	u := r.unit(it.Unit)
-	if u.gathers != nil {
-		return r.outputs.joined(*u.gathers).withProvenance(r.outputProvenance()), nil
-	}
-	return r.inputs.open(u)
-}
-
-// admit makes units known to workers.
-func (r *run) admit(units []unit) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.units)+len(units) > maxUnits {
-		return errTooManyUnits
-	}
 	r.units = append(r.units, units...)
-	return nil
+	return len(r.units)
+}
+
+func (r *run) unit(number int) (files.Unit, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if number < 0 || number >= len(r.units) {
+		return files.Unit{}, false
+	}
+	return r.units[number], true
+}
+
+// openInput returns a module or a unit's input, for a worker.
+func (r *run) openInput(item jobwire.Item) (transfer.Source, error) {
+	if item.Module != "" {
+		i := slices.Index(r.modules, item.Module)
+		if i < 0 {
+			return transfer.Source{}, transfer.ErrGone
+		}
+		return files.OpenModule(r.stages[i].Wasm)
+	}
+	u, ok := r.unit(item.Unit)
+	switch {
+	case !ok:
+		return transfer.Source{}, transfer.ErrGone
+	case u.IsGather():
+		return r.outputs.OpenGathered(u).With(r.outputProvenance()), nil
+	}
+	return r.inputs.Open(u)
+}
+
+// outputProvenance returns that of all that the job has made, in this run and earlier ones.
+func (r *run) outputProvenance() exchange.Provenance {
+	label := r.status.label()
+	provenance := r.credentials.Provenance.Join(exchange.Provenance{Label: label})
+	for _, stage := range r.spec.Stages {
+		provenance = provenance.Join(jobwire.CommandProvenance(stage.Command, label))
+	}
+	return provenance
+}
+
+// raiseLabel gives the job the label of a result. It must succeed before the result is stored, or
+// shown in the status: a token sees the jobs of its level, with their failures' text.
+func (r *run) raiseLabel(label privacy.Label) error {
+	if changed := r.status.joinLabel(label); !changed {
+		return nil
+	}
+	return r.save()
 }
 
 func (r *run) save() error {
 	return r.journal.Save(journal.Record{
-		Spec: r.spec, Modules: r.modules, Status: r.snapshot(), Detached: r.detached, Label: r.outputProvenance().Label, Unstamped: r.progress.unstamped,
-	})
-}
-
-// conduct runs the job. It first sends on started whether it could begin, and if not leaves no trace.
-func (r *run) conduct(resumed bool, started chan<- error) {
-	defer r.stop(nil)
-	defer func() {
-		if r.outputs != nil {
-			r.outputs.root.Close()
-		}
-	}()
-	d, err := r.prepare(resumed)
-	if started <- err; err != nil {
-		return
-	}
-	err = d.direct()
-	if settleErr := r.outputs.settle(); err == nil {
-		err = settleErr
-	}
-	r.conclude(err)
-	inUse := func(id string) bool { return state.Folder(r.dir).Claims().Held(claimOf(id)) }
-	if err := errors.Join(r.save(), r.journal.Trim(inUse)); err != nil {
-		r.warn("%s", fault.From(err).Cause)
-	}
-}
-
-func (r *run) prepare(resumed bool) (d *director, err error) {
-	if resumed {
-		// Another process may have ended it before this one claimed it.
-		if _, err := r.withWorkLeft(r.id); err != nil {
-			return nil, err
-		}
-		if r.outputs, err = openOutputs(r.spec, r.journal, r.id, r.progress); err != nil {
-			return nil, err
-		}
-		if err := r.outputs.settle(); err != nil {
-			return nil, err
-		}
-	}
-	t, err := r.survey(r.ctx, resumed)
-	if err != nil {
-		return nil, err
-	}
-	v, bids := r.firstCall(r.ctx, t.meanBytes(), true)
-	if r.ctx.Err() != nil {
-		return nil, context.Cause(r.ctx)
-	}
-	if i := v.unmet(); i >= 0 {
-		return nil, unsuitable(r.stages[i], v[i], nil)
-	}
-	if !resumed {
-		if r.outputs, err = openOutputs(r.spec, r.journal, r.id, r.progress); err != nil {
-			return nil, err
-		}
-	}
-	if err := r.outputs.root.Mkdir(tempFolder(r.id), 0o777); err != nil {
-		return nil, cannotWrite(r.spec.Output, err)
-	}
-	if err := r.save(); err != nil {
-		_ = r.outputs.root.Remove(tempFolder(r.id)) // err is the failure to report
-		return nil, err
-	}
-	return newDirector(r, t, v, bids), nil
-}
-
-// conclude sets the state in which the job has stopped.
-func (r *run) conclude(err error) {
-	r.update(func(s *job.Status) {
-		s.Elapsed = time.Since(s.Started)
-		again := "`edged task resume " + r.id + "`"
-		switch {
-		case errors.Is(err, errCancelled):
-			s.State, s.Problem = job.Cancelled, errCancelled
-		case errors.Is(err, context.Canceled):
-			s.State, s.Problem = job.Interrupted, fault.New(fault.Failed, "the job was interrupted").Fix("Go on with %s.", again)
-		case errors.Is(err, errStopping) && r.detached:
-			s.State, s.Problem = job.Interrupted, errStopping.Fix("The job goes on when it starts again.")
-		case errors.Is(err, errStopping):
-			s.State, s.Problem = job.Interrupted, errStopping.Fix("Once it runs again, go on with %s.", again)
-		case err != nil && r.mesh.Ousted() != nil:
-			s.State, s.Problem = job.Failed, fault.From(r.mesh.Ousted())
-		case err != nil:
-			e := fault.From(err)
-			s.State, s.Problem = job.Failed, e.Fix("%s Then go on with %s.", e.Remedy, again)
-		case s.Failed > 0:
-			s.State, s.Problem = job.Failed, fault.New(fault.Failed, "%d of %d units failed", s.Failed, s.Units).Fix("Mend them, and try those again with %s.", again)
-		default:
-			s.State = job.Done
-		}
+		Spec: r.spec, Modules: r.modules, Status: r.status.snapshot(),
+		Detached: r.detached, Label: r.outputProvenance().Label, Unstamped: r.unstamped,
 	})
 }

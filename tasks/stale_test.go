@@ -48,14 +48,14 @@ func (n *node) forge(path, content string) {
 
 func TestAResumedJobRunsTheInputsThatHaveChanged(t *testing.T) {
 	home := startCluster(t, plain("home", picky))[0]
-	spec := newJob(t, files{"grown": "one", "forged": "old", "same": "same", "torn": "bad"}, pickyStage)
+	spec := newJob(t, tree{"grown": "one", "forged": "old", "same": "same", "torn": "bad"}, pickyStage)
 	spec.Attempts, spec.Gather = 1, &job.Gather{File: "all"}
 	home.finish(job.Request{Spec: spec}, job.Failed)
-	files{"grown": "one more", "torn": "mended"}.write(t, spec.Input)
+	tree{"grown": "one more", "torn": "mended"}.write(t, spec.Input)
 	home.forge(filepath.Join(spec.Input, "forged"), "new")
 	home.touch("ran", "")
 	s := home.finish(resume, job.Done)
-	files{"forged.out": "new\n", "grown.out": "one more\n", "same.out": "same\n", "torn.out": "mended\n", "all": "new\none more\nsame\nmended\n"}.wantIn(t, spec.Output)
+	tree{"forged.out": "new\n", "grown.out": "one more\n", "same.out": "same\n", "torn.out": "mended\n", "all": "new\none more\nsame\nmended\n"}.wantIn(t, spec.Output)
 	if ran := slices.Sorted(slices.Values(home.ran())); s.Earlier != 1 || !slices.Equal(ran, []string{"forged", "grown", "torn"}) {
 		t.Errorf("ran %q, and got %+v", ran, s)
 	}
@@ -63,33 +63,33 @@ func TestAResumedJobRunsTheInputsThatHaveChanged(t *testing.T) {
 
 func TestAChunkedFileThatHasChangedIsCutAgain(t *testing.T) {
 	home := startCluster(t, plain("home", picky))[0]
-	spec := newJob(t, files{"log": "one\nbad\nthree\nfour\n", "emptied": "x\n"}, pickyStage)
+	spec := newJob(t, tree{"log": "one\nbad\nthree\nfour\n", "emptied": "x\n"}, pickyStage)
 	spec.Cut, spec.Gather = &partition.Cut{Records: 1}, &job.Gather{File: "all"}
 	home.finish(job.Request{Spec: spec}, job.Failed)
-	files{"log": "zero\none\n", "emptied": ""}.write(t, spec.Input)
+	tree{"log": "zero\none\n", "emptied": ""}.write(t, spec.Input)
 	home.finish(resume, job.Done)
-	files{"log.000001.out": "zero\n", "log.000002.out": "one\n", "all": "zero\none\n"}.wantIn(t, spec.Output)
+	tree{"log.000001.out": "zero\n", "log.000002.out": "one\n", "all": "zero\none\n"}.wantIn(t, spec.Output)
 }
 
 func TestAnInputThatChangesWhileTheJobRunsIsRunAgain(t *testing.T) {
 	for name, c := range map[string]struct {
 		worker int
 		cut    *partition.Cut
-		want   files
+		want   tree
 	}{
-		"at home":     {0, nil, files{"a.out": "NEW\n"}},
-		"on a worker": {1, nil, files{"a.out": "NEW\n"}},
-		"in chunks":   {1, &partition.Cut{Records: 1}, files{"a.000001.out": "NEW\n"}},
+		"at home":     {0, nil, tree{"a.out": "NEW\n"}},
+		"on a worker": {1, nil, tree{"a.out": "NEW\n"}},
+		"in chunks":   {1, &partition.Cut{Records: 1}, tree{"a.000001.out": "NEW\n"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			members := []member{plain("home", idle), plain("a", idle)}
 			members[c.worker].config = gated
 			nodes := startCluster(t, members...)
-			spec := newJob(t, files{"a": strings.Repeat("old\n", 8)}, upperStage)
+			spec := newJob(t, tree{"a": strings.Repeat("old\n", 8)}, upperStage)
 			spec.Cut, spec.Gather = c.cut, &job.Gather{File: "all"}
 			status := nodes[0].detach(spec)
 			nodes[c.worker].awaitRun()
-			files{"a": "new\n"}.write(t, spec.Input)
+			tree{"a": "new\n"}.write(t, spec.Input)
 			nodes[c.worker].touch("go", "")
 			nodes[0].awaitEnd(status, job.Done)
 			c.want["all"] = "NEW\n"
@@ -100,19 +100,19 @@ func TestAnInputThatChangesWhileTheJobRunsIsRunAgain(t *testing.T) {
 
 func TestAnInputThatChangesDuringTheGatherStepIsGatheredAgain(t *testing.T) {
 	home := startCluster(t, plain("home", gated+shell("copy", "cat")))[0]
-	spec := newJob(t, files{"a": "old"}, job.Stage{Command: "copy"})
+	spec := newJob(t, tree{"a": "old"}, job.Stage{Command: "copy"})
 	spec.Gather = &job.Gather{File: "all", Stage: &upperStage}
 	status := home.detach(spec)
 	home.awaitRun()
-	files{"a": "newer"}.write(t, spec.Input)
+	tree{"a": "newer"}.write(t, spec.Input)
 	home.touch("go", "")
 	home.awaitEnd(status, job.Done)
-	files{"a.out": "newer", "all": "NEWER"}.wantIn(t, spec.Output)
+	tree{"a.out": "newer", "all": "NEWER"}.wantIn(t, spec.Output)
 }
 
 func TestAnInputThatNeverRestsFailsTheJob(t *testing.T) {
 	home := startCluster(t, plain("home", shell("grow", `cat; [ "$EDGED_UNIT" != live ] || echo more >> "$1"`)))[0]
-	spec := newJob(t, files{"live": "x\n", "still": "y\n"})
+	spec := newJob(t, tree{"live": "x\n", "still": "y\n"})
 	spec.Stages = []job.Stage{{Command: "grow", Args: []string{filepath.Join(spec.Input, "live")}}}
 	if s := home.finish(job.Request{Spec: spec}, job.Failed); s.Failed != 1 || s.Failures[0].Unit != "live" || !strings.Contains(s.Failures[0].Why, "kept changing") {
 		t.Errorf("got %+v", s)
@@ -129,7 +129,7 @@ func TestAnInputMayBeTakenAwayOnceItIsRead(t *testing.T) {
 
 func TestAJobWhoseInputsAreAllGoneIsNotDone(t *testing.T) {
 	home := startCluster(t, plain("home", picky))[0]
-	spec := newJob(t, files{"a": "bad"}, pickyStage)
+	spec := newJob(t, tree{"a": "bad"}, pickyStage)
 	home.finish(job.Request{Spec: spec}, job.Failed)
 	must(t, os.Remove(filepath.Join(spec.Input, "a")))
 	_, err := home.try(t.Context(), resume)
@@ -138,7 +138,7 @@ func TestAJobWhoseInputsAreAllGoneIsNotDone(t *testing.T) {
 
 // writeUnstamped writes an interrupted job as edged did before it noted each output's input.
 func (n *node) writeUnstamped(spec job.Spec, entries ...string) {
-	spec, err := spec.Settled()
+	spec, err := spec.Resolve()
 	must(n.t, err)
 	record, err := state.EncodeLine(struct {
 		V      int        `json:"v"`
@@ -150,35 +150,35 @@ func (n *node) writeUnstamped(spec job.Spec, entries ...string) {
 	for _, e := range entries {
 		log += fmt.Sprintf("%08x %s\n", crc32.ChecksumIEEE([]byte(e)), e)
 	}
-	files{"old/job.json": string(record), "old/log": log}.write(n.t, string(n.journal))
+	tree{"old/job.json": string(record), "old/log": log}.write(n.t, string(n.jobs.journal))
 	n.awaitTick()
 }
 
 func TestAJournalWithNoStampsGoesByTheOutputsTimes(t *testing.T) {
 	home := startCluster(t, plain("home", picky))[0]
-	spec := newJob(t, files{"changed": "old", "same": "same", "todo": "bad"}, pickyStage)
+	spec := newJob(t, tree{"changed": "old", "same": "same", "todo": "bad"}, pickyStage)
 	spec.Attempts = 1
-	files{"changed.out": "old\n", "same.out": "same\n"}.write(t, spec.Output)
+	tree{"changed.out": "old\n", "same.out": "same\n"}.write(t, spec.Output)
 	home.writeUnstamped(spec, `made T1 "changed.out"`, `made T2 "same.out"`)
 	home.forge(filepath.Join(spec.Input, "changed"), "new")
 	home.finish(resume, job.Failed)
-	files{"todo": "done"}.write(t, spec.Input)
+	tree{"todo": "done"}.write(t, spec.Input)
 	home.finish(resume, job.Done)
-	files{"changed.out": "new\n", "same.out": "same\n", "todo.out": "done\n"}.wantIn(t, spec.Output)
+	tree{"changed.out": "new\n", "same.out": "same\n", "todo.out": "done\n"}.wantIn(t, spec.Output)
 	if ran := home.ran(); !slices.Equal(ran, []string{"changed", "todo", "todo"}) {
 		t.Errorf("ran %q", ran)
 	}
 
 	// Under follow an output may have been taken away, and the journal's time stands for it.
-	spec = newJob(t, files{"changed": "old", "same": "same"}, pickyStage)
+	spec = newJob(t, tree{"changed": "old", "same": "same"}, pickyStage)
 	spec.Follow = true
 	home.writeUnstamped(spec, `made T1 "changed.out"`, `made T2 "same.out"`)
 	home.forge(filepath.Join(spec.Input, "changed"), "new")
 	home.finish(job.Request{Resume: true, ID: "old", Detach: true}, job.Running)
-	home.await("both are done", func() bool { return home.running("old").snapshot().Done == 2 })
+	home.await("both are done", func() bool { return home.jobs.running("old").status.snapshot().Done == 2 })
 	_, err := home.Cancel("old")
 	must(t, err)
-	files{"changed.out": "new\n"}.wantIn(t, spec.Output)
+	tree{"changed.out": "new\n"}.wantIn(t, spec.Output)
 }
 
 func (n *node) awaitOutput(spec job.Spec, name, want string) {
@@ -191,13 +191,13 @@ func (n *node) awaitOutput(spec job.Spec, name, want string) {
 
 func TestFollowingRunsANewFileThatTakesAnOldName(t *testing.T) {
 	home := startCluster(t, plain("home", upper))[0]
-	spec := newJob(t, files{"kept": "one", "taken": "one"}, upperStage)
+	spec := newJob(t, tree{"kept": "one", "taken": "one"}, upperStage)
 	spec.Follow = true
 	status := home.detach(spec)
 	home.await("both are done", func() bool { return status().Done == 2 })
 	must(t, os.Remove(filepath.Join(spec.Output, "taken.out")))
 	must(t, os.Remove(filepath.Join(spec.Input, "taken")))
-	files{"taken": "two"}.write(t, spec.Input)
+	tree{"taken": "two"}.write(t, spec.Input)
 	home.forge(filepath.Join(spec.Input, "kept"), "two")
 	home.awaitOutput(spec, "taken.out", "TWO")
 	home.awaitOutput(spec, "kept.out", "TWO")
@@ -210,7 +210,7 @@ func TestFollowingNeverMixesTwoVersionsOfAFile(t *testing.T) {
 	home := startCluster(t, plain("home", strings.Replace(gated, "tr a-z A-Z", "tr -s ab", 1)))[0]
 	// More than a pipe holds, so that it is half read when it is written.
 	const size = 1 << 20
-	spec := newJob(t, files{"f": strings.Repeat("a", size)}, upperStage)
+	spec := newJob(t, tree{"f": strings.Repeat("a", size)}, upperStage)
 	spec.Follow = true
 	status := home.detach(spec)
 	home.awaitRun()

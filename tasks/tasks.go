@@ -1,140 +1,83 @@
-// Package tasks spreads a job's units over the cluster. Each node plays two parts.
+// Package tasks spreads a job's units over the cluster. Only package agent and a
+// user's commands can start it.
 //
-// As initiator of a job that is submitted here, it cuts the input into units,
-// calls for bids, hires the nodes that selection chooses, and grants them leases
-// as they have room. Outputs come home, and a journal records each.
+// The member to which a job is submitted is its [Initiator], and a job takes this path:
 //
-// As a worker on anyone's job, it fetches each unit's input while the one before
-// runs, and shares its slots among the jobs. All that it holds for a job goes
-// when the initiator leaves or falls silent.
+//  1. The initiator claims the job and lists its units (initiator.go, internal/files).
+//  2. It calls for bids, and package selection chooses among them (auction.go).
+//  3. A pool opens a stream to each chosen worker, and replaces those that leave (pool.go, workerconn.go).
+//  4. The director tells internal/schedule what has happened, and sends out the leases that it grants (director.go).
+//  5. Each worker fetches a lease's input, runs it in a slot and reports (internal/worker).
+//  6. Outputs come back, and each is entered in the journal before it gets its name (committer.go).
 //
-// Package agent runs a Service as part of a node. A user is only ever an initiator.
+// The messages are in internal/jobwire, and internal/transfer moves what is too large to go
+// with them. A node reaches its own worker by the same protocol, over a pipe. A user has no worker.
 package tasks
 
 import (
 	"sync"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/base/disk"
 	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/base/host"
-	"github.com/edged/edged/internal/base/life"
-	"github.com/edged/edged/internal/base/spool"
 	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/job"
-	"github.com/edged/edged/internal/job/runner"
-	"github.com/edged/edged/tasks/internal/journal"
+	"github.com/edged/edged/tasks/internal/jobwire"
+	"github.com/edged/edged/tasks/internal/transfer"
+	"github.com/edged/edged/tasks/internal/worker"
 )
-
-// Service is a node's part in jobs. It is safe for concurrent use.
-type Service struct {
-	mesh    *mesh.Mesh
-	cluster interface{ Snapshot() discovery.Snapshot }
-	// A node has gossip, and a user has a visit.
-	gossip *discovery.Discovery
-	visit  *discovery.Client
-	door   *exchange.Door
-	// dir is the node's folder, and scratch the one in it that is emptied at each start.
-	dir, scratch string
-	journal      journal.Dir
-	spool        *spool.Pool
-	cache        *runner.Modules
-	slots        slots
-
-	life    *life.Span
-	resumed sync.Once
-
-	mu       sync.Mutex
-	offered  int
-	commands []job.Command
-	auctions map[string]*auction
-	// sessions and byTicket hold the jobs on which the node works, and those that it directs, by ticket.
-	sessions map[string]*session
-	byTicket map[string]*run
-	// claimed holds each job that is running, or being started or cancelled, by its ID.
-	claimed map[string]*run
-	// obstacles holds why each detached job cannot go on yet.
-	obstacles map[string]*fault.Error
-}
 
 var errStopping = fault.New(fault.Unreachable, "the daemon is stopping")
 
-func newService(m *mesh.Mesh, door *exchange.Door, dir string) *Service {
-	return &Service{
-		mesh: m, door: door, dir: dir, journal: journal.Dir(state.Folder(dir).Path("jobs")), life: life.New(),
-		auctions: map[string]*auction{}, sessions: map[string]*session{}, byTicket: map[string]*run{}, claimed: map[string]*run{},
-		obstacles: map[string]*fault.Error{},
-	}
-}
-
-// StartForUser returns a service that directs the jobs of the user in dir, and works
-// on none. Other processes may do so at the same time. With a nil visit, it can only
-// list and cancel jobs.
-func StartForUser(m *mesh.Mesh, visit *discovery.Client, door *exchange.Door, dir string) *Service {
-	s := newService(m, door, dir)
-	s.cluster, s.visit = visit, visit
-	m.Handle(fetchProtocol, s.serveFetch)
-	return s
+// Service is a node's part in jobs: the initiator of its own, and a worker on anyone's.
+// It is safe for concurrent use.
+type Service struct {
+	*Initiator
+	worker  *worker.Worker
+	resumed sync.Once
 }
 
 // Start serves the protocols of jobs for the node in dir. It takes no work until [Service.Configure].
 func Start(m *mesh.Mesh, cluster *discovery.Discovery, door *exchange.Door, dir string) (*Service, error) {
-	folder, s := state.Folder(dir), newService(m, door, dir)
-	s.cluster, s.gossip, s.scratch = cluster, cluster, folder.Path("work")
-	s.spool = spool.NewPool(s.scratch)
-	runner.Clean(s.scratch)
-	err := disk.Empty(s.scratch)
-	if err == nil {
-		s.cache, err = runner.OpenModules(folder.Path("modules"))
-	}
+	in := newInitiator(m, cluster, door, state.Folder(dir))
+	w, err := worker.New(worker.Config{Mesh: m, Door: door, Transfers: in.transfers, Snapshot: cluster.Snapshot, Folder: state.Folder(dir), Span: in.span})
 	if err != nil {
 		return nil, err
 	}
-	for protocol, serve := range s.protocols() {
-		m.Handle(protocol, serve)
-	}
-	cluster.OnBroadcast(s.hearCall)
-	return s, nil
+	in.local = w
+	in.auctions.localBid, in.auctions.broadcast = w.Bid, cluster.Broadcast
+	in.serve(map[string]func(*mesh.Stream){
+		transfer.Protocol:   in.transfers.Serve,
+		jobwire.BidProtocol: in.auctions.serveBid,
+		jobwire.AskProtocol: w.ServeAsk,
+		jobwire.JobProtocol: w.ServeJob,
+	})
+	cluster.OnBroadcast(w.HearCall)
+	return &Service{Initiator: in, worker: w}, nil
 }
 
-func (s *Service) protocols() map[string]func(*mesh.Stream) {
-	return map[string]func(*mesh.Stream){bidProtocol: s.serveBid, askProtocol: s.serveAsk, jobProtocol: s.serveJob, fetchProtocol: s.serveFetch}
+// StartForUser returns the initiator of the jobs of the user in dir. Other processes
+// may have one at the same time. With a nil client, it can only list and cancel jobs.
+func StartForUser(m *mesh.Mesh, client *discovery.Client, door *exchange.Door, dir string) *Initiator {
+	in := newInitiator(m, client, door, state.Folder(dir))
+	in.auctions.client = client
+	in.serve(map[string]func(*mesh.Stream){transfer.Protocol: in.transfers.Serve})
+	return in
 }
 
 // Configure sets the node's slots and commands. They hold for every unit that has not begun.
-// The first call also goes on with the jobs that were left to the daemon.
+// The first call also resumes the jobs that were left to the daemon.
 func (s *Service) Configure(opts job.WorkerOptions) {
-	s.mu.Lock()
-	s.offered, s.commands = opts.Slots, opts.Commands
-	s.mu.Unlock()
-	s.slots.setLimits(opts.Slots, moduleMemory(int64(host.Memory()), int64(opts.QueryMemory)))
-	s.resumed.Do(s.resumeAllDetached)
-}
-
-// Close interrupts the node's own jobs, and gives up the others'.
-func (s *Service) Close() {
-	for protocol := range s.protocols() {
-		s.mesh.Unhandle(protocol)
-	}
-	s.life.End(errStopping)
-	if s.cache != nil {
-		s.cache.Close()
-	}
+	s.worker.Configure(opts)
+	s.resumed.Do(s.resumeDetached)
 }
 
 // Working returns the number of jobs for which the node holds slots or files.
-func (s *Service) Working() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.sessions)
-}
+func (s *Service) Working() int { return s.worker.Jobs() }
 
-func (s *Service) name() string { return s.mesh.Self().Name }
-
-func (s *Service) slotsOffered() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.offered
+// Close interrupts the node's own jobs, and gives up the others'.
+func (s *Service) Close() {
+	s.Initiator.Close()
+	s.worker.Close()
 }

@@ -118,5 +118,5 @@ func (f jobFlags) spec(cmd *cobra.Command, args []string) (spec job.Spec, err er
 	} else if f.skip {
 		spec.Existing = job.Skip
 	}
-	return spec.Settled()
+	return spec.Resolve()
 }

@@ -61,9 +61,9 @@ func (m *mistake) err() error {
 	return fault.New(fault.Invalid, "the job's %s %s", m.key, m.predicate).Fix("%s", m.remedy)
 }
 
-// Settled returns s with its defaults filled in and its paths absolute, or a
-// [fault.Invalid] error. It opens no file, and settling twice changes nothing.
-func (s Spec) Settled() (Spec, error) {
+// Resolve returns s with its defaults filled in and its paths absolute, or a
+// [fault.Invalid] error. It opens no file, and resolving twice changes nothing.
+func (s Spec) Resolve() (Spec, error) {
 	s = s.withDefaults()
 	m := s.check(len(s.Stages) > 1)
 	switch {

@@ -9,7 +9,7 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-// Spec is a job. A zero field is unset until [Spec.Settled] gives it its default.
+// Spec is a job. A zero field is unset until [Spec.Resolve] gives it its default.
 type Spec struct {
 	// Input is a file or a folder, and Output is a folder. A grid has no Input.
 	Input  string `json:"input,omitzero"`

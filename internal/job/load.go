@@ -14,9 +14,9 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-// Load reads a job file of at most 1 MiB, and settles all that it holds. Its
+// Load reads a job file of at most 1 MiB, and resolves all that it holds. Its
 // paths are relative to it. It may leave out the input and the output, so call
-// [Spec.Settled] once flags have had their say. An error gives its line.
+// [Spec.Resolve] once flags have had their say. An error gives its line.
 func Load(path string) (Spec, error) {
 	text, err := tomlfile.Read(path)
 	if err != nil {

@@ -90,7 +90,7 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 	if text, _ := json.Marshal(want); json.Unmarshal(text, &journalled) != nil {
 		t.Fatalf("cannot read %s", text)
 	}
-	if again, err := journalled.Settled(); err != nil || !reflect.DeepEqual(again, want) {
+	if again, err := journalled.Resolve(); err != nil || !reflect.DeepEqual(again, want) {
 		t.Errorf("after JSON, got %+v, %v", again, err)
 	}
 }
@@ -182,12 +182,12 @@ func TestBadFiles(t *testing.T) {
 	wantInvalid(t, err, "cannot read the job file")
 }
 
-func TestSettled(t *testing.T) {
+func TestResolve(t *testing.T) {
 	given := Spec{Input: "in", Cut: &partition.Cut{}, Stages: []Stage{{Wasm: "a.wasm"}}}
-	_, err := given.Settled()
+	_, err := given.Resolve()
 	wantInvalid(t, err, "output is missing")
 	given.Output = "out"
-	s, err := given.Settled()
+	s, err := given.Resolve()
 	if err != nil || !filepath.IsAbs(s.Input) || s.Attempts != 3 || s.Cut.Size != 4e6 || s.Stages[0].Memory != 128<<20 || s.Stages[0].Check() != nil {
 		t.Errorf("got %+v, %v", s, err)
 	}

@@ -49,7 +49,7 @@ func (s Stage) withDefaults() Stage {
 	return s
 }
 
-// Check holds a settled stage to the limits, so a bound that is unset is an
+// Check holds a resolved stage to the limits, so a bound that is unset is an
 // error too. Wasm may be any text.
 func (s Stage) Check() error { return s.check(nil).err() }
 

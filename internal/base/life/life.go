@@ -16,9 +16,12 @@ type Span struct {
 }
 
 // New returns a span that has not ended.
-func New() *Span {
+func New() *Span { return Under(context.Background()) }
+
+// Under returns a span that is also cancelled with its parent. Only End waits for its work.
+func Under(parent context.Context) *Span {
 	s := &Span{}
-	s.Context, s.cancel = context.WithCancelCause(context.Background())
+	s.Context, s.cancel = context.WithCancelCause(parent)
 	return s
 }
 

@@ -138,7 +138,8 @@ func FuzzRecord(f *testing.F) {
 			return
 		}
 		line, err := state.EncodeLine(r)
-		if must(t, errors.Join(err, state.DecodeLine("f", line, version, &again))); !reflect.DeepEqual(again, someJob) {
+		must(t, errors.Join(err, state.DecodeLine("f", line, version, &again)))
+		if !reflect.DeepEqual(again, someJob) {
 			t.Errorf("%q passes its check, as %+v", data, again)
 		}
 	})

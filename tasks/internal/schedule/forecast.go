@@ -9,13 +9,13 @@ import (
 const (
 	// recent is the least weight of a new sample in a mean of times or sizes.
 	recent = 0.15
-	// leastRun is the guess at a unit's time before any has run for longer.
-	leastRun = time.Millisecond
+	// minRun is the guess at a unit's time before any has run for longer.
+	minRun = time.Millisecond
 	// never stands for a time past any job's end.
 	never = 1e6 * time.Hour
-	// A worker is shunned for a stage once at least so many units, and most of its
+	// A worker is excluded from a stage once at least so many units, and most of its
 	// own, have failed there and succeeded elsewhere.
-	shunAfter = 3
+	excludeAfter = 3
 )
 
 // Link is the path between two nodes.
@@ -31,7 +31,7 @@ type Links func(from, to string) Link
 // between takes nil for the initiator.
 func (f Links) between(from, to *worker) Link {
 	name := func(w *worker) string {
-		if w == nil || w.Home {
+		if w == nil || w.Local {
 			return ""
 		}
 		return w.Name
@@ -80,12 +80,11 @@ type record struct {
 	// pace is the seconds of a unit of weight 1, and guess stands for that until one has ended.
 	pace  mean
 	guess float64
-	wrong int
+	// faults counts the units that failed on it and then succeeded elsewhere.
+	faults int
 }
 
-func (r *record) blame() { r.wrong++ }
-
-func (r *record) shunned() bool { return r.wrong >= shunAfter && r.wrong > r.pace.count }
+func (r *record) excluded() bool { return r.faults >= excludeAfter && r.faults > r.pace.count }
 
 type worker struct {
 	Worker
@@ -106,7 +105,8 @@ type worker struct {
 }
 
 func (w *worker) freeSlot(now time.Duration) {
-	w.freed, w.ended = append(w.freed[max(len(w.freed)-w.Slots+1, 0):], now), w.ended+1
+	w.freed = append(w.freed[max(len(w.freed)-w.Slots+1, 0):], now)
+	w.ended++
 }
 
 func (w *worker) free() time.Duration { return slices.Min(w.slots) }
@@ -115,11 +115,11 @@ func (w *worker) free() time.Duration { return slices.Min(w.slots) }
 func (w *worker) occupy(until time.Duration) { w.slots[slices.Index(w.slots, w.free())] = until }
 
 // run returns the time that a unit of a weight takes on a worker.
-func (b *Board) run(w *worker, stage int, weight float64) time.Duration {
-	r, st := &w.records[stage], &b.stages[stage]
+func (sc *Scheduler) run(w *worker, stage int, weight float64) time.Duration {
+	r, st := &w.records[stage], &sc.stages[stage]
 	pace := r.pace.value
 	if r.pace.count == 0 {
-		pace = max(cmp.Or(st.work.value, st.guess)/w.Speed, r.guess, leastRun.Seconds())
+		pace = max(cmp.Or(st.work.value, st.guess)/w.Speed, r.guess, minRun.Seconds())
 	}
 	return seconds(pace * weight * float64(w.jobs))
 }
@@ -139,31 +139,31 @@ func (p *round) forecast(w *worker) {
 		if r, st := &w.records[l.stage], &p.stages[l.stage]; l.start < p.now && r.pace.count == 0 {
 			scale := l.weight * float64(w.jobs)
 			r.guess = max(r.guess, late(seconds(st.work.value/w.Speed*scale), p.now-l.start).Seconds()/scale)
-			// Elsewhere the wait may be for the link.
-			if home := p.home(l.stage); home == nil || home == w {
+			// Only a local run tells of the stage, if there is one: a remote one may be waiting for its link.
+			if local := p.initiator(l.stage); local == nil || local == w {
 				st.guess = max(st.guess, r.guess*w.Speed)
 			}
 		}
-		// The news of its end takes half a round trip.
+		// The report of its end takes half a round trip.
 		ran := late(l.start+p.run(w, l.stage, l.weight), p.now-p.link.between(w, nil).RTT/2) + 1
 		w.occupy(max(ran, p.now))
-		l.end = ran + p.homeward(w, l.unit)
+		l.end = ran + p.returnTime(w, l.unit)
 	}
 	for i := range w.slots {
 		w.slots[i] = max(w.slots[i], p.now)
 	}
 }
 
-// home returns the initiator, if it runs the stage.
-func (b *Board) home(stage int) *worker {
-	if i := slices.IndexFunc(b.workers, func(w *worker) bool { return w.Home && w.Stages[stage] }); i >= 0 {
-		return b.workers[i]
+// initiator returns the local worker, if it runs the stage.
+func (sc *Scheduler) initiator(stage int) *worker {
+	if i := slices.IndexFunc(sc.workers, func(w *worker) bool { return w.Local && w.Stages[stage] }); i >= 0 {
+		return sc.workers[i]
 	}
 	return nil
 }
 
-// homeward returns the time from the end of a unit's run until the initiator can act on it.
-func (p *round) homeward(w *worker, u *unit) time.Duration {
+// returnTime returns the time from the end of a unit's run until the initiator can act on it.
+func (p *round) returnTime(w *worker, u *unit) time.Duration {
 	link := p.link.between(w, nil)
 	if u.stage < u.last {
 		return link.RTT / 2
@@ -172,31 +172,33 @@ func (p *round) homeward(w *worker, u *unit) time.Duration {
 }
 
 // input returns the bytes that a unit's present stage reads, and who holds them.
-func (b *Board) input(u *unit) (int64, *worker) {
+func (sc *Scheduler) input(u *unit) (int64, *worker) {
 	if u.source != nil {
 		return u.source.size, u.source.worker
 	}
-	return b.sizes[u.id], nil
+	return sc.sizes[u.id], nil
 }
 
-// offer is what would become of a unit on a worker.
-type offer struct {
+// estimate is what would become of a unit on a worker.
+type estimate struct {
 	worker *worker
 	weight float64
 	// transit is the time that its input would be on a link.
 	transit, arrives, start, ran, end time.Duration
 }
 
-func (p *round) offer(w *worker, u *unit) offer {
+func (p *round) estimate(w *worker, u *unit) estimate {
 	size, holder := p.input(u)
 	in := p.link.between(holder, w)
-	o := offer{worker: w, weight: p.stages[u.stage].weight(size), transit: in.carry(float64(size))}
-	if o.arrives = p.now + p.link.between(nil, w).RTT/2; o.transit > 0 {
+	o := estimate{worker: w, weight: p.stages[u.stage].weight(size), transit: in.carry(float64(size))}
+	o.arrives = p.now + p.link.between(nil, w).RTT/2
+	if o.transit > 0 {
 		o.arrives = max(o.arrives, w.inFree) + o.transit
 	}
 	o.start = max(o.arrives, w.free())
 	o.ran = o.start + p.run(w, u.stage, o.weight)
-	if o.end = o.ran + p.homeward(w, u); u.stage == u.last {
+	o.end = o.ran + p.returnTime(w, u)
+	if u.stage == u.last {
 		o.end += max(w.outFree-o.ran, 0)
 	}
 	return o

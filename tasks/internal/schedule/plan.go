@@ -18,36 +18,38 @@ const (
 	lookAhead = 32
 	// sendRate is the bytes that a slot of speed 1 can put on the network in a second.
 	sendRate = 400e3
-	// A unit moves, at most maxMoves times, or is copied, if that saves a share of its remaining time and leastGain.
-	maxMoves  = 2
+	// A unit is moved or copied if that saves both gainShare of its remaining time and minGain.
 	gainShare = 0.2
-	leastGain = 20 * time.Millisecond
+	minGain   = 20 * time.Millisecond
+	// maxMoves keeps a unit from going to and fro.
+	maxMoves = 2
 )
 
 // round is one call of Plan.
 type round struct {
-	*Board
+	*Scheduler
 	now  time.Duration
 	link Links
 }
 
 // Plan returns the orders that are due, and the units that have been lost too
-// often to try again. It should be called after any news, and now and then without.
-func (b *Board) Plan(now time.Duration, link Links) (orders []Order, lost []int) {
-	p := &round{b, now, link}
-	for _, w := range b.workers {
+// often to try again. It should be called after any event, and now and then without.
+func (sc *Scheduler) Plan(now time.Duration, link Links) (orders []Order, lost []int) {
+	p := &round{sc, now, link}
+	for _, w := range sc.workers {
 		p.forecast(w)
 		w.topUp = w.free()-now < p.cover(w)/2
 	}
 	// Later stages first, so that outputs come home early and little waits in between.
-	for s := range slices.Backward(b.stages) {
-		p.deal(s)
+	for s := range slices.Backward(sc.stages) {
+		p.assign(s)
 	}
-	p.hasten()
-	orders, lost, b.orders, b.lost = b.orders, b.lost, nil, nil
+	p.speculate()
+	orders, lost, sc.orders, sc.lost = sc.orders, sc.lost, nil, nil
 	return orders, lost
 }
 
+// cover returns how long a worker's queue should last.
 func (p *round) cover(w *worker) time.Duration { return 2*p.link.between(nil, w).RTT + slack }
 
 // hasRoom reports whether a worker wants another lease. It has one ahead for each
@@ -59,18 +61,21 @@ func (p *round) hasRoom(w *worker) bool {
 			made++
 		}
 	}
-	ahead := n-made < 2*w.Slots && made < 2*w.Slots
-	return n < MaxLeases && (ahead || n < 2*w.Slots+4*w.ended && w.topUp && max(w.free(), w.outFree)-p.now < p.cover(w))
+	oneAhead := n-made < 2*w.Slots && made < 2*w.Slots
+	// As in TCP's slow start, the queue may grow with each unit that has ended.
+	window := 2*w.Slots + 4*w.ended
+	runsDry := w.topUp && max(w.free(), w.outFree)-p.now < p.cover(w)
+	return n < MaxLeases && (oneAhead || n < window && runsDry)
 }
 
 // candidates returns the workers that may run a unit, less those best avoided if that leaves any.
 func (p *round) candidates(u *unit) []*worker {
 	_, holder := p.input(u)
-	all := slices.DeleteFunc(slices.Clone(p.workers), func(w *worker) bool { return !w.mayRun(u) || p.cut[[2]*worker{holder, w}] > p.now })
+	all := slices.DeleteFunc(slices.Clone(p.workers), func(w *worker) bool { return !w.mayRun(u) || p.unreachable[[2]*worker{holder, w}] > p.now })
 	for _, unwanted := range []func(*worker) bool{
-		func(w *worker) bool { return w.records[u.stage].shunned() },
+		func(w *worker) bool { return w.records[u.stage].excluded() },
 		func(w *worker) bool { return slices.Contains(u.avoid, w) },
-		func(w *worker) bool { return p.dearerToSend(w, u) },
+		func(w *worker) bool { return p.costsMoreToSend(w, u) },
 	} {
 		if rest := slices.DeleteFunc(slices.Clone(all), unwanted); len(rest) > 0 {
 			all = rest
@@ -79,18 +84,18 @@ func (p *round) candidates(u *unit) []*worker {
 	return all
 }
 
-// dearerToSend reports whether the initiator would spend longer on sending a unit than on running it.
-func (p *round) dearerToSend(w *worker, u *unit) bool {
-	home := p.home(u.stage)
-	if home == nil || w == home || u.source != nil {
+// costsMoreToSend reports whether the initiator would spend longer on sending a unit than on running it.
+func (p *round) costsMoreToSend(w *worker, u *unit) bool {
+	local := p.initiator(u.stage)
+	if local == nil || w == local || u.source != nil {
 		return false
 	}
 	st := &p.stages[u.stage]
-	return seconds((float64(p.sizes[u.id])+st.output.value)/(sendRate*home.Speed)) > p.run(home, u.stage, st.weight(p.sizes[u.id]))
+	return seconds((float64(p.sizes[u.id])+st.output.value)/(sendRate*local.Speed)) > p.run(local, u.stage, st.weight(p.sizes[u.id]))
 }
 
-// deal hands out a stage's waiting units.
-func (p *round) deal(s int) {
+// assign hands out a stage's waiting units.
+func (p *round) assign(s int) {
 	st := &p.stages[s]
 	if s+1 < len(p.stages) {
 		next := &p.stages[s+1]
@@ -103,7 +108,8 @@ func (p *round) deal(s int) {
 			if s > 0 || p.fresh == len(p.sizes) {
 				return
 			}
-			st.ready, p.fresh = append(st.ready, &unit{id: p.fresh, last: len(p.stages) - 2}), p.fresh+1
+			st.ready = append(st.ready, &unit{id: p.fresh, last: len(p.stages) - 2})
+			p.fresh++
 		}
 		u := st.ready[passed]
 		if o, ok := p.choose(u, p.candidates(u)); ok {
@@ -116,40 +122,46 @@ func (p *round) deal(s int) {
 }
 
 // choose returns the worker with room that would finish a unit first, unless the job would end sooner without it.
-func (p *round) choose(u *unit, candidates []*worker) (best offer, ok bool) {
+func (p *round) choose(u *unit, candidates []*worker) (best estimate, ok bool) {
 	_, holder := p.input(u)
-	offers := make([]offer, len(candidates))
+	estimates := make([]estimate, len(candidates))
 	for i, w := range candidates {
 		// An output that stays where it is takes no link, so its holder has room for it.
 		room := p.hasRoom(w) || w == holder && len(w.queue) < MaxLeases
-		if offers[i] = p.offer(w, u); room && (!ok || offers[i].end+offers[i].transit < best.end+best.transit) {
-			best, ok = offers[i], true
+		estimates[i] = p.estimate(w, u)
+		if room && (!ok || estimates[i].end+estimates[i].transit < best.end+best.transit) {
+			best, ok = estimates[i], true
 		}
 	}
-	if !ok || len(offers) == 1 {
+	if !ok || len(estimates) == 1 {
 		return best, ok
 	}
 	var left int
 	for s := range u.stage + 1 {
 		left += p.waiting(s)
 	}
-	// Without this worker, the others would take until drained over what is left, and until alone over this unit.
+	// Without this worker, the others would finish this unit at alone, and all that is left at drained.
 	alone, free, throughput := never, never, 0.0
-	for _, o := range offers {
+	for _, o := range estimates {
 		if o.worker != best.worker {
-			alone, free, throughput = min(alone, o.end+o.transit), min(free, o.worker.free()), throughput+p.throughput(o.worker, u.stage)
+			alone = min(alone, o.end+o.transit)
+			free = min(free, o.worker.free())
+			throughput += p.throughput(o.worker, u.stage)
 		}
 	}
 	drained := free + seconds(float64(left)/throughput)
 	return best, best.end <= max(alone, drained)
 }
 
-func (p *round) grant(u *unit, o offer) {
+func (p *round) grant(u *unit, o estimate) {
 	p.granted++
 	w := o.worker
 	l := &lease{id: p.granted, unit: u, worker: w, stage: u.stage, weight: o.weight, arrives: o.arrives, start: o.start, end: o.end}
-	p.leases[l.id], u.leases, w.queue = l, append(u.leases, l), append(w.queue, l)
-	if w.occupy(o.ran); o.transit > 0 {
+	p.leases[l.id] = l
+	u.leases = append(u.leases, l)
+	w.queue = append(w.queue, l)
+	w.occupy(o.ran)
+	if o.transit > 0 {
 		w.inFree = o.arrives
 	}
 	order := Order{Worker: w.Name, Lease: l.id, Unit: u.id, Stage: u.stage}
@@ -159,8 +171,8 @@ func (p *round) grant(u *unit, o offer) {
 	p.orders = append(p.orders, order)
 }
 
-// hasten offers the leases that would end last to workers that could not be given anything else.
-func (p *round) hasten() {
+// speculate moves the leases that would end last to idle workers, or copies those that have begun.
+func (p *round) speculate() {
 	spare := slices.DeleteFunc(slices.Clone(p.workers), func(w *worker) bool { return len(w.queue) >= w.Slots })
 	if len(spare) == 0 {
 		return
@@ -176,10 +188,10 @@ func (p *round) hasten() {
 			continue
 		}
 		move := !l.made && l.start > p.now && u.moves < maxMoves
-		best := offer{end: l.end - max(seconds(gainShare*(l.end-p.now).Seconds()), leastGain)}
+		best := estimate{end: l.end - max(seconds(gainShare*(l.end-p.now).Seconds()), minGain)}
 		for _, w := range p.candidates(u) {
 			if w != l.worker && slices.Contains(spare, w) && (len(w.queue) < w.Slots || move && p.hasRoom(w)) {
-				if o := p.offer(w, u); o.end < best.end {
+				if o := p.estimate(w, u); o.end < best.end {
 					best = o
 				}
 			}
@@ -187,7 +199,8 @@ func (p *round) hasten() {
 		if best.worker == nil {
 			continue
 		}
-		if p.grant(u, best); move {
+		p.grant(u, best)
+		if move {
 			u.moves++
 			p.drop(l)
 		}

@@ -63,10 +63,11 @@ func (w *world) simulate(t *testing.T) time.Duration {
 		b.Add(w.input)
 	}
 	for _, m := range w.machines {
-		if m.slots = max(m.slots, 1); m.stages == nil {
+		m.slots = max(m.slots, 1)
+		if m.stages == nil {
 			m.stages = slices.Repeat([]bool{true}, max(w.stages, 1))
 		}
-		b.Join(Worker{Name: m.name, Home: m.name == "home", Slots: m.slots, Speed: 500, Stages: m.stages})
+		b.Join(Worker{Name: m.name, Local: m.name == "home", Slots: m.slots, Speed: 500, Stages: m.stages})
 	}
 	w.delivered = make([]int, w.units)
 	due := map[time.Duration][]func(){}
@@ -82,7 +83,7 @@ func (w *world) simulate(t *testing.T) time.Duration {
 		for _, f := range due[now] {
 			f()
 		}
-		news := len(due[now]) > 0
+		event := len(due[now]) > 0
 		delete(due, now)
 		for _, m := range w.machines {
 			if m.dies == now && now > 0 {
@@ -92,7 +93,7 @@ func (w *world) simulate(t *testing.T) time.Duration {
 				w.work(b, m, &now, after)
 			}
 		}
-		if news || now%(10*ms) == 0 {
+		if event || now%(10*ms) == 0 {
 			orders, lost := b.Plan(now, w.link)
 			w.failed += len(lost)
 			w.obey(orders, now, after)
@@ -119,13 +120,14 @@ func (w *world) obey(orders []Order, now time.Duration, after func(time.Duration
 			m.inFree, m.received = max(m.inFree, k.ready)+m.link.carry(float64(w.input)), m.received+1
 			k.ready = m.inFree
 		}
-		if m.queue = append(m.queue, k); !batch[m] {
+		m.queue = append(m.queue, k)
+		if !batch[m] {
 			batch[m], m.batches = true, m.batches+1
 		}
 	}
 }
 
-func (w *world) work(b *Board, m *machine, now *time.Duration, after func(time.Duration, func())) {
+func (w *world) work(b *Scheduler, m *machine, now *time.Duration, after func(time.Duration, func())) {
 	m.queue = slices.DeleteFunc(m.queue, func(k *task) bool {
 		if k.ends == 0 || k.ends > *now {
 			return false
@@ -140,7 +142,8 @@ func (w *world) work(b *Board, m *machine, now *time.Duration, after func(time.D
 					w.failed++
 				}
 			default:
-				if b.Made(k.Lease, w.output, privacy.Label{}, m.run, *now, w.link); last {
+				b.Made(k.Lease, w.output, privacy.Label{}, m.run, *now, w.link)
+				if last {
 					m.outFree = max(m.outFree, *now) + m.link.carry(float64(w.output))
 					after(m.outFree-*now, func() {
 						if b.Delivered(k.Lease) {
@@ -216,7 +219,8 @@ func TestJobsEndNearTheirIdeal(t *testing.T) {
 func TestLargeInputsForTrivialWorkStayAtHome(t *testing.T) {
 	peer := &machine{name: "b", run: 20 * ms, link: slow, slots: 4}
 	w := world{units: 50, input: 10e6, machines: []*machine{{name: "home", run: 20 * ms}, peer}}
-	if w.simulate(t); peer.received > 0 {
+	w.simulate(t)
+	if peer.received > 0 {
 		t.Errorf("%d units were sent", peer.received)
 	}
 }
@@ -224,7 +228,8 @@ func TestLargeInputsForTrivialWorkStayAtHome(t *testing.T) {
 func TestTinyUnitsTravelInBatches(t *testing.T) {
 	peer := &machine{name: "b", run: ms, link: wifi}
 	w := world{units: 2000, input: 10, machines: []*machine{peer}}
-	if w.simulate(t); peer.batches > 100 {
+	w.simulate(t)
+	if peer.batches > 100 {
 		t.Errorf("%d batches", peer.batches)
 	}
 }
@@ -241,7 +246,8 @@ func TestAUnitStaysWhereItIsForItsNextStage(t *testing.T) {
 func TestAUnitThatFailsEverywhereIsGivenUp(t *testing.T) {
 	a, b := &machine{name: "a", run: 10 * ms, broken: true}, &machine{name: "b", run: 10 * ms, broken: true}
 	w := world{units: 5, machines: []*machine{a, b}}
-	if w.simulate(t); w.failed != 5 || a.ran+b.ran < 15 || a.ran+b.ran > 20 || a.ran < 5 || b.ran < 5 {
+	w.simulate(t)
+	if w.failed != 5 || a.ran+b.ran < 15 || a.ran+b.ran > 20 || a.ran < 5 || b.ran < 5 {
 		t.Errorf("%d failed, after %d and %d runs", w.failed, a.ran, b.ran)
 	}
 }
@@ -271,7 +277,8 @@ func TestALinkBetweenStagesThatBreaks(t *testing.T) {
 				case last && now < c.until:
 					b.Lost(o.Lease, now)
 				default:
-					if b.Made(o.Lease, 1, privacy.Label{}, ms, now, links); last && b.Delivered(o.Lease) {
+					b.Made(o.Lease, 1, privacy.Label{}, ms, now, links)
+					if last && b.Delivered(o.Lease) {
 						delivered++
 					}
 				}

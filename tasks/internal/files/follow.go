@@ -1,4 +1,4 @@
-package tasks
+package files
 
 import (
 	"context"
@@ -51,12 +51,12 @@ type sighting struct {
 	since time.Time
 }
 
-// follow calls found with the files that finish arriving, also under a name that it has had, and
+// Follow calls found with the files that finish arriving, also under a name that it has had, and
 // bad for one that cannot be made into units. It returns when ctx ends or the folder cannot be read.
-func (in inputs) follow(ctx context.Context, found func(batch), bad func(name string, err error)) error {
-	taken, seen := map[string]*inputFile{}, map[string]sighting{}
+func (in Inputs) Follow(ctx context.Context, found func(Batch), bad func(name string, err error)) error {
+	taken, seen := map[string]*File{}, map[string]sighting{}
 	for {
-		var b batch
+		var b Batch
 		start, present := time.Now(), map[string]sighting{}
 		_, err := in.walk(ctx, func(name string, info fs.FileInfo) error {
 			old := taken[name]
@@ -68,7 +68,7 @@ func (in inputs) follow(ctx context.Context, found func(batch), bad func(name st
 				s = sighting{stampOf(info), start}
 			}
 			present[name] = s
-			if start.Sub(s.since) < settled || old != nil && old.open.Load() > 0 {
+			if start.Sub(s.since) < settled || old != nil && old.pending.Load() > 0 {
 				return nil
 			}
 			if quiet, closed := quietFor(filepath.Join(in.dir, name)); !closed || start.Sub(s.since) < quiet {
@@ -77,8 +77,8 @@ func (in inputs) follow(ctx context.Context, found func(batch), bad func(name st
 			f, err := in.read(ctx, name, info)
 			taken[name] = f
 			switch {
-			case len(taken) > maxUnits:
-				return errTooManyUnits
+			case len(taken) > MaxUnits:
+				return ErrTooManyUnits
 			case err == nil:
 				b = append(b, f)
 			case ctx.Err() == nil:

@@ -7,7 +7,7 @@
 // last ones. With nothing left to hand out, a unit moves to a worker that would
 // finish it sooner, or is copied there if it has begun.
 //
-// A Board is told what has happened and answers with orders. Times count from the
+// A Scheduler is told what has happened and answers with orders. Times count from the
 // start of the job.
 package schedule
 
@@ -21,15 +21,15 @@ import (
 const (
 	// maxLosses is how often a unit may be lost, with a worker or on a link, before it fails.
 	maxLosses = 8
-	// cutFor is how long a worker is not sent to another after a fetch from it has failed.
-	cutFor = 5 * time.Second
+	// unreachableFor is how long a worker is not sent to another after a fetch from it has failed.
+	unreachableFor = 5 * time.Second
 )
 
 // Worker is a node that takes units.
 type Worker struct {
 	Name string
-	// Home says that it is the initiator, where inputs start and outputs end.
-	Home  bool
+	// Local says that it is the initiator, where inputs start and outputs end.
+	Local bool
 	Slots int
 	// Speed is that of one slot, until its own units show better.
 	Speed float64
@@ -93,8 +93,8 @@ type lease struct {
 	due   time.Duration
 }
 
-// Board is the state of one job.
-type Board struct {
+// Scheduler is the state of one job.
+type Scheduler struct {
 	attempts int
 	stages   []stage
 	sizes    []int64
@@ -104,88 +104,91 @@ type Board struct {
 	workers []*worker
 	leases  map[uint64]*lease
 	granted uint64
-	// cut holds until when the second of a pair is taken not to reach the first.
-	cut map[[2]*worker]time.Duration
+	// unreachable holds until when the second of a pair is taken not to reach the first.
+	unreachable map[[2]*worker]time.Duration
 
 	orders []Order
 	lost   []int
 }
 
-// New returns a board for units that pass through all the stages. One more stage is kept for [Board.Gather].
-func New(stages, attempts int) *Board {
-	return &Board{attempts: attempts, stages: make([]stage, stages+1), leases: map[uint64]*lease{}, cut: map[[2]*worker]time.Duration{}}
+// New returns a scheduler for units that pass through all the stages. One more stage is kept for [Scheduler.Gather].
+func New(stages, attempts int) *Scheduler {
+	return &Scheduler{attempts: attempts, stages: make([]stage, stages+1), leases: map[uint64]*lease{}, unreachable: map[[2]*worker]time.Duration{}}
 }
 
 // Add appends a unit with so many bytes of input. Units are numbered from 0.
-func (b *Board) Add(size int64) {
-	b.sizes = append(b.sizes, size)
-	b.open++
-	b.stages[0].input.add(float64(size), 0)
+func (sc *Scheduler) Add(size int64) {
+	sc.sizes = append(sc.sizes, size)
+	sc.open++
+	sc.stages[0].input.add(float64(size), 0)
 }
 
 // Gather adds a unit that runs the extra stage alone, on an input with a label. All others must have ended.
-func (b *Board) Gather(size int64, label privacy.Label) {
-	extra := len(b.stages) - 1
-	b.sizes, b.fresh, b.open = append(b.sizes, size), b.fresh+1, b.open+1
-	b.stages[extra].input.add(float64(size), 0)
-	b.stages[extra].ready = []*unit{{id: len(b.sizes) - 1, first: extra, stage: extra, last: extra, label: label}}
+func (sc *Scheduler) Gather(size int64, label privacy.Label) {
+	extra := len(sc.stages) - 1
+	sc.sizes = append(sc.sizes, size)
+	sc.fresh++
+	sc.open++
+	sc.stages[extra].input.add(float64(size), 0)
+	sc.stages[extra].ready = []*unit{{id: len(sc.sizes) - 1, first: extra, stage: extra, last: extra, label: label}}
 }
 
 // Open counts the units that have been neither delivered nor given up.
-func (b *Board) Open() int { return b.open }
+func (sc *Scheduler) Open() int { return sc.open }
 
 // Join adds a worker.
-func (b *Board) Join(w Worker) {
-	w.Slots, w.Stages = max(w.Slots, 1), append(slices.Clone(w.Stages), make([]bool, len(b.stages))...)
-	b.workers = append(b.workers, &worker{Worker: w, jobs: 1, records: make([]record, len(b.stages))})
+func (sc *Scheduler) Join(w Worker) {
+	w.Slots, w.Stages = max(w.Slots, 1), append(slices.Clone(w.Stages), make([]bool, len(sc.stages))...)
+	sc.workers = append(sc.workers, &worker{Worker: w, jobs: 1, records: make([]record, len(sc.stages))})
 }
 
-func (b *Board) worker(name string) *worker {
-	if i := slices.IndexFunc(b.workers, func(w *worker) bool { return w.Name == name }); i >= 0 {
-		return b.workers[i]
+func (sc *Scheduler) worker(name string) *worker {
+	if i := slices.IndexFunc(sc.workers, func(w *worker) bool { return w.Name == name }); i >= 0 {
+		return sc.workers[i]
 	}
 	return nil
 }
 
 // Share says among how many jobs a worker's slots are divided.
-func (b *Board) Share(name string, jobs int) {
-	if w := b.worker(name); w != nil {
+func (sc *Scheduler) Share(name string, jobs int) {
+	if w := sc.worker(name); w != nil {
 		w.jobs = max(jobs, 1)
 	}
 }
 
 // Leave removes a worker, with its leases and all that it held.
-func (b *Board) Leave(name string) {
-	w := b.worker(name)
+func (sc *Scheduler) Leave(name string) {
+	w := sc.worker(name)
 	if w == nil {
 		return
 	}
-	b.workers = slices.DeleteFunc(b.workers, func(o *worker) bool { return o == w })
-	for _, l := range b.leases {
+	sc.workers = slices.DeleteFunc(sc.workers, func(o *worker) bool { return o == w })
+	for _, l := range sc.leases {
 		if l.worker == w && l.unit.source == l {
 			l.unit.source = nil
-			delete(b.leases, l.id)
+			delete(sc.leases, l.id)
 		}
 	}
 	for i, l := range slices.Clone(w.queue) {
+		sc.release(l)
 		// Those that were running may be what killed it.
-		if b.release(l); i < w.Slots {
+		if i < w.Slots {
 			l.unit.losses++
 		}
-		b.requeue(l.unit)
+		sc.requeue(l.unit)
 	}
-	for s := range b.stages {
-		waiting := b.stages[s].ready
-		b.stages[s].ready = nil
+	for s := range sc.stages {
+		waiting := sc.stages[s].ready
+		sc.stages[s].ready = nil
 		for _, u := range waiting {
-			b.requeue(u)
+			sc.requeue(u)
 		}
 	}
 }
 
 // Lease returns what a worker's lease is for, if it is still open, and whether that is its unit's last stage.
-func (b *Board) Lease(name string, id uint64) (unit, stage int, last, ok bool) {
-	l := b.leases[id]
+func (sc *Scheduler) Lease(name string, id uint64) (unit, stage int, last, ok bool) {
+	l := sc.leases[id]
 	if l == nil || l.worker.Name != name || l.made {
 		return 0, 0, false, false
 	}
@@ -193,17 +196,17 @@ func (b *Board) Lease(name string, id uint64) (unit, stage int, last, ok bool) {
 }
 
 // Made says that an open lease has run, and how long that took. The output of a
-// last stage must then be [Board.Delivered]. Any other waits where it is.
-func (b *Board) Made(id uint64, size int64, label privacy.Label, ran, now time.Duration, link Links) {
-	l := b.leases[id]
-	u, w, st := l.unit, l.worker, &b.stages[l.stage]
+// last stage must then be [Scheduler.Delivered]. Any other waits where it is.
+func (sc *Scheduler) Made(id uint64, size int64, label privacy.Label, ran, now time.Duration, link Links) {
+	l := sc.leases[id]
+	u, w, st := l.unit, l.worker, &sc.stages[l.stage]
 	w.freeSlot(now)
 	w.records[l.stage].pace.add(ran.Seconds()/l.weight, recent)
 	st.work.add(ran.Seconds()/l.weight*w.Speed, recent)
 	st.output.add(float64(size), recent)
 	for _, other := range u.avoid {
 		if other != w {
-			other.records[l.stage].blame()
+			other.records[l.stage].faults++
 		}
 	}
 	l.made, l.size, l.label = true, size, label
@@ -212,120 +215,125 @@ func (b *Board) Made(id uint64, size int64, label privacy.Label, ran, now time.D
 		l.due = w.outFree + link.between(w, nil).RTT
 		return
 	}
-	b.detach(l)
-	b.dropAll(u)
-	u.source, u.stage, u.avoid, u.failures = l, u.stage+1, nil, 0
-	b.stages[u.stage].input.add(float64(size), 0)
-	b.requeue(u)
+	sc.detach(l)
+	sc.dropAll(u)
+	u.stage++
+	u.source, u.avoid, u.failures = l, nil, 0
+	sc.stages[u.stage].input.add(float64(size), 0)
+	sc.requeue(u)
 }
 
-// Delivered says that a last stage's output is home, and reports whether it is the one that counts.
-func (b *Board) Delivered(id uint64) bool {
-	l := b.leases[id]
+// Delivered says that a last stage's output is local, and reports whether it is the one that counts.
+func (sc *Scheduler) Delivered(id uint64) bool {
+	l := sc.leases[id]
 	if l == nil {
 		return false
 	}
-	b.dropAll(l.unit)
-	b.open--
+	sc.dropAll(l.unit)
+	sc.open--
 	return true
 }
 
 // Failed says that an open lease's run failed, and reports whether its unit is given up.
-func (b *Board) Failed(id uint64, now time.Duration) bool {
-	l := b.leases[id]
+func (sc *Scheduler) Failed(id uint64, now time.Duration) bool {
+	l := sc.leases[id]
 	u := l.unit
 	l.worker.freeSlot(now)
-	b.release(l)
-	if u.failures, u.avoid = u.failures+1, append(u.avoid, l.worker); u.failures >= b.attempts && len(u.leases) == 0 {
-		b.dropAll(u)
-		b.open--
+	sc.release(l)
+	u.failures++
+	u.avoid = append(u.avoid, l.worker)
+	if u.failures >= sc.attempts && len(u.leases) == 0 {
+		sc.dropAll(u)
+		sc.open--
 		return true
 	}
-	b.requeue(u)
+	sc.requeue(u)
 	return false
 }
 
 // Lost says that a lease's input or output could not be fetched.
-func (b *Board) Lost(id uint64, now time.Duration) {
-	l := b.leases[id]
+func (sc *Scheduler) Lost(id uint64, now time.Duration) {
+	l := sc.leases[id]
 	if l == nil {
 		return
 	}
 	u := l.unit
-	if u.losses++; l.made || u.source == nil {
+	u.losses++
+	if l.made || u.source == nil {
 		u.avoid = append(u.avoid, l.worker)
 	} else {
-		b.cut[[2]*worker{u.source.worker, l.worker}] = now + cutFor
+		sc.unreachable[[2]*worker{u.source.worker, l.worker}] = now + unreachableFor
 		// The second time, it is made again, elsewhere if possible.
 		if u.losses%2 == 0 && len(u.leases) == 1 {
 			u.avoid = append(u.avoid, u.source.worker)
-			b.drop(u.source)
+			sc.drop(u.source)
 			u.source = nil
 		}
 	}
-	b.drop(l)
-	b.requeue(u)
+	sc.drop(l)
+	sc.requeue(u)
 }
 
 // Starved returns a stage that has a unit to run and no worker for it, and the label of that unit's input.
-func (b *Board) Starved() (stage int, label privacy.Label, ok bool) {
-	for s, st := range b.stages {
-		// One further back holds nothing up yet.
+func (sc *Scheduler) Starved() (stage int, label privacy.Label, ok bool) {
+	for s, st := range sc.stages {
+		// Units past the look-ahead hold nothing up yet.
 		for _, u := range st.ready[:min(len(st.ready), lookAhead)] {
-			if !slices.ContainsFunc(b.workers, func(w *worker) bool { return w.mayRun(u) }) {
+			if !slices.ContainsFunc(sc.workers, func(w *worker) bool { return w.mayRun(u) }) {
 				return s, u.inputLabel(), true
 			}
 		}
-		if b.waiting(s) > 0 && !slices.ContainsFunc(b.workers, func(w *worker) bool { return w.Stages[s] }) {
+		if sc.waiting(s) > 0 && !slices.ContainsFunc(sc.workers, func(w *worker) bool { return w.Stages[s] }) {
 			return s, privacy.Label{}, true
 		}
 	}
 	return 0, privacy.Label{}, false
 }
 
-func (b *Board) waiting(stage int) int {
+func (sc *Scheduler) waiting(stage int) int {
 	if stage == 0 {
-		return len(b.stages[0].ready) + len(b.sizes) - b.fresh
+		return len(sc.stages[0].ready) + len(sc.sizes) - sc.fresh
 	}
-	return len(b.stages[stage].ready)
+	return len(sc.stages[stage].ready)
 }
 
 // requeue makes a unit ready, unless a copy of it is still under way.
-func (b *Board) requeue(u *unit) {
+func (sc *Scheduler) requeue(u *unit) {
 	switch {
 	case len(u.leases) > 0:
 	case u.losses >= maxLosses:
-		b.dropAll(u)
-		b.open, b.lost = b.open-1, append(b.lost, u.id)
+		sc.dropAll(u)
+		sc.open--
+		sc.lost = append(sc.lost, u.id)
 	default:
 		if u.source == nil {
 			u.stage = u.first
 		}
-		b.stages[u.stage].ready = append(b.stages[u.stage].ready, u)
+		sc.stages[u.stage].ready = append(sc.stages[u.stage].ready, u)
 	}
 }
 
-func (b *Board) detach(l *lease) {
+func (sc *Scheduler) detach(l *lease) {
 	is := func(o *lease) bool { return o == l }
 	l.worker.queue, l.unit.leases = slices.DeleteFunc(l.worker.queue, is), slices.DeleteFunc(l.unit.leases, is)
 }
 
-func (b *Board) release(l *lease) {
-	b.detach(l)
-	delete(b.leases, l.id)
+func (sc *Scheduler) release(l *lease) {
+	sc.detach(l)
+	delete(sc.leases, l.id)
 }
 
-func (b *Board) drop(l *lease) {
-	b.release(l)
-	b.orders = append(b.orders, Order{Worker: l.worker.Name, Lease: l.id, Drop: true})
+func (sc *Scheduler) drop(l *lease) {
+	sc.release(l)
+	sc.orders = append(sc.orders, Order{Worker: l.worker.Name, Lease: l.id, Drop: true})
 }
 
-func (b *Board) dropAll(u *unit) {
+func (sc *Scheduler) dropAll(u *unit) {
 	for len(u.leases) > 0 {
-		b.drop(u.leases[0])
+		sc.drop(u.leases[0])
 	}
 	if u.source != nil {
-		b.drop(u.source)
+		sc.drop(u.source)
 		u.source = nil
 	}
 }

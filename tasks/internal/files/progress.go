@@ -1,4 +1,4 @@
-package tasks
+package files
 
 import (
 	"fmt"
@@ -32,7 +32,7 @@ type progress struct {
 	mu sync.Mutex
 	// made has the stamp of each output's input, or "" if the journal has none.
 	made map[string]string
-	// cut and unstamped are all that such a journal tells: see [journal.Cut] and [journal.Record].
+	// cut and unstamped stand in for stamps in a journal that has none: see [journal.Cut] and [journal.Record].
 	cut       map[string]string
 	unstamped time.Time
 }
@@ -67,14 +67,17 @@ func (p *progress) names() []string {
 }
 
 // current reports whether an output was made of a file as it is now. The output is nil if it has been taken away.
-func (p *progress) current(name string, f *inputFile, output fs.FileInfo) bool {
+func (p *progress) current(name string, f *File, output fs.FileInfo) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	input, made := p.made[name]
-	if !made || input != "" {
+	switch {
+	case !made:
+		return false
+	case input != "":
 		return input == f.stamp.String()
 	}
-	if cut, ok := p.cut[f.name]; ok && !strings.HasPrefix(f.stamp.String(), cut+"@") {
+	if cut, ok := p.cut[f.Name]; ok && !strings.HasPrefix(f.stamp.String(), cut+"@") {
 		return false
 	}
 	// With no stamp, it goes by age, as make does.
