@@ -164,7 +164,7 @@ func (as *adverts) get(name string) advert {
 func (as *adverts) verify(signed state.Advert) (string, advert, error) {
 	cert, err := pki.Verify(as.mesh.Certificate().Cluster(), signed.Certificate)
 	if err == nil {
-		err = as.mesh.Enter(signed.Certificate)
+		err = as.mesh.Trust.Enter(signed.Certificate)
 	}
 	if err != nil {
 		return cert.Name(), advert{}, err
@@ -188,7 +188,7 @@ func (as *adverts) verify(signed state.Advert) (string, advert, error) {
 }
 
 func (as *adverts) learnAddrs(a advert) {
-	_, _ = as.mesh.Learn(a.signed.Certificate, a.Addrs...) // It fails for a replaced node, whose addresses are of no use.
+	_, _ = as.mesh.Trust.Learn(a.signed.Certificate, a.Addrs...) // It fails for a replaced node, whose addresses are of no use.
 }
 
 // accept takes an advert from any member, and keeps it if it is the newest.

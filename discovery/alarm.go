@@ -101,7 +101,7 @@ func (d *Discovery) ask(name string, request alarmRequest) {
 			return
 		}
 		defer s.Close()
-		defer resetWith(ctx, s)()
+		defer s.ResetWith(ctx)()
 		_ = wire.Write(s, request)
 	})
 }

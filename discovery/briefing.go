@@ -26,8 +26,8 @@ type briefReply struct {
 	Starting bool `msgpack:",omitempty"`
 	Roster   digest
 	Digest   digest
-	Clock    int64      // Unix milliseconds
-	Twin     *mesh.Twin `msgpack:",omitempty"`
+	Clock    int64       // Unix milliseconds
+	Twin     *mesh.Clone `msgpack:",omitempty"`
 	// View comes only if the caller's is out of date.
 	View *view `msgpack:",omitempty"`
 }
@@ -78,7 +78,7 @@ func (d *Discovery) serveBrief(s *mesh.Stream) {
 	if err != nil {
 		return
 	}
-	reply := briefReply{Roster: rosterDigest(d.mesh), Digest: digestOf(gist), Clock: time.Now().UnixMilli(), Twin: d.mesh.Twin()}
+	reply := briefReply{Roster: rosterDigest(d.mesh), Digest: digestOf(gist), Clock: time.Now().UnixMilli(), Twin: d.mesh.Clones.Own()}
 	if reply.Digest != request.Held {
 		reply.View = &now
 	}
@@ -92,7 +92,7 @@ func fetchBriefing(ctx context.Context, m *mesh.Mesh, name string, held digest) 
 		return reply, 0, err
 	}
 	defer s.Close()
-	defer resetWith(ctx, s)()
+	defer s.ResetWith(ctx)()
 	start := time.Now()
 	_ = s.SetDeadline(start.Add(frameTimeout))
 	if err = wire.Write(s, briefRequest{held}); err == nil {

@@ -54,7 +54,7 @@ func (d *Discovery) hearCalls() {
 		if err != nil || d.ctx.Err() != nil {
 			return
 		}
-		from, member := d.mesh.NameOf(msg.GetFrom())
+		from, member := d.mesh.Conns.NameOf(msg.GetFrom())
 		if handle := c.handle.Load(); handle != nil && *handle != nil && member && from != d.self && len(msg.Data) <= maxCall {
 			(*handle)(from, append([]byte(nil), msg.Data...)) // gossipsub may still pass its own on
 		}

@@ -53,7 +53,7 @@ func TestAStuckHandlerStallsNoNotice(t *testing.T) {
 	var noticed atomic.Bool
 	go func() {
 		for msg, err := notices.Next(t.Context()); err == nil; msg, err = notices.Next(t.Context()) {
-			if name, _ := b.mesh.NameOf(msg.GetFrom()); name == "a" {
+			if name, _ := b.mesh.Conns.NameOf(msg.GetFrom()); name == "a" {
 				noticed.Store(true)
 			}
 		}

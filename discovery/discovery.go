@@ -105,7 +105,7 @@ func Start(cfg Config) (*Discovery, error) {
 		return nil, err
 	}
 	d.links = newLinks(d.self, d.announce.raise)
-	d.mesh.SetRanker(d.links.rankRelays)
+	d.mesh.Router.SetRanker(d.links.rankRelays)
 	roster := d.mesh.Roster() // Before the adverts, so that no revocation falls between the two.
 	if err := loadPeers(d.mesh, d.folder, d.log); err != nil {
 		return nil, err

@@ -85,7 +85,7 @@ func TestNoticesAndTagsTravel(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		from, _ = a.mesh.NameOf(msg.GetFrom())
+		from, _ = a.mesh.Conns.NameOf(msg.GetFrom())
 	}
 	meshtest.Eventually(t, "Serf carries b's advert number", func() bool { return a.serf.view()["b"] == rumour{alive: true, seq: 2} })
 }

@@ -211,7 +211,7 @@ func TestANodeThatMovesIsTheSameAndTheHeirToItsAddressIsNot(t *testing.T) {
 func allDirect(boards ...*board) bool {
 	for _, a := range boards {
 		for _, b := range boards {
-			if a != b && !a.mesh.Direct(b.self) {
+			if a != b && !a.mesh.Conns.Direct(b.self) {
 				return false
 			}
 		}

@@ -82,7 +82,7 @@ func (g *gossip) NotifyMerge(members []*serf.Member) error {
 	if len(members) != 1 {
 		return nil
 	}
-	if !g.mesh.IsNode(members[0].Name) {
+	if !g.mesh.Trust.IsNode(members[0].Name) {
 		return fmt.Errorf("no node is named %.80q", members[0].Name)
 	}
 	return nil

@@ -54,7 +54,7 @@ func (d *Discovery) browse() {
 		if started, startedOn = time.Now(), addrs; len(addrs) == 0 {
 			continue
 		}
-		service = mdns.NewMdnsService(d.mesh.Host(), name, finder)
+		service = mdns.NewMdnsService(d.mesh.Host, name, finder)
 		if err := service.Start(); err != nil {
 			d.log.Debug("cannot start mDNS", "error", err)
 			stop()
@@ -136,7 +136,7 @@ func (f finder) HandlePeerFound(found peer.AddrInfo) {
 		return
 	}
 	if addrs := onLink(mesh.HostPorts(found.Addrs...), mesh.Subnets()); len(addrs) > 0 {
-		if err := f.mesh.DialPeer(f.ctx, found.ID, addrs); err != nil {
+		if err := f.mesh.Dialer.DialPeer(f.ctx, found.ID, addrs); err != nil {
 			f.log.Debug("cannot reach a node found by mDNS", "error", err)
 		}
 	}

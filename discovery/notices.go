@@ -32,7 +32,7 @@ type notices struct {
 // startNotices starts gossipsub, which stops when ctx ends.
 func startNotices(ctx context.Context, m *mesh.Mesh, log *slog.Logger) (*notices, error) {
 	// Without flooding, what is published before the overlay has formed is lost.
-	ps, err := pubsub.NewGossipSub(ctx, m.Host(), pubsub.WithFloodPublish(true), pubsub.WithMaxMessageSize(maxNotice),
+	ps, err := pubsub.NewGossipSub(ctx, m.Host, pubsub.WithFloodPublish(true), pubsub.WithMaxMessageSize(maxNotice),
 		pubsub.WithLogger(slog.New(debugOnly{log.Handler()})))
 	if err != nil {
 		return nil, err
@@ -47,14 +47,14 @@ func startNotices(ctx context.Context, m *mesh.Mesh, log *slog.Logger) (*notices
 	if err := n.calls.join(ps); err != nil {
 		return nil, err
 	}
-	n.met, err = m.Host().EventBus().Emitter(new(event.EvtPeerProtocolsUpdated))
+	n.met, err = m.Host.EventBus().Emitter(new(event.EvtPeerProtocolsUpdated))
 	return n, err
 }
 
 // meet tells gossipsub of a member, as the identify service would. It ignores one
 // that it has already.
 func (n *notices) meet(name string) {
-	if id, ok := n.mesh.IDOf(name); ok {
+	if id, ok := n.mesh.Conns.IDOf(name); ok {
 		_ = n.met.Emit(event.EvtPeerProtocolsUpdated{Peer: id, Added: []protocol.ID{pubsub.GossipSubID_v11}})
 	}
 }
@@ -66,7 +66,7 @@ func (n *notices) listen(ctx context.Context, poke func(name string)) {
 		if err != nil {
 			return
 		}
-		if name, ok := n.mesh.NameOf(msg.GetFrom()); ok {
+		if name, ok := n.mesh.Conns.NameOf(msg.GetFrom()); ok {
 			poke(name)
 		}
 	}

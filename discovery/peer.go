@@ -103,7 +103,7 @@ func (d *Discovery) noteChange(p *tended, before, now mesh.Peer) {
 // noteStanding returns what the mesh says of this board's twin. It logs a change, and
 // has the others poll for it.
 func (d *Discovery) noteStanding(before string) string {
-	now := cmp.Or(d.mesh.Standing())
+	now := cmp.Or(d.mesh.Clones.Status())
 	if now == before {
 		return now
 	}
@@ -132,7 +132,7 @@ func (d *Discovery) poke(name string) {
 
 // heardOf acts on Serf's news of a node, unless it only confirms what we know.
 func (d *Discovery) heardOf(name string, news rumour) {
-	if news.alive != d.mesh.Connected(name) || news.seq > d.adverts.get(name).Seq {
+	if news.alive != d.mesh.Conns.Connected(name) || news.seq > d.adverts.get(name).Seq {
 		d.poke(name)
 	}
 }
@@ -172,7 +172,7 @@ func (d *Discovery) census() (connected, members int) {
 }
 
 func (d *Discovery) visit(p *tended) error {
-	if err := d.mesh.Connect(d.ctx, p.name); err != nil {
+	if err := d.mesh.Router.Connect(d.ctx, p.name); err != nil {
 		p.missed.Store(true)
 		return err
 	}
@@ -181,7 +181,7 @@ func (d *Discovery) visit(p *tended) error {
 		// Dropping a connection fails the queries on it, so it takes three
 		// witnesses: Serf, the poll, and silence on every stream.
 		if d.ctx.Err() == nil && !d.serf.view()[p.name].alive {
-			d.mesh.DropIfSilent(p.name, pollTimeout)
+			d.mesh.Conns.DropIfSilent(p.name, pollTimeout)
 		}
 		return err
 	}

@@ -25,7 +25,7 @@ type pollReply struct {
 	Holdings     digest
 	Clock        int64 // Unix milliseconds
 	LinksVersion uint64
-	Twin         *mesh.Twin `msgpack:",omitempty"`
+	Twin         *mesh.Clone `msgpack:",omitempty"`
 	// These come only if the caller's version is out of date.
 	Links     linkRow
 	Condition *Condition `msgpack:",omitempty"`
@@ -40,7 +40,7 @@ func (d *Discovery) poll(name string) (pollReply, error) {
 		return pollReply{}, err
 	}
 	defer s.Close()
-	defer resetWith(ctx, s)()
+	defer s.ResetWith(ctx)()
 	_, held := d.links.row(name)
 	start := time.Now()
 	if err := wire.Write(s, pollRequest{LinksVersion: held}); err != nil {
@@ -54,7 +54,7 @@ func (d *Discovery) poll(name string) (pollReply, error) {
 	if s.Via() == "" {
 		d.links.sampleRTT(name, rtt, time.Now())
 	}
-	d.mesh.NoteTwin(name, reply.Twin)
+	d.mesh.Clones.Report(name, reply.Twin)
 	d.links.setClock(name, readClock(reply.Clock, start, rtt))
 	if reply.LinksVersion != held {
 		d.takeRow(name, reply.Links, reply.LinksVersion)
@@ -73,7 +73,7 @@ func (d *Discovery) servePoll(s *mesh.Stream) {
 	}
 	// Of two nodes that connect to this one, the later must hear of the earlier.
 	d.noteWays()
-	reply := pollReply{Roster: rosterDigest(d.mesh), Holdings: d.holdings().digest(), Clock: time.Now().UnixMilli(), Twin: d.mesh.Twin()}
+	reply := pollReply{Roster: rosterDigest(d.mesh), Holdings: d.holdings().digest(), Clock: time.Now().UnixMilli(), Twin: d.mesh.Clones.Own()}
 	if reply.Links, reply.LinksVersion = d.links.row(d.self); reply.LinksVersion == request.LinksVersion {
 		reply.Links = nil
 	} else { // Read after the version, so it is never the older.

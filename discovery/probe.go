@@ -125,7 +125,7 @@ func (d *Discovery) probe(peer *tended, why suspicion) (float64, error) {
 		return 0, err
 	}
 	defer s.Close()
-	defer resetWith(ctx, s)()
+	defer s.ResetWith(ctx)()
 	if s.Via() != "" {
 		return 0, errors.New("the direct link has gone")
 	}

@@ -63,7 +63,7 @@ func (d *Discovery) takeRow(from string, row linkRow, version uint64) {
 	old, _ := d.links.row(from)
 	d.links.setRow(from, row, version)
 	for name := range row {
-		if row.reaches(name) && !old.reaches(name) && !d.mesh.Connected(name) {
+		if row.reaches(name) && !old.reaches(name) && !d.mesh.Conns.Connected(name) {
 			d.poke(name)
 		}
 	}

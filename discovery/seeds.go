@@ -59,7 +59,7 @@ func (d *Discovery) configure(addrs []string, rates map[string]float64) {
 func (d *Discovery) tendSeed(ctx context.Context, addr string, s *seed) {
 	reported := ""
 	for retry := minRetry; ; retry = d.backOff(retry) {
-		if err := d.mesh.DialAddr(ctx, addr); err == nil {
+		if err := d.mesh.Dialer.DialAddr(ctx, addr); err == nil {
 			reported = ""
 		} else if cause := fault.From(err).Cause; cause != reported && ctx.Err() == nil && d.mesh.Ousted() == nil {
 			reported = cause
@@ -91,7 +91,7 @@ func loadPeers(m *mesh.Mesh, folder state.Folder, log *slog.Logger) error {
 		return nil
 	}
 	for _, p := range peers {
-		if _, err := m.Learn(p.Certificate, p.Addrs...); err != nil && !errors.Is(err, mesh.ErrOusted) {
+		if _, err := m.Trust.Learn(p.Certificate, p.Addrs...); err != nil && !errors.Is(err, mesh.ErrOusted) {
 			log.Warn("ignoring a saved peer", "error", fault.From(err).Cause)
 		}
 	}

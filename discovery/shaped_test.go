@@ -78,7 +78,7 @@ func (c *shaped) start(hosts int, layout []shapedLink, listen func(host int, por
 		})
 		m.Handle(sinkProtocol, serveSink)
 		for _, other := range c.nodes {
-			if _, err := m.Learn(other.mesh.Certificate().Bytes(), other.mesh.Addrs()...); err != nil {
+			if _, err := m.Trust.Learn(other.mesh.Certificate().Bytes(), other.mesh.Addrs()...); err != nil {
 				c.t.Fatal(err)
 			}
 		}

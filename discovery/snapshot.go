@@ -135,7 +135,7 @@ func shorter(a, b time.Duration) time.Duration { return cmp.Or(min(a, b), a, b) 
 func (d *Discovery) Snapshot() Snapshot {
 	s := Snapshot{Self: d.self, roster: d.mesh.Roster(), links: d.links.rows(), coords: map[string]*coordinate.Coordinate{}}
 	s.Nodes = []Node{{Member: d.mesh.Self(), Alive: true}}
-	s.Nodes[0].Problem, s.Nodes[0].Warning = d.mesh.Standing()
+	s.Nodes[0].Problem, s.Nodes[0].Warning = d.mesh.Clones.Status()
 	for _, p := range d.mesh.Peers() {
 		s.Nodes = append(s.Nodes, Node{Member: p.Certificate.Member(), Alive: p.Connection != 0, Relay: p.Relay, Problem: p.Problem, Warning: p.Warning})
 	}

@@ -20,7 +20,7 @@ func TestAStrangerCanOnlyRedeemAnInvitation(t *testing.T) {
 	t.Parallel()
 	a := found(t, "a").run()
 	a.mesh.Handle("/test/app/1", func(*mesh.Stream) { t.Error("a stranger reached a handler") })
-	target := a.mesh.Host()
+	target := a.mesh.Host
 	ask := func(proto protocol.ID) error {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()

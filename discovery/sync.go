@@ -95,7 +95,7 @@ func (d *Discovery) sync(ctx context.Context, name string, recheck bool) error {
 		return err
 	}
 	defer s.Close()
-	defer resetWith(ctx, s)()
+	defer s.ResetWith(ctx)()
 	if err := sendRecords(s, syncHeader{Recheck: recheck, Have: d.holdings().stamps()}, nil); err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (d *Discovery) sync(ctx context.Context, name string, recheck bool) error {
 }
 
 func (d *Discovery) serveSync(s *mesh.Stream) {
-	defer resetWith(d.ctx, s)()
+	defer s.ResetWith(d.ctx)()
 	theirs, err := d.receiveRecords(s)
 	if err == nil && theirs.Recheck {
 		ctx, cancel := context.WithTimeout(d.ctx, frameTimeout)
@@ -163,9 +163,4 @@ func (d *Discovery) receiveRecords(s *mesh.Stream) (syncHeader, error) {
 		}
 	}
 	return header, nil
-}
-
-// resetWith resets s when ctx ends, unless the returned function is called first.
-func resetWith(ctx context.Context, s *mesh.Stream) func() bool {
-	return context.AfterFunc(ctx, func() { _ = s.Reset() })
 }

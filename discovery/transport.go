@@ -81,7 +81,7 @@ func (t *transport) Shutdown() error {
 func (t *transport) WriteToAddress(packet []byte, to memberlist.Address) (time.Time, error) {
 	if to.Name == t.self {
 		t.deliver(slices.Clone(packet))
-	} else if t.mesh.IsNode(to.Name) {
+	} else if t.mesh.Trust.IsNode(to.Name) {
 		select {
 		case t.queue(to.Name) <- slices.Clone(packet):
 		default:
@@ -112,7 +112,7 @@ func (t *transport) sendPackets(name string, queue <-chan []byte) {
 	for {
 		select {
 		case packet := <-queue:
-			if s != nil && t.mesh.Superseded(s) {
+			if s != nil && t.mesh.Conns.Superseded(s) {
 				drop()
 			}
 			// The second try is for a stream that died with an earlier connection.
@@ -140,7 +140,7 @@ func (t *transport) sendPackets(name string, queue <-chan []byte) {
 }
 
 func (t *transport) open(name, proto string, timeout time.Duration) (*mesh.Stream, error) {
-	if !t.mesh.Connected(name) {
+	if !t.mesh.Conns.Connected(name) {
 		return nil, errors.New("not connected")
 	}
 	ctx, cancel := context.WithTimeout(t.ctx, timeout)
@@ -149,10 +149,10 @@ func (t *transport) open(name, proto string, timeout time.Duration) (*mesh.Strea
 }
 
 func (t *transport) servePackets(s *mesh.Stream) {
-	defer resetWith(t.ctx, s)()
+	defer s.ResetWith(t.ctx)()
 	for {
 		var packet []byte
-		if !t.mesh.IsNode(s.Peer().Name) || wire.ReadMax(s, &packet, maxPacket) != nil {
+		if !t.mesh.Trust.IsNode(s.Peer().Name) || wire.ReadMax(s, &packet, maxPacket) != nil {
 			_ = s.Reset() // Over TCP the sender would not notice a close.
 			return
 		}
@@ -179,7 +179,7 @@ func (t *transport) DialAddressTimeout(to memberlist.Address, timeout time.Durat
 }
 
 func (t *transport) serveStream(s *mesh.Stream) {
-	if !t.mesh.IsNode(s.Peer().Name) {
+	if !t.mesh.Trust.IsNode(s.Peer().Name) {
 		return
 	}
 	conn := t.newConn(s)

@@ -37,7 +37,7 @@ func exchangeRosters(ctx context.Context, m *mesh.Mesh, log *slog.Logger, name s
 		return err
 	}
 	defer s.Close()
-	defer resetWith(ctx, s)()
+	defer s.ResetWith(ctx)()
 	_ = s.SetDeadline(time.Now().Add(frameTimeout))
 	if err := wire.Write(s, rosterMessage{Records: m.Roster().Records()}); err != nil {
 		return err
@@ -50,10 +50,10 @@ func exchangeRosters(ctx context.Context, m *mesh.Mesh, log *slog.Logger, name s
 }
 
 func (d *Discovery) serveRoster(s *mesh.Stream) {
-	defer resetWith(d.ctx, s)()
+	defer s.ResetWith(d.ctx)()
 	_ = s.SetDeadline(time.Now().Add(frameTimeout))
 	if theirs, err := receiveRoster(d.mesh, d.log, s); err == nil {
-		_ = wire.Write(s, rosterMessage{Unsaved: d.mesh.Save() != nil, Records: d.mesh.Roster().RecordsBeyond(theirs.Records)})
+		_ = wire.Write(s, rosterMessage{Unsaved: d.mesh.Trust.Save() != nil, Records: d.mesh.Roster().RecordsBeyond(theirs.Records)})
 	}
 }
 
@@ -61,7 +61,7 @@ func receiveRoster(m *mesh.Mesh, log *slog.Logger, s *mesh.Stream) (theirs roste
 	if err := wire.Read(s, &theirs); err != nil {
 		return theirs, err
 	}
-	if err := m.Enter(theirs.Records[:min(len(theirs.Records), pki.MaxRecords)]...); err != nil {
+	if err := m.Trust.Enter(theirs.Records[:min(len(theirs.Records), pki.MaxRecords)]...); err != nil {
 		log.Debug("refused a certificate or a revocation", "from", s.Peer().Name, "error", err)
 	}
 	return theirs, nil
@@ -97,7 +97,7 @@ func (d *Discovery) Spread(ctx context.Context, change func() error) (unreached 
 }
 
 func (d *Discovery) deliverRoster(ctx context.Context, name string) bool {
-	for d.mesh.IsNode(name) {
+	for d.mesh.Trust.IsNode(name) {
 		if err := exchangeRosters(ctx, d.mesh, d.log, name); err == nil || errors.Is(err, errUnsaved) || !pause(ctx, minRetry, nil) {
 			return err == nil
 		}

@@ -100,7 +100,7 @@ func BenchmarkRevocationByGossip(b *testing.B) {
 	var times []time.Duration
 	for b.Loop() {
 		name := fmt.Sprint("doomed", len(times))
-		if err := meshes[0].Enter(cluster.User(b, privacy.Member{Name: name}).Certificate.Bytes()); err != nil {
+		if err := meshes[0].Trust.Enter(cluster.User(b, privacy.Member{Name: name}).Certificate.Bytes()); err != nil {
 			b.Fatal(err)
 		}
 		start := time.Now()

@@ -87,7 +87,7 @@ func TestReplacingTheNameClearsAClone(t *testing.T) {
 	inFleet(t, 5, func(t *testing.T, f *fleet) {
 		boards, twin := cloned(f)
 		heir := &board{fleet: f, identity: f.cluster.Identity(t, privacy.Member{Name: "n1"}), dir: t.TempDir(), host: 4, label: "heir"}
-		if err := heir.on().mesh.DialAddr(t.Context(), boards[0].mesh.Addrs()[0]); err != nil {
+		if err := heir.on().mesh.Dialer.DialAddr(t.Context(), boards[0].mesh.Addrs()[0]); err != nil {
 			t.Fatal(err)
 		}
 		f.within(20*time.Second, "the heir answers, and both are told", func() bool {

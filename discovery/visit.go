@@ -63,14 +63,14 @@ func StartClient(cfg Config) (*Client, error) {
 		return nil, err
 	}
 	v.links.declare(cfg.Rates)
-	v.mesh.SetRanker(v.links.rankRelays)
+	v.mesh.Router.SetRanker(v.links.rankRelays)
 	v.ctx, v.cancel = context.WithCancel(context.Background())
 	v.follow()
 	v.workers.Go(v.keepFollowing)
 	for _, addr := range cfg.Peers {
 		v.workers.Go(func() {
 			for retry := minRetry; ; retry = min(2*retry, aloneRetry) {
-				_ = v.mesh.DialAddr(v.ctx, addr) // it costs nothing while that node is connected
+				_ = v.mesh.Dialer.DialAddr(v.ctx, addr) // it costs nothing while that node is connected
 				if !pause(v.ctx, retry, nil) {
 					return
 				}
@@ -156,9 +156,9 @@ func (v *Client) followLocked() (all []*contact) {
 // tend keeps a connection to a node, and its view.
 func (v *Client) tend(name string, c *contact) {
 	var held digest
-	for retry := minRetry; v.mesh.IsNode(name); {
+	for retry := minRetry; v.mesh.Trust.IsNode(name); {
 		wait := briefInterval
-		if v.mesh.Connect(v.ctx, name) == nil && v.brief(name, c, &held) {
+		if v.mesh.Router.Connect(v.ctx, name) == nil && v.brief(name, c, &held) {
 			retry = minRetry
 		} else {
 			wait, retry = retry, min(2*retry, aloneRetry)
@@ -187,10 +187,10 @@ func (v *Client) brief(name string, c *contact, held *digest) bool {
 		}
 	}
 	if err == nil {
-		if v.mesh.Direct(name) {
+		if v.mesh.Conns.Direct(name) {
 			v.links.sampleRTT(name, rtt, time.Now())
 		}
-		v.mesh.NoteTwin(name, reply.Twin)
+		v.mesh.Clones.Report(name, reply.Twin)
 		v.links.setClock(name, readClock(reply.Clock, asked, rtt))
 		if reply.View != nil {
 			v.learn(name, reply.View)
@@ -213,8 +213,8 @@ func (v *Client) brief(name string, c *contact, held *digest) bool {
 func (v *Client) learn(from string, theirs *view) {
 	v.links.setRow(from, theirs.Links, 0)
 	for _, seen := range theirs.Nodes {
-		if cert, ok := v.mesh.Roster().Certificate(seen.Name); ok && !v.mesh.Connected(seen.Name) {
-			_, _ = v.mesh.Learn(cert.Bytes(), seen.Addrs...) // It fails for a node that has just been replaced.
+		if cert, ok := v.mesh.Roster().Certificate(seen.Name); ok && !v.mesh.Conns.Connected(seen.Name) {
+			_, _ = v.mesh.Trust.Learn(cert.Bytes(), seen.Addrs...) // It fails for a node that has just been replaced.
 		}
 	}
 }

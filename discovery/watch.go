@@ -123,7 +123,7 @@ func (d *Discovery) remeasure(p *tended, why suspicion) bool {
 			return false
 		}
 	}
-	if !d.mesh.Direct(p.name) {
+	if !d.mesh.Conns.Direct(p.name) {
 		return false
 	}
 	old := d.links.own(p.name).Rate

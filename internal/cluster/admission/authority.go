@@ -118,7 +118,7 @@ func (a *Authority) enact(record []byte) error {
 	if err := a.mesh.Trust.Enter(record); err != nil {
 		return err
 	}
-	if err := a.mesh.Save(); err != nil {
+	if err := a.mesh.Trust.Save(); err != nil {
 		return fault.New(fault.Failed, "the change is in force, but this node %s", fault.From(err).Cause).
 			Fix("Give its disk room, and run the command again.")
 	}

@@ -51,7 +51,7 @@ func (a *Authority) serve(guest mesh.Joiner) {
 		_ = wire.Write(guest, joinReply{Refusal: fault.From(err)})
 		return
 	}
-	guest.Welcome()
+	guest.ExtendTimeout()
 	a.log.Info("admitted a member", "name", cert.Name())
 	var adverts []state.Advert
 	if !cert.User() {

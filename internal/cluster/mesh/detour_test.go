@@ -5,19 +5,24 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"net"
+	"net/netip"
 	"os"
 	"reflect"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/shaper"
 	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/cluster/relay"
 	"github.com/edged/edged/privacy"
 )
 
-var relay = privacy.Member{Name: "relay"}
+var middle = privacy.Member{Name: "relay"}
 
 func openVia(t *testing.T, from *mesh.Mesh, to, proto string) *mesh.Stream {
 	t.Helper()
@@ -47,7 +52,7 @@ type line struct {
 
 func newLine(t *testing.T) *line {
 	l := &line{meshtest.NewCluster(), map[string]mesh.Config{}, map[string]*cable{}, map[string]*mesh.Mesh{}}
-	for _, member := range []privacy.Member{alice, bob, relay} {
+	for _, member := range []privacy.Member{alice, bob, middle} {
 		l.configs[member.Name] = mesh.Config{Identity: l.cluster.Identity(t, member), NoTCP: true}
 		l.start(t, member.Name)
 	}
@@ -68,7 +73,7 @@ func (l *line) start(t *testing.T, name string) {
 		}
 	}
 	if name == "alice" && l.nodes["bob"] != nil || name == "bob" {
-		if _, err := l.nodes["alice"].Learn(l.nodes["bob"].Certificate().Bytes()); err != nil {
+		if _, err := l.nodes["alice"].Trust.Learn(l.nodes["bob"].Certificate().Bytes()); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -92,13 +97,13 @@ func TestOneTunnelServesBothEnds(t *testing.T) {
 	mustEcho(t, openVia(t, a, "bob", echoProtocol), "alice")
 	s := openVia(t, b, "alice", echoProtocol)
 	mustEcho(t, s, "bob")
-	if !reflect.DeepEqual(s.Peer(), alice) || s.Via() != "relay" || a.Tunnels() != 1 || b.Tunnels() != 1 || a.Direct("bob") {
+	if !reflect.DeepEqual(s.Peer(), alice) || s.Via() != "relay" || a.Tunnels() != 1 || b.Tunnels() != 1 || a.Conns.Direct("bob") {
 		t.Errorf("%v through %q, with %d and %d tunnels", s.Peer(), s.Via(), a.Tunnels(), b.Tunnels())
 	}
 }
 
 func TestADetourEndsAsADirectStreamDoes(t *testing.T) {
-	meshes := meshtest.New(t, alice, bob, relay)
+	meshes := meshtest.New(t, alice, bob, middle)
 	a, b := meshes[0], meshes[1]
 	data := make([]byte, 5<<20)
 	rand.Read(data)
@@ -188,12 +193,12 @@ func TestADeadPathFailsItsStreamsAndIsMadeAnew(t *testing.T) {
 	}
 }
 
-func TestAQuietStreamOutlivesTheWatch(t *testing.T) {
+func TestAQuietStreamOutlivesTheHeartbeatsTimeout(t *testing.T) {
 	t.Parallel()
 	l := newLine(t)
 	s := openVia(t, l.nodes["alice"], "bob", echoProtocol)
 	mustEcho(t, s, "alice")
-	_ = s.SetReadDeadline(time.Now().Add(mesh.TunnelPatience))
+	_ = s.SetReadDeadline(time.Now().Add(relay.Heartbeat.Timeout + 2*relay.Heartbeat.Interval))
 	if _, err := s.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatal(err)
 	}
@@ -202,20 +207,40 @@ func TestAQuietStreamOutlivesTheWatch(t *testing.T) {
 }
 
 func TestAnIdleTunnelIsClosed(t *testing.T) {
-	t.Parallel()
-	l := newLine(t)
-	a, b := l.nodes["alice"], l.nodes["bob"]
-	meshtest.Eventually(t, "the tunnel is up", func() bool { return a.Warm("bob", "relay") })
-	a.AgeTunnels()
-	meshtest.Eventually(t, "all forget it", func() bool { return a.Tunnels()+b.Tunnels()+l.nodes["relay"].Relayed() == 0 })
-	mustEcho(t, openVia(t, a, "bob", echoProtocol), "alice")
+	synctest.Test(t, func(t *testing.T) {
+		cluster, network := meshtest.NewCluster(), shaper.NewSwitch(shaper.NewLinks(3))
+		t.Cleanup(func() {
+			<-time.After(time.Minute) // for the libraries' timers to run out
+			network.Close()
+		})
+		start := func(host int, member privacy.Member) *mesh.Mesh {
+			return meshtest.Start(t, mesh.Config{
+				Identity: cluster.Identity(t, member), Listen: netip.AddrPortFrom(shaper.Addr(host), 7420).String(), NoTCP: true,
+				ListenPacket: func(string, *net.UDPAddr) (net.PacketConn, error) { return network.Listen(host, 7420) },
+			})
+		}
+		a, b, r := start(0, alice), start(1, bob), start(2, middle)
+		serveEcho(b)
+		meshtest.Connect(t, a, r)
+		meshtest.Connect(t, b, r)
+		if _, err := a.Trust.Learn(b.Certificate().Bytes()); err != nil {
+			t.Fatal(err)
+		}
+		meshtest.Eventually(t, "the tunnel is up", func() bool { return a.Warm("bob", "relay") })
+		<-time.After(10 * time.Minute)
+		if a.Tunnels() != 1 {
+			t.Error("it was closed early")
+		}
+		meshtest.Eventually(t, "all forget it", func() bool { return a.Tunnels()+b.Tunnels()+r.Relayed() == 0 })
+		mustEcho(t, openVia(t, a, "bob", echoProtocol), "alice")
+	})
 }
 
 func TestANewCertificateEndsItsHoldersTunnels(t *testing.T) {
 	l := newLine(t)
 	s := openVia(t, l.nodes["alice"], "bob", echoProtocol)
 	mustEcho(t, s, "alice")
-	if _, err := l.nodes["alice"].Learn(l.cluster.Identity(t, bob).Certificate.Bytes()); err != nil {
+	if _, err := l.nodes["alice"].Trust.Learn(l.cluster.Identity(t, bob).Certificate.Bytes()); err != nil {
 		t.Fatal(err)
 	}
 	_, err := io.ReadAll(s)
@@ -227,7 +252,7 @@ func TestANewCertificateEndsItsHoldersTunnels(t *testing.T) {
 func TestImpossibleDetoursAreNamed(t *testing.T) {
 	l := newLine(t)
 	a := l.nodes["alice"]
-	if _, err := a.Learn(l.cluster.Identity(t, privacy.Member{Name: "carol"}).Certificate.Bytes()); err != nil {
+	if _, err := a.Trust.Learn(l.cluster.Identity(t, privacy.Member{Name: "carol"}).Certificate.Bytes()); err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range [][3]string{

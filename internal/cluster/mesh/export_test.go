@@ -5,6 +5,8 @@ import (
 	"io"
 
 	"github.com/multiformats/go-multistream"
+
+	"github.com/edged/edged/internal/cluster/relay"
 )
 
 // WithVersion returns cfg for a node that speaks another protocol version.
@@ -16,54 +18,31 @@ func WithVersion(cfg Config, version int) Config {
 // MaxStrangers is the number of unadmitted connections that a node keeps.
 const MaxStrangers = maxStrangers
 
-const (
-	RelayProtocol  = relayProtocol
-	TunnelProtocol = tunnelProtocol
-	MaxTunnels     = maxTunnels
-	// TunnelPatience is longer than a tunnel bears silence.
-	TunnelPatience = (silentBeats + 2) * tunnelBeat
-)
-
-type RelayRequest = relayRequest
-
 // Tunnels counts those that end here.
-func (m *Mesh) Tunnels() int {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return len(m.tunnels)
-}
+func (m *Mesh) Tunnels() int { return m.tunneler.table.Len() }
 
 // Relayed counts the tunnels that pass through here.
-func (m *Mesh) Relayed() int { return int(m.relayed.Load()) }
-
-// AgeTunnels makes every tunnel long idle.
-func (m *Mesh) AgeTunnels() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, t := range m.tunnels {
-		t.used.Store(-int64(tunnelIdle + tunnelLinger))
-	}
-}
+func (m *Mesh) Relayed() int { return m.tunneler.forwarder.Len() }
 
 // DialTunnel makes a tunnel, even if there is one.
 func (m *Mesh) DialTunnel(name, via string) error {
-	id, _ := m.IDOf(name)
-	return m.dialTunnel(path{name, via}, id)
+	id, _ := m.Conns.IDOf(name)
+	return m.tunneler.Dial(relay.Path{To: name, Via: via}, id)
 }
 
 // AnswerTunnel takes a leg as the far end would.
-func (m *Mesh) AnswerTunnel(leg *Stream) { m.answerTunnel(leg) }
+func (m *Mesh) AnswerTunnel(s *Stream) { m.tunneler.accept(s) }
 
 // GreetOver asks far for a tunnel over a leg that any mesh has opened.
-func (m *Mesh) GreetOver(leg *Stream, far *Mesh) error {
-	t := m.newTunnel(leg)
-	defer t.close()
-	return m.greet(t.ctx, t, far.host.ID())
+func (m *Mesh) GreetOver(s *Stream, far *Mesh) error {
+	t := relay.NewTunnel(m.span, leg{s})
+	defer t.Close()
+	return m.tunneler.greet(m.span, t, far.Host.ID())
 }
 
 // Knock asks far for a protocol, whether or not it has admitted this node.
 func (m *Mesh) Knock(ctx context.Context, far *Mesh, proto string) error {
-	conn, err := m.stack.dial(ctx, far.host.ID(), far.Addrs())
+	conn, err := m.stack.dial(ctx, far.Host.ID(), far.Addrs())
 	if err != nil {
 		return err
 	}
@@ -76,8 +55,7 @@ func (m *Mesh) Knock(ctx context.Context, far *Mesh, proto string) error {
 }
 
 // VersionOfHello reads a hello.
-func (m *Mesh) VersionOfHello(r io.Reader) (int, error) {
-	var h hello
-	err := m.readHello(r, &h)
+func VersionOfHello(r io.Reader) (int, error) {
+	h, err := readHello(r, Version)
 	return h.Version, err
 }

@@ -2,49 +2,36 @@ package mesh
 
 import (
 	"context"
-	"errors"
 
-	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
 	blankhost "github.com/libp2p/go-libp2p/p2p/host/blank"
 )
 
-// Host returns the mesh as a libp2p host, for libraries that need one. Streams
-// that it opens or serves are with admitted nodes only. It runs no identify
-// service, so the caller must tell such a library when a member connects.
-func (m *Mesh) Host() host.Host { return m.host }
-
+// memberHost is [Mesh.Host].
 type memberHost struct {
 	*blankhost.BlankHost
-	mesh *Mesh
-}
-
-func newMemberHost(m *Mesh) (*memberHost, error) {
-	blank := blankhost.NewBlankHost(m.stack.swarm, blankhost.WithEventBus(m.stack.bus))
-	if blank == nil {
-		return nil, errors.New("start libp2p: no host")
-	}
-	return &memberHost{BlankHost: blank, mesh: m}, nil
+	conns  *Conns
+	dialer *Dialer
+	close  func() error
 }
 
 func (h *memberHost) Connect(ctx context.Context, to peer.AddrInfo) error {
-	return h.mesh.DialPeer(ctx, to.ID, HostPorts(to.Addrs...))
+	return h.dialer.DialPeer(ctx, to.ID, HostPorts(to.Addrs...))
 }
 
 // NewStream never dials, and takes no relay: gossipsub passes messages on by itself.
 // Members run one version, so the first protocol will do.
 func (h *memberHost) NewStream(ctx context.Context, id peer.ID, protos ...protocol.ID) (network.Stream, error) {
-	s, cert := h.mesh.admitted(id)
-	if s == nil || cert.User() || len(protos) == 0 {
+	m := h.conns.lookupID(id)
+	if m.conn == nil || m.cert.User() || len(protos) == 0 {
 		return nil, network.ErrNoConn
 	}
-	stream, err := openStream(ctx, s, string(protos[0]))
+	stream, err := route{conn: m.conn}.open(ctx, m.cert, string(protos[0]))
 	if err != nil {
 		return nil, err
 	}
-	stream.peer = cert
 	return hostStream{stream.raw.(network.Stream), stream}, nil
 }
 
@@ -61,7 +48,7 @@ func (h *memberHost) SetStreamHandlerMatch(proto protocol.ID, match func(protoco
 	}))
 }
 
-func (h *memberHost) Close() error { return h.mesh.Close() }
+func (h *memberHost) Close() error { return h.close() }
 
 // hostStream is a Stream in libp2p's interface.
 type hostStream struct {

@@ -13,7 +13,7 @@ import (
 // and on a small board refuse the ninth.
 //
 // No connection manager trims connections: a member's is always wanted, and
-// strangers' are bounded in session.go.
+// strangers' are bounded in gate.go.
 func newResourceManager() (network.ResourceManager, error) {
 	const perAddress = 128
 	limits := rcmgr.PartialLimitConfig{

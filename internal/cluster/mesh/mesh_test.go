@@ -98,7 +98,7 @@ func (c cableConn) WriteTo(p []byte, to net.Addr) (int, error) {
 }
 
 func transports(m *mesh.Mesh) (names []string) {
-	for _, conn := range m.Host().Network().Conns() {
+	for _, conn := range m.Host.Network().Conns() {
 		names = append(names, conn.ConnState().Transport)
 	}
 	return names
@@ -201,7 +201,7 @@ func TestTCPFallback(t *testing.T) {
 	a := meshtest.Start(t, mesh.Config{Identity: cluster.Identity(t, alice), ListenPacket: blocked.listen})
 	b := meshtest.Start(t, mesh.Config{Identity: cluster.Identity(t, bob)})
 	serveEcho(a)
-	if err := b.DialAddr(t.Context(), a.Addrs()[0]); err != nil {
+	if err := b.Dialer.DialAddr(t.Context(), a.Addrs()[0]); err != nil {
 		t.Fatal(err)
 	}
 	s := open(t, b, "alice", echoProtocol)
@@ -221,7 +221,7 @@ func TestRestartOnANewAddressSupplantsTheDeadConnection(t *testing.T) {
 	a := meshtest.Start(t, mesh.Config{Identity: cluster.Identity(t, alice)})
 	old := meshtest.Start(t, mesh.Config{Identity: id, ListenPacket: power.listen, NoTCP: true})
 	serveEcho(old)
-	if err := old.DialAddr(t.Context(), a.Addrs()[0]); err != nil {
+	if err := old.Dialer.DialAddr(t.Context(), a.Addrs()[0]); err != nil {
 		t.Fatal(err)
 	}
 	stranded := open(t, a, "bob", echoProtocol)
@@ -244,10 +244,10 @@ func TestTheHeirToAnAddressIsNotItsOldOwner(t *testing.T) {
 	cluster := meshtest.NewCluster()
 	a := meshtest.Start(t, mesh.Config{Identity: cluster.Identity(t, alice)})
 	heir := meshtest.Start(t, mesh.Config{Identity: cluster.Identity(t, privacy.Member{Name: "heir"})})
-	if _, err := a.Learn(cluster.Identity(t, bob).Certificate.Bytes(), heir.Addrs()...); err != nil {
+	if _, err := a.Trust.Learn(cluster.Identity(t, bob).Certificate.Bytes(), heir.Addrs()...); err != nil {
 		t.Fatal(err)
 	}
-	wantFault(t, a.Connect(t.Context(), "bob"), fault.Unreachable, "another node answers")
+	wantFault(t, a.Router.Connect(t.Context(), "bob"), fault.Unreachable, "another node answers")
 }
 
 func TestSignatures(t *testing.T) {
@@ -282,7 +282,7 @@ func TestAClosedMeshFailsToDial(t *testing.T) {
 	meshes := meshtest.New(t, alice, bob)
 	a, b := meshes[0], meshes[1]
 	a.Close()
-	wantFault(t, a.DialAddr(t.Context(), b.Addrs()[0]), fault.Unreachable, "unreachable")
+	wantFault(t, a.Dialer.DialAddr(t.Context(), b.Addrs()[0]), fault.Unreachable, "unreachable")
 	_, err := a.Open(t.Context(), "bob", echoProtocol)
 	wantFault(t, err, fault.Unreachable, "unreachable")
 }

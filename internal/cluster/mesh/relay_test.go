@@ -14,14 +14,15 @@ import (
 	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/cluster/relay"
 	"github.com/edged/edged/privacy"
 )
 
 // replaceRelay has m agree to every request for a tunnel, and then do as it likes.
 func replaceRelay(m *mesh.Mesh, then func(in *mesh.Stream, to string)) {
-	m.Unhandle(mesh.RelayProtocol)
-	m.Handle(mesh.RelayProtocol, func(in *mesh.Stream) {
-		var request mesh.RelayRequest
+	m.Unhandle(relay.ForwardProtocol)
+	m.Handle(relay.ForwardProtocol, func(in *mesh.Stream) {
+		var request struct{ To string }
 		if wire.Read(in, &request) == nil {
 			_, _ = in.Write([]byte{0})
 			then(in, request.To)
@@ -33,7 +34,7 @@ func replaceRelay(m *mesh.Mesh, then func(in *mesh.Stream, to string)) {
 // ends the far leg as if all had been sent.
 func meddle(t *testing.T, m *mesh.Mesh, edit func([]byte) []byte) {
 	replaceRelay(m, func(in *mesh.Stream, to string) {
-		out, err := m.Open(t.Context(), to, mesh.TunnelProtocol)
+		out, err := m.Open(t.Context(), to, relay.TunnelProtocol)
 		if err != nil {
 			return
 		}
@@ -66,12 +67,12 @@ func TestTheRelaySeesNoContent(t *testing.T) {
 	nowhere, err := net.ListenPacket("udp4", "127.0.0.1:0")
 	if err == nil {
 		defer nowhere.Close()
-		_, err = l.nodes["alice"].Learn(l.nodes["bob"].Certificate().Bytes(), nowhere.LocalAddr().String())
+		_, err = l.nodes["alice"].Trust.Learn(l.nodes["bob"].Certificate().Bytes(), nowhere.LocalAddr().String())
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	l.nodes["alice"].SetRanker(anyRelay)
+	l.nodes["alice"].Router.SetRanker(anyRelay)
 	s := open(t, l.nodes["alice"], "bob", echoProtocol)
 	if err := wire.Write(s, strings.Repeat("secret", 1000)); err != nil {
 		t.Fatal(err)
@@ -139,13 +140,13 @@ func TestAStrangerGetsNoTunnel(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			stranger := meshtest.Start(t, mesh.Config{Identity: id})
-			for _, proto := range []string{mesh.RelayProtocol, mesh.TunnelProtocol} {
+			for _, proto := range []string{relay.ForwardProtocol, relay.TunnelProtocol} {
 				if err := stranger.Knock(t.Context(), r, proto); err == nil {
 					t.Errorf("%s was served", proto)
 				}
 			}
 			// Not even if a member brings it.
-			if err := stranger.GreetOver(open(t, r, "bob", mesh.TunnelProtocol), b); err == nil || b.Tunnels() != 0 {
+			if err := stranger.GreetOver(open(t, r, "bob", relay.TunnelProtocol), b); err == nil || b.Tunnels() != 0 {
 				t.Errorf("got %v, and %d tunnels", err, b.Tunnels())
 			}
 		})
@@ -155,12 +156,12 @@ func TestAStrangerGetsNoTunnel(t *testing.T) {
 func TestTunnelsAreLimited(t *testing.T) {
 	l := newLine(t)
 	a := l.nodes["alice"]
-	for range mesh.MaxTunnels {
+	for range relay.MaxTunnels {
 		if err := a.DialTunnel("bob", "relay"); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if err := a.DialTunnel("bob", "relay"); err == nil || l.nodes["bob"].Tunnels() != mesh.MaxTunnels {
+	if err := a.DialTunnel("bob", "relay"); err == nil || l.nodes["bob"].Tunnels() != relay.MaxTunnels {
 		t.Errorf("past the limit: %v", err)
 	}
 	_, err := a.OpenVia(t.Context(), "relay", "bob", echoProtocol)

@@ -16,6 +16,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/sec"
+	blankhost "github.com/libp2p/go-libp2p/p2p/host/blank"
 	"github.com/libp2p/go-libp2p/p2p/host/eventbus"
 	"github.com/libp2p/go-libp2p/p2p/host/peerstore/pstoremem"
 	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
@@ -32,7 +33,7 @@ import (
 )
 
 // tcpDelay is QUIC's head start. It covers one lost packet, so that a lossy link
-// does not end up on TCP.
+// does not end up on TCP, where a connection stays until it ends.
 const tcpDelay = 400 * time.Millisecond
 
 // stack is libp2p with no protocols on it: a swarm and its two transports.
@@ -95,7 +96,7 @@ func newStack(cfg Config, ip netip.Addr) (_ *stack, err error) {
 		return nil, err
 	}
 	parts = append(parts, st.swarm)
-	overQUIC, err := p2pquic.NewTransport(key, sockets, nil, nil, limits, p2pquic.WithTLSIdentityOption(timeless()))
+	overQUIC, err := p2pquic.NewTransport(key, sockets, nil, nil, limits, p2pquic.WithTLSIdentityOption(validAtAnyDate()))
 	if err != nil {
 		return nil, err
 	}
@@ -103,6 +104,17 @@ func newStack(cfg Config, ip netip.Addr) (_ *stack, err error) {
 		return nil, err
 	}
 	return st, st.addTCP(key, limits)
+}
+
+func (st *stack) id() peer.ID { return st.swarm.LocalPeer() }
+
+// blankHost returns a host that runs no service of its own.
+func (st *stack) blankHost() (*blankhost.BlankHost, error) {
+	blank := blankhost.NewBlankHost(st.swarm, blankhost.WithEventBus(st.bus))
+	if blank == nil {
+		return nil, errors.New("start libp2p: no host")
+	}
+	return blank, nil
 }
 
 func newQUICSockets(cfg Config, ip netip.Addr, limits network.ResourceManager) (*quicreuse.ConnManager, error) {
@@ -140,7 +152,7 @@ func (s fixedSource) PreferredSourceIPForDestination(*net.UDPAddr) (net.IP, erro
 
 func (st *stack) addTCP(key crypto.PrivKey, limits network.ResourceManager) error {
 	muxers := []upgrader.StreamMuxer{{ID: yamux.ID, Muxer: yamux.DefaultTransport}}
-	identity, err := p2ptls.NewIdentity(key, timeless())
+	identity, err := p2ptls.NewIdentity(key, validAtAnyDate())
 	if err != nil {
 		return err
 	}
@@ -183,6 +195,45 @@ func (st *stack) dial(ctx context.Context, id peer.ID, addrs []string) (network.
 		return nil, dialError{addrs, err}
 	}
 	return conn, nil
+}
+
+// identify learns whose key answers at an address. libp2p dials only a known key,
+// so this asks for one that nobody has, and reads the real one from the refusal.
+func (st *stack) identify(ctx context.Context, addr string) (peer.ID, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	nobody, err := peerID(pki.PublicKey{})
+	if err != nil {
+		return "", err
+	}
+	targets, err := st.resolve(ctx, []string{addr})
+	if err != nil {
+		return "", err
+	}
+	refusals := make(chan error, len(targets))
+	for _, target := range targets {
+		transport := st.swarm.TransportForDialing(target)
+		if transport == nil { // as after Close
+			refusals <- errClosed
+			continue
+		}
+		go func() {
+			conn, err := transport.Dial(ctx, target, nobody)
+			if err == nil {
+				conn.Close()
+				err = errNotAccepted
+			}
+			refusals <- err
+		}()
+	}
+	for range targets {
+		refusal := <-refusals
+		if mismatch, ok := errors.AsType[sec.ErrPeerIDMismatch](refusal); ok {
+			return mismatch.Actual, nil
+		}
+		err = errors.Join(err, refusal)
+	}
+	return "", dialError{[]string{addr}, err}
 }
 
 func peerID(key pki.PublicKey) (peer.ID, error) {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
@@ -16,9 +14,6 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-// negotiateTimeout bounds the wait for an inbound stream to name its protocol.
-const negotiateTimeout = 30 * time.Second
-
 // Stream is an ordered, encrypted byte stream to another member. One goroutine
 // may read while another writes. Read returns io.EOF only if the peer closed its
 // side; a lost connection or a reset is always another error.
@@ -26,9 +21,10 @@ type Stream struct {
 	raw   network.MuxedStream
 	proto protocol.ID
 	lazy  io.Reader // the negotiation, on a stream that we opened
-	way
-	mesh *Mesh // set on a stream that we opened to a member
-	peer pki.Certificate
+	route route
+	peer  pki.Certificate
+	// protocols is set on a stream that we opened to a member, to explain a refusal.
+	protocols *protocols
 }
 
 // Peer returns the member at the other end, from a certificate that was verified
@@ -36,22 +32,24 @@ type Stream struct {
 func (s *Stream) Peer() privacy.Member { return s.peer.Member() }
 
 // Via returns the member that carries the stream, or "" if it is direct.
-func (s *Stream) Via() string { return s.relay() }
+func (s *Stream) Via() string { return s.route.via() }
 
 func (s *Stream) Read(p []byte) (int, error) {
 	if s.lazy != nil {
 		// An empty read waits for the peer to accept the protocol, and no more.
-		if _, err := s.lazy.Read(nil); errors.Is(err, multistream.ErrNotSupported[protocol.ID]{}) {
-			return 0, s.unserved()
-		} else if err != nil {
+		_, err := s.lazy.Read(nil)
+		if errors.Is(err, multistream.ErrNotSupported[protocol.ID]{}) {
+			return 0, s.refusal()
+		}
+		if err != nil {
 			return 0, broken(err)
 		}
 		s.lazy = nil
-		s.hear()
+		s.noteRead()
 	}
 	n, err := s.raw.Read(p)
 	if n > 0 {
-		s.hear()
+		s.noteRead()
 		// Beside data, yamux may report its connection's io.EOF. The next Read tells which it was.
 		return n, nil
 	}
@@ -61,22 +59,15 @@ func (s *Stream) Read(p []byte) (int, error) {
 	return n, broken(err)
 }
 
-func (s *Stream) hear() {
-	if s.session != nil {
-		s.session.hear()
+func (s *Stream) noteRead() {
+	if s.route.conn != nil {
+		s.route.conn.noteRead()
 	}
-}
-
-func (s *Stream) peerName() string {
-	if s.peer.Name() == "" {
-		return "the other node"
-	}
-	return s.peer.Name()
 }
 
 func (s *Stream) Write(p []byte) (int, error) {
-	if s.session != nil {
-		s.session.writes.Add(1)
+	if s.route.conn != nil {
+		s.route.conn.writes.Add(1)
 	}
 	n, err := s.raw.Write(p)
 	return n, broken(err)
@@ -92,6 +83,11 @@ func (s *Stream) CloseWrite() error { return s.raw.CloseWrite() }
 // Reset abandons the stream, so that reads and writes fail at both ends.
 func (s *Stream) Reset() error { return s.raw.Reset() }
 
+// ResetWith resets the stream when ctx ends, unless stop is called first.
+func (s *Stream) ResetWith(ctx context.Context) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { _ = s.Reset() })
+}
+
 // SetDeadline sets both deadlines.
 func (s *Stream) SetDeadline(t time.Time) error { return s.raw.SetDeadline(t) }
 
@@ -101,23 +97,10 @@ func (s *Stream) SetReadDeadline(t time.Time) error { return s.raw.SetReadDeadli
 // SetWriteDeadline makes writes fail from t on.
 func (s *Stream) SetWriteDeadline(t time.Time) error { return s.raw.SetWriteDeadline(t) }
 
-func openStream(ctx context.Context, s *session, proto string) (*Stream, error) {
-	raw, err := s.conn.NewStream(ctx)
-	if err != nil {
-		return nil, err
-	}
-	s.owed.Store(true)
-	stream := &Stream{raw: raw, way: way{session: s}}
-	if err := stream.propose(ctx, protocol.ID(proto)); err != nil {
-		return nil, err
-	}
-	return stream, nil
-}
-
 // propose names the protocol and does not wait for the answer, which the first
-// Read takes. So a request leaves in the stream's first flight.
+// Read takes. So a request leaves in the stream's first packet.
 func (s *Stream) propose(ctx context.Context, proto protocol.ID) error {
-	defer context.AfterFunc(ctx, func() { _ = s.Reset() })()
+	defer s.ResetWith(ctx)()
 	lazy := multistream.NewMSSelect(s.raw, proto)
 	s.lazy = lazy
 	err := s.setProtocol(proto)
@@ -138,85 +121,20 @@ func (s *Stream) setProtocol(proto protocol.ID) error {
 	return nil
 }
 
-// Handle serves a protocol to admitted members, each stream in a goroutine of its
-// own. The stream is closed when the handler returns, and reset if it panics.
-// Handle panics if the protocol is served already, since one of the two would never run.
-func (m *Mesh) Handle(proto string, handler func(*Stream)) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if slices.Contains(m.host.Mux().Protocols(), protocol.ID(proto)) {
-		panic("mesh: " + proto + " has a handler already")
-	}
-	m.host.Mux().AddHandler(protocol.ID(proto), streamHandler(handler))
+// Gauge is a reading of the connection under a stream, in bytes.
+type Gauge struct {
+	// Window is the congestion window: how much may be sent in a round trip.
+	Window int64
+	// Received counts all that has arrived, for any stream and in any order.
+	Received int64
 }
 
-// Unhandle stops serving a protocol. Streams that are open stay so.
-func (m *Mesh) Unhandle(proto string) { m.host.Mux().RemoveHandler(protocol.ID(proto)) }
-
-func streamHandler(handler func(*Stream)) protocol.HandlerFunc {
-	return func(_ protocol.ID, s io.ReadWriteCloser) error {
-		handler(s.(*Stream))
-		return nil
+// Gauge reads the stream's connection. It reports false over TCP and in a tunnel.
+func (s *Stream) Gauge() (Gauge, bool) {
+	c := s.route.conn
+	if c == nil || c.quic == nil {
+		return Gauge{}, false
 	}
-}
-
-// serve takes every inbound stream of a connection.
-func (m *Mesh) serve(raw network.Stream) {
-	if s, mux := m.gate(raw); s != nil {
-		m.dispatch(s, mux)
-	} else {
-		_ = raw.ResetWithError(network.StreamGated)
-	}
-}
-
-// dispatch runs the handler that an inbound stream asks for.
-func (m *Mesh) dispatch(s *Stream, mux protocol.Switch) {
-	raw := s.raw
-	defer func() {
-		if p := recover(); p != nil {
-			_ = raw.Reset()
-			m.log.Error("a handler panicked", "protocol", s.proto, "panic", p, "stack", string(debug.Stack()))
-		}
-	}()
-	_ = raw.SetDeadline(time.Now().Add(negotiateTimeout))
-	proto, handler, err := mux.Negotiate(raw)
-	if err != nil {
-		_ = raw.Close() // A reset could overtake the refusal.
-		return
-	}
-	if s.setProtocol(proto) != nil {
-		_ = raw.ResetWithError(network.StreamResourceLimitExceeded)
-		return
-	}
-	_ = raw.SetDeadline(time.Time{})
-	s.hear()
-	_ = handler(proto, s)
-	_ = raw.Close()
-}
-
-// gate returns the protocols that a stream may choose from: a member's, or the
-// door's. It returns a nil Stream for one that may have neither.
-func (m *Mesh) gate(raw network.Stream) (*Stream, protocol.Switch) {
-	conn := raw.Conn()
-	s := m.session(conn)
-	if s == nil {
-		return nil, nil
-	}
-	dialled := conn.Stat().Direction == network.DirOutbound
-	if dialled {
-		// The peer admits us first, and its streams can overtake its hello.
-		<-s.settled
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	stream := &Stream{raw: raw, way: way{session: s}}
-	if s.member != nil {
-		stream.peer = s.member.cert
-		return stream, m.host.Mux()
-	}
-	if s.streams++; dialled || s.streams > strangerStreams {
-		s.evict.Reset(0)
-		return nil, nil
-	}
-	return stream, m.door
+	stats := c.quic.ConnectionStats()
+	return Gauge{Window: int64(stats.CongestionWindow), Received: int64(stats.BytesReceived)}, true
 }

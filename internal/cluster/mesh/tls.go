@@ -18,9 +18,9 @@ import (
 	p2ptls "github.com/libp2p/go-libp2p/p2p/security/tls"
 )
 
-// timeless makes a TLS certificate good at any date. libp2p's own starts an hour
+// validAtAnyDate makes a TLS certificate good at any date. libp2p's own starts an hour
 // before it is made, so a board whose clock is further behind would refuse every peer.
-func timeless() p2ptls.IdentityOption {
+func validAtAnyDate() p2ptls.IdentityOption {
 	return p2ptls.WithCertTemplate(&x509.Certificate{
 		SerialNumber: big.NewInt(1),
 		Subject:      pkix.Name{SerialNumber: "1"},
@@ -51,10 +51,12 @@ func (s security) handshake(ctx context.Context, role func(net.Conn, *tls.Config
 	config.NextProtos = []string{yamux.ID} // which saves the round trip that would choose it
 	conn := &secureConn{Conn: role(raw, config), self: s.self}
 	err := conn.HandshakeContext(ctx)
-	if err == nil { // Both ends demand a certificate, so its key has been sent.
-		conn.key = <-proved
-		conn.peer, err = peer.IDFromPublicKey(conn.key)
+	if err != nil {
+		_ = raw.Close()
+		return nil, err
 	}
+	conn.key = <-proved // Both ends demand a certificate, so its key has been sent.
+	conn.peer, err = peer.IDFromPublicKey(conn.key)
 	if err != nil {
 		_ = raw.Close()
 		return nil, err

@@ -4,153 +4,190 @@ import (
 	"context"
 	"errors"
 	"fmt"
-
-	"github.com/libp2p/go-libp2p/core/network"
+	"log/slog"
+	"sync"
+	"sync/atomic"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/life"
 	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 // ErrOusted is in the chain of the error for a certificate that is revoked, or
 // whose name has gone to another key.
 var ErrOusted = errors.New("it is no longer a member")
 
-// trust is what the mesh believes at one moment. It is replaced under Mesh.mu, and
-// read without it.
-type trust struct {
-	roster pki.Roster
-	// own is the last certificate in force for our key.
-	own       pki.Certificate
-	ousted    error
-	clearance context.Context
-	lapse     context.CancelCauseFunc
+// Trust holds the roster. It puts each change in force in the connection table, and then on disk.
+type Trust struct {
+	conns      *Conns
+	store      *rosterStore
+	stopSaving func()
+
+	mu    sync.Mutex // orders the changes of state, which is read without it
+	state atomic.Pointer[trustState]
 }
 
-func newTrust(own pki.Certificate) *trust {
-	t := &trust{own: own}
-	t.clearance, t.lapse = context.WithCancelCause(context.Background())
-	return t
+// loadTrust comes before the first connection, so that a restart lets no revoked member in.
+func loadTrust(self pki.Identity, folder state.Folder, conns *Conns, log *slog.Logger) (*Trust, error) {
+	t := &Trust{conns: conns}
+	t.state.Store(newTrustState(self.Certificate))
+	t.store = newRosterStore(folder, self.Key, t.now, t.Enter)
+	roster, saved, err := t.store.load(self.Certificate)
+	if err != nil {
+		return nil, err
+	}
+	t.update(func(pki.Roster) pki.Roster { return roster })
+	if saved && t.now().own.Equal(self.Certificate) {
+		t.store.saved = roster
+	}
+	t.stopSaving = life.Start(context.Background(), func(ctx context.Context) { t.store.saveChanges(ctx, log) })
+	return t, nil
 }
 
-// Roster returns all that is known now of who is a member.
-func (m *Mesh) Roster() pki.Roster { return m.trust.Load().roster }
+func (t *Trust) close() error {
+	t.stopSaving()
+	return t.store.close()
+}
 
-// Ousted returns nil while this is a member, and a refusal that says why once it is
-// revoked or replaced. The mesh then has no connection, and makes none.
-func (m *Mesh) Ousted() error { return m.trust.Load().ousted }
+func (t *Trust) now() *trustState { return t.state.Load() }
 
-// Clearance returns a context that ends, with a refusal as its cause, when this
-// member next loses a level or a tag, or is ousted. Take it before reading [Mesh.Self].
-func (m *Mesh) Clearance() context.Context { return m.trust.Load().clearance }
+// IsNode reports whether the name is a node's, and not a user's or a revoked one.
+func (t *Trust) IsNode(name string) bool {
+	cert, ok := t.now().certificate(name)
+	return ok && !cert.User()
+}
 
 // Enter verifies certificates and revocations from any source, and puts those that
 // are news in force at once. The error is that of the first bad one.
-func (m *Mesh) Enter(data ...[]byte) error {
-	records, err := m.Roster().Verify(data...)
+func (t *Trust) Enter(data ...[]byte) error {
+	records, err := t.now().roster.Verify(data...)
 	if len(records) > 0 {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.enforceLocked(m.Roster().With(records...))
+		t.update(func(r pki.Roster) pki.Roster { return r.With(records...) })
 	}
 	return err
 }
 
-// enterLocked returns the member that holds a certificate's key, if there still is one.
-func (m *Mesh) enterLocked(cert pki.Certificate) (*member, error) {
-	name := cert.Name()
-	if e := m.byName[name]; e == nil || !e.cert.Equal(cert) {
-		m.enforceLocked(m.Roster().With(cert.Record()))
+// Learn verifies a certificate from any source and enters it in the roster, with
+// addresses at which to try its holder. It returns the certificate now in force.
+func (t *Trust) Learn(certificate []byte, addrs ...string) (pki.Certificate, error) {
+	cert, err := pki.Verify(t.now().own.Cluster(), certificate)
+	if err != nil {
+		return cert, err
 	}
-	switch current, ok := m.Roster().Certificate(name); {
-	case m.Roster().Revoked(name):
-		return nil, fmt.Errorf("%s was revoked, so %w", name, ErrOusted)
-	case ok && current.Key() != cert.Key():
-		return nil, fmt.Errorf("the name %s belongs to another key, so %w", name, ErrOusted)
-	case m.byName[name] == nil:
-		return nil, fmt.Errorf("the roster has no place for %s", name)
-	}
-	return m.byName[name], nil
+	t.enterVerified(cert)
+	return t.conns.addAddrs(cert, addrs)
 }
 
-// enforceLocked makes the members and their connections agree with a roster.
-func (m *Mesh) enforceLocked(roster pki.Roster) {
-	if roster.Digest() == m.Roster().Digest() {
+// Save returns once the roster, as it is now, is on disk. Each change is also saved
+// in the background.
+func (t *Trust) Save() error { return t.store.save() }
+
+func (t *Trust) enterVerified(cert pki.Certificate) {
+	if current, ok := t.now().roster.Certificate(cert.Name()); !ok || !current.Equal(cert) {
+		t.update(func(r pki.Roster) pki.Roster { return r.With(cert.Record()) })
+	}
+}
+
+func (t *Trust) update(change func(pki.Roster) pki.Roster) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	old := t.now()
+	roster := change(old.roster)
+	if roster.Digest() == old.roster.Digest() {
 		return
 	}
-	m.adoptLocked(roster)
-	for name, e := range m.byName {
-		cert, ok := roster.Certificate(name)
-		if e.id == m.host.ID() {
-			e.cert = m.Certificate()
-			continue
+	next, loss := old.with(roster)
+	t.conns.enforce(next, func() {
+		t.state.Store(next)
+		if loss != nil {
+			old.endClearance(loss)
 		}
-		// Open streams rest on the old certificate, so they end unless the new one gives as much.
-		if !ok || !cert.Covers(e.cert) || m.Ousted() != nil {
-			m.cutOffLocked(e)
-		}
-		if !ok || cert.Key() != e.cert.Key() {
-			delete(m.byName, name)
-			delete(m.byID, e.id)
-		} else {
-			e.cert = cert
-		}
-	}
-	for _, t := range m.tunnels {
-		t.peer.Store(new(m.byName[t.name].cert))
-	}
-	for _, cert := range roster.Certificates() {
-		if m.byName[cert.Name()] != nil {
-			continue
-		}
-		if id, err := peerID(cert.Key()); err == nil && m.byID[id] == nil {
-			e := &member{cert: cert, id: id}
-			m.byName[cert.Name()], m.byID[id] = e, e
-		}
-	}
-	m.notifyLocked()
-	m.keeper.raise()
+	})
+	t.store.markDirty()
 }
 
-// adoptLocked publishes a roster, and takes from it this member's own standing.
-func (m *Mesh) adoptLocked(roster pki.Roster) {
-	old := m.trust.Load()
-	next, name := *old, old.own.Name()
-	var loss error
+// trustState is what this member believes at one moment. It never changes.
+type trustState struct {
+	roster pki.Roster
+	// own is the last certificate in force for our key.
+	own          pki.Certificate
+	ousted       error
+	clearance    context.Context
+	endClearance context.CancelCauseFunc
+}
+
+func newTrustState(own pki.Certificate) *trustState {
+	s := &trustState{own: own}
+	s.clearance, s.endClearance = context.WithCancelCause(context.Background())
+	return s
+}
+
+// with returns the state under a new roster, and what this member loses by it, if anything.
+func (s *trustState) with(roster pki.Roster) (_ *trustState, loss error) {
+	next, name := *s, s.own.Name()
 	toReturn := "Stop it; to come back, it must join"
-	if old.own.User() {
+	if s.own.User() {
 		toReturn = "To come back, ask for an invitation, and join"
 	}
-	switch cert, ok := roster.Certificate(name); {
-	case old.ousted != nil:
+	cert, ok := roster.Certificate(name)
+	switch {
+	case s.ousted != nil:
 	case !ok:
 		loss = fault.New(fault.Refused, "%s was revoked, and is no longer a member of the cluster", name).
 			Fix("%s from an empty folder under another name.", toReturn)
 		next.ousted = loss
-	case cert.Key() != old.own.Key():
+	case cert.Key() != s.own.Key():
 		loss = fault.New(fault.Refused, "%s was replaced by a member with another key, and this one is shut out of the cluster", name).
 			Fix("%s from an empty folder with a new token.", toReturn)
 		next.ousted = loss
-	case !cert.Covers(old.own):
+	case !cert.Covers(s.own):
 		loss = fault.New(fault.Refused, "%s lost a level or a tag while this was running", name).
 			Fix("See what it has now with `edged member list`.")
-		next = *newTrust(cert)
+		next = *newTrustState(cert)
 	default:
 		next.own = cert
 	}
 	next.roster = roster
-	if m.trust.Store(&next); loss != nil {
-		old.lapse(loss)
-	}
+	return &next, loss
 }
 
-func (m *Mesh) cutOffLocked(e *member) {
-	for _, s := range e.sessions {
-		s.member = nil
-		go s.close(network.ConnSupplanted)
+// certificate returns the one in force for a name. An ousted member knows none for its own.
+func (s *trustState) certificate(name string) (pki.Certificate, bool) {
+	if s.ousted != nil && name == s.own.Name() {
+		return pki.Certificate{}, false
 	}
-	if e.sessions != nil {
-		e.sessions = nil
-		m.notifyLocked()
+	return s.roster.Certificate(name)
+}
+
+// checkHolder returns an [ErrOusted] if a certificate's name is revoked, or has gone to another key.
+func (s *trustState) checkHolder(cert pki.Certificate) error {
+	name := cert.Name()
+	if s.roster.Revoked(name) {
+		return fmt.Errorf("%s was revoked, so %w", name, ErrOusted)
 	}
-	m.dropTunnelsLocked(func(t *tunnel) bool { return t.name == e.cert.Name() })
+	if current, ok := s.roster.Certificate(name); ok && current.Key() != cert.Key() {
+		return fmt.Errorf("the name %s belongs to another key, so %w", name, ErrOusted)
+	}
+	return nil
+}
+
+// checkCaller is checkHolder for one that asks to be admitted, which an ousted member never grants.
+func (s *trustState) checkCaller(cert pki.Certificate) error {
+	if s.ousted != nil {
+		return fmt.Errorf("this node was revoked or replaced, so %w", ErrOusted)
+	}
+	return s.checkHolder(cert)
+}
+
+// newsFor returns the records that tell a caller what has become of the certificate that it
+// showed, and of ours if we are ousted.
+func (s *trustState) newsFor(shown pki.Certificate) (records [][]byte) {
+	if current, _ := s.roster.Certificate(shown.Name()); !current.Equal(shown) {
+		records = s.roster.RecordsOf(shown.Name())
+	}
+	if s.ousted != nil {
+		records = append(records, s.roster.RecordsOf(s.own.Name())...)
+	}
+	return records
 }

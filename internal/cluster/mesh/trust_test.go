@@ -64,7 +64,8 @@ func TestOnlyALossEndsAMembersStreams(t *testing.T) {
 		s, clearance := openLevel(t, v, via, 2), v.Clearance()
 
 		cluster.Set(t, privacy.Member{Name: "van", Level: 4, Tags: van.Tags}, h, v)
-		if openLevel(t, v, via, 4); levelOn(s) != 2 || clearance.Err() != nil || v.Self().Level != 4 {
+		openLevel(t, v, via, 4)
+		if levelOn(s) != 2 || clearance.Err() != nil || v.Self().Level != 4 {
 			t.Errorf("via %q: a raise ended something, or was not adopted", via)
 		}
 
@@ -81,8 +82,8 @@ func TestOnlyALossEndsAMembersStreams(t *testing.T) {
 
 func awaitOusted(t *testing.T, m *mesh.Mesh, text string) {
 	t.Helper()
-	meshtest.Eventually(t, "it is told", func() bool { return m.Connect(t.Context(), "hub") != nil && m.Ousted() != nil })
-	wantFault(t, m.Connect(t.Context(), "hub"), fault.Refused, text)
+	meshtest.Eventually(t, "it is told", func() bool { return m.Router.Connect(t.Context(), "hub") != nil && m.Ousted() != nil })
+	wantFault(t, m.Router.Connect(t.Context(), "hub"), fault.Refused, text)
 	wantFault(t, context.Cause(m.Clearance()), fault.Refused, text)
 	if _, ok := m.Member("van"); ok {
 		t.Error("it still takes itself for a member")
@@ -94,15 +95,15 @@ func TestARevokedMemberIsToldAndTellsOthers(t *testing.T) {
 	meshes := cluster.Meshes(t, hub, van, privacy.Member{Name: "unaware"})
 	h, v, unaware := meshes[0], meshes[1], meshes[2]
 	cluster.Revoke(t, "van", h)
-	_, err := h.Learn(v.Certificate().Bytes(), v.Addrs()...)
-	if _, ok := h.Member("van"); ok || err == nil || len(h.Peers()) != 1 || h.Connected("van") {
+	_, err := h.Trust.Learn(v.Certificate().Bytes(), v.Addrs()...)
+	if _, ok := h.Member("van"); ok || err == nil || len(h.Peers()) != 1 || h.Conns.Connected("van") {
 		t.Errorf("the hub has %v, %v", h.Peers(), err)
 	}
 	_, err = h.Verify("van", "query", nil, v.Sign("query", nil))
 	wantFault(t, err, fault.Refused, "van was revoked")
 	awaitOusted(t, v, "van was revoked")
 	meshtest.Eventually(t, "a caller hears it from the van", func() bool {
-		return unaware.Connect(t.Context(), "van") != nil && unaware.Roster().Revoked("van")
+		return unaware.Router.Connect(t.Context(), "van") != nil && unaware.Roster().Revoked("van")
 	})
 }
 
@@ -112,7 +113,7 @@ func TestAReplacedKeyIsShutOut(t *testing.T) {
 	heir := meshtest.Start(t, mesh.Config{Identity: cluster.Identity(t, privacy.Member{Name: "van"})})
 	meshtest.Connect(t, heir, meshes[0])
 	awaitOusted(t, meshes[1], "was replaced")
-	if got, _ := meshes[0].Member("van"); got.Level != 0 || !meshes[0].Connected("van") {
+	if got, _ := meshes[0].Member("van"); got.Level != 0 || !meshes[0].Conns.Connected("van") {
 		t.Errorf("the van is %v", got)
 	}
 }
@@ -124,12 +125,12 @@ func TestAUserIsAdmittedButIsNoPeer(t *testing.T) {
 	user := meshtest.Start(t, mesh.Config{Identity: cluster.User(t, van)})
 	meshtest.Connect(t, user, h)
 	openLevel(t, user, "", 2)
-	if _, ok := h.Member("van"); !ok || h.IsNode("van") || len(h.Peers()) != 0 {
+	if _, ok := h.Member("van"); !ok || h.Trust.IsNode("van") || len(h.Peers()) != 0 {
 		t.Errorf("the hub's peers are %v", h.Peers())
 	}
 	user.Close()
-	meshtest.Eventually(t, "the user has left", func() bool { return !h.Connected("van") })
-	wantFault(t, h.Connect(t.Context(), "van"), fault.Unreachable, "no address")
+	meshtest.Eventually(t, "the user has left", func() bool { return !h.Conns.Connected("van") })
+	wantFault(t, h.Router.Connect(t.Context(), "van"), fault.Unreachable, "no address")
 }
 
 func TestTheRosterHoldsFromTheStart(t *testing.T) {
@@ -140,7 +141,8 @@ func TestTheRosterHoldsFromTheStart(t *testing.T) {
 	cluster.Revoke(t, "van", h)
 	cluster.Set(t, privacy.Member{Name: "hub", Level: 5}, h)
 	h.Close()
-	if h = meshtest.Start(t, cfg); !h.Roster().Revoked("van") || h.Self().Level != 5 {
+	h = meshtest.Start(t, cfg)
+	if !h.Roster().Revoked("van") || h.Self().Level != 5 {
 		t.Errorf("after a restart it is %v", h.Self())
 	}
 	h.Close()

@@ -2,181 +2,187 @@ package mesh
 
 import (
 	"context"
-	"math/rand/v2"
-	"net"
-	"sync/atomic"
+	"errors"
+	"io"
+	"log/slog"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
-	"github.com/libp2p/go-libp2p/core/protocol"
-	"github.com/libp2p/go-yamux/v5"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/sec"
 
+	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/pki"
+	"github.com/edged/edged/internal/cluster/relay"
 )
 
-const (
-	// A tunnel takes no new stream after tunnelIdle without one. It is closed
-	// tunnelLinger later, so that none is on its way from the other end.
-	tunnelIdle   = 10 * time.Minute
-	tunnelLinger = 30 * time.Second
-	// While a tunnel has streams, each end sends something in every other beat at
-	// least, and gives up after silentBeats in which nothing came.
-	tunnelBeat  = time.Second
-	silentBeats = 4
-	// beatBytes is more than beats alone can bring in the time of one.
-	beatBytes = 256
-)
+// leg is a stream on a direct connection as a [relay.Leg].
+type leg struct{ *Stream }
 
-// tunnel is an encrypted, multiplexed connection to a member, inside a stream to a relay.
-type tunnel struct {
-	path
-	id     uint64
-	leg    *legConn
-	flight *flight
-	ctx    context.Context
-	close  context.CancelFunc
-	born   time.Time
-	used   atomic.Int64 // when it last had a stream, as time since born
+func (l leg) Remote() string { return l.peer.Name() }
+func (l leg) Hop() relay.Hop { return l.route.conn }
 
-	// Set by the handshake.
-	session *yamux.Session
-	streams network.MuxedConn               // the session, with libp2p's errors
-	control network.MuxedStream             // carries the hellos, and then beats and acknowledgements
-	peer    atomic.Pointer[pki.Certificate] // and again when the member is raised
+// tunneler joins package relay to the mesh. It opens the legs, and admits the far end of a
+// tunnel as that of a connection is admitted. It is a [relay.Host].
+type tunneler struct {
+	ctx       context.Context
+	security  sec.SecureTransport
+	table     *relay.Table
+	forwarder *relay.Forwarder
+	conns     *Conns
+	dialer    *Dialer
+	hellos    *handshaker
+	protocols *protocols
+	log       *slog.Logger
 }
 
-func (m *Mesh) newTunnel(leg *Stream) *tunnel {
-	t := &tunnel{path: path{via: leg.peer.Name()}, id: rand.Uint64() | 1, leg: &legConn{Stream: leg, due: make(chan struct{}, 1)}, flight: newFlight(), born: time.Now()}
-	t.leg.heard.Store(new(t.born))
-	t.ctx, t.close = context.WithCancel(m.ctx)
-	// That fails the session's reads, and so ends it and all its streams.
-	context.AfterFunc(t.ctx, func() { _ = leg.Reset() })
-	return t
+func newTunneler(ctx context.Context, security sec.SecureTransport, table *relay.Table,
+	conns *Conns, dialer *Dialer, hellos *handshaker, protocols *protocols, log *slog.Logger,
+) *tunneler {
+	tn := &tunneler{ctx: ctx, security: security, table: table, conns: conns, dialer: dialer, hellos: hellos, protocols: protocols, log: log}
+	tn.forwarder = relay.NewForwarder(tn.openSecondLeg)
+	return tn
 }
 
-func (t *tunnel) touch()              { t.used.Store(int64(time.Since(t.born))) }
-func (t *tunnel) idle() time.Duration { return time.Since(t.born) - time.Duration(t.used.Load()) }
-func (t *tunnel) closed() bool        { return t.ctx.Err() != nil || t.session.IsClosed() }
-
-func (t *tunnel) silence() time.Duration { return time.Since(*t.leg.heard.Load()) }
-
-func (t *tunnel) usable() bool {
-	return !t.closed() && !t.leg.session.conn.IsClosed() && t.idle() < tunnelIdle
+func (tn *tunneler) Resolve(p relay.Path) (peer.ID, error) {
+	far, via := tn.conns.lookup(p.To), tn.conns.lookup(p.Via)
+	switch {
+	case !far.exists() || !via.exists():
+		return "", errNoMember
+	case far.id == via.id || far.id == tn.conns.self || via.id == tn.conns.self:
+		return "", errors.New("a detour takes three different nodes")
+	}
+	return far.id, nil
 }
 
-func (t *tunnel) stream(raw network.MuxedStream) *Stream {
-	t.touch()
-	return &Stream{raw: &tunnelStream{MuxedStream: raw, tunnel: t}, way: way{tunnel: t}, peer: *t.peer.Load()}
-}
-
-func (t *tunnel) open(ctx context.Context, proto string) (*Stream, error) {
-	raw, err := t.streams.OpenStream(ctx)
+func (tn *tunneler) Dial(p relay.Path, id peer.ID) error {
+	ctx, cancel := context.WithTimeout(tn.ctx, dialTimeout)
+	defer cancel()
+	first, err := tn.openFirstLeg(ctx, p.Via)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s := t.stream(raw)
-	if err := s.propose(ctx, protocol.ID(proto)); err != nil {
-		return nil, err
+	if err := relay.Extend(ctx, first, p.To); err != nil {
+		return err
 	}
-	return s, nil
-}
-
-// keep serves an admitted tunnel's streams until it ends, and then forgets it.
-func (m *Mesh) keep(t *tunnel) {
-	go t.watch()
-	go t.speak()
-	go t.listen()
-	for {
-		raw, err := t.streams.AcceptStream()
-		if err != nil {
-			break
-		}
-		go m.dispatch(t.stream(raw), m.host.Mux())
+	t := relay.NewTunnel(tn.ctx, first)
+	defer context.AfterFunc(ctx, t.Close)()
+	err = tn.greet(ctx, t, id)
+	if err != nil {
+		t.Close()
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.dropTunnelsLocked(func(other *tunnel) bool { return other == t })
-}
-
-// watch closes a tunnel that is long idle, or silent while streams depend on it.
-// Only the relay would notice the far leg die, and perhaps not for half a minute.
-// Beats need no answer, since one could be queued behind megabytes.
-func (t *tunnel) watch() {
-	defer t.close()
-	tick := time.NewTicker(tunnelBeat)
-	defer tick.Stop()
-	for silent := 0; silent < silentBeats && t.idle() < tunnelIdle+tunnelLinger; {
-		select {
-		case <-tick.C:
-		case <-t.ctx.Done():
-			return
-		}
-		received, sent := t.leg.received.Swap(0), t.leg.sent.Swap(0)
-		busy := t.session.NumStreams() > 1
-		if busy {
-			t.touch()
-		}
-		if silent++; received > 0 || !busy {
-			silent = 0
-		}
-		// A stream that we have yet to see may be waiting behind what is arriving.
-		if sent == 0 && (busy || received > beatBytes) {
-			t.leg.callForByte()
-		}
+	if _, ok := errors.AsType[sec.ErrPeerIDMismatch](err); ok {
+		return errors.New("another node answers in its place")
 	}
-}
-
-// tunnelStream closes as a QUIC stream does.
-type tunnelStream struct {
-	network.MuxedStream
-	tunnel *tunnel
-	spent  int // of the present flightUnit
-}
-
-// Close follows the end of the data with a reset, which then only fails the peer's
-// writes. yamux's own Close would leave them waiting for a window.
-func (s *tunnelStream) Close() error {
-	err := s.CloseWrite()
-	_ = s.Reset()
 	return err
 }
 
-// legConn is a stream to a relay as a net.Conn, which counts its bytes.
-type legConn struct {
-	*Stream
-	received, sent atomic.Int64  // since the last beat
-	total          atomic.Int64  // received
-	due            chan struct{} // calls for a byte on the control stream
-	heard          atomic.Pointer[time.Time]
-}
-
-func (c *legConn) Read(p []byte) (int, error) {
-	n, err := c.Stream.Read(p)
-	c.received.Add(int64(n))
-	c.heard.Store(new(time.Now()))
-	if total := c.total.Add(int64(n)); total/flightUnit > (total-int64(n))/flightUnit {
-		c.callForByte()
+// openFirstLeg dials the relay if need be. It takes no tunnel, since tunnels do not nest.
+func (tn *tunneler) openFirstLeg(ctx context.Context, via string) (relay.Leg, error) {
+	ctx, cancel := context.WithTimeout(ctx, openTimeout)
+	defer cancel()
+	id, _ := tn.conns.IDOf(via)
+	if err := tn.dialer.dial(ctx, id, nil); err != nil {
+		return nil, unreachable(via, err)
 	}
-	return n, err
+	m := tn.conns.lookupID(id)
+	if m.conn == nil {
+		return nil, unreachable(via, errClosed)
+	}
+	s, err := tn.protocols.open(ctx, route{conn: m.conn}, m.cert, relay.ForwardProtocol)
+	if err != nil {
+		return nil, err
+	}
+	return leg{s}, nil
 }
 
-func (c *legConn) callForByte() {
-	select {
-	case c.due <- struct{}{}:
-	default:
+func (tn *tunneler) openSecondLeg(to string) (relay.Leg, error) {
+	m := tn.conns.lookup(to)
+	if !m.route.direct() || m.cert.User() {
+		return nil, network.ErrNoConn
+	}
+	ctx, cancel := context.WithTimeout(tn.ctx, openTimeout)
+	defer cancel()
+	s, err := tn.protocols.open(ctx, m.route, m.cert, relay.TunnelProtocol)
+	if err != nil {
+		return nil, err
+	}
+	return leg{s}, nil
+}
+
+// forward serves a request to relay.
+func (tn *tunneler) forward(s *Stream) {
+	if s.route.conn != nil {
+		tn.forwarder.Serve(leg{s})
 	}
 }
 
-func (c *legConn) Write(p []byte) (int, error) {
-	c.sent.Add(int64(len(p)))
-	return c.Stream.Write(p)
+// accept serves a tunnel that a relay brings, for as long as it lasts.
+func (tn *tunneler) accept(s *Stream) {
+	if s.route.conn == nil {
+		return
+	}
+	t := relay.NewTunnel(tn.ctx, leg{s})
+	timeout := time.AfterFunc(dialTimeout, t.Close)
+	err := tn.answer(t)
+	timeout.Stop()
+	if err != nil {
+		tn.log.Debug("refused a tunnel", "via", t.Via(), "error", err)
+		t.Close()
+	}
+	<-t.Done()
 }
 
-func (c *legConn) Close() error         { return c.Reset() }
-func (c *legConn) LocalAddr() net.Addr  { return legAddr{} }
-func (c *legConn) RemoteAddr() net.Addr { return legAddr{} }
+// greet is the dialling end of a tunnel's handshake.
+func (tn *tunneler) greet(ctx context.Context, t *relay.Tunnel, id peer.ID) error {
+	control, err := t.Connect(ctx, tn.security, id)
+	if err != nil {
+		return err
+	}
+	theirs, err := tn.hellos.exchange(control, id)
+	if errors.Is(err, network.ErrReset) {
+		return errors.New("the tunnel was refused or cut")
+	}
+	if err != nil {
+		return err
+	}
+	_, err = tn.admit(t, theirs, id)
+	return err
+}
 
-type legAddr struct{}
+// answer is the far end of greet.
+func (tn *tunneler) answer(t *relay.Tunnel) error {
+	control, id, err := t.Accept(tn.security)
+	if err != nil {
+		return err
+	}
+	theirs, err := readHello(control, tn.hellos.version)
+	if err != nil {
+		return err
+	}
+	cert, err := tn.admit(t, theirs, id)
+	if clone, ok := errors.AsType[*cloneRefusal](err); ok {
+		if err := wire.Write(control, hello{Version: tn.hellos.version, Clone: clone}); err == nil {
+			_, _ = io.Copy(io.Discard, control) // To close first could overtake the refusal.
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return wire.Write(control, tn.hellos.acceptance(cert))
+}
 
-func (legAddr) Network() string { return "tunnel" }
-func (legAddr) String() string  { return "tunnel" }
+// admit judges the far end's hello, and serves the tunnel's streams if it passes.
+func (tn *tunneler) admit(t *relay.Tunnel, theirs hello, proved peer.ID) (pki.Certificate, error) {
+	cert, err := tn.hellos.verify(theirs, proved)
+	if err != nil {
+		return cert, err
+	}
+	if err := tn.hellos.admitTunnel(t, cert, theirs); err != nil {
+		return cert, err
+	}
+	go tn.table.Serve(t, func(raw network.MuxedStream) {
+		tn.protocols.serve(&Stream{raw: raw, route: route{tunnel: t}, peer: t.Peer()})
+	})
+	return cert, nil
+}

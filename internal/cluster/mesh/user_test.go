@@ -29,7 +29,7 @@ func TestEachOfAUsersCommandsIsCalledBackItself(t *testing.T) {
 		meshtest.Connect(t, commands[i], h)
 	}
 	for i, m := range commands {
-		if !m.Connected("hub") {
+		if !m.Conns.Connected("hub") {
 			t.Fatalf("command %d lost its connection", i)
 		}
 		s, err := m.Open(t.Context(), "hub", askBack)
@@ -82,7 +82,7 @@ func TestOneOfAUsersCommandsUndoesNothingThatAnotherSaved(t *testing.T) {
 	meshtest.Connect(t, second, cluster.Meshes(t, hub)[0])
 	second.Close()
 	saved, err := folder.IdentityFile().Load()
-	if third := meshtest.Start(t, cfg); err != nil || saved.Certificate.Member().Level != 1 || third.Self().Level != 1 || !third.IsNode("hub") {
+	if third := meshtest.Start(t, cfg); err != nil || saved.Certificate.Member().Level != 1 || third.Self().Level != 1 || !third.Trust.IsNode("hub") {
 		t.Errorf("it saved %v, %v, and starts as %v with %v", saved.Certificate.Member(), err, third.Self(), third.Peers())
 	}
 }

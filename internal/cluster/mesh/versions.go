@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -39,7 +40,7 @@ func splitVersion(proto string) (family string, version int) {
 	return proto[:max(i, 0)], version
 }
 
-func (m *Mesh) answerVersions(s *Stream) {
+func (p *protocols) answerVersions(s *Stream) {
 	_ = s.SetDeadline(time.Now().Add(dialTimeout))
 	var query versionQuery
 	if wire.ReadMax(s, &query, maxVersionsFrame) != nil {
@@ -47,54 +48,52 @@ func (m *Mesh) answerVersions(s *Stream) {
 	}
 	family, theirs := splitVersion(query.Protocol)
 	var answer versionAnswer
-	for _, proto := range m.host.Mux().Protocols() {
+	for _, proto := range p.mux.Protocols() {
 		if served, version := splitVersion(string(proto)); served == family {
 			answer.Version = max(answer.Version, version)
 		}
 	}
-	m.noteMismatch(s.peer.Name(), family, theirs, answer.Version)
+	p.noteMismatch(s.peer.Name(), family, theirs, answer.Version)
 	_ = wire.Write(s, answer)
 }
 
 // noteMismatch returns the problem, if there is one, and keeps it until the member restarts.
-func (m *Mesh) noteMismatch(name, family string, theirs, ours int) string {
+func (p *protocols) noteMismatch(name, family string, theirs, ours int) string {
 	if theirs <= 0 || ours <= 0 || theirs == ours {
 		return ""
 	}
 	problem := Mismatch(name, family, theirs, ours)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if e := m.byName[name]; e != nil && e.mismatch == "" {
-		e.mismatch = problem
-		m.notifyLocked()
-	}
+	p.conns.editProblems(name, func(known *problems) { known.mismatch = cmp.Or(known.mismatch, problem) })
 	return problem
 }
 
-// unserved is the error of a stream whose protocol the peer has refused.
-func (s *Stream) unserved() error {
-	if s.mesh != nil && s.proto != versionsProtocol {
-		family, ours := splitVersion(string(s.proto))
-		if problem := s.mesh.noteMismatch(s.peer.Name(), family, s.askVersion(), ours); problem != "" {
-			return fault.New(fault.Unreachable, "%s cannot be used, as %s", s.peerName(), problem).Fix("Then restart edged there.")
-		}
-	}
-	return fault.New(fault.Unreachable, "%s does not serve %s", s.peerName(), s.proto).
-		Fix("Check with `edged status` there that it has finished starting, and that it runs the same edged.")
-}
-
-func (s *Stream) askVersion() int {
-	ctx, cancel := context.WithTimeout(s.mesh.ctx, openTimeout)
+// askVersion returns the version that the peer serves of a stream's protocol, or 0.
+func (p *protocols) askVersion(refused *Stream) int {
+	ctx, cancel := context.WithTimeout(p.ctx, openTimeout)
 	defer cancel()
-	ask, err := s.mesh.openOn(ctx, s.way, s.peer, versionsProtocol)
+	s, err := p.open(ctx, refused.route, refused.peer, versionsProtocol)
 	if err != nil {
 		return 0
 	}
-	defer ask.Close()
-	defer context.AfterFunc(ctx, func() { _ = ask.Reset() })()
+	defer s.Close()
+	defer s.ResetWith(ctx)()
 	var answer versionAnswer
-	if wire.Write(ask, versionQuery{string(s.proto)}) != nil || wire.ReadMax(ask, &answer, maxVersionsFrame) != nil {
+	if wire.Write(s, versionQuery{string(refused.proto)}) != nil || wire.ReadMax(s, &answer, maxVersionsFrame) != nil {
 		return 0
 	}
 	return answer.Version
+}
+
+// refusal is the error of a stream whose protocol the peer has refused.
+func (s *Stream) refusal() error {
+	name := cmp.Or(s.peer.Name(), "the other node")
+	if p := s.protocols; p != nil && s.proto != versionsProtocol {
+		family, ours := splitVersion(string(s.proto))
+		problem := p.noteMismatch(name, family, p.askVersion(s), ours)
+		if problem != "" {
+			return fault.New(fault.Unreachable, "%s cannot be used, as %s", name, problem).Fix("Then restart edged there.")
+		}
+	}
+	return fault.New(fault.Unreachable, "%s does not serve %s", name, s.proto).
+		Fix("Check with `edged status` there that it has finished starting, and that it runs the same edged.")
 }

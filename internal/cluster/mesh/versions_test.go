@@ -36,7 +36,7 @@ func TestAHelloOfANewerShapeStillTellsItsVersion(t *testing.T) {
 		Run     string
 		Version int
 	}{"of another shape", mesh.Version + 1})
-	if version, readErr := meshtest.New(t, alice)[0].VersionOfHello(&frame); err != nil || readErr != nil || version != mesh.Version+1 {
+	if version, readErr := mesh.VersionOfHello(&frame); err != nil || readErr != nil || version != mesh.Version+1 {
 		t.Errorf("got version %d, %v, %v", version, err, readErr)
 	}
 }

@@ -88,7 +88,7 @@ func (c *Cluster) Revoke(t testing.TB, name string, told ...*mesh.Mesh) {
 func tell(t testing.TB, record pki.Record, err error, told []*mesh.Mesh) {
 	t.Helper()
 	for i := 0; err == nil && i < len(told); i++ {
-		err = told[i].Enter(record.Bytes())
+		err = told[i].Trust.Enter(record.Bytes())
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -113,10 +113,10 @@ func Start(t testing.TB, cfg mesh.Config) *mesh.Mesh {
 // Connect has from dial to, and returns when each has admitted the other.
 func Connect(t testing.TB, from, to *mesh.Mesh) {
 	t.Helper()
-	if _, err := from.Learn(to.Certificate().Bytes(), to.Addrs()...); err != nil {
+	if _, err := from.Trust.Learn(to.Certificate().Bytes(), to.Addrs()...); err != nil {
 		t.Fatal(err)
 	}
-	if err := from.Connect(t.Context(), to.Self().Name); err != nil {
+	if err := from.Router.Connect(t.Context(), to.Self().Name); err != nil {
 		t.Fatal(err)
 	}
 }

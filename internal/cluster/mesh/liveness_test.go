@@ -52,15 +52,15 @@ func tcpOnly(t *testing.T, to string, shut *sync.RWMutex) string {
 func TestASilentTCPConnectionIsBypassedAndTakenBack(t *testing.T) {
 	t.Parallel()
 	cluster := meshtest.NewCluster()
-	meshes := cluster.Meshes(t, bob, relay)
+	meshes := cluster.Meshes(t, bob, middle)
 	a, b := meshtest.Start(t, mesh.Config{Identity: cluster.Identity(t, alice)}), meshes[0]
 	serveEcho(b)
 	var shut sync.RWMutex
-	if err := a.DialAddr(t.Context(), tcpOnly(t, b.Addrs()[0], &shut)); err != nil {
+	if err := a.Dialer.DialAddr(t.Context(), tcpOnly(t, b.Addrs()[0], &shut)); err != nil {
 		t.Fatal(err)
 	}
 	meshtest.Connect(t, a, meshes[1])
-	a.SetRanker(anyRelay)
+	a.Router.SetRanker(anyRelay)
 
 	shut.Lock()
 	reopen := sync.OnceFunc(shut.Unlock)
@@ -72,5 +72,5 @@ func TestASilentTCPConnectionIsBypassedAndTakenBack(t *testing.T) {
 	mustEcho(t, open(t, a, "bob", echoProtocol), "alice")
 
 	reopen()
-	meshtest.Eventually(t, "the connection is used again, and has lost nothing", func() bool { return a.Direct("bob") && answered.Load() })
+	meshtest.Eventually(t, "the connection is used again, and has lost nothing", func() bool { return a.Conns.Direct("bob") && answered.Load() })
 }

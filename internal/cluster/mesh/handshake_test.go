@@ -28,8 +28,8 @@ func TestOnlyACertificateOfTheClusterForTheConnectionsKeyAdmits(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			other := meshtest.Start(t, mesh.Config{Identity: id})
-			wantFault(t, other.DialAddr(t.Context(), a.Addrs()[0]), fault.Unreachable, "did not accept")
-			if err := a.DialAddr(t.Context(), other.Addrs()[0]); err == nil {
+			wantFault(t, other.Dialer.DialAddr(t.Context(), a.Addrs()[0]), fault.Unreachable, "did not accept")
+			if err := a.Dialer.DialAddr(t.Context(), other.Addrs()[0]); err == nil {
 				t.Error("admitted when dialled")
 			}
 			if peers := a.Peers(); len(peers) != 0 {
@@ -43,7 +43,7 @@ func TestBothEndsReportAnotherVersion(t *testing.T) {
 	cluster := meshtest.NewCluster()
 	a := meshtest.Start(t, mesh.Config{Identity: cluster.Identity(t, alice)})
 	b := meshtest.Start(t, mesh.WithVersion(mesh.Config{Identity: cluster.Identity(t, bob)}, 99))
-	wantFault(t, a.DialAddr(t.Context(), b.Addrs()[0]), fault.Unreachable, "version 99 of the cluster's protocol")
+	wantFault(t, a.Dialer.DialAddr(t.Context(), b.Addrs()[0]), fault.Unreachable, "version 99 of the cluster's protocol")
 	for m, remedy := range map[*mesh.Mesh]string{a: "upgrade edged on this machine", b: "upgrade edged on alice"} {
 		if p := m.Peers()[0]; p.Connection != 0 || !strings.Contains(p.Problem, "99") || !strings.HasSuffix(p.Problem, remedy) {
 			t.Errorf("%s sees %+v", m.Self().Name, p)
@@ -90,8 +90,8 @@ func TestCrossingDialsBothWork(t *testing.T) {
 	serveEcho(a)
 	serveEcho(b)
 	errs := make(chan error)
-	go func() { errs <- a.DialPeer(t.Context(), b.Host().ID(), b.Addrs()) }()
-	go func() { errs <- b.DialPeer(t.Context(), a.Host().ID(), a.Addrs()) }()
+	go func() { errs <- a.Dialer.DialPeer(t.Context(), b.Host.ID(), b.Addrs()) }()
+	go func() { errs <- b.Dialer.DialPeer(t.Context(), a.Host.ID(), a.Addrs()) }()
 	if err := errors.Join(<-errs, <-errs); err != nil {
 		t.Fatal(err)
 	}
@@ -106,13 +106,13 @@ func TestADialUnderWayTriesANewAddress(t *testing.T) {
 	old := meshtest.Start(t, mesh.Config{Identity: id, ListenPacket: dead.listen, NoTCP: true})
 	moved := meshtest.Start(t, mesh.Config{Identity: id})
 	a := meshtest.Start(t, mesh.Config{Identity: cluster.Identity(t, alice)})
-	if _, err := a.Learn(id.Certificate.Bytes(), old.Addrs()...); err != nil {
+	if _, err := a.Trust.Learn(id.Certificate.Bytes(), old.Addrs()...); err != nil {
 		t.Fatal(err)
 	}
 	done := make(chan error)
-	go func() { done <- a.Connect(t.Context(), "bob") }()
-	meshtest.Eventually(t, "the dial has begun", func() bool { return len(a.Host().Peerstore().Addrs(old.Host().ID())) > 0 })
-	if _, err := a.Learn(id.Certificate.Bytes(), moved.Addrs()...); err != nil {
+	go func() { done <- a.Router.Connect(t.Context(), "bob") }()
+	meshtest.Eventually(t, "the dial has begun", func() bool { return len(a.Host.Peerstore().Addrs(old.Host.ID())) > 0 })
+	if _, err := a.Trust.Learn(id.Certificate.Bytes(), moved.Addrs()...); err != nil {
 		t.Fatal(err)
 	}
 	if err := <-done; err != nil {
