@@ -21,30 +21,35 @@ import (
 
 // completers has what completes a command's first argument, a flag of one command, or a flag of any.
 var completers = map[string]cobra.CompletionFunc{
-	"tables":        asking(tableNames),
-	"publish":       asking(ownStreamNames),
-	"member set":    asking(memberNames),
-	"member revoke": asking(memberNames),
-	"token revoke":  asking(tokenNames),
-	"watch drop":    asking(watchNames),
-	"task status":   asking(jobIDs(func(job.State) bool { return true })),
-	"task resume":   asking(jobIDs(job.State.Resumable)),
-	"task cancel":   asking(jobIDs(func(s job.State) bool { return s == job.Running || s.Resumable() })),
+	"tables":        fromService(tableNames),
+	"publish":       fromService(ownStreamNames),
+	"member set":    fromService(memberNames),
+	"member revoke": fromService(memberNames),
+	"token revoke":  fromService(tokenNames),
+	"watch drop":    fromService(watchNames),
+	"task status":   fromService(jobIDs(func(job.State) bool { return true })),
+	"task resume":   fromService(jobIDs(job.State.Resumable)),
+	"task cancel":   fromService(jobIDs(func(s job.State) bool { return s == job.Running || s.Resumable() })),
 
 	"explain --format":     oneOf(planFormats...),
-	"explain --as":         asking(memberNames),
-	"audit --member":       asking(memberNames),
-	"audit --table":        asking(tableNames),
-	"token --publish":      asking(ownStreamNames),
-	"watch create --into":  asking(ownStreamNames),
+	"explain --as":         fromService(memberNames),
+	"audit --member":       fromService(memberNames),
+	"audit --table":        fromService(tableNames),
+	"token --publish":      fromService(ownStreamNames),
+	"watch create --into":  fromService(ownStreamNames),
 	"testbed up --backend": oneOf(string(testbed.InProcess), string(testbed.Namespaces), string(testbed.Compose)),
 
 	"--format": oneOf(output.Formats...),
 	"--from":   oneOf("start", "now"),
 	"--level":  oneOf(strings.Split("0123456789", "")...),
-	"--node":   asking(nodeNames),
-	"--allow":  asking(memberNames),
+	"--node":   fromService(nodeNames),
+	"--allow":  fromService(memberNames),
 }
+
+const completionHelp = `Print the script for bash, zsh, fish or powershell. It completes commands, flags,
+and the names of tables, streams, members, jobs, standing queries and tokens.
+The .deb package installs the first three, and a tarball has them in
+completions/. Bash also needs its bash-completion package.`
 
 var completionExamples = map[string]string{
 	"bash":       "  source <(edged completion bash)\n  edged completion bash | sudo tee /etc/bash_completion.d/edged",
@@ -62,6 +67,7 @@ func addCompletion(root *cobra.Command) {
 	for cmd := range commandsUnder(root) {
 		cmd.Example = cmp.Or(cmd.Example, completionExamples[cmd.Name()])
 		if cmd.Name() == "completion" {
+			cmd.Short, cmd.Long = "Print a shell's script for Tab completion", completionHelp
 			// Or an unknown shell would get the help for a script, and exit 0.
 			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 		}
@@ -76,9 +82,10 @@ func addCompletion(root *cobra.Command) {
 			if !ok {
 				complete, ok = completers["--"+flag.Name]
 			}
-			if kind, _ := pflag.UnquoteUsage(flag); !ok && isPath(kind) {
-				return
-			} else if !ok {
+			if !ok {
+				if kind, _ := pflag.UnquoteUsage(flag); isPath(kind) {
+					return
+				}
 				complete = cobra.NoFileCompletions
 			}
 			cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag.Name, complete))
@@ -106,8 +113,8 @@ var isPlainWord = regexp.MustCompile(`^[\pL\d_][\pL\d_.-]*$`).MatchString
 
 type nameLister func(context.Context, service) []string
 
-// asking completes from the member's service. Where that fails, it offers nothing and says nothing.
-func asking(list nameLister) cobra.CompletionFunc {
+// fromService completes from the member's service. Where that fails, it offers nothing and says nothing.
+func fromService(list nameLister) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), shell.CompletionTimeout)
 		defer cancel()

@@ -19,10 +19,11 @@ func newDoctorCommand() *cobra.Command {
 		Short: "Check this node and its machine, and say what to mend",
 		Long: `Check the state, the config, the daemon, the ports, the listeners and their
 certificate, mDNS, the path to each peer, the clock, the disk, the memory, the
-temperature and each table's files, and give a remedy for all that is amiss.
-It changes nothing, and the daemon need not run.
+temperature and each table's files, and give a remedy for each problem. It
+changes nothing. The daemon need not run; without it, the tables are loaded as
+it would load them, which takes as long.
 
-The exit code is 1 if a check failed, and 0 if there are at most warnings.`,
+Each result is ok, warning or failed. The exit code is 1 if any is failed.`,
 		Example: `  sudo edged doctor
   edged doctor --format json`,
 		Args: cobra.NoArgs,

@@ -32,14 +32,19 @@ func newExplainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [SQL]",
 		Short: "Show where a query would run, and why there",
-		Long: `Show a query's plan as a tree of fragments: the site of each, its estimated rows,
-bytes and time, its label, and the sites that the label ruled out. No data moves.
+		Long: `Show a query's plan as a tree, each fragment above those that it reads. A
+fragment has its site, its steps, its estimated rows and bytes, and when it is
+ready, counted from the start. If any data is labelled, it also has its label
+and the sites that the label ruled out. No data moves.
 
 With --analyze the query runs, its rows are dropped, and each measurement stands
 beside its estimate.
 
-With --as, it says whether another member would be answered, and exits 3 with the
-reason if not. That takes no right to the data.`,
+With --as, it says whether another member would be answered, and exits 3 with
+the reason if not. That takes no right to the rows, only to see the columns.
+
+With --format json, each fragment also has its SQL. For a query with a window it
+shows one step, and takes neither --analyze nor --as.`,
 		Example: `  edged explain "SELECT ward, avg(cost) FROM visits GROUP BY ward"
   edged explain --analyze -f report.sql
   edged explain --as kiosk "SELECT diagnosis FROM visits"

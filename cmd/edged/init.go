@@ -11,9 +11,12 @@ func newInitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init --name NAME",
 		Short: "Make a cluster and its first node",
-		Long: `Make a cluster and its first node. This node holds the cluster key, so it can
-invite, change and revoke members. Whoever can read its folder can admit anyone.
-Back the key up with "edged key export".`,
+		Long: `Make a cluster and its first node, in a folder that holds no member yet. This
+node holds the cluster key, so it can invite, change and revoke members. Whoever
+can read its folder can admit anyone. Back the key up with "edged key export".
+
+A name or a tag has up to 63 ASCII letters, digits, dots, hyphens and
+underscores, and starts with a letter or a digit. A member has up to 16 tags.`,
 		Example: "  edged init --name hub --level 2 --tag clinic",
 		Args:    cobra.NoArgs,
 	}

@@ -16,9 +16,13 @@ func newInviteCommand() *cobra.Command {
 		Use:   "invite --name NAME",
 		Short: "Print a join token that admits one new node or user",
 		Long: `Print a single-use join token, alone, on standard output. Run this on a node
-that holds the cluster key, while its daemon runs. The token carries this node's
-addresses, and makes whoever redeems it first the member described here, so keep
-it secret.`,
+that holds the cluster key, while its daemon runs. Whoever redeems the token
+first becomes the member described here, so keep it secret.
+
+The token carries this node's addresses. If the new member cannot reach them,
+set advertise in edged.toml, restart the daemon, and invite again.
+
+With --replace, the name gets the level and tags given here, not its old ones.`,
 		Example: `  edged invite --name lab --level 1 --tag clinic --ttl 30m
   edged invite --name ana --level 2 --user
   edged invite --name lab --level 1 --tag clinic --replace`,

@@ -13,7 +13,10 @@ func newJoinCommand() *cobra.Command {
 		Use:   "join TOKEN",
 		Short: "Join a cluster with a join token",
 		Long: `Redeem a token from "edged invite", store the member's identity and its first
-peers, and exit. A join that is cut off can be run again with the same token.`,
+peers, and exit. After exit 4, run it again with the same token and folder.
+
+Other users of this machine can see a command's arguments. To keep the token
+from them, give it to "edged run" in EDGED_JOIN_TOKEN.`,
 		Example: `  edged join "$(ssh hub edged invite --name lab)"`,
 		Args:    cobra.ExactArgs(1),
 	}

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -18,6 +16,8 @@ import (
 	"github.com/edged/edged/internal/cli/output"
 	_ "github.com/edged/edged/internal/engine/ceiling" // a query that outgrows the machine fails, and the daemon lives
 )
+
+//go:generate go test -run TestThePageOfCommandsIsCurrent -update-reference
 
 func main() {
 	// A zone that cannot be read is the daemon's to report. Other commands can do with UTC.
@@ -39,24 +39,40 @@ func main() {
 	}
 }
 
-// withComments keeps SQL that begins with a comment from being taken for a flag.
-func withComments(args []string) []string {
-	for i, arg := range args {
-		if name, _, _ := strings.Cut(arg, "="); i > 0 && slices.Contains([]string{"query", "explain", "watch"}, args[0]) && strings.HasPrefix(name, "--") && strings.ContainsAny(name, " \n") {
-			args[i] = " " + arg
-		}
-	}
-	return args
-}
-
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "edged",
 		Short: "A private cluster of small computers, with no server",
 		Long: `edged turns a few Linux boxes into a private cluster with no server.
 
-Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
-3 refused by privacy policy; 4 needed data or nodes are unreachable.`,
+A member of the cluster is a folder. It holds your optional edged.toml, the
+member's keys in state/, and a running daemon's control socket. A command uses
+the first of these:
+
+  --dir DIR
+  $EDGED_DIR
+  /var/lib/edged, if it exists
+  edged in $XDG_CONFIG_HOME, or in ~/.config
+
+A node runs a daemon, which commands talk to. A user runs none: it can query,
+run jobs and list, and any command that needs a daemon exits 2.
+
+Results go to standard output, and all else to standard error. An error is a
+line of cause and a line of remedy. Commands that print rows take --format:
+
+  table        aligned columns, for people (the default)
+  csv          a header and rows; NULL is an empty field, and empty text is ""
+  spreadsheet  CSV with a byte-order mark, in which formulas stay text
+  json         one array of objects; lists, structs and NaN are strings
+  jsonl        an object on each line
+
+Exit codes:
+
+  0  done
+  1  failed while running, or interrupted
+  2  wrong usage, config or SQL
+  3  refused by privacy policy
+  4  needed data or nodes are unreachable, or this node's daemon is not running`,
 		Example: `  edged init --name hub      # on the first box
   edged run &
   edged invite --name lab    # prints a join token
@@ -76,35 +92,23 @@ Exit codes: 0 done; 1 failed while running; 2 wrong usage, config or SQL;
 			return actAsOwner(cmd, args)
 		},
 	}
-	root.AddCommand(
-		newInitCommand(),
-		newInviteCommand(),
-		newJoinCommand(),
-		newRunCommand(),
-		newReloadCommand(),
-		newServiceCommand(),
-		newStatusCommand(),
-		newDoctorCommand(),
-		newPeersCommand(),
-		newMemberCommand(),
-		newKeyCommand(),
-		newTokenCommand(),
-		newTLSCommand(),
-		newTablesCommand(),
-		newQueryCommand(),
-		newExplainCommand(),
-		newWatchCommand(),
-		newAuditCommand(),
-		newPublishCommand(),
-		newTaskCommand(),
-		newDemoCommand(),
-		newTestbedCommand(),
-		newVersionCommand(),
-	)
+	addGroup(root, "Run a node", newInitCommand(), newJoinCommand(), newRunCommand(), newReloadCommand(), newServiceCommand(), newStatusCommand(), newDoctorCommand())
+	addGroup(root, "Members and access", newInviteCommand(), newPeersCommand(), newMemberCommand(), newKeyCommand(), newTokenCommand(), newTLSCommand(), newAuditCommand())
+	addGroup(root, "Data and jobs", newTablesCommand(), newQueryCommand(), newExplainCommand(), newPublishCommand(), newWatchCommand(), newTaskCommand())
+	addGroup(root, "Try it on one machine", newDemoCommand(), newTestbedCommand())
+	root.AddCommand(newVersionCommand())
 	addCompletion(root)
 	explainArgs(root)
 	classifyErrors(root)
 	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
 }
 
 // classifyErrors gives a kind to every error from running a command. An error
@@ -125,15 +129,6 @@ func classifyErrors(cmd *cobra.Command) {
 	for _, sub := range cmd.Commands() {
 		classifyErrors(sub)
 	}
-}
-
-func usageError(cmd *cobra.Command, err error) *fault.Error {
-	cause, near, ok := strings.Cut(err.Error(), "\n\nDid you mean this?")
-	e := fault.New(fault.Invalid, "%s", cause)
-	if ok {
-		return e.Fix("Did you mean %s?", strings.Join(strings.Fields(near), " or "))
-	}
-	return e.Fix("See `%s --help`.", cmd.CommandPath())
 }
 
 // guardTerminal keeps rows from commanding a terminal. CSV and JSON carry values exactly, which suits only a file or a pipe.

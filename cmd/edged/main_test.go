@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -36,16 +35,6 @@ func TestWrongUsage(t *testing.T) {
 		r.fails(2, tc.cause, tc.remedy)
 		if !strings.HasPrefix(r.stderr, "edged: ") || strings.Count(r.stderr, "\n") != 2 {
 			t.Errorf("want a line of cause and a line of remedy, got %q", r.stderr)
-		}
-	}
-}
-
-func TestEveryCommandIsInTheManual(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/commands.md")
-	must(t, err)
-	for _, cmd := range newRootCommand().Commands() {
-		if cmd.Name() != "help" && !strings.Contains(string(manual), "\n## "+cmd.Name()+"\n") {
-			t.Errorf("docs/commands.md has no section on %s", cmd.Name())
 		}
 	}
 }

@@ -42,6 +42,8 @@ func newMemberListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List nodes, users and revoked members",
+		Long: `List nodes, users and revoked members. The column holds_key says whether a node
+reports that it has the cluster key.`,
 		Example: `  edged member list
   edged member list --format json`,
 		Args: cobra.NoArgs,
@@ -76,10 +78,11 @@ func newMemberSetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set NAME",
 		Short: "Change a member's level or tags",
-		Long: `Give a member a new certificate. What is not given is kept. Run this on a node
-that holds the cluster key, while its daemon runs.
+		Long: `Give a member a new certificate. What is not given is kept. A member that loses
+a level or a tag also loses its running queries and jobs.
 
-A member that loses a level or a tag also loses its running queries and jobs.`,
+Run this on a node that holds the cluster key, while its daemon runs. It spreads
+the change before it returns, and warns of the nodes that will learn of it later.`,
 		Example: `  edged member set lab --level 1
   edged member set lab --tag clinic --tag north
   edged member set lab --no-tags`,

@@ -22,10 +22,12 @@ func newPeersCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "peers",
 		Short: "List the cluster's nodes",
-		Long: `List all nodes as this one sees them, itself too: whether each is alive or down,
-its level and tags, the round trip to it in milliseconds, and the node that relays
-to it if there is no direct route. For a user, a node is alive if the user can
-reach it. What is wrong with a node, such as a cloned SD card, goes to standard error.`,
+		Long: `List all nodes as this member sees them. What is wrong with a node, such as a
+cloned SD card, goes to standard error.
+
+  state   alive while this member can reach it, or else down
+  rtt_ms  the estimated round trip
+  relay   the node through which it is reached, or NULL if that is directly`,
 		Example: `  edged peers
   edged peers --format json`,
 		Args: cobra.NoArgs,

@@ -18,15 +18,21 @@ func newQueryCommand() *cobra.Command {
 		Long: `Answer one SELECT, in DuckDB's SQL, over the tables of all nodes.
 
 The answer is the one that a single database with all the data would give, or an
-error: exit 3 if this member may not see some of the data, and 4 if some cannot be
-reached. Ctrl-C cancels the work on every node.
+error: exit 3 if this member may not see some of the data, and 4 if some cannot
+be reached. No row is printed until the whole answer is here. Ctrl-C cancels the
+work on every node. A user asks the nearest node, or the one that --node names.
 
-With no SQL, at a terminal, it opens a shell with history and completion. There
-Ctrl-C cancels a query, Ctrl-D leaves, and \help lists the commands. From a
-pipe it runs each statement in turn, and stops at the first that fails.
+With no SQL, from a pipe or a file, it runs each statement as it arrives. It
+stops at the first that fails, names its line, and exits with its code.
 
-A user needs no daemon. It asks the nearest node, or the one that --node names,
-and is handed on if that one may not see the data.`,
+With no SQL, at a terminal, it opens a shell. EXPLAIN, SHOW TABLES, DESCRIBE NAME
+and psql's \dt and \d work there, and these commands:
+
+` + shell.Help() + `
+
+The history is edged/history in $XDG_STATE_HOME, or in ~/.local/state.
+EDGED_HISTORY names another file, or none if it is empty. A statement that
+begins with a space is not saved.`,
 		Example: `  edged query "SELECT _node, count(*) FROM visits GROUP BY ALL"
   edged query -f report.sql --format csv > report.csv
   edged query

@@ -11,8 +11,9 @@ func newReloadCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reload",
 		Short: "Make the daemon read edged.toml again",
-		Long: `Make the daemon read edged.toml again, as SIGHUP does, and wait until its tables
-are loaded. If the file is wrong, say why and exit 2; the old config stays in force.`,
+		Long: `Make the daemon read edged.toml again, and wait until its tables are loaded. If
+the file is wrong, say why and exit 2; the old config stays in force. A warning
+names each changed key that needs a restart.`,
 		Example: "  edged reload",
 		Args:    cobra.NoArgs,
 	}

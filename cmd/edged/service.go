@@ -29,9 +29,12 @@ func newInstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install",
 		Short: "Install this program as a service, or upgrade the service to it",
-		Long: `Copy this program to ` + systemd.LocalProgram + `, make the user edged and its folder,
-and enable a hardened systemd unit. If the folder holds a node, start it anew.
-The .deb package does all this by itself.`,
+		Long: `Copy this program to ` + systemd.LocalProgram + `, make the user edged and its
+folder, and enable a hardened systemd unit. If the folder holds a node, restart
+it, so this is also how to upgrade. The .deb package does all this by itself.
+
+A folder given with --dir must be new, empty or a node's, since the service
+becomes the owner of all in it. Later installs keep it.`,
 		Example: `  sudo ./edged service install
   edged service install --print    # shows the unit, and changes nothing`,
 		Args: cobra.NoArgs,

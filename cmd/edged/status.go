@@ -29,10 +29,14 @@ func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Say whether this node's daemon is ready",
-		Long: `Describe this node, and exit 0, once its daemon is ready. Exit 4 while it is
-starting, or if none is running, and 3 if the node was revoked or replaced.
+		Long: `Describe this node, and exit 0, once its daemon is ready: it has loaded its
+tables, and has met the nodes that it can reach. Exit 4 while it is starting or
+not running, and 3 if the node was revoked or replaced. For a user, exit 0 if it
+can reach a node, and 4 if not.
 
-For a user, which runs no daemon, exit 0 if it can reach a node, and 4 if not.`,
+The columns queries and jobs count those in which the node is taking part.
+Warnings tell of a failed reload, a needed restart, a full disk, and each of the
+node's own tables and streams that has a problem, with the full reason.`,
 		Example: `  edged status
   until edged status >/dev/null 2>&1; do sleep 1; done`,
 		Args: cobra.NoArgs,

@@ -10,12 +10,17 @@ func newTablesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tables [NAME]",
 		Short: "List the cluster's tables, or one table's columns",
-		Long: `List each shard of each table, those on nodes that are down too. With a name,
-list that table's columns and release rules, shard by shard, each with its label
-and the members that may read it.
+		Long: `List each shard of each table and stream, those on nodes that are down too.
 
-Row counts are rounded up to a power of two. Of a shard whose label you fall short
-of, you are shown only that label, and the release rules that you may use.`,
+  level, allow  the label in force
+  rows          an upper bound, since the count is rounded up to a power of two,
+                16 at least; in CSV and JSON it is the number rows_approx
+  state         ready; unavailable if its files cannot be read; missing from its
+                node's config; or down if its node is
+
+With a name, list that table's columns and release rules, shard by shard, each
+with its label and the members that may read it. Of a shard whose label you fall
+short of, you see only that label, and the release rules that you may use.`,
 		Example: `  edged tables
   edged tables visits`,
 		Args: cobra.MaximumNArgs(1),

@@ -60,8 +60,10 @@ func listJobs(cmd *cobra.Command, dir *dirFlag) ([]job.Status, error) {
 
 func newTaskListCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List the jobs that this member has started",
+		Use:   "list",
+		Short: "List the jobs that this member has started",
+		Long: `List the jobs that this member has started. A job's state is running,
+interrupted, failed, done or cancelled.`,
 		Example: `  edged task list --format json`,
 		Args:    cobra.NoArgs,
 	}
@@ -78,9 +80,10 @@ func newTaskListCommand() *cobra.Command {
 
 func newTaskStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "status [ID]",
-		Short:   "Show a job's progress, each node's part and its failed units",
-		Long:    "Show a job's progress, each node's part and its failed units. With no ID, it is the latest job.",
+		Use:   "status [ID]",
+		Short: "Show a job's progress, each node's part and its failed units",
+		Long: `Show a job's progress, each node's part and its first 100 failed units. With no
+ID, it is the latest job.`,
 		Example: `  edged task status k3m7qa`,
 		Args:    cobra.MaximumNArgs(1),
 	}

@@ -27,11 +27,14 @@ func newTaskRunCommand() *cobra.Command {
 		Long: `Run a program on each unit of a job, on all the nodes that can and may help.
 
 For a folder, a unit is one file. It arrives on standard input, and standard
-output becomes DIR/<its name>.out. A job file can also cut large files into
-chunks, sweep a grid of parameters, and chain stages.
+output becomes DIR/NAME.out. A job file can also cut large files into chunks,
+sweep a grid of parameters, and chain stages. Flags outrank the file. If outputs
+are already there, give --skip-existing or --overwrite.
 
+It ends with a row for each node, in which left says why a node gave the job up.
 The exit code is 1 if a unit keeps failing, and 4 if no node is suitable. After
-Ctrl-C or a crash, ` + "`edged task resume`" + ` goes on.`,
+Ctrl-C or a crash, "edged task resume" goes on. A job with --detach goes on by
+itself, even after a restart, but a user has no daemon to leave one to.`,
 		Example: `  edged task run --command ocr --input scans --output texts
   edged task run --wasm thumbnail.wasm --input frames --output small --follow -- -size 200
   edged task run -f job.toml --dry-run`,

@@ -63,7 +63,8 @@ func newTestbedCommand() *cobra.Command {
 		Use:   "testbed",
 		Short: "Run a whole cluster on this machine, with slow links and faults",
 		Long: `Run the cluster of a topology file on this machine: its nodes with their levels,
-tables and caps, and its links with their delays, rates and losses.`,
+tables and caps, and its links with their delays, rates and losses. A command
+that the testbed's back end cannot do exits 2.`,
 		Example: `  edged testbed up examples/farm/topology.toml --detach
   edged testbed run office edged query "SELECT count(*) FROM readings"
   edged testbed link office barn --delay 300ms --rate 256kbit
@@ -105,10 +106,10 @@ tables and caps, and its links with their delays, rates and losses.`,
 		simple(testbedctl.OpKill, "NODE...", "Kill daemons, with no word to their peers"),
 		simple(testbedctl.OpStop, "NODE...", "Stop daemons cleanly"),
 		simple(testbedctl.OpStart, "NODE...", "Start daemons, and wait until the nodes that can meet have met"),
-		simple(testbedctl.OpFreeze, "NODE...", "Suspend daemons, with their sockets open"),
+		simple(testbedctl.OpFreeze, "NODE...", "Suspend daemons, with their sockets open (namespaces, compose)"),
 		simple(testbedctl.OpThaw, "NODE...", "Undo a freeze"),
 		newTestbedMoveCommand(name),
-		simple(testbedctl.OpFill, "NODE...", "Leave no room on the nodes' disks"),
+		simple(testbedctl.OpFill, "NODE...", "Leave no room on the nodes' disks (namespaces)"),
 		simple(testbedctl.OpFree, "NODE...", "Undo a fill"),
 		newTestbedImageCommand(),
 		newTestbedComposeCommand(),
@@ -180,7 +181,7 @@ func newTestbedLinkCommand(name *testbedName) *cobra.Command {
 func newTestbedMoveCommand(name *testbedName) *cobra.Command {
 	return &cobra.Command{
 		Use:     "move NODE ADDRESS",
-		Short:   "Give a node's host another address, with no word to its daemon",
+		Short:   "Give a node's host another address, with no word to its daemon (namespaces)",
 		Example: "  edged testbed move barn 10.77.0.99",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -221,7 +222,12 @@ func newTestbedDownCommand(name *testbedName) *cobra.Command {
 }
 
 func newTestbedNodesCommand(name *testbedName) *cobra.Command {
-	cmd := &cobra.Command{Use: "nodes", Short: "List the nodes, with their addresses and folders", Example: "  edged testbed nodes", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "nodes",
+		Short:   "List the nodes, with their addresses and folders",
+		Example: "  edged testbed nodes",
+		Args:    cobra.NoArgs,
+	}
 	format := addFormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		reply, err := name.call(cmd, testbedctl.Request{Op: testbedctl.OpNodes})
@@ -250,7 +256,12 @@ func printTestbedNodes(w io.Writer, format render.Format, nodes []testbedctl.Nod
 }
 
 func newTestbedLinksCommand(name *testbedName) *cobra.Command {
-	cmd := &cobra.Command{Use: "links", Short: "List each direction of each link, with what it has carried", Example: "  edged testbed links --format csv", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "links",
+		Short:   "List each direction of each link, with what it has carried",
+		Example: "  edged testbed links --format csv",
+		Args:    cobra.NoArgs,
+	}
 	format := addFormatFlag(cmd)
 	columns := []render.Column{
 		{Name: "from"}, {Name: "to"}, {Name: "delay"}, {Name: "rate"}, {Name: "loss"}, {Name: "cut", Kind: render.Bool},

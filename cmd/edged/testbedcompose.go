@@ -48,6 +48,8 @@ func newTestbedComposeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compose FILE",
 		Short: "Write a Compose file for a topology",
+		Long: `Write a Compose file that runs a topology, with the image of "edged testbed
+image". It overwrites only a file that it wrote.`,
 		Example: `  edged testbed compose topology.toml
   edged testbed image
   docker compose up`,

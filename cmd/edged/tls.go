@@ -13,11 +13,14 @@ func newTLSCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tls [HOST]...",
 		Short: "Make a self-signed certificate for the listeners",
-		Long: `Write edged.crt and edged.key in the node's folder, and print the lines of edged.toml
-that use them. The certificate is for each HOST, which is a name or an IP address,
-or else for this machine's name and addresses. It lasts ten years.
+		Long: `Write edged.crt and edged.key in the node's folder, and print the lines of
+edged.toml that use them. The certificate is for each HOST, a name or an IP
+address, or else for this machine's name and addresses. It lasts ten years.
 
-Give edged.crt to the clients, and keep edged.key on the node.`,
+Keep edged.key on the node, and give edged.crt to the clients:
+
+  curl --cacert edged.crt ...
+  psql "sslmode=verify-full sslrootcert=edged.crt ..."`,
 		Example: `  edged tls
   edged tls clinic.example 192.0.2.9`,
 	}

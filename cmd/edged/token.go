@@ -18,14 +18,14 @@ func newTokenCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "token",
 		Short: "Make an access token for this node's HTTP and PostgreSQL listeners",
-		Long: `Print a new access token, alone, on standard output. It is the bearer token for HTTP and
-the console, and the password of any PostgreSQL user name.
+		Long: `Print a new access token, alone, on standard output. It is the bearer token for
+HTTP and the console, and the password of any PostgreSQL user name. The node
+keeps only its hash, so it cannot be shown again.
 
-It acts as this node, at its own level or the node's, whichever is lower, and works
-on no other. The node keeps only its hash, so it cannot be shown again.
-
-It may publish to the streams whose labels it satisfies. With --publish it may
-instead publish to the named streams, whatever their labels, and do nothing else.`,
+It acts as this node, at its own level or the node's, whichever is lower, and
+works on no other. It may publish to the streams whose labels it satisfies, and
+cancel the jobs that it can see. With --publish, as for a sensor, it may publish
+to the named streams, whatever their labels, and do nothing else.`,
 		Example: `  edged token
   edged token --name grafana --level 0 --read-only
   edged token --name sensor --publish air
@@ -81,7 +81,12 @@ var tokenColumns = []render.Column{
 }
 
 func newTokenListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List this node's access tokens, without their secrets", Example: "  edged token list", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List this node's access tokens, without their secrets",
+		Example: "  edged token list",
+		Args:    cobra.NoArgs,
+	}
 	format := addFormatFlag(cmd)
 	cmd.RunE = addDirFlag(cmd).withClient(func(cmd *cobra.Command, client *api.Client, _ []string) error {
 		tokens, err := client.ListTokens(cmd.Context())
@@ -104,7 +109,12 @@ func newTokenListCommand() *cobra.Command {
 }
 
 func newTokenRevokeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "revoke NAME", Short: "End an access token, and all that it is doing", Example: "  edged token revoke grafana", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{
+		Use:     "revoke NAME",
+		Short:   "End an access token, and all that it is doing",
+		Example: "  edged token revoke grafana",
+		Args:    cobra.ExactArgs(1),
+	}
 	cmd.RunE = addDirFlag(cmd).withClient(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		token, err := client.RevokeToken(cmd.Context(), api.RevokeRequest{Name: args[0]})
 		if err == nil {

@@ -54,3 +54,22 @@ func checkArgs(cmd *cobra.Command, check cobra.PositionalArgs, args []string) er
 	}
 	return fault.New(fault.Invalid, "`%s` takes %s, so %.40q is one too many", cmd.CommandPath(), takes, args[len(names)]).Fix("%s", remedy)
 }
+
+// withComments keeps SQL that begins with a comment from being taken for a flag.
+func withComments(args []string) []string {
+	for i, arg := range args {
+		if name, _, _ := strings.Cut(arg, "="); i > 0 && slices.Contains([]string{"query", "explain", "watch"}, args[0]) && strings.HasPrefix(name, "--") && strings.ContainsAny(name, " \n") {
+			args[i] = " " + arg
+		}
+	}
+	return args
+}
+
+func usageError(cmd *cobra.Command, err error) *fault.Error {
+	cause, near, ok := strings.Cut(err.Error(), "\n\nDid you mean this?")
+	e := fault.New(fault.Invalid, "%s", cause)
+	if ok {
+		return e.Fix("Did you mean %s?", strings.Join(strings.Fields(near), " or "))
+	}
+	return e.Fix("See `%s --help`.", cmd.CommandPath())
+}

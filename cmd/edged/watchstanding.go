@@ -71,9 +71,17 @@ var watchColumns = []render.Column{
 
 func newWatchListCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List this node's standing queries",
-		Long:    "List this node's standing queries, each with the events that it reads in a second,\nits lag, its late events and the sources that it cannot reach.",
+		Use:   "list",
+		Short: "List this node's standing queries",
+		Long: `List this node's standing queries, and warn of what holds each up.
+
+  state        starting; running; waiting for a source, a table or a broker; or
+               failed, after which it is tried again
+  rate         the events that it has read in a second, lately
+  lag_seconds  how far its results are behind the foremost source, or how long
+               they have waited for another
+  late, lost   the events that came too late, and those that retention dropped
+  unreachable  the nodes whose events it cannot get`,
 		Example: "  edged watch list",
 		Args:    cobra.NoArgs,
 	}

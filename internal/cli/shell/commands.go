@@ -111,12 +111,18 @@ func (s *Session) explain(ctx context.Context, sql string) error {
 }
 
 func (s *Session) help(context.Context, string) error {
-	for _, c := range s.commands() {
-		output.Tell(s.stderr, "  %-25s %s", fmt.Sprintf(`\%s %s`, c.names[0], c.args), c.about)
+	output.Tell(s.stderr, "%s", Help())
+	return nil
+}
+
+// Help lists the shell's commands and keys.
+func Help() string {
+	var list strings.Builder
+	for _, c := range new(Session).commands() {
+		fmt.Fprintf(&list, "  %-25s %s\n", fmt.Sprintf(`\%s %s`, c.names[0], c.args), c.about)
 	}
-	output.Tell(s.stderr, `
+	return list.String() + `
 A statement ends at a semicolon. One with a window runs until Ctrl-C.
 Tab completes names, Up recalls, Ctrl-R searches, and Alt-Enter adds a line.
-Ctrl-C cancels a query on every node, and Ctrl-D leaves.`)
-	return nil
+Ctrl-C cancels a query on every node, and Ctrl-D leaves.`
 }

@@ -79,6 +79,8 @@ type release struct {
 	maintainer     string
 	// date is that of every packed file, so that one commit always packs the same.
 	date time.Time
+	// manPages are named as in a folder man1.
+	manPages []entry
 }
 
 // Build makes a release from the module that holds the working folder. If it
@@ -107,6 +109,10 @@ func Build(ctx context.Context, opts Options) error {
 		return err
 	}
 	defer os.RemoveAll(r.output)
+	r.manPages, err = r.generateManPages(ctx)
+	if err != nil {
+		return err
+	}
 	for _, t := range chosen {
 		fmt.Fprintf(opts.Log, "building edged %s for %s\n", r.version, t.name)
 		if err := r.build(ctx, t); err != nil {
@@ -178,8 +184,8 @@ func (r release) build(ctx context.Context, t target) error {
 	return r.deb(ctx, t, binary, depends, filepath.Join(work, "package"))
 }
 
-// compile passes only flags of the linker, so that it shares the build cache
-// with tests and with go vet.
+// compile passes only flags of the linker, so that it shares the build cache with tests and
+// with go vet. -trimpath would compile every dependency again, so it is left to GOFLAGS.
 func (r release) compile(ctx context.Context, t target, binary string) error {
 	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", binary,
 		"-ldflags", "-s -w -X "+module+"/internal/base/version.stamp="+r.version, "./cmd/edged")

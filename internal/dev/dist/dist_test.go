@@ -124,3 +124,31 @@ func TestTheReleaseIsWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestBothArchivesHaveTheManual(t *testing.T) {
+	disttest.Program(t, "dpkg-deb")
+	r, err := describe(t.Context(), Options{Version: "1.2.0", Maintainer: "a <a@example.invalid>"})
+	must(t, err)
+	r.output = t.TempDir()
+	r.manPages, err = r.generateManPages(t.Context())
+	must(t, err)
+	binary, root := filepath.Join(t.TempDir(), "edged"), t.TempDir()
+	must(t, os.WriteFile(binary, nil, 0o600))
+	must(t, r.tarball(targets[0], binary))
+	must(t, r.deb(t.Context(), targets[0], binary, nil, filepath.Join(t.TempDir(), "package")))
+	host(t, "tar", "-xzf", filepath.Join(r.output, "edged_1.2.0_linux_amd64.tar.gz"), "--strip-components=1", "-C", root)
+	host(t, "dpkg-deb", "--extract", filepath.Join(r.output, "edged_1.2.0_amd64.deb"), root)
+
+	for path, want := range map[string]string{
+		"man/man1/edged.1":                               `"edged 1.2.0"`,
+		"man/man1/edged-task-run.1":                      "Generated from",
+		"usr/share/man/man1/edged-task-run.1.gz":         "skip-existing",
+		"docs/reference/commands.md":                     "## query",
+		"usr/share/doc/edged/docs/reference/commands.md": "## query",
+		"usr/share/doc/edged/README.md":                  "# edged",
+	} {
+		if text := host(t, "zcat", "--force", filepath.Join(root, path)); !strings.Contains(text, want) {
+			t.Errorf("%s lacks %q", path, want)
+		}
+	}
+}

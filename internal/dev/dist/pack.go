@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"text/template"
 
@@ -30,23 +31,41 @@ type entry struct {
 	content []byte
 }
 
+// readFiles returns all the files at or below the roots.
+func readFiles(files fs.FS, roots ...string) (entries []entry, err error) {
+	for _, root := range roots {
+		err := fs.WalkDir(files, root, func(name string, d fs.DirEntry, err error) error {
+			if err != nil || d.IsDir() {
+				return err
+			}
+			content, err := fs.ReadFile(files, name)
+			entries = append(entries, entry{name, 0o644, content})
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return entries, nil
+}
+
+// under returns the entries within a folder.
+func under(dir string, entries []entry) []entry {
+	moved := slices.Clone(entries)
+	for i := range moved {
+		moved[i].name = path.Join(dir, moved[i].name)
+	}
+	return moved
+}
+
 // contents returns the binary and the manual, under the names given.
 func (r release) contents(binary, programName, manualDir string) ([]entry, error) {
 	program, err := os.ReadFile(binary)
 	if err != nil {
 		return nil, err
 	}
-	entries := []entry{{programName, 0o755, program}}
-	source := os.DirFS(r.source)
-	pages, _ := fs.Glob(source, "docs/*.*") // only a bad pattern is an error
-	for _, page := range append(pages, "README.md") {
-		text, err := fs.ReadFile(source, page)
-		if err != nil {
-			return nil, err
-		}
-		entries = append(entries, entry{path.Join(manualDir, page), 0o644, text})
-	}
-	return entries, nil
+	manual, err := readFiles(os.DirFS(r.source), "docs", "README.md")
+	return append([]entry{{programName, 0o755, program}}, under(manualDir, manual)...), err
 }
 
 func (r release) tarball(t target, binary string) error {
@@ -59,7 +78,7 @@ func (r release) tarball(t target, binary string) error {
 	if err != nil {
 		return err
 	}
-	entries = append(entries, scripts...)
+	entries = slices.Concat(entries, scripts, under(top+"/man/man1", r.manPages))
 	var packed bytes.Buffer
 	zip := gzip.NewWriter(&packed)
 	archive := tar.NewWriter(zip)
@@ -117,7 +136,11 @@ func (r release) deb(ctx context.Context, t target, binary string, depends []str
 	if err != nil {
 		return err
 	}
-	entries = append(entries, forShells...)
+	manPages, err := gzipped(r.manPages)
+	if err != nil {
+		return err
+	}
+	entries = slices.Concat(entries, forShells, under("/usr/share/man/man1", manPages))
 	entries = append(entries, entry{systemd.PackagedUnit, 0o644, []byte(systemd.Packaged.Unit())})
 	c := control{
 		Version: debianVersion(r.version), Architecture: t.debian, Maintainer: r.maintainer, SQL: t.triplet != "",
@@ -137,7 +160,7 @@ func (r release) deb(ctx context.Context, t target, binary string, depends []str
 	name := fmt.Sprintf("edged_%s_%s.deb", r.version, t.debian)
 	// xz would take most of a minute for each package, and longer to unpack on a board.
 	cmd := exec.CommandContext(ctx, "dpkg-deb", "--root-owner-group", "-Zgzip", "-z6", "--build", root, filepath.Join(r.output, name))
-	cmd.Env = append(os.Environ(), fmt.Sprint("SOURCE_DATE_EPOCH=", r.date.Unix()))
+	cmd.Env = append(os.Environ(), r.dateVariable())
 	_, err = run(cmd)
 	return err
 }
