@@ -137,7 +137,8 @@ func TestSilos(t *testing.T) {
 			}
 		}
 	}
-	if joinSites = slices.Compact(slices.Sorted(slices.Values(joinSites))); len(joinSites) < 3 {
+	joinSites = slices.Compact(slices.Sorted(slices.Values(joinSites)))
+	if len(joinSites) < 3 {
 		t.Errorf("joins ran only at %q", joinSites)
 	}
 }

@@ -27,9 +27,15 @@ func addAuditFilter(cmd *cobra.Command) *auditFilter {
 }
 
 func (f *auditFilter) drops(e api.AuditEntry) bool {
-	return e.Time.Before(f.since.Time) || !f.until.IsZero() && !e.Time.Before(f.until.Time) ||
-		f.member != "" && e.To != f.member && e.Requester != f.member ||
-		f.table != "" && !slices.ContainsFunc(e.Tables, func(t string) bool { return sqltree.Same(t, f.table) })
+	switch {
+	case e.Time.Before(f.since.Time):
+		return true
+	case !f.until.IsZero() && !e.Time.Before(f.until.Time):
+		return true
+	case f.member != "" && e.To != f.member && e.Requester != f.member:
+		return true
+	}
+	return f.table != "" && !slices.ContainsFunc(e.Tables, func(t string) bool { return sqltree.Same(t, f.table) })
 }
 
 // timeFlag is a moment, which can also be given by its age.
@@ -38,14 +44,15 @@ type timeFlag struct{ time.Time }
 func (*timeFlag) String() string { return "" }
 func (*timeFlag) Type() string   { return "TIME" }
 
-func (t *timeFlag) Set(text string) (err error) {
+func (t *timeFlag) Set(text string) error {
 	var age ttlFlag
 	if age.Set(text) == nil {
 		t.Time = time.Now().Add(-time.Duration(age))
 		return nil
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04", time.DateOnly} {
-		if t.Time, err = time.ParseInLocation(layout, text, time.Local); err == nil {
+		if moment, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			t.Time = moment
 			return nil
 		}
 	}

@@ -79,7 +79,8 @@ func bareClient(b *testing.B, broker *mqtttest.Server, topic string, count int) 
 	counted := make(chan struct{})
 	client := paho.NewClient(paho.ClientConfig{Conn: packets.NewThreadSafeConn(conn), OnPublishReceived: []func(paho.PublishReceived) (bool, error){
 		func(paho.PublishReceived) (bool, error) {
-			if count--; count == 0 {
+			count--
+			if count == 0 {
 				close(counted)
 			}
 			return true, nil
@@ -87,7 +88,8 @@ func bareClient(b *testing.B, broker *mqtttest.Server, topic string, count int) 
 	}})
 	// The window is the one that a stream asks for.
 	welcome, err := client.Connect(b.Context(), &paho.Connect{ClientID: topic, Properties: &paho.ConnectProperties{ReceiveMaximum: new(uint16(32768)), SessionExpiryInterval: new(uint32(3600))}})
-	if must(b, err); !welcome.SessionPresent {
+	must(b, err)
+	if !welcome.SessionPresent {
 		_, err = client.Subscribe(b.Context(), &paho.Subscribe{Subscriptions: []paho.SubscribeOptions{{Topic: topic, QoS: 1}}})
 		must(b, err)
 	}

@@ -30,7 +30,8 @@ func (n *node) moveTo(disk testenv.Disk) *node {
 // reboot starts a node whose card has failed. With its config lost, it would listen on every address.
 func (n *node) reboot(card *testenv.Card) {
 	n.t.Helper()
-	if card.Reboot(); !strings.HasPrefix(n.read(config.FileName), loopback) {
+	card.Reboot()
+	if !strings.HasPrefix(n.read(config.FileName), loopback) {
 		n.t.Fatal("the card has lost the config")
 	}
 	n.start()
@@ -93,7 +94,8 @@ func TestAFullDiskStopsOnlyWhatNeedsItAndOnlyUntilThereIsRoom(t *testing.T) {
 	lab.wantAnswer("SELECT sum(k) FROM secret", "3")
 	guest.run("join", token).ok()
 	hub.doTask("run", upperJob...).ok()
-	if hub.wantOutputs(); hub.run("status").stderr != "" {
+	hub.wantOutputs()
+	if hub.run("status").stderr != "" {
 		t.Errorf("the status still says %s", hub.run("status").stderr)
 	}
 
@@ -103,7 +105,8 @@ func TestAFullDiskStopsOnlyWhatNeedsItAndOnlyUntilThereIsRoom(t *testing.T) {
 	van.kill()
 	hub.kill()
 	hub.start()
-	if hub.wantAnswer("SELECT n FROM door", "1 2"); !strings.Contains(hub.run("member list").ok(), "roaming") {
+	hub.wantAnswer("SELECT n FROM door", "1 2")
+	if !strings.Contains(hub.run("member list").ok(), "roaming") {
 		t.Error("the hub has forgotten the change")
 	}
 }
@@ -143,7 +146,8 @@ func TestAllThatWasAcknowledgedOutlivesAPowerCut(t *testing.T) {
 	hub.wantAnswer("SELECT n FROM door", "1 2")
 	hub.run("member set", "van", "--level", "1").fails(2, "van was revoked")
 	newNode(t, late).run("join", token).ok()
-	if hub.wantOutputs(); hub.lastJob().State != "done" {
+	hub.wantOutputs()
+	if hub.lastJob().State != "done" {
 		t.Errorf("the job is %+v", hub.lastJob())
 	}
 }
@@ -170,7 +174,8 @@ func TestInitAndJoinCanBeRepeatedWhereverTheDiskRanOut(t *testing.T) {
 			r.fails(1, diskFull, "Free some space")
 		}
 		free()
-		if n.start(); name == "join" {
+		n.start()
+		if name == "join" {
 			n.wantAnswer("FROM t", "1")
 		}
 	}

@@ -70,7 +70,8 @@ func TestNoProcessWithKeysOrDataCanBeDumpedAndAllStillWorks(t *testing.T) {
 		t.Errorf("the job's output is %q", got)
 	}
 	metrics, err := io.ReadAll(n.request(n.token(), "GET /metrics", "").Body)
-	if must(t, err); !strings.Contains(string(metrics), "\nedged_process_open_fds ") {
+	must(t, err)
+	if !strings.Contains(string(metrics), "\nedged_process_open_fds ") {
 		t.Errorf("the metrics lack the process's own:\n%s", metrics)
 	}
 	n.stop()

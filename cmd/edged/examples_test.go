@@ -57,7 +57,8 @@ func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
 		shown := false
 		for _, args := range calls {
 			ran, err := parse(args)
-			if shown = shown || strings.HasPrefix(ran+" ", cmd.CommandPath()+" "); err != nil {
+			shown = shown || strings.HasPrefix(ran+" ", cmd.CommandPath()+" ")
+			if err != nil {
 				t.Errorf("%s has the example %q: %v", cmd.CommandPath(), args, err)
 			}
 		}

@@ -105,7 +105,8 @@ func wantFixtureFiles(t *testing.T, folder state.Folder) {
 	}
 	wantPrinted(t, "the invitations, and whether they are spent", invited, "[lab true 24h0m0s van true 24h0m0s ana true 24h0m0s late false 24h0m0s]")
 	peers, err := folder.PeersFile().Load()
-	if must(t, err); len(peers) != 1 || len(peers[0].Addrs) != 1 || !strings.HasPrefix(peers[0].Addrs[0], "127.0.0.1:") {
+	must(t, err)
+	if len(peers) != 1 || len(peers[0].Addrs) != 1 || !strings.HasPrefix(peers[0].Addrs[0], "127.0.0.1:") {
 		t.Errorf("the peers are %v", peers)
 	}
 	if folder.PortFile().Load() == 0 || len(folder.CheckedFile().Load()) == 0 {
@@ -125,7 +126,8 @@ func wantFixtureMembers(t *testing.T, n *node) {
 	token, err := pki.ParseToken(n.invite(spec{name: "new"}))
 	must(t, err)
 	identity, err := state.Folder(n.dir).IdentityFile().Load()
-	if must(t, err); token.Cluster != identity.Certificate.Cluster() {
+	must(t, err)
+	if token.Cluster != identity.Certificate.Cluster() {
 		t.Error("the cluster key is not the one that signed the node's certificate")
 	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -46,5 +47,20 @@ func (t *ttlFlag) Set(text string) error {
 		return errors.New("it is not a time above zero, such as 30m, 12h or 7d")
 	}
 	*t = ttlFlag(d)
+	return nil
+}
+
+// makeAbsolute resolves each path that is set, since the daemon has another working folder.
+func makeAbsolute(paths ...*string) error {
+	for _, path := range paths {
+		if *path == "" {
+			continue
+		}
+		absolute, err := filepath.Abs(*path)
+		if err != nil {
+			return err
+		}
+		*path = absolute
+	}
 	return nil
 }

@@ -16,7 +16,8 @@ func TestInit(t *testing.T) {
 		t.Error("a refused init made the folder")
 	}
 	r := edged(t, "init", "--dir", dir, "--name", "a")
-	if r.says("level 0", "edged run"); r.ok() != "" {
+	r.says("level 0", "edged run")
+	if r.ok() != "" {
 		t.Errorf("printed %q as a result", r.stdout)
 	}
 	edged(t, "init", "--dir", dir, "--name", "b").fails(2, "already holds a member")

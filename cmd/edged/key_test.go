@@ -44,7 +44,8 @@ func TestExportAndBadImports(t *testing.T) {
 	hub.run("key import").fails(2, "no key to import")
 	hub.run("key import", "absent").fails(2, "cannot read absent")
 	misplaced := hub.run("key import", strings.TrimSpace(key))
-	if misplaced.fails(2, "cannot be an argument"); strings.Contains(misplaced.stderr, key[10:30]) {
+	misplaced.fails(2, "cannot be an argument")
+	if strings.Contains(misplaced.stderr, key[10:30]) {
 		t.Error("the error quotes the key")
 	}
 	hub.run("key import", named).ok()

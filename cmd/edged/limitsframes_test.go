@@ -40,7 +40,7 @@ var badFrames = map[string][]byte{
 // wantHangUp sends a frame and keeps its side open, so that only a refusal can end the stream.
 func wantHangUp(t *testing.T, s *mesh.Stream, what string, frame []byte) {
 	defer s.Close()
-	_ = s.SetDeadline(time.Now().Add(patience))
+	_ = s.SetDeadline(time.Now().Add(testTimeout))
 	_, _ = s.Write(frame) // the refusal may come before its end
 	if _, err := io.Copy(io.Discard, s); errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("%s is not refused", what)
@@ -60,7 +60,8 @@ func namedIn(t *testing.T, pattern string, globs ...string) (names []string) {
 			}
 		}
 	}
-	if slices.Sort(names); len(names) < 10 {
+	slices.Sort(names)
+	if len(names) < 10 {
 		t.Fatalf("%s has only %q", globs, names)
 	}
 	return slices.Compact(names)
@@ -102,7 +103,7 @@ func TestFramesPastTheLimits(t *testing.T) {
 func TestRequestsPastTheLimits(t *testing.T) {
 	t.Parallel()
 	b := startCapped(t)
-	client := http.Client{Timeout: patience, Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+	client := http.Client{Timeout: testTimeout, Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", filepath.Join(b.dir, "edged.sock"))
 	}}}
 	defer client.CloseIdleConnections()

@@ -111,7 +111,7 @@ the change before it returns, and warns of the nodes that will learn of it later
 		}
 		m := outcome.Member
 		output.Tell(cmd.ErrOrStderr(), "%s now has level %d and tags: %s.", m.Name, m.Level, cmp.Or(strings.Join(m.Tags, ", "), "none"))
-		tellSpread(cmd.ErrOrStderr(), outcome)
+		warnOfUnreached(cmd.ErrOrStderr(), outcome)
 		return nil
 	})
 	return cmd
@@ -135,13 +135,13 @@ Run this on a node that holds the cluster key, while its daemon runs.`,
 			return err
 		}
 		output.Tell(cmd.ErrOrStderr(), "%s is revoked.", outcome.Member.Name)
-		tellSpread(cmd.ErrOrStderr(), outcome)
+		warnOfUnreached(cmd.ErrOrStderr(), outcome)
 		return nil
 	})
 	return cmd
 }
 
-func tellSpread(w io.Writer, outcome api.Outcome) {
+func warnOfUnreached(w io.Writer, outcome api.Outcome) {
 	output.Warn(w, outcome.Warnings...)
 	if len(outcome.Unreached) > 0 {
 		output.Tell(w, "warning: this has not yet reached %s; a node learns of it on meeting any that has", strings.Join(outcome.Unreached, ", "))

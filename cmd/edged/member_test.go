@@ -181,7 +181,8 @@ func TestJobsEndWithTheirMembersRights(t *testing.T) {
 			eventually(t, "the worker is held up", func() bool { return held(c[0]) })
 			c[0].run(change[0], append(change[1:], "home")...).ok()
 			ended := cli.wait()
-			if ended.says(map[string]string{"lowered": "home lost a level or a tag", "revoked": "home was revoked"}[name]); ended.code != 3 {
+			ended.says(map[string]string{"lowered": "home lost a level or a tag", "revoked": "home was revoked"}[name])
+			if ended.code != 3 {
 				t.Errorf("it exited %d", ended.code)
 			}
 			eventually(t, "the worker holds nothing", func() bool { return c[0].status().Jobs == 0 })

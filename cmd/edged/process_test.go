@@ -15,8 +15,8 @@ import (
 const (
 	// asEdged makes the test binary act as edged, so that tests need no build step.
 	asEdged = "EDGED_TEST_AS_COMMAND"
-	// patience is a wait that only a fault can explain.
-	patience = time.Minute
+	// testTimeout is a wait that only a fault can explain.
+	testTimeout = time.Minute
 )
 
 func TestMain(m *testing.M) {
@@ -115,7 +115,7 @@ func (p *process) wait() result {
 	p.t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		// SIGQUIT makes it print where it hangs.
 		<-p.signal(syscall.SIGQUIT).exited
 		p.t.Fatalf("edged %q hangs:\n%s", p.cmd.Args[1:], &p.stderr)
@@ -187,7 +187,7 @@ func eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
 	tick := time.NewTicker(25 * time.Millisecond)
 	defer tick.Stop()
-	for deadline := time.Now().Add(patience); !condition(); <-tick.C {
+	for deadline := time.Now().Add(testTimeout); !condition(); <-tick.C {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

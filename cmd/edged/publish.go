@@ -30,11 +30,11 @@ names the first few.`,
 	}
 	dir := addDirFlag(cmd)
 	cmd.RunE = dir.withClient(func(cmd *cobra.Command, client *api.Client, args []string) error {
-		tally, err := client.Publish(cmd.Context(), args[0], cmd.InOrStdin())
-		if tally == nil {
+		counts, err := client.Publish(cmd.Context(), args[0], cmd.InOrStdin())
+		if counts == nil {
 			return err
 		}
-		return reportPublished(cmd.ErrOrStderr(), *tally, err)
+		return reportPublished(cmd.ErrOrStderr(), *counts, err)
 	})
 	return cmd
 }

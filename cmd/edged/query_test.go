@@ -135,7 +135,8 @@ func TestKilledOwner(t *testing.T) {
 	a.restart()
 	sum().fails(4, "node b is down")
 	partial := sum("--allow-partial")
-	if partial.says("the answer is partial", "shard b"); partial.ok() != "s\n1\n" {
+	partial.says("the answer is partial", "shard b")
+	if partial.ok() != "s\n1\n" {
 		t.Errorf("the partial answer is %q", partial.stdout)
 	}
 	b.start()

@@ -23,7 +23,7 @@ names each changed key that needs a restart.`,
 			return err
 		}
 		output.Tell(cmd.ErrOrStderr(), "Reloaded the config.")
-		warnOf(cmd.ErrOrStderr(), status)
+		warnOfProblems(cmd.ErrOrStderr(), status)
 		return nil
 	})
 	return cmd

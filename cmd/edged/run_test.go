@@ -106,7 +106,8 @@ func TestReload(t *testing.T) {
 		}
 		r := a.run("status")
 		r.ok()
-		if r.says(tc.warns); tc.warns == "" && r.stderr != "" {
+		r.says(tc.warns)
+		if tc.warns == "" && r.stderr != "" {
 			t.Errorf("still warns: %s", r.stderr)
 		}
 	}

@@ -75,7 +75,7 @@ func TestASlowStartAsksForMoreTime(t *testing.T) {
 		n.stop()
 	}
 	// It waits three seconds for the other.
-	if got := underManager(t, nodes[0]).next(patience); !strings.Contains(got, "EXTEND_TIMEOUT_USEC=120000000") {
+	if got := underManager(t, nodes[0]).next(testTimeout); !strings.Contains(got, "EXTEND_TIMEOUT_USEC=120000000") {
 		t.Errorf("the first message is %q", got)
 	}
 }

@@ -143,7 +143,8 @@ func TestAScriptStopsAtTheFirstFailureWithItsCode(t *testing.T) {
 		"SELECT error('no')": 1, "SELECT nope": 2, `\nope`: 2, "SELECT '\xe9'": 2, "SELECT '" + strings.Repeat("x", 1<<20) + "'": 2, "FROM t": 3, "FROM visits": 4,
 	} {
 		r := a.script("SELECT 1 AS n;\n\n" + sql + ";\nSELECT 2 AS n;")
-		if r.says("begins on line 3"); r.code != code || r.stdout != "n\n1\n" {
+		r.says("begins on line 3")
+		if r.code != code || r.stdout != "n\n1\n" {
 			t.Errorf("%.40s exits %d, and prints %q", sql, r.code, r.stdout)
 		}
 	}

@@ -42,7 +42,8 @@ func (s *statementFlags) request(cmd *cobra.Command, args []string) (req api.Que
 		req.SQL, err = readSQL(cmd.InOrStdin())
 	default:
 		var file *os.File
-		if file, err = os.Open(s.file); err == nil {
+		file, err = os.Open(s.file)
+		if err == nil {
 			defer file.Close()
 			req.SQL, err = readSQL(file)
 		}

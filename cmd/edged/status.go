@@ -51,7 +51,7 @@ node's own tables and streams that has a problem, with the full reason.`,
 		if err != nil {
 			return err
 		}
-		warnOf(cmd.ErrOrStderr(), s)
+		warnOfProblems(cmd.ErrOrStderr(), s)
 		return render.All(cmd.OutOrStdout(), *format, statusColumns, []render.Row{{
 			&s.Name, output.IntCell(s.Level), output.ListCell(*format, s.Tags), &s.Listen, output.IntCell(s.Alive), output.IntCell(s.Down), output.IntCell(s.Queries), output.IntCell(s.Jobs), &s.Version,
 			output.OptionalCell(s.HTTPListen), output.OptionalCell(s.PGListen),
@@ -60,8 +60,8 @@ node's own tables and streams that has a problem, with the full reason.`,
 	return cmd
 }
 
-// warnOf tells what is amiss on a node.
-func warnOf(w io.Writer, s api.Status) {
+// warnOfProblems tells what is wrong on a node.
+func warnOfProblems(w io.Writer, s api.Status) {
 	if s.ConfigProblem != "" {
 		output.Tell(w, "warning: the last reload failed, so the old config is in force: %s", s.ConfigProblem)
 	}

@@ -93,7 +93,8 @@ ID, it is the latest job.`,
 		if err != nil {
 			return err
 		}
-		if jobs = slices.DeleteFunc(jobs, func(s job.Status) bool { return len(args) > 0 && s.ID != args[0] }); len(jobs) == 0 {
+		jobs = slices.DeleteFunc(jobs, func(s job.Status) bool { return len(args) > 0 && s.ID != args[0] })
+		if len(jobs) == 0 {
 			return fault.New(fault.Invalid, "this member has no such job").Fix("See `edged task list`.")
 		}
 		return output.JobStatus(cmd.OutOrStdout(), *format, jobs[len(jobs)-1])

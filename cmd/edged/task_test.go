@@ -78,14 +78,16 @@ func TestAJobFromFlagsToItsSummary(t *testing.T) {
 	}
 	done := n.doTask("run", append(upperJob, "--format", "csv")...)
 	done.says("is done: 10 of 10 units")
-	if n.wantOutputs(); !strings.Contains(done.ok(), "\nable,10,0,") {
+	n.wantOutputs()
+	if !strings.Contains(done.ok(), "\nable,10,0,") {
 		t.Errorf("the summary is %q", done.stdout)
 	}
 	n.doTask("run", upperJob...).fails(2, "already has u0.out", "--overwrite")
 	n.doTask("run", "--command", "ocr", "--input", "in", "--output", "other").fails(4, "able has no command ocr", "low has level 0", "[commands.ocr]")
 
 	failed := n.doTask("run", "--command", "fail", "--input", "in/u1", "--output", "other")
-	if failed.says("unit u1 failed in fail on able: exit status 3", "frame", "1 of 1 units failed"); failed.code != 1 || strings.Contains(failed.stderr, "\033") {
+	failed.says("unit u1 failed in fail on able: exit status 3", "frame", "1 of 1 units failed")
+	if failed.code != 1 || strings.Contains(failed.stderr, "\033") {
 		t.Errorf("got exit code %d and %q", failed.code, failed.stderr)
 	}
 	if status := n.doTask("status").ok(); !strings.Contains(status, "has failed") || !strings.Contains(status, "exit status 3") {
@@ -97,7 +99,8 @@ func TestAJobFromFlagsToItsSummary(t *testing.T) {
 	n.write("jobs/wrong.toml", "input = '../in'\n\n[[stages]]\ncomand = 'upper'\n")
 	n.doTask("run", "-f", "jobs/wrong.toml").fails(2, "line 4", "command")
 	n.write("jobs/staged.toml", "input = '../in'\noutput = '../staged'\n[[stages]]\ncommand = 'upper'\n[gather]\nfile = 'all'\n")
-	if n.doTask("run", "-f", "jobs/staged.toml").ok(); !strings.HasPrefix(n.read("staged/all"), "WORD 0WORD 1") {
+	n.doTask("run", "-f", "jobs/staged.toml").ok()
+	if !strings.HasPrefix(n.read("staged/all"), "WORD 0WORD 1") {
 		t.Errorf("gathered %q", n.read("staged/all"))
 	}
 	n.doTask("run", "--input", "in", "--output", "out").fails(2, "command", "wasm")
@@ -133,7 +136,8 @@ func TestAJobOutlivesItsInitiator(t *testing.T) {
 			eventually(t, "it is listed as interrupted", func() bool { return home.lastJob().State == string(job.Interrupted) })
 			worker.write("go", "")
 			home.doTask("resume").says("10 of 10 units (5 from before)")
-			if home.wantOutputs(); !strings.HasPrefix(worker.read("ran"), "u0\nu1\nu2\nu3\nu4\n") || strings.ContainsAny(worker.read("ran")[15:], "01234") {
+			home.wantOutputs()
+			if !strings.HasPrefix(worker.read("ran"), "u0\nu1\nu2\nu3\nu4\n") || strings.ContainsAny(worker.read("ran")[15:], "01234") {
 				t.Errorf("the worker ran %q", worker.read("ran"))
 			}
 		})

@@ -1,8 +1,7 @@
 package main
 
 import (
-	"errors"
-	"path/filepath"
+	"cmp"
 
 	"github.com/spf13/cobra"
 
@@ -89,27 +88,21 @@ func addDetachFlag(cmd *cobra.Command) *bool {
 }
 
 func (f jobFlags) spec(cmd *cobra.Command, args []string) (spec job.Spec, err error) {
-	// The daemon has another working folder.
-	absolute := func(path, otherwise string) string {
-		if path == "" {
-			return otherwise
-		}
-		abs, absErr := filepath.Abs(path)
-		err = errors.Join(err, absErr)
-		return abs
+	if err := makeAbsolute(&f.wasm, &f.input, &f.output); err != nil {
+		return spec, err
 	}
 	switch {
 	case f.file == "":
-		spec.Stages = []job.Stage{{Command: f.command, Wasm: absolute(f.wasm, ""), Args: args}}
+		spec.Stages = []job.Stage{{Command: f.command, Wasm: f.wasm, Args: args}}
 	case len(args) > 0:
 		return spec, fault.New(fault.Invalid, "a job file gives its own arguments").Fix("Put them in its args.")
 	default:
 		spec, err = job.Load(f.file)
 	}
-	spec.Input, spec.Output, spec.Follow = absolute(f.input, spec.Input), absolute(f.output, spec.Output), spec.Follow || f.follow
 	if err != nil {
 		return spec, err
 	}
+	spec.Input, spec.Output, spec.Follow = cmp.Or(f.input, spec.Input), cmp.Or(f.output, spec.Output), spec.Follow || f.follow
 	if cmd.Flags().Changed("level") {
 		spec.Level = new(privacy.Level(f.level))
 	}

@@ -58,7 +58,7 @@ func (tm *terminal) shows(pattern string) *terminal {
 	tm.t.Helper()
 	wanted, tick := regexp.MustCompile(pattern), time.NewTicker(10*time.Millisecond)
 	defer tick.Stop()
-	for deadline := time.Now().Add(patience); ; <-tick.C {
+	for deadline := time.Now().Add(testTimeout); ; <-tick.C {
 		screen := strings.TrimRight(linePadding.ReplaceAllString(tm.screen.String(), "\n"), "\n")
 		if wanted.MatchString(screen) {
 			return tm

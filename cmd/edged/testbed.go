@@ -144,7 +144,8 @@ in its PATH. Its input, output and exit code are this command's.`,
 				output.Tell(cmd.ErrOrStderr(), name.hint("warning: %[1]s is stopped; `edged testbed start %[1]s` brings it back"), node)
 			}
 			run := exec.Command(reply.Prefix[0], slices.Concat(reply.Prefix[1:], argv)...)
-			if run.Env = append(os.Environ(), reply.Env...); run.Err != nil {
+			run.Env = append(os.Environ(), reply.Env...)
+			if run.Err != nil {
 				return run.Err
 			}
 			return syscall.Exec(run.Path, run.Args, run.Environ())

@@ -74,7 +74,8 @@ func TestTestbedWarnsOfCapsOnlyOnceUp(t *testing.T) {
 	must(t, os.WriteFile(b.file, []byte("[nodes.a]\ncpus = 1\n"), 0o600))
 	b.run("up", b.file, "--detach").says("does not enforce caps")
 	r := b.run("up", b.file, "--detach")
-	if r.fails(1, "already up"); strings.Contains(r.stderr, "caps") {
+	r.fails(1, "already up")
+	if strings.Contains(r.stderr, "caps") {
 		t.Errorf("a refused up said %q", r.stderr)
 	}
 }

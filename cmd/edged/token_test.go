@@ -99,7 +99,8 @@ func TestATokenNeedsADaemonAndAListener(t *testing.T) {
 	t.Parallel()
 	n := startCluster(t, spec{name: "a"})[0]
 	made := n.run("token")
-	if made.says("no listener yet", "edged token revoke "+n.tokens()[0].Name); len(strings.Fields(made.ok())) != 1 {
+	made.says("no listener yet", "edged token revoke "+n.tokens()[0].Name)
+	if len(strings.Fields(made.ok())) != 1 {
 		t.Errorf("it prints %q", made.stdout)
 	}
 	n.admitUser(spec{name: "ana"}).run("token").fails(2, "user")
@@ -124,7 +125,8 @@ func TestTheCertificateOfTLSServesAClient(t *testing.T) {
 		t.Errorf("the key is %v, %v", info, err)
 	}
 
-	if n.run("tls").fails(2, "is there already", "--replace"); n.read(tlscert.CertFile) != first {
+	n.run("tls").fails(2, "is there already", "--replace")
+	if n.read(tlscert.CertFile) != first {
 		t.Error("the certificate was replaced")
 	}
 	made := n.run("tls", "--replace", "a.example", "127.0.0.1")

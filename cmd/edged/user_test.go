@@ -38,7 +38,8 @@ func TestAClearedUserEntersAtALowNode(t *testing.T) {
 
 	tom.run("query", "--node", "doctor", diagnoses).fails(3, "tom has level 0, below 3", "edged member set tom --level 3")
 	released := tom.run("query", "--format", "csv", "SELECT ward, avg(cost) AS mean FROM visits GROUP BY ward")
-	if released.says("warning: the answer is released"); released.ok() != "ward,mean\neast,15.0\n" {
+	released.says("warning: the answer is released")
+	if released.ok() != "ward,mean\neast,15.0\n" {
 		t.Errorf("tom got %q", released.stdout)
 	}
 	ana.run("explain", "--as", "tom", diagnoses).fails(3, "tom has level 0")

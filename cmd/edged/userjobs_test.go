@@ -96,7 +96,8 @@ func TestAUsersJobEndsWithItsRights(t *testing.T) {
 			eventually(t, "the worker is held up", func() bool { return strings.Contains(hub.read("ran"), "u5") })
 			hub.run(change[0], append(change[1:], "ana")...).ok()
 			ended := cli.wait()
-			if ended.says(want); ended.code != 3 {
+			ended.says(want)
+			if ended.code != 3 {
 				t.Errorf("it exited %d", ended.code)
 			}
 			eventually(t, "the worker holds nothing", func() bool { return hub.status().Jobs == 0 })

@@ -16,9 +16,10 @@ func (f *fromFlag) String() string { return map[fromFlag]string{false: "now", tr
 func (*fromFlag) Type() string     { return "WHEN" }
 
 func (f *fromFlag) Set(text string) error {
-	if *f = text == "start"; text != f.String() {
+	if text != "start" && text != "now" {
 		return errors.New("it is start or now")
 	}
+	*f = text == "start"
 	return nil
 }
 

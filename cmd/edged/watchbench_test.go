@@ -37,7 +37,8 @@ func sensors(clock func(i int) (time.Time, bool)) (events io.Reader, bytes func(
 			}
 			if i%100 == 99 || !more {
 				n, err := w.Write(text)
-				if size, text = size+n, text[:0]; err != nil || !more {
+				size, text = size+n, text[:0]
+				if err != nil || !more {
 					return
 				}
 			}
@@ -79,7 +80,8 @@ func (t *tail) Row(row []*string) error {
 	defer t.mu.Unlock()
 	end, _ := strconv.ParseInt(*row[0], 10, 64)
 	count, err := strconv.Atoi(*row[1])
-	if t.events += count; end != t.last {
+	t.events += count
+	if end != t.last {
 		t.last, t.delays = end, append(t.delays, time.Since(time.UnixMicro(end)))
 	}
 	return err
@@ -165,7 +167,8 @@ func BenchmarkWindowTraffic(b *testing.B) {
 		links, err := bed.Traffic()
 		must(b, err)
 		for _, l := range links {
-			if total += float64(l.Bytes); l.To == "home" {
+			total += float64(l.Bytes)
+			if l.To == "home" {
 				toHome += float64(l.Bytes)
 			}
 		}

@@ -81,7 +81,8 @@ func valley(t testing.TB, sourceConfig string) (*testbed.Cluster, map[string]*no
 				rates += fmt.Sprintf("links.%s.rate = '%s'\n", other, map[bool]string{true: "500kbit", false: "50Mbit"}[name == "home"])
 			}
 		}
-		if topology.Nodes = append(topology.Nodes, testbed.Node{Name: name, Config: rates + text}); name != "home" {
+		topology.Nodes = append(topology.Nodes, testbed.Node{Name: name, Config: rates + text})
+		if name != "home" {
 			topology.Links = append(topology.Links, testbed.Link{A: "home", B: name, Shape: testbed.Shape{Delay: 20 * time.Millisecond, Rate: 500e3}})
 		}
 	}

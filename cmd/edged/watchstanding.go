@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -37,15 +36,12 @@ say who can read it, and results with a stricter label are refused.`,
 	flags.StringArrayVar((*[]string)(&req.Allow), "allow", nil, "a member or tag:`NAME` that stands for its readers; repeat for more")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		req.Name = args[0]
-		if req.WatchRequest, err = request(args[1:]); err != nil {
+		req.WatchRequest, err = request(args[1:])
+		if err != nil {
 			return err
 		}
-		for _, path := range []*string{&req.PasswordFile, &req.CA} {
-			if *path != "" {
-				if *path, err = filepath.Abs(*path); err != nil {
-					return err
-				}
-			}
+		if err := makeAbsolute(&req.PasswordFile, &req.CA); err != nil {
+			return err
 		}
 		client, err := dir.client()
 		if err != nil {

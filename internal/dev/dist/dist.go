@@ -105,7 +105,8 @@ func Build(ctx context.Context, opts Options) error {
 	if err := os.MkdirAll(output, 0o777); err != nil {
 		return err
 	}
-	if r.output, err = os.MkdirTemp(output, unfinished); err != nil {
+	r.output, err = os.MkdirTemp(output, unfinished)
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(r.output)
@@ -149,10 +150,12 @@ func choose(names []string) (chosen []target, err error) {
 }
 
 func describe(ctx context.Context, opts Options) (r release, err error) {
-	if r.maintainer = opts.Maintainer; r.maintainer == "" || strings.ContainsAny(r.maintainer, "\r\n") {
+	r.maintainer = opts.Maintainer
+	if r.maintainer == "" || strings.ContainsAny(r.maintainer, "\r\n") {
 		return r, fault.New(fault.Invalid, "the maintainer is not one line").Fix("Give it as NAME <ADDRESS>.")
 	}
-	if r.source, err = run(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", module)); err != nil {
+	r.source, err = run(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", module))
+	if err != nil {
 		return r, fault.From(err).Fix("Run this in edged's source folder.")
 	}
 	head, err := readHead(ctx, r.source)

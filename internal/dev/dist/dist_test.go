@@ -68,7 +68,8 @@ func TestLaterBuildsAreUpgrades(t *testing.T) {
 	} {
 		version, err := parseVersion(h.version())
 		must(t, err)
-		if version = debianVersion(version); exec.Command(dpkg, "--compare-versions", earlier, "lt", version).Run() != nil {
+		version = debianVersion(version)
+		if exec.Command(dpkg, "--compare-versions", earlier, "lt", version).Run() != nil {
 			t.Errorf("%s does not come after %s", version, earlier)
 		}
 		earlier = version
