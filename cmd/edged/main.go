@@ -97,6 +97,7 @@ Exit codes:
 	addGroup(root, "Data and jobs", newTablesCommand(), newQueryCommand(), newExplainCommand(), newPublishCommand(), newWatchCommand(), newTaskCommand())
 	addGroup(root, "Try it on one machine", newDemoCommand(), newTestbedCommand())
 	root.AddCommand(newVersionCommand())
+	addVersionFlag(root)
 	addCompletion(root)
 	explainArgs(root)
 	classifyErrors(root)

@@ -20,9 +20,19 @@ func newVersionCommand() *cobra.Command {
 	}
 	addDirFlag(cmd) // so that a wrapper can pass --dir to every command
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "edged %s (protocol %d, %s, %s/%s)\n",
-			version.String(), mesh.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), versionLine())
 		return err
 	}
 	return cmd
+}
+
+// addVersionFlag makes --version print what the command does. Cobra's own flag would also take -v.
+func addVersionFlag(root *cobra.Command) {
+	root.Version = versionLine()
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.Flags().Bool("version", false, "print this binary's version")
+}
+
+func versionLine() string {
+	return fmt.Sprintf("edged %s (protocol %d, %s, %s/%s)", version.String(), mesh.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
