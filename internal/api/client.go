@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net"
@@ -169,21 +170,29 @@ func (e noDaemonError) Error() string   { return e.fault.Error() }
 func (e noDaemonError) Unwrap() []error { return []error{e.fault, ErrNoDaemon} }
 
 func (c *Client) noDaemon() *fault.Error {
+	if !state.Folder(c.dir).IdentityFile().Exists() {
+		return fault.New(fault.Unreachable, "%s holds no member of a cluster, so no daemon is running there", c.dir).Fix("%s", joinHint(c.dir))
+	}
 	if id, err := state.Folder(c.dir).IdentityFile().Load(); err == nil && id.Certificate.User() {
 		return fault.New(fault.Invalid, "%s is a user, and this command needs a node's daemon", id.Certificate.Name()).
 			Fix("Run it on a node; `edged member list` names them. Only one that holds the cluster key can change the members.")
 	}
-	return fault.New(fault.Unreachable, "no daemon is running in %s", c.dir).Fix("%s", c.startHint())
+	return fault.New(fault.Unreachable, "no daemon is running in %s", c.dir).Fix("%s", startHint(c.dir))
 }
 
-func (c *Client) startHint() string {
-	switch {
-	case !systemd.Owns(c.dir):
-		return "Start one with `edged run --dir " + shellWord(c.dir) + "`."
-	case !state.Folder(c.dir).IdentityFile().Exists():
-		return "First run `sudo edged init --name NAME` to start a cluster, or `sudo edged join TOKEN` to join one."
+func startHint(dir string) string {
+	if systemd.Owns(dir) {
+		return systemd.StartHint
 	}
-	return systemd.StartHint
+	return "Start one with `edged run --dir " + shellWord(dir) + "`."
+}
+
+func joinHint(dir string) string {
+	sudo := ""
+	if systemd.Owns(dir) {
+		sudo = "sudo "
+	}
+	return fmt.Sprintf("First run `%sedged init --name NAME` to start a cluster, or `%[1]sedged join TOKEN` to join one.", sudo)
 }
 
 // shellWord quotes a path, if it must be, for a command that can be pasted.
