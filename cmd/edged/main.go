@@ -32,7 +32,7 @@ func main() {
 	if cmd, err := root.ExecuteContextC(ctx); err != nil {
 		e, ok := errors.AsType[*fault.Error](err)
 		if !ok {
-			e = usageError(cmd, err)
+			e = usageError(cmd, os.Args[1:], err)
 		}
 		output.Tell(os.Stderr, "edged: %v", e)
 		os.Exit(int(e.Kind))

@@ -1,8 +1,12 @@
 package main
 
 import (
+	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/edged/edged/internal/base/systemd"
 )
 
 func TestTheVersionFlagIsTheCommand(t *testing.T) {
@@ -25,4 +29,26 @@ func TestCommandsBeforeInitSayToInitOrJoin(t *testing.T) {
 			t.Errorf("edged %q exited %d:\n%s", args, r.code, r.stderr)
 		}
 	}
+}
+
+func TestItIsPlainHowToStopAndRestart(t *testing.T) {
+	t.Parallel()
+	help := edged(t, "run", "--help").ok()
+	for _, want := range []string{"Ctrl-C", "kill PID", systemd.StopCommand, systemd.RestartCommand} {
+		if !strings.Contains(help, want) {
+			t.Errorf("the help lacks %q:\n%s", want, help)
+		}
+	}
+	for _, guess := range []string{"start", "stop", "restart"} {
+		edged(t, guess).fails(2, "unknown command", "edged run --help")
+	}
+
+	a := startCluster(t, spec{name: "a"})[0]
+	kill := fmt.Sprint("kill ", a.daemon.cmd.Process.Pid)
+	a.daemon.awaitLog(`to_stop="Ctrl-C, or ` + kill + `"`)
+	a.run("run").fails(1, "another edged is using", "`"+kill+"`")
+	a.stop()
+
+	a.start("NOTIFY_SOCKET=" + filepath.Join(t.TempDir(), "notify"))
+	a.daemon.awaitLog(`to_restart="` + systemd.RestartCommand + `"`)
 }

@@ -69,6 +69,6 @@ func warnOfProblems(w io.Writer, s api.Status) {
 	output.Warn(w, s.StreamProblems...)
 	output.Warn(w, s.Warnings...)
 	if len(s.NeedsRestart) > 0 {
-		output.Tell(w, "warning: restart the daemon to apply %s", strings.Join(s.NeedsRestart, ", "))
+		output.Tell(w, "warning: restart the daemon to apply %s; `edged run --help` says how", strings.Join(s.NeedsRestart, ", "))
 	}
 }

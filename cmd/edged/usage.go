@@ -65,9 +65,13 @@ func withComments(args []string) []string {
 	return args
 }
 
-func usageError(cmd *cobra.Command, err error) *fault.Error {
+// usageError gives a remedy to one of cobra's errors, which has its suggestions only in its text.
+func usageError(cmd *cobra.Command, args []string, err error) *fault.Error {
 	cause, near, ok := strings.Cut(err.Error(), "\n\nDid you mean this?")
 	e := fault.New(fault.Invalid, "%s", cause)
+	if len(args) > 0 && slices.Contains([]string{"start", "stop", "restart"}, args[0]) {
+		return e.Fix("`edged run` starts a node, and `edged run --help` says how to stop and restart one.")
+	}
 	if ok {
 		return e.Fix("Did you mean %s?", strings.Join(strings.Fields(near), " or "))
 	}

@@ -73,3 +73,23 @@ func removeSocket(dir string) error {
 	}
 	return nil
 }
+
+// DaemonPID returns the process that listens on a folder's control socket. It is 0 if
+// none does, or if that process is in another PID namespace.
+func DaemonPID(ctx context.Context, dir string) (pid int) {
+	conn, err := dialSocket(ctx, dir)
+	if err != nil {
+		return 0
+	}
+	defer conn.Close()
+	raw, err := conn.(syscall.Conn).SyscallConn()
+	if err != nil {
+		return 0
+	}
+	_ = raw.Control(func(fd uintptr) { // it fails only on a closed connection
+		if peer, err := syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED); err == nil {
+			pid = int(peer.Pid)
+		}
+	})
+	return pid
+}

@@ -15,6 +15,12 @@ const Account = "edged"
 // StartHint says how to start the service.
 const StartHint = "Start it with `sudo systemctl start edged`."
 
+// The commands that stop and restart the service.
+const (
+	StopCommand    = "sudo systemctl stop edged"
+	RestartCommand = "sudo systemctl restart edged"
+)
+
 // Owns reports whether a folder belongs to the service's user.
 func Owns(dir string) bool {
 	_, owned := accountOf(dir)

@@ -29,6 +29,12 @@ func InstalledDir() string {
 // Booted reports whether systemd is running, as it is not in an image that is being built.
 func Booted() bool { return exists("/run/systemd/system") }
 
+// Active reports whether the service is running or starting.
+func Active() bool {
+	state, _ := exec.Command("systemctl", "is-active", unitName).Output() // it exits 0 only if active
+	return slices.Contains([]string{"active", "activating", "reloading"}, strings.TrimSpace(string(state)))
+}
+
 // Install copies this program into place, and sets the service up and enables it.
 // To do so again upgrades it. The service is then to be restarted.
 func (s Service) Install() error {

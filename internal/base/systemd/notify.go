@@ -17,6 +17,9 @@ const (
 	extension = 2 * time.Minute
 )
 
+// Supervised reports whether systemd runs this process.
+func Supervised() bool { return os.Getenv("NOTIFY_SOCKET") != "" }
+
 // Ready tells systemd, if it runs this process, that the node is ready.
 func Ready() { notify(daemon.SdNotifyReady) }
 
@@ -30,7 +33,7 @@ func notify(state string) { _, _ = daemon.SdNotify(false, state) }
 // until ctx ends. That holds off the watchdog, and the timeout of a start or a
 // reload, which take as long as the tables do. Outside systemd it returns at once.
 func Beat(ctx context.Context, responsive func(context.Context) bool) {
-	if os.Getenv("NOTIFY_SOCKET") == "" {
+	if !Supervised() {
 		return
 	}
 	every := maxBeat

@@ -5,11 +5,13 @@ package daemon
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 
 	"github.com/edged/edged/agent"
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/base/systemd"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 // Run returns when ctx has ended and the node has stopped. The token is for a folder with no identity.
@@ -21,13 +23,18 @@ func Run(ctx context.Context, dir, joinToken string, reload <-chan os.Signal) er
 	}
 	go systemd.Beat(ctx, self.Responsive)
 
-	node, err := agent.Start(ctx, dir, agent.Options{JoinToken: joinToken})
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	node, err := agent.Start(ctx, dir, agent.Options{JoinToken: joinToken, Log: log})
 	if errors.Is(err, context.Canceled) {
 		return nil
+	}
+	if errors.Is(err, state.ErrLocked) {
+		return alreadyRunning(ctx, self.Dir(), err)
 	}
 	if err != nil {
 		return err
 	}
+	logHowToStop(log)
 	systemd.Ready()
 	go trimWhenIdle(ctx)
 	for {

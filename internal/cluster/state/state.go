@@ -42,6 +42,9 @@ func (f Folder) Path(parts ...string) string {
 	return filepath.Join(string(f), "state", filepath.Join(parts...))
 }
 
+// ErrLocked is in the chain of the error of [Folder.Lock] if another process holds the lock.
+var ErrLocked = errors.New("the folder is locked")
+
 // Lock makes the folder if need be, and locks it until unlock is called or the
 // process ends. Whoever writes to a node's folder must hold it. It fails on a read-only
 // disk, where no change of trust could ever be kept, but not on a full one.
@@ -59,7 +62,7 @@ func (f Folder) Lock() (unlock func(), err error) {
 	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		dir.Close()
 		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, fault.New(fault.Failed, "another edged is using %s", f).Fix("Stop it, or give this one its own --dir.")
+			return nil, fault.New(fault.Failed, "another edged is using %s", f).Fix("Stop it, or give this one its own --dir.").Wrap(ErrLocked)
 		}
 		return nil, disk.CannotWrite(f.Path(), err)
 	}
