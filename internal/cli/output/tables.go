@@ -12,15 +12,9 @@ import (
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
-var (
-	shardColumns = []render.Column{
-		{Name: "name"}, {Name: "kind"}, {Name: "node"}, {Name: "level", Kind: render.Number}, {Name: "rows_approx", Kind: render.Number},
-		{Name: "allow"}, {Name: "replica"}, {Name: "state"},
-	}
-	columnColumns = []render.Column{
-		{Name: "column"}, {Name: "type"}, {Name: "node"}, {Name: "level", Kind: render.Number}, {Name: "allow"}, {Name: "readers", Kind: render.RawJSON},
-	}
-)
+var columnColumns = []render.Column{
+	{Name: "column"}, {Name: "type"}, {Name: "node"}, {Name: "level", Kind: render.Number}, {Name: "allow"}, {Name: "readers", Kind: render.RawJSON},
+}
 
 // allowCell prints a label's lists, all of which a member must be on.
 func allowCell(label api.Label) *string {
@@ -48,14 +42,34 @@ func Shards(w io.Writer, format render.Format, tables []api.Table) error {
 			if s.Stream {
 				kind = "stream"
 			}
-			var count *string
-			if !s.Hidden {
-				count = IntCell(int64(s.RowsApprox))
-			}
-			rows = append(rows, render.Row{&t.Name, &kind, &s.Node, IntCell(s.Label.Level), count, allowCell(s.Label), &s.Replica, &s.State})
+			rows = append(rows, render.Row{&t.Name, &kind, &s.Node, IntCell(s.Label.Level), rowsCell(format, s), allowCell(s.Label), &s.Replica, &s.State})
 		}
 	}
-	return render.All(w, format, shardColumns, rows)
+	return render.All(w, format, shardColumns(format), rows)
+}
+
+// shardColumns gives a person the rows as a bound, and a program as a number.
+func shardColumns(format render.Format) []render.Column {
+	rows := "rows_approx"
+	if format == render.Table {
+		rows = "rows"
+	}
+	return []render.Column{
+		{Name: "name"}, {Name: "kind"}, {Name: "node"}, {Name: "level", Kind: render.Number}, {Name: rows, Kind: render.Number},
+		{Name: "allow"}, {Name: "replica"}, {Name: "state"},
+	}
+}
+
+func rowsCell(format render.Format, s api.Shard) *string {
+	switch {
+	case s.Hidden:
+		return nil
+	case format != render.Table:
+		return IntCell(int64(s.RowsApprox))
+	case s.RowsApprox == 0: // The files could not be read, so nothing is known.
+		return nil
+	}
+	return new(fmt.Sprintf("≤ %d", s.RowsApprox))
 }
 
 // Columns prints a table's columns and release rules, shard by shard.
