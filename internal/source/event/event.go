@@ -33,7 +33,34 @@ const (
 )
 
 // ErrTooLarge is the error for an event of more than MaxSize bytes.
-var ErrTooLarge = fmt.Errorf("it is larger than %d KiB", MaxSize>>10)
+var ErrTooLarge = reject("it is larger than %d KiB", MaxSize>>10)
+
+// rejection is why an event is refused.
+type rejection struct {
+	// full may quote the event, and redacted does not.
+	full, redacted string
+}
+
+func (r *rejection) Error() string { return r.full }
+
+// reject returns an error whose text holds nothing of the event.
+func reject(format string, args ...any) error {
+	text := fmt.Sprintf(format, args...)
+	return &rejection{text, text}
+}
+
+// rejectQuoting returns an error that quotes the event, but for [Redacted].
+func rejectQuoting(redacted, format string, args ...any) error {
+	return &rejection{fmt.Sprintf(format, args...), redacted}
+}
+
+// Redacted says why [Parser.Append] refused an event, with none of its data. That suits a log, which others may read.
+func Redacted(err error) string {
+	if r, ok := errors.AsType[*rejection](err); ok {
+		return r.redacted
+	}
+	return "it does not suit the stream"
+}
 
 // Column is a field of the events.
 type Column struct {
@@ -101,12 +128,12 @@ func (p *Parser) Append(line, event []byte, topic string) (_ []byte, at int64, e
 		c, v, when := &p.format.Schema[i], &p.fields[i].Result, int64(NoTime)
 		if v.Type != gjson.Null {
 			if out, when, err = p.value(out, &c.Type, v); err != nil {
-				return line, NoTime, fmt.Errorf("field %s is %s, which %w", c.Name, excerpt(v.Raw), err)
+				return line, NoTime, rejectQuoting("field "+c.Name+" does not suit its type", "field %s is %s, which %v", c.Name, excerpt(v.Raw), err)
 			}
 		}
 		if c.Name == p.format.Time {
 			if at = when; at == NoTime {
-				return line, NoTime, fmt.Errorf("it has no time in field %s", c.Name)
+				return line, NoTime, reject("it has no time in field %s", c.Name)
 			}
 		}
 		out = append(out, ',')
@@ -127,7 +154,7 @@ func (p *Parser) read(event []byte, topic string) error {
 	}
 	object := gjson.Parse(text)
 	if !object.IsObject() {
-		return fmt.Errorf("it is not a JSON object: %s", excerpt(text))
+		return rejectQuoting("it is not a JSON object", "it is not a JSON object: %s", excerpt(text))
 	}
 	clear(p.fields)
 	object.ForEach(func(key, value gjson.Result) bool {
@@ -150,15 +177,15 @@ func (p *Parser) read(event []byte, topic string) error {
 func checkJSON(text string) error {
 	switch {
 	case !utf8.ValidString(text):
-		return errors.New("it is not UTF-8")
+		return reject("it is not UTF-8")
 	case tooDeep(text):
-		return fmt.Errorf("it is nested more than %d deep", maxDepth)
+		return reject("it is nested more than %d deep", maxDepth)
 	case !gjson.Valid(text):
 		// The flaw may lie past what is quoted.
 		if e, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok && e.Offset > quoted {
-			return fmt.Errorf("it is not valid JSON at byte %d: %w", e.Offset, e)
+			return rejectQuoting("it is not valid JSON", "it is not valid JSON at byte %d: %v", e.Offset, e)
 		}
-		return fmt.Errorf("it is not valid JSON: %s", excerpt(text))
+		return rejectQuoting("it is not valid JSON", "it is not valid JSON: %s", excerpt(text))
 	}
 	return nil
 }

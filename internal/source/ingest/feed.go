@@ -46,7 +46,7 @@ func (f *feed) add(text []byte, tooLarge bool, topic string) (flaw error) {
 	// The cause quotes labelled data, and others may read the log.
 	if now.Sub(s.counts.logged) >= time.Minute {
 		s.counts.logged = now
-		s.logger.Warn("skipped a bad event, and `edged status` says why", "so_far", s.counts.rejected)
+		s.logger.Warn("skipped a bad event", "why", event.Redacted(flaw), "so_far", s.counts.rejected)
 	}
 	return flaw
 }

@@ -53,7 +53,8 @@ func (s *Stream) problems() (problems []string) {
 			span(time.Since(clashed).Microseconds()), clashRemedy))
 	}
 	if c := s.counts; c.rejected > 0 {
-		problems = append(problems, fmt.Sprintf("has rejected %s, the latest %s ago because %s", Events(c.rejected), span(time.Since(c.when).Microseconds()), c.cause))
+		problems = append(problems, fmt.Sprintf("has rejected %s, the latest %s ago because %s. Mend what its sender publishes, or the stream's schema.",
+			Events(c.rejected), span(time.Since(c.when).Microseconds()), c.cause))
 	}
 	if c := s.counts; c.early > 0 {
 		problems = append(problems, fmt.Sprintf("has had %s early, the latest %s ahead of this node's clock. Check both clocks, and the stream's zone and time_unit.",
