@@ -41,7 +41,8 @@ func TestOnlyAStatementThatHadCompanyRunsAgain(t *testing.T) {
 		// The company comes and goes while it runs.
 		runs = 0
 		err := b.fit(t.Context(), func() error {
-			if runs++; runs > 1 {
+			runs++
+			if runs > 1 {
 				return nil
 			}
 			occupy(t, b)()
@@ -68,7 +69,8 @@ func TestWaitingToBeAloneHoldsOthersBackOnlyForAWhile(t *testing.T) {
 			}
 		}
 		leave()
-		if all.Wait(); company != 0 {
+		all.Wait()
+		if company != 0 {
 			t.Errorf("it ran beside %d", company)
 		}
 	})

@@ -46,8 +46,14 @@ func (e *Error) Error() string { return e.cause.Error() }
 
 func (e *Error) Unwrap() error { return e.cause }
 
-// Raised returns the text that the statement gave to SQL's error(), if that may be why it failed.
-func (e *Error) Raised() (string, bool) { return strings.CutPrefix(e.Error(), invalidInputPrefix+": ") }
+// Raised returns the text that the statement gave to SQL's error(), or "" if that cannot be why it failed.
+func (e *Error) Raised() string {
+	text, ok := strings.CutPrefix(e.Error(), invalidInputPrefix+": ")
+	if !ok {
+		return ""
+	}
+	return text
+}
 
 // Message returns an error's text without the statement that DuckDB quotes after it.
 func Message(err error) string {

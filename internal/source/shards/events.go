@@ -172,7 +172,8 @@ func selection(columns, read []catalog.Column) string {
 	for i, c := range columns {
 		value := fmt.Sprintf("CAST(NULL AS %s)", c.Type)
 		if j := catalog.Find(read, c.Name); j >= 0 {
-			if value = fmt.Sprintf("log.c%d", j); read[j].Type != c.Type {
+			value = fmt.Sprintf("log.c%d", j)
+			if read[j].Type != c.Type {
 				value = fmt.Sprintf("TRY_CAST(%s AS %s)", value, c.Type)
 			}
 		}

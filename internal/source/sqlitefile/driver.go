@@ -7,8 +7,8 @@ import (
 	"modernc.org/sqlite/vfs"
 )
 
-// register gives a view the name by which a connection asks for it.
-func register(files view) (name string, unregister func(), err error) {
+// register gives a fileSystem the name by which a connection asks for it.
+func register(files fileSystem) (name string, unregister func(), err error) {
 	name, system, err := vfs.New(files)
 	return name, func() { _ = system.Close() }, err // fails only while a connection is open
 }

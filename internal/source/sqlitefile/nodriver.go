@@ -5,6 +5,6 @@ package sqlitefile
 import "errors"
 
 // A build with no SQL engine serves no tables, so it leaves SQLite's megabytes out.
-func register(view) (string, func(), error) {
+func register(fileSystem) (string, func(), error) {
 	return "", nil, errors.New("this build cannot read SQLite files")
 }

@@ -17,21 +17,30 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/edged/edged/internal/base/spool"
+	"github.com/edged/edged/internal/source/finished"
 )
 
 // Magic starts every SQLite file.
 const Magic = "SQLite format 3\x00"
 
 const (
-	// A copy is tried with no lock for lockless, and a writer's lock is waited out for patience.
-	lockless = time.Second
-	patience = 5 * time.Second
+	// A copy is tried with no lock for locklessTimeout, and a writer's lock is waited out for lockTimeout.
+	locklessTimeout = time.Second
+	lockTimeout     = 5 * time.Second
+	// lockRetry is the pause between tries, short enough to fall between a busy writer's commits.
+	lockRetry = 200 * time.Microsecond
+	// copyStep is how much is copied between looks for a write.
 	copyStep = 1 << 20
-	// tick is more than the step in which file times move.
-	tick = 20 * time.Millisecond
+)
+
+// Where the file's header has its read version, which is walVersion if it uses a write-ahead log, and its count of commits.
+const (
+	readVersionAt, walVersion = 19, 2
+	commitsAt                 = 24
 )
 
 // Why a snapshot cannot be had. None of the texts quotes data.
@@ -44,8 +53,7 @@ var (
 
 // Snapshot is one state of a file. It is for one goroutine.
 type Snapshot struct {
-	path string
-	file *os.File
+	file database
 	// unlocked is set if the file is read with no lock, and is its state when that began.
 	unlocked *state
 	conn     *sql.Conn
@@ -54,15 +62,17 @@ type Snapshot struct {
 
 // Open returns the file's last commit. Given a pool, it copies a file that a writer
 // could otherwise disturb; with none, reading it may end in ErrChanged.
-func Open(ctx context.Context, path string, pool *spool.Pool) (s *Snapshot, err error) {
-	s = new(Snapshot)
+func Open(ctx context.Context, path string, pool *spool.Pool) (*Snapshot, error) {
 	// SQLite keeps its other files beside the real one.
-	if s.path, err = filepath.EvalSymlinks(path); err != nil {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
 		return nil, err
 	}
-	if s.file, err = os.Open(s.path); err != nil {
+	f, err := os.Open(path)
+	if err != nil {
 		return nil, err
 	}
+	s := &Snapshot{file: database{f, path}}
 	if err := s.open(ctx, pool); err != nil {
 		err = s.explain(err)
 		s.Close()
@@ -72,60 +82,69 @@ func Open(ctx context.Context, path string, pool *spool.Pool) (s *Snapshot, err 
 }
 
 func (s *Snapshot) open(ctx context.Context, pool *spool.Pool) error {
-	var header [20]byte
+	var header [readVersionAt + 1]byte
 	if _, err := s.file.ReadAt(header[:], 0); err != nil && !errors.Is(err, io.EOF) {
 		return err
-	} else if string(header[:len(Magic)]) != Magic {
+	}
+	if string(header[:len(Magic)]) != Magic {
 		return ErrNotSQLite
 	}
-	const walVersion = 2
 	switch {
-	case header[19] == walVersion:
-		return s.openLogged(ctx, pool)
+	case header[readVersionAt] == walVersion:
+		return s.openWAL(ctx, pool)
 	case pool != nil:
 		return s.openCopy(ctx, pool)
 	}
 	return s.openInPlace(ctx, "")
 }
 
-// openLogged opens a file that has, or will have, a write-ahead log.
-func (s *Snapshot) openLogged(ctx context.Context, pool *spool.Pool) error {
+// openWAL opens a file that has, or will have, a write-ahead log.
+func (s *Snapshot) openWAL(ctx context.Context, pool *spool.Pool) error {
 	// Every user of such a file holds this lock. It keeps the last writer from
 	// removing the log, which SQLite would make anew under our name.
-	if err := await(ctx, patience, s.lock); err != nil {
+	if err := retryLocked(ctx, lockTimeout, s.file.lock); err != nil {
 		return err
 	}
-	log, err := os.Stat(s.path + "-wal")
+	log, err := os.Stat(s.file.path + "-wal")
 	if errors.Is(err, os.ErrNotExist) || err == nil && log.Size() == 0 && pool == nil {
 		return s.openInPlace(ctx, "")
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	index, err := shared.open(s.path + "-shm")
+	index, err := walIndexes.open(s.file.path + "-shm")
 	if errors.Is(err, os.ErrNotExist) {
 		// No program has it open, and SQLite can index the log in memory.
-		return s.openInPlace(ctx, s.path+"-wal")
-	} else if err != nil {
+		return s.openInPlace(ctx, s.file.path+"-wal")
+	}
+	if err != nil {
 		return err
 	}
 	s.closers = append(s.closers, index.close)
 	// An index that we may not write can be unusable for the moment in which a writer builds it.
-	for end := time.Now().Add(lockless); ; time.Sleep(tick) {
-		if err := s.connect(ctx, s.path, url.Values{"readonly_shm": {"1"}}); err == nil || ctx.Err() != nil || time.Now().After(end) {
+	deadline := time.Now().Add(locklessTimeout)
+	for {
+		err := s.connect(ctx, s.file.path, url.Values{"readonly_shm": {"1"}})
+		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {
 			return err
 		}
+		time.Sleep(finished.Tick)
 	}
 }
 
+// openInPlace reads the file with no lock, and with it the write-ahead log at a path, if one is given.
 func (s *Snapshot) openInPlace(ctx context.Context, log string) error {
 	var before state
-	if err := await(ctx, patience, func() (err error) { before, err = s.resting(); return err }); err != nil {
+	err := retryLocked(ctx, lockTimeout, func() (err error) {
+		before, err = s.file.committedState()
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	// A write within the tick of the last would not show.
-	time.Sleep(min(time.Until(time.Unix(0, before.changed).Add(tick)), tick))
+	finished.AwaitTick(time.Unix(0, before.changed))
 	s.unlocked = &before
-	files := view{mainFile: io.NewSectionReader(s.file, 0, before.size)}
+	files := fileSystem{mainFile: io.NewSectionReader(s.file, 0, before.size)}
 	if log == "" {
 		return s.connectTo(ctx, files, url.Values{"immutable": {"1"}})
 	}
@@ -145,50 +164,39 @@ func (s *Snapshot) openInPlace(ctx context.Context, log string) error {
 // openCopy copies a file between two commits, or failing that, under a reader's lock.
 func (s *Snapshot) openCopy(ctx context.Context, pool *spool.Pool) error {
 	var copied *spool.File
-	take := func() error {
-		before, err := s.resting()
-		if err != nil {
-			return err
-		}
-		if copied, err = pool.New(); err != nil {
-			return err
-		}
-		// Step by step, so that a spoiled copy is given up before much of it is on disk.
-		for at := int64(0); at < before.size && err == nil; at += copyStep {
-			if _, err = io.Copy(copied, io.NewSectionReader(s.file, at, copyStep)); err == nil && !s.isStill(before) {
-				err = ErrLocked
-			}
-		}
-		if err != nil {
-			copied.Close()
-		}
+	take := func() (err error) {
+		copied, err = s.file.copyTo(pool)
 		return err
 	}
-	err := await(ctx, lockless, take)
+	err := retryLocked(ctx, locklessTimeout, take)
 	if errors.Is(err, ErrLocked) {
-		if err = await(ctx, patience, s.lock); err == nil {
-			err = take()
-			s.unlock()
+		if err := retryLocked(ctx, lockTimeout, s.file.lock); err != nil {
+			return err
 		}
+		err = take()
+		s.file.unlock()
 	}
 	if err != nil {
 		return err
 	}
 	s.closers = append(s.closers, copied.Close)
-	return s.connectTo(ctx, view{mainFile: io.NewSectionReader(copied, 0, copied.Size())}, url.Values{"immutable": {"1"}})
+	return s.connectTo(ctx, fileSystem{mainFile: io.NewSectionReader(copied, 0, copied.Size())}, url.Values{"immutable": {"1"}})
 }
 
-// await calls try until it gives something other than ErrLocked, or the time is up.
-func await(ctx context.Context, limit time.Duration, try func() error) error {
-	for end := time.Now().Add(limit); ctx.Err() == nil; time.Sleep(200 * time.Microsecond) {
-		if err := try(); !errors.Is(err, ErrLocked) || time.Now().After(end) {
+// retryLocked calls try until it gives something other than ErrLocked, or the time is up.
+func retryLocked(ctx context.Context, timeout time.Duration, try func() error) error {
+	deadline := time.Now().Add(timeout)
+	for ctx.Err() == nil {
+		if err := try(); !errors.Is(err, ErrLocked) || time.Now().After(deadline) {
 			return err
 		}
+		time.Sleep(lockRetry)
 	}
 	return context.Cause(ctx)
 }
 
-func (s *Snapshot) connectTo(ctx context.Context, files view, options url.Values) error {
+// connectTo is connect for a database that SQLite sees only as the given files.
+func (s *Snapshot) connectTo(ctx context.Context, files fileSystem, options url.Values) error {
 	name, unregister, err := register(files)
 	if err != nil {
 		return err
@@ -214,13 +222,14 @@ func (s *Snapshot) connect(ctx context.Context, path string, options url.Values)
 	if _, err := conn.ExecContext(ctx, begin); err != nil {
 		return errors.Join(err, conn.Close(), db.Close())
 	}
-	s.conn, s.closers = conn, append(s.closers, func() { conn.Close(); db.Close() })
+	s.conn = conn
+	s.closers = append(s.closers, func() { conn.Close(); db.Close() })
 	return nil
 }
 
 // explain returns ErrChanged if a write may have spoiled what was read, and else err.
 func (s *Snapshot) explain(err error) error {
-	if s.unlocked != nil && !s.isStill(*s.unlocked) {
+	if s.unlocked != nil && !s.file.isUnchanged(*s.unlocked) {
 		return ErrChanged
 	}
 	return err
@@ -228,8 +237,8 @@ func (s *Snapshot) explain(err error) error {
 
 // Close ends the transaction, and lets go of every lock.
 func (s *Snapshot) Close() {
-	for i := len(s.closers) - 1; i >= 0; i-- {
-		s.closers[i]()
+	for _, closer := range slices.Backward(s.closers) {
+		closer()
 	}
 	s.file.Close()
 }

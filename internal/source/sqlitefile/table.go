@@ -23,10 +23,11 @@ func (s *Snapshot) Table(ctx context.Context, name string) (columns []string, ro
 	}
 	if !slices.ContainsFunc(tables, func(t string) bool { return sqltree.Same(t, name) }) {
 		return nil, nil, s.explain(&tabular.Problem{Public: "its SQLite file has no such table; set table",
-			Detail: fmt.Sprintf("%s has no table %q; set table to one of %q", s.path, name, tables[:min(len(tables), 30)])})
+			Detail: fmt.Sprintf("%s has no table %q; set table to one of %q", s.file.path, name, tables[:min(len(tables), 30)])})
 	}
 	// A virtual table's hidden columns are marked 1, and generated ones 2 or 3.
-	if columns, err = s.texts(ctx, "SELECT name FROM pragma_table_xinfo(?) WHERE hidden <> 1 ORDER BY cid", name); err != nil {
+	columns, err = s.texts(ctx, "SELECT name FROM pragma_table_xinfo(?) WHERE hidden <> 1 ORDER BY cid", name)
+	if err != nil {
 		return nil, nil, s.explain(err)
 	}
 	var list []string
@@ -45,10 +46,11 @@ func (s *Snapshot) texts(ctx context.Context, query string, args ...any) (texts 
 	}
 	defer rows.Close()
 	for rows.Next() {
-		texts = append(texts, "")
-		if err := rows.Scan(&texts[len(texts)-1]); err != nil {
+		var text string
+		if err := rows.Scan(&text); err != nil {
 			return nil, err
 		}
+		texts = append(texts, text)
 	}
 	return texts, rows.Err()
 }
@@ -82,7 +84,8 @@ type cell tabular.Cell
 
 // Scan implements [sql.Scanner].
 func (c *cell) Scan(value any) error {
-	switch c.Text, c.Form = c.Text[:0], tabular.Literal; v := value.(type) {
+	c.Text, c.Form = c.Text[:0], tabular.Literal
+	switch v := value.(type) {
 	case nil:
 		c.Form = tabular.Null
 	case int64:

@@ -102,8 +102,8 @@ func TestADeclaredTypeChangesNoParquetValueInSilence(t *testing.T) {
 func TestParquetTimesAreReadInTheirOwnersZone(t *testing.T) {
 	t.Parallel()
 	e := open(t)
-	e.stopWatching()
-	e.room = 0
+	e.Set.Close()
+	e.cacheRoom = 0
 	for _, value := range []string{"TIMESTAMP '2026-04-25 10:30:00'", "'2026-04-25 10:30:00'"} {
 		f := newFolder(t, e, "path = '*'\ncolumns.v.type = 'TIMESTAMPTZ'", nil)
 		f.parquet("a.parquet", "SELECT "+value+" AS v")

@@ -9,15 +9,14 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/edged/edged/internal/source/finished"
 	"github.com/edged/edged/internal/source/sqlitefile"
 	"github.com/edged/edged/internal/source/tablespec"
-	"github.com/edged/edged/internal/source/tabular"
 )
 
 const (
@@ -29,24 +28,26 @@ const (
 	noData = "no file with data matches its path"
 )
 
-// file is a file as it was at one moment. The kernel sets changed, so no tool
-// that restores a modification time can hide a write.
+// file is a file as it was at one moment.
 type file struct {
-	path    string
-	size    int64
-	inode   uint64
+	path  string
+	size  int64
+	inode uint64
+	// changed is its ctime in nanoseconds, which a tool that restores modification times cannot set.
 	changed int64
-	// logged stands for the commits in an SQLite file's write-ahead log.
-	logged uint64
+	// walStamp stands for the commits in an SQLite file's write-ahead log.
+	walStamp uint64
 }
 
-// changeTime is a variable so that a test can stand in for a disk with coarse times.
-var changeTime = func(stat *syscall.Stat_t) int64 { return stat.Ctim.Nano() }
+// ctime is a variable so that a test can stand in for a disk with coarse times.
+var ctime = func(stat *syscall.Stat_t) int64 { return stat.Ctim.Nano() }
 
 func fileOf(path string, info fs.FileInfo) file {
 	stat := info.Sys().(*syscall.Stat_t)
-	return file{path: path, size: info.Size(), inode: stat.Ino, changed: changeTime(stat)}
+	return file{path: path, size: info.Size(), inode: stat.Ino, changed: ctime(stat)}
 }
+
+func (f file) changeTime() time.Time { return time.Unix(0, f.changed) }
 
 func (f file) hasChanged() bool {
 	info, err := os.Stat(f.path)
@@ -54,46 +55,89 @@ func (f file) hasChanged() bool {
 }
 
 // canChangeUnseen reports whether a write could yet leave the file's time as it is. On a
-// disk that keeps whole seconds, as FAT does, that lasts too long for [settle] to wait.
+// disk that keeps whole seconds, as FAT does, that lasts too long for [awaitTick] to wait.
 func (f file) canChangeUnseen() bool {
 	const coarsest = 2*time.Second + 100*time.Millisecond
-	return f.changed%int64(time.Second) == 0 && time.Since(time.Unix(0, f.changed)).Abs() < coarsest
+	return f.changed%int64(time.Second) == 0 && time.Since(f.changeTime()).Abs() < coarsest
 }
 
-func byPath(f file, path string) int { return cmp.Compare(f.path, path) }
+// isInPlace reports whether the file is still at its path, whatever is now in it.
+func (f file) isInPlace() bool {
+	info, err := os.Stat(f.path)
+	return err == nil && info.Mode().IsRegular() && fileOf(f.path, info).inode == f.inode
+}
+
+// open returns the file that was listed, or errChanged.
+func (f file) open() (*os.File, error) {
+	opened, err := os.Open(f.path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, errChanged
+	}
+	if err != nil {
+		return nil, err
+	}
+	if info, err := opened.Stat(); err != nil || fileOf(f.path, info).inode != f.inode || info.Size() < f.size {
+		opened.Close()
+		return nil, errChanged
+	}
+	return opened, nil
+}
+
+// findFile looks a path up among files that are in order.
+func findFile(files []file, path string) (file, bool) {
+	i, found := slices.BinarySearchFunc(files, path, func(f file, path string) int { return cmp.Compare(f.path, path) })
+	if !found {
+		return file{}, false
+	}
+	return files[i], true
+}
+
+func sizeOf(files []file) (bytes int64) {
+	for _, f := range files {
+		bytes += f.size
+	}
+	return bytes
+}
 
 // onlyGrew reports whether each file is still there, the same or longer. Both lists are in order.
 func onlyGrew(before, now []file) bool {
-	return !slices.ContainsFunc(before, func(f file) bool {
-		i, found := slices.BinarySearchFunc(now, f.path, byPath)
-		return !found || now[i] != f && (now[i].inode != f.inode || now[i].size <= f.size)
-	})
-}
-
-// unavailable is why a shard cannot be read. public quotes no data and no path,
-// so every member may see it. detail is for the owner's log.
-type unavailable struct {
-	public string
-	detail error
-	// passing says that it may end with no change to the files.
-	passing bool
-}
-
-func (u *unavailable) Error() string {
-	if u.detail == nil {
-		return u.public
+	for _, old := range before {
+		f, found := findFile(now, old.path)
+		if grew := f.inode == old.inode && f.size > old.size; !found || f != old && !grew {
+			return false
+		}
 	}
-	return u.public + ": " + u.detail.Error()
+	return true
 }
 
-// leftover matches the names of lock files, of editors' and downloads' temporaries and backups, and of SQLite's side files.
-var leftover = regexp.MustCompile(`(?i)^~|^#.*#$|~$|\.(tmp|temp|swp|part|partial|filepart|crdownload|lock|bak)$|:Zone\.Identifier$|-(wal|shm|journal)$|^(thumbs\.db|desktop\.ini)$`)
+// leftover matches the names of lock files, of editors' temporaries and backups, and of SQLite's side files.
+var leftover = regexp.MustCompile(`(?i)^~|^#.*#$|~$|\.(temp|swp|lock|bak)$|:Zone\.Identifier$|-(wal|shm|journal)$|^(thumbs\.db|desktop\.ini)$`)
+
+// isIgnored reports whether a pattern passes a file over, unless the pattern is itself spelled so.
+func isIgnored(path string) bool {
+	name := filepath.Base(path)
+	return leftover.MatchString(name) || finished.IsPartialName(name)
+}
+
+// Files returns the paths that a table would be read from now, and their bytes.
+// The error is the system's, if that is why there are none.
+func Files(spec tablespec.Table) (paths []string, bytes int64, err error) {
+	files, problem := list(spec)
+	if problem != nil {
+		return nil, 0, problem.detail
+	}
+	for _, f := range files {
+		paths = append(paths, f.path)
+	}
+	return paths, sizeOf(files), nil
+}
 
 // list returns a table's files, in order of their paths.
 func list(spec tablespec.Table) (files []file, problem *unavailable) {
 	for range loadTries {
+		files, problem = listOnce(spec)
 		// A file that goes meanwhile may have a new name, which the glob has missed.
-		if files, problem = listOnce(spec); problem == nil || !errors.Is(problem.detail, fs.ErrNotExist) {
+		if problem == nil || !errors.Is(problem.detail, fs.ErrNotExist) {
 			break
 		}
 	}
@@ -105,8 +149,8 @@ func listOnce(spec tablespec.Table) ([]file, *unavailable) {
 	if err != nil {
 		return nil, &unavailable{public: "a folder in its path cannot be read", detail: err}
 	}
-	if !leftover.MatchString(filepath.Base(spec.Path)) {
-		paths = slices.DeleteFunc(paths, func(path string) bool { return leftover.MatchString(filepath.Base(path)) })
+	if !isIgnored(spec.Path) {
+		paths = slices.DeleteFunc(paths, isIgnored)
 	}
 	if len(paths) > maxFiles {
 		return nil, &unavailable{public: fmt.Sprintf("its path matches more than %d files", maxFiles)}
@@ -122,7 +166,7 @@ func listOnce(spec tablespec.Table) ([]file, *unavailable) {
 		if info.Mode().IsRegular() && info.Size() > 0 {
 			f := fileOf(path, info)
 			if spec.Table != "" {
-				f.logged = sqlitefile.Stamp(path)
+				f.walStamp = sqlitefile.Stamp(path)
 			}
 			files = append(files, f)
 		}
@@ -146,83 +190,24 @@ func whyNone(pattern string, matches []string) error {
 
 // statFilled looks past the moment in which a file that is saved anew is empty.
 func statFilled(path string) (fs.FileInfo, error) {
-	for start := time.Now(); ; time.Sleep(restEmpty / 20) {
+	start := time.Now()
+	for {
 		info, err := os.Stat(path)
-		if err != nil || info.Size() > 0 || time.Since(start) > restEmpty || time.Since(time.Unix(0, fileOf(path, info).changed)).Abs() > restEmpty {
+		if err != nil || info.Size() > 0 {
 			return info, err
 		}
+		if time.Since(start) > restEmpty || time.Since(fileOf(path, info).changeTime()).Abs() > restEmpty {
+			return info, nil
+		}
+		time.Sleep(restEmpty / 20)
 	}
 }
 
-// settle waits until a write to any of the files would show as a later change.
-// File times move in ticks, and one within the tick of the last would go unseen.
-func settle(files []file) {
-	const tick = 20 * time.Millisecond
+// awaitTick waits until a write to any of the files would show as a later change.
+func awaitTick(files []file) {
 	var newest int64
 	for _, f := range files {
 		newest = max(newest, f.changed)
 	}
-	time.Sleep(min(time.Until(time.Unix(0, newest).Add(tick)), tick))
-}
-
-type format string
-
-const (
-	csv     format = "CSV"
-	jsonl   format = "JSON Lines"
-	parquet format = "Parquet"
-	sqlite  format = "SQLite"
-)
-
-func formatOf(path string) format {
-	switch strings.ToLower(filepath.Ext(path[:len(path)-len(packing(path))])) {
-	case ".parquet", ".parq":
-		return parquet
-	case ".jsonl", ".ndjson", ".json":
-		return jsonl
-	}
-	return csv
-}
-
-// kindOf returns the one format of a table's files, which its settings must suit.
-func kindOf(spec tablespec.Table, files []file) (format, *unavailable) {
-	kind := sqlite
-	if spec.Table == "" {
-		kind = formatOf(files[0].path)
-		if i := slices.IndexFunc(files, func(f file) bool { return formatOf(f.path) != kind }); i >= 0 {
-			return "", &unavailable{public: fmt.Sprintf("its path matches both %s and %s files", kind, formatOf(files[i].path)),
-				detail: fmt.Errorf("%s and %s; make path match one kind", files[0].path, files[i].path)}
-		}
-	}
-	for _, setting := range []struct {
-		key   string
-		set   bool
-		suits []format
-	}{
-		{"delimiter", spec.Delimiter != "", nil}, {"quote", spec.Quote != nil, nil}, {"escape", spec.Escape != "", nil},
-		{"decimal", spec.Decimal != "", nil}, {"skip", spec.Skip != nil, nil}, {"header", spec.Header != nil, nil},
-		{"units", spec.Units != nil, nil}, {"footer", spec.Footer != nil, nil},
-		{"encoding", spec.Encoding != "", []format{jsonl}}, {"growing", spec.Growing != nil, []format{jsonl, parquet}},
-		{"nulls", spec.Nulls != nil, []format{jsonl, sqlite}}, {"date_format", spec.DateFormat != "", []format{jsonl, sqlite}},
-	} {
-		if setting.set && kind != csv && !slices.Contains(setting.suits, kind) {
-			return "", &unavailable{public: fmt.Sprintf("its files are %s, but it has settings for CSV; remove %s", kind, setting.key)}
-		}
-	}
-	return kind, nil
-}
-
-// withoutTwins keeps one of the files whose names differ only in their packing, as a log's
-// do while it is rotated. The plain one sorts first, and is whole while the other is written.
-func withoutTwins(files []file, note func(tabular.Warning, string)) (kept []file) {
-	first := map[string]string{}
-	for _, f := range files {
-		name := f.path[:len(f.path)-len(packing(f.path))]
-		if twin, ok := first[name]; ok {
-			note(twinFile, fmt.Sprintf("%s is left out as a copy of %s; rename it if it has other rows, or else remove one or make path match only one", f.path, twin))
-			continue
-		}
-		first[name], kept = f.path, append(kept, f)
-	}
-	return kept
+	finished.AwaitTick(time.Unix(0, newest))
 }

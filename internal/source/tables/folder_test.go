@@ -76,7 +76,8 @@ var private = regexp.MustCompile(`(?i)secret|(line|row) \d|/|\d[.,]\d`)
 // ask returns the answer to a query of the table, or why the table is unavailable.
 func (f *folder) ask(sql string) string {
 	f.Helper()
-	for f.e.Recheck(f.Context()); ; {
+	f.e.Recheck(f.Context())
+	for {
 		shard := f.e.Shards()[0]
 		if shard.Problem != "" {
 			if private.MatchString(shard.Problem) {
@@ -164,5 +165,5 @@ func open(t testing.TB) *node {
 func (f *folder) version() uint64 {
 	f.e.mu.Lock()
 	defer f.e.mu.Unlock()
-	return f.e.tables[0].current.token
+	return f.e.tables[0].last.version.token
 }

@@ -20,12 +20,12 @@ import (
 func (f *folder) age(by time.Duration) {
 	t := f.e.all()[0]
 	t.loading <- struct{}{}
-	for path, trail := range t.trails {
-		trail.seen = trail.seen.Add(-by)
-		if !trail.opened.IsZero() {
-			trail.opened = trail.opened.Add(-by)
+	for path, h := range t.histories {
+		h.seen = h.seen.Add(-by)
+		if !h.opened.IsZero() {
+			h.opened = h.opened.Add(-by)
 		}
-		t.trails[path] = trail
+		t.histories[path] = h
 	}
 	<-t.loading
 }
@@ -118,7 +118,8 @@ func TestALoggerThatNeverStops(t *testing.T) {
 	})
 	for seen := map[string]bool{}; len(seen) < 10; {
 		got := f.ask("SELECT bool_and(copy = n + 1000) AND count(*) = max(n) + 1, count(*) FROM t")
-		if seen[got] = true; !strings.HasPrefix(got, "true,") {
+		seen[got] = true
+		if !strings.HasPrefix(got, "true,") {
 			t.Fatal(got)
 		}
 	}
@@ -213,7 +214,8 @@ func TestAnIdleNodeLeavesALargeLogToTheNextQuery(t *testing.T) {
 	f.e.Recheck(t.Context())
 	f.append("a.csv", "y\n")
 	loads := f.version()
-	if f.e.poll(t.Context()); f.version() != loads {
+	f.e.poll(t.Context())
+	if f.version() != loads {
 		t.Error("it was loaded for no query")
 	}
 	if got := f.ask("SELECT max(k) FROM t"); got != "y" {

@@ -38,7 +38,7 @@ func BenchmarkLoad(b *testing.B) {
 				f.database("a.db", "CREATE TABLE t(id INTEGER, day, seen, station, note, pm25 REAL, count INTEGER, ok);\n.import --csv --skip 1 "+f.path(tc.file)+" t")
 				tc.file, settings = "a.db", "path = 'a.db'\ntable = 't'"
 			}
-			f.e.stopWatching()
+			f.e.Set.Close()
 			must(b, f.configure(settings))
 			start := processorTime(b)
 			for b.Loop() {

@@ -4,13 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/edged/edged/internal/source/tablespec"
+	"github.com/edged/edged/internal/source/castloss"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqltree"
-	"github.com/edged/edged/internal/sql/sqltype"
 )
 
 // typeParquet gives the columns of Parquet files their declared types, and notes
@@ -19,7 +17,7 @@ func (l *loader) typeParquet(ctx context.Context, v *version) error {
 	if len(v.files) == 1 && len(l.spec.Types) == 0 {
 		return nil
 	}
-	united, err := l.db.Describe(ctx, v.from)
+	united, err := l.store.Describe(ctx, v.from)
 	if err != nil {
 		return err
 	}
@@ -27,22 +25,22 @@ func (l *loader) typeParquet(ctx context.Context, v *version) error {
 		return err
 	}
 	var casts []string
-	var checks []castCheck
+	var checks []castloss.Check
 	zoned := false
 	for _, t := range l.spec.Types {
 		casts = append(casts, fmt.Sprintf("CAST(%s AS %s) AS %[1]s", sqltree.Ident(t.Column), t.Type))
 		if i := catalog.Find(united, t.Column); i >= 0 {
-			checks = append(checks, castChecks(declaredLosses, united[i].Name, sqltree.Ident(t.Column), united[i].Type, t.Type)...)
-			zoned = zoned || united[i].Type != t.Type && sqltype.Of(t.Type).Has(zonedTimestamp, zonedTime)
+			checks = append(checks, castloss.Checks(castloss.Declared, united[i].Name, sqltree.Ident(t.Column), united[i].Type, t.Type)...)
+			zoned = zoned || united[i].Type != t.Type && castloss.HasZone(t.Type)
 		}
 	}
-	if err := v.check(ctx, checks, v.from, ""); err != nil {
+	if err := l.noteLosses(ctx, v, checks, v.from, ""); err != nil {
 		return err
 	}
 	v.from = fmt.Sprintf("(SELECT * REPLACE (%s) FROM %s)", strings.Join(casts, ", "), v.from)
 	// In place, a time with no offset would be read in the zone of whoever asks.
 	if zoned {
-		return v.store(ctx)
+		return v.copyInto(ctx, l.store)
 	}
 	return nil
 }
@@ -54,25 +52,25 @@ func (l *loader) checkUnion(ctx context.Context, v *version, united []catalog.Co
 		return err
 	}
 	for _, files := range groups {
-		columns, err := l.db.Describe(ctx, readParquet(files[:1]))
+		columns, err := l.store.Describe(ctx, readParquet(files[:1]))
 		if err != nil {
 			return err
 		}
-		var checks []castCheck
+		var checks []castloss.Check
 		for _, c := range columns {
 			i := catalog.Find(united, c.Name)
 			if i < 0 {
 				continue
 			}
-			losses := []loss{unitedRounding, unitedKinds}
-			declared := slices.ContainsFunc(l.spec.Types, func(t tablespec.ColumnType) bool { return sqltree.Same(t.Column, c.Name) })
-			// A declared type says how text is meant. Zones are given to times before it has its say.
-			if declared && !sqltype.Of(united[i].Type).Has(zonedTimestamp, zonedTime) {
-				losses = losses[:1]
+			losses := []castloss.Loss{castloss.UnitedRounding}
+			// A declared type settles a mix of text and other types. It cannot settle
+			// a mix of times with and without zones, which are united before it is cast to.
+			if !l.hasType(c.Name) || castloss.HasZone(united[i].Type) {
+				losses = append(losses, castloss.UnitedKinds)
 			}
-			checks = append(checks, castChecks(losses, united[i].Name, sqltree.Ident(c.Name), c.Type, united[i].Type)...)
+			checks = append(checks, castloss.Checks(losses, united[i].Name, sqltree.Ident(c.Name), c.Type, united[i].Type)...)
 		}
-		if err := v.check(ctx, checks, readParquet(files), files[0].path+" and the files like it: "); err != nil {
+		if err := l.noteLosses(ctx, v, checks, readParquet(files), files[0].path+" and the files like it: "); err != nil {
 			return err
 		}
 	}
@@ -82,7 +80,7 @@ func (l *loader) checkUnion(ctx context.Context, v *version, united []catalog.Co
 // bySchema groups Parquet files by the names and types of their columns.
 func (l *loader) bySchema(ctx context.Context, files []file) (groups [][]file, err error) {
 	places := map[uint64]int{}
-	err = l.db.Query(ctx, fmt.Sprintf(`SELECT file_name, hash(list((name, type, converted_type, logical_type, scale, precision, num_children) ORDER BY column_id))
+	err = l.store.Query(ctx, fmt.Sprintf(`SELECT file_name, hash(list((name, type, converted_type, logical_type, scale, precision, num_children) ORDER BY column_id))
 		FROM parquet_schema(%s) GROUP BY file_name ORDER BY file_name`, parquetPaths(files)), func(rows *sql.Rows) error {
 		var f file
 		var schema uint64
@@ -90,7 +88,8 @@ func (l *loader) bySchema(ctx context.Context, files []file) (groups [][]file, e
 			return err
 		}
 		if _, ok := places[schema]; !ok {
-			places[schema], groups = len(groups), append(groups, nil)
+			places[schema] = len(groups)
+			groups = append(groups, nil)
 		}
 		groups[places[schema]] = append(groups[places[schema]], f)
 		return nil
@@ -98,22 +97,22 @@ func (l *loader) bySchema(ctx context.Context, files []file) (groups [][]file, e
 	return groups, err
 }
 
-// check notes each of the checks that a row of from meets.
-func (v *version) check(ctx context.Context, checks []castCheck, from, place string) error {
+// noteLosses notes each of the checks that a row of from meets.
+func (l *loader) noteLosses(ctx context.Context, v *version, checks []castloss.Check, from, place string) error {
 	if len(checks) == 0 {
 		return nil
 	}
 	var counts []string
 	for _, c := range checks {
-		counts = append(counts, fmt.Sprintf("count(*) FILTER (%s)", c.condition))
+		counts = append(counts, fmt.Sprintf("count(*) FILTER (%s)", c.Condition))
 	}
-	met, err := v.db.Aggregate(ctx, counts, from)
+	met, err := l.store.Aggregate(ctx, counts, from)
 	if err != nil {
 		return err
 	}
 	for i, rows := range met {
 		if rows > 0 {
-			v.notes = append(v.notes, checks[i].note(place))
+			v.notes = append(v.notes, checks[i].Note(place))
 		}
 	}
 	return nil

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/edged/edged/internal/source/tablespec"
+	"github.com/edged/edged/internal/source/finished"
 )
 
 const (
@@ -14,71 +14,57 @@ const (
 	// pollRest is the multiple of a poll's own time that passes before the next,
 	// so that a file which never stops growing cannot keep a node busy.
 	pollRest = 20
-	// Parquet files are copied into the worker while all that it holds fits in
-	// 1/keepShare of its memory. One that has changed must first rest for keepAfter.
-	keepShare = 16
-	keepAfter = 30 * time.Second
 	// followUpTo is the size up to which an idle node reloads a growing log or a
 	// database. A larger one could spill to disk each time, so it waits for a query.
 	followUpTo = 2 << 20
+	// Parquet files are copied into the engine while the files of all that it holds fit in
+	// 1/cacheShare of its memory. After a change, they are read in place for cacheAfter first.
+	cacheShare = 16
+	cacheAfter = 30 * time.Second
+)
+
+// trigger is why a table is refreshed.
+type trigger uint8
+
+const (
+	// onPoll is an idle node's own look, which can leave costly work to the next query.
+	onPoll trigger = iota
+	// onDemand is for someone who waits, and must have the rows as they are now.
+	onDemand
 )
 
 // Recheck loads each shard whose files or settings have changed.
-func (ts *Set) Recheck(ctx context.Context) {
-	for _, t := range ts.all() {
-		ts.refresh(ctx, t, true)
+func (s *Set) Recheck(ctx context.Context) {
+	for _, t := range s.all() {
+		s.refresh(ctx, t, onDemand)
 	}
 }
 
-func (ts *Set) poll(ctx context.Context) {
-	watched.catchUp()
-	for _, t := range ts.all() {
-		ts.refresh(ctx, t, false)
-		ts.keep(ctx, t)
-	}
-}
-
-// keep stores a shard that is read in place, if it is due and there is room.
-// Queries go on reading the files meanwhile.
-func (ts *Set) keep(ctx context.Context, t *table) {
-	ts.mu.Lock()
-	old, room := t.current, ts.room
-	due := old != nil && !old.stored() && !t.keepAt.IsZero() && !time.Now().Before(t.keepAt)
-	for _, other := range ts.tables {
-		if v := other.current; v != nil && (v == old || v.stored()) {
-			room -= sizeOf(v.files)
+// watch polls the files until ctx ends.
+func (s *Set) watch(ctx context.Context) {
+	wait := pollEvery
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
 		}
+		start := time.Now()
+		s.poll(ctx)
+		wait = max(pollEvery, pollRest*time.Since(start))
 	}
-	if due {
-		t.keepAt = time.Time{}
-	}
-	ts.mu.Unlock()
-	if !due || room < 0 {
-		return
-	}
-	next := &version{db: old.db, from: old.from, files: old.files, token: old.token, columns: old.columns, rows: old.rows, notes: old.notes,
-		blank: old.blank, volatile: old.volatile}
-	next.users.Store(1)
-	// If this fails, the files still serve.
-	if ts.db.Try(ctx, func() error { return next.store(ctx) }) != nil {
-		return
-	}
-	ts.mu.Lock()
-	if t.current == old && !slices.ContainsFunc(old.files, file.hasChanged) {
-		t.current, next = next, old
-	}
-	ts.mu.Unlock()
-	next.release()
 }
 
-// canWait reports whether the change to a shard's files is one that an idle node leaves to the next query.
-func canWait(spec tablespec.Table, v *version, files []file) bool {
-	return v != nil && sizeOf(files) > followUpTo && len(files) == len(v.files) && v.stored() && (spec.Table != "" || onlyGrew(v.files, files))
+func (s *Set) poll(ctx context.Context) {
+	finished.CatchUp()
+	for _, t := range s.all() {
+		s.refresh(ctx, t, onPoll)
+		s.cache(ctx, t)
+	}
 }
 
-// refresh brings a shard up to date with its files, unless ctx ends first. If
-// asked, it also tries again one whose problem may have passed.
-func (ts *Set) refresh(ctx context.Context, t *table, asked bool) {
+// refresh brings a shard up to date with its files, unless ctx ends first.
+func (s *Set) refresh(ctx context.Context, t *table, why trigger) {
 	called := time.Now()
 	select {
 	case t.loading <- struct{}{}:
@@ -86,58 +72,124 @@ func (ts *Set) refresh(ctx context.Context, t *table, asked bool) {
 	case <-ctx.Done():
 		return
 	}
-	ts.mu.Lock()
-	spec, tried, before, current, earlier := t.spec, t.tried, t.files, t.current, t.problem
-	ts.mu.Unlock()
-	same, looked := sameReading(spec, tried), time.Now()
+	s.mu.Lock()
+	spec, last := t.spec, t.last
+	s.mu.Unlock()
+	sameSpec := sameReading(spec, last.spec)
 	// Queries that wait for a file which never stops growing share one load of it.
-	if same && t.looked.After(called) {
+	if sameSpec && t.listed.After(called) {
 		return
 	}
+
+	listed := time.Now()
 	files, problem := list(spec)
-	unsure := earlier != nil && earlier.passing || current != nil && current.volatile
-	again := asked && unsure || (earlier == nil || earlier.public == beingRewritten) && t.trails.due(spec.Growing)
-	if same && (slices.Equal(files, before) && !again || !asked && canWait(spec, current, files)) {
+	if sameSpec && !last.isOutdated(files, t.histories, why) {
 		return
 	}
-	if spec.Path != tried.Path {
-		t.trails.keepOnly(files)
+	if spec.Path != last.spec.Path {
+		t.histories.keepOnly(files)
 	}
-	var next *version
+	next := outcome{spec: spec, files: files, problem: problem}
 	if problem == nil {
-		l := &loader{Set: ts, spec: spec, trails: t.trails}
-		if current != nil && same && !current.volatile {
-			l.vetted = current.files
+		l := &loader{store: s.store, spool: s.spool, spec: spec, histories: t.histories}
+		if sameSpec && last.version != nil && !last.version.volatile {
+			l.checked = last.version.files
 		}
-		files, next, problem = l.load(ctx, files)
+		next = l.load(ctx, files)
 	}
-	if problem == nil {
-		t.trails.keepOnly(files)
+	if next.problem == nil {
+		t.histories.keepOnly(next.files)
 	}
 	if ctx.Err() != nil {
-		next.release()
+		next.version.release()
 		return
 	}
-	ts.mu.Lock()
-	old, wasUnavailable := t.current, t.problem != nil && tried.Path != ""
-	if t.removed {
-		old, next = next, nil
+
+	t.listed = listed
+	s.mu.Lock()
+	unused := t.replace(next)
+	s.mu.Unlock()
+	unused.release()
+	s.cache(ctx, t)
+	s.logChange(last, next)
+	s.changed()
+}
+
+// isOutdated reports whether to load again with the same settings, given the files as they are now.
+func (o outcome) isOutdated(files []file, past histories, why trigger) bool {
+	// Either of these can change with no sign in the files.
+	transient := o.problem != nil && o.problem.transient
+	volatile := o.version != nil && o.version.volatile
+	switch {
+	case why == onPoll && o.canWaitForQuery(files):
+		return false
+	case !slices.Equal(files, o.files):
+		return true
+	case why == onDemand && (transient || volatile):
+		return true
 	}
-	t.tried, t.files, t.problem, t.current, t.looked = spec, files, problem, next, looked
-	if next != nil {
-		t.columns, t.rows = next.columns, next.rows
+	return (o.problem == nil || o.problem.rewriting) && past.due(o.spec.Growing)
+}
+
+// canWaitForQuery reports whether the files are large, and are a database or logs that have at most grown.
+func (o outcome) canWaitForQuery(files []file) bool {
+	v := o.version
+	if v == nil || !v.stored() || sizeOf(files) <= followUpTo || len(files) != len(v.files) {
+		return false
 	}
-	if t.keepAt = time.Now(); old != nil {
-		t.keepAt = t.keepAt.Add(keepAfter)
+	return o.spec.Table != "" || onlyGrew(v.files, files)
+}
+
+// logChange logs a table that has become unavailable or available. A broken file that goes on growing is logged once.
+func (s *Set) logChange(last, next outcome) {
+	isFirst := last.spec.Path == ""
+	switch {
+	case next.problem == nil:
+		if last.problem != nil && !isFirst {
+			s.log.Info("table is available again", "table", next.spec.Name)
+		}
+	case last.problem == nil, last.problem.public != next.problem.public, !sameReading(last.spec, next.spec):
+		s.log.Warn("table is unavailable", "table", next.spec.Name, "why", next.problem.Error())
 	}
-	ts.mu.Unlock()
-	old.release()
-	ts.keep(ctx, t)
-	// A broken file that goes on growing is logged once.
-	if problem != nil && (!same || earlier == nil || earlier.public != problem.public) {
-		ts.log.Warn("table is unavailable", "table", spec.Name, "why", problem.Error())
-	} else if problem == nil && wasUnavailable {
-		ts.log.Info("table is available again", "table", spec.Name)
+}
+
+// cache copies a shard that is read in place into the engine, if that is due and
+// there is room. Queries go on reading the files meanwhile, and if it fails.
+func (s *Set) cache(ctx context.Context, t *table) {
+	old := s.claimCaching(t)
+	if old == nil {
+		return
 	}
-	ts.changed()
+	cached := newVersion(old.contents)
+	if s.store.Try(ctx, func() error { return cached.copyInto(ctx, s.store) }) != nil {
+		return
+	}
+	unused := cached
+	s.mu.Lock()
+	if t.last.version == old && !slices.ContainsFunc(old.files, file.hasChanged) {
+		t.last.version, unused = cached, old
+	}
+	s.mu.Unlock()
+	unused.release()
+}
+
+// claimCaching returns the table's version if it is to be cached now. Each version gets one chance.
+func (s *Set) claimCaching(t *table) *version {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	v := t.last.version
+	if v == nil || v.stored() || t.cacheAt.IsZero() || time.Now().Before(t.cacheAt) {
+		return nil
+	}
+	t.cacheAt = time.Time{}
+	size := sizeOf(v.files)
+	for _, other := range s.tables {
+		if held := other.last.version; held != nil && held.stored() {
+			size += sizeOf(held.files)
+		}
+	}
+	if size > s.cacheRoom {
+		return nil
+	}
+	return v
 }

@@ -6,16 +6,16 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/edged/edged/internal/source/finished"
+	"github.com/edged/edged/internal/source/tablespec"
 )
 
-const (
-	// awaitRewrite is how long a file that is being saved anew is waited for, before its shard is unavailable.
-	awaitRewrite = 2 * time.Second
-	// logAfter is how long a file must have been open for writing to be taken for a log, and not for half a copy.
-	logAfter = time.Minute
+// A program that saves a file in place empties it and fills it again. Any part of it may
+// read as a table with fewer rows, so the file is not read until the saving has ended.
 
-	beingRewritten = "one of its files is being saved anew"
-)
+// rewriteTimeout is how long a file that is being saved anew is waited for, before its shard is unavailable.
+const rewriteTimeout = 2 * time.Second
 
 // rewrite is a saving of a file in place, which has begun and is not known to have ended.
 type rewrite struct {
@@ -24,45 +24,48 @@ type rewrite struct {
 	replaces int64
 }
 
-// isLog reports whether the owner has said that the files are logs, which are never whole.
-func (l *loader) isLog() bool { return l.spec.Growing != nil && *l.spec.Growing }
+// isLog reports whether the owner has said that a table's files are logs, which are never whole.
+func isLog(spec tablespec.Table) bool { return spec.Growing != nil && *spec.Growing }
 
-// markRewritten records that the file no longer starts with the bytes of its last trail.
-func (t *trail) markRewritten(last trail) {
-	if t.rewrite == nil {
-		t.rewrite = &rewrite{since: time.Now(), replaces: last.size}
+// markRewritten records that the file no longer starts with the bytes that it had, which were so many.
+func (h *history) markRewritten(size int64) {
+	if h.rewrite == nil {
+		h.rewrite = &rewrite{since: time.Now(), replaces: size}
 	}
 }
 
 // isSaved reports whether the writer of a file that is saved anew is done.
-func (t trail) isSaved() bool {
-	switch open, known := isOpenForWriting(t.path); {
-	case open:
-		return false
-	case t.size == 0, !known && t.size < t.rewrite.replaces:
-		return t.rested() >= restGrown
-	case !known:
-		return t.rested() >= restFresh
+func (h history) isSaved() bool {
+	rule := finished.Rule{Closed: 0, Unknown: restFresh}
+	switch {
+	// A script may empty a file in one step, and fill it in the next.
+	case h.size == 0:
+		rule = finished.Rule{Closed: restGrown, Unknown: restGrown}
+	case h.size < h.rewrite.replaces:
+		rule.Unknown = restGrown
 	}
-	return true
+	return rule.Met(finished.Watch(h.path), h.rested())
 }
 
-// awaitRewrites waits for the table's files that were emptied, or found half saved.
+// awaitRewrites waits for a table's files that were emptied, or found half saved.
 // It returns the files as they are then.
-func (l *loader) awaitRewrites(ctx context.Context, files []file) ([]file, *unavailable) {
+func awaitRewrites(ctx context.Context, spec tablespec.Table, past histories, files []file) ([]file, *unavailable) {
+	if isLog(spec) {
+		return files, nil
+	}
 	for range loadTries {
-		paths := l.markRewrites(files)
+		paths := past.markRewrites(spec, files)
 		if len(paths) == 0 {
 			return files, nil
 		}
 		for _, path := range paths {
-			if !l.awaitRewrite(ctx, path) {
-				return files, &unavailable{public: beingRewritten, passing: true,
+			if !past.awaitRewrite(ctx, path) {
+				return files, &unavailable{public: "one of its files is being saved anew", transient: true, rewriting: true,
 					detail: fmt.Errorf("%s: wait for its writer, or set growing = true if it is a log that has started afresh", path)}
 			}
 		}
 		// Another file may have been emptied meanwhile.
-		now, problem := list(l.spec)
+		now, problem := list(spec)
 		if problem != nil || slices.EqualFunc(now, files, func(a, b file) bool { return a.path == b.path }) {
 			return now, problem
 		}
@@ -73,21 +76,17 @@ func (l *loader) awaitRewrites(ctx context.Context, files []file) ([]file, *unav
 
 // markRewrites returns the paths of the files that are being saved anew. Among them is any
 // that was read before, and is still there but not listed, since it was empty.
-func (l *loader) markRewrites(files []file) (paths []string) {
-	if l.isLog() {
-		return nil
-	}
-	for path, t := range l.trails {
-		_, listed := slices.BinarySearchFunc(files, path, byPath)
-		switch {
-		case !listed && t.isInPlace():
-			t.markRewritten(t)
+func (all histories) markRewrites(spec tablespec.Table, files []file) (paths []string) {
+	for path, h := range all {
+		switch _, listed := findFile(files, path); {
+		case !listed && h.isInPlace():
+			h.markRewritten(h.size)
 		// Parquet and SQLite files show by themselves whether they are whole.
-		case !listed, l.spec.Table != "", formatOf(path) == parquet:
-			t.rewrite = nil
+		case !listed, spec.Table != "", formatOf(path) == parquet:
+			h.rewrite = nil
 		}
-		l.trails[path] = t
-		if t.rewrite != nil {
+		all[path] = h
+		if h.rewrite != nil {
 			paths = append(paths, path)
 		}
 	}
@@ -95,39 +94,22 @@ func (l *loader) markRewrites(files []file) (paths []string) {
 	return paths
 }
 
-// isInPlace reports whether the file is still at its path, whatever is now in it.
-func (f file) isInPlace() bool {
-	info, err := os.Stat(f.path)
-	return err == nil && info.Mode().IsRegular() && fileOf(f.path, info).inode == f.inode
-}
-
 // awaitRewrite reports whether a file's saving ends in time, or another file takes its place.
-func (l *loader) awaitRewrite(ctx context.Context, path string) bool {
-	for ; ctx.Err() == nil; time.Sleep(awaitRewrite / 100) {
+func (all histories) awaitRewrite(ctx context.Context, path string) bool {
+	for ctx.Err() == nil {
 		info, err := os.Stat(path)
 		if err != nil {
 			return true
 		}
-		now, _ := l.trails.of(fileOf(path, info))
-		l.trails[path] = now
+		now, _ := all.next(fileOf(path, info))
+		all[path] = now
 		if now.rewrite == nil || now.isSaved() && !now.hasChanged() {
 			return true
 		}
-		if time.Since(now.rewrite.since) > awaitRewrite {
-			break
+		if time.Since(now.rewrite.since) > rewriteTimeout {
+			return false
 		}
+		time.Sleep(rewriteTimeout / 100)
 	}
 	return false
-}
-
-// watchWriter records whether the file has a writer now, and reports whether that may be making a copy.
-func (t *trail) watchWriter() bool {
-	if open, _ := isOpenForWriting(t.path); !open {
-		t.opened = time.Time{}
-		return false
-	}
-	if t.opened.IsZero() {
-		t.opened = time.Now()
-	}
-	return max(time.Since(t.opened), t.rested()) < logAfter
 }

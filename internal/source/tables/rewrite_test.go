@@ -121,7 +121,7 @@ func TestAnSQLiteViewOfTheClockIsCurrent(t *testing.T) {
 		CREATE VIEW fine AS SELECT unixepoch('subsec') AS v;
 		CREATE VIEW keyword AS SELECT CURRENT_TIMESTAMP AS v;
 		CREATE VIEW fixed AS SELECT datetime(at, 'unixepoch') AS v, strftime('%Y', at, 'unixepoch') AS y FROM t;`)
-	f.e.stopWatching()
+	f.e.Set.Close()
 	for _, view := range []string{"named", "nested", "bare", "format", "fine", "keyword"} {
 		must(t, f.configure("path = 'a.db'\ntable = '"+view+"'"))
 		first, loads := f.ask("FROM t"), f.version()
@@ -131,41 +131,16 @@ func TestAnSQLiteViewOfTheClockIsCurrent(t *testing.T) {
 	}
 	must(t, f.configure("path = 'a.db'\ntable = 'fixed'"))
 	first, loads := f.ask("FROM t"), f.version()
-	if f.answers("FROM t", first); f.version() != loads {
+	f.answers("FROM t", first)
+	if f.version() != loads {
 		t.Error("a view that does not read the clock is read for each query")
 	}
 }
 
-func TestTheWriterOfAnotherUsersFileIsSeen(t *testing.T) {
-	t.Parallel()
-	f := &folder{TB: t, dir: t.TempDir()}
-	f.write("a.csv", "v\n")
-	is := func(open, known bool) {
-		t.Helper()
-		if o, k := watched.isOpen(f.path("a.csv")); o != open || k != known {
-			t.Errorf("open is %t and known %t, want %t and %t", o, k, open, known)
-		}
-	}
-	is(false, false)
-	w := f.writer("a.csv")
-	must(t, w.Truncate(0))
-	is(true, true)
-	put(t, w, "v\n")
-	is(true, true)
-	must(t, w.Close())
-	is(false, true)
-	must(t, os.Remove(f.path("a.csv")))
-	w = f.writer("a.csv")
-	put(t, w, "v\n")
-	is(true, true)
-	must(t, w.Close())
-	is(false, true)
-}
-
 func TestAWriteWithinTheTickOfACoarseDiskIsSeen(t *testing.T) {
-	fine, tick := changeTime, time.Now().Add(time.Second).Truncate(time.Second).UnixNano()
-	changeTime = func(*syscall.Stat_t) int64 { return tick }
-	t.Cleanup(func() { changeTime = fine })
+	fine, tick := ctime, time.Now().Add(time.Second).Truncate(time.Second).UnixNano()
+	ctime = func(*syscall.Stat_t) int64 { return tick }
+	t.Cleanup(func() { ctime = fine })
 	f := newFolder(t, open(t), "path = 'a.csv'", files{"a.csv": "v\n1\n"})
 	f.is("v BIGINT: 1")
 	f.write("a.csv", "v\n2\n")
@@ -175,13 +150,13 @@ func TestAWriteWithinTheTickOfACoarseDiskIsSeen(t *testing.T) {
 func TestAFileThatIsEmptiedWhileAnotherIsAwaitedIsNotLeftOut(t *testing.T) {
 	t.Parallel()
 	f := newFolder(t, open(t), "path = '*'", files{"a.csv": "v\n1\n", "b.csv": "v\n2\n3\n"})
-	f.e.stopWatching()
+	f.e.Set.Close()
 	f.answers(countRows, "3")
 	a, b := f.writer("a.csv"), f.writer("b.csv")
 	must(t, b.Truncate(0))
 	put(t, b, "v\n4\n")
 	done := make(chan error)
-	time.AfterFunc(awaitRewrite/4, func() { done <- errors.Join(a.Truncate(0), b.Close()) })
+	time.AfterFunc(rewriteTimeout/4, func() { done <- errors.Join(a.Truncate(0), b.Close()) })
 	f.answers(countRows, beingSaved)
 	must(t, <-done)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
-// The doubts about a shard's files. Those about what is in them are [tabular]'s.
+// The warnings about a shard's files. Those about what is in them are [tabular]'s.
 var (
 	twinFile       = tabular.Warning{Cause: "a packed file is left out as a copy of another", Remedy: "rename it if it has other rows, or else remove one"}
 	unfinishedFile = tabular.Warning{Cause: "a file is left out, since it is not whole yet", Remedy: "finish or remove it"}
@@ -21,86 +21,93 @@ var (
 	garbledText    = tabular.Warning{Cause: "a file that looks like UTF-8 is read in another encoding", Remedy: "correct encoding", AnyColumn: true}
 )
 
-func (s *pinned) Notices(columns []string) (notices []string) {
-	for _, d := range s.doubts(columns) {
-		notices = append(notices, fmt.Sprintf("in table %s, %s; its owner can %s", s.shard.Table, d.Cause, d.Remedy))
-	}
-	slices.Sort(notices)
-	return slices.Compact(notices)
-}
-
-func (s *pinned) Usable(columns []string) error {
-	for _, d := range s.doubts(columns) {
-		if d.Unusable {
-			return fault.New(fault.Failed, "in table %s, %s", s.shard.Table, d.Cause).
-				Fix("Its owner can %s; `edged status` on that node says more.", d.Remedy)
-		}
-	}
-	return nil
-}
-
-// doubts returns those that concern a scan of the columns, and that its label covers.
-func (s *pinned) doubts(columns []string) (doubts []tabular.Warning) {
-	if len(s.version.notes) == 0 {
-		return nil
-	}
-	all := slices.Clone(columns)
-	for _, c := range s.version.columns {
-		all = append(all, c.Name)
-	}
-	coversAll := reflect.DeepEqual(s.shard.Of(columns...), s.shard.Of(all...))
-	for _, n := range s.version.notes {
-		concerned := n.Column == "" || slices.ContainsFunc(columns, func(name string) bool { return sqltree.Same(name, n.Column) })
-		if concerned && (coversAll || !n.AnyColumn) {
-			doubts = append(doubts, n.Warning)
-		}
-	}
-	return doubts
-}
-
-// Scan pins a table's rows as its files are now, or returns [engine.ErrStale] unless it has the given schema.
-func (ts *Set) Scan(ctx context.Context, name string, schema uint64) (*engine.Scan, error) {
-	ts.mu.Lock()
-	t := ts.find(name)
-	ts.mu.Unlock()
+// Scan pins a table's rows as its files are now, or returns [engine.ErrStale]
+// unless it has the given schema. The caller closes the scan.
+func (s *Set) Scan(ctx context.Context, name string, schema uint64) (*engine.Scan, error) {
+	t := s.get(name)
 	if t == nil {
 		return nil, engine.ErrStale
 	}
-	ts.refresh(ctx, t, true)
+	s.refresh(ctx, t, onDemand)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	shard := ts.shard(t)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	shard := t.shard()
 	// A reload may have changed the label already, and the rows not yet.
-	if t.current == nil || !sameReading(t.spec, t.tried) || shard.Schema() != schema {
+	if !t.isLoaded() || shard.Schema() != schema {
 		return nil, engine.ErrStale
 	}
-	t.current.users.Add(1)
-	policy := t.policy
-	return &engine.Scan{Shard: shard, Source: &pinned{shard: shard, version: t.current, revised: func() (catalog.Policy, bool) {
-		ts.mu.Lock()
-		defer ts.mu.Unlock()
-		return *t.policy, t.policy != policy
-	}}}, nil
+	t.last.version.acquire()
+	latest := func() *catalog.Policy {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return t.labels.policy
+	}
+	return &engine.Scan{Shard: shard, Source: &pinned{shard: shard, version: t.last.version, policy: t.labels.policy, latest: latest}}, nil
 }
 
 // pinned is the [engine.Source] of a table.
 type pinned struct {
 	shard   catalog.Shard
 	version *version
-	revised func() (catalog.Policy, bool)
+	// policy is the table's when the version was pinned, and latest returns its present one.
+	policy *catalog.Policy
+	latest func() *catalog.Policy
 }
 
-func (s *pinned) From() string                    { return s.version.from }
-func (s *pinned) Token() uint64                   { return s.version.token }
-func (s *pinned) Revised() (catalog.Policy, bool) { return s.revised() }
-func (s *pinned) Close()                          { s.version.release() }
+func (p *pinned) From() string  { return p.version.from }
+func (p *pinned) Token() uint64 { return p.version.token }
+func (p *pinned) Close()        { p.version.release() }
 
-func (s *pinned) Held() error {
-	if !s.version.stored() && slices.ContainsFunc(s.version.files, file.hasChanged) {
+func (p *pinned) Revised() (catalog.Policy, bool) {
+	now := p.latest()
+	return *now, now != p.policy
+}
+
+// Held fails if files that are read in place have changed.
+func (p *pinned) Held() error {
+	if !p.version.stored() && slices.ContainsFunc(p.version.files, file.hasChanged) {
 		return engine.ErrStale
 	}
 	return nil
+}
+
+func (p *pinned) Notices(columns []string) (notices []string) {
+	for _, w := range p.warnings(columns) {
+		notices = append(notices, fmt.Sprintf("in table %s, %s; its owner can %s", p.shard.Table, w.Cause, w.Remedy))
+	}
+	slices.Sort(notices)
+	return slices.Compact(notices)
+}
+
+func (p *pinned) Usable(columns []string) error {
+	for _, w := range p.warnings(columns) {
+		if w.Unusable {
+			return fault.New(fault.Failed, "in table %s, %s", p.shard.Table, w.Cause).
+				Fix("Its owner can %s; `edged status` on that node says more.", w.Remedy)
+		}
+	}
+	return nil
+}
+
+// warnings returns those that concern a scan of the columns. One that is drawn from
+// whole rows goes only to a scan whose label covers every column.
+func (p *pinned) warnings(columns []string) (warnings []tabular.Warning) {
+	if len(p.version.notes) == 0 {
+		return nil
+	}
+	all := slices.Clone(columns)
+	for _, c := range p.version.columns {
+		all = append(all, c.Name)
+	}
+	coversAll := reflect.DeepEqual(p.shard.Of(columns...), p.shard.Of(all...))
+	for _, n := range p.version.notes {
+		concerned := n.Column == "" || slices.ContainsFunc(columns, func(name string) bool { return sqltree.Same(name, n.Column) })
+		if concerned && (coversAll || !n.AnyColumn) {
+			warnings = append(warnings, n.Warning)
+		}
+	}
+	return warnings
 }

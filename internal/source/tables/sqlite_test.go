@@ -137,7 +137,8 @@ func TestSQLiteWhileAnotherProgramWrites(t *testing.T) {
 			})
 			for seen := map[string]bool{}; len(seen) < 8 && !t.Failed(); {
 				got := f.ask("SELECT count(*), sum(balance), max(turn) FROM t")
-				if seen[got] = true; !strings.HasPrefix(got, "3000,30000,") {
+				seen[got] = true
+				if !strings.HasPrefix(got, "3000,30000,") {
 					t.Fatal(got)
 				}
 			}
@@ -150,14 +151,16 @@ func TestSQLiteCommitsThatAreOnlyInTheLog(t *testing.T) {
 	f := newFolder(t, open(t), "path = 'a.db'\ntable = 't'", nil)
 	f.database("a.db", "PRAGMA journal_mode = wal; CREATE TABLE t(k); INSERT INTO t VALUES (1);")
 	// Files of ours beside it would be closed to its own program.
-	if f.is("k BIGINT: 1"); len(f.names()) != 1 {
+	f.is("k BIGINT: 1")
+	if len(f.names()) != 1 {
 		t.Errorf("reading left %q", f.names())
 	}
 	w := f.sqlite("a.db")
 	must(t, w.do("INSERT INTO t VALUES (2);"))
 	f.is("k BIGINT: 1|2")
 	loads := f.version()
-	if f.is("k BIGINT: 1|2"); f.version() != loads {
+	f.is("k BIGINT: 1|2")
+	if f.version() != loads {
 		t.Error("our own reading was taken for a change")
 	}
 	must(t, w.do("PRAGMA cache_size = 1; BEGIN; INSERT INTO t SELECT 9 FROM generate_series(1, 20000);"))
@@ -171,7 +174,8 @@ func TestSQLiteCommitsThatAreOnlyInTheLog(t *testing.T) {
 	// A copy of the file and its log has no index.
 	must(t, os.Remove(f.path("a.db-shm")))
 	names := f.names()
-	if f.is("k BIGINT: 1|2|3|4"); !slices.Equal(f.names(), names) {
+	f.is("k BIGINT: 1|2|3|4")
+	if !slices.Equal(f.names(), names) {
 		t.Errorf("reading left %q", f.names())
 	}
 }
@@ -219,7 +223,7 @@ func (f *folder) asStranger(work func()) {
 func TestSQLiteInAReadOnlyFolder(t *testing.T) {
 	t.Parallel()
 	e := open(t)
-	e.stopWatching()
+	e.Set.Close()
 	for _, mode := range []string{"delete", "wal"} {
 		for _, end := range []func(*shell){func(*shell) {}, (*shell).quit, (*shell).kill} {
 			f := newFolder(t, e, "path = 'a.db'\ntable = 't'", nil)

@@ -9,19 +9,22 @@ import (
 	"github.com/edged/edged/internal/sql/catalog"
 )
 
-const (
-	// packAbove is the size of files from which their table is compressed. Such a
-	// table takes a fifth of the memory and scans faster, but has a fixed cost.
-	packAbove = 1 << 20
-)
+// compressAbove is the size of files from which their table is compressed. Such a
+// table takes a fifth of the memory and scans faster, but has a fixed cost.
+const compressAbove = 1 << 20
 
-// version is a shard's rows as its files were at one moment.
+// version is a shard's rows as its files were at one moment. It lasts until its last release.
 type version struct {
-	db *engine.Store
-	// from is the item of FROM that yields the rows. It reads the files where they
-	// lie, unless the worker holds a table.
-	from  string
+	contents
+	// table holds the rows, unless they are read from the files where those lie.
 	table *engine.Table
+	refs  atomic.Int32
+}
+
+// contents describes a version's rows. It does not change once scans can see it.
+type contents struct {
+	// from is the item of FROM that yields the rows.
+	from  string
 	files []file
 	// token is the same for as long as the rows are, and tells nothing of them.
 	token   uint64
@@ -33,33 +36,35 @@ type version struct {
 	notes []tabular.Note
 	// volatile says that the rows may change with no sign in the files, so that each query must read them.
 	volatile bool
-	users    atomic.Int32
 }
 
-func (v *version) stored() bool { return v.table != nil }
+// newVersion returns one that the caller must release.
+func newVersion(c contents) *version {
+	v := &version{contents: c}
+	v.acquire()
+	return v
+}
 
+func (v *version) acquire() { v.refs.Add(1) }
+
+// release does nothing to a nil version.
 func (v *version) release() {
-	if v == nil || v.users.Add(-1) != 0 {
+	if v == nil {
 		return
 	}
-	if v.stored() {
+	if left := v.refs.Add(-1); left == 0 && v.stored() {
 		v.table.Drop()
 	}
 }
 
-// store copies the rows into a table of the worker.
-func (v *version) store(ctx context.Context) error {
-	table, err := v.db.CreateTable(ctx, v.from, sizeOf(v.files) > packAbove)
+func (v *version) stored() bool { return v.table != nil }
+
+// copyInto copies the rows into a table of the engine's, and reads them from there.
+func (v *version) copyInto(ctx context.Context, store *engine.Store) error {
+	table, err := store.CreateTable(ctx, v.from, sizeOf(v.files) > compressAbove)
 	if err != nil {
 		return err
 	}
 	v.from, v.table = table.Name, table
 	return nil
-}
-
-func sizeOf(files []file) (bytes int64) {
-	for _, f := range files {
-		bytes += f.size
-	}
-	return bytes
 }
