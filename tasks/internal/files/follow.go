@@ -2,47 +2,26 @@ package files
 
 import (
 	"context"
-	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/edged/edged/internal/source/finished"
 )
 
 const (
 	// A followed folder is read every pollEvery, or after pollRest times as long as that took.
 	pollEvery = 500 * time.Millisecond
 	pollRest  = 10
-	// A file has arrived when no process here is writing it and it has not changed for
-	// settled, or for settledBlind where the kernel will not say who is writing.
-	settled      = time.Second
-	settledBlind = 5 * time.Second
 )
+
+// arrival is how long a file must have been unchanged to count as whole.
+var arrival = finished.Rule{Closed: time.Second, Unknown: 5 * time.Second}
 
 // arriving reports whether a name is one that programs give to a file or a folder until it is whole.
 func arriving(name string) bool {
-	return strings.HasPrefix(name, ".") || slices.Contains([]string{".part", ".partial", ".filepart", ".crdownload", ".tmp"}, strings.ToLower(filepath.Ext(name)))
-}
-
-// quietFor returns how long a file must have been unchanged to count as whole, and false if it is being written.
-func quietFor(path string) (time.Duration, bool) {
-	f, err := os.Open(path)
-	if err != nil {
-		return settledBlind, true
-	}
-	defer f.Close()
-	// The kernel refuses a read lease on a file that is open for writing.
-	switch _, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_RDLCK); {
-	case errors.Is(err, unix.EAGAIN):
-		return 0, false
-	case err != nil:
-		return settledBlind, true
-	}
-	return settled, true
+	return strings.HasPrefix(name, ".") || finished.IsPartialName(name)
 }
 
 // sighting is a file's state, and when that was first seen.
@@ -68,10 +47,11 @@ func (in Inputs) Follow(ctx context.Context, found func(Batch), bad func(name st
 				s = sighting{stampOf(info), start}
 			}
 			present[name] = s
-			if start.Sub(s.since) < settled || old != nil && old.pending.Load() > 0 {
+			rested := start.Sub(s.since)
+			if rested < arrival.Closed || old != nil && old.pending.Load() > 0 {
 				return nil
 			}
-			if quiet, closed := quietFor(filepath.Join(in.dir, name)); !closed || start.Sub(s.since) < quiet {
+			if !arrival.Met(finished.Probe(filepath.Join(in.dir, name)), rested) {
 				return nil
 			}
 			f, err := in.read(ctx, name, info)
