@@ -10,33 +10,21 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
-	"sync/atomic"
 
-	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/host"
+	"github.com/edged/edged/internal/base/life"
 	"github.com/edged/edged/internal/base/seam"
 	"github.com/edged/edged/internal/cluster/admission"
 	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/engine"
-	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/query"
-	"github.com/edged/edged/internal/query/cellstore"
-	"github.com/edged/edged/internal/query/inventory"
-	"github.com/edged/edged/internal/source/ingest"
-	"github.com/edged/edged/internal/source/shards"
-	"github.com/edged/edged/internal/source/tables"
-	"github.com/edged/edged/internal/stream"
-	"github.com/edged/edged/tasks"
 )
 
 // Options adjusts a node. The zero value is ready to use.
@@ -54,40 +42,16 @@ type Node struct {
 	dir string
 	log *slog.Logger
 
-	control   *api.Server
+	settings  settings
 	mesh      *mesh.Mesh
-	authority *admission.Authority
-	discovery *discovery.Discovery
-	audit     *exchange.Audit
-	door      *exchange.Door
-	inventory *inventory.Inventory
-	// streams, engine, cells, queries and watches are nil in a build with no SQL.
-	streams *ingest.Streams
-	engine  *engine.Engine
-	tables  *tables.Set
-	shards  *shards.Local
-	cells   *cellstore.Store
-	queries *query.Service
-	watches *stream.Service
-	tasks   *tasks.Service
-	meter   *api.Meter
-	keyPair api.KeyPair
-	// http and pg are nil where they are off, and servers answer on them.
-	http, pg *api.Listener
-	servers  []io.Closer
-	// configured says that the tables in force are from a file.
-	configured atomic.Bool
+	data      *dataPlane
+	listeners *listeners
+	service   *service
 
-	closed        atomic.Bool
-	closeControl  sync.Once
-	stopFollowing func()
-	// life is held for the whole of a reload, a new certificate's relabelling, an invitation or the close.
-	life sync.Mutex
-	// closers undo the steps of the start, in reverse. There are none once closed.
-	closers []func() error
-
-	mu       sync.Mutex
-	settings settings
+	// span holds the program's own calls, and the watch on the node's certificate.
+	span        *life.Span
+	stopServing sync.Once
+	parts       lifecycle
 }
 
 // Start runs the node in dir, and returns once it is ready: it is listening, has
@@ -98,7 +62,8 @@ func Start(ctx context.Context, dir string, opts Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{dir: dir, meter: api.NewMeter(), log: cmp.Or(opts.Log, slog.New(slog.NewTextHandler(os.Stderr, nil)))}
+	log := cmp.Or(opts.Log, slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	n := &Node{dir: dir, log: log, listeners: newListeners(log), span: life.New()}
 	if err := n.start(ctx, opts.JoinToken); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
@@ -110,87 +75,86 @@ func (n *Node) start(ctx context.Context, joinToken string) error {
 	if err != nil {
 		return err
 	}
-	n.settings.config = cfg
+	n.settings.store(loadedConfig{config: cfg})
 	folder := state.Folder(n.dir)
-	if joinToken != "" && !folder.IdentityFile().Exists() {
-		if err := n.joinWhenReachable(ctx, joinToken); err != nil {
-			return err
-		}
-	}
 	// Before the lock, which would create a folder whose name was mistyped.
-	identity, err := folder.IdentityFile().Load()
+	identity, err := loadIdentity(ctx, folder, joinToken, n.log)
 	if err != nil {
 		return err
-	}
-	if identity.Certificate.User() {
-		return fault.New(fault.Invalid, "%s is a user, and a user runs no daemon", identity.Certificate.Name()).
-			Fix("Run `edged query` or `edged task run` with no daemon, or invite a node without --user and join from another folder.")
 	}
 	unlock, err := folder.Lock()
 	if err != nil {
 		return err
 	}
-	n.onClose(func() error { unlock(); return nil })
+	n.parts.onStop(unlock)
 
-	if n.control, err = api.Listen(n.dir, n.log); err != nil {
+	// The ports are taken first, so that a wrong one fails the start before the tables load.
+	n.parts.onStop(n.listeners.release)
+	if err := n.listeners.open(n.dir, cfg); err != nil {
 		return err
 	}
-	if err := n.openListeners(cfg); err != nil {
+	n.mesh, err = startMesh(folder, cfg, identity, seam.Packets(ctx), n.log)
+	if err != nil {
 		return err
 	}
-	if n.mesh, err = n.listen(cfg, identity, seam.Packets(ctx)); err != nil {
+	n.parts.onClose(n.mesh.Close)
+	if err := cfg.CheckLevel(peakLevel(n.mesh)); err != nil {
 		return err
 	}
-	n.onClose(n.mesh.Close)
-	if err := cfg.CheckLevel(n.peak()); err != nil {
+	authority, err := admission.NewAuthority(folder, n.mesh, n.log)
+	if err != nil {
 		return err
 	}
-	if n.authority, err = admission.NewAuthority(folder, n.mesh, n.log); err != nil {
-		return err
-	}
-	labelled := n.mesh.Certificate()
-	if err := n.startData(ctx, cfg); err != nil {
-		return err
-	}
-	n.stopFollowing = n.followCertificate(labelled)
 
+	certificate := n.mesh.Certificate()
+	n.data = &dataPlane{folder: folder, mesh: n.mesh, memoryLimit: cfg.MemoryLimit, log: n.log}
+	if err := n.data.start(ctx, cfg, &n.parts); err != nil {
+		return err
+	}
+	n.span.Go(func() { n.watchCertificate(certificate) })
 	// Only now, so that the peers hold the advert of the loaded tables.
-	if err := n.discovery.Settle(ctx); err != nil {
+	if err := n.data.discovery.Settle(ctx); err != nil {
 		return err
 	}
-	data := api.Data{Queries: n.querier(), AuditLog: n.audit, Continuous: n.watches, Door: n.door, Meter: n.meter}
-	keyring := api.OpenKeyring(folder, n.mesh.Self, host.Clock)
-	n.onClose(keyring.Close)
-	n.serve(service{data, keyring, n})
+
+	tokens := api.OpenTokenStore(folder, n.mesh.Self, host.Clock)
+	n.parts.onClose(tokens.Close)
+	n.service = &service{
+		Data:       n.data.service(n.listeners.metrics),
+		TokenStore: tokens,
+		membership: &membership{mesh: n.mesh, authority: authority, discovery: n.data.discovery, parts: &n.parts, log: n.log},
+		jobs:       jobs{n.data.tasks},
+		mesh:       n.mesh, data: n.data, listeners: n.listeners, settings: &n.settings, reload: n.Reload,
+	}
+	n.listeners.serve(n.service, tokens, n.data.timeZone())
 	if n.mesh.Ousted() == nil {
-		n.log.Info("ready", "name", n.mesh.Self().Name, "level", n.mesh.Self().Level, "listen", n.address())
+		n.log.Info("ready", "name", n.mesh.Self().Name, "level", n.mesh.Self().Level, "listen", meshAddress(n.mesh, cfg))
 	}
 	return nil
 }
 
-func (n *Node) onClose(f func() error) { n.closers = append(n.closers, f) }
+// loadIdentity returns that of a node, which first joins if it has none and there is a token.
+func loadIdentity(ctx context.Context, folder state.Folder, joinToken string, log *slog.Logger) (pki.Identity, error) {
+	if joinToken != "" && !folder.IdentityFile().Exists() {
+		if err := joinWhenReachable(ctx, string(folder), joinToken, log); err != nil {
+			return pki.Identity{}, err
+		}
+	}
+	identity, err := folder.IdentityFile().Load()
+	if err == nil && identity.Certificate.User() {
+		err = fault.New(fault.Invalid, "%s is a user, and a user runs no daemon", identity.Certificate.Name()).
+			Fix("Run `edged query` or `edged task run` with no daemon, or invite a node without --user and join from another folder.")
+	}
+	return identity, err
+}
 
 // Close stops the node and frees its folder. It stays a member, and can be
 // started again. Closing it twice does no harm.
 func (n *Node) Close() (err error) {
-	// Requests end first, and outside the lock, since one may be waiting for it.
-	n.closeControl.Do(func() {
-		n.closed.Store(true)
-		if n.control != nil {
-			err = n.control.Close()
-		}
-		for _, server := range n.servers {
-			err = errors.Join(err, server.Close())
-		}
-		if n.stopFollowing != nil {
-			n.stopFollowing()
-		}
+	// Requests end first, since one may be waiting for the lock that closing the parts takes.
+	n.stopServing.Do(func() {
+		err = n.listeners.stop()
+		n.span.End(nil)
 	})
-	n.life.Lock()
-	defer n.life.Unlock()
-	for _, closer := range slices.Backward(n.closers) {
-		err = errors.Join(err, closer())
-	}
-	n.closers = nil
-	return err
+	return errors.Join(err, n.parts.close())
 }

@@ -88,7 +88,7 @@ func TestNodesShareAProcess(t *testing.T) {
 	start(t, admit(t, first, "b", "memory_limit = '64MB'"))
 	c := start(t, admit(t, first, "c", ""))
 	meshtest.Eventually(t, "c holds b's offer", func() bool {
-		b, _ := c.discovery.Snapshot().Node("b")
+		b, _ := c.data.discovery.Snapshot().Node("b")
 		return b.Alive && b.Offer.Memory == 64e6 && b.Offer.CPUs > 0
 	})
 }
@@ -109,19 +109,23 @@ func TestOneNodeToAFolder(t *testing.T) {
 	start(t, n.dir)
 }
 
+func addressOfMesh(n *Node) string { return meshAddress(n.mesh, n.settings.load().config) }
+
 func TestOpenPortIsKeptWhereItCanBe(t *testing.T) {
 	n := startFirst(t)
-	address := n.address()
+	address := addressOfMesh(n)
 	must(t, n.Close())
-	if n = start(t, n.dir); n.address() != address {
-		t.Errorf("moved from %s to %s", address, n.address())
+	n = start(t, n.dir)
+	if addressOfMesh(n) != address {
+		t.Errorf("moved from %s to %s", address, addressOfMesh(n))
 	}
 	must(t, n.Close())
 
 	squatter, err := net.ListenPacket("udp", address)
 	must(t, err)
 	defer squatter.Close()
-	if n = start(t, n.dir); n.address() == address {
+	n = start(t, n.dir)
+	if addressOfMesh(n) == address {
 		t.Errorf("claims %s, which is taken", address)
 	}
 }
@@ -142,7 +146,7 @@ func TestReloadIsAllOrNothing(t *testing.T) {
 	admit(t, n, "b", "")
 	check := func(rate float64, refused bool, needsRestart ...string) {
 		t.Helper()
-		got, s := n.discovery.Snapshot().Link("first", "b").Rate, n.current()
+		got, s := n.data.discovery.Snapshot().Link("first", "b").Rate, n.settings.load()
 		if got != rate || (s.problem != "") != refused || !slices.Equal(s.needsRestart, needsRestart) {
 			t.Errorf("the rate is %v, and the settings are %+v", got, s)
 		}

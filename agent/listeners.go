@@ -1,6 +1,9 @@
 package agent
 
 import (
+	"errors"
+	"io"
+	"log/slog"
 	"net/netip"
 
 	"github.com/edged/edged/internal/api"
@@ -9,58 +12,94 @@ import (
 	"github.com/edged/edged/internal/config"
 )
 
-// prepareKeyPair checks a config's certificate, and returns the function that makes it the listeners'.
-func (n *Node) prepareKeyPair(cfg *config.Config) (apply func(), err error) {
+// listeners is where other processes reach the node: the control socket, HTTP and the PostgreSQL protocol.
+type listeners struct {
+	log     *slog.Logger
+	metrics *api.Metrics
+	keyPair api.KeyPair
+
+	control *api.Server
+	// http and pg are nil where they are off.
+	http, pg *api.Listener
+	servers  []io.Closer
+}
+
+func newListeners(log *slog.Logger) *listeners {
+	return &listeners{log: log, metrics: api.NewMetrics()}
+}
+
+// open takes the socket and the ports. Until serve, the socket says that the node is starting.
+func (l *listeners) open(dir string, cfg *config.Config) (err error) {
+	l.control, err = api.Listen(dir, l.log)
+	if err != nil {
+		return err
+	}
+	l.servers = append(l.servers, l.control)
+	applyKeyPair, err := l.prepareKeyPair(cfg)
+	if err != nil {
+		return err
+	}
+	applyKeyPair()
+	l.http, err = l.listen(cfg, web.Name, cfg.Listeners.HTTP)
+	if err != nil {
+		return err
+	}
+	l.pg, err = l.listen(cfg, pgwire.Name, cfg.Listeners.PG)
+	return err
+}
+
+func (l *listeners) listen(cfg *config.Config, name string, address netip.AddrPort) (*api.Listener, error) {
+	if !address.IsValid() {
+		return nil, nil
+	}
+	listener, err := api.ListenOn(name, address, l.keyPair.Config(), l.metrics)
+	if err != nil {
+		return nil, cfg.Errorf(cfg.KeyLine(name+"_listen"), "%v", err).Fix("Choose an address of this machine, and a port that is free.")
+	}
+	return listener, nil
+}
+
+// prepareKeyPair checks a config's certificate, and returns the function that puts it to use.
+func (l *listeners) prepareKeyPair(cfg *config.Config) (apply func(), err error) {
 	if cfg.Listeners.Cert == "" {
 		return func() {}, nil
 	}
-	if apply, err = n.keyPair.Prepare(cfg.Listeners.Cert, cfg.Listeners.Key); err != nil {
+	apply, err = l.keyPair.Prepare(cfg.Listeners.Cert, cfg.Listeners.Key)
+	if err != nil {
 		return nil, cfg.Errorf(cfg.KeyLine("tls_cert"), "cannot use the certificate: %v", err).
 			Fix("Name a certificate and its key, in PEM files that the daemon can read; `edged tls` makes a pair.")
 	}
 	return apply, nil
 }
 
-// openListeners takes the ports, so that a wrong one fails the start before the tables load.
-func (n *Node) openListeners(cfg *config.Config) error {
-	apply, err := n.prepareKeyPair(cfg)
-	if err != nil {
-		return err
+// serve answers on all of them. The time zone is that of a PostgreSQL client which names none.
+func (l *listeners) serve(node api.Node, tokens *api.TokenStore, zone string) {
+	l.metrics.Watch(node)
+	auth := api.NewAuthenticator(node, tokens, l.metrics)
+	if l.http != nil {
+		l.servers = append(l.servers, web.Serve(l.http, auth, l.log))
 	}
-	apply()
-	open := func(name string, address netip.AddrPort) (*api.Listener, error) {
-		if !address.IsValid() {
-			return nil, nil
-		}
-		l, err := api.ListenOn(name, address, n.keyPair.Config(), n.meter)
-		if err != nil {
-			return nil, cfg.Errorf(cfg.KeyLine(name+"_listen"), "%v", err).Fix("Choose an address of this machine, and a port that is free.")
-		}
-		n.onClose(func() error { l.Close(); return nil }) // its server may have closed it
-		return l, nil
+	if l.pg != nil {
+		l.servers = append(l.servers, pgwire.Serve(l.pg, auth, zone, l.log))
 	}
-	if n.http, err = open(web.Name, cfg.Listeners.HTTP); err != nil {
-		return err
+	l.control.Ready(node)
+}
+
+// stop cancels the requests in progress, and waits for them.
+func (l *listeners) stop() (err error) {
+	for _, server := range l.servers {
+		err = errors.Join(err, server.Close())
 	}
-	n.pg, err = open(pgwire.Name, cfg.Listeners.PG)
 	return err
 }
 
-// serve answers on the control socket and the listeners.
-func (n *Node) serve(s service) {
-	n.meter.Watch(s)
-	gate := api.NewGate(s, s.Keyring, n.meter)
-	if n.http != nil {
-		n.servers = append(n.servers, web.Serve(n.http, gate, n.log))
-	}
-	if n.pg != nil {
-		zone := "UTC"
-		if n.engine != nil {
-			zone = n.engine.Zone
+// release frees the ports that no server has closed, as after a failed start.
+func (l *listeners) release() {
+	for _, listener := range []*api.Listener{l.http, l.pg} {
+		if listener != nil {
+			listener.Close()
 		}
-		n.servers = append(n.servers, pgwire.Serve(n.pg, gate, zone, n.log))
 	}
-	n.control.Ready(s)
 }
 
 func addressOf(l *api.Listener) string {

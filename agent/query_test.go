@@ -82,7 +82,8 @@ func TestPublishNamesABadLineAndKeepsTheRest(t *testing.T) {
 	must(t, Init(dir, privacy.Member{Name: "roof"}))
 	n := start(t, dir)
 	stored, err := n.Publish(t.Context(), "air", strings.NewReader("{\"pm25\": 1}\nnonsense\n{\"pm25\": 2}\n"))
-	if wantError(t, err, "skipped 1 of 3 lines; line 2"); stored != 2 {
+	wantError(t, err, "skipped 1 of 3 lines; line 2")
+	if stored != 2 {
 		t.Errorf("stored %d", stored)
 	}
 	if rows, err := drain(ask(t, n, "FROM air")); rows != 2 || err != nil {

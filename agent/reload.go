@@ -3,78 +3,70 @@ package agent
 import (
 	"context"
 	"strings"
+	"sync/atomic"
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/config"
 )
 
-// settings is the config in force, and how the file departed from it when last read.
-type settings struct {
+// loadedConfig is the config in force, and how the file departed from it when last read.
+type loadedConfig struct {
 	config       *config.Config
 	problem      string
 	needsRestart []string
 }
 
-func (n *Node) current() settings {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.settings
-}
+// settings holds the latest loadedConfig.
+type settings struct{ current atomic.Pointer[loadedConfig] }
 
-func (n *Node) setCurrent(s settings) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.settings = s
-}
+func (s *settings) load() loadedConfig   { return *s.current.Load() }
+func (s *settings) store(c loadedConfig) { s.current.Store(&c) }
 
 // Reload reads edged.toml again. If the file is wrong, the node logs why and
 // goes on as it was. A change to a key that is only read at start is logged, and
 // waits for the next one.
 func (n *Node) Reload() error {
-	n.life.Lock()
-	defer n.life.Unlock()
-	if n.closers == nil {
-		return errClosed
-	}
-	old := n.current()
-	next, err := n.reload(old.config)
-	if err != nil {
-		e := fault.From(err)
-		old.problem = e.Cause
-		n.setCurrent(old)
-		n.log.Error("keeping the old config", "cause", e.Cause, "remedy", e.Remedy)
-		return err
-	}
-	n.setCurrent(next)
-	if next.needsRestart != nil {
-		n.log.Warn("some changes need a restart", "keys", strings.Join(next.needsRestart, ","))
-	}
-	n.log.Info("reloaded the config")
-	return nil
+	return n.parts.exclusively(func() error {
+		old := n.settings.load()
+		next, err := n.applyFile(old.config)
+		if err != nil {
+			e := fault.From(err)
+			old.problem = e.Cause
+			n.settings.store(old)
+			n.log.Error("keeping the old config", "cause", e.Cause, "remedy", e.Remedy)
+			return err
+		}
+		n.settings.store(next)
+		if next.needsRestart != nil {
+			n.log.Warn("some changes need a restart", "keys", strings.Join(next.needsRestart, ","))
+		}
+		n.log.Info("reloaded the config")
+		return nil
+	})
 }
 
-// reload checks all of the file before it applies any.
-func (n *Node) reload(running *config.Config) (settings, error) {
+// applyFile checks all of the file before it applies any.
+func (n *Node) applyFile(running *config.Config) (loadedConfig, error) {
 	cfg, err := config.Load(running.File)
 	if err != nil {
-		return settings{}, err
+		return loadedConfig{}, err
 	}
-	if err := cfg.CheckLevel(n.peak()); err != nil {
-		return settings{}, err
+	if err := cfg.CheckLevel(peakLevel(n.mesh)); err != nil {
+		return loadedConfig{}, err
 	}
-	next := settings{config: cfg, needsRestart: cfg.KeepFixed(running)}
-	useKeyPair, err := n.prepareKeyPair(cfg)
+	next := loadedConfig{config: cfg, needsRestart: cfg.KeepFixed(running)}
+	applyKeyPair, err := n.listeners.prepareKeyPair(cfg)
 	if err != nil {
-		return settings{}, err
+		return loadedConfig{}, err
 	}
-	apply, err := n.prepareTables(context.Background(), cfg)
-	if err == nil {
-		err = n.discovery.Reload(cfg.Peers, cfg.Rates)
-	}
+	applyTables, err := n.data.prepare(context.Background(), cfg)
 	if err != nil {
-		return settings{}, err
+		return loadedConfig{}, err
 	}
-	useKeyPair()
-	n.tasks.Configure(cfg.Worker())
-	return next, apply()
+	if err := n.data.discovery.Reload(cfg.Peers, cfg.Rates); err != nil {
+		return loadedConfig{}, err
+	}
+	applyKeyPair()
+	n.data.tasks.Configure(cfg.Worker())
+	return next, applyTables()
 }

@@ -27,8 +27,8 @@ type Peer struct {
 	ClockOffset time.Duration `json:"clock_offset_ns"`
 }
 
-// Census counts a snapshot's nodes.
-func Census(snap discovery.Snapshot) (alive, down int) {
+// CountNodes counts a snapshot's nodes.
+func CountNodes(snap discovery.Snapshot) (alive, down int) {
 	for _, n := range snap.Nodes {
 		if n.Alive {
 			alive++
@@ -64,8 +64,8 @@ func shardsOf(n discovery.Node) []catalog.Shard {
 	return offer.Shards
 }
 
-// Troubles has a line for each of a snapshot's nodes that has a problem.
-func Troubles(snap discovery.Snapshot) (lines []string) {
+// PeerWarnings has a line for each of a snapshot's nodes that has a problem.
+func PeerWarnings(snap discovery.Snapshot) (lines []string) {
 	for _, n := range snap.Nodes {
 		if problem := problemOf(n); problem != "" {
 			lines = append(lines, "node "+n.Member.Name+": "+problem)

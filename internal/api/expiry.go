@@ -11,7 +11,7 @@ const expiryCheck = 10 * time.Second
 
 // expire brings the leases up to date, and ends the tokens whose own have run out. They
 // leave the disk too, so that no clock can bring them back. The caller holds the lock.
-func (k *Keyring) expire() {
+func (k *TokenStore) expire() {
 	now := k.clock()
 	wait, leased := expiryCheck, false
 	k.held = slices.DeleteFunc(k.held, func(h *heldToken) bool {
@@ -40,21 +40,21 @@ func (k *Keyring) expire() {
 	}
 }
 
-func (k *Keyring) stopTimer() {
+func (k *TokenStore) stopTimer() {
 	if k.timer != nil {
 		k.timer.Stop()
 		k.timer = nil
 	}
 }
 
-func (k *Keyring) lockAndExpire() {
+func (k *TokenStore) lockAndExpire() {
 	k.mu.Lock()
 	k.expire()
 }
 
 func (h *heldToken) inDoubt() bool { return h.Lease != nil && h.Lease.InDoubt() }
 
-func (k *Keyring) expiryWarnings() (warnings []string) {
+func (k *TokenStore) expiryWarnings() (warnings []string) {
 	k.lockAndExpire()
 	defer k.mu.Unlock()
 	if k.saveErr != nil {
@@ -69,7 +69,7 @@ func (k *Keyring) expiryWarnings() (warnings []string) {
 }
 
 // Close saves what is left of each lease, which a reboot would otherwise give back if it also set the clock back.
-func (k *Keyring) Close() error {
+func (k *TokenStore) Close() error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.unsaved = k.unsaved || slices.ContainsFunc(k.held, func(h *heldToken) bool { return h.Lease != nil })

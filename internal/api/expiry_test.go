@@ -15,7 +15,7 @@ const day = 24 * time.Hour
 
 // leased is a node with one token, which was made to last a day.
 type leased struct {
-	*Keyring
+	*TokenStore
 	t      *testing.T
 	board  *clocktest.Board
 	secret string
@@ -24,7 +24,7 @@ type leased struct {
 // newLeased makes the token while the clock is wrong by so much, and then sets that right.
 func newLeased(t *testing.T, wrong time.Duration) *leased {
 	l := &leased{t: t, board: clocktest.New()}
-	l.Keyring = OpenKeyring(state.Folder(t.TempDir()), levelOne, l.board.Read)
+	l.TokenStore = OpenTokenStore(state.Folder(t.TempDir()), levelOne, l.board.Read)
 	t.Cleanup(func() { l.stop() })
 	l.board.Step(wrong)
 	token, err := l.CreateToken(t.Context(), TokenRequest{Name: "day", TTL: day})
@@ -55,7 +55,7 @@ func (l *leased) boot(off, step time.Duration) {
 	l.board.Pass(off)
 	l.board.Step(step)
 	l.board.Reboot()
-	l.Keyring = OpenKeyring(l.folder, levelOne, l.board.Read)
+	l.TokenStore = OpenTokenStore(l.folder, levelOne, l.board.Read)
 }
 
 func (l *leased) wantToWork(works bool) {

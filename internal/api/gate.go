@@ -24,34 +24,34 @@ func IsToken(err error) bool { return errors.Is(err, ErrToken) }
 type Node interface {
 	Service
 	Clearance
-	Feeds
+	Streams
 	Snapshot() discovery.Snapshot
 	// For returns the part that deals in tables, as it serves a bearer at a listener.
 	For(bearer exchange.Bearer, listener string) Data
 }
 
-// Gate is the only way from a listener to its node. It is safe for concurrent use.
-type Gate struct {
+// Authenticator is the only way from a listener to its node. It is safe for concurrent use.
+type Authenticator struct {
 	node    Node
-	keyring *Keyring
-	meter   *Meter
+	tokens  *TokenStore
+	metrics *Metrics
 	guesses guesses
 }
 
-// NewGate returns a gate that admits by a keyring.
-func NewGate(node Node, keyring *Keyring, meter *Meter) *Gate {
-	g := &Gate{node: node, keyring: keyring, meter: meter}
+// NewAuthenticator returns a auth that admits by a tokens.
+func NewAuthenticator(node Node, tokens *TokenStore, metrics *Metrics) *Authenticator {
+	g := &Authenticator{node: node, tokens: tokens, metrics: metrics}
 	g.guesses.from, _ = lru.New[netip.Prefix, guessing](knownGuessers) // only a size below 1 is an error
 	return g
 }
 
 // Admit returns the session for a secret that came from an address to the named
 // listener. It is slow to refuse an address that keeps sending wrong ones.
-func (g *Gate) Admit(ctx context.Context, secret string, from netip.Addr, listener string) (*Session, error) {
-	if h := g.keyring.find(secret); h != nil {
-		return &Session{gate: g, token: h, data: g.node.For(exchange.Bearer{Token: h.Name, Level: h.Level}, listener)}, nil
+func (g *Authenticator) Authenticate(ctx context.Context, secret string, from netip.Addr, listener string) (*Session, error) {
+	if h := g.tokens.find(secret); h != nil {
+		return &Session{auth: g, token: h, data: g.node.For(exchange.Bearer{Token: h.Name, Level: h.Level}, listener)}, nil
 	}
-	g.meter.wrongTokens.WithLabelValues(listener).Inc()
+	g.metrics.wrongTokens.WithLabelValues(listener).Inc()
 	if secret != "" {
 		select {
 		case <-ctx.Done():
@@ -62,7 +62,7 @@ func (g *Gate) Admit(ctx context.Context, secret string, from netip.Addr, listen
 }
 
 // Healthy reports whether the node can serve. It may be told to anyone.
-func (g *Gate) Healthy() bool { return g.node.Ousted() == nil }
+func (g *Authenticator) Healthy() bool { return g.node.Ousted() == nil }
 
 // A token has 128 random bits, so nobody will guess one. Failures are slowed to spare
 // the node, and a right token never is, or a neighbour could lock its bearer out.

@@ -22,16 +22,16 @@ func (noNode) For(b exchange.Bearer, listener string) Data { return Data{}.For(b
 func levelOne() privacy.Member { return privacy.Member{Name: "lab", Level: 1} }
 
 func TestRepeatedFailuresAreSlowedAndARightTokenIsNot(t *testing.T) {
-	keyring := OpenKeyring(state.Folder(t.TempDir()), levelOne, host.Clock)
-	token, err := keyring.CreateToken(t.Context(), TokenRequest{})
+	tokens := OpenTokenStore(state.Folder(t.TempDir()), levelOne, host.Clock)
+	token, err := tokens.CreateToken(t.Context(), TokenRequest{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	synctest.Test(t, func(t *testing.T) {
-		gate := NewGate(noNode{}, keyring, NewMeter())
+		auth := NewAuthenticator(noNode{}, tokens, NewMetrics())
 		try := func(secret, from string) time.Duration {
 			start := time.Now()
-			if _, err := gate.Admit(t.Context(), secret, netip.MustParseAddr(from), "http"); (err == nil) != (secret == token.Secret) {
+			if _, err := auth.Authenticate(t.Context(), secret, netip.MustParseAddr(from), "http"); (err == nil) != (secret == token.Secret) {
 				t.Errorf("%s gets %v", secret, err)
 			}
 			return time.Since(start)
@@ -50,27 +50,27 @@ func TestRepeatedFailuresAreSlowedAndARightTokenIsNot(t *testing.T) {
 
 func TestAKeyringRefusesWhatItCannotKeep(t *testing.T) {
 	folder := state.Folder(t.TempDir())
-	keyring := OpenKeyring(folder, levelOne, host.Clock)
+	tokens := OpenTokenStore(folder, levelOne, host.Clock)
 	refuses := func(req TokenRequest, text string) {
 		t.Helper()
-		if _, err := keyring.CreateToken(t.Context(), req); !strings.Contains(fmt.Sprint(err), text) {
+		if _, err := tokens.CreateToken(t.Context(), req); !strings.Contains(fmt.Sprint(err), text) {
 			t.Errorf("%+v gets %v", req, err)
 		}
 	}
-	token, _ := keyring.CreateToken(t.Context(), TokenRequest{Name: "a"})
+	token, _ := tokens.CreateToken(t.Context(), TokenRequest{Name: "a"})
 	refuses(TokenRequest{Name: "a"}, "already a token a")
 	refuses(TokenRequest{Name: "a\nb"}, "not a valid name")
 	refuses(TokenRequest{Level: new(privacy.Level(-1))}, "cannot have level -1")
-	for len(keyring.held) < maxTokens {
-		keyring.held = append(keyring.held, hold(state.Token{}))
+	for len(tokens.held) < maxTokens {
+		tokens.held = append(tokens.held, hold(state.Token{}))
 	}
 	refuses(TokenRequest{}, "already has 256 tokens")
 
 	if err := os.WriteFile(folder.Path("tokens"), []byte("edged tokens 1\ntorn"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	keyring = OpenKeyring(folder, levelOne, host.Clock)
-	if refuses(TokenRequest{}, "is damaged"); keyring.find(token.Secret) != nil || len(keyring.Warnings()) != 1 {
-		t.Errorf("the warnings are %q", keyring.Warnings())
+	tokens = OpenTokenStore(folder, levelOne, host.Clock)
+	if refuses(TokenRequest{}, "is damaged"); tokens.find(token.Secret) != nil || len(tokens.Warnings()) != 1 {
+		t.Errorf("the warnings are %q", tokens.Warnings())
 	}
 }

@@ -14,8 +14,8 @@ import (
 // told so, and any beyond those are closed without a word.
 const MaxConnections = 256
 
-// ErrCrowd is what a connection past [MaxConnections] is told.
-var ErrCrowd = fault.New(fault.Unreachable, "the listener already has %d connections", MaxConnections).Fix("Close some, or try again in a moment.")
+// ErrTooManyConnections is what a connection past [MaxConnections] is told.
+var ErrTooManyConnections = fault.New(fault.Unreachable, "the listener already has %d connections", MaxConnections).Fix("Close some, or try again in a moment.")
 
 // Listener accepts clients on one address, and counts them.
 type Listener struct {
@@ -26,20 +26,20 @@ type Listener struct {
 }
 
 // ListenOn opens the listener of the name, which is that of its metrics.
-func ListenOn(name string, address netip.AddrPort, secure *tls.Config, meter *Meter) (*Listener, error) {
+func ListenOn(name string, address netip.AddrPort, secure *tls.Config, metrics *Metrics) (*Listener, error) {
 	socket, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
 	if err != nil {
 		return nil, err
 	}
 	l := &Listener{Listener: socket, TLS: secure}
-	meter.countConnections(name, &l.open)
+	metrics.countConnections(name, &l.open)
 	return l, nil
 }
 
 // Conn is a connection from a [Listener].
 type Conn struct {
 	net.Conn
-	// Excess says that it is to be told [ErrCrowd], and no more.
+	// Excess says that it is to be told [ErrTooManyConnections], and no more.
 	Excess bool
 	// From is the client's address.
 	From netip.Addr

@@ -15,17 +15,17 @@ import (
 
 const namespace = "edged"
 
-// Meter holds a node's metrics. Any token may read them, so none counts rows or events.
-type Meter struct {
+// Metrics holds a node's metrics. Any token may read them, so none counts rows or events.
+type Metrics struct {
 	registry    *prometheus.Registry
 	queries     *prometheus.CounterVec
 	durations   *prometheus.HistogramVec
 	wrongTokens *prometheus.CounterVec
 }
 
-// NewMeter returns a meter with the process's own metrics.
-func NewMeter() *Meter {
-	m := &Meter{
+// NewMetrics returns a metrics with the process's own metrics.
+func NewMetrics() *Metrics {
+	m := &Metrics{
 		registry: prometheus.NewRegistry(),
 		queries: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Namespace: namespace, Name: "queries_total", Help: "Queries asked at this node, by listener and outcome.",
@@ -49,7 +49,7 @@ var outcomes = map[fault.Kind]string{fault.Failed: "failed", fault.Invalid: "inv
 func KindName(kind fault.Kind) string { return outcomes[kind] }
 
 // expect starts a listener's series at zero, so that a rate sees the first of each.
-func (m *Meter) expect(listener string) {
+func (m *Metrics) expect(listener string) {
 	for _, outcome := range outcomes {
 		m.queries.WithLabelValues(listener, outcome)
 	}
@@ -57,7 +57,7 @@ func (m *Meter) expect(listener string) {
 	m.queries.WithLabelValues(listener, "cancelled")
 }
 
-func (m *Meter) countQuery(listener string, began time.Time, err error) {
+func (m *Metrics) countQuery(listener string, began time.Time, err error) {
 	switch {
 	case m == nil:
 	case err == nil:
@@ -70,7 +70,7 @@ func (m *Meter) countQuery(listener string, began time.Time, err error) {
 	}
 }
 
-func (m *Meter) countConnections(listener string, open *atomic.Int32) {
+func (m *Metrics) countConnections(listener string, open *atomic.Int32) {
 	m.expect(listener)
 	m.wrongTokens.WithLabelValues(listener)
 	m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
@@ -79,7 +79,7 @@ func (m *Meter) countConnections(listener string, open *atomic.Int32) {
 }
 
 // Watch adds the metrics that are read from a node when they are asked for.
-func (m *Meter) Watch(node Node) {
+func (m *Metrics) Watch(node Node) {
 	m.registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 		g := gauges(out)
 		if status, err := node.Status(context.Background()); err == nil {

@@ -14,8 +14,8 @@ import (
 	"github.com/edged/edged/internal/source/ingest"
 )
 
-// Feeds is the part of a node's [Service] that takes events.
-type Feeds interface {
+// Streams is the part of a node's [Service] that takes events.
+type Streams interface {
 	// Stream returns one of this node's own, or says why there is none.
 	Stream(name string) (*ingest.Stream, error)
 }
@@ -29,7 +29,7 @@ type published struct {
 	Problem *problem `json:"problem,omitempty"`
 }
 
-func servePublish(feeds Feeds) http.HandlerFunc {
+func servePublish(feeds Streams) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		control := http.NewResponseController(w)
 		// Or the server would wait for the rest of a body that may never end.

@@ -28,9 +28,9 @@ type Data struct {
 	AuditLog *exchange.Audit
 	// Continuous is nil where there is no SQL engine.
 	Continuous *stream.Service
-	// Door and Meter are nil for a user, which has no listeners.
-	Door  *exchange.Door
-	Meter *Meter
+	// Door and Metrics are nil for a user, which has no listeners.
+	Door    *exchange.Door
+	Metrics *Metrics
 
 	bearer   exchange.Bearer
 	listener string
@@ -67,7 +67,7 @@ func (d Data) request(r QueryRequest) query.Request {
 
 // answer returns a whole answer that may go to whoever asked. The caller must close it.
 func (d Data) answer(ctx context.Context, req query.Request) (result *query.Result, head Head, err error) {
-	defer func(began time.Time) { d.Meter.countQuery(cmp.Or(d.listener, controlListener), began, err) }(time.Now())
+	defer func(began time.Time) { d.Metrics.countQuery(cmp.Or(d.listener, controlListener), began, err) }(time.Now())
 	if result, err = d.Queries.Query(ctx, req); err != nil {
 		return nil, head, d.handError(err)
 	}

@@ -40,7 +40,7 @@ func routes(s Service) http.Handler {
 	mux.Handle("GET "+jobsPath, get(s.ListJobs))
 	mux.Handle("POST "+forecastPath, post(s.ForecastJob))
 	mux.Handle("POST "+cancelPath, post(s.CancelJob))
-	if feeds, ok := s.(Feeds); ok {
+	if feeds, ok := s.(Streams); ok {
 		mux.Handle("POST "+eventsPath, servePublish(feeds))
 	}
 	if reloader, ok := s.(Reloader); ok {

@@ -3,7 +3,7 @@
 // Whoever can open the socket acts as the node, so only its owner can, and
 // for the system service, the members of its group.
 //
-// The listeners in the packages below reach the same service through a [Gate],
+// The listeners in the packages below reach the same service through a [Authenticator],
 // which gives the bearer of a token a [Session] at that token's level.
 package api
 

@@ -18,25 +18,25 @@ import (
 // level. Each call ends if the token is revoked or expires, or the node loses any of its rights.
 // It is safe for concurrent use, and needs no closing.
 type Session struct {
-	gate  *Gate
+	auth  *Authenticator
 	token *heldToken
 	data  Data
 }
 
 // Token returns the session's, with the level that it has now.
 func (s *Session) Token() Token {
-	s.gate.keyring.mu.Lock()
+	s.auth.tokens.mu.Lock()
 	t := s.token.listed()
-	s.gate.keyring.mu.Unlock()
+	s.auth.tokens.mu.Unlock()
 	t.Level = s.Member().Level
 	return t
 }
 
 // Member returns the node, as the token may act for it.
-func (s *Session) Member() privacy.Member { return s.data.bearer.Limit(s.gate.keyring.self()) }
+func (s *Session) Member() privacy.Member { return s.data.bearer.Limit(s.auth.tokens.self()) }
 
 // Life returns a context that ends when the token is revoked or expires.
-func (s *Session) Life() context.Context { return s.token.life }
+func (s *Session) Context() context.Context { return s.token.life }
 
 func (s *Session) publishOnly() bool { return len(s.token.Publish) > 0 }
 
@@ -57,10 +57,10 @@ func (s *Session) Do(ctx context.Context, call func(context.Context) error) erro
 }
 
 func (s *Session) within(ctx context.Context, call func(context.Context) error) error {
-	clearance := s.gate.node.Clearance()
+	clearance := s.auth.node.Clearance()
 	if s.token.life.Err() != nil {
 		return ErrToken
-	} else if err := s.gate.node.Ousted(); err != nil {
+	} else if err := s.auth.node.Ousted(); err != nil {
 		return err
 	}
 	ctx, cancel := life.Within(ctx, clearance, s.token.life)
@@ -101,16 +101,16 @@ func (s *Session) Watch(ctx context.Context, req WatchRequest, out Results) erro
 
 // Snapshot returns the cluster as the node sees it, all of which any member may know.
 func (s *Session) Snapshot(ctx context.Context) (discovery.Snapshot, error) {
-	return fetch(ctx, s, func(context.Context) (discovery.Snapshot, error) { return s.gate.node.Snapshot(), nil })
+	return fetch(ctx, s, func(context.Context) (discovery.Snapshot, error) { return s.auth.node.Snapshot(), nil })
 }
 
 // Metrics returns the node's, none of which derives from labelled data.
 func (s *Session) Metrics(ctx context.Context) (prometheus.Gatherer, error) {
-	return fetch(ctx, s, func(context.Context) (prometheus.Gatherer, error) { return s.gate.meter.registry, nil })
+	return fetch(ctx, s, func(context.Context) (prometheus.Gatherer, error) { return s.auth.metrics.registry, nil })
 }
 
 // whole reports whether the token has all of its node's level.
-func (s *Session) whole() bool { return s.token.Level >= s.gate.keyring.self().Level }
+func (s *Session) whole() bool { return s.token.Level >= s.auth.tokens.self().Level }
 
 // Audit has the entries whose labels the token satisfies, since their counts are data.
 func (s *Session) Audit(ctx context.Context) (Audit, error) {

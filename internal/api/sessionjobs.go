@@ -16,7 +16,7 @@ var ErrNoJob = fault.New(fault.Invalid, "this node has no such job at the token'
 
 // ListJobs has the jobs whose level the token has.
 func (s *Session) ListJobs(ctx context.Context) ([]job.Status, error) {
-	list, err := fetch(ctx, s, s.gate.node.ListJobs)
+	list, err := fetch(ctx, s, s.auth.node.ListJobs)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func (s *Session) ListJobs(ctx context.Context) ([]job.Status, error) {
 
 // Job returns one that ListJobs would.
 func (s *Session) Job(ctx context.Context, id string) (job.Status, error) {
-	list, err := fetch(ctx, s, s.gate.node.ListJobs)
+	list, err := fetch(ctx, s, s.auth.node.ListJobs)
 	if err != nil {
 		return job.Status{}, err
 	}
@@ -50,7 +50,7 @@ func (s *Session) CancelJob(ctx context.Context, id string) (job.Status, error) 
 	if _, err := s.Job(ctx, id); err != nil {
 		return job.Status{}, err
 	}
-	status, err := s.gate.node.CancelJob(ctx, CancelRequest{id})
+	status, err := s.auth.node.CancelJob(ctx, CancelRequest{id})
 	if err != nil {
 		return job.Status{}, err
 	}

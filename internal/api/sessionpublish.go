@@ -21,7 +21,7 @@ func (s *Session) Publish(ctx context.Context, name string, events io.Reader) (t
 			Fix("Make one for this stream with `edged token --publish STREAM`.")
 	}
 	err = s.within(ctx, func(ctx context.Context) error {
-		stream, err := s.gate.node.Stream(name)
+		stream, err := s.auth.node.Stream(name)
 		if stream != nil {
 			// Even to one that is unavailable, since the cause is not for every token.
 			if refusal := s.mayPublish(stream); refusal != nil {

@@ -65,8 +65,8 @@ type NewToken struct {
 	Secret string `json:"secret"`
 }
 
-// Keyring is a node's [Tokens].
-type Keyring struct {
+// TokenStore is a node's [Tokens].
+type TokenStore struct {
 	folder state.Folder
 	self   func() privacy.Member
 	clock  clock.Clock
@@ -83,7 +83,7 @@ type Keyring struct {
 }
 
 type heldToken struct {
-	// Keyring.mu guards its lease, and the rest never changes.
+	// TokenStore.mu guards its lease, and the rest never changes.
 	state.Token
 	// life ends when it is revoked or expires.
 	life   context.Context
@@ -106,10 +106,10 @@ func (h *heldToken) listed() Token {
 	return t
 }
 
-// OpenKeyring reads the tokens in a folder. self returns the node as it is now.
-func OpenKeyring(folder state.Folder, self func() privacy.Member, now clock.Clock) *Keyring {
+// OpenTokenStore reads the tokens in a folder. self returns the node as it is now.
+func OpenTokenStore(folder state.Folder, self func() privacy.Member, now clock.Clock) *TokenStore {
 	tokens, err := folder.TokensFile().Load()
-	k := &Keyring{folder: folder, self: self, clock: now, broken: err}
+	k := &TokenStore{folder: folder, self: self, clock: now, broken: err}
 	for _, t := range tokens {
 		k.held = append(k.held, hold(t))
 	}
@@ -120,14 +120,14 @@ func OpenKeyring(folder state.Folder, self func() privacy.Member, now clock.Cloc
 }
 
 // Warnings says why any token does not work as it should.
-func (k *Keyring) Warnings() []string {
+func (k *TokenStore) Warnings() []string {
 	if k.broken == nil {
 		return k.expiryWarnings()
 	}
 	return []string{"no token works: " + k.broken.Error()}
 }
 
-func (k *Keyring) save(held []*heldToken) error {
+func (k *TokenStore) save(held []*heldToken) error {
 	tokens := make([]state.Token, len(held))
 	for i, h := range held {
 		tokens[i] = h.Token
@@ -135,12 +135,12 @@ func (k *Keyring) save(held []*heldToken) error {
 	return k.folder.TokensFile().Save(tokens)
 }
 
-func (k *Keyring) index(name string) int {
+func (k *TokenStore) index(name string) int {
 	return slices.IndexFunc(k.held, func(h *heldToken) bool { return h.Name == name })
 }
 
 // CreateToken implements [Tokens].
-func (k *Keyring) CreateToken(_ context.Context, req TokenRequest) (NewToken, error) {
+func (k *TokenStore) CreateToken(_ context.Context, req TokenRequest) (NewToken, error) {
 	self, secret, now := k.self(), secretPrefix+rand.Text(), k.clock()
 	h := hold(state.Token{
 		Name: cmp.Or(req.Name, "t-"+strings.ToLower(rand.Text()[:6])), Digest: sha256.Sum256([]byte(secret)),
@@ -180,7 +180,7 @@ func (k *Keyring) CreateToken(_ context.Context, req TokenRequest) (NewToken, er
 }
 
 // ListTokens implements [Tokens].
-func (k *Keyring) ListTokens(context.Context) (tokens []Token, err error) {
+func (k *TokenStore) ListTokens(context.Context) (tokens []Token, err error) {
 	k.lockAndExpire()
 	defer k.mu.Unlock()
 	for _, h := range k.held {
@@ -193,7 +193,7 @@ func (k *Keyring) ListTokens(context.Context) (tokens []Token, err error) {
 }
 
 // RevokeToken implements [Tokens]. If the disk fails, the token stops working all the same.
-func (k *Keyring) RevokeToken(_ context.Context, req RevokeRequest) (Token, error) {
+func (k *TokenStore) RevokeToken(_ context.Context, req RevokeRequest) (Token, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	i := k.index(req.Name)
@@ -210,7 +210,7 @@ func (k *Keyring) RevokeToken(_ context.Context, req RevokeRequest) (Token, erro
 }
 
 // find compares digests, so its time tells nothing of a secret.
-func (k *Keyring) find(secret string) *heldToken {
+func (k *TokenStore) find(secret string) *heldToken {
 	digest := sha256.Sum256([]byte(secret))
 	k.lockAndExpire()
 	defer k.mu.Unlock()

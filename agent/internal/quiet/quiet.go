@@ -11,37 +11,40 @@ import (
 )
 
 const (
-	// A line is logged burst times, and then once in each span until it stays away for one.
-	burst = 5
-	span  = time.Hour
+	// A line is logged burst times, and then once in each period until it stays away for one.
+	burst  = 5
+	period = time.Hour
 	// maxLines is how many different lines are remembered.
 	maxLines = 4096
 )
 
 // Log returns a logger that passes to log all but what repeats.
 func Log(log *slog.Logger) *slog.Logger {
-	return slog.New(handler{Handler: log.Handler(), memory: &memory{lines: map[string]history{}}})
+	return slog.New(handler{Handler: log.Handler(), repeats: &repeats{lines: map[string]history{}}})
 }
 
 type handler struct {
 	slog.Handler
-	memory *memory
-	// context is the attributes and groups that its lines begin with.
-	context string
+	repeats *repeats
+	// prefix is the attributes and groups that its lines begin with.
+	prefix string
 }
 
 func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return handler{h.Handler.WithAttrs(attrs), h.memory, h.context + fmt.Sprint(attrs)}
+	return handler{h.Handler.WithAttrs(attrs), h.repeats, h.prefix + fmt.Sprint(attrs)}
 }
 
 func (h handler) WithGroup(name string) slog.Handler {
-	return handler{h.Handler.WithGroup(name), h.memory, h.context + name}
+	return handler{h.Handler.WithGroup(name), h.repeats, h.prefix + name}
 }
 
 func (h handler) Handle(ctx context.Context, r slog.Record) error {
-	line := h.context + r.Message
-	r.Attrs(func(a slog.Attr) bool { line += " " + a.String(); return true })
-	notes, pass := h.memory.note(line, r.Time)
+	line := h.prefix + r.Message
+	r.Attrs(func(a slog.Attr) bool {
+		line += " " + a.String()
+		return true
+	})
+	notes, pass := h.repeats.note(line, r.Time)
 	if !pass {
 		return nil
 	}
@@ -50,7 +53,7 @@ func (h handler) Handle(ctx context.Context, r slog.Record) error {
 	return h.Handler.Handle(ctx, r)
 }
 
-type memory struct {
+type repeats struct {
 	mu    sync.Mutex
 	lines map[string]history
 }
@@ -61,7 +64,7 @@ type history struct {
 }
 
 // note reports whether to log a line, and what to say of its repeats.
-func (m *memory) note(line string, now time.Time) (notes []slog.Attr, pass bool) {
+func (m *repeats) note(line string, now time.Time) (notes []slog.Attr, pass bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	h := m.lines[line]
@@ -69,10 +72,12 @@ func (m *memory) note(line string, now time.Time) (notes []slog.Attr, pass bool)
 		clear(m.lines)
 	}
 	defer func() { m.lines[line] = h }()
-	if now.Sub(h.seen) >= span {
+	if now.Sub(h.seen) >= period {
 		h.count = 0
 	}
-	if h.count, h.seen = min(h.count, burst)+1, now; h.count > burst && now.Sub(h.logged) < span {
+	h.count = min(h.count, burst) + 1
+	h.seen = now
+	if h.count > burst && now.Sub(h.logged) < period {
 		h.leftOut++
 		return nil, false
 	}

@@ -31,7 +31,7 @@ func TestALineThatRepeatsIsLoggedHourly(t *testing.T) {
 		if lines := logged(); len(lines) != 3 {
 			t.Errorf("other lines give %q", lines)
 		}
-		time.Sleep(span)
+		time.Sleep(period)
 		log.With("node", "a").Info("down")
 		log.With("node", "a").Info("down")
 		if lines := logged(); len(lines) != 2 || !strings.HasSuffix(lines[0], "left_out=55") || !strings.HasSuffix(lines[1], "node=a") {

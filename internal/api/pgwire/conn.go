@@ -54,17 +54,17 @@ func (c *conn) serve() error {
 	c.reported = settings{}
 	c.wire.send(&pgproto3.AuthenticationOk{}, &c.key)
 	c.ready()
-	idle := time.NewTimer(c.server.patience.idle)
+	idle := time.NewTimer(c.server.timeouts.idle)
 	defer idle.Stop()
 	for c.wire.failure == nil && c.life.Err() == nil {
 		select {
 		case <-c.life.Done():
 		case <-idle.C:
-			c.end(failure(idleTooLong, "the connection was idle for %v", c.server.patience.idle).hint("Connect again."))
+			c.end(failure(idleTooLong, "the connection was idle for %v", c.server.timeouts.idle).hint("Connect again."))
 		case a := <-arrivals:
 			room.Release(a.size)
 			c.answer(a.msg)
-			idle.Reset(c.server.patience.idle)
+			idle.Reset(c.server.timeouts.idle)
 		}
 	}
 	c.end(c.wire.failure)

@@ -7,6 +7,6 @@ import (
 	"github.com/edged/edged/internal/api"
 )
 
-func ServeWithPatience(l *api.Listener, gate *api.Gate, login, idle, stall time.Duration) *Server {
-	return serve(l, gate, "UTC", slog.Default(), patience{login, idle, stall})
+func ServeWithTimeouts(l *api.Listener, auth *api.Authenticator, login, idle, stall time.Duration) *Server {
+	return serve(l, auth, "UTC", slog.Default(), timeouts{login, idle, stall})
 }

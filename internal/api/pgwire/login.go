@@ -20,15 +20,15 @@ const tlsRecord = 0x16
 
 // login takes a connection from its first byte until it has a session and its settings.
 func (c *conn) login(socket *api.Conn) error {
-	late := time.AfterFunc(c.server.patience.login, func() {
-		c.end(failure(cancelled, "the login took longer than %v", c.server.patience.login))
+	late := time.AfterFunc(c.server.timeouts.login, func() {
+		c.end(failure(cancelled, "the login took longer than %v", c.server.timeouts.login))
 	})
 	defer late.Stop()
 	greeting, err := c.greet()
 	if err != nil {
 		return err
 	} else if socket.Excess {
-		return coded(tooManyConnections, api.ErrCrowd)
+		return coded(tooManyConnections, api.ErrTooManyConnections)
 	}
 	params, err := c.negotiate(greeting)
 	if err != nil {
@@ -46,7 +46,7 @@ func (c *conn) login(socket *api.Conn) error {
 	if !ok {
 		return violation("the client sent no password").hint("Give a token from `edged token` as the password.")
 	}
-	if c.session, err = c.server.gate.Admit(c.life, strings.TrimSpace(password.Password), socket.From, Name); err != nil {
+	if c.session, err = c.server.auth.Authenticate(c.life, strings.TrimSpace(password.Password), socket.From, Name); err != nil {
 		return err
 	}
 	if err := c.session.MayRead(); err != nil {

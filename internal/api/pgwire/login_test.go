@@ -151,12 +151,12 @@ func (idle) For(exchange.Bearer, string) api.Data { return api.Data{} }
 // bare returns the address of a listener with no node behind it, and a token.
 func bare(t *testing.T, login, between, stall time.Duration) (address, secret string) {
 	t.Parallel()
-	meter, keyring := api.NewMeter(), api.OpenKeyring(state.Folder(t.TempDir()), func() privacy.Member { return privacy.Member{} }, host.Clock)
-	token, err := keyring.CreateToken(t.Context(), api.TokenRequest{})
+	metrics, tokens := api.NewMetrics(), api.OpenTokenStore(state.Folder(t.TempDir()), func() privacy.Member { return privacy.Member{} }, host.Clock)
+	token, err := tokens.CreateToken(t.Context(), api.TokenRequest{})
 	must(t, err)
-	l, err := api.ListenOn(pgwire.Name, netip.MustParseAddrPort("127.0.0.1:0"), nil, meter)
+	l, err := api.ListenOn(pgwire.Name, netip.MustParseAddrPort("127.0.0.1:0"), nil, metrics)
 	must(t, err)
-	s := pgwire.ServeWithPatience(l, api.NewGate(idle{}, keyring, meter), login, between, stall)
+	s := pgwire.ServeWithTimeouts(l, api.NewAuthenticator(idle{}, tokens, metrics), login, between, stall)
 	t.Cleanup(func() { must(t, s.Close()) })
 	return l.Addr().String(), token.Secret
 }

@@ -28,8 +28,8 @@ import (
 // Name is the listener's, in the config and the metrics.
 const Name = "pg"
 
-// patience bounds the waits for a client.
-type patience struct {
+// timeouts bounds the waits for a client.
+type timeouts struct {
 	// login covers all up to the token, idle the wait for a message, and stall a write that makes no progress.
 	login, idle, stall time.Duration
 }
@@ -37,12 +37,12 @@ type patience struct {
 // Server answers on one listener.
 type Server struct {
 	listener *api.Listener
-	gate     *api.Gate
+	auth     *api.Authenticator
 	catalog  *pgcatalog.Catalog
 	held     *semaphore.Weighted
 	zone     string
 	log      *slog.Logger
-	patience patience
+	timeouts timeouts
 	life     context.Context
 	end      context.CancelCauseFunc
 	serving  sync.WaitGroup
@@ -54,12 +54,12 @@ type Server struct {
 }
 
 // Serve answers on l until Close. The time zone is that of a client which names none.
-func Serve(l *api.Listener, gate *api.Gate, zone string, log *slog.Logger) *Server {
-	return serve(l, gate, zone, log, patience{login: 10 * time.Second, idle: 8 * time.Hour, stall: 10 * time.Minute})
+func Serve(l *api.Listener, auth *api.Authenticator, zone string, log *slog.Logger) *Server {
+	return serve(l, auth, zone, log, timeouts{login: 10 * time.Second, idle: 8 * time.Hour, stall: 10 * time.Minute})
 }
 
-func serve(l *api.Listener, gate *api.Gate, zone string, log *slog.Logger, p patience) *Server {
-	s := &Server{listener: l, gate: gate, catalog: pgcatalog.New(), held: semaphore.NewWeighted(maxHeld), zone: zone, log: log, patience: p, conns: map[uint32]*conn{}}
+func serve(l *api.Listener, auth *api.Authenticator, zone string, log *slog.Logger, p timeouts) *Server {
+	s := &Server{listener: l, auth: auth, catalog: pgcatalog.New(), held: semaphore.NewWeighted(maxHeld), zone: zone, log: log, timeouts: p, conns: map[uint32]*conn{}}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.serving.Go(func() {
 		for {
@@ -100,11 +100,11 @@ func (s *Server) serve(socket *api.Conn) {
 	c := &conn{server: s, statements: map[string]*statement{}, portals: map[string]*portal{}}
 	c.life, c.end = context.WithCancelCause(s.life)
 	defer c.end(nil)
-	c.wire = newWire(c.life, socket, s.patience.stall)
+	c.wire = newWire(c.life, socket, s.timeouts.stall)
 	defer c.wire.close()
 	err := c.login(socket)
 	if err == nil {
-		defer context.AfterFunc(c.session.Life(), func() { c.end(api.ErrToken) })()
+		defer context.AfterFunc(c.session.Context(), func() { c.end(api.ErrToken) })()
 		s.enter(c)
 		defer s.leave(c)
 		err = c.serve()

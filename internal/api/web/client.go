@@ -15,9 +15,9 @@ import (
 // client is a request's body and its reply. Either may take any time, so long as it makes progress.
 type client struct {
 	http.ResponseWriter
-	control  *http.ResponseController
-	body     io.Reader
-	patience time.Duration
+	control *http.ResponseController
+	body    io.Reader
+	timeout time.Duration
 	// begun says that it is too late for an error's status.
 	begun bool
 	// inline says that an error's status goes in a header of a 200. A browser logs
@@ -29,9 +29,9 @@ type client struct {
 	unread, stopped bool
 }
 
-func newClient(w http.ResponseWriter, r *http.Request, patience time.Duration) *client {
+func newClient(w http.ResponseWriter, r *http.Request, timeout time.Duration) *client {
 	return &client{
-		ResponseWriter: w, control: http.NewResponseController(w), body: r.Body, patience: patience,
+		ResponseWriter: w, control: http.NewResponseController(w), body: r.Body, timeout: timeout,
 		inline: r.Header.Get("Edged-Errors") == "inline", unread: r.ContentLength != 0,
 	}
 }
@@ -41,7 +41,7 @@ func newClient(w http.ResponseWriter, r *http.Request, patience time.Duration) *
 func (c *client) Read(p []byte) (int, error) {
 	c.mu.Lock()
 	if c.unread && !c.stopped {
-		_ = c.control.SetReadDeadline(time.Now().Add(c.patience))
+		_ = c.control.SetReadDeadline(time.Now().Add(c.timeout))
 	}
 	c.mu.Unlock()
 	n, err := c.body.Read(p)
@@ -52,7 +52,7 @@ func (c *client) Read(p []byte) (int, error) {
 		// From here net/http reads to see the client leave, and would take a timeout for that.
 		c.unread, _ = false, c.control.SetReadDeadline(time.Time{})
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		err = coded{http.StatusRequestTimeout, fault.New(fault.Invalid, "the body stopped arriving").Fix("Send some of it at least every %v.", c.patience)}
+		err = coded{http.StatusRequestTimeout, fault.New(fault.Invalid, "the body stopped arriving").Fix("Send some of it at least every %v.", c.timeout)}
 	case err != nil:
 		err = fault.New(fault.Invalid, "the body was cut short: %v", err)
 	}
@@ -75,7 +75,7 @@ func (c *client) begin() {
 	if !c.begun && c.unread {
 		c.Header().Set("Connection", "close")
 	}
-	c.begun, _ = true, c.control.SetWriteDeadline(time.Now().Add(c.patience))
+	c.begun, _ = true, c.control.SetWriteDeadline(time.Now().Add(c.timeout))
 }
 
 // finish gives the client a moment to read the reply, before its unread body resets the connection.

@@ -9,4 +9,4 @@ func Routes() map[string][]string {
 	return all
 }
 
-var ServeWithPatience = serve
+var ServeWithTimeouts = serve

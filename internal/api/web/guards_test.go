@@ -160,14 +160,14 @@ func (idle) Ousted() error                        { return nil }
 func (idle) For(exchange.Bearer, string) api.Data { return api.Data{} }
 
 // bare returns the address of a listener with no node behind it, and a token.
-func bare(t *testing.T, patience time.Duration) (address, secret string) {
+func bare(t *testing.T, timeout time.Duration) (address, secret string) {
 	t.Parallel()
-	meter, keyring := api.NewMeter(), api.OpenKeyring(state.Folder(t.TempDir()), func() privacy.Member { return privacy.Member{} }, host.Clock)
-	token, err := keyring.CreateToken(t.Context(), api.TokenRequest{})
+	metrics, tokens := api.NewMetrics(), api.OpenTokenStore(state.Folder(t.TempDir()), func() privacy.Member { return privacy.Member{} }, host.Clock)
+	token, err := tokens.CreateToken(t.Context(), api.TokenRequest{})
 	must(t, err)
-	l, err := api.ListenOn(web.Name, netip.MustParseAddrPort("127.0.0.1:0"), nil, meter)
+	l, err := api.ListenOn(web.Name, netip.MustParseAddrPort("127.0.0.1:0"), nil, metrics)
 	must(t, err)
-	s := web.ServeWithPatience(l, api.NewGate(idle{}, keyring, meter), slog.New(slog.DiscardHandler), patience)
+	s := web.ServeWithTimeouts(l, api.NewAuthenticator(idle{}, tokens, metrics), slog.New(slog.DiscardHandler), timeout)
 	t.Cleanup(func() { must(t, s.Close()) })
 	return l.Addr().String(), token.Secret
 }

@@ -99,7 +99,7 @@ type published struct {
 // servePublish tells how far it got after a failure too, so that the client can go on from there.
 func servePublish(c *call) error {
 	tally, err := c.session.Publish(c.context(), c.request.PathValue("name"), c.client)
-	if err != nil && c.session.Life().Err() != nil {
+	if err != nil && c.session.Context().Err() != nil {
 		err = api.ErrToken
 	} else if err == nil && tally.Rejected > 0 {
 		err = fault.New(fault.Invalid, "%d of the lines were left out, and any others are stored", tally.Rejected).Fix("Mend those lines, and send only them again.")

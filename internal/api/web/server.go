@@ -32,11 +32,11 @@ const (
 
 // Server answers on one listener.
 type Server struct {
-	gate     *api.Gate
-	mux      *http.ServeMux
-	http     *http.Server
-	patience time.Duration
-	stopped  chan struct{}
+	auth    *api.Authenticator
+	mux     *http.ServeMux
+	http    *http.Server
+	timeout time.Duration
+	stopped chan struct{}
 	// end cancels every request. net/http misses a closed connection on which the next request has begun.
 	end context.CancelFunc
 	// serving is read-locked for the whole of each request, so Close can wait for them.
@@ -49,13 +49,13 @@ type connKey struct{}
 func connOf(r *http.Request) *api.Conn { return r.Context().Value(connKey{}).(*api.Conn) }
 
 // Serve answers on l until Close.
-func Serve(l *api.Listener, gate *api.Gate, log *slog.Logger) *Server {
-	return serve(l, gate, log, idleTimeout)
+func Serve(l *api.Listener, auth *api.Authenticator, log *slog.Logger) *Server {
+	return serve(l, auth, log, idleTimeout)
 }
 
-func serve(l *api.Listener, gate *api.Gate, log *slog.Logger, patience time.Duration) *Server {
+func serve(l *api.Listener, auth *api.Authenticator, log *slog.Logger, timeout time.Duration) *Server {
 	life, end := context.WithCancel(context.Background())
-	s := &Server{gate: gate, mux: http.NewServeMux(), patience: patience, stopped: make(chan struct{}), end: end}
+	s := &Server{auth: auth, mux: http.NewServeMux(), timeout: timeout, stopped: make(chan struct{}), end: end}
 	for _, route := range routes {
 		s.mux.Handle(route.pattern, s.guarded(route))
 	}
@@ -65,7 +65,7 @@ func serve(l *api.Listener, gate *api.Gate, log *slog.Logger, patience time.Dura
 	}
 	s.mux.Handle("/", s.guarded(route{handle: s.unknown}))
 	s.http = &http.Server{
-		Handler: http.HandlerFunc(s.serve), MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: min(headerTimeout, patience), IdleTimeout: patience,
+		Handler: http.HandlerFunc(s.serve), MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: min(headerTimeout, timeout), IdleTimeout: timeout,
 		// It tells of clients' mistakes, which must not fill a board's journal.
 		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 		BaseContext: func(net.Listener) context.Context { return life },
@@ -108,14 +108,14 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	defer s.serving.RUnlock()
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
-	client := newClient(w, r, s.patience)
+	client := newClient(w, r, s.timeout)
 	defer client.finish()
 	switch {
 	case s.closed:
 		panic(http.ErrAbortHandler)
 	case connOf(r).Excess:
 		w.Header().Set("Connection", "close")
-		writeError(client, api.ErrCrowd)
+		writeError(client, api.ErrTooManyConnections)
 	case new(http.CrossOriginProtection).Check(r) != nil:
 		writeError(client, errCrossSite)
 	default:
@@ -130,7 +130,7 @@ func (s *Server) guarded(route route) http.HandlerFunc {
 		if !strings.EqualFold(scheme, "Bearer") {
 			secret = ""
 		}
-		session, err := s.gate.Admit(r.Context(), strings.TrimSpace(secret), connOf(r).From, Name)
+		session, err := s.auth.Authenticate(r.Context(), strings.TrimSpace(secret), connOf(r).From, Name)
 		c := &call{client: w.(*client), request: r, session: session}
 		if err == nil && route.pattern != publishPattern {
 			err = session.MayRead()
@@ -139,7 +139,7 @@ func (s *Server) guarded(route route) http.HandlerFunc {
 			err = c.checkOptions(route.options)
 		}
 		if err == nil {
-			defer context.AfterFunc(session.Life(), c.stopReading)()
+			defer context.AfterFunc(session.Context(), c.stopReading)()
 			err = route.handle(c)
 		}
 		if err != nil && c.begun {
@@ -156,7 +156,7 @@ const healthPattern = "GET /healthz"
 
 // health needs no token, and so says no more than yes or no.
 func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
-	if !s.gate.Healthy() {
+	if !s.auth.Healthy() {
 		http.Error(w, "unhealthy", http.StatusServiceUnavailable)
 		return
 	}

@@ -112,7 +112,7 @@ func (e *events) beat(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(e.patience / 4):
+		case <-time.After(e.timeout / 4):
 		}
 		e.mu.Lock()
 		if e.buffer != nil {

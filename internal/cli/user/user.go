@@ -50,8 +50,8 @@ func (s *Service) newAudit() *exchange.Audit {
 func (s *Service) Status(ctx context.Context) (status api.Status, err error) {
 	err = s.visit(ctx, func(ctx context.Context, c *call) error {
 		snap := c.visit.AwaitAll(ctx)
-		status.Alive, status.Down = api.Census(snap)
-		status.Warnings = api.Troubles(snap)
+		status.Alive, status.Down = api.CountNodes(snap)
+		status.Warnings = api.PeerWarnings(snap)
 		self := c.mesh.Self()
 		status.Name, status.Level, status.Tags, status.Version = self.Name, self.Level, self.Tags, version.String()
 		return context.Cause(ctx)

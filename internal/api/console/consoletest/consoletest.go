@@ -24,8 +24,8 @@ import (
 	"github.com/chromedp/chromedp/kb"
 )
 
-// patience bounds each step, so that a test fails with the page's text and does not hang.
-const patience = time.Minute
+// timeout bounds each step, so that a test fails with the page's text and does not hang.
+const timeout = time.Minute
 
 // Screen is a size of window.
 type Screen struct {
@@ -116,7 +116,7 @@ func (p *Page) must(err error) {
 }
 
 func try[T any](p *Page, action chromedp.Action[T]) (T, error) {
-	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	ctx, cancel := context.WithTimeout(p.ctx, timeout)
 	defer cancel()
 	return chromedp.Run(ctx, action)
 }
@@ -137,7 +137,7 @@ func Eval[T any](p *Page, expression string) T {
 // Until waits for a JavaScript expression to be true, even across a reload.
 func (p *Page) Until(expression string) {
 	p.t.Helper()
-	for deadline, tick := time.Now().Add(patience), time.Tick(50*time.Millisecond); ; <-tick {
+	for deadline, tick := time.Now().Add(timeout), time.Tick(50*time.Millisecond); ; <-tick {
 		holds, err := try(p, chromedp.Evaluate[bool](expression))
 		if holds {
 			return
