@@ -32,10 +32,8 @@ func Chunks(file File, r io.Reader, cut Cut) iter.Seq2[Unit, error] {
 			return
 		}
 		c := chunker{file: file, cut: cut, digits: cut.digits(file.Size), yield: yield}
-		if err := scan(r, file.Size, cut.CSV, c.record); err != nil {
+		if err := c.run(r); err != nil {
 			yield(Unit{}, fmt.Errorf("%s, %w", file.Name, err))
-		} else if !c.stopped && c.records > 0 {
-			c.emit()
 		}
 	}
 }
@@ -52,6 +50,7 @@ func (c Cut) digits(size int64) int {
 	return max(6, len(fmt.Sprint(min(most, size))))
 }
 
+// chunker groups records into units.
 type chunker struct {
 	file   File
 	cut    Cut
@@ -60,16 +59,38 @@ type chunker struct {
 
 	header, body    Span
 	records, chunks int
-	stopped         bool
+	// stopped says that the caller wants no more units.
+	stopped bool
 }
 
-// record takes the record that ends at an offset, and reports whether to go on.
-func (c *chunker) record(end int64, empty bool) bool {
+func (c *chunker) run(r io.Reader) error {
+	records, err := newRecordReader(r, c.file.Size, c.cut.CSV)
+	if err != nil {
+		return err
+	}
+	for !c.stopped {
+		end, empty, err := records.next()
+		if err == io.EOF {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		c.add(end, empty)
+	}
+	if !c.stopped && c.records > 0 {
+		c.emit()
+	}
+	return nil
+}
+
+// add takes the record that ends at an offset.
+func (c *chunker) add(end int64, empty bool) {
 	if c.cut.CSV && c.header.Length == 0 {
 		if !empty {
 			c.header.Length, c.body.Offset = end, end
 		}
-		return true
+		return
 	}
 	if !empty {
 		full := c.cut.Records > 0 && c.records >= c.cut.Records || c.cut.Size > 0 && end-c.body.Offset > c.cut.Size
@@ -79,7 +100,6 @@ func (c *chunker) record(end int64, empty bool) bool {
 		c.records++
 	}
 	c.body.Length = end - c.body.Offset
-	return !c.stopped
 }
 
 func (c *chunker) emit() {

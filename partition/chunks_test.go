@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/edged/edged/internal/base/charset"
+	"github.com/edged/edged/internal/base/csvscan"
 )
 
 // cutText returns the header and the bodies, and checks that they tile the text.
@@ -43,7 +46,7 @@ func TestChunks(t *testing.T) {
 		{Cut{Size: 4}, "", []string{"a\nb\n", "c\n", "longer\n", "d"}},
 		{Cut{Size: 4, Records: 2}, "", []string{"\n\n", "abc\n", "\n"}},
 		{each, "a,b\n", nil},
-		{each, utf8Mark + "\"a\n\",b\r\n", []string{"1,\"x\"\"\r\n\"\r\n\r\n", "2,5\" pipe\r\n", "3,\"\""}},
+		{each, charset.BOM + "\"a\n\",b\r\n", []string{"1,\"x\"\"\r\n\"\r\n\r\n", "2,5\" pipe\r\n", "3,\"\""}},
 		{each, "\na;b, c;d\n", []string{"1;\"x\ny\"\n", "2;a,\"b\n", "3;4\n"}},
 		{each, "a\tb\n", []string{"1\t\"x\ny\"\n", "2\ta;\"b\n"}},
 		{each, "\"a,b,c\";d\n", []string{"1;\"x\ny\"\n"}},
@@ -101,13 +104,14 @@ func FuzzChunksAgreeWithEncodingCSV(f *testing.F) {
 		f.Add(body, uint8(i), uint8(1), uint8(0))
 	}
 	f.Fuzz(func(t *testing.T, body string, choice, records, size uint8) {
-		delimiter := rune(delimiters[int(choice)%len(delimiters)])
+		delimiter := rune(csvscan.Delimiters[int(choice)%len(csvscan.Delimiters)])
 		text := "a" + string(delimiter) + "b\n" + body
 		_, bodies, err := cutText(t, text, Cut{CSV: true, Records: int(records % 4), Size: int64(size)})
 		want, strict := parse(body, delimiter, false)
 		if strict != nil {
 			// Lazy reading agrees on stray quotes, but not on text after a closing one.
-			if want, _ = parse(body, delimiter, true); err != nil || !onlyStrayQuotes(body, byte(delimiter)) {
+			want, _ = parse(body, delimiter, true)
+			if err != nil || !onlyStrayQuotes(body, byte(delimiter)) {
 				return
 			}
 		}

@@ -68,7 +68,8 @@ func Grid(axes []Axis) ([]Unit, error) {
 	}
 	terms := make([][]string, len(axes))
 	for a, axis := range axes {
-		if terms[a], err = axis.terms(); err != nil {
+		terms[a], err = axis.terms()
+		if err != nil {
 			return nil, err
 		}
 	}

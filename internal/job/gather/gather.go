@@ -2,7 +2,7 @@
 //
 // A program may copy its input's header, write its own, or write none, and a record
 // that is wrongly taken for one is lost. So a record is dropped only if it repeats the
-// header above it, and counts as a header only on evidence. Doubt is reported.
+// header above it, and counts as a header only on evidence. An unclear case gets a warning.
 package gather
 
 import (
@@ -14,10 +14,12 @@ import (
 	"io"
 	"regexp"
 	"slices"
+
+	"github.com/edged/edged/internal/base/charset"
+	"github.com/edged/edged/internal/base/csvscan"
 )
 
 const (
-	utf8Mark = "\xef\xbb\xbf"
 	// headSize is how much of an output tells its delimiter, and whether it is text.
 	headSize = 4 << 10
 	// An output's first sampleRecords are looked at, as far as they lie within sampleSize.
@@ -58,9 +60,7 @@ func Examine(name string, r io.ReaderAt, size int64, header []byte) (Output, err
 	if _, err := io.ReadFull(io.NewSectionReader(r, size-1, 1), last); err != nil {
 		return o, err
 	}
-	if bytes.HasPrefix(head, []byte(utf8Mark)) {
-		o.start = int64(len(utf8Mark))
-	}
+	o.start = int64(charset.BOMSize(head))
 	line, _, _ := bytes.Cut(head, []byte("\n"))
 	o.unended, o.crlf = last[0] != '\n', bytes.HasSuffix(line, []byte("\r"))
 	o.binary = slices.ContainsFunc(head, func(b byte) bool { return b < ' ' && b != '\t' && b != '\r' && b != '\n' })
@@ -101,14 +101,14 @@ func records(r io.Reader, head []byte) *csv.Reader {
 	line, _, _ := bytes.Cut(bytes.TrimLeft(head, "\r\n"), []byte("\n"))
 	in := csv.NewReader(r)
 	in.LazyQuotes, in.FieldsPerRecord = true, -1
-	in.Comma = slices.MaxFunc([]rune(",;\t|"), func(a, b rune) int {
+	in.Comma = slices.MaxFunc([]rune(csvscan.Delimiters), func(a, b rune) int {
 		return bytes.Count(line, []byte{byte(a)}) - bytes.Count(line, []byte{byte(b)})
 	})
 	return in
 }
 
 func columns(header []byte) []string {
-	header = bytes.TrimPrefix(header, []byte(utf8Mark))
+	header = charset.TrimBOM(header)
 	names, _ := records(bytes.NewReader(header), header).Read() // with no header there are none
 	return names
 }

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/edged/edged/internal/base/charset"
 )
 
 func TestOnlyARepeatedHeaderIsDropped(t *testing.T) {
@@ -15,11 +17,11 @@ func TestOnlyARepeatedHeaderIsDropped(t *testing.T) {
 		want, warning string
 	}{
 		"the input's":            {[]string{"id,note\n1,a\n", "id,note\n", "", "id,note\n2,b\n"}, nil, "id,note\n1,a\n2,b\n", ""},
-		"marks and CRLF":         {[]string{utf8Mark + "id,note\r\n1,a", utf8Mark, utf8Mark + "id,note\r\n2,b\r\n", "\"id\",\"note\"\n3,c"}, nil, utf8Mark + "id,note\r\n1,a\r\n2,b\r\n3,c", ""},
+		"marks and CRLF":         {[]string{charset.BOM + "id,note\r\n1,a", charset.BOM, charset.BOM + "id,note\r\n2,b\r\n", "\"id\",\"note\"\n3,c"}, nil, charset.BOM + "id,note\r\n1,a\r\n2,b\r\n3,c", ""},
 		"with more columns":      {[]string{"id;\"p\n>1\";2024\n1;2;3\n", "id;\"p\n>1\";2024\n4;5;6\n"}, nil, "id;\"p\n>1\";2024\n1;2;3\n4;5;6\n", ""},
 		"the program's own":      {[]string{",mean (°C)\n0,1\n", ",mean (°C)\n", ",mean (°C)\n0,2\n"}, nil, ",mean (°C)\n0,1\n0,2\n", ""},
 		"with no end":            {[]string{"id,note", "id,note", "id,note\n1,a\n"}, nil, "id,note\n1,a\n", ""},
-		"none":                   {[]string{utf8Mark + "1,a\n", utf8Mark + "2,b", "1,a\n"}, nil, utf8Mark + "1,a\n2,b\n1,a\n", ""},
+		"none":                   {[]string{charset.BOM + "1,a\n", charset.BOM + "2,b", "1,a\n"}, nil, charset.BOM + "1,a\n2,b\n1,a\n", ""},
 		"equal counts":           {[]string{"1000\n", "1000\n"}, nil, "1000\n1000\n", doubt},
 		"equal words":            {[]string{"ok\n", "ok\n"}, nil, "ok\nok\n", doubt},
 		"a value that recurs":    {[]string{"flu\ngout\nflu\n", "flu\nrare\n"}, nil, "flu\ngout\nflu\nflu\nrare\n", doubt},
@@ -32,7 +34,7 @@ func TestOnlyARepeatedHeaderIsDropped(t *testing.T) {
 	} {
 		var outputs []Output
 		for i, text := range c.outputs {
-			o, err := Examine(fmt.Sprint(i), strings.NewReader(text), int64(len(text)), []byte(utf8Mark+"id,note\r\n"))
+			o, err := Examine(fmt.Sprint(i), strings.NewReader(text), int64(len(text)), []byte(charset.BOM+"id,note\r\n"))
 			if err != nil {
 				t.Fatal(err)
 			}

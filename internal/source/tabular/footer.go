@@ -15,7 +15,7 @@ func (c *csvSurvey) isOdd(r row) bool {
 	switch {
 	case c.rows == 0:
 		return false
-	case len(r.cells) != c.width, len(first) == 0, labelOf(r.cells[0]) != unlabelled, c.misfits(r):
+	case len(r.cells) != c.width, len(first) == 0, captionOf(r.cells[0]) != noCaption, c.misfits(r):
 		return true
 	}
 	return c.width > 1 && len(trim(r.cells[1].Text)) == 0 && r.filled() == 1
@@ -24,13 +24,13 @@ func (c *csvSurvey) isOdd(r row) bool {
 // misfits reports whether a row starts with text, in a column that has had only numbers or dates.
 func (c *csvSurvey) misfits(r row) bool {
 	first, above := trim(r.cells[0].Text), c.profiles[0].kinds
-	return above != 0 && above&text == 0 && len(first) > 0 && !isDigit(first[0]) && first[0] != '-' && c.table.family(r.cells[0]) == text
+	return above != 0 && above&text == 0 && len(first) > 0 && !isDigit(first[0]) && first[0] != '-' && c.rules.family(r.cells[0]) == text
 }
 
 // isRemark reports whether a row is a line of prose below a table.
 func (c *csvSurvey) isRemark(r row) bool {
 	first := trim(r.cells[0].Text)
-	if c.rows == 0 || c.width < 2 || c.table.family(r.cells[0]) != text {
+	if c.rows == 0 || c.width < 2 || c.rules.family(r.cells[0]) != text {
 		return false
 	}
 	if len(r.cells) == c.width {
@@ -45,12 +45,13 @@ func (c *csvSurvey) addsUp(r row) (some, all bool) {
 	all = true
 	for i, cell := range r.cells[:min(len(r.cells), len(c.profiles))] {
 		var own profile
-		if own.add(c.table, cell, 0); own.kinds&numeric == 0 {
+		own.add(c.rules, cell, 0)
+		if own.kinds&numeric == 0 {
 			continue
 		}
 		sum := c.profiles[i].sum
-		is := c.rows > 1 && slices.ContainsFunc([]mark{point, comma}, func(m mark) bool {
-			return own.reading&m.barred() == 0 && own.sum[m] != 0 && math.Abs(own.sum[m]-sum[m]) <= 0.006+1e-9*math.Abs(sum[m])
+		is := c.rows > 1 && slices.ContainsFunc([]decimalMark{point, comma}, func(m decimalMark) bool {
+			return own.traits&m.barred() == 0 && own.sum[m] != 0 && math.Abs(own.sum[m]-sum[m]) <= 0.006+1e-9*math.Abs(sum[m])
 		})
 		some, all = some || is, all && is
 	}
@@ -59,31 +60,32 @@ func (c *csvSurvey) addsUp(r row) (some, all bool) {
 
 // footer decides on the rows that are held at the file's end.
 func (c *csvSurvey) footer() error {
-	if c.table.set.Footer != nil {
+	if c.footerRows != nil {
 		if len(c.held) > 0 {
 			c.end = c.held[0].line
 		}
 		return nil
 	}
 	for i, r := range c.held {
-		label, left, last := r.label(), len(c.held)-i, c.areRemarks(c.held[i+1:])
-		labelled := label == total || len(r.cells) > 1 && labelOf(r.cells[1]) == total
-		// A first column that has a label nowhere else, or is empty nowhere else, sets the row apart.
-		apart := label == summary && !c.summaries || len(trim(r.cells[0].Text)) == 0 && c.profiles[0].filled == c.rows
+		caption, left, last := r.caption(), len(c.held)-i, c.areRemarks(c.held[i+1:])
+		captioned := caption == total || len(r.cells) > 1 && captionOf(r.cells[1]) == total
+		// A first column that has a caption nowhere else, or is empty nowhere else, sets the row apart.
+		apart := caption == summary && !c.summaries || len(trim(r.cells[0].Text)) == 0 && c.profiles[0].filled == c.rows
 		switch some, sums := c.addsUp(r); {
-		case last && (c.isRemark(r) || sums && (labelled || label == someTotal || c.misfits(r))):
-			if c.end = r.line; !labelled && (sums || !c.misfits(r)) {
+		case last && (c.isRemark(r) || sums && (captioned || caption == someTotal || c.misfits(r))):
+			c.end = r.line
+			if !captioned && (sums || !c.misfits(r)) {
 				c.note(droppedFooter, r.line, "%s is left out as a footer; set footer = %d if that is right, or else mend it", r.shown(), left)
 			}
 			return nil
 		case len(r.cells) < c.width:
-		case last && labelled:
+		case last && captioned:
 			return c.problem("its last rows may be data or totals; set footer", r.line,
 				"%s could be either; set footer = %d to leave out the rows from there on, or footer = 0 if they are data", r.shown(), left)
 		case sums && c.rows > 2 && c.profiles[0].filled == c.rows,
-			last && (apart && some || (apart && label == summary || label == someTotal) && c.rows > 1 && c.hasNumber(r)),
+			last && (apart && some || (apart && caption == summary || caption == someTotal) && c.rows > 1 && c.hasNumber(r)),
 			left == 1 && c.width > 1 && r.filled() == 1 && bytes.Count(r.cells[0].Text, []byte(" ")) > 1:
-			c.doubted = true
+			c.warned = true
 			c.note(keptFooter, r.line, "%s is read as data, but looks like a footer; set footer = %d to leave out the rows from there on, or footer = 0", r.shown(), left)
 		}
 		if err := c.take(r); err != nil {
@@ -96,27 +98,28 @@ func (c *csvSurvey) footer() error {
 // areRemarks reports whether rows, which follow the start of a footer, can all be part of it.
 func (c *csvSurvey) areRemarks(rows []row) bool {
 	return !slices.ContainsFunc(rows, func(r row) bool {
-		return len(r.cells) == c.width && r.filled() > 1 && !c.misfits(r) && r.label() == unlabelled
+		return len(r.cells) == c.width && r.filled() > 1 && !c.misfits(r) && r.caption() == noCaption
 	})
 }
 
 func (c *csvSurvey) hasNumber(r row) bool {
-	return slices.ContainsFunc(r.cells, func(cell Cell) bool { return c.table.family(cell)&numeric != 0 })
+	return slices.ContainsFunc(r.cells, func(cell Cell) bool { return c.rules.family(cell)&numeric != 0 })
 }
 
-// doubt warns of the first row of totals that is taken as data, since a sum would count its parts twice.
-func (c *csvSurvey) doubt(r row) {
-	if footer := c.table.set.Footer; c.doubted || footer != nil && *footer == 0 {
+// warnOfTotal notes the first row of totals that is taken as data, since a sum would count its parts twice.
+func (c *csvSurvey) warnOfTotal(r row) {
+	if footer := c.footerRows; c.warned || footer != nil && *footer == 0 {
 		return
 	}
-	label := r.label()
-	if c.summaries = c.summaries || label == summary; label == someTotal {
+	caption := r.caption()
+	c.summaries = c.summaries || caption == summary
+	if caption == someTotal {
 		// A name can have the word in it, so this needs the figures too.
-		c.doubted, _ = c.addsUp(r)
+		c.warned, _ = c.addsUp(r)
 	} else {
-		c.doubted = label == total && c.hasNumber(r)
+		c.warned = caption == total && c.hasNumber(r)
 	}
-	if c.doubted {
+	if c.warned {
 		c.note(keptTotal, r.line, "%s is read as data, but looks like a total; remove such rows or leave them out with WHERE, or set footer = 0 if they are data", r.shown())
 	}
 }

@@ -9,12 +9,18 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/edged/edged/internal/base/charset"
+	"github.com/edged/edged/internal/base/csvscan"
 )
 
 const (
 	notJSON = "its files cannot be read as JSON Lines"
 	// maxDepth is the deepest that objects and arrays may nest.
 	maxDepth = 64
+	// betweenObjects has the bytes that are passed over there. A power cut can leave zeros, RFC 7464
+	// puts a record separator, and where files were joined each may bring its byte-order mark.
+	betweenObjects = " \t\r,\x00\x1e" + charset.BOM
 )
 
 // errTorn is a file's end within its last line's object.
@@ -23,7 +29,7 @@ var errTorn = errors.New("the last object is not whole")
 // jsonRows gives a file's objects as rows. They may be one to a line, spread
 // over lines, or the items of an array.
 type jsonRows struct {
-	*window
+	*buffer
 	inArray bool
 	// names has each key in the order of its first use, and places the column of each spelling.
 	names     []string
@@ -31,11 +37,11 @@ type jsonRows struct {
 	places    map[string]int
 
 	row
-	// cuts has the places of the last object's outer braces, colons and commas.
-	cuts []int
+	// separators has the places of the last object's outer braces, colons and commas.
+	separators []int
 }
 
-func newJSONRows(w *window) *jsonRows { return &jsonRows{window: w, places: map[string]int{}} }
+func newJSONRows(b *buffer) *jsonRows { return &jsonRows{buffer: b, places: map[string]int{}} }
 
 // seek goes to the next object, or returns io.EOF.
 func (j *jsonRows) seek() error {
@@ -48,21 +54,20 @@ func (j *jsonRows) seek() error {
 		text := j.rest()
 		switch {
 		case len(text) == 0 && j.inArray:
-			return j.problem("one of its files is a JSON array that is not closed", j.window.line, "wait until it is written, or mend it")
+			return j.problem("one of its files is a JSON array that is not closed", j.buffer.line, "wait until it is written, or mend it")
 		case len(text) == 0:
 			return io.EOF
 		case text[0] == '{':
 			return nil
 		case text[0] == '[' && !j.inArray, text[0] == ']' && j.inArray:
 			j.inArray = !j.inArray
-		case endsLine(text, 0):
-			j.window.line++
-		case text[0] == 0 && j.window.line == 1 && len(j.names) == 0:
-			return j.problem(notUTF8, 1, `it has NUL bytes; if it is UTF-16 with no byte-order mark, set encoding = "utf-16be"`)
-		// Where files were joined, each may bring its byte-order mark. A power cut can leave zeros.
-		case strings.IndexByte(" \t\r,\x00\x1e\xef\xbb\xbf", text[0]) < 0:
+		case csvscan.EndsLine(text, 0):
+			j.buffer.line++
+		case text[0] == 0 && j.buffer.line == 1 && len(j.names) == 0:
+			return j.hasNUL(1, "utf-16be")
+		case strings.IndexByte(betweenObjects, text[0]) < 0:
 			line, _, _ := bytes.Cut(text, []byte("\n"))
-			return j.problem(notJSON, j.window.line, "%s is not an object; write each row like {\"name\": 1}", quoted(line))
+			return j.problem(notJSON, j.buffer.line, "%s is not an object; write each row like {\"name\": 1}", quoted(line))
 		}
 		j.start++
 	}
@@ -70,7 +75,7 @@ func (j *jsonRows) seek() error {
 
 // frame returns the length of the object at the start of text, or 0 if it goes on.
 func (j *jsonRows) frame(text []byte) (n, breaks int, err error) {
-	j.cuts = append(j.cuts[:0], 0)
+	j.separators = append(j.separators[:0], 0)
 	for i, depth := 1, 1; i < len(text); i++ {
 		switch text[i] {
 		case '"':
@@ -83,17 +88,19 @@ func (j *jsonRows) frame(text []byte) (n, breaks int, err error) {
 				}
 			}
 		case '{', '[':
-			if depth++; depth > maxDepth {
-				return 0, 0, j.problem("one of its rows nests more than 64 deep", j.window.line, "flatten it, or look for a bracket that is never closed")
+			depth++
+			if depth > maxDepth {
+				return 0, 0, j.problem("one of its rows nests more than 64 deep", j.buffer.line, "flatten it, or look for a bracket that is never closed")
 			}
 		case '}', ']':
-			if depth--; depth == 0 {
-				j.cuts = append(j.cuts, i)
+			depth--
+			if depth == 0 {
+				j.separators = append(j.separators, i)
 				return i + 1, breaks, nil
 			}
 		case ':', ',':
 			if depth == 1 {
-				j.cuts = append(j.cuts, i)
+				j.separators = append(j.separators, i)
 			}
 		case '\n':
 			breaks++
@@ -105,9 +112,9 @@ func (j *jsonRows) frame(text []byte) (n, breaks int, err error) {
 func (j *jsonRows) malformed() error {
 	line, _, _ := bytes.Cut(j.rest(), []byte("\n"))
 	if bytes.HasPrefix(line, []byte("{\x00")) {
-		return j.problem(notUTF8, j.window.line, `it has NUL bytes; if it is UTF-16 with no byte-order mark, set encoding = "utf-16le"`)
+		return j.hasNUL(j.buffer.line, "utf-16le")
 	}
-	return j.problem(notJSON, j.window.line, "%s is not valid JSON; mend the line, or remove it", quoted(line))
+	return j.problem(notJSON, j.buffer.line, "%s is not valid JSON; mend the line, or remove it", quoted(line))
 }
 
 // notFinite matches what Python and JavaScript write for numbers that JSON lacks.
@@ -132,21 +139,22 @@ func (j *jsonRows) read(check bool) error {
 				return err
 			}
 		case check && !utf8.Valid(text):
-			return j.problem(notUTF8, j.window.line, encodeHint)
+			return j.problem(notUTF8, j.buffer.line, encodeHint)
 		case check && !gjson.ValidBytes(text) && !gjson.ValidBytes(notFinite.ReplaceAll(text, []byte("0"))):
 			return j.malformed()
 		default:
-			j.row.line = j.window.line
-			j.start, j.window.line = j.start+n, j.window.line+breaks
-			return j.cut(text)
+			j.row.line = j.buffer.line
+			j.advance(n, breaks)
+			return j.split(text)
 		}
 	}
 }
 
-func (j *jsonRows) cut(object []byte) error {
+// split makes cells of the object that was framed last.
+func (j *jsonRows) split(object []byte) error {
 	clear(j.cells)
-	for i := 0; i+2 < len(j.cuts); i += 2 {
-		key, value := bytes.TrimSpace(object[j.cuts[i]+1:j.cuts[i+1]]), bytes.TrimSpace(object[j.cuts[i+1]+1:j.cuts[i+2]])
+	for i := 0; i+2 < len(j.separators); i += 2 {
+		key, value := bytes.TrimSpace(object[j.separators[i]+1:j.separators[i+1]]), bytes.TrimSpace(object[j.separators[i+1]+1:j.separators[i+2]])
 		if len(value) == 0 || len(j.names) > MaxColumns {
 			break
 		}
@@ -154,7 +162,8 @@ func (j *jsonRows) cut(object []byte) error {
 		if cell.Text != nil {
 			return j.problem("one of its rows has a key twice", j.row.line, "rename one %s; letter case does not tell them apart", key)
 		}
-		switch *cell = (Cell{value, Literal}); value[0] {
+		*cell = Cell{value, Literal}
+		switch value[0] {
 		case 'n':
 			cell.Form = Null
 		case '{', '[':
@@ -183,37 +192,43 @@ func (j *jsonRows) column(key []byte, guess int) int {
 	i, ok := j.places[folded]
 	if !ok {
 		i = len(j.names)
-		j.places[folded], j.names, j.spellings, j.cells = i, append(j.names, name), append(j.spellings, string(key)), append(j.cells, Cell{})
+		j.places[folded] = i
+		j.names = append(j.names, name)
+		j.spellings = append(j.spellings, string(key))
+		j.cells = append(j.cells, Cell{})
 	}
 	return i
 }
 
-// SurveyJSON takes in a file of UTF-8.
-func (t *Table) SurveyJSON(name string, from io.Reader) (*Part, error) {
-	s, rows := t.survey(place{name, "line"}), newJSONRows(t.window(name, from))
-	for s.json = true; ; s.add(rows.row) {
+// addJSON takes in all the rows, and a column for each new key.
+func (s *survey) addJSON(rows *jsonRows) error {
+	for {
 		switch err := rows.read(true); {
 		case errors.Is(err, errTorn):
-			s.note(shortRow, rows.window.line, "the row is not whole, and is left out")
-			fallthrough
+			s.note(shortRow, rows.buffer.line, "the row is not whole, and is left out")
+			return nil
 		case errors.Is(err, io.EOF):
-			return s.close(strings.Join(s.names, "\n")), nil
+			return nil
 		case err != nil:
-			return nil, err
+			return err
 		}
 		if len(rows.names) > len(s.names) {
 			if err := s.name(rows.names[len(s.names):]); err != nil {
-				return nil, err
+				return err
 			}
 		}
+		s.add(rows.row)
 	}
 }
 
-func (t *Table) writeJSON(p *Part, from io.Reader, w *writer) error {
-	for rows := newJSONRows(t.window(p.file, from)); ; {
-		if err := rows.read(false); errors.Is(err, errTorn) || errors.Is(err, io.EOF) {
+// writeJSON writes the rows that the survey took.
+func (w *writer) writeJSON(rows *jsonRows) error {
+	for {
+		err := rows.read(false)
+		if errors.Is(err, errTorn) || errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if err := w.write(rows.row); err != nil {

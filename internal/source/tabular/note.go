@@ -31,7 +31,7 @@ type Note struct {
 
 func (n Note) String() string { return n.Detail }
 
-// The doubts about a table's rows.
+// The warnings about a table's rows.
 var (
 	unendedRow     = Warning{Cause: "a last row is left out, since its line has not ended", Remedy: "set growing = false if the file is finished"}
 	shortRow       = Warning{Cause: "a last row is left out, since it is not whole", Remedy: "finish or remove it"}
@@ -44,43 +44,42 @@ var (
 	keptTotal      = Warning{Cause: "a row that looks like a total is read as data", Remedy: "remove it, or set footer = 0 if it is data", AnyColumn: true}
 )
 
-// Notes returns the table's notes, which have each of its doubts at least once.
-func (t *Table) Notes() []Note { return t.notes }
+// noteList collects a table's notes, and keeps each warning at least once.
+type noteList struct{ all []Note }
 
-// Note adds to the notes.
-func (t *Table) Note(doubt Warning, detail string) {
-	if len(t.notes) < maxNotes || !slices.ContainsFunc(t.notes, func(n Note) bool { return n.Warning == doubt }) {
-		t.notes = append(t.notes, Note{doubt, detail})
+func (l *noteList) add(w Warning, detail string) {
+	if len(l.all) < maxNotes || !slices.ContainsFunc(l.all, func(n Note) bool { return n.Warning == w }) {
+		l.all = append(l.all, Note{w, detail})
 	}
 }
 
-// ColumnWarning returns a doubt whose predicate is said of a column. Any %s in its remedy is the key of the column's type.
+// ColumnWarning returns one whose predicate is said of a column. Any %s in its remedy is the key of the column's type.
 func ColumnWarning(column, predicate, remedy string, unusable bool) Warning {
 	key := fmt.Sprintf("columns.%q.type", column)
 	return Warning{Column: column, Cause: fmt.Sprintf("column %q %s", column, predicate), Remedy: strings.Replace(remedy, "%s", key, 1), Unusable: unusable}
 }
 
-// noteText notes a column that is text, though its owner may not think so.
-func (t *Table) noteText(c *column) {
+// addText notes a column that is text, though its owner may not think so.
+func (l *noteList) addText(c *column) {
 	example, typed := cmp.Or(c.word, c.odd), c.filled-c.gaps-c.words
 	ordered := c.kinds&(numeric&^infinite|temporal|clock) != 0
 	note := func(predicate, remedy string, unusable bool) {
-		d := ColumnWarning(c.name, predicate, remedy, unusable)
-		t.Note(d, fmt.Sprintf("%s makes column %q text; %s", example, c.name, d.Remedy))
+		w := ColumnWarning(c.name, predicate, remedy, unusable)
+		l.add(w, fmt.Sprintf("%s makes column %q text; %s", example, c.name, w.Remedy))
 	}
 	switch {
 	case c.kinds&powered != 0 && c.kinds&^numeric == 0 && c.kinds&fraction == 0:
-		d := ColumnWarning(c.name, "has values that may be IDs or numbers", `set %s to "VARCHAR" or "DOUBLE"`, true)
-		t.Note(d, fmt.Sprintf("%s may be an ID or a number, so column %q is text; %s", c.power, c.name, d.Remedy))
-	case example == "", c.kinds&code != 0, c.reading&prose != 0 && c.words > typed:
-	case c.reading&unreadZones != 0 && c.reading&prose == 0:
+		w := ColumnWarning(c.name, "has values that may be IDs or numbers", `set %s to "VARCHAR" or "DOUBLE"`, true)
+		l.add(w, fmt.Sprintf("%s may be an ID or a number, so column %q is text; %s", c.power, c.name, w.Remedy))
+	case example == "", c.kinds&code != 0, c.traits&prose != 0 && c.words > typed:
+	case c.traits&unreadZones != 0 && c.traits&prose == 0:
 		note("has times with a zone that is not read", `save them with dates and offsets, or set %s to "TIMETZ" or "VARCHAR"`, true)
-	case c.reading&amounts != 0 && c.reading&prose == 0:
+	case c.traits&amounts != 0 && c.traits&prose == 0:
 		note("has amounts with a sign or a unit that is not read", `save it with plain numbers, or set %s = "VARCHAR" and convert it in the query`, true)
 	case ordered:
 		note("has numbers or dates, and a value that cannot be read as one",
 			`mend it, add it to nulls if it means no value, set units if it is in a row of units, or set %s = "VARCHAR" to keep the column as text`, true)
-	case c.reading&quotedFraction != 0 && typed == 0:
+	case c.traits&quotedFraction != 0 && typed == 0:
 		note("has numbers that are stored as text", `set %s to "DOUBLE" or "VARCHAR"`, false)
 	case c.kinds&(boolean|nested) != 0:
 		note("has values of several kinds, and is read as text", "mend them, add one that means no value to nulls, or set %s", false)

@@ -6,15 +6,15 @@ import (
 	"strconv"
 )
 
-// mark is a decimal mark. The other one may then part thousands.
-type mark uint8
+// decimalMark is the point or the comma. The other one may then part thousands.
+type decimalMark uint8
 
 const (
-	point mark = iota
+	point decimalMark = iota
 	comma
 )
 
-func (m mark) byte() byte { return ".,"[m] }
+func (m decimalMark) byte() byte { return ".,"[m] }
 
 // number is a field as it reads with one decimal mark.
 type number struct {
@@ -26,7 +26,7 @@ type number struct {
 }
 
 // separator returns the length of the thousands separator at the start of b, or 0.
-func separator(b []byte, m mark) int {
+func separator(b []byte, m decimalMark) int {
 	if b[0] == (1 - m).byte() {
 		return 1
 	}
@@ -41,9 +41,10 @@ func separator(b []byte, m mark) int {
 const minusSign = "−"
 
 // readNumber reads all of b, which is not empty. The kind is 0 if it is no number.
-func readNumber(b []byte, m mark) (n number) {
+func readNumber(b []byte, m decimalMark) (n number) {
 	i, sign, signed := 0, 1.0, false
-	switch n.plain = true; {
+	n.plain = true
+	switch {
 	case b[0] == '-':
 		i, sign = 1, -1
 	case b[0] == '+':
@@ -78,14 +79,23 @@ func readNumber(b []byte, m mark) (n number) {
 		}
 		n.value /= math.Pow10(places)
 		// "1." is as likely a rank or a heading.
-		if n.plain = n.plain && m == point; places == 0 && (m == comma || i == len(b)) {
+		n.plain = n.plain && m == point
+		if places == 0 && (m == comma || i == len(b)) {
 			return number{}
 		}
 	}
-	if digits+places == 0 || i < len(b) && !n.scale(b[i:]) {
+	if digits+places == 0 {
 		return number{}
 	}
-	switch n.value *= sign; {
+	if i < len(b) {
+		scaled, ok := scale(n.value, b[i:])
+		if !ok {
+			return number{}
+		}
+		n.value = scaled
+	}
+	n.value *= sign
+	switch {
 	// Postcodes and telephone numbers would lose their first character. An instrument's +021.5 is neither.
 	case digits > 1 && b[first] == '0' && (first == 0 || places == 0), signed && digits > 6 && whole == len(b), digits > 38 && whole == len(b):
 		n.kind = code
@@ -104,13 +114,13 @@ func readNumber(b []byte, m mark) (n number) {
 }
 
 // scale applies an exponent, and reports whether it is one that a DOUBLE can take.
-func (n *number) scale(exponent []byte) bool {
+func scale(value float64, exponent []byte) (scaled float64, ok bool) {
 	if exponent[0]|0x20 != 'e' {
-		return false
+		return 0, false
 	}
 	power, err := strconv.Atoi(string(exponent[1:]))
-	n.value *= math.Pow10(power)
-	return err == nil && power > -330 && !math.IsInf(n.value, 0) && !math.IsNaN(n.value)
+	scaled = value * math.Pow10(power)
+	return scaled, err == nil && power > -330 && !math.IsInf(scaled, 0) && !math.IsNaN(scaled)
 }
 
 // isAddress reports whether four groups of digits could be an IP address.
@@ -135,7 +145,7 @@ func longInteger(digits []byte) kinds {
 }
 
 // appendNumber appends, as DuckDB reads it, what readNumber took for a number.
-func appendNumber(out, b []byte, m mark) []byte {
+func appendNumber(out, b []byte, m decimalMark) []byte {
 	if bytes.HasPrefix(b, []byte(minusSign)) {
 		out = append(out, '-')
 	}
@@ -154,13 +164,8 @@ func readWord(b []byte) kinds {
 	if len(b) > len("-infinity") {
 		return 0
 	}
-	var lower [len("-infinity")]byte
-	for i, c := range b {
-		if lower[i] = c; c >= 'A' {
-			lower[i] |= 0x20
-		}
-	}
-	switch string(lower[:len(b)]) {
+	var room [len("-infinity")]byte
+	switch string(lowerASCII(room[:], b)) {
 	case "true", "false":
 		return boolean
 	case "nan", "-nan", "inf", "-inf", "+inf", "infinity", "-infinity":

@@ -3,74 +3,15 @@ package tabular
 import (
 	"bytes"
 	"regexp"
-	"slices"
 	"strings"
 )
 
-// kinds is a set of the kinds of value in a column.
-type kinds uint32
-
-const (
-	integer kinds = 1 << iota
-	// huge is an integer beyond 64 bits, and inexact marks one that a DOUBLE would round.
-	huge
-	inexact
-	fraction
-	// marked is a number whose kind depends on the decimal mark.
-	marked
-	// spaced is digits in groups, and infinite the word NaN or Inf. Each is a number only beside others.
-	spaced
-	infinite
-	// powered is like 12E3, which is as likely an ID. It too is a number only beside others.
-	powered
-	// code is digits that a number would not keep.
-	code
-	date
-	timestamp
-	zoned
-	clock
-	boolean
-	text
-	nested
-	binary
-
-	numeric  = integer | huge | inexact | fraction | marked | spaced | infinite | powered
-	temporal = date | timestamp | zoned
-)
-
-// typeOf returns the type that holds values of all the kinds, or "" if only text does.
-func typeOf(k kinds) string {
-	switch {
-	case k&binary != 0:
-		return "BLOB"
-	case k == boolean:
-		return "BOOLEAN"
-	case k == clock:
-		return "TIME"
-	case k == date:
-		return "DATE"
-	case k&^temporal == 0 && k&zoned != 0:
-		return "TIMESTAMP WITH TIME ZONE"
-	case k&^temporal == 0:
-		return "TIMESTAMP"
-	case k&^numeric != 0, k == infinite, k&(spaced|powered) != 0 && k&fraction == 0:
-		return ""
-	case k&(fraction|infinite) != 0 && k&inexact != 0:
-		return ""
-	case k&(fraction|infinite) != 0:
-		return "DOUBLE"
-	case k&huge != 0:
-		return "HUGEINT"
-	}
-	return "BIGINT"
-}
-
-// reading is what one file's column shows of how its numbers and dates are written.
-type reading uint32
+// traits is what one file's column shows of how its numbers and dates are written.
+type traits uint32
 
 const (
 	// The first three bar the orders of the same bits.
-	notDayFirst reading = 1 << iota
+	notDayFirst traits = 1 << iota
 	notMonthFirst
 	notYearFirst
 	notPoint
@@ -123,10 +64,10 @@ var toTheMinute = regexp.MustCompile(`^\d{4}-\d\d-\d\d[ T]\d\d:\d\d$`)
 // barePower matches an exponent with neither the sign nor the point that programs write.
 var barePower = regexp.MustCompile(`^\d+E\d+$`)
 
-func (m mark) barred() reading { return notPoint << m }
+func (m decimalMark) barred() traits { return notPoint << m }
 
 // orders returns those that no date has ruled out.
-func (r reading) orders() order { return anyOrder &^ order(r) }
+func (t traits) orders() order { return anyOrder &^ order(t) }
 
 // example is a value, and where it is.
 type example struct {
@@ -145,8 +86,8 @@ func (e *example) keep(line int, text []byte) {
 type examples struct {
 	// odd is the first that does not share a type with those above it, and word the first that is text.
 	odd, word example
-	// doubt is the first that has two readings, and clash the first that leaves its column none.
-	doubt, clash example
+	// ambiguous is the first that has two readings, and conflict the first that leaves its column none.
+	ambiguous, conflict example
 	// century has a year that may be in either, by the order of the same index.
 	century [3]example
 	// power is like 12E3, and zoneName has a zone whose offset is unknown.
@@ -155,8 +96,8 @@ type examples struct {
 
 // profile is what one file's values in a column could be.
 type profile struct {
-	kinds   kinds
-	reading reading
+	kinds  kinds
+	traits traits
 	// formatted is the kind of the values by date_format.
 	formatted kinds
 	// Of the values that filled counts, gaps are words for no value, and words are other text.
@@ -165,24 +106,13 @@ type profile struct {
 	examples
 }
 
-func (t *Table) isNull(c Cell) bool {
-	switch {
-	case c.Form == Null:
-		return true
-	case c.Form == Field && len(c.Text) == 0:
-		return true
-	case len(t.set.Nulls) == 0 || c.Form > Literal:
-		return false
-	}
-	return slices.ContainsFunc(t.set.Nulls, func(null string) bool { return null == string(c.Text) || null == string(trim(c.Text)) })
-}
-
 // add takes a value that is not NULL.
-func (p *profile) add(t *Table, c Cell, line int) {
+func (p *profile) add(rules *valueRules, c Cell, line int) {
 	value := c.Text
 	if c.Form == Field {
-		if value = trim(value); len(value) != len(c.Text) {
-			p.reading |= respelled
+		value = trim(value)
+		if len(value) != len(c.Text) {
+			p.traits |= respelled
 		}
 		// Spaces are NULL among numbers, and stay as they are among text.
 		if len(value) == 0 {
@@ -191,37 +121,41 @@ func (p *profile) add(t *Table, c Cell, line int) {
 	}
 	p.filled++
 	if c.Form <= Exact && isMissing(trim(value)) {
-		p.gaps, p.reading = p.gaps+1, p.reading|respelled
+		p.gaps++
+		p.traits |= respelled
 		if isNaN(Cell{value, c.Form}) {
-			p.reading |= notANumber
+			p.traits |= notANumber
 		}
 		return
 	}
-	if t.set.DateFormat != "" && p.reading&unformatted == 0 {
-		m := t.format.read(value)
-		if p.formatted |= m.kind; m.kind == 0 {
-			p.reading |= unformatted
+	if rules.format.text != "" && p.traits&unformatted == 0 {
+		m := rules.format.read(value)
+		p.formatted |= m.kind
+		if m.kind == 0 {
+			p.traits |= unformatted
 		}
 		if m.unknownZone {
 			p.zoneName.keep(line, value)
 		}
 	}
-	kind := p.kindOf(t, value, c.Form, line)
+	kind := p.kindOf(rules, value, c.Form, line)
 	if kind == text {
 		p.word.keep(line, value)
 		// The first few tell whether a column's text is words at all.
-		if p.words++; p.words <= 64 && p.reading&prose == 0 {
-			p.reading |= readingOfText(value, c.Form)
+		p.words++
+		if p.words <= 64 && p.traits&prose == 0 {
+			p.traits |= traitsOfText(value, c.Form)
 		}
 	}
 	if p.kinds|kind != p.kinds {
-		if p.kinds |= kind; p.kinds != kind && typeOf(p.kinds) == "" {
+		p.kinds |= kind
+		if p.kinds != kind && typeOf(p.kinds) == "" {
 			p.odd.keep(line, value)
 		}
 	}
 }
 
-func readingOfText(value []byte, form Form) reading {
+func traitsOfText(value []byte, form Form) traits {
 	switch kind := readNumber(value, point).kind; {
 	case form != Field && kind == fraction:
 		return quotedFraction
@@ -235,7 +169,7 @@ func readingOfText(value []byte, form Form) reading {
 	return prose
 }
 
-func (p *profile) kindOf(t *Table, value []byte, form Form, line int) kinds {
+func (p *profile) kindOf(rules *valueRules, value []byte, form Form, line int) kinds {
 	switch {
 	case form == Nested:
 		return nested
@@ -247,24 +181,25 @@ func (p *profile) kindOf(t *Table, value []byte, form Form, line int) kinds {
 		n := readNumber(value, point)
 		if n.kind == 0 && readWord(value) == boolean {
 			return boolean
-		} else if n.kind == 0 {
+		}
+		if n.kind == 0 {
 			return fraction
 		}
 		return n.kind
 	case form == Field:
-		if kind := p.number(t, value, line); kind != 0 {
+		if kind := p.number(rules, value, line); kind != 0 {
 			return kind
 		}
 	}
-	m := readMoment(value)
+	m := readDateTime(value)
 	if m.kind == 0 || form == Exact && (!m.plain && !toTheMinute.Match(value) || len(bytes.TrimRight(m.fraction, "0")) > 6) {
 		return text
 	}
-	p.moment(t, &m, value, line)
+	p.dateTime(rules, &m, value, line)
 	return m.kind
 }
 
-func (p *profile) number(t *Table, value []byte, line int) kinds {
+func (p *profile) number(rules *valueRules, value []byte, line int) kinds {
 	if c := value[0]; c > '9' && c != minusSign[0] {
 		return readWord(value)
 	}
@@ -279,7 +214,7 @@ func (p *profile) number(t *Table, value []byte, line int) kinds {
 		return powered
 	}
 	n[comma] = readNumber(value, comma)
-	switch t.set.Decimal {
+	switch rules.decimal {
 	case ".":
 		n[comma] = number{}
 	case ",":
@@ -289,50 +224,53 @@ func (p *profile) number(t *Table, value []byte, line int) kinds {
 		return readWord(value)
 	}
 	if !n[point].plain {
-		p.reading |= respelled
+		p.traits |= respelled
 	}
 	for m, n := range n {
-		if p.sum[m] += n.value; n.kind == 0 {
-			p.reading |= mark(m).barred()
+		p.sum[m] += n.value
+		if n.kind == 0 {
+			p.traits |= decimalMark(m).barred()
 		} else if n.kind == fraction {
-			p.reading |= pointFraction << m
+			p.traits |= pointFraction << m
 		}
 	}
-	if p.reading&notPoint != 0 && p.reading&notComma != 0 {
-		p.clash.keep(line, value)
+	if p.traits&notPoint != 0 && p.traits&notComma != 0 {
+		p.conflict.keep(line, value)
 	}
 	if n[point].kind == 0 || n[comma].kind == 0 || n[point].kind == n[comma].kind {
 		return n[point].kind | n[comma].kind
 	}
-	if p.reading |= eitherMark; n[comma].kind == fraction {
-		p.reading |= hasComma
+	p.traits |= eitherMark
+	if n[comma].kind == fraction {
+		p.traits |= hasComma
 	}
-	p.doubt.keep(line, value)
+	p.ambiguous.keep(line, value)
 	return marked
 }
 
-func (p *profile) moment(t *Table, m *moment, value []byte, line int) {
+func (p *profile) dateTime(rules *valueRules, m *dateTime, value []byte, line int) {
 	if !m.plain {
-		p.reading |= respelled
+		p.traits |= respelled
 	}
 	if !m.fixed {
-		if p.reading |= reading(anyOrder &^ (m.orders & t.order)); p.reading.orders() == 0 {
-			p.clash.keep(line, value)
+		p.traits |= traits(anyOrder &^ (m.orders & rules.order))
+		if p.traits.orders() == 0 {
+			p.conflict.keep(line, value)
 		}
 		if m.short || bytes.IndexByte(value[:3], '.') < 0 {
-			p.reading |= undotted
+			p.traits |= undotted
 		}
 		if m.orders&(m.orders-1) != 0 && (m.parts[0] != m.parts[1] || m.short && m.parts[1] != m.parts[2]) {
-			p.reading |= eitherOrder
-			p.doubt.keep(line, value)
+			p.traits |= eitherOrder
+			p.ambiguous.keep(line, value)
 		}
 	}
-	for i := 0; i < len(p.century) && m.short && t.set.DateFormat == ""; i++ {
+	for i := 0; i < len(p.century) && m.short && rules.format.text == ""; i++ {
 		o := order(1 << i)
 		if m.fixed {
 			o = yearFirst
 		}
-		if year, _, _ := m.date(o); year >= 2000+doubtful {
+		if year, _, _ := m.date(o); year >= 2000+unclearYear {
 			p.century[i].keep(line, value)
 		}
 	}

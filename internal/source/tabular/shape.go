@@ -36,7 +36,8 @@ type shape struct {
 }
 
 func (s *shape) add(text []byte) {
-	if s.take(gjson.ParseBytes(text), &s.size); s.size > maxShapes {
+	s.take(gjson.ParseBytes(text), &s.size)
+	if s.size > maxShapes {
 		*s = shape{loose: true}
 	}
 }
@@ -49,7 +50,8 @@ func (s *shape) take(v gjson.Result, size *int) {
 		next := 0
 		for key, value := range v.ForEach {
 			if next >= len(s.keys) || s.keys[next] != key.Str {
-				if next = s.key(key.Str, size); s.loose {
+				next = s.key(key.Str, size)
+				if s.loose {
 					return
 				}
 			}
@@ -77,8 +79,11 @@ func (s *shape) key(name string, size *int) int {
 	i := slices.IndexFunc(s.keys, func(k string) bool { return strings.EqualFold(k, name) })
 	if i >= 0 && s.keys[i] != name || i < 0 && len(s.keys) == maxKeys || name == "" || strings.ContainsRune(name, 0) {
 		s.loose, s.keys, s.values = true, nil, nil
-	} else if i < 0 {
-		i, s.keys, s.values = len(s.keys), append(s.keys, strings.Clone(name)), append(s.values, new(shape))
+		return i
+	}
+	if i < 0 {
+		i = len(s.keys)
+		s.keys, s.values = append(s.keys, strings.Clone(name)), append(s.values, new(shape))
 		*size++
 	}
 	return i

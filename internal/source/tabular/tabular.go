@@ -6,13 +6,17 @@
 // every file has had its say, [Table.Infer] chooses the types, the decimal marks
 // and the order of dates. The second pass writes the rows.
 //
+// A detector finds a CSV file's dialect and header, a profile records what the values of
+// one file's column could be, the schema unites the files, and a writer respells the values.
+// DuckDB's own sniffer does not suffice: it takes 25/04/26 for a day in 2025, and a ragged
+// row for the header.
+//
 // A value is changed only where one reading fits. Where two do, that is a
 // [Problem]. Where none does, the column stays text, with a [Note].
 package tabular
 
 import (
 	"fmt"
-	"strings"
 )
 
 const (
@@ -64,68 +68,13 @@ func (p place) problem(public string, line int, format string, args ...any) *Pro
 	return &Problem{public, p.at(line, format, args...)}
 }
 
-// Form is what a file's syntax says of a value.
-type Form uint8
-
-// The forms.
 const (
-	Null Form = iota
-	// Field is from CSV, and may be anything.
-	Field
-	// String is no number, but may be a date.
-	String
-	// Exact is no number, and a date only in the ISO form.
-	Exact
-	// Literal is a number or a boolean as a program writes it.
-	Literal
-	// Nested is a JSON object or array.
-	Nested
-	// Bytes is not text.
-	Bytes
+	notUTF8     = "one of its files is not UTF-8 text; set encoding"
+	rowTooLarge = "one of its rows is larger than 16 MiB"
+	encodeHint  = `set encoding to the one that the file has, such as "windows-1252", or save it as UTF-8`
 )
 
-// Cell is one value. Its text lasts until the next row is read.
-type Cell struct {
-	Text []byte
-	Form Form
+// hasNUL is the problem of text that is likely UTF-16, and was read as UTF-8.
+func (p place) hasNUL(line int, likely string) *Problem {
+	return p.problem(notUTF8, line, "it has NUL bytes; if it is UTF-16 with no byte-order mark, set encoding = %q", likely)
 }
-
-// row is a file's cells, in the order of its own columns.
-type row struct {
-	line  int
-	cells []Cell
-}
-
-func (r row) clone() row {
-	cells := make([]Cell, len(r.cells))
-	for i, c := range r.cells {
-		cells[i] = Cell{append([]byte(nil), c.Text...), c.Form}
-	}
-	return row{r.line, cells}
-}
-
-// shown returns the start of a row, for a message.
-func (r row) shown() string {
-	var texts []string
-	for _, c := range r.cells {
-		if len(c.Text) > 0 {
-			texts = append(texts, string(c.Text))
-		}
-	}
-	return quoted(strings.Join(texts, " "))
-}
-
-func quoted[T string | []byte](text T) string { return fmt.Sprintf("%.60q", text) }
-
-// trim is [bytes.Trim] of spaces and tabs, at a fraction of its cost.
-func trim(b []byte) []byte {
-	for len(b) > 0 && (b[0] == ' ' || b[0] == '\t') {
-		b = b[1:]
-	}
-	for len(b) > 0 && (b[len(b)-1] == ' ' || b[len(b)-1] == '\t') {
-		b = b[:len(b)-1]
-	}
-	return b
-}
-
-func isDigit(c byte) bool { return c-'0' <= 9 }

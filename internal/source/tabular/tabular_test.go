@@ -14,10 +14,10 @@ import (
 	"time"
 )
 
-// The engine's tests hold each way of saving a file to its values. These hold the parts to simpler twins.
+// The tests of package tables hold each way of saving a file to its values. These hold the parts to simpler twins.
 
 func records(t *testing.T, text string, size int) (all [][]string, lines []int) {
-	s := newSplitter(&window{from: strings.NewReader(text), buf: make([]byte, 0, size), line: 1}, Dialect{Delimiter: ",", Quote: '"'})
+	s := newRecordReader(&buffer{from: strings.NewReader(text), buf: make([]byte, 0, size), line: 1}, Dialect{Delimiter: ",", Quote: '"'})
 	for {
 		if err := s.next(); errors.Is(err, io.EOF) {
 			return all, lines
@@ -32,7 +32,7 @@ func records(t *testing.T, text string, size int) (all [][]string, lines []int) 
 	}
 }
 
-func TestTheSplitterReadsWhatTheLibraryWrites(t *testing.T) {
+func TestTheRecordReaderReadsWhatTheLibraryWrites(t *testing.T) {
 	random, signs := rand.New(rand.NewPCG(1, 2)), []string{"a", "é", " ", ",", `"`, "\n", `\`, "'"}
 	for range 2000 {
 		var text bytes.Buffer
@@ -52,7 +52,7 @@ func TestTheSplitterReadsWhatTheLibraryWrites(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		// A small window puts its edge at every place in a record.
+		// A small buffer puts its edge at every place in a record.
 		if got, lines := records(t, text.String(), 1+random.IntN(40)); !slices.EqualFunc(got, want, slices.Equal) || !slices.Equal(lines, wantLines) {
 			t.Fatalf("%q gives %q on lines %v, want %q on %v", &text, got, lines, want, wantLines)
 		}
@@ -64,7 +64,7 @@ func TestNumbersKeepTheirValuesHoweverGrouped(t *testing.T) {
 	for range 5000 {
 		want := float64(random.Int64N(1<<random.IntN(45))-1000) / 100
 		text := strconv.FormatFloat(want, 'f', 2, 64)
-		m := mark(random.IntN(2))
+		m := decimalMark(random.IntN(2))
 		group := []string{"", string((1 - m).byte()), " ", "\u202f", "'"}[random.IntN(5)]
 		whole, places, _ := strings.Cut(text, ".")
 		for i := len(whole) - 3; i > strings.Count(whole, "-"); i -= 3 {
@@ -92,7 +92,7 @@ func TestDatesKeepTheirValuesInEachOrder(t *testing.T) {
 			if strings.Contains(layout, "-07") {
 				want, iso = want.In(time.FixedZone("", (random.IntN(96)-48)*900)), time.DateTime+"-07:00"
 			}
-			m := readMoment([]byte(want.Format(layout)))
+			m := readDateTime([]byte(want.Format(layout)))
 			if m.orders&o == 0 {
 				t.Fatalf("%s is no date", want.Format(layout))
 			}
@@ -144,7 +144,8 @@ func FuzzTable(f *testing.F) {
 		for rows.FieldsPerRecord = len(columns) + 1; err == nil; {
 			var record []string
 			start := rows.InputOffset()
-			if record, err = rows.Read(); int(rows.InputOffset()-start) > table.RowSize() {
+			record, err = rows.Read()
+			if int(rows.InputOffset()-start) > table.RowSize() {
 				t.Fatalf("%q is over %d bytes", record, table.RowSize())
 			}
 			for i := 0; i < len(columns) && err == nil; i++ {

@@ -10,44 +10,13 @@ import (
 	"strconv"
 )
 
-// RowSize returns a bound on the bytes of one row that [Table.Write] writes.
-func (t *Table) RowSize() int { return 2*t.longest + 32*(len(t.columns)+2) }
-
-// Write writes the rows of a CSV or JSON file, which it must be given as the survey was.
-//
-// They are CSV with commas, double quotes and no header, in which NULL is an empty
-// field with no quotes. Each row ends in one more field, which is its line.
-func (t *Table) Write(p *Part, from io.Reader, to io.Writer) error {
-	w, write := t.writer(p, to), t.writeCSV
-	if p.json {
-		write = t.writeJSON
-	}
-	if err := write(p, from, w); err != nil {
-		return err
-	}
-	return w.flush()
-}
-
-// WriteRows is Write for a table of a database.
-func (t *Table) WriteRows(p *Part, rows Rows, to io.Writer) error {
-	w, n := t.writer(p, to), 0
-	if err := rows(func(cells []Cell) error { n++; return w.write(row{n, cells}) }); err != nil {
-		return err
-	}
-	return w.flush()
-}
-
-// Locate returns the file and line that the last field of a row stands for.
-func (t *Table) Locate(last int64) string {
-	return t.parts[last>>lineBits].at(int(last&(1<<lineBits-1)), "")
-}
-
 // lineBits is the part of a row's last field that has its line. The rest numbers its file.
 const lineBits = 40
 
+// writer writes the rows of one file.
 type writer struct {
 	*Part
-	table *Table
+	rules *valueRules
 	slots []slot
 	// located says whether rows have their lines, which only a declared type can need.
 	located bool
@@ -67,19 +36,22 @@ type slot struct {
 	plain, whole, floats bool
 }
 
-func (t *Table) writer(p *Part, to io.Writer) *writer {
-	w := &writer{Part: p, table: t, to: to, located: len(t.set.Types) > 0}
-	for _, c := range t.columns {
+func newWriter(p *Part, s *schema, rules *valueRules, to io.Writer) *writer {
+	w := &writer{Part: p, rules: rules, to: to, located: len(s.declared) > 0}
+	for _, c := range s.columns {
 		if c.slot >= 0 {
 			w.slots = append(w.slots, slot{column: c, cell: math.MaxInt})
 		}
 	}
 	for i, f := range p.fields {
-		if c := t.columns[f.column]; c.slot >= 0 {
+		if c := s.columns[f.column]; c.slot >= 0 {
 			wants := c.wants()
-			plain := wants != 0 && c.declared == "" && f.reading&respelled == 0 && f.mark == point && (c.unformatted || c.formatted == 0)
+			plain := wants != 0 && c.declared == "" && f.traits&respelled == 0 && f.mark == point && !c.byFormat()
 			typ := cmp.Or(c.declared, c.typ)
-			w.slots[c.slot] = slot{c, f, i, wants, plain, wholeType.MatchString(c.declared), typ == "DOUBLE" || typ == "FLOAT"}
+			w.slots[c.slot] = slot{
+				column: c, field: f, cell: i, wants: wants,
+				plain: plain, whole: wholeType.MatchString(c.declared), floats: typ == "DOUBLE" || typ == "FLOAT",
+			}
 		}
 	}
 	return w
@@ -91,10 +63,10 @@ func (w *writer) flush() error {
 	return err
 }
 
-func (w *writer) write(r row) (err error) {
+func (w *writer) write(r row) error {
 	for i := range w.slots {
 		switch s := &w.slots[i]; {
-		case s.cell >= len(r.cells) || w.table.isNull(r.cells[s.cell]):
+		case s.cell >= len(r.cells) || w.rules.isNull(r.cells[s.cell]):
 		case s.plain:
 			w.out = append(w.out, r.cells[s.cell].Text...)
 		case s.typ == "BLOB":
@@ -102,7 +74,7 @@ func (w *writer) write(r row) (err error) {
 		case s.wants == 0:
 			w.text(r.cells[s.cell].Text)
 		default:
-			if err = w.value(s, r.cells[s.cell], r.line); err != nil {
+			if err := w.value(s, r.cells[s.cell], r.line); err != nil {
 				return err
 			}
 		}
@@ -112,7 +84,8 @@ func (w *writer) write(r row) (err error) {
 	if w.located {
 		last = int64(w.number)<<lineBits | int64(r.line)
 	}
-	if w.out = append(strconv.AppendInt(w.out, last, 10), '\n'); len(w.out) > windowSize/2 {
+	w.out = append(strconv.AppendInt(w.out, last, 10), '\n')
+	if len(w.out) > bufferSize/2 {
 		return w.flush()
 	}
 	return nil
@@ -151,7 +124,7 @@ func (w *writer) value(s *slot, c Cell, line int) error {
 		}
 		value = w.digits
 	case temporal:
-		m := w.moment(s, value)
+		m := w.dateTime(s, value)
 		if m.kind != 0 {
 			w.out = m.appendISO(w.out, s.orders)
 			return nil
@@ -165,14 +138,15 @@ func (w *writer) value(s *slot, c Cell, line int) error {
 	return nil
 }
 
-func (w *writer) moment(s *slot, value []byte) (m moment) {
-	if format := w.table.format; format.text != "" && (!s.unformatted || s.declared != "") {
+func (w *writer) dateTime(s *slot, value []byte) (m dateTime) {
+	if format := w.rules.format; format.text != "" && (!s.unformatted || s.declared != "") {
 		m = format.read(value)
 	}
 	if m.kind == 0 {
 		// The survey has not looked at a database's dates for their order.
-		if m = readMoment(value); !m.fixed && (w.unit == "row" || m.orders&s.orders == 0) {
-			return moment{}
+		m = readDateTime(value)
+		if !m.fixed && (w.unit == "row" || m.orders&s.orders == 0) {
+			return dateTime{}
 		}
 	}
 	return m

@@ -9,22 +9,6 @@ import (
 	"strings"
 )
 
-// habit is what columns have shown of their writer, which settles those that show nothing.
-type habit struct {
-	points, commas bool
-	barred         order
-}
-
-func (h *habit) learn(p *profile) {
-	if p.kinds&^numeric == 0 {
-		h.points = h.points || p.reading&(notPoint|notComma) == notComma
-		h.commas = h.commas || p.reading&(notPoint|notComma) == notPoint
-	}
-	if p.kinds&^temporal == 0 {
-		h.barred |= anyOrder &^ p.reading.orders()
-	}
-}
-
 // Column is a column of what [Table.Write] writes.
 type Column struct {
 	Name string
@@ -60,56 +44,59 @@ func (c *column) wants() kinds {
 	return 0
 }
 
-// Infer chooses how each column is read, once all the files are surveyed.
-func (t *Table) Infer() (columns []Column, err error) {
-	if err := t.checkHeaders(); err != nil {
+// infer chooses each column's type, and each file's decimal marks and orders of dates.
+func (s *schema) infer() (columns []Column, err error) {
+	if err := s.checkHeaders(); err != nil {
 		return nil, err
 	}
-	wants := make([]kinds, len(t.columns))
-	for i, c := range t.columns {
+	wants := make([]kinds, len(s.columns))
+	for i, c := range s.columns {
 		if c.kinds == 0 {
 			continue
 		}
-		if !c.unformatted && c.formatted != 0 {
+		if c.byFormat() {
 			c.kinds = c.formatted
 		}
-		if c.reading&notANumber != 0 && c.kinds&numeric != 0 {
+		if c.traits&notANumber != 0 && c.kinds&numeric != 0 {
 			c.kinds |= infinite
 		}
 		// Groups of digits may yet turn out to be beside a fraction.
-		if c.typ = typeOf(c.kinds); c.kinds&^numeric == 0 && c.kinds&marked != 0 {
+		c.typ = typeOf(c.kinds)
+		if c.kinds&^numeric == 0 && c.kinds&marked != 0 {
 			c.typ = "DOUBLE"
 		}
 		wants[i] = c.wants()
 	}
-	for _, p := range t.parts {
+	for _, p := range s.parts {
 		for i := range p.fields {
 			switch f := &p.fields[i]; wants[f.column] {
 			case numeric:
-				err = t.settleMark(p, f)
+				err = s.inferDecimalMark(p, f)
 			case temporal:
-				err = t.settleOrder(p, f)
+				err = s.inferOrder(p, f)
 			}
 			if err != nil {
 				return nil, err
 			}
 		}
 	}
-	for _, c := range t.columns {
+	for _, c := range s.columns {
 		// A delimiter at the end of each row makes a column of nothing.
-		if c.slot = -1; !c.named && c.kinds == 0 && c.gaps == 0 && c.declared == "" {
+		c.slot = -1
+		if !c.named && c.kinds == 0 && c.gaps == 0 && c.declared == "" {
 			continue
 		}
-		c.slot, columns = len(columns), append(columns, t.typed(c))
+		c.slot = len(columns)
+		columns = append(columns, s.typed(c))
 	}
 	return columns, nil
 }
 
 // checkHeaders refuses a CSV file that lacks the header which the others have, or may.
-func (t *Table) checkHeaders() error {
+func (s *schema) checkHeaders() error {
 	var headed, bare *Part
-	files := make([]int, len(t.columns))
-	for _, p := range t.parts {
+	files := make([]int, len(s.columns))
+	for _, p := range s.parts {
 		for _, f := range p.fields {
 			files[f.column]++
 		}
@@ -119,8 +106,8 @@ func (t *Table) checkHeaders() error {
 			bare = p
 		}
 	}
-	for _, p := range t.parts {
-		if p.layout.unproven && len(t.columns) > len(p.fields) && !slices.ContainsFunc(p.fields, func(f field) bool { return files[f.column] > 1 }) {
+	for _, p := range s.parts {
+		if p.layout.unproven && len(s.columns) > len(p.fields) && !slices.ContainsFunc(p.fields, func(f field) bool { return files[f.column] > 1 }) {
 			return p.problem("one of its files may lack its header; set header", p.layout.header,
 				"it shares no name with the other files; give it their header, or set header = true if it has one")
 		}
@@ -131,36 +118,38 @@ func (t *Table) checkHeaders() error {
 	return nil
 }
 
-func (t *Table) typed(c *column) Column {
+// typed sets the type in which a column is written, and describes it.
+func (s *schema) typed(c *column) Column {
 	out := Column{Name: c.name, Type: "VARCHAR", Declared: c.declared}
 	if c.gaps > 0 && c.kinds == nested {
 		c.kinds |= text
 	}
-	switch c.typ = typeOf(c.kinds); {
+	c.typ = typeOf(c.kinds)
+	switch {
 	case c.kinds == 0:
 		c.typ, out.Blank = "", c.gaps > 0 && c.declared == ""
 	case c.kinds == nested && c.declared == "":
 		out.Structure = c.shape.structure()
 		if c.shape.mixesNumbers() {
-			d := ColumnWarning(c.name, "has a field with both numbers and text, which is read as JSON", "mend it, or set %s", false)
-			t.Note(d, d.Cause+"; "+d.Remedy)
+			w := ColumnWarning(c.name, "has a field with both numbers and text, which is read as JSON", "mend it, or set %s", false)
+			s.notes.add(w, w.Cause+"; "+w.Remedy)
 		}
 	case c.kinds == nested && c.declared != "VARCHAR":
 		out.Structure = `"JSON"`
 	case c.declared != "" && c.typ != "BLOB":
 		out.Found = c.typ
 	case c.typ == "BLOB" && c.kinds != binary:
-		d := ColumnWarning(c.name, "has bytes beside other values, which are read as the bytes of their text", "store them alike", false)
-		t.Note(d, d.Cause+"; "+d.Remedy)
+		w := ColumnWarning(c.name, "has bytes beside other values, which are read as the bytes of their text", "store them alike", false)
+		s.notes.add(w, w.Cause+"; "+w.Remedy)
 		fallthrough
 	case c.typ != "":
 		out.Type = c.typ
 	default:
-		t.noteText(c)
+		s.notes.addText(c)
 	}
 	if c.zoneName != "" && c.wants() == temporal {
-		d := ColumnWarning(c.name, "names a zone by letters that do not tell its offset", `save it with offsets and put %z in date_format, or set %s = "VARCHAR"`, true)
-		t.Note(d, fmt.Sprintf("%s: %s; %s", c.zoneName, d.Cause, d.Remedy))
+		w := ColumnWarning(c.name, "names a zone by letters that do not tell its offset", `save it with offsets and put %z in date_format, or set %s = "VARCHAR"`, true)
+		s.notes.add(w, fmt.Sprintf("%s: %s; %s", c.zoneName, w.Cause, w.Remedy))
 	}
 	return out
 }
@@ -170,22 +159,23 @@ func keepText(c *column) string {
 	return fmt.Sprintf(`or columns.%q.type = "VARCHAR" to keep it as text`, c.name)
 }
 
-func (t *Table) settleMark(p *Part, f *field) error {
-	c, r := t.columns[f.column], f.reading
+// inferDecimalMark goes by the column, then by the file's other columns, and then by the files like it.
+func (s *schema) inferDecimalMark(p *Part, f *field) error {
+	c, r := s.columns[f.column], f.traits
 	// Where commas part the fields, or nothing does, a point is the rule.
 	pointed := p.layout.Delimiter != ";" && p.layout.Delimiter != "\t"
 	known := p.own
 	if !known.points && !known.commas {
-		known = *p.habit
+		known = *p.convention
 	}
 	switch {
 	case r&notPoint != 0 && r&notComma != 0 && c.declared != "":
-		return p.problem(fmt.Sprintf("its column %q has both decimal points and decimal commas", c.name), f.examples.clash.line,
-			"%s is unlike the numbers above it; mend it, or set decimal", f.examples.clash.text)
+		return p.problem(fmt.Sprintf("its column %q has both decimal points and decimal commas", c.name), f.examples.conflict.line,
+			"%s is unlike the numbers above it; mend it, or set decimal", f.examples.conflict.text)
 	case r&notPoint != 0 && r&notComma != 0:
-		c.kinds, c.odd = c.kinds|text, p.at(f.examples.clash.line, "%s", f.examples.clash.text)
+		c.kinds, c.odd = c.kinds|text, p.at(f.examples.conflict.line, "%s", f.examples.conflict.text)
 	// Beside decimal points, "1,2" in quotes is a list.
-	case r&notPoint != 0 && pointed && known.points && c.declared == "" && t.set.Decimal == "":
+	case r&notPoint != 0 && pointed && known.points && c.declared == "" && !s.decimalGiven:
 		c.kinds, c.odd = c.kinds|text, p.file+": a comma, beside other columns' decimal points,"
 	case r&notPoint != 0:
 		f.mark = comma
@@ -194,10 +184,11 @@ func (t *Table) settleMark(p *Part, f *field) error {
 		f.mark = comma
 	case pointed && r&hasComma == 0 && (known.points || !known.commas):
 	default:
-		return p.problem(fmt.Sprintf("the numbers in its column %q are ambiguous; set decimal", c.name), f.examples.doubt.line,
-			`%s may have a fraction or thousands; set decimal to the file's decimal mark, "." or ",", %s`, f.examples.doubt.text, keepText(c))
+		return p.problem(fmt.Sprintf("the numbers in its column %q are ambiguous; set decimal", c.name), f.examples.ambiguous.line,
+			`%s may have a fraction or thousands; set decimal to the file's decimal mark, "." or ",", %s`, f.examples.ambiguous.text, keepText(c))
 	}
-	if c.kinds &^= marked; r&(pointFraction<<f.mark) != 0 {
+	c.kinds &^= marked
+	if r&(pointFraction<<f.mark) != 0 {
 		c.kinds |= fraction
 	} else if r&eitherMark != 0 {
 		c.kinds |= integer
@@ -205,26 +196,28 @@ func (t *Table) settleMark(p *Part, f *field) error {
 	return nil
 }
 
-func (t *Table) settleOrder(p *Part, f *field) error {
-	c := t.columns[f.column]
-	if f.orders = f.reading.orders(); f.examples == nil || !c.unformatted && c.formatted != 0 {
+// inferOrder chooses among day, month and year first for one file's column of dates.
+func (s *schema) inferOrder(p *Part, f *field) error {
+	c := s.columns[f.column]
+	f.orders = f.traits.orders()
+	if f.examples == nil || c.byFormat() {
 		return nil
 	}
 	if f.orders == 0 {
-		return p.problem(fmt.Sprintf("the dates in its column %q are not all in one order; mend them, or set date_format", c.name), f.examples.clash.line,
-			"%s does not suit date_format or the dates above it; mend it, or set date_format, %s", f.examples.clash.text, keepText(c))
+		return p.problem(fmt.Sprintf("the dates in its column %q are not all in one order; mend them, or set date_format", c.name), f.examples.conflict.line,
+			"%s does not suit date_format or the dates above it; mend it, or set date_format, %s", f.examples.conflict.text, keepText(c))
 	}
 	// The file's other columns come first, and then the files like it. No country puts the month first between dots.
 	dotted := monthFirst
-	if f.reading&undotted != 0 {
+	if f.traits&undotted != 0 {
 		dotted = 0
 	}
-	for _, barred := range []order{p.own.barred, p.habit.barred, dotted} {
+	for _, barred := range []order{p.own.barred, p.convention.barred, dotted} {
 		f.orders = cmp.Or(f.orders&^barred, f.orders)
 	}
-	if f.reading&eitherOrder != 0 && bits.OnesCount8(uint8(f.orders)) > 1 {
-		return p.problem(fmt.Sprintf("the order of the dates in its column %q is ambiguous; set date_format", c.name), f.examples.doubt.line,
-			"%s reads as more than one date; set date_format to %s, %s", f.examples.doubt.text, formats(f.examples.doubt.text, f.orders), keepText(c))
+	if f.traits&eitherOrder != 0 && bits.OnesCount8(uint8(f.orders)) > 1 {
+		return p.problem(fmt.Sprintf("the order of the dates in its column %q is ambiguous; set date_format", c.name), f.examples.ambiguous.line,
+			"%s reads as more than one date; set date_format to %s, %s", f.examples.ambiguous.text, formats(f.examples.ambiguous.text, f.orders), keepText(c))
 	}
 	if e := f.examples.century[bits.TrailingZeros8(uint8(f.orders))]; e.line > 0 {
 		return p.problem(fmt.Sprintf("the century of the dates in its column %q is ambiguous; set date_format", c.name), e.line,
