@@ -29,7 +29,8 @@ func TestMain(m *testing.M) {
 }
 
 var build = sync.OnceValue(func() (err error) {
-	if buildDir, err = os.MkdirTemp("", "edged-build-"); err != nil {
+	buildDir, err = os.MkdirTemp("", "edged-build-")
+	if err != nil {
 		return err
 	}
 	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", buildDir, "../cmd/edged").CombinedOutput(); err != nil {

@@ -55,7 +55,8 @@ func (t Topology) ComposeFile(dir, image string) ([]byte, error) {
 		if n.CPUs > 0 {
 			nodes[i].CPUs = shaper.Decimal(n.CPUs)
 		}
-		if nodes[i].Memory = strconv.FormatInt(n.Memory, 10); n.Memory%(1<<20) == 0 {
+		nodes[i].Memory = strconv.FormatInt(n.Memory, 10)
+		if n.Memory%(1<<20) == 0 {
 			nodes[i].Memory = fmt.Sprintf("%dm", n.Memory>>20)
 		}
 		if n.Memory == 0 {
@@ -65,7 +66,8 @@ func (t Topology) ComposeFile(dir, image string) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if tree["level"] = n.Level; len(n.Tags) > 0 {
+		tree["level"] = n.Level
+		if len(n.Tags) > 0 {
 			tree["tags"] = n.Tags
 		}
 		text, err := encode(map[string]any{"nodes": map[string]any{n.Name: tree}})
@@ -74,7 +76,8 @@ func (t Topology) ComposeFile(dir, image string) ([]byte, error) {
 		}
 		embedded = append(append(embedded, bytes.TrimPrefix(text, []byte("[nodes]\n"))...), '\n')
 	}
-	if embedded = t.appendLinks(embedded); len(embedded) > maxEmbedded {
+	embedded = t.appendLinks(embedded)
+	if len(embedded) > maxEmbedded {
 		return nil, fault.New(fault.Invalid, "the topology takes %d KiB in a Compose file", len(embedded)>>10).
 			Fix("Keep it under %d KiB, as by using default_link, or use the namespaces back end.", maxEmbedded>>10)
 	}
@@ -151,7 +154,8 @@ func yamlBlock(indent int, text string) string {
 	}
 	block := "|"
 	for line := range strings.SplitSeq(strings.TrimSpace(text), "\n") {
-		if block += "\n"; line != "" {
+		block += "\n"
+		if line != "" {
 			block += strings.Repeat(" ", indent) + strings.ReplaceAll(line, "$", "$$")
 		}
 	}

@@ -94,7 +94,8 @@ func (t Topology) settings(n Node, place func(tablespec.Table) (string, error)) 
 	}
 	for _, table := range cfg.Tables {
 		keys := tree["tables"].(map[string]any)[table.Name].(map[string]any)
-		if keys["path"], err = place(table); err != nil {
+		keys["path"], err = place(table)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -136,7 +137,8 @@ func (t Topology) enrol(dir func(node int) string) error {
 		id := &identities[i]
 		rand.Read(id.Key[:])
 		var err error
-		if id.Certificate, err = pki.Issue(clusterKey, n.member(), id.Key.Public(), 1); err != nil {
+		id.Certificate, err = pki.Issue(clusterKey, n.member(), id.Key.Public(), 1)
+		if err != nil {
 			return err
 		}
 		peers[i] = state.Peer{Certificate: id.Certificate.Bytes(), Addrs: []string{listenAddr(i)}}

@@ -34,7 +34,8 @@ func TestAJobOutlivesACutLink(t *testing.T) {
 	spec := job.Spec{Input: filepath.Join(dir, "in"), Output: filepath.Join(dir, "out"), Stages: []job.Stage{{Command: "copy"}}}
 	must(t, home.RunJob(t.Context(), job.Request{Spec: spec}, func(s job.Status) error {
 		status, err := worker.Status(t.Context())
-		switch last = s; {
+		last = s
+		switch {
 		case !cut && s.Done > 0:
 			cut = true
 			return c.Cut("worker")

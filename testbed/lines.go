@@ -51,7 +51,8 @@ func (k *keyLines) descend(key []string, e *unstable.Node) []string {
 		offset := int(parts.Node().Raw.Offset)
 		k.line += bytes.Count(k.text[k.offset:offset], []byte("\n"))
 		k.offset = offset
-		if key = under(key, string(parts.Node().Data)); len(key) > maxKeyDepth {
+		key = under(key, string(parts.Node().Data))
+		if len(key) > maxKeyDepth {
 			k.tooDeep = k.line
 			break
 		}

@@ -165,7 +165,8 @@ func didYouMean(name string, known []string) string {
 
 func readShape(shape *Shape, parent map[string]any, key ...string) *mistake {
 	keys, m := section(parent, key...)
-	if m = cmp.Or(m, onlyKeys(key, keys, shaper.ShapeKeys...)); m != nil {
+	m = cmp.Or(m, onlyKeys(key, keys, shaper.ShapeKeys...))
+	if m != nil {
 		return m
 	}
 	for _, name := range shaper.ShapeKeys {
@@ -218,7 +219,8 @@ func (n *Node) set(key string, value any) (example string, ok bool) {
 		n.Level = privacy.Level(whole)
 		return "2", isWhole && int64(n.Level) == whole
 	case "cpus":
-		if n.CPUs, _ = value.(float64); isWhole {
+		n.CPUs, _ = value.(float64)
+		if isWhole {
 			n.CPUs = float64(whole)
 		}
 		return "0.5", n.CPUs > 0

@@ -28,7 +28,8 @@ func shrink(picture image.Image, size int) *image.RGBA {
 		for i, v := range narrow {
 			sums[i] += v * int64(part)
 		}
-		if room -= part; room > 0 {
+		room -= part
+		if room > 0 {
 			continue
 		}
 		for i, v := range narrow {

@@ -142,7 +142,8 @@ func difference(got, want string) string {
 
 // listed returns the rows that a command prints.
 func listed[Row any](r *run, node string, args ...string) (rows []Row, o outcome) {
-	if o = r.edged(node, "", append(args, "--format", "json")...); o.code == 0 {
+	o = r.edged(node, "", append(args, "--format", "json")...)
+	if o.code == 0 {
 		if err := json.Unmarshal([]byte(o.stdout), &rows); err != nil {
 			r.fail("%v in the output of %v", err, o)
 		}

@@ -52,7 +52,8 @@ func (f *inflicter) follow(steps []step) {
 			}
 			err = f.heal(s.fault)
 		} else {
-			if strikes++; !s.hasty {
+			strikes++
+			if !s.hasty {
 				f.awaitAwake(f.unready)
 				f.awaitQueries(2 * strikes)
 			}
@@ -146,7 +147,8 @@ func (f *inflicter) relink(x fault, change int) (err error) {
 		a, b := link[0], link[1]
 		if x.kind == loss {
 			shape := calm
-			if f.losses[link] += change; f.losses[link] > 0 {
+			f.losses[link] += change
+			if f.losses[link] > 0 {
 				shape.Loss = x.loss
 			}
 			err = errors.Join(err, f.cluster.SetLink(a, b, shape))
@@ -210,7 +212,8 @@ func (f *inflicter) awaitAnswers() {
 func (f *inflicter) awaitAwake(pending func(node string) string) {
 	for _, node := range nodes {
 		f.await(func() string {
-			if f.checkRunning(); !f.awake(node) {
+			f.checkRunning()
+			if !f.awake(node) {
 				return ""
 			}
 			return pending(node)

@@ -84,7 +84,8 @@ func (js *jobs) invent(dice *rand.Rand, node string) (*job, error) {
 		for i := range text {
 			text[i] = byte('a' + dice.IntN(26))
 		}
-		if j.want[unit+".out"] = strings.ToUpper(string(text)); staged {
+		j.want[unit+".out"] = strings.ToUpper(string(text))
+		if staged {
 			j.want[unit+".out"] += unit + "\n"
 			j.want["all"] += j.want[unit+".out"]
 		}
@@ -108,14 +109,16 @@ func (js *jobs) runAt(dice *rand.Rand, node string) {
 	pending := func() string {
 		if next != nil {
 			o := js.edged(node, "", next...)
-			if js.checkOutputs(j); o.code == 0 {
+			js.checkOutputs(j)
+			if o.code == 0 {
 				return ""
 			}
 			js.checkError("runs of jobs", o)
 		}
 		pause(js.ctx, time.Second)
 		var done bool
-		if next, done = js.nextStep(j); done {
+		next, done = js.nextStep(j)
+		if done {
 			return ""
 		}
 		return j.file + " on " + node + " is not done"
@@ -132,7 +135,8 @@ func (js *jobs) runAt(dice *rand.Rand, node string) {
 	js.count("jobs done", 1)
 	js.lock.Lock()
 	defer js.lock.Unlock()
-	if js.finished = append(js.finished, j); len(js.finished) > keptJobs {
+	js.finished = append(js.finished, j)
+	if len(js.finished) > keptJobs {
 		js.checkDone(js.finished[0])
 		os.RemoveAll(js.finished[0].output)
 		js.finished = js.finished[1:]

@@ -153,7 +153,8 @@ func (r *run) fail(format string, args ...any) {
 	line := r.note("FAILED: "+format, args...)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.failures[format]++; r.failures[format] <= maxRepeats {
+	r.failures[format]++
+	if r.failures[format] <= maxRepeats {
 		r.t.Error(line)
 	}
 }

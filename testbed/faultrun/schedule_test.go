@@ -200,7 +200,8 @@ func TestFaultsOverlapAndAllHeal(t *testing.T) {
 		struck, overlapping := 0, 0
 		for _, s := range schedule(seed, 200) {
 			if !s.heals {
-				if struck++; len(asleep)+cuts > 0 {
+				struck++
+				if len(asleep)+cuts > 0 {
 					overlapping++
 				}
 			}

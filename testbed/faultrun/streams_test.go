@@ -150,13 +150,15 @@ func (s *source) send(batch []event) (amiss string) {
 		s.checkError("publishes", o)
 		sure, amiss = 0, o.String()
 		if said := storedCount.FindStringSubmatch(o.stderr); said != nil {
-			if sure, _ = strconv.Atoi(said[2]); said[1] != "" {
+			sure, _ = strconv.Atoi(said[2])
+			if said[1] != "" {
 				rest = uncertain
 			}
 		}
 	}
 	for i := range batch {
-		if batch[i].fate = rest; i < sure {
+		batch[i].fate = rest
+		if i < sure {
 			batch[i].fate = stored
 		}
 	}

@@ -203,7 +203,8 @@ func (l *Links) schedule(p *packet, due time.Time) (first bool) {
 		heap.Push(&l.batches, p.link.newest)
 		return p.link.newest.index == 0
 	}
-	if b.packets, b.due = append(b.packets, p), due; latest.Before(b.latest) {
+	b.packets, b.due = append(b.packets, p), due
+	if latest.Before(b.latest) {
 		b.latest = latest
 	}
 	heap.Fix(&l.batches, b.index)
@@ -221,7 +222,8 @@ func (l *Links) arrive(now time.Time, arrived []*packet) ([]*packet, time.Time) 
 		}
 		b := heap.Pop(&l.batches).(*batch)
 		d := b.packets[0].link
-		if l.inFlight -= len(b.packets); d.newest == b {
+		l.inFlight -= len(b.packets)
+		if d.newest == b {
 			d.newest = nil
 		}
 		for _, p := range b.packets {

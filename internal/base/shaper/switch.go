@@ -58,7 +58,8 @@ func (s *Switch) run() {
 			return
 		}
 		var next time.Time
-		if arrived, next = s.links.arrive(time.Now(), arrived[:0]); !next.IsZero() {
+		arrived, next = s.links.arrive(time.Now(), arrived[:0])
+		if !next.IsZero() {
 			timer.Reset(time.Until(next))
 		}
 		for _, p := range arrived {
@@ -91,7 +92,8 @@ func (s *Switch) Listen(host int, port uint16) (net.PacketConn, error) {
 	addr := netip.AddrPortFrom(Addr(host), port)
 	if port == 0 {
 		for port = firstFreePort; port != 0; port++ {
-			if addr = netip.AddrPortFrom(Addr(host), port); s.sockets[addr] == nil {
+			addr = netip.AddrPortFrom(Addr(host), port)
+			if s.sockets[addr] == nil {
 				break
 			}
 		}

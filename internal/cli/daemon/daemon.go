@@ -10,6 +10,7 @@ import (
 
 	"github.com/edged/edged/agent"
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/base/life"
 	"github.com/edged/edged/internal/base/systemd"
 	"github.com/edged/edged/internal/cluster/state"
 )
@@ -21,7 +22,8 @@ func Run(ctx context.Context, dir, joinToken string, reload <-chan os.Signal) er
 	if err != nil {
 		return err
 	}
-	go systemd.Beat(ctx, self.Responsive)
+	stopBeating := life.Start(ctx, func(ctx context.Context) { systemd.Beat(ctx, self.Responsive) })
+	defer stopBeating()
 
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	node, err := agent.Start(ctx, dir, agent.Options{JoinToken: joinToken, Log: log})
@@ -36,7 +38,8 @@ func Run(ctx context.Context, dir, joinToken string, reload <-chan os.Signal) er
 	}
 	logHowToStop(log)
 	systemd.Ready()
-	go trimWhenIdle(ctx)
+	stopTrimming := life.Start(ctx, trimWhenIdle)
+	defer stopTrimming()
 	for {
 		select {
 		case <-reload:

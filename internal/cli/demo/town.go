@@ -59,11 +59,13 @@ func (t *town) start(ctx context.Context) (err error) {
 		{Name: "doctor", Level: 2, Config: nodeConfig("doctor") + consoleConfig},
 		{Name: "kiosk", Config: nodeConfig("kiosk") + consoleConfig},
 	}}
-	if t.cluster, err = testbed.Up(ctx, topology, testbed.Options{Dir: filepath.Join(t.root, "town")}); err != nil {
+	t.cluster, err = testbed.Up(ctx, topology, testbed.Options{Dir: filepath.Join(t.root, "town")})
+	if err != nil {
 		return err
 	}
 	for _, n := range topology.Nodes {
-		if t.clients[n.Name], err = api.NewClient(t.dir(n.Name)); err != nil {
+		t.clients[n.Name], err = api.NewClient(t.dir(n.Name))
+		if err != nil {
 			return err
 		}
 	}

@@ -25,84 +25,84 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-// visit is one examination. Each step fills in facts, and what later steps need.
-type visit struct {
+// examination is one run of the doctor. Each step fills in facts, and what later steps need.
+type examination struct {
 	diagnosis.Facts
 	folder state.Folder
 	// own is nil if the folder has no usable identity, and config if its file is wrong.
 	own    *pki.Certificate
 	roster pki.Roster
 	config *config.Config
-	// status and seen are from a daemon that is ready.
+	// status and peers are from a daemon that is ready.
 	status api.Status
-	seen   []api.Peer
+	peers  []api.Peer
 }
 
-// Examine gathers the facts of the member in dir. What is amiss is among them,
+// Examine gathers the facts of the member in dir. What is wrong is among them,
 // and is no error. For the service, the process must be its user.
 func Examine(ctx context.Context, dir string) (diagnosis.Facts, error) {
 	client, err := api.NewClient(dir)
 	if err != nil {
 		return diagnosis.Facts{}, err
 	}
-	v := visit{folder: state.Folder(client.Dir())}
-	v.Folder = diagnosis.Folder{Dir: client.Dir(), Service: systemd.Owns(dir)}
-	v.readState()
-	v.walkState()
-	v.readConfig()
-	if v.own != nil && !v.isUser() {
-		v.askDaemon(ctx, client)
+	x := examination{folder: state.Folder(client.Dir())}
+	x.Folder = diagnosis.Folder{Dir: client.Dir(), Service: systemd.Owns(dir)}
+	x.readState()
+	x.walkState()
+	x.readConfig()
+	if x.own != nil && !x.isUser() {
+		x.askDaemon(ctx, client)
 	}
-	v.tryPort()
-	v.tryListeners()
-	v.readCertificate()
-	v.tryPeers(ctx)
-	v.measureMachine()
-	if err := v.tryTables(ctx); err != nil {
-		return v.Facts, err
+	x.checkPort()
+	x.checkListeners()
+	x.readCertificate()
+	x.checkPeers(ctx)
+	x.measureMachine()
+	if err := x.checkTables(ctx); err != nil {
+		return x.Facts, err
 	}
-	return v.Facts, context.Cause(ctx)
+	return x.Facts, context.Cause(ctx)
 }
 
-func (v *visit) isUser() bool { return v.own != nil && v.own.User() }
+func (x *examination) isUser() bool { return x.own != nil && x.own.User() }
 
 // daemonIs takes a folder with no node for one whose daemon is stopped.
-func (v *visit) daemonIs(s diagnosis.DaemonState) bool {
-	return v.Daemon == nil && s == diagnosis.Stopped || v.Daemon != nil && v.Daemon.State == s
+func (x *examination) daemonIs(s diagnosis.DaemonState) bool {
+	return x.Daemon == nil && s == diagnosis.Stopped || x.Daemon != nil && x.Daemon.State == s
 }
 
 // readState loads each file without which a node does not start.
-func (v *visit) readState() {
-	identity, err := v.folder.IdentityFile().Load()
+func (x *examination) readState() {
+	identity, err := x.folder.IdentityFile().Load()
 	if err != nil {
-		v.Member.Problems = []error{err}
+		x.Member.Problems = []error{err}
 		return
 	}
-	saved, rosterErr := v.folder.RosterFile().Load()
-	_, _, keyErr := v.folder.ClusterKeyFile().Load()
-	_, ledgerErr := v.folder.LedgerFile().Load()
-	v.Member.Problems = slices.DeleteFunc([]error{rosterErr, keyErr, ledgerErr}, func(err error) bool { return err == nil })
+	saved, rosterErr := x.folder.RosterFile().Load()
+	_, _, keyErr := x.folder.ClusterKeyFile().Load()
+	_, ledgerErr := x.folder.LedgerFile().Load()
+	x.Member.Problems = slices.DeleteFunc([]error{rosterErr, keyErr, ledgerErr}, func(err error) bool { return err == nil })
 
-	v.own, v.Member.Name = &identity.Certificate, identity.Certificate.Name()
-	v.roster = pki.NewRoster(identity.Certificate)
-	records, _ := v.roster.Verify(saved...) // a daemon too passes over a bad one
-	v.roster = v.roster.With(records...)
-	if current, ok := v.roster.Certificate(v.Member.Name); ok && current.Key() == v.own.Key() {
-		v.own = &current
+	x.own, x.Member.Name = &identity.Certificate, identity.Certificate.Name()
+	x.roster = pki.NewRoster(identity.Certificate)
+	records, _ := x.roster.Verify(saved...) // a daemon too passes over a bad one
+	x.roster = x.roster.With(records...)
+	if current, ok := x.roster.Certificate(x.Member.Name); ok && current.Key() == x.own.Key() {
+		x.own = &current
 	} else {
-		v.Member.Problems = append(v.Member.Problems, fault.New(fault.Refused, "%s was revoked or replaced", v.Member.Name).
-			Fix("To use this machine again, remove %s and join with a new token.", v.folder.Path()))
+		x.Member.Problems = append(x.Member.Problems, fault.New(fault.Refused, "%s was revoked or replaced", x.Member.Name).
+			Fix("To use this machine again, remove %s and join with a new token.", x.folder.Path()))
 	}
 }
 
 // walkState finds the time of the last write, and the service's files that have another owner.
-func (v *visit) walkState() {
-	walk(v.folder.Path(), func(path string, info fs.FileInfo) {
-		if v.Service && int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
-			v.Member.Foreign = append(v.Member.Foreign, path)
+func (x *examination) walkState() {
+	walk(x.folder.Path(), func(path string, info fs.FileInfo) {
+		if x.Service && int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+			x.Member.Foreign = append(x.Member.Foreign, path)
 		}
-		if info.ModTime().After(v.Clock.LastWrite) {
-			v.Clock.LastWrite = info.ModTime()
+		if info.ModTime().After(x.Clock.LastWrite) {
+			x.Clock.LastWrite = info.ModTime()
 		}
 	})
 }
@@ -117,34 +117,36 @@ func walk(root string, each func(path string, info fs.FileInfo)) {
 	})
 }
 
-func (v *visit) readConfig() {
-	file := filepath.Join(v.Dir, config.FileName)
+func (x *examination) readConfig() {
+	file := filepath.Join(x.Dir, config.FileName)
 	_, err := os.Lstat(file)
-	v.Config = diagnosis.Config{File: file, Absent: errors.Is(err, fs.ErrNotExist)}
-	if v.config, v.Config.Problem = config.Load(file); v.config == nil || v.isUser() {
+	x.Config = diagnosis.Config{File: file, Absent: errors.Is(err, fs.ErrNotExist)}
+	x.config, x.Config.Problem = config.Load(file)
+	if x.config == nil || x.isUser() {
 		return
 	}
-	for _, c := range v.config.Commands {
-		if err := runner.Installed(c, v.Dir); err != nil {
-			v.Config.Commands = append(v.Config.Commands, "the command "+c.Name+" cannot run: "+err.Error())
+	for _, c := range x.config.Commands {
+		if err := runner.Installed(c, x.Dir); err != nil {
+			x.Config.Commands = append(x.Config.Commands, "the command "+c.Name+" cannot run: "+err.Error())
 		}
 	}
-	if v.own == nil {
+	if x.own == nil {
 		return
 	}
-	v.Config.Problem = v.config.CheckLevel(privacy.Level(v.own.Peak()))
+	x.Config.Problem = x.config.CheckLevel(privacy.Level(x.own.Peak()))
 	var members []privacy.Member
-	for _, c := range v.roster.Certificates() {
+	for _, c := range x.roster.Certificates() {
 		members = append(members, c.Member())
 	}
-	v.Config.Strangers = v.config.Strangers(members)
+	x.Config.Strangers = x.config.Strangers(members)
 }
 
-func (v *visit) askDaemon(ctx context.Context, client *api.Client) {
-	v.Daemon = &diagnosis.Daemon{Installed: version.String()}
-	d := v.Daemon
-	if v.status, d.Problem = client.Status(ctx); d.Problem == nil {
-		v.seen, d.Problem = client.Peers(ctx)
+func (x *examination) askDaemon(ctx context.Context, client *api.Client) {
+	x.Daemon = &diagnosis.Daemon{Installed: version.String()}
+	d := x.Daemon
+	x.status, d.Problem = client.Status(ctx)
+	if d.Problem == nil {
+		x.peers, d.Problem = client.Peers(ctx)
 	}
 	switch {
 	case errors.Is(d.Problem, api.ErrNoDaemon):
@@ -152,49 +154,51 @@ func (v *visit) askDaemon(ctx context.Context, client *api.Client) {
 	case api.IsStarting(d.Problem):
 		d.State = diagnosis.Starting
 	case d.Problem != nil:
-		d.State = diagnosis.Troubled
+		d.State = diagnosis.Failing
 	default:
-		d.State, d.Version, d.NeedsRestart = diagnosis.Ready, v.status.Version, v.status.NeedsRestart
-		d.Stale = v.config != nil && v.config.Digest != v.status.ConfigDigest
+		d.State, d.Version, d.NeedsRestart = diagnosis.Ready, x.status.Version, x.status.NeedsRestart
+		d.Stale = x.config != nil && x.config.Digest != x.status.ConfigDigest
 		// The config, the disk and the nodes have findings of their own.
-		told := slices.Concat(v.Config.Strangers, v.folder.Warnings())
-		for _, p := range v.seen {
-			if told = append(told, "node "+p.Name+": "+p.Problem); p.Name == v.Member.Name {
+		reportedElsewhere := slices.Concat(x.Config.Strangers, x.folder.Warnings())
+		for _, p := range x.peers {
+			reportedElsewhere = append(reportedElsewhere, "node "+p.Name+": "+p.Problem)
+			if p.Name == x.Member.Name {
 				d.Unusable = p.Problem
 			}
 		}
-		d.Warnings = slices.DeleteFunc(slices.Concat(v.status.Warnings, v.status.StreamProblems), func(w string) bool { return slices.Contains(told, w) })
+		d.Warnings = slices.DeleteFunc(slices.Concat(x.status.Warnings, x.status.StreamProblems), func(w string) bool { return slices.Contains(reportedElsewhere, w) })
 	}
 }
 
-func (v *visit) measureMachine() {
-	v.Celsius = host.Temperature()
-	v.Memory = diagnosis.Memory{Total: host.Memory(), Available: min(host.Available(), host.Memory())}
-	v.Clock.Now, v.Clock.Synchronised = time.Now(), host.ClockIsKept()
-	v.Disk = v.measureDisk()
-	if v.config != nil && !v.isUser() {
-		v.Memory.Limit = v.config.MemoryLimit
+func (x *examination) measureMachine() {
+	x.Celsius = host.Temperature()
+	x.Memory = diagnosis.Memory{Total: host.Memory(), Available: min(host.Available(), host.Memory())}
+	x.Clock.Now, x.Clock.Synchronised = time.Now(), host.ClockIsKept()
+	x.Disk = x.measureDisk()
+	if x.config != nil && !x.isUser() {
+		x.Memory.Limit = x.config.MemoryLimit
 	}
 }
 
-func (v *visit) measureDisk() (disk diagnosis.Disk) {
+func (x *examination) measureDisk() (disk diagnosis.Disk) {
 	// A folder that is yet to be made will be on the disk of the nearest above it.
 	var stat syscall.Statfs_t
-	for dir := v.folder.Path(); ; dir = filepath.Dir(dir) {
-		if disk.Problem = syscall.Statfs(dir, &stat); disk.Problem == nil || dir == "/" {
+	for dir := x.folder.Path(); ; dir = filepath.Dir(dir) {
+		disk.Problem = syscall.Statfs(dir, &stat)
+		if disk.Problem == nil || dir == "/" {
 			break
 		}
 	}
 	disk.Free, disk.Total = stat.Bavail*uint64(stat.Bsize), stat.Blocks*uint64(stat.Bsize)
-	if v.own != nil && disk.Problem == nil {
-		disk.Problem = v.folder.Trouble()
+	if x.own != nil && disk.Problem == nil {
+		disk.Problem = x.folder.Trouble()
 	}
-	if v.config != nil {
+	if x.config != nil {
 		var room int64
-		for _, s := range v.config.Streams {
+		for _, s := range x.config.Streams {
 			room += s.RetainSize
 		}
-		walk(v.folder.Path("streams"), func(_ string, info fs.FileInfo) { room -= info.Size() })
+		walk(x.folder.Path("streams"), func(_ string, info fs.FileInfo) { room -= info.Size() })
 		disk.Promised = uint64(max(room, 0))
 	}
 	return disk

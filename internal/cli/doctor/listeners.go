@@ -17,9 +17,9 @@ type tcpPort struct {
 	wanted, held netip.AddrPort
 }
 
-func (v *visit) tryListeners() {
+func (x *examination) checkListeners() {
 	// A daemon in any other state may hold the ports, or be about to take them.
-	if v.config == nil || v.isUser() || !v.daemonIs(diagnosis.Ready) && !v.daemonIs(diagnosis.Stopped) {
+	if x.config == nil || x.isUser() || !x.daemonIs(diagnosis.Ready) && !x.daemonIs(diagnosis.Stopped) {
 		return
 	}
 	port := func(key string, wanted netip.AddrPort, held string) tcpPort {
@@ -27,9 +27,9 @@ func (v *visit) tryListeners() {
 		return tcpPort{key, wanted, at}
 	}
 	ports := []tcpPort{
-		port("listen", v.config.Listen, v.status.Listen),
-		port("http_listen", v.config.Listeners.HTTP, v.status.HTTPListen),
-		port("pg_listen", v.config.Listeners.PG, v.status.PGListen),
+		port("listen", x.config.Listen, x.status.Listen),
+		port("http_listen", x.config.Listeners.HTTP, x.status.HTTPListen),
+		port("pg_listen", x.config.Listeners.PG, x.status.PGListen),
 	}
 	for i, p := range ports {
 		if i == 0 || !p.wanted.IsValid() {
@@ -50,7 +50,7 @@ func (v *visit) tryListeners() {
 			l.Problem = bindTCP(p.wanted)
 			l.Taken = errors.Is(l.Problem, syscall.EADDRINUSE)
 		}
-		v.Listeners = append(v.Listeners, l)
+		x.Listeners = append(x.Listeners, l)
 	}
 }
 
@@ -59,13 +59,13 @@ func overlap(a, b netip.AddrPort) bool {
 	return a.Port() != 0 && a.Port() == b.Port() && (a.Addr() == b.Addr() || a.Addr().IsUnspecified() || b.Addr().IsUnspecified())
 }
 
-func (v *visit) readCertificate() {
-	if v.config == nil || v.isUser() || v.config.Listeners.Cert == "" {
+func (x *examination) readCertificate() {
+	if x.config == nil || x.isUser() || x.config.Listeners.Cert == "" {
 		return
 	}
-	pair, err := tls.LoadX509KeyPair(v.config.Listeners.Cert, v.config.Listeners.Key)
-	v.Certificate = &diagnosis.Certificate{File: v.config.Listeners.Cert, Problem: err, Denied: errors.Is(err, fs.ErrPermission), Shown: v.status.TLSExpires}
+	pair, err := tls.LoadX509KeyPair(x.config.Listeners.Cert, x.config.Listeners.Key)
+	x.Certificate = &diagnosis.Certificate{File: x.config.Listeners.Cert, Problem: err, Denied: errors.Is(err, fs.ErrPermission), Shown: x.status.TLSExpires}
 	if err == nil {
-		v.Certificate.Begins, v.Certificate.Expires = pair.Leaf.NotBefore, pair.Leaf.NotAfter
+		x.Certificate.Begins, x.Certificate.Expires = pair.Leaf.NotBefore, pair.Leaf.NotAfter
 	}
 }

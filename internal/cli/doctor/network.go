@@ -18,10 +18,10 @@ import (
 )
 
 const (
-	// knockTime lets TCP send a lost packet again.
-	knockTime = 3 * time.Second
-	// hearTime lets mDNS ask twice.
-	hearTime = 6 * time.Second
+	// probeTimeout lets TCP send a lost packet again.
+	probeTimeout = 3 * time.Second
+	// mdnsTimeout lets mDNS ask twice.
+	mdnsTimeout = 6 * time.Second
 )
 
 // localNetworks returns this machine's, loopback apart.
@@ -29,21 +29,21 @@ func localNetworks() []netip.Prefix {
 	return slices.DeleteFunc(mesh.Subnets(), func(p netip.Prefix) bool { return p.Addr().IsLoopback() })
 }
 
-func (v *visit) tryPort() {
-	if v.config == nil || v.isUser() {
+func (x *examination) checkPort() {
+	if x.config == nil || x.isUser() {
 		return
 	}
-	at, ready := v.config.Listen, v.daemonIs(diagnosis.Ready)
-	if !ready && !v.daemonIs(diagnosis.Stopped) {
+	at, ready := x.config.Listen, x.daemonIs(diagnosis.Ready)
+	if !ready && !x.daemonIs(diagnosis.Stopped) {
 		return // It may hold the port, or be about to take it.
 	}
-	if held, err := netip.ParseAddrPort(v.status.Listen); err == nil {
+	if held, err := netip.ParseAddrPort(x.status.Listen); err == nil {
 		at = held
 	}
-	v.Port = &diagnosis.Port{Address: at.String(), Number: at.Port(), Loopback: at.Addr().IsLoopback(), Offline: len(localNetworks()) == 0, Held: ready}
+	x.Port = &diagnosis.Port{Address: at.String(), Number: at.Port(), Loopback: at.Addr().IsLoopback(), Offline: len(localNetworks()) == 0, Held: ready}
 	if !ready {
-		v.Port.Problem = bind(at)
-		v.Port.Taken = errors.Is(v.Port.Problem, syscall.EADDRINUSE)
+		x.Port.Problem = bind(at)
+		x.Port.Taken = errors.Is(x.Port.Problem, syscall.EADDRINUSE)
 	}
 }
 
@@ -64,88 +64,89 @@ func bindTCP(at netip.AddrPort) error {
 	return tcp.Close()
 }
 
-// tryPeers waits for all nodes, configured peers and mDNS at once.
-func (v *visit) tryPeers(ctx context.Context) {
-	if v.own == nil {
+// checkPeers waits for all nodes, configured peers and mDNS at once.
+func (x *examination) checkPeers(ctx context.Context) {
+	if x.own == nil {
 		return
 	}
 	var all sync.WaitGroup
 	defer all.Wait()
-	addresses, networks := v.listPeers(), localNetworks()
-	for i := range v.Peers {
-		p := &v.Peers[i]
+	addresses, networks := x.listPeers(), localNetworks()
+	for i := range x.Peers {
+		p := &x.Peers[i]
 		p.Nearby = slices.ContainsFunc(addresses[p.Name], func(address string) bool {
 			at, err := netip.ParseAddrPort(address)
 			return err == nil && slices.ContainsFunc(networks, func(n netip.Prefix) bool { return n.Contains(at.Addr()) })
 		})
 		if !p.Alive {
-			all.Go(func() { p.Knock, p.Address = knockAll(ctx, addresses[p.Name]) })
+			all.Go(func() { p.Probe, p.Address = probeAll(ctx, addresses[p.Name]) })
 		}
 	}
-	if v.config == nil {
+	if x.config == nil {
 		return
 	}
-	v.Seeds = make([]diagnosis.Seed, len(v.config.Peers))
-	for i, address := range v.config.Peers {
-		all.Go(func() { v.Seeds[i] = diagnosis.Seed{Address: address, Knock: knock(ctx, address)} })
+	x.Seeds = make([]diagnosis.Seed, len(x.config.Peers))
+	for i, address := range x.config.Peers {
+		all.Go(func() { x.Seeds[i] = diagnosis.Seed{Address: address, Probe: probe(ctx, address)} })
 	}
-	if v.MDNS = (&diagnosis.MDNS{Off: !v.config.MDNS || v.config.Listen.Addr().IsLoopback()}); !v.MDNS.Off {
-		all.Go(func() { v.hear(ctx) })
+	x.MDNS = &diagnosis.MDNS{Off: !x.config.MDNS || x.config.Listen.Addr().IsLoopback()}
+	if !x.MDNS.Off {
+		all.Go(func() { x.askMDNS(ctx) })
 	}
 }
 
 // listPeers lists the other nodes, and returns the addresses at which each was last known.
-func (v *visit) listPeers() map[string][]string {
+func (x *examination) listPeers() map[string][]string {
 	addresses := map[string][]string{}
-	saved, _ := v.folder.PeersFile().Load() // a daemon too does without them
+	saved, _ := x.folder.PeersFile().Load() // a daemon too does without them
 	for _, p := range saved {
-		if c, err := pki.Verify(v.own.Cluster(), p.Certificate); err == nil {
+		if c, err := pki.Verify(x.own.Cluster(), p.Certificate); err == nil {
 			addresses[c.Name()] = p.Addrs
 		}
 	}
-	for _, c := range v.roster.Certificates() {
-		if c.User() || c.Name() == v.own.Name() {
+	for _, c := range x.roster.Certificates() {
+		if c.User() || c.Name() == x.own.Name() {
 			continue
 		}
 		p := diagnosis.Peer{Name: c.Name()}
-		if i := slices.IndexFunc(v.seen, func(s api.Peer) bool { return s.Name == p.Name }); i >= 0 {
-			s := v.seen[i]
+		if i := slices.IndexFunc(x.peers, func(s api.Peer) bool { return s.Name == p.Name }); i >= 0 {
+			s := x.peers[i]
 			p.Seen, p.Alive, p.RTT, p.Relay, p.ClockOffset, p.Problem = true, s.Alive, s.RTT, s.Relay, s.ClockOffset, s.Problem
 		}
-		v.Peers = append(v.Peers, p)
+		x.Peers = append(x.Peers, p)
 	}
 	return addresses
 }
 
-func (v *visit) hear(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, hearTime)
+func (x *examination) askMDNS(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, mdnsTimeout)
 	defer cancel()
 	var keys []pki.PublicKey
-	keys, v.MDNS.Problem = discovery.BrowseKeys(ctx, v.own.Cluster())
-	for _, c := range v.roster.Certificates() {
-		if c.Name() != v.own.Name() && slices.Contains(keys, c.Key()) {
-			v.MDNS.Heard = append(v.MDNS.Heard, c.Name())
+	keys, x.MDNS.Problem = discovery.BrowseKeys(ctx, x.own.Cluster())
+	for _, c := range x.roster.Certificates() {
+		if c.Name() != x.own.Name() && slices.Contains(keys, c.Key()) {
+			x.MDNS.Heard = append(x.MDNS.Heard, c.Name())
 		}
 	}
 }
 
-func knockAll(ctx context.Context, addresses []string) (best diagnosis.Knock, at string) {
+func probeAll(ctx context.Context, addresses []string) (best diagnosis.Probe, at string) {
 	if len(addresses) == 0 {
 		return diagnosis.NoAddress, ""
 	}
-	outcomes := make([]diagnosis.Knock, len(addresses))
+	outcomes := make([]diagnosis.Probe, len(addresses))
 	var all sync.WaitGroup
 	for i, address := range addresses {
-		all.Go(func() { outcomes[i] = knock(ctx, address) })
+		all.Go(func() { outcomes[i] = probe(ctx, address) })
 	}
 	all.Wait()
 	best = slices.Max(outcomes)
 	return best, addresses[slices.Index(outcomes, best)]
 }
 
-// knock sends no byte. To greet a node with this one's key would look like a clone.
-func knock(ctx context.Context, address string) diagnosis.Knock {
-	conn, err := (&net.Dialer{Timeout: knockTime}).DialContext(ctx, "tcp", address)
+// probe sends no byte. To greet a node with this one's key would look like a clone.
+func probe(ctx context.Context, address string) diagnosis.Probe {
+	conn, err := (&net.Dialer{Timeout: probeTimeout}).DialContext(ctx, "tcp", address)
 	_, noName := errors.AsType[*net.DNSError](err)
 	switch {
 	case err == nil:
@@ -156,5 +157,5 @@ func knock(ctx context.Context, address string) diagnosis.Knock {
 	case noName:
 		return diagnosis.NoName
 	}
-	return diagnosis.Silent
+	return diagnosis.NoAnswer
 }

@@ -20,62 +20,74 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-// tryTables takes a daemon's word on the rows, since a small board has no room
+// checkTables trusts a running daemon's report of the rows, since a small board has no room
 // for them twice. With no daemon, it loads them as one would.
-func (v *visit) tryTables(ctx context.Context) (err error) {
-	if v.config == nil || v.isUser() || v.Config.Problem != nil {
+func (x *examination) checkTables(ctx context.Context) (err error) {
+	if x.config == nil || x.isUser() || x.Config.Problem != nil {
 		return nil
 	}
 	if !engine.Available {
-		v.Config.Problem = v.needsSQL()
+		x.Config.Problem = x.needsSQL()
 		return nil
 	}
-	problems, loaded := v.status.TableProblems, v.daemonIs(diagnosis.Ready) && !v.Daemon.Stale
-	if v.daemonIs(diagnosis.Stopped) && len(v.config.Tables) > 0 {
-		if problems, err = v.load(ctx); err != nil {
+	problems, loaded := x.status.TableProblems, x.daemonIs(diagnosis.Ready) && !x.Daemon.Stale
+	if x.daemonIs(diagnosis.Stopped) && len(x.config.Tables) > 0 {
+		problems, err = x.load(ctx)
+		if err != nil {
 			return err
 		}
-		loaded = v.Config.Problem == nil
+		loaded = x.Config.Problem == nil
 	}
-	for _, spec := range v.config.Tables {
+	for _, spec := range x.config.Tables {
 		t := findFiles(spec)
-		t.Hidden, t.Loaded = v.Service && systemd.Hidden(spec.Path), loaded
-		for _, line := range problems {
-			if loaded && strings.HasPrefix(line, "table "+spec.Name+": ") {
-				t.Notes = append(t.Notes, line)
-			} else if loaded && (strings.HasPrefix(line, "table "+spec.Name+" is ") || strings.HasPrefix(line, "table "+spec.Name+" cannot ")) {
-				t.Problems = append(t.Problems, line)
-			}
+		t.Hidden, t.Loaded = x.Service && systemd.Hidden(spec.Path), loaded
+		if loaded {
+			t.Problems, t.Notes = linesAbout(spec.Name, problems)
 		}
-		v.Tables = append(v.Tables, t)
+		x.Tables = append(x.Tables, t)
 	}
 	return nil
 }
 
-func (v *visit) needsSQL() error {
+// linesAbout picks a table's own from a status's TableProblems, which the API gives only as text.
+func linesAbout(table string, lines []string) (problems, notes []string) {
+	for _, line := range lines {
+		rest, ok := strings.CutPrefix(line, "table "+table)
+		switch {
+		case !ok:
+		case strings.HasPrefix(rest, ": "):
+			notes = append(notes, line)
+		case strings.HasPrefix(rest, " is "), strings.HasPrefix(rest, " cannot "):
+			problems = append(problems, line)
+		}
+	}
+	return problems, notes
+}
+
+func (x *examination) needsSQL() error {
 	var line int
-	for _, t := range v.config.Tables {
+	for _, t := range x.config.Tables {
 		line = t.Line
 	}
-	for _, s := range v.config.Streams {
+	for _, s := range x.config.Streams {
 		line = s.Line
 	}
 	if line == 0 {
 		return nil
 	}
-	return v.config.Errorf(line, "this build of edged has no SQL engine, so it cannot serve tables or streams").
+	return x.config.Errorf(line, "this build of edged has no SQL engine, so it cannot serve tables or streams").
 		Fix("Move them to a node with a 64-bit system.")
 }
 
 // load returns what an engine says of the tables, and notes what it says of the config.
-func (v *visit) load(ctx context.Context) (problems []string, err error) {
+func (x *examination) load(ctx context.Context) (problems []string, err error) {
 	scratch, err := os.MkdirTemp("", "edged-doctor-")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
 	log := slog.New(slog.DiscardHandler)
-	e, err := engine.Open(engine.Options{Scratch: scratch, Memory: v.config.MemoryLimit, Log: log})
+	e, err := engine.Open(engine.Options{Scratch: scratch, Memory: x.config.MemoryLimit, Log: log})
 	if err != nil {
 		return nil, err
 	}
@@ -83,14 +95,15 @@ func (v *visit) load(ctx context.Context) (problems []string, err error) {
 	set := tables.Start(tables.Options{Engine: e, Log: log})
 	defer set.Close()
 	var owner privacy.Member
-	if v.own != nil {
-		owner = v.own.Member()
+	if x.own != nil {
+		owner = x.own.Member()
 	}
-	apply, err := set.Prepare(ctx, v.config.Tables, v.config, owner)
+	apply, err := set.Prepare(ctx, x.config.Tables, x.config, owner)
 	if err == nil {
-		_, err = set.CheckColumns(ctx, v.config.Tables, v.config, v.folder.CheckedFile().Load())
+		_, err = set.CheckColumns(ctx, x.config.Tables, x.config, x.folder.CheckedFile().Load())
 	}
-	if v.Config.Problem = err; err == nil {
+	x.Config.Problem = err
+	if err == nil {
 		apply()
 		set.Recheck(ctx)
 	}
@@ -102,7 +115,9 @@ func findFiles(spec tablespec.Table) diagnosis.Table {
 	t := diagnosis.Table{Name: spec.Name, Pattern: spec.Path, Files: len(paths), Bytes: uint64(bytes)}
 	if errors.Is(err, fs.ErrPermission) {
 		t.Denied = firstClosed(spec.Path)
-	} else if i := slices.IndexFunc(paths, func(path string) bool { return unix.Access(path, unix.R_OK) != nil }); i >= 0 {
+		return t
+	}
+	if i := slices.IndexFunc(paths, func(path string) bool { return unix.Access(path, unix.R_OK) != nil }); i >= 0 {
 		t.Denied = paths[i]
 	}
 	return t

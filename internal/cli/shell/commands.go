@@ -99,7 +99,8 @@ func (s *Session) explain(ctx context.Context, sql string) error {
 	if req.SQL == "" {
 		req.SQL = s.last
 	}
-	if s.last = req.SQL; req.SQL == "" {
+	s.last = req.SQL
+	if req.SQL == "" {
 		return fault.New(fault.Invalid, "there is no query to explain").Fix(`Run one first, or give it after \explain.`)
 	}
 	plan, err := s.service.Explain(ctx, req)

@@ -25,11 +25,12 @@ type Vocabulary struct {
 // complete returns the start of the word that ends the text before the cursor, and what it could become.
 func (v Vocabulary) complete(before, after string) (word string, choices []string) {
 	for {
-		_, rest, whole := cut(before)
+		_, rest, whole := cutEntry(before)
 		if !whole || rest == "" && !strings.HasSuffix(before, ";") && !strings.HasSuffix(before, "\n") {
 			break
 		}
-		if before = rest; before == "" {
+		before = rest
+		if before == "" {
 			break
 		}
 	}
@@ -59,8 +60,9 @@ func lastWord(text string) (earlier []string, word string, ok bool) {
 		}
 		word = text[at:]
 		// A doubled quote within a name reads as two tokens.
-		for ; len(earlier) > 0 && strings.HasPrefix(word, `"`) && strings.HasSuffix(text, `"`+word); earlier = earlier[:len(earlier)-1] {
+		for len(earlier) > 0 && strings.HasPrefix(word, `"`) && strings.HasSuffix(text, `"`+word) {
 			word = earlier[len(earlier)-1] + word
+			earlier = earlier[:len(earlier)-1]
 		}
 		return earlier, word, isBare(token) || token[0] == '"'
 	}
@@ -116,7 +118,7 @@ func (v Vocabulary) choices(earlier []string, word, after string) (choices []str
 
 func (v Vocabulary) tableNames() (names []string) {
 	for _, t := range v.Tables {
-		names = append(names, spell(t.Name))
+		names = append(names, quoteIfNeeded(t.Name))
 	}
 	return names
 }
@@ -124,7 +126,7 @@ func (v Vocabulary) tableNames() (names []string) {
 func columnsOf(t Table) []string {
 	names := []string{"_node"}
 	for _, c := range t.Columns {
-		names = append(names, spell(c))
+		names = append(names, quoteIfNeeded(c))
 	}
 	return names
 }
@@ -162,7 +164,8 @@ func (v Vocabulary) named(earlier []string, after string) map[string]Table {
 func inFrom(tokens []string) bool {
 	depth := 0
 	for _, token := range slices.Backward(tokens) {
-		switch token = sqltree.Fold(token); {
+		token = sqltree.Fold(token)
+		switch {
 		case token == ")":
 			depth++
 		case token == "(" && depth == 0:

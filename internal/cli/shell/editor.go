@@ -50,7 +50,7 @@ func NewEditor(vocabulary func() Vocabulary, warn func(string)) *Editor {
 	}
 	e.lines.History.Add("history", past)
 	e.lines.Prompt.Primary(func() string { return prompt })
-	e.lines.PasteTransformer = inert
+	e.lines.PasteTransformer = markControls
 	e.lines.SyntaxHighlighter = func(text []rune) string { return string(text) + spareRows }
 	e.lines.AcceptMultiline = func(text []rune) bool {
 		_, whole := Split(string(text))
@@ -89,8 +89,8 @@ func (e *Editor) configure() {
 	config.Binds["emacs"]["\x1b["] = inputrc.Bind{Action: "skip-csi-sequence"}
 }
 
-// inert marks each character that could command the terminal, as one that is not UTF-8 is marked.
-func inert(text string) string {
+// markControls marks each character that could command the terminal, as one that is not UTF-8 is marked.
+func markControls(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return utf8.RuneError
@@ -101,7 +101,7 @@ func inert(text string) string {
 
 func (e *Editor) insert(text string) {
 	e.lines.History.SkipSave()
-	e.lines.Cursor().InsertAt([]rune(inert(text))...)
+	e.lines.Cursor().InsertAt([]rune(markControls(text))...)
 }
 
 func (e *Editor) complete() {
@@ -121,12 +121,12 @@ func (e *Editor) complete() {
 		cursor.Set(utf8.RuneCountInString(before))
 	} else if len(choices) > 0 {
 		width, _, _ := term.GetSize(int(os.Stderr.Fd())) // with none, the list has one column
-		e.lines.Hint.SetTemporary(strings.Join(listed(choices, width), "\r\n"))
+		e.lines.Hint.SetTemporary(strings.Join(inColumns(choices, width), "\r\n"))
 	}
 }
 
-// listed lays choices out in columns.
-func listed(choices []string, width int) (rows []string) {
+// inColumns lays choices out in columns.
+func inColumns(choices []string, width int) (rows []string) {
 	cell := 0
 	for _, choice := range choices {
 		cell = max(cell, runewidth.StringWidth(choice)+2)
@@ -135,7 +135,8 @@ func listed(choices []string, width int) (rows []string) {
 	for i, choice := range choices {
 		if i == across*listRows {
 			return append(rows, fmt.Sprintf("and %d more", len(choices)-i))
-		} else if i%across == 0 {
+		}
+		if i%across == 0 {
 			rows = append(rows, "")
 		}
 		rows[len(rows)-1] += runewidth.FillRight(choice, cell)
@@ -182,10 +183,11 @@ func (e *Editor) read() (text string, err error) {
 		return e.lines.Readline()
 	}
 	fmt.Fprint(os.Stderr, prompt)
-	for whole := false; !whole && err == nil; _, whole = Split(text) {
-		var line string
-		line, err = e.plain.ReadString('\n')
+	for {
+		line, err := e.plain.ReadString('\n')
 		text += line
+		if _, whole := Split(text); whole || err != nil {
+			return text, err
+		}
 	}
-	return text, err
 }

@@ -62,17 +62,17 @@ func (h *history) load(path string) error {
 	if err != nil {
 		return err
 	}
-	var sound [][]byte
+	var intact [][]byte
 	for line := range bytes.Lines(text) {
 		var entry string
 		if json.Unmarshal(line, &entry) == nil { // A power cut may have torn one.
-			sound, h.entries = append(sound, line), append(h.entries, inert(entry))
+			intact, h.entries = append(intact, line), append(h.entries, markControls(entry))
 		}
 	}
-	old := max(len(sound)-maxHistory, 0)
+	old := max(len(intact)-maxHistory, 0)
 	h.path, h.entries = path, h.entries[old:]
 	if old >= maxHistory {
-		return disk.Replace(path, bytes.Join(sound[old:], nil))
+		return disk.Replace(path, bytes.Join(intact[old:], nil))
 	}
 	if len(text) > 0 && text[len(text)-1] != '\n' {
 		_, err = file.WriteString("\n")

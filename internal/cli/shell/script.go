@@ -33,11 +33,12 @@ func Script(r io.Reader, limit int) iter.Seq2[Entry, error] {
 		entries.Buffer(nil, limit+len(";\r\n"))
 		entries.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 			// Half a statement may be another, so what a failed read leaves is not the last.
-			if atEOF = atEOF && entries.Err() == nil; !atEOF {
+			atEOF = atEOF && entries.Err() == nil
+			if !atEOF {
 				data = data[:bytes.LastIndexByte(data, '\n')+1]
 			}
 			text := string(data)
-			entry, rest, whole := cut(text)
+			entry, rest, whole := cutEntry(text)
 			start := firstToken(text)
 			if !whole && atEOF {
 				entry = text[start:]
@@ -77,7 +78,8 @@ func (s *Session) RunScript(ctx context.Context, script io.Reader) error {
 	}()
 	empty := true
 	for entry, err := range Script(r, query.MaxSQL) {
-		switch empty = false; {
+		empty = false
+		switch {
 		case ctx.Err() != nil:
 		case errors.Is(err, ErrTooLong):
 			err = query.ErrTooLong

@@ -74,7 +74,8 @@ func (s *Session) runEntry(ctx context.Context, entry string) error {
 	case len(entry) > query.MaxSQL:
 		return query.ErrTooLong
 	}
-	if s.last = entry; s.interactive && query.IsContinuous(entry) {
+	s.last = entry
+	if s.interactive && query.IsContinuous(entry) {
 		return s.watch(ctx, entry)
 	}
 	out := output.NewAnswerPrinter(s.stdout, s.stderr, s.format)
@@ -129,7 +130,8 @@ func (w announcedWatch) Head(head api.Head) error {
 // listTables also notes the names, for completion.
 func (s *Session) listTables(ctx context.Context) ([]api.Table, error) {
 	tables, err := s.service.Tables(ctx)
-	if s.listed = time.Now(); err != nil {
+	s.listed = time.Now()
+	if err != nil {
 		return nil, err
 	}
 	s.tables = make([]Table, len(tables))

@@ -13,7 +13,7 @@ import (
 // stands where a statement could, and it is returned with a backslash before it.
 func Split(text string) (entries []string, whole bool) {
 	for {
-		entry, rest, ok := cut(text)
+		entry, rest, ok := cutEntry(text)
 		if entry != "" {
 			entries = append(entries, entry)
 		}
@@ -24,8 +24,8 @@ func Split(text string) (entries []string, whole bool) {
 	}
 }
 
-// cut takes the first entry off a text.
-func cut(text string) (entry, rest string, ok bool) {
+// cutEntry takes the first entry off a text.
+func cutEntry(text string) (entry, rest string, ok bool) {
 	first := -1
 	// The added semicolon is a token only if no quote or comment is open.
 	for at, token := range sqltree.Tokens(text + "\n;") {

@@ -28,8 +28,8 @@ var keywords = strings.Fields(`all and anti as asc asof avg between bigint boole
 
 var isBare = regexp.MustCompile(`^[\pL_][\pL\d_]*$`).MatchString
 
-// spell returns a name as SQL, in quotes only if it needs them.
-func spell(name string) string {
+// quoteIfNeeded returns a name as SQL, in quotes only if it needs them.
+func quoteIfNeeded(name string) string {
 	if isBare(name) && !slices.Contains(reserved, sqltree.Fold(name)) {
 		return name
 	}

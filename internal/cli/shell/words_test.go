@@ -27,7 +27,7 @@ func TestEveryKeywordIsSpelledSoThatDuckDBTakesItForAName(t *testing.T) {
 		if err := words.Scan(&word); err != nil {
 			t.Fatal(err)
 		}
-		query := fmt.Sprintf(`WITH %[1]q AS (SELECT 'it' AS %[1]q) SELECT %[2]s FROM %[2]s`, word, spell(word))
+		query := fmt.Sprintf(`WITH %[1]q AS (SELECT 'it' AS %[1]q) SELECT %[2]s FROM %[2]s`, word, quoteIfNeeded(word))
 		if err := db.QueryRow(query).Scan(&got); err != nil || got != "it" {
 			t.Errorf("%s needs quotes", word)
 		}

@@ -56,7 +56,7 @@ type Reply struct {
 	Error *fault.Error
 	Nodes []NodeState
 	Links []testbed.Traffic
-	// Warnings is what is amiss in a testbed that has just come up.
+	// Warnings is what is wrong in a testbed that has just come up.
 	Warnings []string
 	// Stopped says that the daemon of OpRun's node is not running.
 	Stopped bool

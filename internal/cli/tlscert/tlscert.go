@@ -110,7 +110,8 @@ func SelfSigned(name string, hosts []string, now time.Time) (cert, key []byte, e
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	if cert, err = x509.CreateCertificate(rand.Reader, template, template, private.Public(), private); err != nil {
+	cert, err = x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
+	if err != nil {
 		return nil, nil, err
 	}
 	key, err = x509.MarshalPKCS8PrivateKey(private)

@@ -16,19 +16,19 @@ import (
 const shownTries = 8
 
 // enter returns once the entry node has answered.
-func (s *Service) enter(ctx context.Context, c *call) error {
+func (s *Service) enter(ctx context.Context, c *session) error {
 	// Any node first, since the one that is named may be newer than the saved roster.
-	snap := c.visit.AwaitAny(ctx, func(discovery.Node) bool { return true })
+	snap := c.discovery.AwaitAny(ctx, func(discovery.Node) bool { return true })
 	reached := slices.ContainsFunc(snap.Nodes, func(n discovery.Node) bool { return n.Alive })
 	if reached && s.entry != "" {
-		snap = c.visit.AwaitAny(ctx, func(n discovery.Node) bool { return n.Member.Name == s.entry })
+		snap = c.discovery.AwaitAny(ctx, func(n discovery.Node) bool { return n.Member.Name == s.entry })
 	}
 	entry, known := snap.Node(s.entry)
 	switch err := cmp.Or(context.Cause(ctx), c.mesh.Ousted()); {
 	case err != nil:
 		return err
 	case !reached:
-		return s.nobody(snap, c.mesh.Peers())
+		return s.noNodeError(snap, c.mesh.Peers())
 	case s.entry == "" || entry.Alive:
 		return nil
 	case !known:
@@ -39,8 +39,8 @@ func (s *Service) enter(ctx context.Context, c *call) error {
 	return fault.New(fault.Unreachable, "node %s is down", s.entry).Fix("Bring it back, or leave out --node.")
 }
 
-// nobody is the error that names all that was tried.
-func (s *Service) nobody(snap discovery.Snapshot, peers []mesh.Peer) error {
+// noNodeError names all that was tried.
+func (s *Service) noNodeError(snap discovery.Snapshot, peers []mesh.Peer) error {
 	var nodes []string
 	for _, p := range peers {
 		name := p.Certificate.Name()
@@ -50,18 +50,18 @@ func (s *Service) nobody(snap discovery.Snapshot, peers []mesh.Peer) error {
 			nodes = append(nodes, name+" at "+strings.Join(p.Addrs, " and "))
 		}
 	}
-	tried := few(nodes)
+	tried := abridged(nodes)
 	if len(s.config.Peers) > 0 {
-		tried = append(tried, "the configured peers "+strings.Join(few(s.config.Peers), " and "))
+		tried = append(tried, "the configured peers "+strings.Join(abridged(s.config.Peers), " and "))
 	}
-	if s.browses() {
+	if s.usesMDNS() {
 		tried = append(tried, "mDNS")
 	}
 	return fault.New(fault.Unreachable, "%s can reach no node, and tried %s", snap.Self, cmp.Or(strings.Join(tried, ", "), "none, as it knows no address")).
 		Fix("Check that a node is running and that this machine is on its network, or add its address to peers in %s.", s.config.File)
 }
 
-func few(list []string) []string {
+func abridged(list []string) []string {
 	if len(list) <= shownTries {
 		return list
 	}

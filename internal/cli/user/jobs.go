@@ -13,27 +13,27 @@ import (
 
 var _ api.Jobs = (*Service)(nil)
 
-func (s *Service) direct(c *call, work func(*tasks.Initiator) error) error {
+func (s *Service) withJobs(c *session, work func(*tasks.Initiator) error) error {
 	audit := s.newAudit()
-	defer func() { s.noteUnsaved("what was sent", audit.Close()) }()
-	jobs := tasks.StartForUser(c.mesh, c.visit, exchange.NewDoor(c.mesh, audit), string(s.folder))
+	defer func() { s.warnIfUnsaved("what was sent", audit.Close()) }()
+	jobs := tasks.StartForUser(c.mesh, c.discovery, exchange.NewDoor(c.mesh, audit), string(s.folder))
 	defer jobs.Close()
 	return work(jobs)
 }
 
-// offline is for what needs only the journal.
-func (s *Service) offline(work func(*tasks.Initiator) error) error {
-	return s.withMesh(func(m *mesh.Mesh) error { return s.direct(&call{mesh: m}, work) })
+// withJournal is for what needs only the journal.
+func (s *Service) withJournal(work func(*tasks.Initiator) error) error {
+	return s.withMesh(func(m *mesh.Mesh) error { return s.withJobs(&session{mesh: m}, work) })
 }
 
 // RunJob directs a job from this process.
 func (s *Service) RunJob(ctx context.Context, req job.Request, tell func(job.Status) error) error {
 	if req.Detach {
-		return fault.New(fault.Invalid, "a user runs no daemon to leave a job to").Fix("Leave out --detach, and run the command in the background.")
+		return fault.New(fault.Invalid, "a user runs no daemon to release a job to").Fix("Leave out --detach, and run the command in the background.")
 	}
 	// The job follows the user's rights itself, and so does not take their loss for an interruption.
-	return s.visit(ctx, func(_ context.Context, c *call) error {
-		return s.direct(c, func(jobs *tasks.Initiator) error {
+	return s.withSession(ctx, func(_ context.Context, c *session) error {
+		return s.withJobs(c, func(jobs *tasks.Initiator) error {
 			var last job.State
 			err := jobs.Run(ctx, req, func(status job.Status) error {
 				last = status.State
@@ -49,8 +49,8 @@ func (s *Service) RunJob(ctx context.Context, req job.Request, tell func(job.Sta
 
 // ForecastJob implements [api.Jobs].
 func (s *Service) ForecastJob(ctx context.Context, spec job.Spec) (forecast job.Forecast, err error) {
-	err = s.visit(ctx, func(ctx context.Context, c *call) error {
-		return s.direct(c, func(jobs *tasks.Initiator) (err error) {
+	err = s.withSession(ctx, func(ctx context.Context, c *session) error {
+		return s.withJobs(c, func(jobs *tasks.Initiator) (err error) {
 			forecast, err = jobs.Forecast(ctx, spec)
 			return err
 		})
@@ -60,7 +60,7 @@ func (s *Service) ForecastJob(ctx context.Context, spec job.Spec) (forecast job.
 
 // ListJobs lists those of all the user's commands.
 func (s *Service) ListJobs(context.Context) (list job.List, err error) {
-	err = s.offline(func(jobs *tasks.Initiator) error {
+	err = s.withJournal(func(jobs *tasks.Initiator) error {
 		list = jobs.Jobs()
 		return nil
 	})
@@ -69,7 +69,7 @@ func (s *Service) ListJobs(context.Context) (list job.List, err error) {
 
 // CancelJob ends for good a job that no command is running.
 func (s *Service) CancelJob(_ context.Context, req api.CancelRequest) (status job.Status, err error) {
-	err = s.offline(func(jobs *tasks.Initiator) (err error) {
+	err = s.withJournal(func(jobs *tasks.Initiator) (err error) {
 		status, err = jobs.Cancel(req.ID)
 		return err
 	})

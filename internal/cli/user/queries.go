@@ -10,16 +10,16 @@ import (
 )
 
 // querier has left the cluster by the time that it gives an answer, so a slow reader
-// of the rows holds no connection and no seat.
-type querier struct{ *Service }
+// of the rows holds no connection and no slot.
+type querier struct{ user *Service }
 
 func (q querier) ask(ctx context.Context, work func(context.Context, *query.Client) error) error {
-	return q.visit(ctx, func(ctx context.Context, c *call) error {
-		entry := q.entry
-		if n, _ := c.visit.Snapshot().Node(entry); !n.Offer.SQL {
+	return q.user.withSession(ctx, func(ctx context.Context, c *session) error {
+		entry := q.user.entry
+		if n, _ := c.discovery.Snapshot().Node(entry); !n.Offer.SQL {
 			entry = "" // Such a node would hand its own queries on too.
 		}
-		return work(ctx, query.NewUserClient(c.mesh, c.visit, entry, q.folder.Path()))
+		return work(ctx, query.NewUserClient(c.mesh, c.discovery, entry, q.user.folder.Path()))
 	})
 }
 

@@ -31,7 +31,8 @@ func Open(dir, entry string, warn func(string)) (*Service, error) {
 		return nil, err
 	}
 	s := &Service{folder: state.Folder(dir), entry: entry, warn: warn}
-	if s.config, err = config.Load(filepath.Join(dir, config.FileName)); err != nil {
+	s.config, err = config.Load(filepath.Join(dir, config.FileName))
+	if err != nil {
 		return nil, err
 	}
 	if len(s.config.Tables) > 0 {
@@ -48,8 +49,8 @@ func (s *Service) newAudit() *exchange.Audit {
 
 // Status describes the user, and counts the nodes that it can reach.
 func (s *Service) Status(ctx context.Context) (status api.Status, err error) {
-	err = s.visit(ctx, func(ctx context.Context, c *call) error {
-		snap := c.visit.AwaitAll(ctx)
+	err = s.withSession(ctx, func(ctx context.Context, c *session) error {
+		snap := c.discovery.AwaitAll(ctx)
 		status.Alive, status.Down = api.CountNodes(snap)
 		status.Warnings = api.PeerWarnings(snap)
 		self := c.mesh.Self()
@@ -61,8 +62,8 @@ func (s *Service) Status(ctx context.Context) (status api.Status, err error) {
 
 // Peers lists the nodes. One is alive if the user can reach it.
 func (s *Service) Peers(ctx context.Context) (peers []api.Peer, err error) {
-	err = s.visit(ctx, func(ctx context.Context, c *call) error {
-		peers = api.PeersOf(c.visit.AwaitAll(ctx))
+	err = s.withSession(ctx, func(ctx context.Context, c *session) error {
+		peers = api.PeersOf(c.discovery.AwaitAll(ctx))
 		return context.Cause(ctx)
 	})
 	return peers, err
@@ -70,8 +71,8 @@ func (s *Service) Peers(ctx context.Context) (peers []api.Peer, err error) {
 
 // Members lists nodes, users and revoked members, as the entry node knows them.
 func (s *Service) Members(ctx context.Context) (members []api.Member, err error) {
-	err = s.visit(ctx, func(_ context.Context, c *call) error {
-		members = api.MembersOf(c.mesh.Roster(), c.visit.Snapshot())
+	err = s.withSession(ctx, func(_ context.Context, c *session) error {
+		members = api.MembersOf(c.mesh.Roster(), c.discovery.Snapshot())
 		return nil
 	})
 	return members, err

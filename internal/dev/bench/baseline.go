@@ -51,10 +51,12 @@ func (t trial) measurePostgres(ctx context.Context) (system report.System, err e
 	var coordinators []*coordinator
 	for _, s := range t.layout.coordinators() {
 		c := &coordinator{postgres: servers[s], cold: true}
-		if c.foreign, err = c.federate(ctx, t.data, t.layout, servers); err != nil {
+		c.foreign, err = c.federate(ctx, t.data, t.layout, servers)
+		if err != nil {
 			return system, err
 		}
-		if c.client, err = connect(ctx, c.address, servers[clientSite].dial); err != nil {
+		c.client, err = connect(ctx, c.address, servers[clientSite].dial)
+		if err != nil {
 			return system, err
 		}
 		defer c.client.Conn().Close()
@@ -62,7 +64,8 @@ func (t trial) measurePostgres(ctx context.Context) (system report.System, err e
 	}
 	system = report.System{Name: report.Postgres, Version: t.postgres.version, Results: map[int]report.Result{}}
 	for _, q := range t.queries {
-		if system.Results[q.Number], err = t.bestTuning(ctx, coordinators, q); err != nil {
+		system.Results[q.Number], err = t.bestTuning(ctx, coordinators, q)
+		if err != nil {
 			return system, fmt.Errorf("query %d on PostgreSQL: %w", q.Number, err)
 		}
 		t.progress(report.Postgres, q, system.Results[q.Number])
@@ -121,7 +124,8 @@ func (t trial) bestTuning(ctx context.Context, coordinators []*coordinator, q qu
 		if err != nil || result.Failure != "" {
 			return result, err
 		}
-		if result.Tuning = c.tuning.name; len(coordinators) > 1 {
+		result.Tuning = c.tuning.name
+		if len(coordinators) > 1 {
 			result.Tuning += fmt.Sprintf(", at %v", c.site)
 		}
 		if best.MS == 0 || result.MS < best.MS {
@@ -169,7 +173,8 @@ func (c *coordinator) ask(ctx context.Context, sql string) (rows [][]string, err
 	for _, values := range results[0].Rows {
 		row := make([]string, len(values))
 		for i, value := range values {
-			if row[i] = string(value); value == nil {
+			row[i] = string(value)
+			if value == nil {
 				row[i] = oracle.Null
 			}
 		}

@@ -53,7 +53,8 @@ func Run(ctx context.Context, o Options) (err error) {
 			baselines[name] = []report.System{saved}
 		}
 	}
-	if b.work, err = os.MkdirTemp("", "edged-bench-"); err != nil {
+	b.work, err = os.MkdirTemp("", "edged-bench-")
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.work)) }()
@@ -61,7 +62,8 @@ func Run(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	b.say("preparing the data at scale %g", b.Scale)
-	if b.data, err = tpch.Open(ctx, b.Cache, b.Scale); err != nil {
+	b.data, err = tpch.Open(ctx, b.Cache, b.Scale)
+	if err != nil {
 		return err
 	}
 	defer b.data.Close()
@@ -80,7 +82,8 @@ func (b *benchmark) say(format string, args ...any) { fmt.Fprintf(b.Log, format+
 
 func (b *benchmark) findPrograms(ctx context.Context) (err error) {
 	if slices.Contains(b.Systems, report.Postgres) {
-		if b.postgres, err = findPostgres(ctx); err != nil {
+		b.postgres, err = findPostgres(ctx)
+		if err != nil {
 			return err
 		}
 	}

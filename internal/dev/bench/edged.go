@@ -57,7 +57,8 @@ func (t trial) measureEdged(ctx context.Context, run *report.Run) error {
 		for _, q := range t.queries {
 			result := system.Results[q.Number]
 			if first := result.MS; result.Failure == "" && !result.TimedOut {
-				if result, err = t.best(ctx, ask, q); err != nil {
+				result, err = t.best(ctx, ask, q)
+				if err != nil {
 					return err
 				}
 				result.FirstMS = first
@@ -70,7 +71,8 @@ func (t trial) measureEdged(ctx context.Context, run *report.Run) error {
 		}
 		// edged comes first, so its peaks owe nothing to the ablations.
 		if name == report.Edged {
-			if system.PeakRSS, err = t.peakRSS(); err != nil {
+			system.PeakRSS, err = t.peakRSS()
+			if err != nil {
 				return err
 			}
 		}
@@ -92,7 +94,8 @@ func (t trial) measureEdged(ctx context.Context, run *report.Run) error {
 // warmUp runs each query once, and lets the daemons finish what that sets off.
 func (t trial) warmUp(ctx context.Context, ask asker, results map[int]report.Result) (err error) {
 	for _, q := range t.queries {
-		if results[q.Number], err = t.once(ctx, ask, q); err != nil {
+		results[q.Number], err = t.once(ctx, ask, q)
+		if err != nil {
 			return err
 		}
 	}

@@ -61,10 +61,12 @@ type Cluster struct {
 
 // settle fills in the defaults, and refuses what cannot be measured.
 func (o *Options) settle() (err error) {
-	if o.Layouts, err = choose("layout", o.Layouts, []string{Silos, Fleet}); err != nil {
+	o.Layouts, err = choose("layout", o.Layouts, []string{Silos, Fleet})
+	if err != nil {
 		return err
 	}
-	if o.Systems, err = choose("system", o.Systems, Systems); err != nil {
+	o.Systems, err = choose("system", o.Systems, Systems)
+	if err != nil {
 		return err
 	}
 	if len(o.Queries) == 0 {

@@ -118,7 +118,8 @@ func (t trial) startPostgres(ctx context.Context, s site) (*postgres, error) {
 // await connects admin as soon as the server lets it.
 func (p *postgres) await(ctx context.Context) (err error) {
 	for deadline := time.After(time.Minute); ; {
-		if p.admin, err = connect(ctx, p.dir, new(net.Dialer).DialContext); err == nil {
+		p.admin, err = connect(ctx, p.dir, new(net.Dialer).DialContext)
+		if err == nil {
 			return nil
 		}
 		select {

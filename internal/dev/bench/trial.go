@@ -34,7 +34,8 @@ func (t trial) once(ctx context.Context, ask asker, q query) (report.Result, err
 	start := time.Now()
 	rows, failure := ask(ctx, q.SQL)
 	result := report.Result{MS: millis(time.Since(start)), TimedOut: errors.Is(failure, errTimedOut)}
-	if result.Links, err = t.traffic(); err != nil {
+	result.Links, err = t.traffic()
+	if err != nil {
 		return result, err
 	}
 	for name, bytes := range before {

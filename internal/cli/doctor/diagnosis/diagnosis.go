@@ -1,5 +1,5 @@
 // Package diagnosis judges what was seen of a node and its machine, and gives a
-// remedy for each thing that is amiss.
+// remedy for each thing that is wrong.
 package diagnosis
 
 import (

@@ -37,7 +37,8 @@ func amiss(f Facts) []Finding {
 func TestAHealthyBoardPassesEveryCheck(t *testing.T) {
 	var checks []string
 	for _, f := range Judge(healthy()) {
-		if checks = append(checks, f.Check); f.Result != OK || f.Remedy != "" || f.Text == "" {
+		checks = append(checks, f.Check)
+		if f.Result != OK || f.Remedy != "" || f.Text == "" {
 			t.Errorf("got %+v", f)
 		}
 	}
@@ -47,9 +48,9 @@ func TestAHealthyBoardPassesEveryCheck(t *testing.T) {
 }
 
 func TestEachFaultHasOneFindingAndItsRemedy(t *testing.T) {
-	down := func(k Knock) func(*Facts) {
+	down := func(k Probe) func(*Facts) {
 		return func(f *Facts) {
-			f.Peers = append(f.Peers, Peer{Name: "van", Seen: true, Knock: k, Address: "192.0.2.9:7420"})
+			f.Peers = append(f.Peers, Peer{Name: "van", Seen: true, Probe: k, Address: "192.0.2.9:7420"})
 		}
 	}
 	listener := func(l Listener) func(*Facts) {
@@ -77,7 +78,7 @@ func TestEachFaultHasOneFindingAndItsRemedy(t *testing.T) {
 		{func(f *Facts) { f.Daemon.State = Stopped }, Finding{"daemon", Warning, "not running", "systemctl start"}},
 		{func(f *Facts) { f.Daemon.State, f.Service = Stopped, false }, Finding{"daemon", Warning, "not running", "edged run"}},
 		{func(f *Facts) { f.Daemon.State = Starting }, Finding{"daemon", Warning, "starting", "again"}},
-		{func(f *Facts) { f.Daemon = &Daemon{State: Troubled, Problem: errors.New("silent")} }, Finding{"daemon", Failed, "silent", "journalctl"}},
+		{func(f *Facts) { f.Daemon = &Daemon{State: Failing, Problem: errors.New("silent")} }, Finding{"daemon", Failed, "silent", "journalctl"}},
 		{func(f *Facts) { f.Daemon.Installed = "1.1.0" }, Finding{"daemon", Warning, "1.1.0", "restart"}},
 		{func(f *Facts) { f.Daemon.Warnings = []string{"stream air is not subscribed"} }, Finding{"daemon", Warning, "stream air", "journalctl"}},
 		{func(f *Facts) { f.Daemon.Unusable = "it is a clone. Reflash one." }, Finding{"daemon", Failed, "it is a clone", "Reflash one."}},
@@ -101,7 +102,7 @@ func TestEachFaultHasOneFindingAndItsRemedy(t *testing.T) {
 		{func(f *Facts) { f.Peers[0].Problem = "it speaks protocol 2. Upgrade this node." }, Finding{"peers", Failed, "cannot use lab", "Upgrade this node."}},
 		{down(Open), Finding{"peers", Warning, "its port is open", "frozen"}},
 		{down(Refused), Finding{"peers", Warning, "is on, but nothing listens", "Start edged"}},
-		{down(Silent), Finding{"peers", Warning, "nothing answers at 192.0.2.9:7420", "power"}},
+		{down(NoAnswer), Finding{"peers", Warning, "nothing answers at 192.0.2.9:7420", "power"}},
 		{down(NoAddress), Finding{"peers", Warning, "no address", "Start edged"}},
 		{func(f *Facts) { f.Seeds = []Seed{{"lob:7420", NoName}} }, Finding{"peers", Warning, "lob:7420", "spelling"}},
 		{func(f *Facts) { f.Seeds = []Seed{{"lab:7402", Refused}} }, Finding{"peers", Warning, "lab:7402", "address"}},
@@ -140,7 +141,8 @@ func TestSilenceOnMDNSIsNoFaultWhereNothingRestsOnIt(t *testing.T) {
 	} {
 		f := healthy()
 		f.MDNS.Heard = nil
-		if change(&f); len(amiss(f)) > 0 {
+		change(&f)
+		if len(amiss(f)) > 0 {
 			t.Errorf("%s: got %+v", name, amiss(f))
 		}
 	}

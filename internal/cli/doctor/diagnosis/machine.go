@@ -18,7 +18,7 @@ type Clock struct {
 	Now time.Time
 	// LastWrite is when a file of the state last changed.
 	LastWrite time.Time
-	// Synchronised is the kernel's word that a time server keeps it.
+	// Synchronised says that, by the kernel, a time server keeps it.
 	Synchronised bool
 }
 

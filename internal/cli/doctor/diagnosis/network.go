@@ -67,12 +67,12 @@ func (f Facts) mdns() []Finding {
 	}
 	var unheard []string
 	for _, p := range f.Peers {
-		if p.Nearby && (p.Alive || p.Knock == Open) && !slices.Contains(m.Heard, p.Name) {
+		if p.Nearby && (p.Alive || p.Probe == Open) && !slices.Contains(m.Heard, p.Name) {
 			unheard = append(unheard, p.Name)
 		}
 	}
 	// With configured peers, the node does not depend on mDNS.
-	amiss := func(finding Finding, advice string) []Finding {
+	degraded := func(finding Finding, advice string) []Finding {
 		if len(f.Seeds) == 0 {
 			finding.Result, finding.Remedy = Warning, advice+", or "+remedy
 		}
@@ -82,9 +82,9 @@ func (f Facts) mdns() []Finding {
 	case m.Off:
 		return []Finding{found(OK, "it is off")}
 	case m.Problem != nil:
-		return amiss(found(OK, "it cannot be used: %v", m.Problem), "Connect to a network that has multicast")
+		return degraded(found(OK, "it cannot be used: %v", m.Problem), "Connect to a network that has multicast")
 	case len(unheard) > 0:
-		return amiss(found(OK, "no answer came from %s, on this same network", strings.Join(unheard, ", ")),
+		return degraded(found(OK, "no answer came from %s, on this same network", strings.Join(unheard, ", ")),
 			"Let UDP port 5353 through the firewalls and the access point")
 	case len(m.Heard) == 0:
 		return []Finding{found(OK, "it can be used, and no other node answered")}
@@ -92,14 +92,14 @@ func (f Facts) mdns() []Finding {
 	return []Finding{found(OK, "an answer came from %s", strings.Join(m.Heard, ", "))}
 }
 
-// Knock is what came of a TCP connection to a node's addresses. The best counts.
-type Knock int
+// Probe is what came of a TCP connection to a node's addresses. The best counts.
+type Probe int
 
 // The outcomes, worst first.
 const (
-	NoAddress Knock = iota
+	NoAddress Probe = iota
 	NoName
-	Silent
+	NoAnswer
 	Refused
 	Open
 )
@@ -114,8 +114,8 @@ type Peer struct {
 	Relay       string
 	ClockOffset time.Duration
 	Problem     string
-	// Knock is for a node that is not known to be alive, and Address is the one that did best.
-	Knock   Knock
+	// Probe is for a node that is not known to be alive, and Address is the one that did best.
+	Probe   Probe
 	Address string
 	// Nearby says that it has an address on one of this machine's networks.
 	Nearby bool
@@ -124,7 +124,7 @@ type Peer struct {
 // Seed is an address in the config's peers.
 type Seed struct {
 	Address string
-	Knock   Knock
+	Probe   Probe
 }
 
 func (f Facts) peers() (all []Finding) {
@@ -132,7 +132,7 @@ func (f Facts) peers() (all []Finding) {
 		all = append(all, p.judge())
 	}
 	for _, s := range f.Seeds {
-		switch s.Knock {
+		switch s.Probe {
 		case Open:
 		case NoName:
 			all = append(all, found(Warning, "the name in %s, of the config's peers, cannot be looked up", s.Address).fix("Check its spelling, or give an IP address."))
@@ -158,14 +158,14 @@ func (p Peer) judge() Finding {
 		return found(Warning, "%s is reached directly, but a round trip takes %v", p.Name, rtt).fix("If that is Wi-Fi, move the board or the access point, or use a cable.")
 	case p.Alive:
 		return found(OK, "%s is reached directly, in %v", p.Name, rtt)
-	case p.Knock == Open && !p.Seen:
+	case p.Probe == Open && !p.Seen:
 		return found(OK, "the port of %s is open at %s", p.Name, p.Address)
-	case p.Knock == Open:
+	case p.Probe == Open:
 		return found(Warning, "%s is down, though its port is open at %s", p.Name, p.Address).
 			fix("Run `edged doctor` there. Its daemon may be frozen, or another machine may have its address.")
-	case p.Knock == Refused:
+	case p.Probe == Refused:
 		return found(Warning, "%s is down: the machine at %s is on, but nothing listens there", p.Name, p.Address).fix("Start edged there, or run `edged doctor` there.")
-	case p.Knock == NoAddress:
+	case p.Probe == NoAddress:
 		return found(Warning, "%s is down, and no address of it is known", p.Name).fix("Start edged there, and it will make itself known.")
 	}
 	return found(Warning, "%s is down: nothing answers at %s", p.Name, p.Address).

@@ -62,8 +62,8 @@ type DaemonState int
 const (
 	Stopped DaemonState = iota
 	Starting
-	// Troubled is for one that is silent or refuses.
-	Troubled
+	// Failing is for one that is silent or refuses.
+	Failing
 	Ready
 )
 
@@ -93,7 +93,7 @@ func (f Facts) daemon() (all []Finding) {
 			fix("%s", f.pick("Start it with `sudo systemctl start edged`.", "Start it with `edged run`, and any --dir that you gave here."))}
 	case Starting:
 		return []Finding{found(Warning, "it is still starting").fix("Let it load its tables, and ask again.")}
-	case Troubled:
+	case Failing:
 		return []Finding{failure(d.Problem, seeLog)}
 	}
 	if d.Unusable != "" {

@@ -72,7 +72,8 @@ func start(b *testing.B, binary, dir string) (d daemon) {
 	must(b, err)
 	d = daemon{pid: cmd.Process.Pid, control: control}
 	for tick, end := time.Tick(20*time.Millisecond), time.Now().Add(time.Minute); ; <-tick {
-		if d.status, err = control.Status(b.Context()); err == nil || time.Now().After(end) {
+		d.status, err = control.Status(b.Context())
+		if err == nil || time.Now().After(end) {
 			break
 		}
 	}

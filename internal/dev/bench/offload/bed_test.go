@@ -39,7 +39,8 @@ func need(b *testing.B, programs ...string) {
 func timed(b *testing.B, cmd *exec.Cmd) time.Duration {
 	b.Helper()
 	var said bytes.Buffer
-	if cmd.Stderr = &said; cmd.Stdout == nil {
+	cmd.Stderr = &said
+	if cmd.Stdout == nil {
 		cmd.Stdout = &said
 	}
 	start := time.Now()

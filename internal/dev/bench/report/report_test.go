@@ -68,7 +68,8 @@ func TestSavedBaselineIsMarkedAndMustMatch(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(saved, []Run{r}) {
 		t.Fatalf("loaded %+v, %v", saved, err)
 	}
-	if r.Systems[1], err = Baseline(saved, r.Setup, []int{7}); err != nil {
+	r.Systems[1], err = Baseline(saved, r.Setup, []int{7})
+	if err != nil {
 		t.Fatal(err)
 	}
 	for _, text := range []string{r.Markdown(), Chart([]Run{r})} {

@@ -47,7 +47,8 @@ func (d *Data) open(ctx context.Context, cache string) (err error) {
 	if err := d.db.QueryRowContext(ctx, "SELECT version()").Scan(&version); err != nil {
 		return err
 	}
-	if d.dir, err = filepath.Abs(filepath.Join(cache, fmt.Sprintf("tpch-%g-duckdb-%s", d.Scale, version))); err != nil {
+	d.dir, err = filepath.Abs(filepath.Join(cache, fmt.Sprintf("tpch-%g-duckdb-%s", d.Scale, version)))
+	if err != nil {
 		return err
 	}
 	if _, err := os.Stat(d.dir); errors.Is(err, fs.ErrNotExist) {

@@ -121,7 +121,8 @@ func (f *flags) measure(cmd *cobra.Command, show func(report.Run) error) error {
 	if err != nil {
 		return err
 	}
-	if f.Baselines, err = report.Load(f.baselines...); err != nil {
+	f.Baselines, err = report.Load(f.baselines...)
+	if err != nil {
 		return err
 	}
 	if len(f.Baselines) > 0 && len(f.Systems) == 0 {

@@ -13,13 +13,13 @@ import (
 	"github.com/edged/edged/internal/cluster/state"
 )
 
-// seatPoll is how often a command that waits for a seat looks for one.
-const seatPoll = 50 * time.Millisecond
+// slotPoll is how often a command that waits for a slot looks for one.
+const slotPoll = 50 * time.Millisecond
 
-// call is one stay in the cluster.
-type call struct {
-	mesh  *mesh.Mesh
-	visit *discovery.Client
+// session is the user's connection to the cluster, for one call.
+type session struct {
+	mesh      *mesh.Mesh
+	discovery *discovery.Client
 }
 
 // withMesh runs work with a mesh that has dialled nobody.
@@ -32,38 +32,38 @@ func (s *Service) withMesh(work func(*mesh.Mesh) error) error {
 	if err != nil {
 		return err
 	}
-	defer func() { s.noteUnsaved("who is a member", m.Close()) }()
+	defer func() { s.warnIfUnsaved("who is a member", m.Close()) }()
 	return work(m)
 }
 
-func (s *Service) noteUnsaved(what string, err error) {
+func (s *Service) warnIfUnsaved(what string, err error) {
 	if err != nil {
 		s.warn(fmt.Sprintf("cannot remember %s: %s", what, fault.From(err).Cause))
 	}
 }
 
-// visit runs work once the entry node has answered, and ends its context if the user
+// withSession runs work once the entry node has answered, and ends its context if the user
 // then loses any of its rights.
-func (s *Service) visit(ctx context.Context, work func(context.Context, *call) error) error {
-	leave, err := s.takeSeat(ctx)
+func (s *Service) withSession(ctx context.Context, work func(context.Context, *session) error) error {
+	release, err := s.takeSlot(ctx)
 	if err != nil {
 		return err
 	}
-	defer leave()
+	defer release()
 	return s.withMesh(func(m *mesh.Mesh) error {
 		if err := m.Ousted(); err != nil {
 			return err
 		}
-		v, err := discovery.StartClient(discovery.Config{Mesh: m, Dir: string(s.folder), Peers: s.config.Peers, MDNS: s.browses(), Rates: s.config.Rates})
+		v, err := discovery.StartClient(discovery.Config{Mesh: m, Dir: string(s.folder), Peers: s.config.Peers, MDNS: s.usesMDNS(), Rates: s.config.Rates})
 		if err != nil {
 			return err
 		}
-		defer func() { s.noteUnsaved("where the nodes are", v.Close()) }()
-		c := &call{m, v}
+		defer func() { s.warnIfUnsaved("where the nodes are", v.Close()) }()
+		c := &session{m, v}
 		if err := s.enter(ctx, c); err != nil {
 			return err
 		}
-		// Only now, since what the user lost while it was away ends nothing.
+		// Taken after entering, since what the user lost while it was away ends nothing.
 		clearance := m.Clearance()
 		ctx, cancel := life.Within(ctx, clearance)
 		defer cancel()
@@ -81,15 +81,15 @@ func (s *Service) visit(ctx context.Context, work func(context.Context, *call) e
 	})
 }
 
-// browses follows the rule for nodes, by which one on loopback stays off the LAN.
-func (s *Service) browses() bool { return s.config.MDNS && !s.config.Listen.Addr().IsLoopback() }
+// usesMDNS follows the rule for nodes, by which one on loopback stays off the LAN.
+func (s *Service) usesMDNS() bool { return s.config.MDNS && !s.config.Listen.Addr().IsLoopback() }
 
-// takeSeat keeps the user's commands within what nodes allow, by having the rest wait.
-func (s *Service) takeSeat(ctx context.Context) (leave func(), err error) {
+// takeSlot keeps the user's commands within what nodes allow, by having the rest wait.
+func (s *Service) takeSlot(ctx context.Context) (release func(), err error) {
 	for told := false; ; told = true {
-		for seat := range mesh.MaxCommands {
-			if leave, err := s.folder.Claims().Take(fmt.Sprint("seat ", seat)); err == nil {
-				return leave, nil
+		for slot := range mesh.MaxCommands {
+			if release, err := s.folder.Claims().Take(fmt.Sprint("seat ", slot)); err == nil {
+				return release, nil
 			} else if !errors.Is(err, state.ErrClaimed) {
 				return func() {}, nil // A folder that is read-only can still ask.
 			}
@@ -98,7 +98,7 @@ func (s *Service) takeSeat(ctx context.Context) (leave func(), err error) {
 			s.warn(fmt.Sprintf("waiting for one of this user's %d running commands to end", mesh.MaxCommands))
 		}
 		select {
-		case <-time.After(seatPoll):
+		case <-time.After(slotPoll):
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
