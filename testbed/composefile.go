@@ -51,16 +51,9 @@ func (t Topology) ComposeFile(dir, image string) ([]byte, error) {
 	var embedded []byte
 	nodes := make([]composeNode, len(t.Nodes))
 	for i, n := range t.Nodes {
-		nodes[i] = composeNode{Name: n.Name, Address: shaper.Addr(i).String()}
+		nodes[i] = composeNode{Name: n.Name, Address: shaper.Addr(i).String(), Memory: composeSize(n.Memory)}
 		if n.CPUs > 0 {
 			nodes[i].CPUs = shaper.Decimal(n.CPUs)
-		}
-		nodes[i].Memory = strconv.FormatInt(n.Memory, 10)
-		if n.Memory%(1<<20) == 0 {
-			nodes[i].Memory = fmt.Sprintf("%dm", n.Memory>>20)
-		}
-		if n.Memory == 0 {
-			nodes[i].Memory = ""
 		}
 		tree, err := t.settings(n, func(table tablespec.Table) (string, error) { return nodes[i].mount(table, dir) })
 		if err != nil {
@@ -87,6 +80,17 @@ func (t Topology) ComposeFile(dir, image string) ([]byte, error) {
 		"Variable": docker.TopologyVariable, "Topology": string(embedded),
 	})
 	return file.Bytes(), err
+}
+
+// composeSize is empty for no cap.
+func composeSize(bytes int64) string {
+	switch {
+	case bytes == 0:
+		return ""
+	case bytes%(1<<20) == 0:
+		return fmt.Sprintf("%dm", bytes>>20)
+	}
+	return strconv.FormatInt(bytes, 10)
 }
 
 // linksService names the shaper's service, apart from every node's.

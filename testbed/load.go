@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -170,13 +169,17 @@ func readShape(shape *Shape, parent map[string]any, key ...string) *mistake {
 		return m
 	}
 	for _, name := range shaper.ShapeKeys {
-		if value, set := keys[name]; set {
-			text, isText := value.(string)
-			if err := (*shaper.Shape)(shape).Set(name, text); !isText {
-				return wrong(under(key, name), err.Remedy, "must be text in quotes")
-			} else if err != nil {
-				return &mistake{under(key, name), err}
-			}
+		value, set := keys[name]
+		if !set {
+			continue
+		}
+		text, isText := value.(string)
+		err := (*shaper.Shape)(shape).Set(name, text)
+		if !isText {
+			return wrong(under(key, name), err.Remedy, "must be text in quotes")
+		}
+		if err != nil {
+			return &mistake{under(key, name), err}
 		}
 	}
 	return shape.check(key)
@@ -240,15 +243,12 @@ func (n *Node) set(key string, value any) (example string, ok bool) {
 	}
 }
 
-// readSize leaves a size that is out of range so, and never makes it 0.
+// readSize clamps a size to fit an int64. One that is out of range stays so, and none becomes 0, which is no cap.
 func readSize(value any) (int64, bool) {
 	text, _ := value.(string)
 	size, ok := quantity.ParseSize(text)
 	return int64(min(max(size, 1), 2*maxMemory)), ok
 }
-
-// configError takes apart an error from package config, after the file's name.
-var configError = regexp.MustCompile(`(?s)^, line (\d+): (.*?)(?: on line (\d+))?$`)
 
 // checkConfig moves an error in a node's config to the lines that it came from.
 func (f *file) checkConfig(n Node) *mistake {
@@ -262,23 +262,21 @@ func (f *file) checkConfig(n Node) *mistake {
 		return nil
 	}
 	e := fault.From(err)
-	parts := configError.FindStringSubmatch(strings.TrimPrefix(e.Cause, path))
-	if parts == nil {
+	located, ok := tomlfile.Locate(path, e)
+	if !ok {
 		return &mistake{node, e}
 	}
 	lines := scanKeys([]byte(n.Config))
-	source := func(line string) []string {
-		number, _ := strconv.Atoi(line)
-		return under(node, lines.at(number)...)
+	keyAt := func(line int) []string { return under(node, lines.at(line)...) }
+	key, cause, remedy := keyAt(located.Line), located.Cause, e.Remedy
+	if located.OtherLine != 0 {
+		cause += " on line " + strconv.Itoa(f.lines.of(keyAt(located.OtherLine)))
 	}
-	key, cause, remedy := source(parts[1]), parts[2], e.Remedy
-	if parts[3] != "" {
-		cause += " on line " + strconv.Itoa(f.lines.of(source(parts[3])))
-	}
-	if len(key) == len(node)+1 && strings.HasSuffix(cause, "unknown key") {
+	switch {
+	case located.UnknownKey && len(key) == len(node)+1:
 		remedy = cmp.Or(didYouMean(key[len(node)], under(hostKeys, "tables", "memory_limit")),
 			"The keys here are "+strings.Join(hostKeys, ", ")+", and those of edged.toml.")
-	} else if strings.HasPrefix(remedy, "Move it above") {
+	case located.BelongsAtTop:
 		remedy = "Move it to just below [" + keyText(node) + "]."
 	}
 	return &mistake{key, fault.New(fault.Invalid, "on node %s, %s", n.Name, cause).Fix("%s", remedy)}

@@ -152,10 +152,13 @@ func (f *inflicter) relink(x fault, change int) (err error) {
 				shape.Loss = x.loss
 			}
 			err = errors.Join(err, f.cluster.SetLink(a, b, shape))
-		} else if f.cuts[link] += change; f.cuts[link] > 0 {
-			err = errors.Join(err, f.cluster.Cut(a, b))
 		} else {
-			err = errors.Join(err, f.cluster.Heal(a, b))
+			f.cuts[link] += change
+			if f.cuts[link] > 0 {
+				err = errors.Join(err, f.cluster.Cut(a, b))
+			} else {
+				err = errors.Join(err, f.cluster.Heal(a, b))
+			}
 		}
 	}
 	return err

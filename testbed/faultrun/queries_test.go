@@ -111,12 +111,12 @@ func (q question) args() []string {
 	return []string{"query", "--format", "csv", q.sql, fmt.Sprint("--allow-partial=", q.partial)}
 }
 
-func (r *run) ask(node string, q question) (amiss string) {
+func (r *run) ask(node string, q question) (problem string) {
 	return r.judge(node, q, r.edged(node, "", q.args()...))
 }
 
 // judge checks a query's outcome, and returns it if a fault kept the answer, or some of it, away.
-func (r *run) judge(node string, q question, o outcome) (amiss string) {
+func (r *run) judge(node string, q question, o outcome) (problem string) {
 	r.count(asked, 1)
 	_, got, _ := strings.Cut(o.stdout, "\n")
 	switch cleared := levels[node] >= q.level; {

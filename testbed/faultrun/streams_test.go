@@ -136,7 +136,7 @@ func (s *source) publish(dice *rand.Rand) {
 var storedCount = regexp.MustCompile(`stored (at least )?(\d+|no) event`)
 
 // send returns the outcome unless all the events were acknowledged.
-func (s *source) send(batch []event) (amiss string) {
+func (s *source) send(batch []event) (problem string) {
 	var lines strings.Builder
 	for i := range batch {
 		e := &batch[i]
@@ -148,7 +148,7 @@ func (s *source) send(batch []event) (amiss string) {
 	sure, rest := len(batch), refused
 	if o.code != 0 {
 		s.checkError("publishes", o)
-		sure, amiss = 0, o.String()
+		sure, problem = 0, o.String()
 		if said := storedCount.FindStringSubmatch(o.stderr); said != nil {
 			sure, _ = strconv.Atoi(said[2])
 			if said[1] != "" {
@@ -166,7 +166,7 @@ func (s *source) send(batch []event) (amiss string) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	s.events = append(s.events, batch...)
-	return amiss
+	return problem
 }
 
 // readBack asks any node for a source's latest events whose fate is known.

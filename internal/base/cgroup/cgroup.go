@@ -81,7 +81,7 @@ func (g *Group) limit(controller, name string, v1, v2 []setting) error {
 
 // parentFor returns this process's own group, so that its limits go on binding.
 // Version 2 lets no group have both processes and capped children, so there it
-// is the nearest group above that hands the controller down.
+// is the nearest group above that delegates the controller.
 func parentFor(controller string) (dir string, unified bool, err error) {
 	own, err := os.ReadFile("/proc/self/cgroup")
 	if err != nil {
@@ -92,13 +92,14 @@ func parentFor(controller string) (dir string, unified bool, err error) {
 		controllers, path, _ := strings.Cut(rest, ":")
 		if slices.Contains(strings.Split(controllers, ","), controller) {
 			return filepath.Join(mount, controller, path), false, nil
-		} else if controllers == "" {
+		}
+		if controllers == "" {
 			dir = filepath.Join(mount, path)
 		}
 	}
 	for ; strings.HasPrefix(dir, mount); dir = filepath.Dir(dir) {
-		handed, _ := os.ReadFile(filepath.Join(dir, "cgroup.subtree_control"))
-		if slices.Contains(strings.Fields(string(handed)), controller) {
+		delegated, _ := os.ReadFile(filepath.Join(dir, "cgroup.subtree_control"))
+		if slices.Contains(strings.Fields(string(delegated)), controller) {
 			return dir, true, nil
 		}
 	}

@@ -35,13 +35,14 @@ type Namespace struct{ file *os.File }
 // New makes an empty namespace.
 func New() (*Namespace, error) {
 	n := new(Namespace)
-	err := visit(func() error { return unix.Unshare(unix.CLONE_NEWNET) }, func() (err error) {
+	err := onThread(func() error { return unix.Unshare(unix.CLONE_NEWNET) }, func() (err error) {
 		n.file, err = os.Open(threadNamespace)
 		return err
 	})
 	if errors.Is(err, unix.EPERM) {
 		return nil, ErrNoPrivilege
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("make a network namespace: %w", err)
 	}
 	return n, nil
@@ -50,24 +51,35 @@ func New() (*Namespace, error) {
 // Do calls f inside the namespace. Sockets and devices that f opens stay there,
 // but goroutines that it starts are outside.
 func (n *Namespace) Do(f func() error) error {
-	return visit(func() error { return unix.Setns(int(n.file.Fd()), unix.CLONE_NEWNET) }, f)
+	return onThread(func() error { return unix.Setns(int(n.file.Fd()), unix.CLONE_NEWNET) }, f)
 }
 
-func visit(enter, f func() error) error {
+// DoBeside is [Namespace.Do] in the namespace of another process.
+func DoBeside(pid int, f func() error) error {
+	file, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", pid))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return (&Namespace{file}).Do(f)
+}
+
+// onThread calls f on a thread that enter has taken to another namespace.
+func onThread(enter, f func() error) error {
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		home, err := os.Open(threadNamespace)
+		original, err := os.Open(threadNamespace)
 		if err == nil {
-			defer home.Close()
+			defer original.Close()
 			err = enter()
 		}
 		entered := err == nil
 		if entered {
 			err = f()
 		}
-		// A thread that cannot go home stays locked, and so ends with the goroutine.
-		if !entered || unix.Setns(int(home.Fd()), unix.CLONE_NEWNET) == nil {
+		// A thread that cannot go back stays locked, and so ends with the goroutine.
+		if !entered || unix.Setns(int(original.Fd()), unix.CLONE_NEWNET) == nil {
 			runtime.UnlockOSThread()
 		}
 		done <- err

@@ -1,6 +1,11 @@
 // Package shaper gives a network of hosts its delays, rates and losses, in user
 // space. [Links] decides when each packet arrives. A [Router] applies that to
 // TUN devices, and a [Switch] to sockets within one process.
+//
+// Each pair of hosts has a link of its own. In each direction a packet is dropped if the
+// link is cut or its queue is full, takes its size divided by the rate, may be lost, and
+// arrives in order half the delay later. A cut is silent: no reset and no ICMP. Links
+// carry only unicast IPv4, and so no mDNS. BenchmarkDelay and BenchmarkRate measure the accuracy.
 package shaper
 
 import (

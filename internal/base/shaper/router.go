@@ -1,6 +1,7 @@
 package shaper
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
 	"net/netip"
@@ -9,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/edged/edged/internal/base/life"
 )
 
 const (
@@ -27,7 +30,7 @@ const (
 type Router struct {
 	links *Links
 	wake  int // an eventfd
-	done  chan struct{}
+	stop  func()
 
 	mu      sync.Mutex
 	plugged map[int]int // devices that the thread has yet to take, by host
@@ -40,8 +43,9 @@ func NewRouter(links *Links) (*Router, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the shaper: %w", err)
 	}
-	r := &Router{links: links, wake: wake, done: make(chan struct{}), plugged: map[int]int{}}
-	go r.run()
+	r := &Router{links: links, wake: wake, plugged: map[int]int{}}
+	// The thread sleeps in ppoll, so Close wakes it through the eventfd and not the context.
+	r.stop = life.Start(context.Background(), func(context.Context) { r.run() })
 	return r, nil
 }
 
@@ -67,7 +71,7 @@ func (r *Router) Close() {
 	r.closed = true
 	r.signal()
 	r.mu.Unlock()
-	<-r.done
+	r.stop()
 	unix.Close(r.wake)
 }
 
@@ -76,8 +80,7 @@ func (r *Router) signal() {
 }
 
 func (r *Router) run() {
-	defer close(r.done)
-	defer sharpenThread()()
+	defer prioritiseThread()()
 
 	polled := make([]unix.PollFd, r.links.hosts+1)
 	for i := range polled {
@@ -117,9 +120,9 @@ func (r *Router) run() {
 	}
 }
 
-// sharpenThread keeps the goroutine on a thread that wakes on time, as far as this
+// prioritiseThread keeps the goroutine on a thread that wakes on time, as far as this
 // process's privileges allow, and returns the function that undoes it.
-func sharpenThread() (restore func()) {
+func prioritiseThread() (restore func()) {
 	runtime.LockOSThread()
 	thread := unix.Gettid()
 	priority, _ := unix.Getpriority(unix.PRIO_PROCESS, thread)

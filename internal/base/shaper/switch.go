@@ -1,6 +1,7 @@
 package shaper
 
 import (
+	"context"
 	"maps"
 	"net"
 	"net/netip"
@@ -8,6 +9,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/edged/edged/internal/base/life"
 )
 
 const (
@@ -21,9 +24,9 @@ const (
 // Switch carries datagrams between sockets in this process, over [Links]. Nothing
 // reaches the kernel, so it needs no privilege.
 type Switch struct {
-	links      *Links
-	wake       chan struct{}
-	stop, done chan struct{}
+	links *Links
+	wake  chan struct{}
+	stop  func()
 
 	mu      sync.Mutex
 	sockets map[netip.AddrPort]*socket
@@ -31,22 +34,15 @@ type Switch struct {
 
 // NewSwitch starts a switch with no sockets.
 func NewSwitch(links *Links) *Switch {
-	s := &Switch{
-		links: links, sockets: map[netip.AddrPort]*socket{},
-		wake: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{}),
-	}
-	go s.run()
+	s := &Switch{links: links, sockets: map[netip.AddrPort]*socket{}, wake: make(chan struct{}, 1)}
+	s.stop = life.Start(context.Background(), s.run)
 	return s
 }
 
-// Close stops the switch. It must be called only once.
-func (s *Switch) Close() {
-	close(s.stop)
-	<-s.done
-}
+// Close stops the switch.
+func (s *Switch) Close() { s.stop() }
 
-func (s *Switch) run() {
-	defer close(s.done)
+func (s *Switch) run(ctx context.Context) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	var arrived []*packet
@@ -54,7 +50,7 @@ func (s *Switch) run() {
 		select {
 		case <-timer.C:
 		case <-s.wake:
-		case <-s.stop:
+		case <-ctx.Done():
 			return
 		}
 		var next time.Time

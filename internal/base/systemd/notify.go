@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
+
+	"github.com/edged/edged/internal/base/heartbeat"
 )
 
 const (
@@ -40,12 +42,8 @@ func Beat(ctx context.Context, responsive func(context.Context) bool) {
 	if watchdog, err := daemon.SdWatchdogEnabled(false); err == nil && watchdog > 0 {
 		every = min(every, watchdog/4)
 	}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(every):
-		}
+	beats := heartbeat.Policy{Interval: every}
+	for beats.Wait(ctx, nil) {
 		if responsive(ctx) {
 			notify(fmt.Sprintf("%s\nEXTEND_TIMEOUT_USEC=%d", daemon.SdNotifyWatchdog, extension.Microseconds()))
 		}

@@ -147,7 +147,7 @@ func (k *keyChecker) descend(at place, e *unstable.Node) (place, error) {
 		}
 		i := slices.IndexFunc(at.keys, func(c Key) bool { return c.name == name || c.name == AnyName })
 		if i < 0 {
-			return at, k.Invalid(path, "is an unknown key").Fix("%s", k.suggest(at, name))
+			return at, k.Invalid(path, unknownKey).Fix("%s", k.suggest(at, name))
 		}
 		at = place{at.keys[i], path}
 	}
@@ -171,7 +171,7 @@ func (k *keyChecker) wrongKind(at place) error {
 // suggest returns the remedy for an unknown name in a section.
 func (k *keyChecker) suggest(in place, name string) string {
 	if k.schema.hasSetting(name) {
-		return "Move it above the first [section] of the file."
+		return moveToTop
 	}
 	var known []string
 	nearest, least := "", 3 // past two edits, it is another word

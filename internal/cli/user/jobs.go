@@ -29,7 +29,7 @@ func (s *Service) withJournal(work func(*tasks.Initiator) error) error {
 // RunJob directs a job from this process.
 func (s *Service) RunJob(ctx context.Context, req job.Request, tell func(job.Status) error) error {
 	if req.Detach {
-		return fault.New(fault.Invalid, "a user runs no daemon to release a job to").Fix("Leave out --detach, and run the command in the background.")
+		return fault.New(fault.Invalid, "a user runs no daemon to leave a job to").Fix("Leave out --detach, and run the command in the background.")
 	}
 	// The job follows the user's rights itself, and so does not take their loss for an interruption.
 	return s.withSession(ctx, func(_ context.Context, c *session) error {

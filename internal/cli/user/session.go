@@ -67,7 +67,8 @@ func (s *Service) withSession(ctx context.Context, work func(context.Context, *s
 		clearance := m.Clearance()
 		ctx, cancel := life.Within(ctx, clearance)
 		defer cancel()
-		if err = work(ctx, c); err == nil {
+		err = work(ctx, c)
+		if err == nil {
 			return nil
 		}
 		// A node that learns of a loss of rights just hangs up, and says why at the next hello.
@@ -88,9 +89,11 @@ func (s *Service) usesMDNS() bool { return s.config.MDNS && !s.config.Listen.Add
 func (s *Service) takeSlot(ctx context.Context) (release func(), err error) {
 	for told := false; ; told = true {
 		for slot := range mesh.MaxCommands {
-			if release, err := s.folder.Claims().Take(fmt.Sprint("seat ", slot)); err == nil {
+			release, err := s.folder.Claims().Take(fmt.Sprint("seat ", slot)) // the name is shared with older builds
+			if err == nil {
 				return release, nil
-			} else if !errors.Is(err, state.ErrClaimed) {
+			}
+			if !errors.Is(err, state.ErrClaimed) {
 				return func() {}, nil // A folder that is read-only can still ask.
 			}
 		}

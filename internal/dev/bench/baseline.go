@@ -24,8 +24,8 @@ type tuning struct {
 var tunings = []tuning{{"as is", true, false}, {"no nested loops", false, false}, {"remote estimates", true, true}}
 
 // A warm-up has cold caches, so these margins over the best one so far are generous.
-func hopeless(bestMS float64) time.Duration { return time.Duration(2*bestMS)*ms + time.Second }
-func mayWin(warmUpMS, bestMS float64) bool  { return warmUpMS <= 1.5*bestMS+100 }
+func warmUpTimeout(bestMS float64) time.Duration { return time.Duration(2*bestMS)*ms + time.Second }
+func mayWin(warmUpMS, bestMS float64) bool       { return warmUpMS <= 1.5*bestMS+100 }
 
 // measurePostgres starts a server on each host, measures, and stops them.
 func (t trial) measurePostgres(ctx context.Context) (system report.System, err error) {
@@ -87,7 +87,7 @@ func (t trial) bestTuning(ctx context.Context, coordinators []*coordinator, q qu
 	for _, c := range coordinators {
 		plans := map[string]bool{}
 		for _, tuning := range tunings {
-			if err := c.tune(ctx, tuning, min(t.Timeout, hopeless(fastest.MS))); err != nil {
+			if err := c.tune(ctx, tuning, min(t.Timeout, warmUpTimeout(fastest.MS))); err != nil {
 				return best, err
 			}
 			rows, err := c.ask(ctx, "EXPLAIN (VERBOSE, COSTS OFF) "+q.SQL)
@@ -167,7 +167,8 @@ func (c *coordinator) ask(ctx context.Context, sql string) (rows [][]string, err
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == queryCanceled {
 		c.cold = true
 		return nil, errTimedOut
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	for _, values := range results[0].Rows {

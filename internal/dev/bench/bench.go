@@ -39,7 +39,7 @@ type query struct {
 // Run measures each layout in turn. Failed queries and wrong answers are in the
 // results, and are no error here. It leaves nothing behind but the cache, however it ends.
 func Run(ctx context.Context, o Options) (err error) {
-	if err := o.settle(); err != nil {
+	if err := o.validate(); err != nil {
 		return err
 	}
 	b := &benchmark{Options: o}

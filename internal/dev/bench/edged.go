@@ -108,7 +108,7 @@ func (t trial) awaitQuiet(ctx context.Context) error {
 		return report.Result{Links: links}.Bytes(), err
 	})
 	if err == nil && !quiet {
-		t.say("the links are still busy after %v, and that traffic will count against the queries", drive.Patience)
+		t.say("the links are still busy after %v, and that traffic will count against the queries", drive.QuietTimeout)
 	}
 	return err
 }

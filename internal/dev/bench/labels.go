@@ -57,8 +57,8 @@ func (t trial) measureLabels(ctx context.Context, client *api.Client) ([]report.
 	return systems, nil
 }
 
-// labelsMark starts the part of a config that has the labels.
-const labelsMark = "\n# labels\n"
+// labelsHeading starts the part of a config that has the labels.
+const labelsHeading = "\n# labels\n"
 
 // setLabels reloads every site, and returns once the client has all their tables as they then are.
 func (t trial) setLabels(ctx context.Context, client *api.Client, on bool) error {
@@ -68,8 +68,8 @@ func (t trial) setLabels(ctx context.Context, client *api.Client, on bool) error
 		if err != nil {
 			return err
 		}
-		text, _, _ := strings.Cut(string(old), labelsMark)
-		text += labelsMark
+		text, _, _ := strings.Cut(string(old), labelsHeading)
+		text += labelsHeading
 		for _, shard := range t.layout.shards[s] {
 			columns, err := t.data.Columns(ctx, shard.Table)
 			if err != nil {

@@ -1,5 +1,3 @@
-// Package bench runs queries derived from TPC-H on edged and on postgres_fdw,
-// over the same shaped links, and checks every answer. docs/performance.md has the method.
 package bench
 
 import (
@@ -59,8 +57,8 @@ type Cluster struct {
 	Dirs []string
 }
 
-// settle fills in the defaults, and refuses what cannot be measured.
-func (o *Options) settle() (err error) {
+// validate fills in the defaults, and refuses what cannot be measured.
+func (o *Options) validate() (err error) {
 	o.Layouts, err = choose("layout", o.Layouts, []string{Silos, Fleet})
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 
 func TestOptions(t *testing.T) {
 	o := Options{Scale: 0.1, Runs: 3, Layouts: []string{"fleet"}, SlowLink: "5-4"}
-	if err := o.settle(); err != nil || !slices.Equal(o.Layouts, []string{Fleet}) || !slices.Equal(o.Systems, Systems) || len(o.Queries) != 22 {
+	if err := o.validate(); err != nil || !slices.Equal(o.Layouts, []string{Fleet}) || !slices.Equal(o.Systems, Systems) || len(o.Queries) != 22 {
 		t.Errorf("settled as %+v, %v", o, err)
 	}
 	for want, spoil := range map[string]func(*Options){
@@ -27,7 +27,7 @@ func TestOptions(t *testing.T) {
 	} {
 		bad := o
 		spoil(&bad)
-		if err := bad.settle(); err == nil || !strings.Contains(err.Error(), want) || fault.From(err).Kind != fault.Invalid {
+		if err := bad.validate(); err == nil || !strings.Contains(err.Error(), want) || fault.From(err).Kind != fault.Invalid {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -11,16 +11,15 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"golang.org/x/sys/unix"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/netns"
 )
 
 // installation is Debian's PostgreSQL. It refuses to run as root, so it runs as the package's user.
@@ -117,7 +116,8 @@ func (t trial) startPostgres(ctx context.Context, s site) (*postgres, error) {
 
 // await connects admin as soon as the server lets it.
 func (p *postgres) await(ctx context.Context) (err error) {
-	for deadline := time.After(time.Minute); ; {
+	deadline := time.After(time.Minute)
+	for {
 		p.admin, err = connect(ctx, p.dir, new(net.Dialer).DialContext)
 		if err == nil {
 			return nil
@@ -156,24 +156,9 @@ func connect(ctx context.Context, host string, dial pgconn.DialFunc) (*pgconn.Pg
 
 // dial connects from the server's host. A socket stays in the network namespace where it was made.
 func (p *postgres) dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
-	host, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", p.cmd.Process.Pid))
-	if err != nil {
-		return nil, err
-	}
-	defer host.Close()
-	runtime.LockOSThread()
-	home, err := os.Open("/proc/thread-self/ns/net")
-	if err == nil {
-		defer home.Close()
-		err = unix.Setns(int(host.Fd()), unix.CLONE_NEWNET)
-	}
-	if err == nil {
+	err = netns.DoBeside(p.cmd.Process.Pid, func() (err error) {
 		conn, err = new(net.Dialer).DialContext(ctx, network, address)
-		// A thread that cannot go home stays locked, so that no other goroutine gets it.
-		if err := unix.Setns(int(home.Fd()), unix.CLONE_NEWNET); err != nil {
-			return nil, err
-		}
-	}
-	runtime.UnlockOSThread()
+		return err
+	})
 	return conn, err
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/edged/edged/internal/dev/testenv"
 )
 
-// patience is a wait that only a fault can explain.
-const patience = 3 * time.Minute
+// testTimeout is a wait that only a fault can explain.
+const testTimeout = 3 * time.Minute
 
 // board is a clean Debian 12 root, run in namespaces of its own with no way out.
 type board struct {
@@ -136,7 +136,7 @@ func removeGroup(t *testing.T, group string) {
 // try runs shell commands on the board as root.
 func (b *board) try(script string) (string, error) {
 	cmd := exec.Command("nsenter", "--target", b.leader, "--mount", "--uts", "--ipc", "--net", "--pid", "--root", "--wd",
-		"timeout", fmt.Sprint(patience.Seconds()), "sh", "-ec", script)
+		"timeout", fmt.Sprint(testTimeout.Seconds()), "sh", "-ec", script)
 	cmd.Env = []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin", "HOME=/root", "DEBIAN_FRONTEND=noninteractive"}
 	out, err := cmd.CombinedOutput()
 	return strings.TrimSpace(string(out)), err
@@ -174,7 +174,7 @@ func (b *board) until(script string) {
 
 func (b *board) await(what string, condition func() bool) {
 	b.t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); !condition(); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.t.Fatalf("gave up waiting for: %s", what)
 		}

@@ -1,5 +1,6 @@
 // Package dist builds a release: a tarball for each kind of board, Debian
-// packages, and their checksums.
+// packages, and their checksums. Each archive has the program, the manual, the man pages and the
+// shells' completions. Nothing is signed.
 package dist
 
 import (

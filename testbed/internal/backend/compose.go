@@ -17,7 +17,8 @@ import (
 	"github.com/edged/edged/internal/base/sweep"
 )
 
-// compose is the back end whose hosts are containers. Its shaper is in one more.
+// compose is the back end whose hosts are containers. They have no Docker network: each lends
+// a TUN device to one more, which runs the shaper outside every node's caps.
 type compose struct {
 	composeNetwork
 	containers map[string]string // by service

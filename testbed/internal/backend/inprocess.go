@@ -27,7 +27,8 @@ type localDaemon struct {
 	log *os.File
 }
 
-// InProcess returns hosts whose daemons are agents in this process. Its links carry only their QUIC.
+// InProcess returns hosts whose daemons are agents in this process. Its links carry only their QUIC,
+// and run on Go's timers, which can add a millisecond each way, so take timings from another back end.
 func InProcess(folders Folders, links *shaper.Links) (Hosts, error) {
 	if err := folders.linkBinary(); err != nil {
 		return nil, err

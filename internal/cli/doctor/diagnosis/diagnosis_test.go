@@ -30,7 +30,7 @@ func healthy() Facts {
 	}
 }
 
-func amiss(f Facts) []Finding {
+func problems(f Facts) []Finding {
 	return slices.DeleteFunc(Judge(f), func(f Finding) bool { return f.Result == OK })
 }
 
@@ -125,7 +125,7 @@ func TestEachFaultHasOneFindingAndItsRemedy(t *testing.T) {
 	} {
 		f := healthy()
 		tc.spoil(&f)
-		got := amiss(f)
+		got := problems(f)
 		if len(got) != 1 || got[0].Check != tc.want.Check || got[0].Result != tc.want.Result ||
 			!strings.Contains(got[0].Text, tc.want.Text) || !strings.Contains(got[0].Remedy, tc.want.Remedy) {
 			t.Errorf("want %+v, got %+v", tc.want, got)
@@ -142,8 +142,8 @@ func TestSilenceOnMDNSIsNoFaultWhereNothingRestsOnIt(t *testing.T) {
 		f := healthy()
 		f.MDNS.Heard = nil
 		change(&f)
-		if len(amiss(f)) > 0 {
-			t.Errorf("%s: got %+v", name, amiss(f))
+		if len(problems(f)) > 0 {
+			t.Errorf("%s: got %+v", name, problems(f))
 		}
 	}
 }

@@ -50,7 +50,7 @@ func Settle(t testing.TB, c *testbed.Cluster) {
 	if quiet, err := drive.AwaitQuiet(t.Context(), func() (int64, error) { return Sent(t, c, ""), nil }); err != nil {
 		t.Fatal(err)
 	} else if !quiet {
-		t.Logf("the links are still busy after %v", drive.Patience)
+		t.Logf("the links are still busy after %v", drive.QuietTimeout)
 	}
 }
 

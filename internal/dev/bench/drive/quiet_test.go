@@ -11,7 +11,7 @@ func TestTheWaitEndsWithTheProbesOrWithPatience(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
 			quiet, err := AwaitQuiet(t.Context(), func() (int64, error) { return 1e9 + min(time.Since(start), probing).Microseconds(), nil })
-			if took := time.Since(start); err != nil || quiet != (probing < Patience) || took != min(probing+time.Second, Patience) {
+			if took := time.Since(start); err != nil || quiet != (probing < QuietTimeout) || took != min(probing+time.Second, QuietTimeout) {
 				t.Errorf("with probes for %v it gave %v, %v after %v", probing, quiet, err, took)
 			}
 		})

@@ -1,3 +1,3 @@
 // Package offload holds the benchmarks of jobs. They run real daemons over shaped
-// links, and check every output. docs/performance.md has the method.
+// links, and check every output.
 package offload

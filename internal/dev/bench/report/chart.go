@@ -21,16 +21,16 @@ const (
 // has no background, since an SVG in a page cannot tell which theme the page has.
 const ink = "#777f89"
 
-// mark is how a series is drawn. Shapes differ as well as colours, for readers who cannot tell those apart.
-type mark struct{ color, path string }
+// marker is how a series is drawn. Shapes differ as well as colours, for readers who cannot tell those apart.
+type marker struct{ color, path string }
 
 var (
-	floorMark   = mark{ink, "m-9-1h18v2h-18z"}
-	systemMarks = map[string]mark{
+	floorMarker   = marker{ink, "m-9-1h18v2h-18z"}
+	systemMarkers = map[string]marker{
 		Edged:    {"#2b83e2", "m-5.5 0a5.5 5.5 0 1 0 11 0a5.5 5.5 0 1 0-11 0z"},
 		Postgres: {"#d96c12", "m-5-5h10v10h-10z"},
 	}
-	ablationMarks = []mark{{"#b060c8", "m0-4.5l4.5 8h-9z"}, {"#1f9d74", "m0-5l4 5l-4 5l-4-5z"}, {"#d9527a", "m0 4.5l4.5-8h-9z"}}
+	ablationMarkers = []marker{{"#b060c8", "m0-4.5l4.5 8h-9z"}, {"#1f9d74", "m0-5l4 5l-4 5l-4-5z"}, {"#d9527a", "m0 4.5l4.5-8h-9z"}}
 )
 
 // Chart returns an SVG of each query's time, on a logarithmic scale, with a panel for each run.
@@ -51,7 +51,7 @@ func Chart(runs []Run) string {
 // series has a point for each query, and then one for the mean.
 type series struct {
 	name   string
-	mark   mark
+	marker marker
 	points []Result
 }
 
@@ -59,9 +59,9 @@ func (r Run) series() []series {
 	var all []series
 	ablations := 0
 	for _, s := range r.Systems {
-		m, ok := systemMarks[s.Name]
+		m, ok := systemMarkers[s.Name]
 		if !ok {
-			m = ablationMarks[ablations%len(ablationMarks)]
+			m = ablationMarkers[ablations%len(ablationMarkers)]
 			ablations++
 		}
 		var points []Result
@@ -74,7 +74,7 @@ func (r Run) series() []series {
 	for _, q := range r.Queries {
 		floor = append(floor, Result{MS: r.FloorMS[q]})
 	}
-	return append(all, series{"floor", floorMark, append(floor, Result{MS: r.overallFloor()})})
+	return append(all, series{"floor", floorMarker, append(floor, Result{MS: r.overallFloor()})})
 }
 
 // axis is a logarithmic scale between two powers of ten.
@@ -123,7 +123,7 @@ func (c *canvas) panel(r Run) {
 		c.line(x, plotTop, x, plotBottom, 0.15)
 		for j := len(all) - 1; j >= 0; j-- { // the first series ends up on top
 			if p := all[j].points[i]; p.Failure == "" {
-				c.point(x, scale.y(p.MS), all[j].mark, p.TimedOut)
+				c.point(x, scale.y(p.MS), all[j].marker, p.TimedOut)
 			}
 		}
 	}
@@ -133,7 +133,7 @@ func (c *canvas) panel(r Run) {
 func (c *canvas) legend(all []series) {
 	x := float64(plotLeft + 6)
 	for _, s := range all {
-		c.point(x, 39, s.mark, false)
+		c.point(x, 39, s.marker, false)
 		c.text(x+13, 43, "", s.name)
 		x += 38 + 7*float64(len(s.name))
 	}
@@ -162,7 +162,7 @@ func (c *canvas) line(x1, y1, x2, y2, opacity float64) {
 	fmt.Fprintf(c, "<path d=\"M%.1f %.1fL%.1f %.1f\" stroke=\"%s\" opacity=\"%g\"/>\n", x1, y1, x2, y2, ink, opacity)
 }
 
-func (c *canvas) point(x, y float64, m mark, hollow bool) {
+func (c *canvas) point(x, y float64, m marker, hollow bool) {
 	paint := fmt.Sprintf(`fill="%s"`, m.color)
 	if hollow {
 		paint = fmt.Sprintf(`fill="none" stroke="%s" stroke-width="2"`, m.color)

@@ -89,7 +89,7 @@ func (r Run) figures() [][]string {
 	ours, theirs := results[Edged], results[Postgres]
 	if ours != nil && theirs != nil {
 		column("Faster", func(i int) string { return speedup(ours[i], theirs[i]) })
-		column("Less traffic", func(i int) string { return thrift(ours[i], theirs[i]) })
+		column("Less traffic", func(i int) string { return trafficRatio(ours[i], theirs[i]) })
 	}
 	if ours != nil && ours[len(r.Queries)].FirstMS > 0 {
 		column("edged's first run, ms", func(i int) string { return whole(ours[i].FirstMS) })

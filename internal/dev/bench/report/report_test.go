@@ -108,7 +108,7 @@ func TestChart(t *testing.T) {
 		t.Errorf("%d panels, %v:\n%s", len(parsed.Panels), err, svg)
 	}
 	// In each panel: the legend, two queries and the mean.
-	if got := strings.Count(svg, systemMarks[Edged].path); got != 8 {
+	if got := strings.Count(svg, systemMarkers[Edged].path); got != 8 {
 		t.Errorf("edged has %d marks, want 8", got)
 	}
 }

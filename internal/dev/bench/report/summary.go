@@ -10,9 +10,9 @@ import (
 
 // What edged aims for.
 const (
-	targetSpeedup = 5
-	targetThrift  = 5 // times less traffic
-	targetRSS     = 512 << 20
+	targetSpeedup      = 5
+	targetTrafficRatio = 5 // times less traffic
+	targetRSS          = 512 << 20
 )
 
 func geometricMean(queries []int, of func(query int) float64) float64 {
@@ -92,12 +92,12 @@ func (r Run) targets() (list []target) {
 		which = "slower on " + strings.Join(slower, ", ")
 	}
 	return append(list, target{"no query is slower", which, len(slower) == 0},
-		target{fmt.Sprintf("the traffic is at least %d× less", targetThrift), thrift(ours, theirs), theirs.Bytes() >= targetThrift*ours.Bytes()})
+		target{fmt.Sprintf("the traffic is at least %d× less", targetTrafficRatio), trafficRatio(ours, theirs), theirs.Bytes() >= targetTrafficRatio*ours.Bytes()})
 }
 
 func speedup(ours, theirs Result) string { return ratio(ours, theirs, theirs.MS/ours.MS) }
 
-func thrift(ours, theirs Result) string {
+func trafficRatio(ours, theirs Result) string {
 	return ratio(ours, theirs, float64(theirs.Bytes())/float64(ours.Bytes()))
 }
 

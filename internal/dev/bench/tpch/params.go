@@ -41,7 +41,7 @@ var (
 // in place of those for validation. The draw depends only on the seed and the query's number.
 func Substitute(q Query, scale float64, seed uint64) (Query, error) {
 	sql := strings.Join(strings.Fields(q.SQL), " ")
-	pairs := dice{rand.New(rand.NewPCG(seed, uint64(q.Number)))}.parameters(q.Number, scale)
+	pairs := sampler{rand.New(rand.NewPCG(seed, uint64(q.Number)))}.parameters(q.Number, scale)
 	for i := 0; i < len(pairs); i += 2 {
 		if !strings.Contains(sql, pairs[i]) {
 			return q, fmt.Errorf("query %d has no %s to replace", q.Number, pairs[i])
@@ -51,10 +51,10 @@ func Substitute(q Query, scale float64, seed uint64) (Query, error) {
 	return Query{q.Number, strings.NewReplacer(pairs...).Replace(sql)}, nil
 }
 
-type dice struct{ *rand.Rand }
+type sampler struct{ *rand.Rand }
 
 // parameters returns pairs of a text in the query and what replaces it.
-func (d dice) parameters(query int, scale float64) []string {
+func (d sampler) parameters(query int, scale float64) []string {
 	switch query {
 	case 1:
 		return []string{"1998-09-02", date(1998, 12, 1-d.between(60, 120))}
@@ -112,12 +112,12 @@ func (d dice) parameters(query int, scale float64) []string {
 	return nil
 }
 
-func (d dice) between(low, high int) int { return low + d.IntN(high-low+1) }
-func (d dice) nation() string            { return d.pick(nations[d.IntN(len(nations))]) }
-func (d dice) brand() string             { return fmt.Sprintf("Brand#%d%d", d.between(1, 5), d.between(1, 5)) }
+func (d sampler) between(low, high int) int { return low + d.IntN(high-low+1) }
+func (d sampler) nation() string            { return d.pick(nations[d.IntN(len(nations))]) }
+func (d sampler) brand() string             { return fmt.Sprintf("Brand#%d%d", d.between(1, 5), d.between(1, 5)) }
 
 // pick joins one word of each list.
-func (d dice) pick(lists ...[]string) string {
+func (d sampler) pick(lists ...[]string) string {
 	words := make([]string, len(lists))
 	for i, list := range lists {
 		words[i] = list[d.IntN(len(list))]
@@ -125,7 +125,7 @@ func (d dice) pick(lists ...[]string) string {
 	return strings.Join(words, " ")
 }
 
-func (d dice) distinct(n, low, high int) []string {
+func (d sampler) distinct(n, low, high int) []string {
 	numbers := make([]string, n)
 	for i, offset := range d.Perm(high - low + 1)[:n] {
 		numbers[i] = strconv.Itoa(low + offset)
@@ -134,13 +134,13 @@ func (d dice) distinct(n, low, high int) []string {
 }
 
 // year moves the span of 1994 to a year from 1993 to 1997.
-func (d dice) year() []string {
+func (d sampler) year() []string {
 	year := d.between(1993, 1997)
 	return []string{"1994-01-01", date(year, 1, 1), "1995-01-01", date(year+1, 1, 1)}
 }
 
 // months moves a span to begin in a month from first to last, which count on from January 1993.
-func (d dice) months(from, to string, length, first, last int) []string {
+func (d sampler) months(from, to string, length, first, last int) []string {
 	month := d.between(first, last)
 	return []string{from, date(1993, month, 1), to, date(1993, month+length, 1)}
 }

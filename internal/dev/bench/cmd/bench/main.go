@@ -1,4 +1,4 @@
-// Command bench measures edged against postgres_fdw. See docs/performance.md.
+// Command bench measures edged against postgres_fdw. Package bench has the method.
 package main
 
 import (
@@ -110,10 +110,15 @@ func (f *flags) run(cmd *cobra.Command) error {
 
 func (f *flags) load(_ *cobra.Command, show func(report.Run) error) error {
 	runs, err := report.Load(f.redraw...)
-	for i := 0; err == nil && i < len(runs); i++ {
-		err = show(runs[i])
+	if err != nil {
+		return err
 	}
-	return err
+	for _, run := range runs {
+		if err := show(run); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f *flags) measure(cmd *cobra.Command, show func(report.Run) error) error {

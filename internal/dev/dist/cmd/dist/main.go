@@ -1,4 +1,4 @@
-// Command dist builds a release of edged. See docs/release.md.
+// Command dist builds a release of edged.
 package main
 
 import (
