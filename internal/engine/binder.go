@@ -125,12 +125,9 @@ func (b *Binder) parse(ctx context.Context, text string, limit sqltree.Size, gua
 	}
 	doc, err := b.serialize(ctx, "json_serialize_sql(CAST(? AS VARCHAR), "+compact+")", text)
 	if p, ok := errors.AsType[*sqltree.Problem](err); ok && strings.HasPrefix(p.Message, "Only SELECT") {
-		p.Message = "edged is read-only, and runs one SELECT at a time\nTo change a table, change its files."
-		switch folded := strings.TrimSpace(sqltree.Fold(text)); {
-		case strings.HasPrefix(folded, "explain"):
+		p.Message = "edged is read-only, and runs one SELECT at a time\n" + sqltree.ReadOnlyRemedy(text)
+		if strings.HasPrefix(strings.TrimSpace(sqltree.Fold(text)), "explain") {
 			p.Message = "EXPLAIN is not a SELECT\nTo see a plan, give the SELECT alone to `edged explain`."
-		case strings.Contains(folded, "pivot"):
-			p.Message += " A PIVOT must list its values with IN."
 		}
 	}
 	if err != nil {

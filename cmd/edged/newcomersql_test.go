@@ -21,3 +21,11 @@ func TestTheDoctorAndTheLogEachSayWhyAnEventWasSkipped(t *testing.T) {
 		t.Errorf("the doctor says:\n%s", found)
 	}
 }
+
+func TestAStatementThatIsNoSelectGetsAnAnswerThatFits(t *testing.T) {
+	t.Parallel()
+	n := startCluster(t, spec{name: "a"})[0]
+	n.run("query", "CREATE VIEW v AS SELECT 1").fails(2, "read-only", "no views", "WITH")
+	n.run("query", "LOAD httpfs").fails(2, "read-only", "no extensions")
+	n.run("query", "DELETE FROM t").fails(2, "read-only", "change its files")
+}
