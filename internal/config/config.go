@@ -1,9 +1,11 @@
-// Package config reads edged.toml. The file belongs to the user and is never
-// written. Nothing in it is ignored: a key that has no effect is an error with
-// its line, since a label that was silently dropped would leak data.
+// Package config turns edged.toml into the options that the packages below it declare.
+//
+// The file belongs to the user and is never written. Nothing in it is ignored: a key that
+// has no effect is an error with its line, since a label that was silently dropped would leak data.
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -64,7 +66,7 @@ type document struct {
 	PGListen    *string `toml:"pg_listen"`
 	TLSCert     string  `toml:"tls_cert"`
 	TLSKey      string  `toml:"tls_key"`
-	Links       map[string]struct{ Rate string }
+	Links       map[string]linkDocument
 	Tables      map[string]tableDocument
 	Streams     map[string]streamDocument
 	Offload     struct{ Slots *int }
@@ -98,31 +100,65 @@ func Parse(path string, text []byte) (*Config, error) {
 		return nil, err
 	}
 	c := &Config{File: path, Absent: len(text) == 0, Digest: fmt.Sprintf("%x", sha256.Sum256(text)), source: source}
-	if err := c.setNetwork(doc); err != nil {
-		return nil, err
-	}
-	if err := c.setListeners(doc); err != nil {
-		return nil, err
-	}
-	if err := c.setMemoryLimit(doc.MemoryLimit); err != nil {
-		return nil, err
-	}
-	if err := c.setTables(doc.Tables); err != nil {
-		return nil, err
-	}
-	if err := c.setStreams(doc.Streams); err != nil {
-		return nil, err
-	}
-	if err := c.setSlots(doc.Offload.Slots); err != nil {
-		return nil, err
-	}
-	if err := c.setCommands(doc.Commands); err != nil {
-		return nil, err
+	for _, read := range []func(document) error{c.readNetwork, c.readNode, c.readData, c.readOffload} {
+		if err := read(doc); err != nil {
+			return nil, err
+		}
 	}
 	return c, nil
 }
 
+func (c *Config) root() key { return key{source: c.source, file: c.File} }
+
+func (c *Config) readNetwork(doc document) (err error) {
+	root := c.root()
+	c.MDNS = doc.MDNS == nil || *doc.MDNS
+	c.Peers, c.Advertise = doc.Peers, doc.Advertise
+	c.Listen, err = readAddrPort(root.with("listen"), *cmp.Or(doc.Listen, new(defaultListen)), defaultListen)
+	if err != nil {
+		return err
+	}
+	if err := checkAddresses(root.with("peers"), doc.Peers, maxPeers); err != nil {
+		return err
+	}
+	if err := checkAddresses(root.with("advertise"), doc.Advertise, maxAdvertise); err != nil {
+		return err
+	}
+	c.Rates, err = readRates(root.with("links"), doc.Links)
+	return err
+}
+
+func (c *Config) readNode(doc document) (err error) {
+	c.Listeners, err = readListeners(c.root(), doc)
+	if err != nil {
+		return err
+	}
+	c.MemoryLimit, err = readMemoryLimit(c.root().with("memory_limit"), doc.MemoryLimit)
+	return err
+}
+
+func (c *Config) readData(doc document) (err error) {
+	c.Tables, err = readTables(c.root().with("tables"), doc.Tables)
+	if err != nil {
+		return err
+	}
+	c.Streams, err = readStreams(c.root().with("streams"), doc.Streams, c.Tables)
+	return err
+}
+
+func (c *Config) readOffload(doc document) (err error) {
+	c.Slots, err = readSlots(c.root().with("offload", "slots"), doc.Offload.Slots)
+	if err != nil {
+		return err
+	}
+	c.Commands, err = readCommands(c.root().with("commands"), doc.Commands)
+	return err
+}
+
 // Errorf returns a [fault.Invalid] error about a line of the file.
 func (c *Config) Errorf(line int, format string, args ...any) *fault.Error {
-	return fault.New(fault.Invalid, "%s, line %d: %s", c.File, line, fmt.Sprintf(format, args...))
+	return errorAt(c.File, line, format, args...)
 }
+
+// KeyLine returns the line of a key that is in no section.
+func (c *Config) KeyLine(name string) int { return c.root().with(name).line() }

@@ -10,35 +10,31 @@ type Listeners struct {
 	Cert, Key string
 }
 
-const getCertificate = "Run `edged tls` for a self-signed certificate, or get one from your own authority, and name its files with tls_cert and tls_key."
-
-func (c *Config) setListeners(doc document) error {
-	l := &c.Listeners
-	l.Cert, l.Key = c.beside(doc.TLSCert), c.beside(doc.TLSKey)
-	if l.Cert == "" && l.Key != "" {
-		return c.source.Invalid(keyPath{"tls_key"}, "has no tls_cert").Fix("Name the certificate's file too.")
-	} else if l.Key == "" && l.Cert != "" {
-		return c.source.Invalid(keyPath{"tls_cert"}, "has no tls_key").Fix("Name the file of the certificate's key too.")
+func readListeners(root key, doc document) (Listeners, error) {
+	l := Listeners{Cert: root.absolute(doc.TLSCert), Key: root.absolute(doc.TLSKey)}
+	switch {
+	case l.Cert == "" && l.Key != "":
+		return l, root.with("tls_key").invalid("has no tls_cert").Fix("Name the certificate's file too.")
+	case l.Key == "" && l.Cert != "":
+		return l, root.with("tls_cert").invalid("has no tls_key").Fix("Name the file of the certificate's key too.")
 	}
-	for _, one := range []struct {
-		key, example string
-		text         *string
-		address      *netip.AddrPort
-	}{{"http_listen", "127.0.0.1:7421", doc.HTTPListen, &l.HTTP}, {"pg_listen", "127.0.0.1:7422", doc.PGListen, &l.PG}} {
-		if one.text == nil {
-			continue
-		}
-		address, err := parseListen(*one.text)
-		switch {
-		case err != nil:
-			return c.source.Invalid(keyPath{one.key}, "is %q, which is not an IP address and a port", *one.text).Fix("Write it like this: %s = %q", one.key, one.example)
-		case !address.Addr().IsLoopback() && l.Cert == "":
-			return c.source.Invalid(keyPath{one.key}, "is not on loopback, so it needs TLS, or tokens and answers would cross the network in the clear").Fix(getCertificate)
-		}
-		*one.address = address
+	var err error
+	l.HTTP, err = readListener(root.with("http_listen"), doc.HTTPListen, "127.0.0.1:7421", l.Cert != "")
+	if err != nil {
+		return l, err
 	}
-	return nil
+	l.PG, err = readListener(root.with("pg_listen"), doc.PGListen, "127.0.0.1:7422", l.Cert != "")
+	return l, err
 }
 
-// KeyLine returns the line of a key that is in no section.
-func (c *Config) KeyLine(key string) int { return c.source.Line(keyPath{key}) }
+func readListener(at key, text *string, example string, hasTLS bool) (netip.AddrPort, error) {
+	if text == nil {
+		return netip.AddrPort{}, nil
+	}
+	address, err := readAddrPort(at, *text, example)
+	if err == nil && !address.Addr().IsLoopback() && !hasTLS {
+		err = at.invalid("is not on loopback, so it needs TLS, or tokens and answers would cross the network in the clear").
+			Fix("Run `edged tls` for a self-signed certificate, or get one from your own authority, and name its files with tls_cert and tls_key.")
+	}
+	return address, err
+}

@@ -14,66 +14,38 @@ import (
 )
 
 const (
-	defaultPort  = 7420
-	maxPeers     = pki.MaxMembers
-	maxAdvertise = 16
+	defaultListen = "0.0.0.0:7420"
+	maxPeers      = pki.MaxMembers
+	maxAdvertise  = 16
 )
 
 var hostName = regexp.MustCompile(`^([A-Za-z0-9_-]{1,63}\.){0,8}[A-Za-z][A-Za-z0-9_-]{0,62}\.?$`)
 
-func (c *Config) setNetwork(doc document) (err error) {
-	c.MDNS = doc.MDNS == nil || *doc.MDNS
-	c.Listen = netip.AddrPortFrom(netip.IPv4Unspecified(), defaultPort)
-	if doc.Listen != nil {
-		if c.Listen, err = parseListen(*doc.Listen); err != nil {
-			return c.source.Invalid(keyPath{"listen"}, "is %q, which is not an IP address and a port", *doc.Listen).
-				Fix(`Write it like this: listen = "0.0.0.0:7420"`)
-		}
-	}
-	if c.Peers, err = c.addresses("peers", doc.Peers, maxPeers); err != nil {
-		return err
-	}
-	if c.Advertise, err = c.addresses("advertise", doc.Advertise, maxAdvertise); err != nil {
-		return err
-	}
-	c.Rates = make(map[string]float64, len(doc.Links))
-	for _, name := range slices.Sorted(maps.Keys(doc.Links)) {
-		at, text := keyPath{"links", name}, doc.Links[name].Rate
-		if pki.CheckName(name) != nil {
-			return c.source.Invalid(at, "cannot be a node's name").Fix("Name the node at the link's other end, as `edged peers` does.")
-		}
-		if !c.source.Has(at.With("rate")) {
-			return c.source.Invalid(at, "has no rate").Fix(`Add one, like this: rate = "5Mbit"`)
-		}
-		rate, ok := quantity.ParseRate(text)
-		if !ok {
-			return c.source.Invalid(at.With("rate"), "is %q, which is not a rate", text).
-				Fix(`Give a number above zero and one of bit, kbit, Mbit and Gbit, like this: rate = "5Mbit"`)
-		}
-		c.Rates[name] = rate
-	}
-	return nil
-}
+type linkDocument struct{ Rate string }
 
-func parseListen(text string) (netip.AddrPort, error) {
+// readAddrPort reads an address to listen on, in which the host may be left out.
+func readAddrPort(at key, text, example string) (address netip.AddrPort, err error) {
 	host, port, err := net.SplitHostPort(text)
-	if err != nil {
-		return netip.AddrPort{}, err
+	if err == nil {
+		address, err = netip.ParseAddrPort(net.JoinHostPort(cmp.Or(host, "0.0.0.0"), port))
 	}
-	return netip.ParseAddrPort(net.JoinHostPort(cmp.Or(host, "0.0.0.0"), port))
+	if err != nil {
+		return address, at.invalid("is %q, which is not an IP address and a port", text).Fix("Write it like this: %s = %q", at.path, example)
+	}
+	return address, nil
 }
 
-func (c *Config) addresses(name string, list []string, limit int) ([]string, error) {
+func checkAddresses(at key, list []string, limit int) error {
 	if len(list) > limit {
-		return nil, c.source.Invalid(keyPath{name}, "has %d addresses", len(list)).Fix("Keep at most %d.", limit)
+		return at.invalid("has %d addresses", len(list)).Fix("Keep at most %d.", limit)
 	}
 	for _, address := range list {
 		if !dialable(address) {
-			return nil, c.source.Invalid(keyPath{name}, "has %q, which is not a host and a port that can be dialled", address).
+			return at.invalid("has %q, which is not a host and a port that can be dialled", address).
 				Fix(`Write each like "192.0.2.7:7420", "[2001:db8::7]:7420" or "lab.example:7420".`)
 		}
 	}
-	return list, nil
+	return nil
 }
 
 func dialable(address string) bool {
@@ -88,4 +60,23 @@ func dialable(address string) bool {
 		return !ip.IsUnspecified()
 	}
 	return hostName.MatchString(host)
+}
+
+func readRates(links key, docs map[string]linkDocument) (map[string]float64, error) {
+	rates := make(map[string]float64, len(docs))
+	for _, name := range slices.Sorted(maps.Keys(docs)) {
+		at, text := links.with(name), docs[name].Rate
+		rate, ok := quantity.ParseRate(text)
+		switch {
+		case pki.CheckName(name) != nil:
+			return nil, at.invalid("cannot be a node's name").Fix("Name the node at the link's other end, as `edged peers` does.")
+		case !at.with("rate").isSet():
+			return nil, at.invalid("has no rate").Fix(`Add one, like this: rate = "5Mbit"`)
+		case !ok:
+			return nil, at.with("rate").invalid("is %q, which is not a rate", text).
+				Fix(`Give a number above zero and one of bit, kbit, Mbit and Gbit, like this: rate = "5Mbit"`)
+		}
+		rates[name] = rate
+	}
+	return rates, nil
 }

@@ -5,28 +5,27 @@ import "slices"
 // KeepFixed gives c the running node's value for each key that is only read at
 // start, and returns those keys whose value in c was different.
 func (c *Config) KeepFixed(running *Config) (changed []string) {
-	if c.Listen != running.Listen {
-		changed, c.Listen = append(changed, "listen"), running.Listen
-	}
-	if !slices.Equal(c.Advertise, running.Advertise) {
-		changed, c.Advertise = append(changed, "advertise"), running.Advertise
-	}
-	if c.MDNS != running.MDNS {
-		changed, c.MDNS = append(changed, "mdns"), running.MDNS
-	}
-	if c.MemoryLimit != running.MemoryLimit {
-		changed, c.MemoryLimit = append(changed, "memory_limit"), running.MemoryLimit
+	note := func(key string, differs bool) {
+		if differs {
+			changed = append(changed, key)
+		}
 	}
 	now, was := &c.Listeners, running.Listeners
-	if now.HTTP != was.HTTP {
-		changed, now.HTTP = append(changed, "http_listen"), was.HTTP
-	}
-	if now.PG != was.PG {
-		changed, now.PG = append(changed, "pg_listen"), was.PG
-	}
 	// Another certificate takes effect at once, but not the change from none or to none.
-	if (now.Cert == "") != (was.Cert == "") {
-		changed, now.Cert, now.Key = append(changed, "tls_cert"), was.Cert, was.Key
+	togglesTLS := (now.Cert == "") != (was.Cert == "")
+
+	note("listen", c.Listen != running.Listen)
+	note("advertise", !slices.Equal(c.Advertise, running.Advertise))
+	note("mdns", c.MDNS != running.MDNS)
+	note("memory_limit", c.MemoryLimit != running.MemoryLimit)
+	note("http_listen", now.HTTP != was.HTTP)
+	note("pg_listen", now.PG != was.PG)
+	note("tls_cert", togglesTLS)
+
+	c.Listen, c.Advertise, c.MDNS, c.MemoryLimit = running.Listen, running.Advertise, running.MDNS, running.MemoryLimit
+	now.HTTP, now.PG = was.HTTP, was.PG
+	if togglesTLS {
+		now.Cert, now.Key = was.Cert, was.Key
 	}
 	return changed
 }

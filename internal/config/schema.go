@@ -2,8 +2,7 @@ package config
 
 import "github.com/edged/edged/internal/base/tomlfile"
 
-type keyPath = tomlfile.Path
-
+// schema has every key that the file may have, with the example that an error about it shows.
 var schema = tomlfile.Section("",
 	tomlfile.Setting("listen", tomlfile.Text, `"0.0.0.0:7420"`),
 	tomlfile.Setting("peers", tomlfile.Texts, `["192.0.2.7:7420"]`),

@@ -62,7 +62,8 @@ func TestEveryStreamKeyAndItsDefault(t *testing.T) {
 	}
 	for i, want := range wants {
 		got := streams[i]
-		if want.Format = got.Format; !reflect.DeepEqual(got, want) || fmt.Sprint(got.Format) != formats[i] {
+		want.Format = got.Format
+		if !reflect.DeepEqual(got, want) || fmt.Sprint(got.Format) != formats[i] {
 			t.Errorf("got  %+v\nwant %+v\nwith %s", got, want, formats[i])
 		}
 	}
@@ -147,7 +148,8 @@ func TestBadStreams(t *testing.T) {
 	} {
 		t.Run(tc.cause, func(t *testing.T) {
 			_, err := load(t, t.TempDir(), tc.text)
-			if wantInvalid(t, err, FileName, tc.cause, tc.remedy); strings.Contains(err.Error(), "hunter2") {
+			wantInvalid(t, err, FileName, tc.cause, tc.remedy)
+			if strings.Contains(err.Error(), "hunter2") {
 				t.Error("the error has the password")
 			}
 		})

@@ -13,16 +13,14 @@ const (
 	memoryShare = 3
 )
 
-func (c *Config) setMemoryLimit(text *string) error {
+func readMemoryLimit(at key, text *string) (uint64, error) {
 	if text == nil {
-		c.MemoryLimit = host.Memory() / memoryShare
-		return nil
+		return host.Memory() / memoryShare, nil
 	}
 	size, ok := quantity.ParseSize(*text)
 	if !ok || size < minMemoryLimit || size > maxMemoryLimit {
-		return c.source.Invalid(keyPath{"memory_limit"}, "is %q, which is not a size from 1MB to 1024TiB", *text).
+		return 0, at.invalid("is %q, which is not a size from 1MB to 1024TiB", *text).
 			Fix(`Give a number and a unit such as MB, MiB, GB or GiB, like this: memory_limit = "256MB"`)
 	}
-	c.MemoryLimit = uint64(size)
-	return nil
+	return uint64(size), nil
 }
