@@ -18,9 +18,11 @@ import (
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/query/cellstore"
+	"github.com/edged/edged/internal/query/client"
+	"github.com/edged/edged/internal/query/coordinator"
 	"github.com/edged/edged/internal/query/inventory"
+	"github.com/edged/edged/internal/query/site"
 	"github.com/edged/edged/internal/source/ingest"
 	"github.com/edged/edged/internal/source/shards"
 	"github.com/edged/edged/internal/source/tables"
@@ -53,7 +55,8 @@ type dataPlane struct {
 	tables  *tables.Set
 	shards  *shards.Local
 	cells   *cellstore.Store
-	queries *query.Service
+	site    *site.Site
+	queries *coordinator.Coordinator
 	watches *stream.Service
 }
 
@@ -121,8 +124,13 @@ func (d *dataPlane) startQueries(log *slog.Logger, parts *lifecycle) {
 		Mesh: d.mesh, Door: d.door, Engine: d.engine, Shards: d.shards, Inventory: d.inventory, Folder: d.folder, Log: log, Now: time.Now,
 	})
 	parts.onStop(d.cells.Close)
-	d.queries = query.Start(query.Config{
+	d.site = site.Start(site.Config{
 		Mesh: d.mesh, Cluster: d.discovery, Engine: d.engine, Shards: d.shards, Door: d.door, Inventory: d.inventory, Cells: d.cells,
+	})
+	parts.onStop(d.site.Close)
+	d.queries = coordinator.Start(coordinator.Config{
+		Mesh: d.mesh, Cluster: d.discovery, Engine: d.engine, Door: d.door, Inventory: d.inventory, Site: d.site,
+		WhyBroken: d.shards.Why, Unparsed: stream.RejectContinuous,
 	})
 	parts.onStop(d.queries.Close)
 }
@@ -143,7 +151,7 @@ func (d *dataPlane) startWatches(log *slog.Logger, parts *lifecycle) (err error)
 func (d *dataPlane) service(metrics *api.Metrics) api.Data {
 	data := api.Data{Queries: d.queries, AuditLog: d.audit, Continuous: d.watches, Door: d.door, Metrics: metrics}
 	if !engine.Available {
-		data.Queries = query.NewClient(d.mesh, d.discovery.Snapshot, d.folder.Path())
+		data.Queries = client.New(d.mesh, d.discovery.Snapshot, d.folder.Path())
 	}
 	return data
 }
@@ -245,9 +253,15 @@ func (d *dataPlane) reportCondition(ctx context.Context) {
 			return
 		case <-time.After(conditionInterval):
 		}
-		load := background.Load(engine.Available && d.queries.Worked())
+		load := background.Load(engine.Available && d.queried())
 		d.discovery.SetCondition(discovery.Condition{Load: load, Temperature: host.Temperature(), Machine: host.Machine()})
 	}
+}
+
+// queried reports whether the node has had any part in a query since the last call.
+func (d *dataPlane) queried() bool {
+	asCoordinator, asSite := d.queries.Worked(), d.site.Worked()
+	return asCoordinator || asSite
 }
 
 func (d *dataPlane) forget(table, node string) error {
@@ -262,7 +276,7 @@ func (d *dataPlane) forget(table, node string) error {
 func (d *dataPlane) addStatus(status *api.Status) {
 	status.Jobs = d.tasks.Working()
 	if engine.Available {
-		status.Queries = d.queries.Running()
+		status.Queries = d.site.Running()
 		status.TableProblems = append(d.tables.Problems(), d.cells.Problems()...)
 		status.StreamProblems = d.streams.Problems()
 	}

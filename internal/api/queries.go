@@ -45,7 +45,7 @@ func (d Data) For(bearer exchange.Bearer, listener string) Data {
 	return d
 }
 
-// Querier is a [query.Service], or a [query.Client] for a user or in a build with no SQL.
+// Querier is a node's coordinator, or a client of one for a user or in a build with no SQL.
 type Querier interface {
 	Query(ctx context.Context, req query.Request) (*query.Result, error)
 	Explain(ctx context.Context, req query.Request, analyze bool) (*query.Explanation, error)
@@ -140,7 +140,7 @@ func Millis(d time.Duration) float64 { return math.Round(d.Seconds()*1e4) / 10 }
 
 func (d Data) explain(ctx context.Context, req ExplainRequest) (*query.Explanation, error) {
 	switch {
-	case !query.IsContinuous(req.SQL):
+	case !stream.IsContinuous(req.SQL):
 		asked := d.request(req.QueryRequest)
 		asked.As = req.As
 		return d.Queries.Explain(ctx, asked, req.Analyze)

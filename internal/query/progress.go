@@ -1,19 +1,21 @@
 package query
 
 import (
-	"slices"
+	"context"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/edged/edged/internal/base/heartbeat"
 )
 
-// progressBeat is how often a query's progress is told. A quicker query tells none.
-const progressBeat = 250 * time.Millisecond
+// progressReports sets how often a query's progress is told. A quicker query tells none.
+var progressReports = heartbeat.Policy{Interval: 250 * time.Millisecond}
 
 // Stage is what a query is doing. It is empty until a coordinator has said.
 type Stage string
 
-// The stages, in order. Only a member that handed its query on is ever Receiving.
+// The stages, in order. Only a member that has another node coordinate is ever Receiving.
 const (
 	Queued    Stage = "queued"
 	Planning  Stage = "planning"
@@ -36,59 +38,34 @@ type Progress struct {
 	Bytes int64 `json:"bytes,omitempty" msgpack:"-"`
 }
 
-// Tracker follows one query. The zero value is ready to use, and a nil one costs nothing.
+// Tracker follows one query. The zero value is ready to use, and a nil one ignores all updates.
 type Tracker struct {
 	bytes atomic.Int64
 
 	mu    sync.Mutex
 	known Progress
-	// running is the latest execution here.
-	running *execution
+	// addSites is set while a plan is running at this node.
+	addSites func(*Progress)
 }
 
 // Every calls tell a few times a second, from another goroutine. No call is under way once stop has returned.
 func (t *Tracker) Every(tell func(Progress)) (stop func()) {
-	var telling sync.Mutex
-	var timer *time.Timer
-	telling.Lock()
-	defer telling.Unlock()
-	timer = time.AfterFunc(progressBeat, func() {
-		telling.Lock()
-		defer telling.Unlock()
-		if timer != nil {
-			tell(t.now())
-			timer.Reset(progressBeat)
-		}
-	})
-	return func() {
-		telling.Lock()
-		defer telling.Unlock()
-		timer.Stop()
-		timer = nil
-	}
+	return progressReports.Send(context.Background(), func() { tell(t.Now()) })
 }
 
-func (t *Tracker) now() Progress {
+// Now returns the query's progress.
+func (t *Tracker) Now() Progress {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p := t.known
-	p.Bytes = t.bytes.Load()
-	// The choice of sites derives from data too, and the requester may have been lowered since.
-	if x := t.running; x != nil && x.door.Admits(x.plan.pass, x.mesh.Self(), x.plan.provenance()) {
-		p.Sites = len(x.pulses)
-		for site, pulse := range x.pulses {
-			if pulse.done.Load() != 0 {
-				p.Done++
-			} else if site != x.name() {
-				p.Awaited = append(p.Awaited, site)
-			}
-		}
-		slices.Sort(p.Awaited)
+	p.Bytes += t.bytes.Load()
+	if t.addSites != nil {
+		t.addSites(&p)
 	}
 	return p
 }
 
-func (t *Tracker) change(apply func()) {
+func (t *Tracker) update(apply func()) {
 	if t != nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()
@@ -96,27 +73,28 @@ func (t *Tracker) change(apply func()) {
 	}
 }
 
-func (t *Tracker) enter(stage Stage) {
-	t.change(func() {
-		if t.running != nil {
-			t.running = nil
+// Enter notes a new stage. A plan that was running counts as given up.
+func (t *Tracker) Enter(stage Stage) {
+	t.update(func() {
+		if t.addSites != nil {
+			t.addSites = nil
 			t.known.Replanned++
 		}
 		t.known = Progress{Stage: stage, Replanned: t.known.Replanned}
 	})
 }
 
-func (t *Tracker) follow(x *execution) { t.change(func() { t.known.Stage, t.running = Running, x }) }
-
-// take notes what a coordinator has said, if anything.
-func (t *Tracker) take(said *Progress) {
-	if said != nil {
-		t.change(func() { t.known = *said })
-	}
+// Run notes that a plan is running. Until the next stage, addSites fills in how far its sites have got.
+func (t *Tracker) Run(addSites func(*Progress)) {
+	t.update(func() { t.known.Stage, t.addSites = Running, addSites })
 }
 
-func (t *Tracker) received(bytes int) {
+// Set notes what a coordinator at another node has said.
+func (t *Tracker) Set(p Progress) { t.update(func() { t.known = p }) }
+
+// AddBytes counts bytes that have arrived.
+func (t *Tracker) AddBytes(n int) {
 	if t != nil {
-		t.bytes.Add(int64(bytes))
+		t.bytes.Add(int64(n))
 	}
 }

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"context"
 	"io"
 
 	"github.com/edged/edged/internal/engine"
@@ -42,37 +41,24 @@ type Result struct {
 	// Pass is that under which it was made, and Provenance that of the rows and the plan.
 	Pass       exchange.Pass
 	Provenance exchange.Provenance
-	rows       *engine.Piece
+	// Piece holds the rows, as text unless they were asked for in another form.
+	Piece *engine.Piece
 }
 
 // Size returns the number of rows, and the bytes that hold them.
-func (r *Result) Size() (rows, bytes int64) { return r.rows.Rows, r.rows.Data.Size() }
+func (r *Result) Size() (rows, bytes int64) { return r.Piece.Rows, r.Piece.Data.Size() }
 
 // Each calls f with every row, as DuckDB prints its values. A nil value is NULL.
-func (r *Result) Each(f func(row []*string) error) error { return r.rows.ReadText(f) }
+func (r *Result) Each(f func(row []*string) error) error { return r.Piece.ReadText(f) }
 
 // File returns an answer that was asked for as Parquet.
-func (r *Result) File() io.Reader { return r.rows.Data.Reader() }
+func (r *Result) File() io.Reader { return r.Piece.Data.Reader() }
 
 // Close frees the rows.
-func (r *Result) Close() { r.rows.Data.Close() }
+func (r *Result) Close() { r.Piece.Data.Close() }
 
-// Query answers a query in full, or not at all.
-func (s *Service) Query(ctx context.Context, req Request) (*Result, error) {
-	st := &statement{Request: req}
-	result, _, err := s.result(ctx, st)
-	return result, s.withProvenance(st, err)
-}
-
-// result also returns the last plan, if there was one.
-func (s *Service) result(ctx context.Context, st *statement) (*Result, *plan, error) {
-	p, out, err := s.attempt(ctx, st, true)
-	if err != nil {
-		return nil, p, err
-	}
-	r := &Result{Columns: p.columns, Warnings: p.warnings, Pass: p.pass, Provenance: out.provenance, rows: out.rows}
-	if st.WithPlan {
-		r.Plan, r.Provenance = s.explanation(p, out), p.provenanceWith(out)
-	}
-	return r, p, nil
+// Description has the types of a query's parameters, and its columns.
+type Description struct {
+	Params  []string
+	Columns []catalog.Column
 }

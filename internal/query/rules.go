@@ -9,42 +9,54 @@ import (
 	"github.com/edged/edged/internal/sql/sqlsplit"
 )
 
-// switches is a set of the things that make a query faster and leave its answer alone.
-type switches struct {
-	split sqlsplit.Rules
-	// links is knowing one link from another, detours is sending through a third
-	// node, and learning is using the row counts of earlier queries.
-	links, detours, learning bool
+// Rules is a set of the planner's rules. Each makes a query faster and leaves its
+// answer alone, so tests and benchmarks switch them off through [Request.Without].
+type Rules struct {
+	// Split has the rules by which a query is cut into fragments.
+	Split sqlsplit.Rules
+	// Links is planning by each link's own delay and rate.
+	Links bool
+	// Detours is sending through a third node that satisfies the label, where that clearly beats the direct link.
+	Detours bool
+	// Learning is correcting estimates by the rows and bytes of finished queries.
+	Learning bool
 }
 
-func (s switches) and(o switches) switches {
-	return switches{s.split | o.split, s.links || o.links, s.detours || o.detours, s.learning || o.learning}
+// Union returns the rules that are in either set.
+func (r Rules) Union(o Rules) Rules {
+	return Rules{r.Split | o.Split, r.Links || o.Links, r.Detours || o.Detours, r.Learning || o.Learning}
 }
 
-var rules = map[string]switches{
-	"placement":   {split: ^sqlsplit.Rules(0), detours: true},
-	"links":       {links: true, detours: true},
-	"detours":     {detours: true},
-	"learning":    {learning: true},
-	"reductions":  {split: ^sqlsplit.Blocks},
-	"pushdown":    {split: sqlsplit.Pushdown},
-	"transitive":  {split: sqlsplit.Transitive},
-	"key-filters": {split: sqlsplit.KeyFilters},
-	"hashed-keys": {split: sqlsplit.HashedKeys},
-	"partials":    {split: sqlsplit.Partials},
-	"early":       {split: sqlsplit.Early},
-	"shardwise":   {split: sqlsplit.Shardwise},
+// Placement is splitting a query at all. Without it, every table goes to the coordinator.
+var Placement = Rules{Split: ^sqlsplit.Rules(0), Detours: true}
+
+var rulesByName = map[string]Rules{
+	"placement":   Placement,
+	"links":       {Links: true, Detours: true},
+	"detours":     {Detours: true},
+	"learning":    {Learning: true},
+	"reductions":  {Split: ^sqlsplit.Blocks},
+	"pushdown":    {Split: sqlsplit.Pushdown},
+	"transitive":  {Split: sqlsplit.Transitive},
+	"key-filters": {Split: sqlsplit.KeyFilters},
+	"hashed-keys": {Split: sqlsplit.HashedKeys},
+	"partials":    {Split: sqlsplit.Partials},
+	"early":       {Split: sqlsplit.Early},
+	"shardwise":   {Split: sqlsplit.Shardwise},
 }
 
-func ruleNames() []string { return slices.Sorted(maps.Keys(rules)) }
+// RuleNames returns the names that [ParseRules] takes, sorted.
+func RuleNames() []string { return slices.Sorted(maps.Keys(rulesByName)) }
 
-func switchedOff(names []string) (off switches, err error) {
+// ParseRules returns the named rules.
+func ParseRules(names []string) (Rules, error) {
+	var all Rules
 	for _, name := range names {
-		rule, ok := rules[name]
+		rules, ok := rulesByName[name]
 		if !ok {
-			return off, fault.New(fault.Invalid, "the planner has no rule %q", name).Fix("Its rules are %s.", strings.Join(ruleNames(), ", "))
+			return all, fault.New(fault.Invalid, "the planner has no rule %q", name).Fix("Its rules are %s.", strings.Join(RuleNames(), ", "))
 		}
-		off = off.and(rule)
+		all = all.Union(rules)
 	}
-	return off, nil
+	return all, nil
 }

@@ -24,7 +24,9 @@ import (
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/query/coordinator"
 	"github.com/edged/edged/internal/query/inventory"
+	"github.com/edged/edged/internal/query/site"
 	"github.com/edged/edged/internal/source/ingest"
 	"github.com/edged/edged/internal/source/shards"
 	"github.com/edged/edged/internal/source/tables"
@@ -86,7 +88,10 @@ func startNode(t testing.TB, m *mesh.Mesh) *node {
 	n.shards = shards.NewLocal(n.tables, cfg.Streams, cfg.Engine.Spool)
 	n.audit = exchange.NewAudit(dir)
 	cfg.Door, cfg.Snapshot = exchange.NewDoor(m, n.audit), n.discovery.Snapshot
-	cfg.Queries = query.Start(query.Config{Mesh: m, Cluster: n.discovery, Engine: cfg.Engine, Shards: n.shards, Door: cfg.Door, Inventory: n.inventory})
+	querySite := site.Start(site.Config{Mesh: m, Cluster: n.discovery, Engine: cfg.Engine, Shards: n.shards, Door: cfg.Door, Inventory: n.inventory})
+	cfg.Queries = coordinator.Start(coordinator.Config{
+		Mesh: m, Cluster: n.discovery, Engine: cfg.Engine, Door: cfg.Door, Inventory: n.inventory, Site: querySite, WhyBroken: n.shards.Why, Unparsed: RejectContinuous,
+	})
 	n.Service, err = Start(cfg)
 	must(t, err)
 	must(t, n.inventory.Change(func() {}))
@@ -94,6 +99,7 @@ func startNode(t testing.TB, m *mesh.Mesh) *node {
 		n.Close()
 		m.Close()
 		cfg.Queries.Close()
+		querySite.Close()
 		cfg.Streams.Close()
 		n.discovery.Close()
 		n.tables.Close()

@@ -27,17 +27,17 @@ func (s *Service) Explain(ctx context.Context, req Request, bearer exchange.Bear
 	if err := r.prepare(ctx); err != nil {
 		return nil, err
 	}
-	var cuts []query.Cut
-	for _, shard := range r.compiled.Shards {
-		cuts = append(cuts, query.Cut{Node: shard.Node, Stream: shard.Stream})
+	var cuts []query.LogRange
+	for _, shard := range r.compiled.shards {
+		cuts = append(cuts, query.LogRange{Node: shard.Node, Stream: shard.Stream})
 	}
 	all := &query.Explanation{Exact: true, Pass: s.Door.IssueFor(bearer)}
 	windows := map[string]int{}
 	for _, source := range r.Query.Sources {
 		window := query.Explained{Node: s.name(), Fragment: &sqlsplit.Fragment{SQL: source.Deal, Does: []string{"keep " + source.Stream + " " + source.Window.Text}}}
-		for _, step := range feeds(source, cuts, s.Snapshot()) {
+		for _, step := range feeds(source, cuts, s.Snapshot(), bearer) {
 			step.AllowPartial = req.AllowPartial
-			plan, err := s.Queries.Plan(ctx, step, bearer)
+			plan, err := s.Queries.Plan(ctx, step)
 			if err != nil {
 				return nil, err
 			}
@@ -54,7 +54,7 @@ func (s *Service) Explain(ctx context.Context, req Request, bearer exchange.Bear
 	if err != nil {
 		return nil, err
 	}
-	plan, err := s.Queries.Plan(ctx, step, bearer)
+	plan, err := s.Queries.Plan(ctx, step)
 	if err != nil {
 		return nil, err
 	}

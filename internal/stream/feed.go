@@ -8,7 +8,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/edged/edged/discovery"
+	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/query/coordinator"
 	"github.com/edged/edged/internal/source/shards"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/internal/stream/cql"
@@ -24,20 +26,23 @@ const (
 // feeds returns the steps that read cuts for one of a query's sources: one for
 // each group of nodes that is behind one link, and one for each other node. So a
 // node's plan is the same whichever others have events, and the home merges nothing.
-func feeds(source cql.Source, cuts []query.Cut, snap discovery.Snapshot) []query.Step {
-	var steps []query.Step
+func feeds(source cql.Source, cuts []query.LogRange, snap discovery.Snapshot, bearer exchange.Bearer) (steps []coordinator.Statement) {
+	var groups [][]query.LogRange
 	for _, cut := range cuts {
 		if !sqltree.Same(cut.Stream, source.Stream) {
 			continue
 		}
-		i := slices.IndexFunc(steps, func(step query.Step) bool {
-			a, b := cut.Node, step.Cuts[0].Node
+		i := slices.IndexFunc(groups, func(group []query.LogRange) bool {
+			a, b := cut.Node, group[0].Node
 			return a != snap.Self && b != snap.Self && snap.Link(a, b).Rate >= nearer*max(snap.Link(a, snap.Self).Rate, snap.Link(b, snap.Self).Rate)
 		})
 		if i < 0 {
-			i, steps = len(steps), append(steps, query.Step{SQL: source.Feed, Feed: true})
+			i, groups = len(groups), append(groups, nil)
 		}
-		steps[i].Cuts = append(steps[i].Cuts, cut)
+		groups[i] = append(groups[i], cut)
+	}
+	for _, group := range groups {
+		steps = append(steps, feedStatement(source.Feed, group, snap.Self, bearer))
 	}
 	return steps
 }
@@ -46,11 +51,11 @@ func feeds(source cql.Source, cuts []query.Cut, snap discovery.Snapshot) []query
 // keeps its own, so that the state does not grow while another holds the query up.
 func (r *runner) feed(ctx context.Context, o outlook) (state, error) {
 	var read []*source
-	var cuts []query.Cut
+	var cuts []query.LogRange
 	for _, s := range r.sources {
 		if s.unread() && (s.Marked < o.target || s.isRipe() && s.Marked < o.want) {
 			read = append(read, s)
-			cuts = append(cuts, query.Cut{Node: s.Node, Stream: s.Stream, Cut: shards.Cut{Log: s.Log, From: s.Read, To: s.report.Next, Floor: r.floor(s)}})
+			cuts = append(cuts, query.LogRange{Node: s.Node, Stream: s.Stream, Cut: shards.Cut{Log: s.Log, From: s.Read, To: s.report.Next, Floor: r.floor(s)}})
 		}
 	}
 	fed, snap := make(state, len(r.state)), r.Snapshot()
@@ -58,9 +63,9 @@ func (r *runner) feed(ctx context.Context, o outlook) (state, error) {
 	all, ctx := errgroup.WithContext(ctx)
 	all.SetLimit(feedsAtOnce)
 	for i, source := range r.Query.Sources {
-		for _, step := range feeds(source, cuts, snap) {
+		for _, step := range feeds(source, cuts, snap, r.bearer) {
 			all.Go(func() error {
-				got, err := r.Queries.Run(ctx, step, r.bearer)
+				got, err := r.runStatement(ctx, step)
 				if err == nil {
 					mu.Lock()
 					defer mu.Unlock()

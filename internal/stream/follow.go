@@ -3,25 +3,24 @@ package stream
 import (
 	"context"
 	"errors"
-	"io"
 	"time"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/heartbeat"
 	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/source/ingest"
 )
 
 const (
 	// On followProtocol a home says what it waits for of a stream. The source sends an
-	// empty parcel every beat, and then its progress. To end the stream ends the wait.
+	// empty parcel at each heartbeat, and then its progress. To end the stream ends the wait.
 	followProtocol = "/edged/follow/1"
-	beat           = 2 * time.Second
-	silence        = 7 * time.Second
 	maxQuestion    = 4 << 10
 )
+
+var followHeartbeat = heartbeat.Policy{Interval: 2 * time.Second, Timeout: 7 * time.Second}
 
 type question struct {
 	Ticket exchange.Ticket
@@ -54,12 +53,8 @@ func (s *Service) serveFollow(stream *mesh.Stream) {
 		return
 	}
 	_ = stream.SetReadDeadline(time.Time{})
-	ctx, cancel := context.WithCancel(s.life)
-	defer cancel()
-	go func() {
-		_, _ = io.Copy(io.Discard, io.LimitReader(stream, 1)) // however the read ends, the home wants no more
-		cancel()
-	}()
+	ctx, hangUp := heartbeat.UntilHangUp(s.life, stream)
+	defer hangUp()
 	if refused, ok := errors.AsType[*fault.Error](s.follow(ctx, q, stream)); ok {
 		_ = exchange.Send(s.Door, exchange.Pass{}, stream, exchange.Parcel[news]{Message: news{Failure: refused}}, nil) // or the home finds the stream dead
 	}
@@ -71,29 +66,34 @@ func (s *Service) follow(ctx context.Context, q question, to *mesh.Stream) error
 		return err
 	}
 	source, err := s.local(q.Stream)
-	for err == nil {
-		// Even a beat says that the wait is not over.
-		if err = s.Door.Permit(pass, to.Peer(), timeProvenance(source)); err != nil {
-			break
+	if err != nil {
+		return err
+	}
+	for {
+		// Even a heartbeat says that the wait is not over.
+		if err := s.Door.Permit(pass, to.Peer(), timeProvenance(source)); err != nil {
+			return err
 		}
-		waiting, cancel := context.WithTimeout(ctx, beat)
-		progress, failure := source.Await(waiting, q.Wait)
-		timedOut := waiting.Err() != nil
-		switch cancel(); {
-		case failure == nil:
+		waiting, cancel := context.WithTimeout(ctx, followHeartbeat.Interval)
+		progress, err := source.Await(waiting, q.Wait)
+		beatDue := waiting.Err() != nil
+		cancel()
+		switch {
+		case err == nil:
 			return exchange.Send(s.Door, pass, to, exchange.Parcel[news]{Provenance: timeProvenance(source), What: "watermark", Message: news{Progress: &progress}}, nil)
 		case ctx.Err() != nil:
 			return nil
-		case !timedOut:
+		case !beatDue:
 			return fault.New(fault.Unreachable, "stream %s is closed on node %s", q.Stream, s.name())
 		}
-		err = exchange.Send(s.Door, pass, to, exchange.Parcel[news]{}, nil)
+		if err := exchange.Send(s.Door, pass, to, exchange.Parcel[news]{}, nil); err != nil {
+			return err
+		}
 	}
-	return err
 }
 
 // await returns a shard's progress once a wait is over, and its provenance.
-func (s *Service) await(ctx context.Context, shard query.StreamShard, wait ingest.Wait, bearer exchange.Bearer) (ingest.Progress, exchange.Provenance, error) {
+func (s *Service) await(ctx context.Context, shard StreamShard, wait ingest.Wait, bearer exchange.Bearer) (ingest.Progress, exchange.Provenance, error) {
 	if shard.Node == s.name() {
 		source, err := s.local(shard.Stream)
 		if err != nil {
@@ -109,16 +109,19 @@ func (s *Service) await(ctx context.Context, shard query.StreamShard, wait inges
 	}
 	defer stream.Close()
 	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
-	patience := silence + 4*s.Snapshot().Link(s.name(), shard.Node).RTT
-	for err = wire.Write(stream, question{s.Door.IssueFor(bearer).Ticket(), shard.Stream, wait}); err == nil; {
-		var parcel exchange.Parcel[news]
-		switch parcel, err = exchange.ReceiveWithin[news](stream, patience); {
+	timeout := followHeartbeat.TimeoutOver(s.Snapshot().Link(s.name(), shard.Node).RTT)
+	if err := wire.Write(stream, question{s.Door.IssueFor(bearer).Ticket(), shard.Stream, wait}); err != nil {
+		return ingest.Progress{}, exchange.Provenance{}, lost
+	}
+	for {
+		parcel, err := exchange.ReceiveWithin[news](stream, timeout)
+		switch {
 		case err != nil:
+			return ingest.Progress{}, exchange.Provenance{}, lost
 		case parcel.Message.Failure != nil:
 			return ingest.Progress{}, exchange.Provenance{}, parcel.Message.Failure
 		case parcel.Message.Progress != nil:
 			return *parcel.Message.Progress, parcel.Provenance, nil
 		}
 	}
-	return ingest.Progress{}, exchange.Provenance{}, lost
 }

@@ -19,9 +19,9 @@ func TestAFeedKeepsALiteralFromASourceThatFallsShortOfIt(t *testing.T) {
 	clinic.configure(section("s", "lateness = '0s'", "level = 2"))
 	c.settle()
 	feedAt := func(node, sql string) (text string) {
-		compiled, err := doctor.Queries.Continuous(t.Context(), sql, exchange.Bearer{})
+		compiled, err := doctor.compiler.compile(t.Context(), sql, exchange.Bearer{})
 		must(t, err)
-		plan, err := doctor.Queries.Plan(t.Context(), query.Step{SQL: compiled.Sources[0].Feed, Feed: true, Cuts: []query.Cut{{Node: node, Stream: "s"}}}, exchange.Bearer{})
+		plan, err := doctor.Queries.Plan(t.Context(), feedStatement(compiled.Sources[0].Feed, []query.LogRange{{Node: node, Stream: "s"}}, doctor.name(), exchange.Bearer{}))
 		must(t, err)
 		for _, f := range plan.Fragments {
 			if f.Node == node {

@@ -176,16 +176,16 @@ func TestARestrictedColumnReachesNoLowMember(t *testing.T) {
 	doctor.watch(t, "SELECT k FROM s [NOW]").gives("secret")
 
 	// A node that skips the check of its own is stopped by the source.
-	compiled, err := doctor.Queries.Continuous(t.Context(), "SELECT k FROM s [NOW]", exchange.Bearer{})
+	compiled, err := doctor.compiler.compile(t.Context(), "SELECT k FROM s [NOW]", exchange.Bearer{})
 	must(t, err)
-	_, err = kiosk.Queries.Run(t.Context(), query.Step{SQL: compiled.Sources[0].Feed, Feed: true, Cuts: []query.Cut{{Node: "clinic", Stream: "s"}}}, exchange.Bearer{})
+	_, err = kiosk.Queries.Run(t.Context(), feedStatement(compiled.Sources[0].Feed, []query.LogRange{{Node: "clinic", Stream: "s"}}, kiosk.name(), exchange.Bearer{}))
 	wantFault(t, err, fault.Refused)
 
 	// Every window tells of the times, and so does a watermark.
 	declare("columns.ts.level = 2")
 	open.fails(fault.Refused, "level 2")
 	kiosk.refuses("SELECT v FROM s [NOW]", fault.Refused, "column ts of stream s")
-	_, _, err = kiosk.await(t.Context(), query.StreamShard{Stream: "s", Node: "clinic"}, (&source{}).wait(0), exchange.Bearer{})
+	_, _, err = kiosk.await(t.Context(), StreamShard{Stream: "s", Node: "clinic"}, (&source{}).wait(0), exchange.Bearer{})
 	wantFault(t, err, fault.Refused, "node clinic refuses")
 	entries, _, err := clinic.audit.Entries()
 	must(t, err)
@@ -199,8 +199,8 @@ func TestARestrictedColumnReachesNoLowMember(t *testing.T) {
 func TestAQueryIsCompiledAgainForANewLabelButNotForALongerLog(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, privacy.Member{Name: "roof", Level: 1})
-	compile := func() *query.Continuous {
-		compiled, err := c[0].Queries.Continuous(t.Context(), "FROM s [NOW]", exchange.Bearer{})
+	compile := func() *compiledQuery {
+		compiled, err := c[0].compiler.compile(t.Context(), "FROM s [NOW]", exchange.Bearer{})
 		must(t, err)
 		return compiled
 	}
@@ -215,7 +215,7 @@ func TestAQueryIsCompiledAgainForANewLabelButNotForALongerLog(t *testing.T) {
 		t.Error("it was compiled again for a longer log")
 	}
 	c[0].configure(section("s", "level = 1"))
-	if got := compile().Label; got.Level != 1 {
+	if got := compile().label; got.Level != 1 {
 		t.Errorf("its label is still %v", got)
 	}
 }

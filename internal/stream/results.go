@@ -10,6 +10,8 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/query/coordinator"
+	"github.com/edged/edged/internal/sql/sqlsplit"
 	"github.com/edged/edged/internal/stream/cql"
 )
 
@@ -114,13 +116,16 @@ func (r *runner) emit(ctx context.Context, instants []int64) error {
 }
 
 // evaluation returns the step that works out the results with numbers from one up to another.
-func (r *runner) evaluation(ctx context.Context, instants []int64, from, to int) (query.Step, error) {
-	step := query.Step{SQL: r.Query.One, AllowPartial: r.AllowPartial}
+func (r *runner) evaluation(ctx context.Context, instants []int64, from, to int) (coordinator.Statement, error) {
+	step := coordinator.Statement{
+		Request: query.Request{SQL: r.Query.One, AllowPartial: r.AllowPartial, Bearer: r.bearer},
+		Off:     query.Rules{Split: sqlsplit.Shardwise},
+	}
 	inputs := append(r.inputs(r.Done), numbers(cql.DueTable, r.Query.Due(r.grid, instants, from, to)))
 	rows, _ := r.state.size()
 	add := func(name, sql string) error {
 		checked, err := r.Engine.Check(ctx, engine.Fragment{SQL: sql, Inputs: inputs})
-		step.Locals = append(step.Locals, query.Local{Input: checked.Input(name), Provenance: r.Provenance, Rows: rows})
+		step.Locals = append(step.Locals, query.LocalTable{Input: checked.Input(name), Provenance: r.Provenance})
 		return err
 	}
 	for _, source := range r.Query.Sources {
@@ -130,8 +135,11 @@ func (r *runner) evaluation(ctx context.Context, instants []int64, from, to int)
 	}
 	if to > from+1 {
 		step.SQL = r.Query.Many
-		return step, add(cql.InstantsTable, cql.InstantsSQL)
+		if err := add(cql.InstantsTable, cql.InstantsSQL); err != nil {
+			return step, err
+		}
 	}
+	step.Overlay = localOverlay(step.Locals, rows, r.name())
 	return step, nil
 }
 
@@ -141,11 +149,11 @@ func (r *runner) work(ctx context.Context, instants []int64, from, to int, take 
 	if err != nil {
 		return err
 	}
-	got, err := r.Queries.Run(ctx, step, r.bearer)
+	got, err := r.runStatement(ctx, step)
 	if err != nil {
 		return r.bounded(err)
 	}
-	defer got.Data.Close()
+	defer got.Close()
 	r.Provenance = r.Provenance.Join(got.Provenance)
 	for _, warning := range got.Warnings {
 		r.warnOnce(warning)
@@ -159,7 +167,7 @@ func (r *runner) work(ctx context.Context, instants []int64, from, to int, take 
 		return err
 	}
 	numbered := to > from+1
-	err = got.ReadText(func(row []*string) error {
+	err = got.Each(func(row []*string) error {
 		if numbered {
 			number, err := strconv.Atoi(*row[0])
 			if row = row[1:]; err != nil || number < from || number >= to {

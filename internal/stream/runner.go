@@ -10,7 +10,6 @@ import (
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/stream/cql"
 )
 
@@ -45,7 +44,7 @@ type runner struct {
 	sink   sink
 	grid   cql.Grid
 	// compiled is the query as the cluster's tables now have it. It gives only the shards, since the state is Query's.
-	compiled *query.Continuous
+	compiled *compiledQuery
 
 	sources []*source
 	answers chan answer
@@ -91,10 +90,10 @@ func (r *runner) close() {
 }
 
 func (r *runner) look(ctx context.Context) error {
-	c, err := r.Queries.Continuous(ctx, r.SQL, r.bearer)
+	c, err := r.compiler.compile(ctx, r.SQL, r.bearer)
 	if err == nil && c != r.compiled {
 		r.compiled, r.Query = c, cmp.Or(r.Query, c.Query)
-		r.follow(c.Shards)
+		r.follow(c.shards)
 	}
 	return err
 }
@@ -110,13 +109,13 @@ func (r *runner) prepare(ctx context.Context) error {
 	}
 	r.grid = r.Query.Grid(zone)
 	for i := len(r.state); i < len(r.Query.Sources); i++ {
-		empty, err := r.Queries.Run(ctx, query.Step{SQL: r.Query.Sources[i].Feed, Feed: true}, r.bearer)
+		empty, err := r.runStatement(ctx, feedStatement(r.Query.Sources[i].Feed, nil, r.name(), r.bearer))
 		if err != nil {
 			return err
 		}
 		r.state = append(r.state, []*piece{empty.Piece})
 	}
-	r.Provenance.Label = r.Provenance.Label.Join(r.compiled.Label)
+	r.Provenance.Label = r.Provenance.Label.Join(r.compiled.label)
 	for _, s := range r.Query.Sources {
 		if r.Provenance = r.Provenance.Join(exchange.Provenance{Tables: []string{s.Stream}}); s.Window.Percent > 0 {
 			r.warnOnce(fmt.Sprintf("the results are sampled: they come from about %v%% of stream %s", s.Window.Percent, s.Stream))

@@ -22,7 +22,7 @@ import (
 	stored "github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/query/coordinator"
 	"github.com/edged/edged/internal/source/ingest"
 )
 
@@ -39,7 +39,7 @@ type Config struct {
 	Mesh     *mesh.Mesh
 	Snapshot func() discovery.Snapshot
 	Engine   *engine.Engine
-	Queries  *query.Service
+	Queries  *coordinator.Coordinator
 	Door     *exchange.Door
 	Streams  *ingest.Streams
 	Folder   stored.Folder
@@ -51,6 +51,7 @@ type Config struct {
 // Service is a node's part in continuous queries. It is safe for concurrent use.
 type Service struct {
 	Config
+	compiler *compiler
 	// bulk is about the most events that a step reads of one source.
 	bulk    int64
 	life    *life.Span
@@ -62,7 +63,7 @@ type Service struct {
 
 // Start serves the node's watermarks, and takes up its standing queries.
 func Start(cfg Config) (*Service, error) {
-	s := &Service{Config: cfg, bulk: defaultBulk, life: life.New(), standing: map[string]*standing{}}
+	s := &Service{Config: cfg, compiler: newCompiler(cfg.Queries, cfg.Engine.Binder), bulk: defaultBulk, life: life.New(), standing: map[string]*standing{}}
 	if err := s.resume(); err != nil {
 		s.Close()
 		return nil, err

@@ -9,7 +9,6 @@ import (
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/source/ingest"
 	"github.com/edged/edged/internal/stream/cql"
 )
@@ -27,7 +26,7 @@ const (
 
 // position is how far a query has read one shard. It is stored.
 type position struct {
-	query.StreamShard
+	StreamShard
 	// Log is 0 until the source has answered.
 	Log uint64
 	// Read is the first offset that is unread, and Marked the source's watermark there.
@@ -208,7 +207,7 @@ func (r *runner) trouble(s *source, problem string) {
 }
 
 // follow makes the sources those of a compiled query. One that is gone was revoked, or dropped its stream.
-func (r *runner) follow(shards []query.StreamShard) {
+func (r *runner) follow(shards []StreamShard) {
 	r.sources = slices.DeleteFunc(r.sources, func(s *source) bool {
 		gone := !slices.Contains(shards, s.StreamShard)
 		if gone {

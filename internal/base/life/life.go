@@ -4,6 +4,7 @@ package life
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 )
 
 // Span is a context that lasts until End, which waits for the work begun in it.
@@ -13,6 +14,8 @@ type Span struct {
 	// mu keeps work from beginning once End waits.
 	mu   sync.Mutex
 	work sync.WaitGroup
+	// worked is set whenever work ends.
+	worked atomic.Bool
 }
 
 // New returns a span that has not ended.
@@ -33,8 +36,16 @@ func (s *Span) Hold() (done func(), err error) {
 		return nil, context.Cause(s)
 	}
 	s.work.Add(1)
-	return s.work.Done, nil
+	return s.release, nil
 }
+
+func (s *Span) release() {
+	s.worked.Store(true)
+	s.work.Done()
+}
+
+// Worked reports whether any work has ended since the last call.
+func (s *Span) Worked() bool { return s.worked.Swap(false) }
 
 // Begin is Hold for work that has a context of its own, which then ends with the span too.
 func (s *Span) Begin(ctx context.Context) (_ context.Context, done func(), err error) {

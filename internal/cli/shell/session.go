@@ -15,6 +15,7 @@ import (
 	"github.com/edged/edged/internal/cli/output"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/sql/sqltree"
+	"github.com/edged/edged/internal/stream"
 )
 
 // Service is what the shell asks of a member.
@@ -75,7 +76,7 @@ func (s *Session) runEntry(ctx context.Context, entry string) error {
 		return query.ErrTooLong
 	}
 	s.last = entry
-	if s.interactive && query.IsContinuous(entry) {
+	if s.interactive && stream.IsContinuous(entry) {
 		return s.watch(ctx, entry)
 	}
 	out := output.NewAnswerPrinter(s.stdout, s.stderr, s.format)
