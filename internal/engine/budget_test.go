@@ -9,15 +9,15 @@ import (
 	"time"
 )
 
-// occupy takes a place until the returned function is called.
+// occupy takes a slot until the returned function is called.
 func occupy(t *testing.T, b *budget) (leave func()) {
 	ctx, leave := context.WithCancel(t.Context())
-	go func() { _ = b.beside(ctx, func() error { <-ctx.Done(); return nil }) }()
+	go func() { _ = b.shared(ctx, func() error { <-ctx.Done(); return nil }) }()
 	synctest.Wait()
 	return leave
 }
 
-func TestPlacesFollowTheMemory(t *testing.T) {
+func TestSlotsFollowTheMemory(t *testing.T) {
 	for memory, want := range map[uint64]int64{1 << 20: 4, 512 << 20 / 3: 5, 256 << 20: 8, 64 << 30: 32} {
 		synctest.Test(t, func(t *testing.T) {
 			b := newBudget(memory, nil)
@@ -64,7 +64,7 @@ func TestWaitingToBeAloneHoldsOthersBackOnlyForAWhile(t *testing.T) {
 		for range 10 {
 			synctest.Wait()
 			start := time.Now()
-			if err := b.beside(t.Context(), func() error { return nil }); err != nil || time.Since(start) == 0 || time.Since(start) > lastDrain {
+			if err := b.shared(t.Context(), func() error { return nil }); err != nil || time.Since(start) == 0 || time.Since(start) > lastDrain {
 				t.Errorf("a small statement waited %v, %v", time.Since(start), err)
 			}
 		}

@@ -23,6 +23,7 @@ func travelsAsText(t sqltype.Type) bool {
 	return t.Is("HUGEINT", "UHUGEINT", "INTERVAL", "TIME WITH TIME ZONE") || t.Is(sqltype.Struct) && len(t.Members) == 0
 }
 
+// needsRebuilding reports whether a cast cannot restore a type, so that it travels part by part.
 func needsRebuilding(t sqltype.Type) bool {
 	return t.Has(sqltype.Union, sqltype.Variant, sqltype.Tuple)
 }

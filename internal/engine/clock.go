@@ -20,7 +20,7 @@ type Clock struct {
 func (e *Engine) Now() Clock { return Clock{Micros: time.Now().UnixMicro(), Zone: e.Zone} }
 
 // clockFunctions read the clock, each as the given type.
-var clockFunctions = [][2]string{
+var clockFunctions = []struct{ name, typ string }{
 	{"now", "TIMESTAMPTZ"}, {"get_current_timestamp", "TIMESTAMPTZ"}, {"transaction_timestamp", "TIMESTAMPTZ"},
 	{"current_localtimestamp", "TIMESTAMP"}, {"current_date", "DATE"}, {"today", "DATE"},
 	{"get_current_time", "TIMETZ"}, {"current_localtime", "TIME"},
@@ -32,10 +32,10 @@ func clockMacros(now string) string {
 	var b strings.Builder
 	for _, f := range clockFunctions {
 		value := now
-		if f[1] == "TIME" {
+		if f.typ == "TIME" {
 			value = fmt.Sprintf("CAST(%s AS TIMESTAMP)", now)
 		}
-		fmt.Fprintf(&b, "CREATE MACRO %s() AS CAST(%s AS %s);", sqltree.Ident(f[0]), value, f[1])
+		fmt.Fprintf(&b, "CREATE MACRO %s() AS CAST(%s AS %s);", sqltree.Ident(f.name), value, f.typ)
 	}
 	return b.String()
 }

@@ -1,21 +1,17 @@
-// Package engine is the node's DuckDB: it binds queries and runs fragments.
-//
-// It keeps two instances. The binder is sealed off from files and holds only
-// empty stubs, so any text may be given to it. The worker holds the data, and
-// is given only text that the binder has shown to read its declared inputs and
-// nothing else.
 package engine
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net/url"
+	"runtime"
 	"strconv"
 
 	"github.com/edged/edged/internal/base/disk"
+	"github.com/edged/edged/internal/base/life"
 	"github.com/edged/edged/internal/base/spool"
 )
 
@@ -45,29 +41,8 @@ type Engine struct {
 	sessions     *sessions
 	budget       *budget
 	spill        *spillLimit
-	options      Options
+	sweeper      *sweeper
 	stopSweeping func()
-}
-
-func openInstance(own url.Values, setup string) (*sql.DB, error) {
-	settings := url.Values{
-		"autoinstall_known_extensions": {"false"},
-		"autoload_known_extensions":    {"false"},
-		"allow_persistent_secrets":     {"false"},
-		// So that the caller's is the first to use it: see sweep.go.
-		"threads": {"1"},
-		// One query's internal error must not end every later one.
-		"disable_database_invalidation": {"true"},
-	}
-	maps.Copy(settings, own)
-	db, err := openDuckDB(settings)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := db.Exec(makeBallast + dropBallast + setup); err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return db, nil
 }
 
 // hashProbe hashes a value of each type that a Bloom filter may.
@@ -77,8 +52,20 @@ const hashProbe = `hash(-7::BIGINT, 'short', repeat('long', 9), 'x'::BLOB, '0000
 var BeforeOpen = func(memory uint64) {}
 
 // Open starts an engine.
-func Open(opts Options) (*Engine, error) {
-	e, stop, err := onSweepingThread(func() (*Engine, error) { return assemble(opts) })
+func Open(opts Options) (e *Engine, err error) {
+	// The thread that sweeps must be the first to use the instances, so it opens them.
+	opened := make(chan struct{})
+	stop := life.Start(context.Background(), func(ctx context.Context) {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		assembled, failure := assemble(opts)
+		e, err = assembled, failure
+		close(opened)
+		if failure == nil {
+			assembled.sweeper.run(ctx)
+		}
+	})
+	<-opened
 	if err != nil {
 		stop()
 		return nil, err
@@ -87,6 +74,7 @@ func Open(opts Options) (*Engine, error) {
 	return e, nil
 }
 
+// assemble returns an engine that nothing sweeps yet.
 func assemble(opts Options) (*Engine, error) {
 	if err := disk.Empty(opts.Scratch); err != nil {
 		return nil, err
@@ -94,31 +82,44 @@ func assemble(opts Options) (*Engine, error) {
 	BeforeOpen(opts.Memory)
 	binder, err := newBinder()
 	if err != nil {
-		return nil, fmt.Errorf("cannot start DuckDB: %w", err)
+		return nil, err
 	}
 	threads := threadsFor(opts.Memory)
-	worker, err := openInstance(url.Values{
+	worker, err := openWorker(opts, threads)
+	if err != nil {
+		return nil, errors.Join(err, binder.db.Close())
+	}
+	budget := newBudget(opts.Memory, newThrottle(worker, threads, opts.Log))
+	spill := &spillLimit{db: worker, dir: opts.Scratch}
+	e := &Engine{
+		Binder: binder,
+		Store:  &Store{db: worker, memory: opts.Memory, budget: budget, spill: spill},
+		Spool:  spool.NewPool(opts.Scratch),
+		Speed:  measureSpeed(threads),
+
+		worker: worker, sessions: &sessions{db: worker}, budget: budget, spill: spill,
+		sweeper:      &sweeper{binder: binder, worker: worker, budget: budget, opts: opts},
+		stopSweeping: func() {},
+	}
+	if err := worker.QueryRow("SELECT " + hashProbe).Scan(&e.Hash); err != nil {
+		return nil, errors.Join(cannotStart(err), e.Close())
+	}
+	e.Zone, err = adoptZone(worker)
+	if err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	return e, nil
+}
+
+func openWorker(opts Options, threads int) (*sql.DB, error) {
+	settings := url.Values{
 		"memory_limit":   {strconv.FormatUint(opts.Memory, 10) + "B"},
 		"temp_directory": {opts.Scratch},
 		// A piece's path is a file descriptor, and the next piece may get the same.
 		"enable_external_file_cache": {"false"},
-	}, fmt.Sprintf("SET threads = %d; CREATE SCHEMA %s;", threads, shardSchema)+clockMacros("CAST(getvariable('now') AS TIMESTAMPTZ)"))
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot start DuckDB: %w", err), binder.db.Close())
 	}
-	budget := newBudget(opts.Memory, narrower(worker, threads, opts.Log))
-	spill := &spillLimit{db: worker, dir: opts.Scratch}
-	e := &Engine{
-		Binder: binder, Store: &Store{db: worker, memory: opts.Memory, budget: budget, spill: spill}, Spool: spool.NewPool(opts.Scratch), Speed: measureSpeed(threads),
-		worker: worker, sessions: &sessions{db: worker}, budget: budget, spill: spill, options: opts, stopSweeping: func() {},
-	}
-	if err := worker.QueryRow("SELECT " + hashProbe).Scan(&e.Hash); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot start DuckDB: %w", err), e.Close())
-	}
-	if e.Zone, err = adoptZone(worker); err != nil {
-		return nil, errors.Join(err, e.Close())
-	}
-	return e, nil
+	setup := fmt.Sprintf("SET threads = %d; CREATE SCHEMA %s;", threads, shardSchema) + clockMacros("CAST(getvariable('now') AS TIMESTAMPTZ)")
+	return openInstance(settings, setup)
 }
 
 // Close waits for running fragments, and frees all that the engine holds.

@@ -2,12 +2,15 @@ package engine
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/edged/edged/internal/base/disk"
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/sql/sqltree"
 )
 
 // DuckDB tells its errors apart only by their text. This file is the one place that reads it.
@@ -119,4 +122,44 @@ func explain(err error) error {
 	default:
 		return fault.New(fault.Failed, "%s", strings.TrimSuffix(internals.ReplaceAllString(err.Error(), ""), "."))
 	}
+}
+
+// classPrefix matches the start of DuckDB's message, which names its kind of error.
+var classPrefix = regexp.MustCompile(`^[\w ]+ Error: `)
+
+// bindProblem turns the driver's failure to bind a query into what is wrong with its text.
+func bindProblem(err error) error {
+	return refuse("%s", classPrefix.ReplaceAllString(internals.ReplaceAllString(err.Error(), ""), ""))
+}
+
+const tooLargeToBind = "the query is too large for this node's memory\nUse smaller constants and fewer columns, or ask at a node with more memory."
+
+// problemIn returns the error that one of DuckDB's json_serialize functions has answered with.
+func problemIn(answer *sqltree.Node) *sqltree.Problem {
+	position, err := strconv.Atoi(answer.Text("position"))
+	if err != nil {
+		position = -1
+	}
+	message := answer.Text("error_message")
+	switch {
+	case strings.EqualFold(answer.Text("error_type"), "out of memory"):
+		message = tooLargeToBind
+	// DuckDB's advice is a setting that no user can change.
+	case strings.Contains(message, "max_expression_depth"):
+		message = sqltree.TooDeep
+	}
+	return &sqltree.Problem{Position: position, Message: message}
+}
+
+// isNotSelect reports whether a statement was refused for being of another kind.
+func isNotSelect(p *sqltree.Problem) bool { return strings.HasPrefix(p.Message, "Only SELECT") }
+
+func isUnknownZone(err error) bool { return strings.Contains(err.Error(), "Unknown TimeZone") }
+
+// wasRaised reports whether a statement failed by giving the text to SQL's error().
+func wasRaised(err error, text string) bool { return strings.Contains(err.Error(), text) }
+
+// refuse returns what is wrong with a query as a whole.
+func refuse(format string, args ...any) error {
+	return &sqltree.Problem{Position: -1, Message: fmt.Sprintf(format, args...)}
 }

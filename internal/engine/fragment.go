@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -10,13 +11,6 @@ import (
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
-
-// Input is a table that a fragment may read.
-type Input struct {
-	name    string
-	columns []catalog.Column
-	rows    string
-}
 
 // Fragment is SQL from a planner, which is not trusted, and all that it may read.
 type Fragment struct {
@@ -31,8 +25,8 @@ type Fragment struct {
 	Long bool
 }
 
-// checked is what the binder found of a fragment.
-type checked struct {
+// binding is what the binder found of a fragment.
+type binding struct {
 	columns   []catalog.Column
 	readsTime bool
 }
@@ -50,21 +44,22 @@ func (f Fragment) over(rows func(Input) string) string {
 	return "WITH " + strings.Join(ctes, ", ") + " " + query
 }
 
-// check proves that a fragment reads only its inputs: by its syntax, in which
-// every table must be an input or a CTE, and again by its plan.
-func (b *Binder) check(ctx context.Context, f Fragment) (checked, error) {
-	text := f.over(func(in Input) string {
-		list := []string{}
+// query returns the fragment as the worker runs it.
+func (f Fragment) query() string { return f.over(func(in Input) string { return in.rows }) }
+
+// stubQuery returns the fragment as the binder checks it, over a row of NULLs for each input.
+func (f Fragment) stubQuery() string {
+	return f.over(func(in Input) string {
+		var list []string
 		for _, c := range in.columns {
 			list = append(list, fmt.Sprintf("CAST(NULL AS %s) AS %s", c.Type, sqltree.Ident(c.Name)))
 		}
 		return "SELECT " + strings.Join(list, ", ")
 	})
-	sum := sha256.Sum256([]byte(text))
-	if c, ok := b.checked.Get(sum); ok {
-		return c, nil
-	}
-	query, err := b.parse(ctx, f.SQL, fragmentSize, sqltree.Guard)
+}
+
+// checkTables returns an error unless every table that the fragment's tree names is an input or a CTE.
+func (f Fragment) checkTables(query *sqltree.Node) (err error) {
 	sqltree.MapTables(query, nil, func(ref *sqltree.Node, cte *sqltree.CTE) *sqltree.Node {
 		path := ref.Texts("qualified_name", "path")
 		if cte == nil && !slices.ContainsFunc(f.Inputs, func(in Input) bool { return slices.Equal(path, []string{in.name}) }) {
@@ -72,23 +67,37 @@ func (b *Binder) check(ctx context.Context, f Fragment) (checked, error) {
 		}
 		return ref
 	})
+	return err
+}
+
+// check proves that a fragment reads only its inputs: by its syntax, and again by its plan.
+func (b *Binder) check(ctx context.Context, f Fragment) (binding, error) {
+	text := f.stubQuery()
+	sum := sha256.Sum256([]byte(text))
+	if bound, ok := b.fragments.Get(sum); ok {
+		return bound, nil
+	}
+	query, err := b.parse(ctx, f.SQL, fragmentSize, sqltree.Guard)
+	err = cmp.Or(f.checkTables(query), err)
 	if err == nil {
 		err = b.inspect(ctx, text, query, false)
 	}
 	if err != nil {
-		return checked{}, fmt.Errorf("a fragment was rejected: %w", err)
+		return binding{}, fmt.Errorf("a fragment was rejected: %w", err)
 	}
-	c := checked{readsTime: b.readsTime(query)}
-	if c.columns, err = describe(ctx, b.db, text); err == nil {
-		b.checked.Add(sum, c)
+	columns, err := describe(ctx, b.db, text)
+	if err != nil {
+		return binding{}, err
 	}
-	return c, err
+	bound := binding{columns: columns, readsTime: b.readsTime(query)}
+	b.fragments.Add(sum, bound)
+	return bound, nil
 }
 
 // Checked is a fragment that is safe to run.
 type Checked struct {
 	fragment Fragment
-	checked
+	binding
 }
 
 // Check returns a fragment in the form that can be run, or why it may not be.
@@ -96,8 +105,8 @@ func (e *Engine) Check(ctx context.Context, f Fragment) (Checked, error) {
 	if int(f.Encoding) >= len(copyOptions) {
 		return Checked{}, fmt.Errorf("a fragment was rejected: there is no encoding %d", f.Encoding)
 	}
-	c, err := e.check(ctx, f)
-	return Checked{f, c}, err
+	bound, err := e.check(ctx, f)
+	return Checked{f, bound}, err
 }
 
 // Columns returns those of the fragment's output.

@@ -29,7 +29,7 @@ func (b *Binder) loadKinds() (map[string]sqltree.Kind, error) {
 	defer rows.Close()
 	kinds := map[string]sqltree.Kind{"unnest": sqltree.Unnest, "unlist": sqltree.Unnest, "age": sqltree.Clock}
 	for _, f := range clockFunctions {
-		kinds[f[0]] = sqltree.Clock
+		kinds[f.name] = sqltree.Clock
 	}
 	macros := map[string]string{}
 	for rows.Next() {
@@ -51,7 +51,9 @@ func (b *Binder) loadKinds() (map[string]sqltree.Kind, error) {
 		changed = false
 		for name, body := range macros {
 			kind := kinds[name] | macroKind(body, kinds)
-			changed, kinds[name] = changed || kind != kinds[name], kind
+			if kind != kinds[name] {
+				kinds[name], changed = kind, true
+			}
 		}
 	}
 	return kinds, rows.Err()

@@ -11,26 +11,26 @@ import (
 // ended it can no longer begin to spill. So a grouping that fits after the first shard
 // and not after the last runs out of memory, where the same rows in one table would not.
 
-// gathered returns the fragment with each union of shards collected whole before it is
+// gather returns the fragment with each union of shards collected whole before it is
 // read. That costs a copy of the rows, which can spill, so it is kept for a second try.
-func (e *Engine) gathered(ctx context.Context, c Checked) (Checked, error) {
+func (e *Engine) gather(ctx context.Context, c Checked) (Checked, error) {
 	query, err := e.parse(ctx, c.fragment.SQL, fragmentSize, sqltree.Guard)
 	if err != nil || !query.Contains(c.unitesShards) || !query.Contains(e.groups) {
 		return c, err
 	}
-	// A materialized CTE would stream its rows on. To take a share, DuckDB must have them all.
+	// A materialized CTE would stream its rows on. For a LIMIT in per cent, DuckDB must have them all.
 	whole, err := e.parse(ctx, "SELECT 1 LIMIT 100%", fragmentSize, sqltree.Guard)
 	if err != nil {
 		return c, err
 	}
-	var gather func(n *sqltree.Node) *sqltree.Node
-	gather = func(n *sqltree.Node) *sqltree.Node {
+	var collect func(n *sqltree.Node) *sqltree.Node
+	collect = func(n *sqltree.Node) *sqltree.Node {
 		if c.unitesShards(n) {
 			return n.With("modifiers", whole.Get("modifiers"))
 		}
-		return n.Map(gather)
+		return n.Map(collect)
 	}
-	text, err := Stubs{e.Binder, ctx}.Print(gather(query))
+	text, err := Stubs{e.Binder, ctx}.Print(collect(query))
 	if err != nil {
 		return c, err
 	}

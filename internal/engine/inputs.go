@@ -10,9 +10,17 @@ import (
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
+// Input is a table that a fragment may read.
+type Input struct {
+	name    string
+	columns []catalog.Column
+	// rows is the trusted query that yields them.
+	rows string
+}
+
 // Input returns the fragment's output as another's input. It is worked out whenever it is read.
 func (c Checked) Input(name string) Input {
-	return Input{name, c.columns, c.fragment.over(func(in Input) string { return in.rows })}
+	return Input{name, c.columns, c.fragment.query()}
 }
 
 // Integers returns an input with the named columns, which are equally long and not empty.

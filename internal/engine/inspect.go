@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -26,24 +25,22 @@ func (b *Binder) plan(ctx context.Context, text string) (*sqltree.Node, error) {
 // nothing. It may read generators, and the stubs if that is allowed. The query is
 // the part of the text that has passed the check of its syntax.
 func (b *Binder) inspect(ctx context.Context, text string, query *sqltree.Node, stubs bool) error {
-	plan, err := b.plan(ctx, text)
-	if err != nil {
-		// DuckDB cannot write out some plans that it can run, such as those of WITH
-		// ORDINALITY. Only a macro could hide a read from the syntax.
-		if !query.Contains(func(n *sqltree.Node) bool { return b.Kind(n.Function())&sqltree.Opaque != 0 }) {
-			if _, failure := describe(ctx, b.db, text); failure == nil {
-				return nil
-			} else if ClassOf(classify(failure)) == OutOfMemory {
-				return refuse(tooLargeToBind)
-			}
-		}
-		return err
+	plan, planErr := b.plan(ctx, text)
+	if planErr == nil {
+		return inspectOperator(plan, stubs)
 	}
-	return inspectOperator(plan, stubs)
-}
-
-func refuse(format string, args ...any) error {
-	return &sqltree.Problem{Position: -1, Message: fmt.Sprintf(format, args...)}
+	// DuckDB cannot write out some plans that it can run, such as those of WITH ORDINALITY.
+	// The check of the syntax is then enough, unless a macro could hide a read from it.
+	if query.Contains(func(n *sqltree.Node) bool { return b.Kind(n.Function())&sqltree.Opaque != 0 }) {
+		return planErr
+	}
+	switch _, err := describe(ctx, b.db, text); {
+	case err == nil:
+		return nil
+	case isOutOfMemory(err.Error()):
+		return refuse(tooLargeToBind)
+	}
+	return planErr
 }
 
 func inspectOperator(op *sqltree.Node, stubs bool) error {

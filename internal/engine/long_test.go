@@ -18,7 +18,8 @@ func TestALongAnswerKeepsItsOrder(t *testing.T) {
 		next := 0
 		answer := run(t, e, Fragment{SQL: sql, Inputs: []Input{stored.Input("t")}, Encoding: Text, Long: true})
 		must(t, answer.ReadText(func(row []*string) error {
-			if next++; *row[0] != strconv.Itoa(next-1) {
+			next++
+			if *row[0] != strconv.Itoa(next-1) {
 				return fmt.Errorf("%s: row %d is %s", sql, next, *row[0])
 			}
 			return nil

@@ -20,7 +20,8 @@ import (
 // Encoding is the form of a piece's bytes.
 type Encoding uint8
 
-// The encodings. The Parquet ones trade processor time for size.
+// The encodings. The Parquet ones trade processor time for size: Snappy for a link
+// that outruns the processor, zstd for most, and zstd at level 9 for the slowest.
 const (
 	ParquetFast Encoding = iota
 	Parquet
@@ -96,8 +97,8 @@ func (p *Piece) rowsAs(columns []catalog.Column) string {
 // maxWindow bounds the memory that another node's zstd can ask of us.
 const maxWindow = 16 << 20
 
-// textPackers compress TextZstd, since DuckDB compresses nothing that it writes to a pipe.
-var textPackers = sync.Pool{New: func() any {
+// zstdWriters compress TextZstd, since DuckDB compresses nothing that it writes to a pipe.
+var zstdWriters = sync.Pool{New: func() any {
 	w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(256<<10), zstd.WithLowerEncoderMem(true)) // only a wrong option is an error
 	return w
 }}
@@ -107,27 +108,28 @@ func (e Encoding) through(into io.Writer, write func(io.Writer) error) error {
 	if e != TextZstd {
 		return write(into)
 	}
-	packer := textPackers.Get().(*zstd.Encoder)
-	defer textPackers.Put(packer)
-	packer.Reset(into)
-	if err := write(packer); err != nil {
+	compressor := zstdWriters.Get().(*zstd.Encoder)
+	defer zstdWriters.Put(compressor)
+	compressor.Reset(into)
+	if err := write(compressor); err != nil {
 		return err
 	}
-	return packer.Close()
+	return compressor.Close()
 }
 
 // ReadText calls each for every row of a text piece. A nil value is NULL.
 func (p *Piece) ReadText(each func(row []*string) error) error {
 	var r io.Reader = bufio.NewReader(p.Data.Reader())
 	if p.Encoding == TextZstd {
-		unpacked, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxWindow))
+		decompressor, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxWindow))
 		if err != nil {
 			return err
 		}
-		defer unpacked.Close()
-		r = unpacked
+		defer decompressor.Close()
+		r = decompressor
 	}
-	for dec := json.NewDecoder(r); ; {
+	dec := json.NewDecoder(r)
+	for {
 		var line struct {
 			Row []*string `json:"row"`
 		}

@@ -12,21 +12,25 @@ import (
 )
 
 // Run writes a fragment's output as it is made, and returns its rows. An error's
-// text may quote the inputs' values. It is ErrCrowded only if some of the output is written.
+// text may quote the inputs' values.
+//
+// A fragment that runs out of memory is run again alone, on fewer threads and with its shards
+// gathered. If some of its output is written by then, the error is ErrCrowded instead, and
+// the caller can start afresh with Alone set.
 func (e *Engine) Run(ctx context.Context, c Checked, into io.Writer) (rows int64, err error) {
-	out := &touched{Writer: into}
+	out := &trackedWriter{Writer: into}
 	work := func() (err error) {
 		rows, err = e.run(ctx, c, out)
 		return err
 	}
 	if !c.fragment.Alone {
-		err = e.budget.beside(ctx, work)
+		err = e.budget.shared(ctx, work)
 		if !errors.Is(err, ErrCrowded) && !errors.Is(err, ErrMemory) {
 			return rows, err
 		}
 	}
 	// Even a fragment that had the node to itself may fit once its shards are gathered.
-	gathered, gatherErr := e.gathered(ctx, c)
+	gathered, gatherErr := e.gather(ctx, c)
 	switch {
 	case gatherErr != nil:
 		return 0, gatherErr
@@ -46,27 +50,29 @@ func (e *Engine) Make(ctx context.Context, f Fragment) (*Piece, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Piece{Columns: checked.columns, Encoding: f.Encoding}
-	if p.Data, err = e.Spool.New(); err != nil {
+	data, err := e.Spool.New()
+	if err != nil {
 		return nil, err
 	}
-	if p.Rows, err = e.Run(ctx, checked, p.Data); err == nil {
-		return p, nil
+	rows, err := e.Run(ctx, checked, data)
+	if err == nil {
+		return &Piece{Columns: checked.columns, Encoding: f.Encoding, Rows: rows, Data: data}, nil
 	}
-	if p.Data.Close(); errors.Is(err, ErrCrowded) {
+	data.Close()
+	if errors.Is(err, ErrCrowded) {
 		f.Alone = true
 		return e.Make(ctx, f)
 	}
 	return nil, err
 }
 
-// touched is a writer that knows whether it has been used.
-type touched struct {
+// trackedWriter knows whether it has been written to.
+type trackedWriter struct {
 	io.Writer
 	written bool
 }
 
-func (t *touched) Write(p []byte) (int, error) {
+func (t *trackedWriter) Write(p []byte) (int, error) {
 	t.written = true
 	return t.Writer.Write(p)
 }
@@ -93,7 +99,7 @@ func (e *Engine) run(ctx context.Context, c Checked, into io.Writer) (rows int64
 // statement returns the query and the options with which COPY writes the output.
 func (c Checked) statement() (query, options string) {
 	f := c.fragment
-	query, options = f.Encoding.encoded(f.over(func(in Input) string { return in.rows }), c.columns), copyOptions[f.Encoding]
+	query, options = f.Encoding.encoded(f.query(), c.columns), copyOptions[f.Encoding]
 	if !f.Long {
 		return query, options
 	}
@@ -101,7 +107,8 @@ func (c Checked) statement() (query, options string) {
 	if !f.Encoding.IsText() {
 		width, options = len(c.columns), options+", ROW_GROUP_SIZE 32768"
 	}
-	// DuckDB writes in batches only if every source numbers its own, and this empty one does not.
+	// DuckDB buffers whole batches, to keep their order among threads, only if every source
+	// numbers its batches. This empty one does not, so one thread writes rows as they come.
 	return "(" + query + ") UNION ALL SELECT " + strings.Repeat("NULL, ", width) + "FROM unnest([])", options
 }
 

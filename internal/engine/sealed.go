@@ -3,11 +3,8 @@ package engine
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
-	"strings"
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/sql/catalog"
@@ -23,10 +20,10 @@ type Sealed struct{ binder *Binder }
 
 // OpenSealed starts one with trusted statements.
 func OpenSealed(setup string) (*Sealed, error) {
-	db, err := openInstance(url.Values{"threads": {"1"}, "async_threads": {"0"}, "memory_limit": {"64MB"}},
-		setup+"; SET temp_directory = ''; SET enable_external_access = false; SET allowed_configs = ['TimeZone']; SET lock_configuration = true")
+	db, err := openInstance(url.Values{"async_threads": {"0"}, "memory_limit": {"64MB"}},
+		setup+"; "+seal("TimeZone"))
 	if err != nil {
-		return nil, fmt.Errorf("cannot start DuckDB: %w", err)
+		return nil, err
 	}
 	return &Sealed{&Binder{db: db}}, nil
 }
@@ -59,33 +56,38 @@ func (s *Sealed) Describe(ctx context.Context, query *sqltree.Node) (columns []c
 		columns, err = describe(ctx, s.binder.db, text)
 	}
 	if err != nil {
-		return nil, "", &sqltree.Problem{Position: -1, Message: errorClass.ReplaceAllString(internals.ReplaceAllString(err.Error(), ""), "")}
+		return nil, "", bindProblem(err)
 	}
 	return columns, text, nil
 }
 
-var errorClass = regexp.MustCompile(`^[\w ]+ Error: `)
-
-const tooManyBytes = "the answer outgrew its bound"
+const (
+	// valueOverhead is the bytes that a value of an answer takes beside its text: a pointer and a string's header.
+	valueOverhead = 24
+	tooManyBytes  = "the answer outgrew its bound"
+)
 
 // Rows returns the answer to a query from Describe, as DuckDB prints it in a time zone.
 func (s *Sealed) Rows(ctx context.Context, text string, columns []catalog.Column, zone string) (rows [][]*string, err error) {
 	if _, err := s.binder.db.ExecContext(ctx, "SET GLOBAL TimeZone = "+sqltree.Literal(zone)); err != nil {
 		return nil, err
 	}
-	// The driver holds a whole result outside memory_limit. A running sum keeps the rows' order.
+	// The driver holds a whole result outside memory_limit, so the query counts its own bytes.
+	// A running sum does that and keeps the rows' order.
 	lines, err := s.Dialect(ctx).Values(fmt.Sprintf(
 		"SELECT CASE WHEN sum(strlen(line) + %d) OVER (ROWS UNBOUNDED PRECEDING) > %d THEN error('%s') ELSE line END FROM (SELECT CAST(to_json(row) AS VARCHAR) AS line FROM (%s))",
-		24*len(columns), MaxSealedAnswer, tooManyBytes, Text.encoded(text, columns)))
+		valueOverhead*len(columns), MaxSealedAnswer, tooManyBytes, Text.encoded(text, columns)))
 	if err != nil {
-		if strings.Contains(err.Error(), tooManyBytes) || errors.Is(explain(err), ErrMemory) {
+		if wasRaised(err, tooManyBytes) || ClassOf(classify(err)) == OutOfMemory {
 			return nil, fault.New(fault.Invalid, "the query is too large for the catalog, which has 64 MB and answers in at most %d MiB", MaxSealedAnswer>>20)
 		}
 		return nil, explain(err)
 	}
 	rows = make([][]*string, len(lines))
-	for i := 0; i < len(lines) && err == nil; i++ {
-		err = json.Unmarshal([]byte(lines[i]), &rows[i])
+	for i, line := range lines {
+		if err := json.Unmarshal([]byte(line), &rows[i]); err != nil {
+			return nil, err
+		}
 	}
-	return rows, err
+	return rows, nil
 }

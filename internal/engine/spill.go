@@ -27,26 +27,33 @@ func (s *spillLimit) adjust(ctx context.Context) {
 	if unix.Statfs(s.dir, &disk) != nil {
 		return
 	}
-	room := disk.Bavail * uint64(disk.Frsize)
+	free := disk.Bavail * uint64(disk.Frsize)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// To set it costs a statement, so small changes are let be.
-	near := func(room uint64) bool {
-		return s.set && room/10*9 <= s.limit+s.limit/16 && room/10*9 >= s.limit-s.limit/16
-	}
-	if near(room) {
+	if s.isNear(free / 10 * 9) {
 		return
 	}
-	spilled, _ := os.ReadDir(s.dir)
-	for _, entry := range spilled {
+	// The limit covers what has spilled already, which the disk does not count as free.
+	limit := (free + s.spilled()) / 10 * 9
+	if s.isNear(limit) {
+		return
+	}
+	if _, err := s.db.ExecContext(ctx, fmt.Sprintf("SET max_temp_directory_size = '%dB'", limit)); err == nil {
+		s.limit, s.set = limit, true
+	}
+}
+
+// isNear reports whether a limit is within a sixteenth of the present one, and so not worth a statement.
+func (s *spillLimit) isNear(limit uint64) bool {
+	return s.set && limit <= s.limit+s.limit/16 && limit >= s.limit-s.limit/16
+}
+
+func (s *spillLimit) spilled() (bytes uint64) {
+	entries, _ := os.ReadDir(s.dir)
+	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil {
-			room += uint64(info.Size())
+			bytes += uint64(info.Size())
 		}
 	}
-	if near(room) {
-		return
-	}
-	if _, err := s.db.ExecContext(ctx, fmt.Sprintf("SET max_temp_directory_size = '%dB'", room/10*9)); err == nil {
-		s.limit, s.set = room/10*9, true
-	}
+	return bytes
 }

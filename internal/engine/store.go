@@ -28,7 +28,7 @@ type Store struct {
 func (s *Store) Memory() uint64 { return s.memory }
 
 // Try calls work in its turn among the fragments, once.
-func (s *Store) Try(ctx context.Context, work func() error) error { return s.budget.beside(ctx, work) }
+func (s *Store) Try(ctx context.Context, work func() error) error { return s.budget.shared(ctx, work) }
 
 // Fit calls work in its turn among the fragments. If it returns [ErrMemory], and
 // may fit with the worker to itself, it is called again alone.
@@ -47,17 +47,7 @@ func (s *Store) Describe(ctx context.Context, from string) ([]catalog.Column, er
 
 // Query runs a statement, and calls each for every row. The driver holds them all in memory.
 func (s *Store) Query(ctx context.Context, text string, each func(*sql.Rows) error) error {
-	rows, err := s.db.QueryContext(ctx, text)
-	if err != nil {
-		return classify(err)
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := each(rows); err != nil {
-			return err
-		}
-	}
-	return classify(rows.Err())
+	return classify(eachRow(ctx, s.db, text, each))
 }
 
 // QueryRow runs a query of one row, and scans that into dest.

@@ -52,6 +52,7 @@ const (
 		"CREATE VIEW " + sqltree.PlainSchema + ".%[1]s AS SELECT * EXCLUDE (" + catalog.NodeColumn + ") FROM " + stubSchema + ".%[1]s"
 )
 
+// install makes the stubs those that are wanted. The caller holds mu.
 func (b *Binder) install(want map[string]string) error {
 	for name, columns := range b.stubs {
 		if want[name] != columns {
@@ -91,27 +92,11 @@ func (s Stubs) Print(queries ...*sqltree.Node) ([]string, error) {
 		docs[i] = sqltree.Document(q)
 	}
 	// JSON holds no raw line break.
-	return s.values("SELECT json_deserialize_sql(unnest(string_split(CAST(? AS VARCHAR), chr(10))))", strings.Join(docs, "\n"))
+	return texts(s.ctx, s.db, "SELECT json_deserialize_sql(unnest(string_split(CAST(? AS VARCHAR), chr(10))))", strings.Join(docs, "\n"))
 }
 
 // Values runs a query of no table and one text column.
-func (s Stubs) Values(text string) ([]string, error) { return s.values(text) }
-
-func (s Stubs) values(text string, args ...any) (values []string, err error) {
-	rows, err := s.db.QueryContext(s.ctx, text, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var value string
-		if err := rows.Scan(&value); err != nil {
-			return nil, err
-		}
-		values = append(values, value)
-	}
-	return values, rows.Err()
-}
+func (s Stubs) Values(text string) ([]string, error) { return texts(s.ctx, s.db, text) }
 
 // Reparse returns the tree of text that Print wrote, or nil.
 func (s Stubs) Reparse(text string) *sqltree.Node {

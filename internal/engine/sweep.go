@@ -5,21 +5,10 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"runtime"
-	"sync"
 	"time"
 
 	"github.com/edged/edged/internal/sql/sqltree"
 )
-
-// DuckDB keeps a record of each buffer that it has freed, in queues that it walks
-// only when memory runs short or one passes 32,768. They come to some 40 MB, spread
-// over a heap that then cannot shrink. So now and then, memory is made to run short
-// with nowhere to spill: that walks the queues, and evicts nothing.
-//
-// A queue has a part for each thread, and a walk takes from the newest three that
-// are not empty. It puts buffers that are in use back in its own thread's part, which
-// would hide all older ones. So one thread sweeps, and is the first to use each instance.
 
 const (
 	// A sweep is due after sweepAfter statements and a pause, or after busySweepAfter
@@ -33,60 +22,69 @@ const (
 	makeBallast, dropBallast = "CREATE TEMP TABLE ballast AS FROM range(20000);", "DROP TABLE IF EXISTS temp.ballast;"
 )
 
-// onSweepingThread calls open, and then keeps the engine that it returns swept until stop.
-func onSweepingThread(open func() (*Engine, error)) (e *Engine, stop func(), err error) {
-	ctx, cancel := context.WithCancel(context.Background())
-	opened := make(chan struct{})
-	var sweeping sync.WaitGroup
-	sweeping.Go(func() {
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		e, err = open()
-		if close(opened); err == nil {
-			e.keepSwept(ctx)
-		}
-	})
-	<-opened
-	return e, func() { cancel(); sweeping.Wait() }, err
+// sweeper gives back the memory of DuckDB's eviction queues.
+//
+// DuckDB keeps a record of each buffer that it has freed, in queues that it walks
+// only when memory runs short or one passes 32,768. They come to some 40 MB, spread
+// over a heap that then cannot shrink. So now and then, memory is made to run short
+// with nowhere to spill: that walks the queues, and evicts nothing.
+//
+// A queue has a part for each thread, and a walk takes from the newest three that
+// are not empty. It puts buffers that are in use back in its own thread's part, which
+// would hide all older ones. So one thread sweeps, and is the first to use each instance.
+type sweeper struct {
+	binder *Binder
+	worker *sql.DB
+	budget *budget
+	opts   Options
 }
 
-func (e *Engine) keepSwept(ctx context.Context) {
-	// The statements that had started at the last look, the last sweep, and the last in a pause.
-	var seen, swept, rested int64
+// run sweeps whenever that is due, until ctx ends.
+func (s *sweeper) run(ctx context.Context) {
+	// The statements that had started at the last look, the last sweep, and the last full sweep.
+	var atLook, atSweep, atFullSweep int64
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
 		}
-		started := e.budget.started.Load() + e.serialized.Load()
-		walks := 0
+		started := s.budget.started.Load() + s.binder.statements.Load()
+		paused := started == atLook
+		atLook = started
+		var walks int
 		switch {
-		case e.budget.running.Load() > 0:
-		case started == seen && started-rested >= sweepAfter:
-			walks, swept, rested = mostWalks, started, started
-		case started-swept >= busySweepAfter:
-			walks, swept = busyWalks, started
+		case s.budget.running.Load() > 0:
+			continue
+		case paused && started-atFullSweep >= sweepAfter:
+			walks, atFullSweep = mostWalks, started
+		case started-atSweep >= busySweepAfter:
+			walks = busyWalks
+		default:
+			continue
 		}
-		if walks > 0 {
-			if err := e.sweep(ctx, walks); err != nil && ctx.Err() == nil {
-				e.options.Log.Warn("cannot tidy DuckDB's memory", "cause", err)
-			}
+		atSweep = started
+		if err := s.sweep(ctx, walks); err != nil && ctx.Err() == nil {
+			s.opts.Log.Warn("cannot tidy DuckDB's memory", "cause", err)
 		}
-		seen = started
 	}
 }
 
-func (e *Engine) sweep(ctx context.Context, walks int) error {
-	return errors.Join(walk(ctx, e.Binder.db, binderMemory, walks), e.budget.drained(ctx, func() error {
-		// Once it has spilled, DuckDB keeps its folder, and a walk would push the tables out to it.
-		if _, refused := e.worker.Exec("SET temp_directory = ''"); refused != nil {
-			return nil
-		}
-		err := walk(ctx, e.worker, e.options.Memory, walks)
-		_, undone := e.worker.Exec("SET temp_directory = " + sqltree.Literal(e.options.Scratch))
-		return errors.Join(err, undone)
-	}))
+func (s *sweeper) sweep(ctx context.Context, walks int) error {
+	return errors.Join(
+		walk(ctx, s.binder.db, binderMemory, walks),
+		s.budget.exclusive(ctx, func() error { return s.sweepWorker(ctx, walks) }),
+	)
+}
+
+func (s *sweeper) sweepWorker(ctx context.Context, walks int) error {
+	// Once it has spilled, DuckDB keeps its folder, and a walk would push the tables out to it.
+	if _, refused := s.worker.Exec("SET temp_directory = ''"); refused != nil {
+		return nil
+	}
+	err := walk(ctx, s.worker, s.opts.Memory, walks)
+	_, restoreErr := s.worker.Exec("SET temp_directory = " + sqltree.Literal(s.opts.Scratch))
+	return errors.Join(err, restoreErr)
 }
 
 // walk goes through the queues of an instance that cannot spill, and whose limit is memory.

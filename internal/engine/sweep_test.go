@@ -44,7 +44,7 @@ func TestASweepDropsTheRecordsOfFreedBuffersAndNothingElse(t *testing.T) {
 			if n := dead(); n < 200 {
 				t.Fatalf("the joins left only %d records", n)
 			}
-			must(t, e.sweep(t.Context(), mostWalks))
+			must(t, e.sweeper.sweep(t.Context(), mostWalks))
 			// Each thread has its own part of a queue, in which as many may stay as there are live ones.
 			if n := dead(); n > 50 {
 				t.Errorf("%d records are left", n)
@@ -58,7 +58,7 @@ func TestASweepDropsTheRecordsOfFreedBuffersAndNothingElse(t *testing.T) {
 				if got := ask("SELECT count(*) FROM (SELECT DISTINCT hash(range), range FROM range(3000000))"); got != "3000000" {
 					t.Errorf("got %s", got)
 				}
-				must(t, e.sweep(t.Context(), mostWalks))
+				must(t, e.sweeper.sweep(t.Context(), mostWalks))
 			}
 		})
 	}

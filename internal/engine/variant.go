@@ -8,6 +8,7 @@ import (
 
 // A variant travels as a form and some bytes. Parquet's own encoding lacks many of
 // DuckDB's types, so a value takes the first form from which it comes back the same.
+// Some have none, such as an INTERVAL inside an array, and the query then fails.
 
 // variantForm is a way to write some variants as bytes. Each of its expressions has %s for its argument.
 type variantForm struct {

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,44 +39,35 @@ func adoptZone(db *sql.DB) (string, error) {
 // none, and takes that of the zone which agrees with it now and has done so for longest.
 func nameOf(db *sql.DB, zone *time.Location, now time.Time) (string, error) {
 	if isNamed(zone.String()) {
-		// Only the past is compared, since one of the two may have later news of the future.
+		// Only the past is compared, since one of the two may have newer rules for the future.
 		var agrees bool
 		err := db.QueryRow(fmt.Sprintf("SELECT bool_and(%s) FROM (SELECT ? AS name), %s", sameOffset, offsets(zone, now.AddDate(-1, 0, 0), now)), zone.String()).Scan(&agrees)
-		if err != nil && !strings.Contains(err.Error(), "Unknown TimeZone") {
+		if err != nil && !isUnknownZone(err) {
 			return "", err
 		}
 		if agrees {
 			return zone.String(), nil
 		}
 	}
-	rows, err := db.Query(fmt.Sprintf(`SELECT name
+	candidates, err := texts(context.Background(), db, fmt.Sprintf(`SELECT name
 		FROM (SELECT name FROM pg_timezone_names(), %[2]s WHERE contains(name, '/') GROUP BY name HAVING bool_and(%[1]s)), %[3]s
 		GROUP BY name ORDER BY count_if(%[1]s) DESC, NOT starts_with(name, 'Etc/'), name`, sameOffset, offsets(zone, now, now.AddDate(1, 0, 0)), offsets(zone, time.Unix(0, 0), now)))
 	if err != nil {
 		return "", err
 	}
-	defer rows.Close()
-	for rows.Next() {
-		var name string
-		if err := rows.Scan(&name); err != nil {
-			return "", err
-		}
-		if isNamed(name) {
-			return name, nil
-		}
-	}
-	if err := rows.Err(); err != nil {
-		return "", err
+	if i := slices.IndexFunc(candidates, isNamed); i >= 0 {
+		return candidates[i], nil
 	}
 	return "", fault.New(fault.Invalid, "this machine's time zone, %.80q, is like none that DuckDB knows", zone).Fix(host.ZoneRemedy)
 }
 
+// isNamed reports whether Go knows a zone by the name.
 func isNamed(name string) bool {
 	_, err := time.LoadLocation(name)
 	return err == nil
 }
 
-// sameOffset holds a zone's name to a row of [offsets].
+// sameOffset is the condition that the zone called name agrees with a row of [offsets].
 const sameOffset = "epoch(timezone(name, to_timestamp(moment))) = moment + east"
 
 // offsets returns an item of FROM with a zone's offset on each side of its changes in a span, and twice a year.

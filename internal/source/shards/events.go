@@ -20,7 +20,7 @@ import (
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
-// Cut is the events [From, To) of a stream's log. No event's mark is taken for less than Floor.
+// Cut is the events [From, To) of a stream's log. An event's watermark is raised to Floor if it is less.
 type Cut struct {
 	Log      uint64
 	From, To int64
@@ -145,25 +145,37 @@ func eventsFrom(columns []catalog.Column, pinned streamlog.Pinned, paths []strin
 	if len(paths) == 0 {
 		return "(SELECT " + selection(columns, nil) + " WHERE false)"
 	}
+	// Neighbouring parts that were written with the same columns are read together.
 	var reads []string
-	for i := 0; i < len(paths); {
-		written := pinned.Parts[i].Columns
-		var files, types []string
-		for ; i < len(paths) && slices.Equal(pinned.Parts[i].Columns, written); i++ {
-			files = append(files, sqltree.Literal(paths[i]))
+	for start := 0; start < len(paths); {
+		written := pinned.Parts[start].Columns
+		end := start + 1
+		for end < len(paths) && slices.Equal(pinned.Parts[end].Columns, written) {
+			end++
 		}
-		written = slices.Concat(written, hiddenColumns())
-		for j, c := range written {
-			// The text of a time says that it is in UTC, which a cast from its old type would lose.
-			if now := catalog.Find(columns, c.Name); now < 0 || columns[now].Type != c.Type {
-				written[j].Type = "VARCHAR"
-			}
-			types = append(types, fmt.Sprintf("c%d: %s", j, sqltree.Literal(written[j].Type)))
-		}
-		reads = append(reads, fmt.Sprintf("SELECT %s FROM read_csv([%s], columns = {%s}, %s) AS log WHERE log.c%d BETWEEN %d AND %d",
-			selection(columns, written), strings.Join(files, ", "), strings.Join(types, ", "), logOptions, len(written)-1, pinned.From, pinned.To-1))
+		reads = append(reads, readParts(columns, written, paths[start:end], pinned.From, pinned.To))
+		start = end
 	}
 	return "(" + strings.Join(reads, " UNION ALL ") + ")"
+}
+
+// readParts returns the query of the events [from, to) in files that have the written columns.
+func readParts(columns, written []catalog.Column, paths []string, from, to int64) string {
+	var files, types []string
+	for _, path := range paths {
+		files = append(files, sqltree.Literal(path))
+	}
+	written = slices.Concat(written, hiddenColumns())
+	for i, c := range written {
+		// A column that has changed its type is read as text. That of a time says that it is in UTC, which a cast from its old type would lose.
+		if now := catalog.Find(columns, c.Name); now < 0 || columns[now].Type != c.Type {
+			written[i].Type = "VARCHAR"
+		}
+		types = append(types, fmt.Sprintf("c%d: %s", i, sqltree.Literal(written[i].Type)))
+	}
+	offset := len(written) - 1
+	return fmt.Sprintf("SELECT %s FROM read_csv([%s], columns = {%s}, %s) AS log WHERE log.c%d BETWEEN %d AND %d",
+		selection(columns, written), strings.Join(files, ", "), strings.Join(types, ", "), logOptions, offset, from, to-1)
 }
 
 // selection takes each column by name from those that were read, or else is NULL.
