@@ -14,6 +14,7 @@ import (
 // shownForms is how many of a function's forms an error names.
 const shownForms = 3
 
+// DuckDB gives the function, the types and the forms only in its message.
 var (
 	noMatch       = regexp.MustCompile(`^No function matches the given name and argument types '([^(]+)\((.*)\)'\.`)
 	candidateForm = regexp.MustCompile(`\n\t(.+?)(?:, /)?\) ->`)

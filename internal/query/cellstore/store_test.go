@@ -33,6 +33,7 @@ func must(t testing.TB, err error) {
 // owner is a lone node with a table t in a CSV file.
 type owner struct {
 	*Store
+	cfg    Config
 	tables *tables.Set
 	t      testing.TB
 	dir    string
@@ -47,7 +48,8 @@ func newOwner(t testing.TB) *owner {
 	e, err := engine.Open(engine.Options{Scratch: filepath.Join(o.dir, "scratch"), Memory: 256e6, Log: log})
 	must(t, err)
 	o.tables = tables.Start(tables.Options{Engine: e, Log: log})
-	o.Store = Start(Config{Mesh: m, Engine: e, Shards: shards.NewLocal(o.tables, nil, e.Spool), Inventory: inventory.New(m, d, nil), Folder: state.Folder(o.dir), Log: log, Now: func() time.Time { return o.now }})
+	o.cfg = Config{Mesh: m, Engine: e, Shards: shards.NewLocal(o.tables, nil, e.Spool), Inventory: inventory.New(m, d, nil), Folder: state.Folder(o.dir), Log: log, Now: func() time.Time { return o.now }}
+	o.Store = Start(o.cfg)
 	t.Cleanup(func() {
 		o.Close()
 		d.Close()

@@ -67,7 +67,8 @@ func (s *stored) content() (io.Reader, error) {
 	first, frames := preamble{Head: s.head, Cells: len(s.cells)}, new(bytes.Buffer)
 	parts := []io.Reader{frames}
 	for i, f := range s.tables {
-		first.Sizes[i], parts = f.Size(), append(parts, f.Reader())
+		first.Sizes[i] = f.Size()
+		parts = append(parts, f.Reader())
 	}
 	err := wire.Write(frames, first)
 	for cells := range slices.Chunk(s.cells, cellsPerFrame) {
@@ -82,7 +83,8 @@ func (s *stored) read(content io.Reader, pool *spool.Pool) error {
 	if err := wire.Read(content, &first); err != nil {
 		return err
 	}
-	for s.head = first.Head; len(s.cells) < min(first.Cells, maxCells); {
+	s.head = first.Head
+	for len(s.cells) < min(first.Cells, maxCells) {
 		var cells []release.Cell
 		if err := wire.Read(content, &cells); err != nil {
 			return err

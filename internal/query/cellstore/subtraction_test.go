@@ -269,7 +269,8 @@ func TestNoCombinationOfAnswersBaresASmallGroup(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d renewals", renewals); renewals < 3*int(*histories) {
+	t.Logf("%d renewals", renewals)
+	if renewals < 3*int(*histories) {
 		t.Error("the cells are hardly ever renewed")
 	}
 }

@@ -20,7 +20,7 @@ type survey struct {
 	release.Statements
 	engine *engine.Engine
 	stored *stored
-	// shard and, once it is made, the tally of its rows.
+	// inputs has the shard and, once it is made, the tally of its rows.
 	inputs []engine.Input
 	tally  *engine.Piece
 }
@@ -40,10 +40,11 @@ func newSurvey(ctx context.Context, e *engine.Engine, scan *engine.Scan, series 
 		s.Columns = append(s.Columns, release.Column{Name: c.Name, Type: c.Type})
 	}
 	s.inputs = []engine.Input{rows}
-	if column, was := s.Retyped(func(name string) bool {
+	untyped := func(name string) bool {
 		i := catalog.Find(scan.Columns, name)
 		return i < 0 || scan.Columns[i].Type == catalog.Untyped || scan.Columns[i].Blank
-	}); column != "" {
+	}
+	if column, was := s.Retyped(untyped); column != "" {
 		return s, fault.New(fault.Failed, "its column %s was %s when it was released, and is no longer", column, was).
 			Fix("Mend the files, or give the column its old type.")
 	}
@@ -54,7 +55,8 @@ func newSurvey(ctx context.Context, e *engine.Engine, scan *engine.Scan, series 
 		return s, fault.New(fault.Failed, "it has more than %d cells", maxCells).Fix("Release by fewer or coarser columns.")
 	}
 	unsettled := chosen(s.Unsettled(), nil)
-	if s.tally, err = s.make(ctx, s.Tally(), engine.ParquetFast, unsettled); err != nil {
+	s.tally, err = s.make(ctx, s.Tally(), engine.ParquetFast, unsettled)
+	if err != nil {
 		return s, err
 	}
 	s.inputs = append(s.inputs, s.tally.Input(release.TallyNow))
@@ -84,7 +86,8 @@ func (s *survey) numbers(ctx context.Context, sql string, each func([]int64), mo
 	numbers := make([]int64, len(piece.Columns))
 	return piece.ReadText(func(row []*string) (err error) {
 		for i, text := range row {
-			if numbers[i], err = strconv.ParseInt(*text, 10, 64); err != nil {
+			numbers[i], err = strconv.ParseInt(*text, 10, 64)
+			if err != nil {
 				return err
 			}
 		}
@@ -93,7 +96,7 @@ func (s *survey) numbers(ctx context.Context, sql string, each func([]int64), mo
 	})
 }
 
-// chosen returns the table of that name. It starts with an ID that no cell has, so as never to be empty.
+// chosen returns the table [release.Chosen]. It starts with an ID that no cell has, so as never to be empty.
 func chosen(renewed, withdrawn []int64) engine.Input {
 	flags := slices.Concat([]int64{0}, slices.Repeat([]int64{1}, len(renewed)), make([]int64, len(withdrawn)))
 	return engine.Integers(release.Chosen, []string{"cell", "live"}, [][]int64{slices.Concat([]int64{-1}, renewed, withdrawn), flags})
@@ -101,10 +104,11 @@ func chosen(renewed, withdrawn []int64) engine.Input {
 
 // renew returns the next edition, or nil if no cell has changed enough.
 func (s *survey) renew(ctx context.Context, keeper string, now time.Time) (*stored, error) {
-	if doubtful := s.Propose(); len(doubtful) > 0 {
+	candidates := s.Propose()
+	if len(candidates) > 0 {
 		err := s.numbers(ctx, s.Novelties(), func(n []int64) {
 			s.Confirm(n[0], release.Novelty{Aspect: release.Aspect(n[1]), Moved: n[2], Any: n[3] != 0, Least: n[4]})
-		}, chosen(doubtful, nil))
+		}, chosen(candidates, nil))
 		if err != nil {
 			return nil, err
 		}

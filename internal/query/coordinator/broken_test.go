@@ -20,7 +20,8 @@ func TestOnlyItsOwnerIsToldTheLineOfAnAmbiguousFile(t *testing.T) {
 	for _, table := range []string{"never", "later"} {
 		a.fails("FROM "+table, fault.Unreachable, table+".csv, line 2", "03/04/2026", "date_format")
 		_, err := b.ask("FROM " + table)
-		if wantFault(t, err, fault.Unreachable, "date_format"); strings.Contains(err.Error(), "line 2") || strings.Contains(err.Error(), "2026") {
+		wantFault(t, err, fault.Unreachable, "date_format")
+		if strings.Contains(err.Error(), "line 2") || strings.Contains(err.Error(), "2026") {
 			t.Errorf("another node is told %v", err)
 		}
 	}

@@ -128,7 +128,8 @@ func TestABearersDelegatedPlanAndErrorKeepTheirProvenance(t *testing.T) {
 	c.settle()
 	pi, req := c.node("pi").asker("hub"), query.Request{SQL: "SELECT error(v) FROM t", Bearer: exchange.Bearer{Token: "ann", Level: 1}}
 	ex, err := pi.Explain(t.Context(), req, false)
-	if must(t, err); ex.Provenance.Label.Level != 1 || ex.Pass.Ticket().Bearer != req.Bearer {
+	must(t, err)
+	if ex.Provenance.Label.Level != 1 || ex.Pass.Ticket().Bearer != req.Bearer {
 		t.Errorf("the plan has %+v under %+v", ex.Provenance, ex.Pass)
 	}
 	_, err = pi.Query(t.Context(), req)
@@ -145,7 +146,8 @@ func TestADelegatedQueryKeepsItsParametersAndZone(t *testing.T) {
 	pi := c.node("pi").asker("hub")
 	req := query.Request{SQL: "SELECT v, $2 AS at FROM t WHERE v > $1", Zone: "Asia/Tokyo", Params: []sqlparam.Param{{}, {Type: "TIMESTAMP WITH TIME ZONE"}}}
 	d, err := pi.Describe(t.Context(), req, true)
-	if must(t, err); d.Params[0] != "BIGINT" || len(d.Columns) != 2 || d.Columns[1].Type != req.Params[1].Type {
+	must(t, err)
+	if d.Params[0] != "BIGINT" || len(d.Columns) != 2 || d.Columns[1].Type != req.Params[1].Type {
 		t.Errorf("the description is %+v", d)
 	}
 	req.Params[0].Value, req.Params[1].Value = new("1"), new("2026-01-01 00:00:00+00")
@@ -200,7 +202,8 @@ func TestWhatOneRequesterTaughtShapesNoOthersPlan(t *testing.T) {
 	if got := rows(); got != guess {
 		t.Errorf("others' queries moved the estimate from %v to %v", guess, got)
 	}
-	if pi.explain(sql, true); rows() != 5 {
+	pi.explain(sql, true)
+	if rows() != 5 {
 		t.Errorf("its own query left the estimate at %v", rows())
 	}
 }

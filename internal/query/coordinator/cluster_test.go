@@ -66,8 +66,8 @@ type node struct {
 	audit     *exchange.Audit
 	discovery *discovery.Discovery
 	stop      func()
-	// retouch, if set, edits the node's advert.
-	retouch atomic.Pointer[func(node string, shards []catalog.Shard)]
+	// editAdvert, if set, edits the node's advert.
+	editAdvert atomic.Pointer[func(node string, shards []catalog.Shard)]
 	// ending, if set, sees each of the node's runs as it ends.
 	ending atomic.Pointer[func(protocol.Order, map[int]site.Output)]
 	// lastProducer names the site whose piece was the latest to arrive.
@@ -157,8 +157,8 @@ func (n *node) own() inventory.Own {
 	for _, shard := range n.local.Shards() {
 		own.Shards = append(own.Shards, n.cells.Describe(shard))
 	}
-	if retouch := n.retouch.Load(); retouch != nil {
-		(*retouch)(n.name(), own.Shards)
+	if editAdvert := n.editAdvert.Load(); editAdvert != nil {
+		(*editAdvert)(n.name(), own.Shards)
 	}
 	return own
 }

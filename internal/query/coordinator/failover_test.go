@@ -35,7 +35,7 @@ func answerWith(n *node, took func(protocol.Order), reports ...protocol.Report) 
 	})
 }
 
-func (n *node) behave() {
+func (n *node) serveOrdersAgain() {
 	n.mesh.Unhandle(protocol.Run)
 	n.mesh.Handle(protocol.Run, n.site.ServeOrder)
 }
@@ -45,7 +45,8 @@ func favouring(site, sql string) *coordinator.Trial {
 	return &coordinator.Trial{Request: query.Request{SQL: sql}, Adjust: func(p *joinplan.Problem) {
 		p.Overhead = 0
 		for i, s := range p.Sites {
-			if p.Sites[i].Speed = 1; s.Member.Name == site {
+			p.Sites[i].Speed = 1
+			if s.Member.Name == site {
 				p.Sites[i].Speed = 1e12
 			}
 			for j := range p.Sites {
@@ -79,15 +80,17 @@ func TestASilentSourceGivesWayToItsReplicaEarly(t *testing.T) {
 	// The next plan does without it where it can.
 	a.Suspect("b")
 	p, err := a.TryPlan(t.Context(), favouring("b", "FROM copied"))
-	if must(t, err); p.Packed("b") != nil {
+	must(t, err)
+	if p.Packed("b") != nil {
 		t.Errorf("it is a site again:\n%v", p)
 	}
 	// Where it cannot, the site is asked, and waited for.
 	_, _, err = a.put(favouring("b", "FROM copied, single"))
-	if wantFault(t, err, fault.Unreachable, "node b stopped answering (silent for 5s)"); fast.Load() != 1 || others.Load() != 1 {
+	wantFault(t, err, fault.Unreachable, "node b stopped answering (silent for 5s)")
+	if fast.Load() != 1 || others.Load() != 1 {
 		t.Errorf("%d fast orders and %d others", fast.Load(), others.Load())
 	}
-	b.behave()
+	b.serveOrdersAgain()
 	c.node("c").stop()
 	a.Suspect("b")
 	a.gives("FROM copied", "5")
@@ -126,7 +129,7 @@ func TestACrowdedSiteIsAskedToRunTheQueryAlone(t *testing.T) {
 		if o.Alone {
 			t.Error("the first order asks for all the memory")
 		}
-		b.behave()
+		b.serveOrdersAgain()
 	}, protocol.Report{Crowded: true, Failure: fault.New(fault.Unreachable, "crowded")})
 	var alone atomic.Bool
 	ended := make(chan struct{})
@@ -135,7 +138,8 @@ func TestACrowdedSiteIsAskedToRunTheQueryAlone(t *testing.T) {
 		close(ended)
 	})
 	c.node("a").gives("FROM t", "1")
-	if <-ended; !alone.Load() {
+	<-ended
+	if !alone.Load() {
 		t.Error("the second order does not")
 	}
 }

@@ -237,7 +237,8 @@ func TestAnAdvertThatIsKnownToBeOldIsSaidToBe(t *testing.T) {
 		a.SetCluster(withStaleAdvert{a.discovery, alive})
 		result, err := a.Query(t.Context(), query.Request{SQL: "FROM t"})
 		must(t, err)
-		if result.Close(); len(result.Warnings) != 1 || !strings.Contains(result.Warnings[0], "may be partial: node b") {
+		result.Close()
+		if len(result.Warnings) != 1 || !strings.Contains(result.Warnings[0], "may be partial: node b") {
 			t.Errorf("got warnings %q", result.Warnings)
 		}
 	}

@@ -49,7 +49,8 @@ func TestNonInterference(t *testing.T) {
 				if tw.load(c.World, seed/sqlgen.PerWorld) {
 					problem = tw.judgeSchemas(seed/sqlgen.PerWorld, &count)
 				}
-				if problem += tw.judge(c, &count); problem != "" {
+				problem += tw.judge(c, &count)
+				if problem != "" {
 					count.failures++
 					t.Errorf("seed %d: %s\n%s\nTo run it again: go test ./internal/query/coordinator -run TestNonInterference -seed %[1]d -queries 1", seed, problem, c.Query.SQL())
 				}
@@ -62,8 +63,8 @@ func TestNonInterference(t *testing.T) {
 	}
 }
 
-// sighting is one asking, and all that the observer got of it.
-type sighting struct {
+// observation is one asking, and all that the observer got of it.
+type observation struct {
 	answer oracle.Answer
 	plan   *coordinator.Plan
 	err    error
@@ -80,7 +81,7 @@ type twinCase struct {
 	blind bool
 }
 
-func (tw *twins) ask(i int, c twinCase) (s sighting) {
+func (tw *twins) ask(i int, c twinCase) (s observation) {
 	entry := tw.labs[i].node(c.requester.Name)
 	st := &coordinator.Trial{Request: query.Request{SQL: c.sql[i], Without: c.Without}, Adjust: func(p *joinplan.Problem) {
 		skew(p, c.Skew)
@@ -115,7 +116,7 @@ func (tw *twins) ask(i int, c twinCase) (s sighting) {
 }
 
 // differs returns the first thing that the observer got differently. A query that fails may end at any point.
-func (s sighting) differs(o sighting) string {
+func (s observation) differs(o observation) string {
 	for _, what := range slices.Sorted(maps.Keys(s.heard)) {
 		if other, ok := o.heard[what]; other != s.heard[what] && (ok || s.err == nil && o.err == nil) {
 			return fmt.Sprintf("%.10s is %.300q in one world and %.300q in the other", what, s.heard[what], other)
@@ -185,7 +186,8 @@ func (tw *twins) judge(generated sqlgen.Case, count *tally) (problem string) {
 	// Which of several equal rows stands for a group may vary, so a difference must last. A leak would.
 	for range 4 {
 		second := tw.ask(1, c)
-		if problem = first.differs(second) + second.differs(first); problem == "" && (first.plan == nil || !first.plan.NewlyProven() || c.requester.Name != tw.observer.Name) {
+		problem = first.differs(second) + second.differs(first)
+		if problem == "" && (first.plan == nil || !first.plan.NewlyProven() || c.requester.Name != tw.observer.Name) {
 			return ""
 		}
 		first = tw.ask(0, c)

@@ -112,7 +112,7 @@ func TestASiteLearnsNothingOfLiteralsThatItFallsShortOf(t *testing.T) {
 	for _, n := range c.nodes {
 		n.ProveEagerly()
 	}
-	// The first two numbers are equal, and its text has the mark of the planner's own names.
+	// The first two numbers are equal, and its text has the sign of the planner's own names.
 	worlds := [][]string{{"4711", "4711", "'n4711#1'"}, {"4712", "4733", "'n4712'"}}
 	for seed := range *literalRounds * len(secretForms) {
 		r := rand.New(rand.NewPCG(uint64(seed), 0))
@@ -137,7 +137,8 @@ func TestASiteLearnsNothingOfLiteralsThatItFallsShortOf(t *testing.T) {
 				t.Errorf("%s\n%s\n%v", sql, difference, p)
 			}
 			// A proof changes the plan for any literal.
-			if c.quiesce(); p.NewlyProven() {
+			c.quiesce()
+			if p.NewlyProven() {
 				plans = nil
 			} else {
 				plans = append(plans, p)

@@ -218,7 +218,8 @@ func TestErrorTextIsLabelledData(t *testing.T) {
 	c.settle()
 	c.node("kiosk").fails("FROM broken", fault.Refused, "labelled level 2")
 	_, err := c.node("doctor").ask("FROM broken")
-	if wantFault(t, err, fault.Unreachable, "cannot be read as CSV"); strings.Contains(fmt.Sprint(err), "secret") {
+	wantFault(t, err, fault.Unreachable, "cannot be read as CSV")
+	if strings.Contains(fmt.Sprint(err), "secret") {
 		t.Errorf("the advert quotes data: %v", err)
 	}
 }

@@ -38,13 +38,13 @@ func TestPastTheQueuesLimitAQueryIsRefused(t *testing.T) {
 	for range coordinator.MaxActive {
 		must(t, a.EnterQueue(t.Context()))
 	}
-	impatient, giveUp := context.WithCancel(t.Context())
-	var patient, gone sync.WaitGroup
+	leaving, giveUp := context.WithCancel(t.Context())
+	var staying, gone sync.WaitGroup
 	for i := range coordinator.MaxWaiting - 1 {
-		patient.Go(func() { a.gives(fmt.Sprint("SELECT ", i%4), fmt.Sprint(i%4)) })
+		staying.Go(func() { a.gives(fmt.Sprint("SELECT ", i%4), fmt.Sprint(i%4)) })
 	}
 	gone.Go(func() {
-		if _, err := a.Query(impatient, query.Request{SQL: "SELECT 1"}); !errors.Is(err, context.Canceled) {
+		if _, err := a.Query(leaving, query.Request{SQL: "SELECT 1"}); !errors.Is(err, context.Canceled) {
 			t.Errorf("one that left the queue got %v", err)
 		}
 	})
@@ -58,11 +58,11 @@ func TestPastTheQueuesLimitAQueryIsRefused(t *testing.T) {
 
 	giveUp()
 	gone.Wait()
-	patient.Go(func() { a.gives("SELECT 7", "7") })
+	staying.Go(func() { a.gives("SELECT 7", "7") })
 	for range coordinator.MaxActive {
 		a.LeaveQueue()
 	}
-	patient.Wait()
+	staying.Wait()
 }
 
 // A list cannot spill. One such fits in memory_limit, and three do not.

@@ -273,7 +273,8 @@ func TestNoReleasedAnswerDependsOnADroppedCell(t *testing.T) {
 		want := answers(rows)
 		for _, r := range rules {
 			if other := r.disturb(rows, rules); !slices.Equal(other, rows) {
-				if disturbed++; !slices.Equal(answers(other), want) {
+				disturbed++
+				if !slices.Equal(answers(other), want) {
 					t.Fatalf("seed %d: under\n%s\nthe answers for\n%v\nare %q, and for\n%v\n%q", *firstSeed+seed, text, rows, want, other, answers(other))
 				}
 			}

@@ -22,12 +22,12 @@ func (c *cluster) wide(node, table string, ownFrom int, settings string) {
 	n.configure(fmt.Sprintf("%s[tables.%s]\npath = '%[2]s.parquet'\n%s\n", n.config, table, settings))
 }
 
-// trip makes a node break off its first order, once a has a whole piece from another and then has returned.
-func (c *cluster) trip(node string, then func(producer string)) {
+// breakFirstOrder makes a node break off its first order, once a has a whole piece from another and then has returned.
+func (c *cluster) breakFirstOrder(node string, then func(producer string)) {
 	n, a := c.node(node), c.node("a")
 	n.mesh.Unhandle(protocol.Run)
 	n.mesh.Handle(protocol.Run, func(s *mesh.Stream) {
-		n.behave()
+		n.serveOrdersAgain()
 		meshtest.Eventually(c.t, "a piece arrives", func() bool { return a.lastProducer.Load() != nil })
 		then(*a.lastProducer.Load())
 		_ = s.Reset()
@@ -70,7 +70,7 @@ func TestAnotherCopySendsOnlyWhatHasNotArrived(t *testing.T) {
 			c.node("d").csv("single", "k\n1\n")
 			c.settle()
 			asked := make(chan string, 1)
-			c.trip("d", func(producer string) {
+			c.breakFirstOrder("d", func(producer string) {
 				c.node("a").Suspect(producer)
 				asked <- producer
 			})
@@ -79,7 +79,8 @@ func TestAnotherCopySendsOnlyWhatHasNotArrived(t *testing.T) {
 			first := <-asked
 			second := map[string]string{"b": "c", "c": "b"}[first]
 			want, err := c.oracle.Ask("SELECT sum(hash(v, 1::BIGINT)) FROM copied_" + second)
-			if must(t, err); flat(got) != flat(want) {
+			must(t, err)
+			if flat(got) != flat(want) {
 				t.Errorf("got %s, want the answer of %s's copy, %s\n%v", flat(got), second, flat(want), p)
 			}
 			_, whole := c.sentBy(first, "rows")
@@ -100,7 +101,7 @@ func TestAProducerLearnsNothingOfAPartialPieceAboveItsLevel(t *testing.T) {
 	c.wide("b", "secret", 400000, "")
 	c.wide("c", "guess", 400000, "")
 	c.settle()
-	c.trip("c", func(string) { c.node("b").stop() })
+	c.breakFirstOrder("c", func(string) { c.node("b").stop() })
 	st := atA("SELECT sum(hash(v)) FROM (FROM secret UNION ALL FROM guess)")
 	st.AllowPartial = true
 	_, _, err := c.node("a").put(st)

@@ -77,7 +77,8 @@ func TestASiteWithAnotherHashGetsExactKeys(t *testing.T) {
 		t.Fatal("the plan has no Bloom filter")
 	}
 	meshtest.Eventually(t, "b is idle", func() bool { return c.node("b").site.Running() == 0 })
-	if c.node("b").engine.Hash++; hashes() {
+	c.node("b").engine.Hash++
+	if hashes() {
 		t.Error("a Bloom filter crossed between two hash functions")
 	}
 }

@@ -311,7 +311,7 @@ func (tw *twins) load(w *sqlgen.World, seed uint64) bool {
 	for i, world := range []*sqlgen.World{w, tw.policy.twin(dice, tw.observer)} {
 		tw.labs[i].settings = tw.policy.settings
 		for _, n := range tw.labs[i].nodes {
-			n.retouch.Store(new(tw.policy.publicCounts))
+			n.editAdvert.Store(new(tw.policy.publicCounts))
 			tw.taps[i][n.name()].off.Store(n.name() != tw.observer.Name)
 		}
 		tw.labs[i].load(world)

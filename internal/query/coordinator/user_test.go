@@ -17,8 +17,8 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-// visitor returns a cluster of the nodes, and a client for a user that enters at the first.
-func visitor(t *testing.T, user privacy.Member, nodes ...privacy.Member) (*cluster, asker) {
+// clusterWithUser returns a cluster of the nodes, and a client for a user that enters at the first.
+func clusterWithUser(t *testing.T, user privacy.Member, nodes ...privacy.Member) (*cluster, asker) {
 	authority, c := meshtest.NewCluster(), &cluster{t: t}
 	for _, m := range authority.Meshes(t, nodes...) {
 		c.nodes = append(c.nodes, startNode(t, m, t.TempDir()))
@@ -28,16 +28,16 @@ func visitor(t *testing.T, user privacy.Member, nodes ...privacy.Member) (*clust
 	}
 	m := meshtest.Start(t, mesh.Config{Identity: authority.User(t, user)})
 	meshtest.Connect(t, m, c.nodes[0].mesh)
-	visit, err := discovery.StartClient(discovery.Config{Mesh: m, Dir: t.TempDir()})
+	peers, err := discovery.StartClient(discovery.Config{Mesh: m, Dir: t.TempDir()})
 	must(t, err)
-	t.Cleanup(func() { visit.Close() })
-	visit.AwaitAny(t.Context(), func(n discovery.Node) bool { return n.Member.Name == nodes[0].Name })
-	return c, asker{client.NewForUser(m, visit, nodes[0].Name, t.TempDir()), t}
+	t.Cleanup(func() { peers.Close() })
+	peers.AwaitAny(t.Context(), func(n discovery.Node) bool { return n.Member.Name == nodes[0].Name })
+	return c, asker{client.NewForUser(m, peers, nodes[0].Name, t.TempDir()), t}
 }
 
 func TestALowEntryNodeIsSentNothingButTheQuestion(t *testing.T) {
 	t.Parallel()
-	c, ana := visitor(t, cleared("ana")[0], slices.Concat(plain("kiosk"), cleared("north", "south"))...)
+	c, ana := clusterWithUser(t, cleared("ana")[0], slices.Concat(plain("kiosk"), cleared("north", "south"))...)
 	c.node("north").csv("t", "v\nsecret-n\n")
 	c.node("south").csv("t", "v\nsecret-s\n")
 	c.settle()
@@ -64,7 +64,7 @@ func TestALowEntryNodeIsSentNothingButTheQuestion(t *testing.T) {
 
 func TestRefusalsSuitAUser(t *testing.T) {
 	t.Parallel()
-	c, ana := visitor(t, cleared("ana")[0], slices.Concat(plain("kiosk"), cleared("north", "south"), []privacy.Member{{Name: "vault", Level: 3}})...)
+	c, ana := clusterWithUser(t, cleared("ana")[0], slices.Concat(plain("kiosk"), cleared("north", "south"), []privacy.Member{{Name: "vault", Level: 3}})...)
 	c.node("north").csv("a", "v\n1\n", "allow = ['ana']")
 	c.node("south").csv("b", "v\n1\n", "allow = ['ana']")
 	c.node("vault").csv("high", "v\n1\n", "level = 2")

@@ -19,8 +19,8 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-// followEvery is how soon an offer follows a change in the others'.
-const followEvery = time.Second
+// followInterval is how soon an offer follows a change in the others'.
+const followInterval = time.Second
 
 // Cluster is what an inventory needs of discovery.
 type Cluster interface {
@@ -73,7 +73,7 @@ func (inv *Inventory) In(snap discovery.Snapshot) *Known {
 	if inv.known == nil || !maps.EqualFunc(catalogs, inv.known.catalogs, bytes.Equal) {
 		inv.known = read(catalogs, snap.Self, inv.keyring)
 	}
-	inv.known = inv.known.without(inv.known.givenUp(snap))
+	inv.known = inv.known.without(inv.known.forgottenCopies(snap))
 	return inv.known
 }
 
@@ -123,7 +123,8 @@ func (inv *Inventory) publish(forget ...catalog.Forgotten) error {
 		offer.Tables = append(offer.Tables, discovery.Table{Name: s.Table, Labels: policy(s).Labels()})
 	}
 	var err error
-	if offer.Catalog, err = catalog.Encode(next, policy, inv.mesh.Certificate().Key(), inv.keyring, readers(snap)); err != nil {
+	offer.Catalog, err = catalog.Encode(next, policy, inv.mesh.Certificate().Key(), inv.keyring, readers(snap))
+	if err != nil {
 		return err
 	}
 	return inv.cluster.SetOffer(offer)
@@ -156,7 +157,7 @@ func (inv *Inventory) Follow(ctx context.Context, log *slog.Logger) {
 		case <-ctx.Done():
 			return
 		case <-changed:
-		case <-time.After(followEvery):
+		case <-time.After(followInterval):
 		}
 	}
 }

@@ -19,8 +19,8 @@ type Known struct {
 	catalogs map[string][]byte
 	offers   map[string]catalog.Offer
 	all      []catalog.Copy
-	// gone has the places in all that Copies lacks.
-	gone []int
+	// dropped has the indexes in all of those that Copies lacks.
+	dropped []int
 }
 
 func read(catalogs map[string][]byte, self string, keyring catalog.Keyring) *Known {
@@ -28,7 +28,8 @@ func read(catalogs map[string][]byte, self string, keyring catalog.Keyring) *Kno
 	sealed := map[string]catalog.Sealed{}
 	for _, node := range slices.Sorted(maps.Keys(catalogs)) {
 		var err error
-		if sealed[node], err = catalog.Decode(catalogs[node]); err != nil {
+		sealed[node], err = catalog.Decode(catalogs[node])
+		if err != nil {
 			k.Unreadable[node] = err
 		}
 		k.offers[node] = sealed[node].Open(self, keyring)
@@ -41,7 +42,7 @@ func read(catalogs map[string][]byte, self string, keyring catalog.Keyring) *Kno
 			continue
 		}
 		for _, other := range k.all {
-			if !other.Hidden && replicas(cp, other) {
+			if !other.Hidden && areReplicas(cp, other) {
 				k.all[i].Shard = sealed[cp.Node].OpenPolicy(k.all[i].Shard, other.Shard)
 			}
 		}
@@ -50,38 +51,39 @@ func read(catalogs map[string][]byte, self string, keyring catalog.Keyring) *Kno
 	return k
 }
 
-func replicas(a, b catalog.Copy) bool {
+// areReplicas reports whether two copies, on two nodes, are of one shard.
+func areReplicas(a, b catalog.Copy) bool {
 	return a.Replica != "" && a.Replica == b.Replica && a.Node != b.Node && sqltree.Same(a.Table, b.Table)
 }
 
-// forgotten reports whether a node that may do so has given a copy up.
+// forgotten reports whether a node that may do so has had a copy forgotten.
 func (k *Known) forgotten(cp catalog.Copy, snap discovery.Snapshot) bool {
 	return slices.ContainsFunc(snap.Nodes, func(n discovery.Node) bool {
 		return slices.ContainsFunc(k.offers[n.Member.Name].Forgotten, func(f catalog.Forgotten) bool { return f.Is(cp) }) && mayForget(n.Member, cp)
 	})
 }
 
-// givenUp returns the places of the copies that are forgotten, and have not returned.
-func (k *Known) givenUp(snap discovery.Snapshot) (places []int) {
+// forgottenCopies returns the indexes of the copies that are forgotten, and have not returned.
+func (k *Known) forgottenCopies(snap discovery.Snapshot) (indexes []int) {
 	for _, o := range k.offers {
 		for _, f := range o.Forgotten {
 			if i := slices.IndexFunc(k.all, f.Is); i >= 0 && absent(k.all[i], snap) && k.forgotten(k.all[i], snap) {
-				places = append(places, i)
+				indexes = append(indexes, i)
 			}
 		}
 	}
-	slices.Sort(places)
-	return places
+	slices.Sort(indexes)
+	return indexes
 }
 
-func (k *Known) without(places []int) *Known {
-	if slices.Equal(places, k.gone) {
+func (k *Known) without(indexes []int) *Known {
+	if slices.Equal(indexes, k.dropped) {
 		return k
 	}
 	next := *k
-	next.Copies, next.gone = nil, places
+	next.Copies, next.dropped = nil, indexes
 	for i, cp := range k.all {
-		if !slices.Contains(places, i) {
+		if !slices.Contains(indexes, i) {
 			next.Copies = append(next.Copies, cp)
 		}
 	}
@@ -100,7 +102,7 @@ func (k *Known) Copy(node, table string) (catalog.Copy, bool) {
 func (k *Known) Part(own catalog.Copy) *catalog.Part {
 	copies := []catalog.Copy{own}
 	for _, other := range k.Copies {
-		if replicas(own, other) {
+		if areReplicas(own, other) {
 			copies = append(copies, other)
 		}
 	}
