@@ -16,7 +16,7 @@ import (
 const (
 	// On followProtocol a home says what it waits for of a stream. The source sends an
 	// empty parcel at each heartbeat, and then its progress. To end the stream ends the wait.
-	followProtocol = "/edged/follow/1"
+	followProtocol = "/edged/follow/2"
 	maxQuestion    = 4 << 10
 )
 

@@ -11,7 +11,7 @@ import (
 // Nothing keeps replicas in step, and a query reads only one. So beside it, the coordinator
 // asks every copy for a checksum of the columns that it reads. An advert could not carry
 // those: it would change with every row, for all to see.
-const Checksum = "/edged/checksum/1"
+const Checksum = "/edged/checksum/2"
 
 // ChecksumRequest asks for the checksum of some columns of a shard.
 type ChecksumRequest struct {

@@ -16,7 +16,7 @@ import (
 const (
 	// Coordinate is the protocol on which a client sends one [Question]. The coordinator sends
 	// a [Reply] at each heartbeat, and then a final one. To end the stream cancels the query.
-	Coordinate = "/edged/coordinate/2"
+	Coordinate = "/edged/coordinate/3"
 	// MaxAttempts bounds the plans made for one query.
 	MaxAttempts = 8
 	// MaxQuestion is the most bytes in a question: its text, its parameters, its tickets and the rules' names.
@@ -72,7 +72,7 @@ type Reply struct {
 	// Busy says that any other node may do better.
 	Busy bool `msgpack:",omitempty"`
 	// Eligible names the nodes that satisfy the query's labels, if the coordinator does not.
-	Eligible []string `msgpack:"Able,omitempty"`
+	Eligible []string `msgpack:",omitempty"`
 	// Unsigned names the tables that the query reads and the tickets do not have.
 	Unsigned []string `msgpack:",omitempty"`
 }

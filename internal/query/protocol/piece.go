@@ -14,7 +14,7 @@ import (
 // one or more parcels of [PieceHeader]. Each declares its length and whether it is the
 // last, so a node that dies in mid-transfer is never taken for the end of its rows.
 // The consumer answers with one byte once it has them all.
-const Piece = "/edged/piece/1"
+const Piece = "/edged/piece/2"
 
 // The bytes that acknowledge a piece.
 const (
@@ -40,7 +40,7 @@ type Digest = [sha256.Size]byte
 
 // Blocks describes what a consumer has kept of a piece from a failed attempt, if anything.
 type Blocks struct {
-	Size    int64    `msgpack:"Block,omitempty"`
+	Size    int64    `msgpack:",omitempty"`
 	Digests []Digest `msgpack:",omitempty"`
 }
 
@@ -48,7 +48,7 @@ type Blocks struct {
 type Manifest struct {
 	Columns  []catalog.Column
 	Encoding engine.Encoding
-	Metadata Metadata `msgpack:"Trail"`
+	Metadata Metadata
 }
 
 // Metadata tells of all that went into a piece. It travels with the piece, whose

@@ -14,7 +14,7 @@ import (
 const (
 	// Run is the protocol on which a coordinator sends one [Order]. The site sends a [Report] at each
 	// heartbeat, on a failure and when it is done. To end the stream from either side cancels the work.
-	Run = "/edged/query/1"
+	Run = "/edged/query/2"
 	// OrderTimeout is the longest that an order may take to arrive, and so that a piece which overtook it waits.
 	OrderTimeout = time.Minute
 	// MaxFragments is the most fragments in one order, and the most inputs of one.
@@ -35,11 +35,11 @@ type Order struct {
 	// Versions are those of the site's shards on which a scan may rely.
 	Versions []Version `msgpack:",omitempty"`
 	// WantVersions asks for the version of each shard that is read.
-	WantVersions bool `msgpack:"Witness,omitempty"`
+	WantVersions bool `msgpack:",omitempty"`
 	// Direct forbids detours.
 	Direct bool `msgpack:",omitempty"`
 	// FastFailover asks for the [FastHeartbeat].
-	FastFailover bool `msgpack:"Brisk,omitempty"`
+	FastFailover bool `msgpack:",omitempty"`
 	// Earlier is the ID of the attempt before this one, whose transfers may be resumed.
 	Earlier string `msgpack:",omitempty"`
 	// Alone asks that each fragment have all the site's memory.
@@ -47,8 +47,8 @@ type Order struct {
 	// Parquet says that the answer is to be a piece like any other, and not text.
 	Parquet bool `msgpack:",omitempty"`
 	// Events says that the scans are of streams' logs, and Ranges which of the site's events to read.
-	Events bool             `msgpack:"Feed,omitempty"`
-	Ranges []query.LogRange `msgpack:"Cuts,omitempty"`
+	Events bool             `msgpack:",omitempty"`
+	Ranges []query.LogRange `msgpack:",omitempty"`
 }
 
 // Heartbeat returns the one that the site keeps while it works on the order.
