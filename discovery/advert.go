@@ -3,22 +3,12 @@ package discovery
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"crypto/sha256"
-	"errors"
+	"encoding/binary"
 	"fmt"
-	"log/slog"
-	"maps"
 	"math"
-	"slices"
-	"sync"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/base/wire"
-	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/cluster/state"
 )
@@ -29,8 +19,6 @@ const (
 	advertVersion = 1
 	maxCatalog    = 1 << 20
 	maxAdvert     = maxCatalog + 16<<10
-	// maintainInterval is how soon a change of address is advertised.
-	maintainInterval = 5 * time.Second
 )
 
 // advertHead is what adverts of every version have, so that any node can keep the
@@ -69,7 +57,7 @@ func (a advert) version() version { return version{a.author.Epoch(), a.Seq, a.di
 
 // version orders one node's adverts. The digest breaks ties, so that all agree
 // even when a node has lost count and signed two with one number. A replaced node's
-// last advert stands until its heir's first, so that its shards are never forgotten.
+// last advert stands until its successor's first, so that its shards are never forgotten.
 type version struct {
 	Epoch  uint64
 	Seq    uint64
@@ -91,215 +79,45 @@ func checkOffer(o Offer) error {
 	return nil
 }
 
-// adverts holds the newest advert of every node, in memory and on disk.
-type adverts struct {
-	mesh    *mesh.Mesh
-	self    string
-	folder  state.Folder
-	log     *slog.Logger
-	changed func() // called when our own advert changes
-
-	// writing orders changes, and is held across the disk so that mu need not be.
-	writing   sync.Mutex
-	offer     *Offer // nil until the first SetOffer
-	keyHolder bool
-	unsaved   map[string]bool
-	outbid    *rate.Limiter
-	closed    bool
-
-	mu   sync.Mutex
-	held map[string]advert
+// advertID says which advert of one node is held.
+type advertID struct {
+	Name    string
+	Version version
 }
 
-func newAdverts(m *mesh.Mesh, folder state.Folder, log *slog.Logger, changed func()) *adverts {
-	return &adverts{
-		mesh: m, self: m.Self().Name, folder: folder, log: log, changed: changed,
-		unsaved: map[string]bool{}, held: map[string]advert{},
-		outbid: rate.NewLimiter(rate.Every(time.Minute), 3),
+// advertSet is the adverts that a node holds, in the order of their authors' names.
+type advertSet []advert
+
+func (set advertSet) ids() []advertID {
+	ids := make([]advertID, len(set))
+	for i, a := range set {
+		ids[i] = advertID{a.author.Name(), a.version()}
 	}
+	return ids
 }
 
-// load passes over a damaged advert: its node shows as stale until it is fetched again.
-func (as *adverts) load() error {
-	names, err := as.folder.Adverts().Names()
-	if err != nil {
-		return err
+// digest is equal on two nodes exactly when a sync between them would move nothing.
+func (set advertSet) digest() digest {
+	var b []byte
+	for _, a := range set {
+		b = append(append(b, a.author.Name()...), 0)
+		b = binary.AppendUvarint(b, a.author.Epoch())
+		b = append(b, a.digest[:]...)
 	}
-	for _, name := range names {
-		if as.mesh.Roster().Revoked(name) {
-			as.forget(name)
-			continue
-		}
-		signed, err := as.folder.Adverts().Load(name)
-		if err != nil && !errors.Is(err, state.ErrDamaged) {
-			return err
-		}
-		if err == nil {
-			var a advert
-			if name, a, err = as.verify(signed); err == nil {
-				as.held[name] = a
-				as.learnAddrs(a)
-				continue
-			}
-		}
-		as.log.Warn("ignoring a saved advert", "node", name, "error", fault.From(err).Cause)
-	}
-	return nil
+	return digestOf(b)
 }
 
-func (as *adverts) close() {
-	as.writing.Lock()
-	defer as.writing.Unlock()
-	as.closed = true
-}
-
-func (as *adverts) get(name string) advert {
-	as.mu.Lock()
-	defer as.mu.Unlock()
-	return as.held[name]
-}
-
-// verify checks an advert against the certificate that came with it, and enters
-// that in the roster.
-func (as *adverts) verify(signed state.Advert) (string, advert, error) {
-	cert, err := pki.Verify(as.mesh.Certificate().Cluster(), signed.Certificate)
-	if err == nil {
-		err = as.mesh.Trust.Enter(signed.Certificate)
+// missingFrom returns those that a node lacks, or holds in an older version.
+func (set advertSet) missingFrom(theirs []advertID) []state.Advert {
+	have := make(map[string]version, len(set))
+	for _, id := range theirs[:min(len(theirs), pki.MaxMembers)] {
+		have[id.Name] = id.Version
 	}
-	if err != nil {
-		return cert.Name(), advert{}, err
-	}
-	if cert.User() {
-		return cert.Name(), advert{}, fmt.Errorf("%s is a user, and can have no advert", cert.Name())
-	}
-	if len(signed.Body) > maxAdvert || !cert.Signed(advertPurpose, signed.Body, signed.Signature) {
-		return cert.Name(), advert{}, fmt.Errorf("an advert in the name of %s is not its own", cert.Name())
-	}
-	a := advert{author: cert, digest: digestOf(signed.Body), signed: signed}
-	var head advertHead
-	if wire.Unmarshal(signed.Body, &head) == nil && head.Version > advertVersion {
-		a.Version, a.Seq = head.Version, head.Seq
-		return cert.Name(), a, nil
-	}
-	if err := wire.Unmarshal(signed.Body, &a.advertBody); err != nil {
-		return cert.Name(), advert{}, err
-	}
-	return cert.Name(), a, checkOffer(a.Offer)
-}
-
-func (as *adverts) learnAddrs(a advert) {
-	_, _ = as.mesh.Trust.Learn(a.signed.Certificate, a.Addrs...) // It fails for a replaced node, whose addresses are of no use.
-}
-
-// accept takes an advert from any member, and keeps it if it is the newest.
-func (as *adverts) accept(signed state.Advert) error {
-	name, a, err := as.verify(signed)
-	if err != nil {
-		return err
-	}
-	as.writing.Lock()
-	defer as.writing.Unlock()
-	if !a.version().after(as.get(name).version()) || as.mesh.Roster().Revoked(name) {
-		return nil
-	}
-	if name != as.self || as.offer == nil {
-		as.keep(name, a)
-		as.learnAddrs(a)
-		return nil
-	}
-	// The cluster remembers more of our adverts than we do. The limit keeps two
-	// boards with one key from outbidding each other without end.
-	if !as.outbid.Allow() {
-		return nil
-	}
-	as.log.Warn("another copy of this node has advertised; its folder was restored from a backup or cloned")
-	return as.issue(a.Seq)
-}
-
-func (as *adverts) setOffer(offer Offer) error {
-	as.writing.Lock()
-	defer as.writing.Unlock()
-	as.offer = &offer
-	return as.issue(0)
-}
-
-func (as *adverts) setKeyHolder() error {
-	as.writing.Lock()
-	defer as.writing.Unlock()
-	if as.keyHolder = true; as.offer == nil {
-		return nil
-	}
-	return as.issue(0)
-}
-
-// forget drops a revoked node's advert. If the file stays, the next start tries again.
-func (as *adverts) forget(name string) {
-	as.writing.Lock()
-	defer as.writing.Unlock()
-	if err := as.folder.Adverts().Remove(name); err != nil {
-		as.log.Warn("cannot remove a revoked node's advert", "node", name, "error", fault.From(err).Cause)
-	}
-	delete(as.unsaved, name)
-	as.mu.Lock()
-	defer as.mu.Unlock()
-	delete(as.held, name)
-}
-
-// keepCurrent republishes when our addresses change, and retries failed writes.
-func (as *adverts) keepCurrent(ctx context.Context) {
-	for pause(ctx, maintainInterval, nil) {
-		if err := as.maintain(); err != nil {
-			as.log.Warn("cannot advertise", "error", err)
+	var missing []state.Advert
+	for _, a := range set {
+		if a.version().after(have[a.author.Name()]) {
+			missing = append(missing, a.signed)
 		}
 	}
-}
-
-func (as *adverts) maintain() error {
-	as.writing.Lock()
-	defer as.writing.Unlock()
-	for _, name := range slices.Collect(maps.Keys(as.unsaved)) {
-		as.keep(name, as.get(name))
-	}
-	if as.offer == nil || slices.Equal(as.mesh.Addrs(), as.get(as.self).Addrs) {
-		return nil
-	}
-	return as.issue(0)
-}
-
-// issue signs a new advert numbered past seq, unless the last one will still do.
-func (as *adverts) issue(seq uint64) error {
-	if as.mesh.Ousted() != nil {
-		return nil
-	}
-	last, own := as.get(as.self), as.mesh.Certificate()
-	body := advertBody{Version: advertVersion, Seq: last.Seq, Offer: *as.offer, Addrs: as.mesh.Addrs(), KeyHolder: as.keyHolder}
-	data, err := wire.Marshal(body)
-	if err != nil || seq == 0 && last.author.Key() == own.Key() && bytes.Equal(data, last.signed.Body) {
-		return err
-	}
-	body.Seq = max(seq, last.Seq) + 1
-	if data, err = wire.Marshal(body); err != nil {
-		return err
-	}
-	signed := state.Advert{Certificate: own.Bytes(), Body: data, Signature: as.mesh.Sign(advertPurpose, data)}
-	as.keep(as.self, advert{advertBody: body, author: own, digest: digestOf(data), signed: signed})
-	as.changed()
-	return nil
-}
-
-// keep stores an advert before anyone can see it. A full disk does not stop it
-// being used, since a wrong view of the cluster is worse than a forgetful one.
-func (as *adverts) keep(name string, a advert) {
-	if as.closed {
-		return
-	}
-	if err := as.folder.Adverts().Save(name, a.signed); err == nil {
-		delete(as.unsaved, name)
-	} else if !as.unsaved[name] {
-		as.unsaved[name] = true
-		as.log.Warn("cannot save an advert", "node", name, "error", fault.From(err).Cause)
-	}
-	as.mu.Lock()
-	defer as.mu.Unlock()
-	as.held[name] = a
+	return missing
 }

@@ -15,7 +15,7 @@ import (
 // member's name and to make sense, and no signature to pass for another body.
 func FuzzAdvert(f *testing.F) {
 	meshes := meshtest.New(f, privacy.Member{Name: "reader"}, privacy.Member{Name: "author"})
-	as, author := newAdverts(meshes[0], state.Folder(f.TempDir()), slog.New(slog.DiscardHandler), func() {}), meshes[1]
+	as, author := newAdvertStore(meshes[0], state.Folder(f.TempDir()), slog.New(slog.DiscardHandler), func() {}), meshes[1]
 	for _, offer := range []Offer{{SQL: true, CPUs: 4, Speed: 1e6, Catalog: []byte("tables")}, {CPUs: -1}, {Speed: math.NaN()}} {
 		body, err := wire.Marshal(advertBody{Seq: 1, Offer: offer, Addrs: []string{"192.0.2.7:7420"}})
 		if err != nil {

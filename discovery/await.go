@@ -10,74 +10,91 @@ import (
 )
 
 const (
-	// reachTimeout is how long a visit waits for a node. It covers mDNS's second query.
+	// reachTimeout is how long a client waits for a node. It covers mDNS's second query.
 	reachTimeout = 5 * time.Second
-	// doubtTimeout, and a few round trips, is the wait for one that the others say is
+	// downTimeout, and four round trips, is the wait for one that the others say is
 	// down. It covers the fall back to TCP.
-	doubtTimeout = 600 * time.Millisecond
+	downTimeout = 600 * time.Millisecond
 )
 
-// standing is a node as a visit knows it.
-type standing struct {
+// nodeStatus is a node as a client knows it at one moment.
+type nodeStatus struct {
 	Node
-	// due is when to stop waiting for it.
-	due time.Time
-	met bool
+	// deadline is when to stop waiting for it.
+	deadline time.Time
+	// answered says that it has given its view at some time.
+	answered bool
 }
 
-func (c *contact) alive() bool { return c.briefed != 0 && c.briefed == c.peer.Connection }
+// mergedViews is what all the nodes' views say together.
+type mergedViews struct {
+	summaries map[string]nodeSummary
+	// seenBy names, for a node, one that is alive and has it as alive.
+	seenBy map[string]string
+	// slowest is the longest round trip to a node that is alive, and zero if none is.
+	slowest time.Duration
+}
 
-// standings returns those of all nodes, by name, and the channel that tells of the next change.
-func (v *Client) standings() ([]standing, <-chan struct{}) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	contacts := v.followLocked()
-	said, witnesses := map[string]sighting{}, map[string]string{}
-	var slowest time.Duration // stays zero while no node is alive
-	for _, c := range contacts {
-		if c.view == nil {
+func mergeViews(nodes []*remoteNode, links *linkTable) mergedViews {
+	merged := mergedViews{summaries: map[string]nodeSummary{}, seenBy: map[string]string{}}
+	for _, n := range nodes {
+		if n.view == nil {
 			continue
 		}
-		from := c.peer.Certificate.Name()
-		for _, seen := range c.view.Nodes {
-			// A node's own word outranks the others'.
-			if _, known := said[seen.Name]; !known || seen.Name == from {
-				said[seen.Name] = seen
+		from := n.peer.Certificate.Name()
+		for _, other := range n.view.Nodes {
+			// What a node says of itself outranks what the others say.
+			if _, known := merged.summaries[other.Name]; !known || other.Name == from {
+				merged.summaries[other.Name] = other
 			}
-			if seen.Alive && c.alive() {
-				witnesses[seen.Name] = from
+			if other.Alive && n.alive() {
+				merged.seenBy[other.Name] = from
 			}
 		}
-		if c.alive() {
-			slowest = max(slowest, v.links.own(from).RTT)
+		if n.alive() {
+			merged.slowest = max(merged.slowest, links.own(from).RTT)
 		}
 	}
-	all := make([]standing, len(contacts))
-	for i, c := range contacts {
-		name := c.peer.Certificate.Name()
-		s := standing{due: c.since.Add(reachTimeout), met: c.view != nil, Node: Node{
-			Member: c.peer.Certificate.Member(), Alive: c.alive(), Offer: Offer{SQL: said[name].SQL, Tables: said[name].Tables}, KeyHolder: said[name].KeyHolder,
-		}}
-		switch {
-		case s.Alive:
-			s.Relay, s.Warning, s.ClockOffset = c.peer.Relay, c.peer.Warning, v.links.clockOffset(name)
-		case c.peer.Problem != "":
-			s.Problem, s.due = c.peer.Problem, c.since
-		case c.peer.Connection != 0:
-			s.Problem = c.trouble
-		case witnesses[name] != "":
-			s.Problem = fmt.Sprintf("it does not answer this machine at %s or through a relay, though %s has it as alive",
-				cmp.Or(strings.Join(c.peer.Addrs, " or "), "any known address"), witnesses[name])
-		case slowest > 0:
-			s.due = c.since.Add(min(doubtTimeout+4*slowest, reachTimeout))
-		}
-		all[i] = s
-	}
-	return all, v.changed
+	return merged
 }
 
-func (v *Client) snapshotOf(all []standing) Snapshot {
-	s := Snapshot{Self: v.self, roster: v.mesh.Roster(), links: v.links.rows()}
+func (n *remoteNode) status(views mergedViews, links *linkTable) nodeStatus {
+	name := n.peer.Certificate.Name()
+	summary := views.summaries[name]
+	s := nodeStatus{deadline: n.waitingSince.Add(reachTimeout), answered: n.view != nil, Node: Node{
+		Member: n.peer.Certificate.Member(), Alive: n.alive(), Offer: Offer{SQL: summary.SQL, Tables: summary.Tables}, KeyHolder: summary.KeyHolder,
+	}}
+	switch {
+	case s.Alive:
+		s.Relay, s.Warning, s.ClockOffset = n.peer.Relay, n.peer.Warning, links.clockOffset(name)
+	case n.peer.Problem != "":
+		s.Problem, s.deadline = n.peer.Problem, n.waitingSince
+	case n.peer.Connection != 0:
+		s.Problem = n.problem
+	case views.seenBy[name] != "":
+		s.Problem = fmt.Sprintf("it does not answer this machine at %s or through a relay, though %s has it as alive",
+			cmp.Or(strings.Join(n.peer.Addrs, " or "), "any known address"), views.seenBy[name])
+	case views.slowest > 0:
+		s.deadline = n.waitingSince.Add(min(downTimeout+4*views.slowest, reachTimeout))
+	}
+	return s
+}
+
+// statuses returns those of all nodes, by name, and the channel that tells of the next change.
+func (c *Client) statuses() ([]nodeStatus, <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	nodes := c.followLocked()
+	views := mergeViews(nodes, c.links)
+	all := make([]nodeStatus, len(nodes))
+	for i, n := range nodes {
+		all[i] = n.status(views, c.links)
+	}
+	return all, c.changed
+}
+
+func (c *Client) snapshotOf(all []nodeStatus) Snapshot {
+	s := Snapshot{Self: c.self, roster: c.mesh.Roster(), links: c.links.rows()}
 	for _, n := range all {
 		s.Nodes = append(s.Nodes, n.Node)
 	}
@@ -85,53 +102,53 @@ func (v *Client) snapshotOf(all []standing) Snapshot {
 }
 
 // Snapshot returns the cluster as it is known now. The user is not among its nodes.
-// One is alive once it has answered, and its offer says only whether it runs SQL.
-func (v *Client) Snapshot() Snapshot {
-	all, _ := v.standings()
-	return v.snapshotOf(all)
+// One is alive once it has answered, and its offer has only its tables and whether it runs SQL.
+func (c *Client) Snapshot() Snapshot {
+	all, _ := c.statuses()
+	return c.snapshotOf(all)
 }
 
 // AwaitAny returns a snapshot as soon as a wanted node is alive in it, or none is
 // worth waiting for, or ctx ends. No node is awaited for more than five seconds.
-func (v *Client) AwaitAny(ctx context.Context, want func(Node) bool) Snapshot {
-	return v.await(ctx, func(s standing) bool { return want(s.Node) }, true)
+func (c *Client) AwaitAny(ctx context.Context, want func(Node) bool) Snapshot {
+	return c.await(ctx, func(s nodeStatus) bool { return want(s.Node) }, true)
 }
 
 // AwaitAll is [Client.AwaitAny] for all nodes, and not just the first.
-func (v *Client) AwaitAll(ctx context.Context) Snapshot {
-	return v.await(ctx, func(standing) bool { return true }, false)
+func (c *Client) AwaitAll(ctx context.Context) Snapshot {
+	return c.await(ctx, func(nodeStatus) bool { return true }, false)
 }
 
 // Recheck returns once each node that has answered has done so again, or is given
 // up. One that cut the user off for a change of trust has then said so.
-func (v *Client) Recheck(ctx context.Context) {
-	v.mu.Lock()
-	for _, c := range v.contacts {
-		if c.briefed != 0 {
-			c.briefed, c.since = 0, time.Now()
-			c.wake.raise()
+func (c *Client) Recheck(ctx context.Context) {
+	c.mu.Lock()
+	for _, n := range c.nodes {
+		if n.answeredOn != 0 {
+			n.answeredOn, n.waitingSince = 0, time.Now()
+			n.wake.notify()
 		}
 	}
-	v.mu.Unlock()
-	v.await(ctx, func(s standing) bool { return s.met }, false)
+	c.mu.Unlock()
+	c.await(ctx, func(s nodeStatus) bool { return s.answered }, false)
 }
 
-func (v *Client) await(ctx context.Context, want func(standing) bool, oneWillDo bool) Snapshot {
+func (c *Client) await(ctx context.Context, want func(nodeStatus) bool, oneWillDo bool) Snapshot {
 	for {
-		all, changed := v.standings()
+		all, changed := c.statuses()
 		var wait time.Duration
 		// Until a node has answered, a configured peer or mDNS may bring an unknown one.
-		if !slices.ContainsFunc(all, func(s standing) bool { return s.met || s.Problem != "" }) {
-			wait = max(time.Until(v.began.Add(reachTimeout)), 0)
+		if !slices.ContainsFunc(all, func(s nodeStatus) bool { return s.answered || s.Problem != "" }) {
+			wait = max(time.Until(c.started.Add(reachTimeout)), 0)
 		}
 		for _, s := range all {
 			if want(s) && !s.Alive {
-				wait = max(wait, time.Until(s.due))
+				wait = max(wait, time.Until(s.deadline))
 			}
 		}
-		found := oneWillDo && slices.ContainsFunc(all, func(s standing) bool { return s.Alive && want(s) })
-		if found || wait == 0 || ctx.Err() != nil || v.mesh.Ousted() != nil {
-			return v.snapshotOf(all)
+		found := oneWillDo && slices.ContainsFunc(all, func(s nodeStatus) bool { return s.Alive && want(s) })
+		if found || wait == 0 || ctx.Err() != nil || c.mesh.Ousted() != nil {
+			return c.snapshotOf(all)
 		}
 		select {
 		case <-changed:

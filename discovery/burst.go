@@ -45,15 +45,11 @@ type burst struct {
 func sendBurst(s *mesh.Stream, size int64, rtt time.Duration) (burst, error) {
 	before, _ := s.Gauge()
 	start := time.Now()
-	_, err := s.Write(binary.BigEndian.AppendUint32(nil, uint32(size)))
-	for left := size; left > 0 && err == nil; left -= int64(len(zeros)) {
-		_, err = s.Write(zeros[:min(left, int64(len(zeros)))])
+	if err := writeBurst(s, size); err != nil {
+		return burst{}, err
 	}
 	var reply burstReply
-	if err == nil {
-		err = wire.ReadMax(s, &reply, maxProbeFrame)
-	}
-	if err != nil {
+	if err := wire.ReadMax(s, &reply, maxProbeFrame); err != nil {
 		return burst{}, err
 	}
 	elapsed := time.Since(start)
@@ -69,6 +65,18 @@ func sendBurst(s *mesh.Stream, size int64, rtt time.Duration) (burst, error) {
 	return b, nil
 }
 
+func writeBurst(w io.Writer, size int64) error {
+	if _, err := w.Write(binary.BigEndian.AppendUint32(nil, uint32(size))); err != nil {
+		return err
+	}
+	for left := size; left > 0; left -= int64(len(zeros)) {
+		if _, err := w.Write(zeros[:min(left, int64(len(zeros)))]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // provenRate is the least rate at which a transfer can have been answered so soon.
 // It allows for a round trip that is estimated too long.
 func provenRate(bytes int64, elapsed, rtt time.Duration) float64 {
@@ -78,15 +86,21 @@ func provenRate(bytes int64, elapsed, rtt time.Duration) float64 {
 func serveBursts(s *mesh.Stream) {
 	_ = s.SetDeadline(time.Now().Add(probeTimeout))
 	buffer := make([]byte, len(zeros))
-	for budget := int64(probeBytes); ; {
+	budget := int64(probeBytes)
+	for {
 		if _, err := io.ReadFull(s, buffer[:4]); err != nil {
 			return
 		}
 		size := int64(binary.BigEndian.Uint32(buffer))
-		if budget -= max(size, minBurst); size > maxBurst || budget < 0 {
+		budget -= max(size, minBurst)
+		if size > maxBurst || budget < 0 {
 			return
 		}
-		if reply, err := timeBurst(s, size, buffer); err != nil || wire.Write(s, reply) != nil {
+		reply, err := timeBurst(s, size, buffer)
+		if err != nil {
+			return
+		}
+		if err := wire.Write(s, reply); err != nil {
 			return
 		}
 	}
@@ -134,11 +148,12 @@ func (as *arrivals) add(next arrival) {
 	if len(hull) > 0 && next.bytes-hull[len(hull)-1].bytes < arrivalStep {
 		return
 	}
-	for ; len(hull) >= 2; hull = hull[:len(hull)-1] {
+	for len(hull) >= 2 {
 		a, b := hull[len(hull)-2], hull[len(hull)-1]
 		if float64(b.at-a.at)*float64(next.bytes-a.bytes) < float64(next.at-a.at)*float64(b.bytes-a.bytes) {
 			break
 		}
+		hull = hull[:len(hull)-1]
 	}
 	hull = append(hull, next)
 	*as = hull

@@ -38,7 +38,7 @@ func TestAProbeIsBounded(t *testing.T) {
 		},
 		"over TCP": func(*prober) burst { return burst{rate: 1e7, least: 1e7} },
 	} {
-		p := newProber(unknown, 0)
+		p := newProber(unmeasured, 0)
 		for more := true; more; {
 			b := link(p)
 			b.size = p.next

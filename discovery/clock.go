@@ -19,13 +19,13 @@ func (c clockReading) offset(now time.Time) time.Duration {
 	return c.theirs.Add(now.Sub(c.at)).Sub(now).Round(time.Millisecond)
 }
 
-func (l *links) setClock(name string, c clockReading) {
+func (l *linkTable) setClock(name string, c clockReading) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.clocks[name] = c
 }
 
-func (l *links) clockOffset(name string) time.Duration {
+func (l *linkTable) clockOffset(name string) time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.clocks[name].offset(time.Now())

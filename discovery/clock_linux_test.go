@@ -94,7 +94,7 @@ func TestABoardThatBootsYearsInThePastRejoins(t *testing.T) {
 		}
 		meshtest.Eventually(t, "it has met both in "+era, func() bool {
 			n, _ := d.Snapshot().Node("far")
-			return n.Alive && n.Relay == "hub" && d.serf.view()["far"].alive && string(far.adverts.get("pi").Offer.Catalog) == era
+			return n.Alive && n.Relay == "hub" && d.gossip.members()["far"].alive && string(far.adverts.get("pi").Offer.Catalog) == era
 		})
 		meshtest.Eventually(t, "its call is heard in "+era, func() bool {
 			call := heard.Load()

@@ -97,7 +97,8 @@ func (n *node) start() *node {
 		}
 	}
 	m := meshtest.Start(n.t, cfg)
-	if n.authority, err = admission.NewAuthority(state.Folder(n.dir), m, nil); err != nil {
+	n.authority, err = admission.NewAuthority(state.Folder(n.dir), m, nil)
+	if err != nil {
 		n.t.Fatal(err)
 	}
 	n.config.Mesh, n.config.Dir = m, n.dir

@@ -12,8 +12,8 @@ const (
 	coolStep, warmStep = 10, 2.5
 	warm               = 70
 	maxTemperature     = 150
-	// stickiness is the share of a step by which a reading must differ.
-	stickiness = 0.75
+	// hysteresis is the share of a step by which a reading must differ.
+	hysteresis = 0.75
 )
 
 // Condition is how hard a node's processor is working. The zero value is idle, or unknown.
@@ -39,7 +39,7 @@ func (c Condition) bounded() Condition {
 // after returns what to tell the others, who were told c, after a reading.
 func (c Condition) after(reading Condition) Condition {
 	follow := func(told, now, step float64) float64 {
-		if math.Abs(now-told) < stickiness*step {
+		if math.Abs(now-told) < hysteresis*step {
 			return told
 		}
 		return math.Round(now/step) * step
@@ -52,10 +52,8 @@ func (c Condition) after(reading Condition) Condition {
 	return Condition{follow(c.Load, reading.Load, loadStep), follow(c.Temperature, reading.Temperature, degrees), reading.Machine}
 }
 
-// SetCondition takes a reading of this node. The others hear of it only if it has
-// clearly changed, and nothing is written to disk.
-func (d *Discovery) SetCondition(reading Condition) {
-	l := d.links
+// sampleCondition takes a reading of this node.
+func (l *linkTable) sampleCondition(reading Condition) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if next := l.conditions[l.self].after(reading); next != l.conditions[l.self] {
@@ -65,13 +63,13 @@ func (d *Discovery) SetCondition(reading Condition) {
 	}
 }
 
-func (l *links) condition(name string) Condition {
+func (l *linkTable) condition(name string) Condition {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.conditions[name]
 }
 
-func (l *links) setCondition(name string, c Condition) {
+func (l *linkTable) setCondition(name string, c Condition) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.conditions[name] = c.bounded()

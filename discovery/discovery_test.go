@@ -33,7 +33,7 @@ func TestOnceAllAreReadyAllKnowEveryOffer(t *testing.T) {
 	for _, n := range nodes {
 		n.settle()
 	}
-	if time.Since(start) >= readyTimeout { // On a loaded machine some may have given up waiting.
+	if time.Since(start) >= settleTimeout { // On a loaded machine some may have given up waiting.
 		for _, n := range nodes {
 			for _, other := range nodes {
 				n.awaitOffer(other.name, other.name)
@@ -72,11 +72,11 @@ func TestNoticesAndTagsTravel(t *testing.T) {
 	t.Parallel()
 	a := found(t, "a").run()
 	b := a.invite("b").run()
-	inbox, err := a.notices.topic.Subscribe()
+	inbox, err := a.topics.notices.Subscribe()
 	if err != nil {
 		t.Fatal(err)
 	}
-	meshtest.Eventually(t, "b has a as a subscriber", func() bool { return len(b.notices.topic.ListPeers()) == 1 })
+	meshtest.Eventually(t, "b has a as a subscriber", func() bool { return len(b.topics.notices.ListPeers()) == 1 })
 	b.offer("changed")
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -87,7 +87,7 @@ func TestNoticesAndTagsTravel(t *testing.T) {
 		}
 		from, _ = a.mesh.Conns.NameOf(msg.GetFrom())
 	}
-	meshtest.Eventually(t, "Serf carries b's advert number", func() bool { return a.serf.view()["b"] == rumour{alive: true, seq: 2} })
+	meshtest.Eventually(t, "Serf carries b's advert number", func() bool { return a.gossip.members()["b"] == gossipState{alive: true, seq: 2} })
 }
 
 func TestAnAnnouncedAdvertThatWeLackIsStale(t *testing.T) {
@@ -162,16 +162,16 @@ func TestANodeThatDiesSilentlyIsDownAndThenRedialled(t *testing.T) {
 	t.Parallel()
 	a := found(t, "a").run()
 	b := a.invite("b").run()
-	meshtest.Eventually(t, "Serf has b", func() bool { return a.serf.view()["b"].alive })
+	meshtest.Eventually(t, "Serf has b", func() bool { return a.gossip.members()["b"].alive })
 	b.mute.Store(true)
 	a.awaitAlive("b", false)
-	if a.serf.view()["b"].alive {
+	if a.gossip.members()["b"].alive {
 		t.Error("the connection timed out before Serf noticed")
 	}
 	a.mustHold("b", "b", false)
 	b.mute.Store(false)
 	a.awaitAlive("b", true)
-	meshtest.Eventually(t, "Serf has b again", func() bool { return a.serf.view()["b"].alive })
+	meshtest.Eventually(t, "Serf has b again", func() bool { return a.gossip.members()["b"].alive })
 }
 
 func TestAConfiguredAddressFindsNodesThatHaveAllMoved(t *testing.T) {
@@ -190,7 +190,7 @@ func TestAConfiguredAddressFindsNodesThatHaveAllMoved(t *testing.T) {
 	b.awaitOffer("a", "moved")
 }
 
-func TestARestoredNodeOutbidsItsForgottenAdverts(t *testing.T) {
+func TestARestoredNodeSupersedesItsForgottenAdverts(t *testing.T) {
 	t.Parallel()
 	a := found(t, "a").run()
 	b := a.invite("b").run()

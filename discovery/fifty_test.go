@@ -39,7 +39,7 @@ func TestFiftyNodesIdle(t *testing.T) {
 		}
 		c.within(time.Minute, "all are connected and hold all adverts", func() bool {
 			for _, d := range c.nodes {
-				if connected, _ := d.census(); connected < nodes-1 || len(d.holdings()) < nodes {
+				if countConnected(d.mesh.Peers()) < nodes-1 || len(d.adverts.all()) < nodes {
 					return false
 				}
 			}

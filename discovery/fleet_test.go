@@ -87,7 +87,8 @@ func (f *fleet) boot(count int, behindNAT ...int) (boards []*board) {
 		for _, hidden := range behindNAT {
 			b.nat = b.nat || hidden == i
 		}
-		if boards = append(boards, b.on()); i > 0 {
+		boards = append(boards, b.on())
+		if i > 0 {
 			meshtest.Connect(f.t, b.mesh, boards[0].mesh)
 		}
 	}
@@ -130,7 +131,8 @@ func (b *board) on() *board {
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	if b.Discovery = d; b.host < len(f.nodes) {
+	b.Discovery = d
+	if b.host < len(f.nodes) {
 		f.nodes[b.host] = d
 	} else {
 		f.nodes = append(f.nodes, d)
@@ -148,11 +150,11 @@ func (b *board) off() {
 // copyTo returns a board with a copy of the card, which is not yet on.
 func (b *board) copyTo(host int, label string) *board {
 	t := b.fleet.t
-	twin := &board{fleet: b.fleet, identity: b.identity, dir: t.TempDir(), host: host, label: label}
-	if err := os.CopyFS(twin.dir, os.DirFS(b.dir)); err != nil {
+	clone := &board{fleet: b.fleet, identity: b.identity, dir: t.TempDir(), host: host, label: label}
+	if err := os.CopyFS(clone.dir, os.DirFS(b.dir)); err != nil {
 		t.Fatal(err)
 	}
-	return twin
+	return clone
 }
 
 func (b *board) sees(name string) Node {
@@ -241,7 +243,7 @@ func TestBothSidesOfALongPartitionDialAgain(t *testing.T) {
 		}
 		part(false)
 		f.within(30*time.Second, "all meet again", func() bool { return allMeet(boards...) && allDirect(boards...) })
-		f.within(30*time.Second, "gossip has all alive", func() bool { return boards[0].serf.view()["n3"].alive && boards[2].serf.view()["n1"].alive })
+		f.within(30*time.Second, "gossip has all alive", func() bool { return boards[0].gossip.members()["n3"].alive && boards[2].gossip.members()["n1"].alive })
 	})
 }
 

@@ -31,16 +31,16 @@ type gossip struct {
 	seq    uint64 // in our tags
 }
 
-// rumour is what Serf says of a node. Any member could have made it up, so it
-// only ever prompts a look.
-type rumour struct {
+// gossipState is what Serf says of a node. Any member could have made it up, so it
+// only ever prompts a poll.
+type gossipState struct {
 	alive bool
 	seq   uint64
 }
 
-func rumourOf(m serf.Member) rumour {
+func gossipStateOf(m serf.Member) gossipState {
 	seq, _ := strconv.ParseUint(m.Tags[advertTag], 10, 64)
-	return rumour{alive: m.Status == serf.StatusAlive, seq: seq}
+	return gossipState{alive: m.Status == serf.StatusAlive, seq: seq}
 }
 
 func tagsFor(seq uint64) map[string]string {
@@ -56,7 +56,7 @@ func startGossip(m *mesh.Mesh, log *slog.Logger, seq uint64) (*gossip, error) {
 	cfg.EventCh, cfg.Merge = g.events, g
 	cfg.Logger, cfg.LogOutput = logger, nil
 	cfg.ReconnectTimeout, cfg.TombstoneTimeout = never, never
-	cfg.ReconnectInterval = never // tend redials, and meet rejoins
+	cfg.ReconnectInterval = never // The poller redials, and then joins.
 	cfg.EnableNameConflictResolution = false
 	cfg.BroadcastTimeout = time.Millisecond // only how long SetTags waits; the broadcast goes on
 	list := cfg.MemberlistConfig
@@ -66,7 +66,8 @@ func startGossip(m *mesh.Mesh, log *slog.Logger, seq uint64) (*gossip, error) {
 	// The default of 6 keeps a pair, where nobody can confirm a suspicion, waiting too long.
 	list.SuspicionMaxTimeoutMult = 2
 	var err error
-	if g.serf, err = serf.Create(cfg); err != nil {
+	g.serf, err = serf.Create(cfg)
+	if err != nil {
 		_ = transport.Shutdown()
 		return nil, err
 	}
@@ -88,13 +89,13 @@ func (g *gossip) NotifyMerge(members []*serf.Member) error {
 	return nil
 }
 
-func (g *gossip) view() map[string]rumour {
+func (g *gossip) members() map[string]gossipState {
 	members := g.serf.Members()
-	view := make(map[string]rumour, len(members))
+	states := make(map[string]gossipState, len(members))
 	for _, m := range members {
-		view[m.Name] = rumourOf(m)
+		states[m.Name] = gossipStateOf(m)
 	}
-	return view
+	return states
 }
 
 // coordinate returns nil for a node that Vivaldi has not yet placed.
@@ -105,7 +106,7 @@ func (g *gossip) coordinate(name string) *coordinate.Coordinate {
 	return nil
 }
 
-// announce must not be called concurrently.
+// announce puts the number of our advert in our tags. It must not be called concurrently.
 func (g *gossip) announce(seq uint64) {
 	if seq != g.seq {
 		g.seq = seq
@@ -113,13 +114,13 @@ func (g *gossip) announce(seq uint64) {
 	}
 }
 
-func (g *gossip) listen(ctx context.Context, heard func(name string, news rumour)) {
+func (g *gossip) receiveEvents(ctx context.Context, handle func(name string, news gossipState)) {
 	for {
 		select {
 		case e := <-g.events:
 			if e, ok := e.(serf.MemberEvent); ok {
 				for _, m := range e.Members {
-					heard(m.Name, rumourOf(m))
+					handle(m.Name, gossipStateOf(m))
 				}
 			}
 		case <-ctx.Done():
@@ -128,20 +129,20 @@ func (g *gossip) listen(ctx context.Context, heard func(name string, news rumour
 	}
 }
 
-// meet joins a node that has just answered, unless Serf has it alive. Doing so at
-// every poll also rescues the stragglers that gossip misses.
-func (g *gossip) meet(name string) {
+// join has Serf join a node that has just answered, unless it has it alive. Doing so at
+// every poll also brings in the nodes that gossip has missed.
+func (g *gossip) join(name string) {
 	select {
 	case g.joins <- name:
 	default:
 	}
 }
 
-func (g *gossip) keepJoined(ctx context.Context) {
+func (g *gossip) runJoins(ctx context.Context) {
 	for {
 		select {
 		case name := <-g.joins:
-			if g.view()[name].alive {
+			if g.members()[name].alive {
 				continue
 			}
 			if _, err := g.serf.Join([]string{name + "/" + placeholder.String()}, true); err != nil {

@@ -26,38 +26,38 @@ const (
 	notableRTT    = 2 * time.Millisecond
 )
 
-// measure is what one node knows of its link to another. Zero means unknown.
-type measure struct {
+// linkEstimate is what one node knows of its link to another. Zero means unknown.
+type linkEstimate struct {
 	RTT      time.Duration
 	Rate     float64
-	Declared float64
-	// Cut says that there is no direct connection now, so the above are of an earlier one.
-	Cut bool `msgpack:",omitempty"`
+	Declared float64 // the rate in the config
+	// Disconnected says that there is no direct connection now, so the above are of an earlier one.
+	Disconnected bool `msgpack:"Cut,omitempty"`
 	// Relay is the node through which the far end is reached instead, if it is.
 	Relay string `msgpack:",omitempty"`
 }
 
-// linkRow is one node's measures, by the name of the far end. A row that has been
+// linkRow is one node's estimates, by the name of the far end. A row that has been
 // shared is never changed.
-type linkRow map[string]measure
+type linkRow map[string]linkEstimate
 
-// links holds this node's measurements, and every other node's as last polled.
-type links struct {
+// linkTable holds this node's measurements, and every other node's as last polled.
+type linkTable struct {
 	self    string
-	changed func() // called when our own row changes notably
+	changed func() // called, with mu held, when our own row changes notably
 
-	mu       sync.Mutex
-	all      map[string]linkRow
-	versions map[string]uint64 // compared for equality only
-	told     linkRow           // our row as of its last new version
-	rtts     map[string][]rttSlot
+	mu        sync.Mutex // guards the rest
+	all       map[string]linkRow
+	versions  map[string]uint64 // compared for equality only
+	announced linkRow           // our row as of its last new version
+	rtts      map[string][]rttSlot
 	// conditions share the rows' versions.
 	conditions map[string]Condition
 	clocks     map[string]clockReading
 }
 
-func newLinks(self string, changed func()) *links {
-	return &links{
+func newLinkTable(self string, changed func()) *linkTable {
+	return &linkTable{
 		self: self, changed: changed,
 		all:      map[string]linkRow{self: {}},
 		versions: map[string]uint64{self: rand.Uint64()},
@@ -68,19 +68,19 @@ func newLinks(self string, changed func()) *links {
 	}
 }
 
-func (l *links) rows() map[string]linkRow {
+func (l *linkTable) rows() map[string]linkRow {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return maps.Clone(l.all)
 }
 
-func (l *links) row(name string) (linkRow, uint64) {
+func (l *linkTable) row(name string) (linkRow, uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.all[name], l.versions[name]
 }
 
-func (l *links) setRow(name string, row linkRow, version uint64) {
+func (l *linkTable) setRow(name string, row linkRow, version uint64) {
 	for to, m := range row {
 		m.RTT, m.Rate, m.Declared = min(max(m.RTT, 0), maxRTT), boundRate(m.Rate), boundRate(m.Declared)
 		row[to] = m
@@ -97,21 +97,21 @@ func boundRate(rate float64) float64 {
 	return 0
 }
 
-func (l *links) setLocked(peer string, m measure) {
+func (l *linkTable) setLocked(peer string, m linkEstimate) {
 	row := maps.Clone(l.all[l.self])
 	row[peer] = m
 	l.all[l.self] = row
-	told := l.told[peer]
-	rttMoved := moved(float64(told.RTT), float64(m.RTT)) && (told.RTT == 0 || (m.RTT-told.RTT).Abs() > notableRTT)
-	if rttMoved || moved(told.Rate, m.Rate) || told.Declared != m.Declared || told.Cut != m.Cut || told.Relay != m.Relay {
-		l.told = row
+	announced := l.announced[peer]
+	rttMoved := moved(float64(announced.RTT), float64(m.RTT)) && (announced.RTT == 0 || (m.RTT-announced.RTT).Abs() > notableRTT)
+	if rttMoved || moved(announced.Rate, m.Rate) || announced.Declared != m.Declared || announced.Disconnected != m.Disconnected || announced.Relay != m.Relay {
+		l.announced = row
 		l.versions[l.self]++
 		l.changed()
 	}
 }
 
-// renew gives our row a new version, so that it is announced.
-func (l *links) renew() {
+// bumpVersion gives our row a new version, so that it is announced.
+func (l *linkTable) bumpVersion() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.versions[l.self]++
@@ -119,7 +119,7 @@ func (l *links) renew() {
 
 func moved(from, to float64) bool { return math.Abs(to-from) > notableChange*from }
 
-func (l *links) declare(rates map[string]float64) {
+func (l *linkTable) declare(rates map[string]float64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, peer := range slices.AppendSeq(slices.Collect(maps.Keys(rates)), maps.Keys(l.all[l.self])) {
@@ -135,7 +135,7 @@ type rttSlot struct {
 	rtt  time.Duration
 }
 
-func (l *links) sampleRTT(peer string, rtt time.Duration, now time.Time) {
+func (l *linkTable) sampleRTT(peer string, rtt time.Duration, now time.Time) {
 	rtt = min(max(rtt, time.Microsecond), maxRTT)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -154,7 +154,7 @@ func (l *links) sampleRTT(peer string, rtt time.Duration, now time.Time) {
 	l.setLocked(peer, m)
 }
 
-func (l *links) setRate(peer string, rate float64) {
+func (l *linkTable) setRate(peer string, rate float64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	m := l.all[l.self][peer]
@@ -162,8 +162,8 @@ func (l *links) setRate(peer string, rate float64) {
 	l.setLocked(peer, m)
 }
 
-// own returns this node's measure of its link to a peer.
-func (l *links) own(peer string) measure {
+// own returns this node's estimate of its link to a peer.
+func (l *linkTable) own(peer string) linkEstimate {
 	row, _ := l.row(l.self)
 	return row[peer]
 }

@@ -41,7 +41,7 @@ func TestLinkTakesTheBestEvidence(t *testing.T) {
 
 func TestRoundTripsIgnoreNoiseAndFollowChange(t *testing.T) {
 	notices, now := 0, time.Now()
-	l := newLinks("a", func() { notices++ })
+	l := newLinkTable("a", func() { notices++ })
 	for _, rtt := range []time.Duration{20 * ms, 300 * ms, 19 * ms, 20 * ms} {
 		now = now.Add(pollInterval)
 		l.sampleRTT("b", rtt, now)
@@ -63,7 +63,7 @@ func TestRoundTripsIgnoreNoiseAndFollowChange(t *testing.T) {
 }
 
 func TestADeclaredRateCanBeWithdrawn(t *testing.T) {
-	l := newLinks("a", func() {})
+	l := newLinkTable("a", func() {})
 	for _, c := range []struct {
 		rates map[string]float64
 		want  float64
@@ -76,7 +76,7 @@ func TestADeclaredRateCanBeWithdrawn(t *testing.T) {
 }
 
 func FuzzPollReply(f *testing.F) {
-	for _, m := range []measure{{RTT: ms, Rate: 1e6}, {RTT: -1, Rate: math.NaN(), Declared: math.Inf(1)}} {
+	for _, m := range []linkEstimate{{RTT: ms, Rate: 1e6}, {RTT: -1, Rate: math.NaN(), Declared: math.Inf(1)}} {
 		data, err := wire.Marshal(pollReply{Links: linkRow{"c": m}})
 		if err != nil {
 			f.Fatal(err)
@@ -88,7 +88,7 @@ func FuzzPollReply(f *testing.F) {
 		if wire.Unmarshal(data, &reply) != nil {
 			return
 		}
-		l := newLinks("a", func() {})
+		l := newLinkTable("a", func() {})
 		l.setRow("b", reply.Links, reply.LinksVersion)
 		got := Snapshot{links: l.rows()}.Link("b", "c")
 		if sane := got.RTT > 0 && got.RTT <= maxRTT && got.Rate >= minRate && got.Rate <= maxRate; !sane {

@@ -109,13 +109,13 @@ func mdnsLeft(t *testing.T) {
 	})
 
 	// A user that knows no address, and no node's name either.
-	visit, err := StartClient(Config{Mesh: meshtest.Start(t, mesh.Config{Identity: user}), Dir: t.TempDir(), MDNS: true})
+	client, err := StartClient(Config{Mesh: meshtest.Start(t, mesh.Config{Identity: user}), Dir: t.TempDir(), MDNS: true})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer visit.Close()
+	defer client.Close()
 	meshtest.Eventually(t, "the user finds right", func() bool {
-		n, _ := visit.Snapshot().Node("right")
+		n, _ := client.Snapshot().Node("right")
 		return n.Alive
 	})
 	tell.Close()

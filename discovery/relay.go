@@ -11,18 +11,18 @@ const (
 	// Relays are ranked by the time to be answered for so many bytes.
 	typicalTransfer = 64 << 10
 	// The relay in use keeps its place until another is this many times quicker.
-	relayLoyalty = 1.3
+	relayHysteresis = 1.3
 )
 
 // rankRelays is a [mesh.Ranker]. It goes by what each node last said of its own connections.
-func (l *links) rankRelays(to, current string, among []string) []string {
+func (l *linkTable) rankRelays(to, current string, among []string) []string {
 	known := Snapshot{links: l.rows()}
 	among = slices.DeleteFunc(among, func(via string) bool { return !known.links[via].reaches(to) })
 	cost := func(via string) float64 {
 		path := known.hop(l.self, via).then(known.hop(via, to))
 		seconds := path.RTT.Seconds() + typicalTransfer/path.Rate
 		if via == current {
-			return seconds / relayLoyalty
+			return seconds / relayHysteresis
 		}
 		return seconds
 	}
@@ -33,44 +33,29 @@ func (l *links) rankRelays(to, current string, among []string) []string {
 // reaches reports whether the row's node has a direct connection to another.
 func (row linkRow) reaches(name string) bool {
 	m, known := row[name]
-	return known && !m.Cut
+	return known && !m.Disconnected
 }
 
-// noteWays puts in our row how each peer is reached now, and reports whether a relay has changed.
-func (l *links) noteWays(m *mesh.Mesh) (rerouted bool) {
-	l.mu.Lock() // before the look, so that an older one cannot be stored last
+// setRoutes puts in our row how each peer is reached now, and reports whether a relay has changed.
+// It calls peers with the lock held, so that an older list cannot be stored last.
+func (l *linkTable) setRoutes(peers func() []mesh.Peer) (rerouted bool) {
+	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, p := range m.Peers() {
+	for _, p := range peers() {
 		name := p.Certificate.Name()
-		now, known := l.all[l.self][name]
-		if !known || now.Cut == p.Direct || now.Relay != p.Relay {
-			rerouted = rerouted || now.Relay != p.Relay
-			now.Cut, now.Relay = !p.Direct, p.Relay
-			l.setLocked(name, now)
+		e, known := l.all[l.self][name]
+		if known && e.Disconnected == !p.Direct && e.Relay == p.Relay {
+			continue
 		}
+		rerouted = rerouted || e.Relay != p.Relay
+		e.Disconnected, e.Relay = !p.Direct, p.Relay
+		l.setLocked(name, e)
 	}
 	return rerouted
 }
 
-func (d *Discovery) noteWays() {
-	if d.links.noteWays(d.mesh) {
-		d.hurryNews()
-	}
-}
-
-// takeRow stores a peer's row, and has each node tried again that the peer could now relay to.
-func (d *Discovery) takeRow(from string, row linkRow, version uint64) {
-	old, _ := d.links.row(from)
-	d.links.setRow(from, row, version)
-	for name := range row {
-		if row.reaches(name) && !old.reaches(name) && !d.mesh.Conns.Connected(name) {
-			d.poke(name)
-		}
-	}
-}
-
 // relay returns the node that carries what from sends to another, or "" if none does.
-// The far end's word counts where from has no way of its own to tell of.
+// If from has named no relay, the one that the far end names counts.
 func (s Snapshot) relay(from, to string) string {
 	if s.links[from].reaches(to) {
 		return ""

@@ -96,7 +96,7 @@ func TestNodesBehindTwoNATsAreFullMembers(t *testing.T) {
 		boards := f.boot(3, 1, 2)
 		a, b := boards[1], boards[2]
 		f.throughout(time.Minute, "they are relayed", func() bool { return relayed(a, b, "n0") })
-		if !a.serf.view()["n2"].alive {
+		if !a.gossip.members()["n2"].alive {
 			t.Error("gossip has it down")
 		}
 		var called atomic.Bool
@@ -128,7 +128,8 @@ func TestAnIdleRelayedPairIsQuietAndWritesNothing(t *testing.T) {
 		before, files := f.traffic(), modTimes(t, boards[0].dir, boards[1].dir)
 		<-time.After(routineInterval)
 		each := float64(f.traffic()-before) / 3 / routineInterval.Seconds()
-		if t.Logf("each node sends %.0f bytes a second", each); each > 1500 {
+		t.Logf("each node sends %.0f bytes a second", each)
+		if each > 1500 {
 			t.Error("that is too much")
 		}
 		// Nor does it for a link that comes and goes.
@@ -159,7 +160,8 @@ func TestBulkDataDoesNotHoldUpARelayedPairsOtherStreams(t *testing.T) {
 				t.Errorf("a few bytes took %v", took)
 			}
 		}
-		if bulk.Wait(); time.Since(start) > 28*time.Second {
+		bulk.Wait()
+		if time.Since(start) > 28*time.Second {
 			t.Errorf("24 s worth of data took %v", time.Since(start))
 		}
 	})

@@ -113,7 +113,8 @@ func (c *shaped) within(limit time.Duration, what string, condition func() bool)
 	c.t.Helper()
 	start := time.Now()
 	for !condition() {
-		if <-time.After(10 * ms); time.Since(start) > limit {
+		<-time.After(10 * ms)
+		if time.Since(start) > limit {
 			c.t.Fatalf("after %v it is not so that %s: %v", limit, what, c.nodes[0].links.rows())
 		}
 	}
@@ -270,7 +271,8 @@ func TestAnIdleClusterIsQuiet(t *testing.T) {
 		before := c.traffic()
 		<-time.After(2 * routineInterval)
 		each := float64(c.traffic()-before) / 3 / (2 * routineInterval).Seconds()
-		if t.Logf("each node sends %.0f bytes a second", each); each > 1000 {
+		t.Logf("each node sends %.0f bytes a second", each)
+		if each > 1000 {
 			t.Error("that is too much")
 		}
 	})

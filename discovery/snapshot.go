@@ -2,13 +2,10 @@ package discovery
 
 import (
 	"cmp"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/serf/coordinate"
 
-	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/privacy"
 )
@@ -64,7 +61,7 @@ type Node struct {
 	Replaced bool
 	// Unsynced means that this node has not compared adverts with it since starting.
 	Unsynced bool
-	// KeyHolder is the node's own word that it holds the cluster key.
+	// KeyHolder is the node's own claim that it holds the cluster key.
 	KeyHolder bool
 	// Condition is coarse, and some seconds old. It is zero for a node that is down.
 	Condition
@@ -130,35 +127,3 @@ func (s Snapshot) hop(from, to string) Link {
 
 // shorter returns the lesser of two round trips, of which zero is unknown.
 func shorter(a, b time.Duration) time.Duration { return cmp.Or(min(a, b), a, b) }
-
-// Snapshot returns the cluster as it is known now, without waiting on the network.
-func (d *Discovery) Snapshot() Snapshot {
-	s := Snapshot{Self: d.self, roster: d.mesh.Roster(), links: d.links.rows(), coords: map[string]*coordinate.Coordinate{}}
-	s.Nodes = []Node{{Member: d.mesh.Self(), Alive: true}}
-	s.Nodes[0].Problem, s.Nodes[0].Warning = d.mesh.Clones.Status()
-	for _, p := range d.mesh.Peers() {
-		s.Nodes = append(s.Nodes, Node{Member: p.Certificate.Member(), Alive: p.Connection != 0, Relay: p.Relay, Problem: p.Problem, Warning: p.Warning})
-	}
-	slices.SortFunc(s.Nodes, func(a, b Node) int { return cmp.Compare(a.Member.Name, b.Member.Name) })
-	gossip := d.serf.view()
-	for i := range s.Nodes {
-		n := &s.Nodes[i]
-		name := n.Member.Name
-		held := d.adverts.get(name)
-		cert, _ := s.roster.Certificate(name)
-		n.Replaced = held.Seq > 0 && held.author.Key() != cert.Key()
-		n.Offer, n.KeyHolder = held.Offer, held.KeyHolder && !n.Replaced
-		_, heard := d.heard.Load(name)
-		n.Unsynced = !heard && name != d.self
-		if held.Version > advertVersion && name != d.self {
-			n.Unreadable, n.Problem = true, cmp.Or(n.Problem, mesh.Mismatch(name, "the advert", held.Version, advertVersion))
-		}
-		n.Stale = held.Seq == 0 || name != d.self && gossip[name].seq > held.Seq
-		if n.Alive {
-			n.Condition, n.ClockOffset = d.links.condition(name), d.links.clockOffset(name)
-		}
-		s.coords[name] = d.serf.coordinate(name)
-	}
-	s.hops = sync.OnceValue(s.measuredHops)
-	return s
-}

@@ -55,7 +55,7 @@ func TestAStrangerCanOnlyRedeemAnInvitation(t *testing.T) {
 	if nodes := a.Snapshot().Nodes; len(nodes) != 1 {
 		t.Errorf("a sees %+v", nodes)
 	}
-	if a.serf.NotifyMerge([]*serf.Member{{Name: "stranger"}}) == nil {
+	if a.gossip.NotifyMerge([]*serf.Member{{Name: "stranger"}}) == nil {
 		t.Error("Serf would take a name that has no certificate")
 	}
 }

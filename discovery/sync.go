@@ -2,22 +2,20 @@ package discovery
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"io"
+	"log/slog"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/cluster/state"
 )
 
-// A sync leaves both ends with the newer of each advert:
-//
-//	caller: what I hold
-//	server: what I hold, and the records that you lack
-//	caller: the records that you lack, if any; the server closes once they are stored
 const (
 	syncProtocol = "/edged/sync/1"
 	// frameTimeout lets the largest advert cross a link of 150 kbit/s.
@@ -27,88 +25,113 @@ const (
 	maxSyncs = 3
 )
 
-// stamp says which advert of one node is held.
-type stamp struct {
-	Name    string
-	Version version
-}
-
 // syncHeader is followed by Records frames of state.Advert.
 type syncHeader struct {
+	// Recheck asks the server to look at its offer first.
 	Recheck bool
-	Have    []stamp
+	Have    []advertID
 	Records int
 }
 
-// holding is a stamp and the record that it stands for.
-type holding struct {
-	stamp
-	record state.Advert
+// advertSync leaves both ends with the newer of each advert:
+//
+//	caller: what I hold
+//	server: what I hold, and the records that you lack
+//	caller: the records that you lack, if any; the server closes once they are stored
+type advertSync struct {
+	ctx     context.Context
+	mesh    *mesh.Mesh
+	adverts *advertStore
+	recheck func(context.Context) // Config.Recheck
+	log     *slog.Logger
+
+	offered    atomic.Bool // an offer has been set, so recheck may be called
+	rechecking semaphore
+	syncing    semaphore
+	synced     sync.Map // the names of the nodes whose adverts have been compared with ours
 }
 
-type holdings []holding
+func newAdvertSync(ctx context.Context, m *mesh.Mesh, adverts *advertStore, recheck func(context.Context), log *slog.Logger) *advertSync {
+	return &advertSync{ctx: ctx, mesh: m, adverts: adverts, recheck: recheck, log: log, rechecking: make(semaphore, 1), syncing: make(semaphore, maxSyncs)}
+}
 
-func (d *Discovery) holdings() (all holdings) {
-	for _, cert := range d.mesh.Roster().Certificates() {
-		if a := d.adverts.get(cert.Name()); a.signed.Body != nil {
-			all = append(all, holding{stamp{cert.Name(), a.version()}, a.signed})
+// close waits for a recheck that is under way, and lets no other begin.
+func (y *advertSync) close() { y.rechecking <- struct{}{} }
+
+func (y *advertSync) hasSynced(name string) bool {
+	_, ok := y.synced.Load(name)
+	return ok
+}
+
+// reconcile syncs with a node, unless the digest of its adverts shows them to be the same as ours.
+func (y *advertSync) reconcile(name string, theirs digest) (same bool, err error) {
+	if theirs != y.adverts.all().digest() {
+		if err := y.syncing.acquire(y.ctx); err != nil {
+			return false, err
+		}
+		defer y.syncing.release()
+		// Another sync may have brought the same news meanwhile.
+		if theirs != y.adverts.all().digest() {
+			return false, y.exchange(y.ctx, name, false)
 		}
 	}
-	return all
+	y.synced.Store(name, true)
+	return true, nil
 }
 
-func (hs holdings) stamps() []stamp {
-	stamps := make([]stamp, len(hs))
-	for i, h := range hs {
-		stamps[i] = h.stamp
+// refresh has a node, which may be this one, re-check its offer, and fetches the result.
+func (y *advertSync) refresh(ctx context.Context, name string) error {
+	if name == y.adverts.self {
+		return y.runRecheck(ctx)
 	}
-	return stamps
+	err := y.exchange(ctx, name, true)
+	if _, worded := errors.AsType[*fault.Error](err); err == nil || worded {
+		return err
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return fault.New(fault.Unreachable, "%s did not say what it offers: %v", name, err).Fix("Check it with `edged peers`, and try again.")
 }
 
-// digest is equal on two nodes exactly when a sync between them would move nothing.
-func (hs holdings) digest() digest {
-	var b []byte
-	for _, h := range hs {
-		b = binary.AppendUvarint(append(append(b, h.Name...), 0), h.Version.Epoch)
-		b = append(b, h.Version.Digest[:]...)
+func (y *advertSync) runRecheck(ctx context.Context) error {
+	if !y.offered.Load() {
+		return nil
 	}
-	return digestOf(b)
+	select {
+	case y.rechecking <- struct{}{}:
+		defer y.rechecking.release()
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-y.ctx.Done():
+		return y.ctx.Err()
+	}
+	if y.recheck != nil {
+		y.recheck(ctx)
+	}
+	return nil
 }
 
-func (hs holdings) missingFrom(theirs []stamp) []state.Advert {
-	have := make(map[string]stamp, len(hs))
-	for _, s := range theirs[:min(len(theirs), pki.MaxMembers)] {
-		have[s.Name] = s
-	}
-	var records []state.Advert
-	for _, h := range hs {
-		if h.Version.after(have[h.Name].Version) {
-			records = append(records, h.record)
-		}
-	}
-	return records
-}
-
-func (d *Discovery) sync(ctx context.Context, name string, recheck bool) error {
-	s, err := d.mesh.Open(ctx, name, syncProtocol)
+func (y *advertSync) exchange(ctx context.Context, name string, recheck bool) error {
+	s, err := y.mesh.Open(ctx, name, syncProtocol)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
 	defer s.ResetWith(ctx)()
-	if err := sendRecords(s, syncHeader{Recheck: recheck, Have: d.holdings().stamps()}, nil); err != nil {
+	if err := sendAdverts(s, syncHeader{Recheck: recheck, Have: y.adverts.all().ids()}, nil); err != nil {
 		return err
 	}
-	theirs, err := d.receiveRecords(s)
+	theirs, err := y.receive(s)
 	if err != nil {
 		return err
 	}
-	d.heard.Store(name, true)
-	records := d.holdings().missingFrom(theirs.Have)
-	if len(records) == 0 || recheck { // A query waits on a recheck, and needs only the pull.
+	y.synced.Store(name, true)
+	missing := y.adverts.all().missingFrom(theirs.Have)
+	if len(missing) == 0 || recheck { // A query waits on a recheck, and needs only the pull.
 		return nil
 	}
-	if err := sendRecords(s, syncHeader{}, records); err != nil {
+	if err := sendAdverts(s, syncHeader{}, missing); err != nil {
 		return err
 	}
 	if _, err := s.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
@@ -117,35 +140,42 @@ func (d *Discovery) sync(ctx context.Context, name string, recheck bool) error {
 	return nil
 }
 
-func (d *Discovery) serveSync(s *mesh.Stream) {
-	defer s.ResetWith(d.ctx)()
-	theirs, err := d.receiveRecords(s)
-	if err == nil && theirs.Recheck {
-		ctx, cancel := context.WithTimeout(d.ctx, frameTimeout)
-		defer cancel()
-		err = d.runRecheck(ctx)
-	}
+func (y *advertSync) serve(s *mesh.Stream) {
+	defer s.ResetWith(y.ctx)()
+	theirs, err := y.receive(s)
 	if err != nil {
 		return
 	}
-	ours := d.holdings()
-	if sendRecords(s, syncHeader{Have: ours.stamps()}, ours.missingFrom(theirs.Have)) == nil {
-		_, _ = d.receiveRecords(s)
+	if theirs.Recheck {
+		ctx, cancel := context.WithTimeout(y.ctx, frameTimeout)
+		defer cancel()
+		if err := y.runRecheck(ctx); err != nil {
+			return
+		}
+	}
+	ours := y.adverts.all()
+	if err := sendAdverts(s, syncHeader{Have: ours.ids()}, ours.missingFrom(theirs.Have)); err == nil {
+		_, _ = y.receive(s)
 	}
 }
 
-func sendRecords(s *mesh.Stream, header syncHeader, records []state.Advert) error {
+func sendAdverts(s *mesh.Stream, header syncHeader, records []state.Advert) error {
 	header.Records = len(records)
 	_ = s.SetDeadline(time.Now().Add(frameTimeout))
-	err := wire.Write(s, header)
-	for i := 0; err == nil && i < len(records); i++ {
-		_ = s.SetDeadline(time.Now().Add(frameTimeout))
-		err = wire.Write(s, records[i])
+	if err := wire.Write(s, header); err != nil {
+		return err
 	}
-	return err
+	for _, record := range records {
+		_ = s.SetDeadline(time.Now().Add(frameTimeout))
+		if err := wire.Write(s, record); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (d *Discovery) receiveRecords(s *mesh.Stream) (syncHeader, error) {
+// receive reads a header, and stores the adverts that follow it.
+func (y *advertSync) receive(s *mesh.Stream) (syncHeader, error) {
 	var header syncHeader
 	_ = s.SetDeadline(time.Now().Add(frameTimeout))
 	if err := wire.ReadMax(s, &header, maxSyncFrame); err != nil {
@@ -158,8 +188,8 @@ func (d *Discovery) receiveRecords(s *mesh.Stream) (syncHeader, error) {
 			return header, err
 		}
 		// One bad record must not keep the good ones out.
-		if err := d.adverts.accept(record); err != nil {
-			d.log.Debug("refused an advert", "from", s.Peer().Name, "error", err)
+		if err := y.adverts.accept(record); err != nil {
+			y.log.Debug("refused an advert", "from", s.Peer().Name, "error", err)
 		}
 	}
 	return header, nil

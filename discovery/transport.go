@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
+	"github.com/edged/edged/internal/base/life"
 	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/mesh"
 )
@@ -34,12 +35,11 @@ var errNeedsName = errors.New("a node is addressed by its name")
 type transport struct {
 	mesh    *mesh.Mesh
 	self    string
-	ctx     context.Context
-	cancel  context.CancelFunc
+	span    *life.Span
 	packets chan *memberlist.Packet
 	streams chan net.Conn
 
-	mu     sync.Mutex
+	mu     sync.Mutex // guards queues
 	queues map[string]chan []byte
 }
 
@@ -47,12 +47,11 @@ var _ memberlist.NodeAwareTransport = (*transport)(nil)
 
 func newTransport(m *mesh.Mesh) *transport {
 	t := &transport{
-		mesh: m, self: m.Self().Name,
+		mesh: m, self: m.Self().Name, span: life.New(),
 		packets: make(chan *memberlist.Packet, 256),
 		streams: make(chan net.Conn),
 		queues:  map[string]chan []byte{},
 	}
-	t.ctx, t.cancel = context.WithCancel(context.Background())
 	m.Handle(packetProtocol, t.servePackets)
 	m.Handle(streamProtocol, t.serveStream)
 	return t
@@ -72,7 +71,7 @@ func (t *transport) DialTimeout(string, time.Duration) (net.Conn, error) { retur
 func (t *transport) Shutdown() error {
 	t.mesh.Unhandle(packetProtocol)
 	t.mesh.Unhandle(streamProtocol)
-	t.cancel()
+	t.span.End(nil)
 	return nil
 }
 
@@ -93,63 +92,77 @@ func (t *transport) WriteToAddress(packet []byte, to memberlist.Address) (time.T
 func (t *transport) queue(name string) chan []byte {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.queues[name] == nil {
-		t.queues[name] = make(chan []byte, packetQueue)
-		go t.sendPackets(name, t.queues[name])
+	queue := t.queues[name]
+	if queue == nil {
+		queue = make(chan []byte, packetQueue)
+		t.queues[name] = queue
+		t.span.Go(func() { t.sendPackets(name, queue) })
 	}
-	return t.queues[name]
+	return queue
 }
 
 func (t *transport) sendPackets(name string, queue <-chan []byte) {
 	var s *mesh.Stream
-	drop := func() {
-		if s != nil {
-			_ = s.Reset()
-			s = nil
-		}
-	}
-	defer drop()
 	for {
 		select {
 		case packet := <-queue:
-			if s != nil && t.mesh.Conns.Superseded(s) {
-				drop()
+			s = t.sendPacket(s, name, packet)
+		case <-t.span.Done():
+			if s != nil {
+				_ = s.Reset()
 			}
-			// The second try is for a stream that died with an earlier connection.
-			for range 2 {
-				if s == nil {
-					if s, _ = t.open(name, packetProtocol, packetTimeout); s == nil {
-						break
-					}
-				}
-				_ = s.SetWriteDeadline(time.Now().Add(packetTimeout))
-				if wire.Write(s, packet) == nil {
-					break
-				}
-				drop()
-			}
-			// A tunnel sends beats for as long as it has a stream.
-			if s != nil && s.Via() != "" {
-				_ = s.Close()
-				s = nil
-			}
-		case <-t.ctx.Done():
 			return
 		}
 	}
+}
+
+// sendPacket takes the stream of the last packet, and returns the one for the next. Either may be nil.
+func (t *transport) sendPacket(s *mesh.Stream, name string, packet []byte) *mesh.Stream {
+	if s != nil && t.mesh.Conns.Superseded(s) {
+		_ = s.Reset()
+		s = nil
+	}
+	// The second try is for a stream that died with an earlier connection.
+	for range 2 {
+		if s == nil {
+			var err error
+			s, err = t.open(name, packetProtocol, packetTimeout)
+			if err != nil {
+				return nil
+			}
+		}
+		if err := t.writePacket(s, packet); err != nil {
+			_ = s.Reset()
+			s = nil
+			continue
+		}
+		// A tunnel sends heartbeats for as long as it has a stream.
+		if s.Via() != "" {
+			_ = s.Close()
+			return nil
+		}
+		break
+	}
+	return s
+}
+
+func (t *transport) writePacket(s *mesh.Stream, packet []byte) error {
+	defer s.ResetWith(t.span)() // Shutdown waits for this.
+	_ = s.SetWriteDeadline(time.Now().Add(packetTimeout))
+	return wire.Write(s, packet)
 }
 
 func (t *transport) open(name, proto string, timeout time.Duration) (*mesh.Stream, error) {
 	if !t.mesh.Conns.Connected(name) {
 		return nil, errors.New("not connected")
 	}
-	ctx, cancel := context.WithTimeout(t.ctx, timeout)
+	ctx, cancel := context.WithTimeout(t.span, timeout)
 	defer cancel()
 	return t.mesh.Open(ctx, name, proto)
 }
 
 func (t *transport) servePackets(s *mesh.Stream) {
-	defer s.ResetWith(t.ctx)()
+	defer s.ResetWith(t.span)()
 	for {
 		var packet []byte
 		if !t.mesh.Trust.IsNode(s.Peer().Name) || wire.ReadMax(s, &packet, maxPacket) != nil {
@@ -186,7 +199,7 @@ func (t *transport) serveStream(s *mesh.Stream) {
 	select {
 	case t.streams <- conn:
 		<-conn.ctx.Done()
-	case <-t.ctx.Done():
+	case <-t.span.Done():
 	}
 }
 
@@ -198,7 +211,7 @@ type streamConn struct {
 }
 
 func (t *transport) newConn(s *mesh.Stream) streamConn {
-	ctx, cancel := context.WithCancel(t.ctx)
+	ctx, cancel := context.WithCancel(t.span)
 	context.AfterFunc(ctx, func() { s.Close() })
 	return streamConn{Stream: s, ctx: ctx, cancel: cancel}
 }

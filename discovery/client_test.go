@@ -72,8 +72,8 @@ func (c *town) settle() {
 	}
 }
 
-// visit runs one of the user's commands.
-func (c *town) visit(command func(*Client), peers ...string) {
+// command runs one of the user's commands.
+func (c *town) command(run func(*Client), peers ...string) {
 	c.port++
 	m := c.meshAt(laptop, c.port, mesh.Config{Identity: c.user, Folder: c.folder})
 	defer m.Close()
@@ -82,7 +82,7 @@ func (c *town) visit(command func(*Client), peers ...string) {
 		c.t.Fatal(err)
 	}
 	defer v.Close()
-	command(v)
+	run(v)
 }
 
 func anyNode(Node) bool { return true }
@@ -104,13 +104,13 @@ func (c *town) meets(want string, limit time.Duration, wait func() Snapshot) {
 
 func (c *town) entersAt(want string, limit time.Duration, peers ...string) {
 	c.t.Helper()
-	c.visit(func(v *Client) {
+	c.command(func(v *Client) {
 		c.t.Helper()
 		c.meets(want, limit, func() Snapshot { return v.AwaitAny(c.t.Context(), anyNode) })
 	}, peers...)
 }
 
-func TestAVisitEntersAtTheNearestNodeThatAnswers(t *testing.T) {
+func TestAClientEntersAtTheNearestNodeThatAnswers(t *testing.T) {
 	inTown(t, func(t *testing.T, c *town) {
 		c.settle()
 		c.entersAt("n0", time.Second) // the only one that it knows
@@ -118,7 +118,7 @@ func TestAVisitEntersAtTheNearestNodeThatAnswers(t *testing.T) {
 		c.nodes[0].mesh.Close()
 		c.nodes[1].mesh.Close()
 		c.entersAt("n2", 240*ms)
-		c.visit(func(v *Client) {
+		c.command(func(v *Client) {
 			c.meets("n2", time.Second, func() Snapshot { return v.AwaitAll(t.Context()) })
 		})
 		c.nodes[2].mesh.Close()
@@ -126,7 +126,7 @@ func TestAVisitEntersAtTheNearestNodeThatAnswers(t *testing.T) {
 	})
 }
 
-func TestAVisitNeedsOnlyOneConfiguredAddress(t *testing.T) {
+func TestAClientNeedsOnlyOneConfiguredAddress(t *testing.T) {
 	inTown(t, func(t *testing.T, c *town) {
 		c.settle()
 		if err := os.WriteFile(c.folder.Path("peers"), []byte("torn"), 0o600); err != nil {
@@ -138,9 +138,9 @@ func TestAVisitNeedsOnlyOneConfiguredAddress(t *testing.T) {
 	})
 }
 
-func TestAVisitWaitsForANodeThatIsStarting(t *testing.T) {
+func TestAClientWaitsForANodeThatIsStarting(t *testing.T) {
 	inTown(t, func(t *testing.T, c *town) {
-		c.visit(func(v *Client) {
+		c.command(func(v *Client) {
 			if n, _ := v.AwaitAny(t.Context(), anyNode).Node("n0"); n.Alive || n.Problem != errStarting.Error() {
 				t.Errorf("it sees %+v", n)
 			}
@@ -150,7 +150,7 @@ func TestAVisitWaitsForANodeThatIsStarting(t *testing.T) {
 	})
 }
 
-func TestAVisitReachesANodeThroughTheNearestRelay(t *testing.T) {
+func TestAClientReachesANodeThroughTheNearestRelay(t *testing.T) {
 	inTown(t, func(t *testing.T, c *town) {
 		c.settle()
 		c.entersAt("n0", time.Second)
@@ -164,9 +164,9 @@ func TestAVisitReachesANodeThroughTheNearestRelay(t *testing.T) {
 			}
 			back <- err
 		})
-		c.visit(func(first *Client) {
+		c.command(func(first *Client) {
 			c.meets("n0 n1 n2", time.Second, func() Snapshot { return first.AwaitAll(t.Context()) })
-			c.visit(func(second *Client) {
+			c.command(func(second *Client) {
 				snap := second.AwaitAll(t.Context())
 				if n, _ := snap.Node("n2"); n.Relay != "n1" || (snap.Link("ana", "n2").RTT-12*ms).Abs() > 2*ms {
 					t.Errorf("it sees %+v, %v away", n, snap.Link("ana", "n2").RTT)
@@ -186,14 +186,14 @@ func TestAVisitReachesANodeThroughTheNearestRelay(t *testing.T) {
 	})
 }
 
-func TestAVisitTellsANodeOutOfReachFromOneThatIsDown(t *testing.T) {
+func TestAClientTellsANodeOutOfReachFromOneThatIsDown(t *testing.T) {
 	inTown(t, func(t *testing.T, c *town) {
 		c.settle()
 		c.links.Set(2, laptop, shaper.Shape{Loss: 1})
 		for _, d := range c.nodes {
 			d.mesh.Unhandle("/edged/relay/1")
 		}
-		c.visit(func(v *Client) {
+		c.command(func(v *Client) {
 			if n, _ := v.AwaitAll(t.Context()).Node("n2"); n.Alive || !strings.Contains(n.Problem, "does not answer this machine at "+c.nodes[2].mesh.Addrs()[0]) {
 				t.Errorf("it sees %+v", n)
 			}
@@ -201,23 +201,24 @@ func TestAVisitTellsANodeOutOfReachFromOneThatIsDown(t *testing.T) {
 	})
 }
 
-func TestALongVisitFollowsTheRosterAndStaysOutOfGossip(t *testing.T) {
+func TestALongLivedClientFollowsTheRosterAndStaysOutOfGossip(t *testing.T) {
 	inTown(t, func(t *testing.T, c *town) {
 		c.settle()
-		c.visit(func(v *Client) {
+		c.command(func(v *Client) {
 			c.meets("n0 n1 n2", time.Second, func() Snapshot { return v.AwaitAll(t.Context()) })
 			c.cluster.Revoke(t, "n2", c.nodes[0].mesh)
 			c.cluster.Set(t, privacy.Member{Name: "ana", Level: 2}, c.nodes[0].mesh)
 			c.within(5*time.Second, "it hears", func() bool { return v.mesh.Roster().Revoked("n2") && v.mesh.Self().Level == 2 })
 			c.meets("n0 n1", 0, v.Snapshot)
 			for _, d := range c.nodes[:2] {
-				_, gossips := d.serf.view()["ana"]
+				_, gossips := d.gossip.members()["ana"]
 				if gossips || slices.ContainsFunc(d.Snapshot().Nodes, func(n Node) bool { return n.Member.Name == "ana" }) {
 					t.Errorf("%s takes the user for a node", d.self)
 				}
 			}
 			c.cluster.Revoke(t, "ana", c.nodes[0].mesh)
-			if v.Recheck(t.Context()); v.mesh.Ousted() == nil {
+			v.Recheck(t.Context())
+			if v.mesh.Ousted() == nil {
 				t.Error("it has not heard why it was cut off")
 			}
 		})

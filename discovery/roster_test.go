@@ -24,7 +24,7 @@ func TestARevocationSpreadsByItself(t *testing.T) {
 	if err := a.authority.Revoke("c"); err != nil {
 		t.Fatal(err)
 	}
-	meshtest.Eventually(t, "b has forgotten c", func() bool { return b.tendedPeer("c") == nil })
+	meshtest.Eventually(t, "b has forgotten c", func() bool { return b.poller.worker("c") == nil })
 	if err := b.adverts.accept(old); err != nil {
 		t.Error(err)
 	}

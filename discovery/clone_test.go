@@ -8,23 +8,23 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-const twinWords = "two boards have the key of n1"
+const cloneWords = "two boards have the key of n1"
 
 // cloned has three boards, and a copy of the second that has been noticed by all.
-func cloned(f *fleet) (boards []*board, twin *board) {
+func cloned(f *fleet) (boards []*board, clone *board) {
 	boards = f.boot(3)
 	<-time.After(10 * time.Second)
-	twin = boards[1].copyTo(3, "copy").on()
+	clone = boards[1].copyTo(3, "copy").on()
 	f.throughout(5*time.Second, "the original answers", func() bool { return answers(boards, "n1") })
 	for _, b := range boards {
-		if w := b.sees("n1").Warning; !strings.Contains(w, twinWords) || !strings.Contains(w, twin.mesh.Addrs()[0]) || !b.log.has(twinWords) {
+		if w := b.sees("n1").Warning; !strings.Contains(w, cloneWords) || !strings.Contains(w, clone.mesh.Addrs()[0]) || !b.log.has(cloneWords) {
 			f.t.Errorf("%s warns of %q", b.self, w)
 		}
 	}
-	if p := twin.sees("n1").Problem; !strings.Contains(p, "this one is shut out") || !strings.Contains(p, "switch one off") || !twin.log.has(twinWords) {
+	if p := clone.sees("n1").Problem; !strings.Contains(p, "this one is shut out") || !strings.Contains(p, "switch one off") || !clone.log.has(cloneWords) {
 		f.t.Errorf("the copy says %q", p)
 	}
-	return boards, twin
+	return boards, clone
 }
 
 // answers reports whether the other two boards take the one with that label for n1.
@@ -48,7 +48,7 @@ func untroubled(boards ...*board) bool {
 
 func TestACloneIsReportedAndNeverAnswers(t *testing.T) {
 	inFleet(t, 4, func(t *testing.T, f *fleet) {
-		boards, twin := cloned(f)
+		boards, clone := cloned(f)
 		original := boards[1]
 		f.throughout(time.Minute, "the original answers", func() bool { return answers(boards, "n1") && !untroubled(boards[0]) })
 		notTheCopy := func() bool { return boards[0].who("n1") != "copy" && boards[2].who("n1") != "copy" }
@@ -67,16 +67,16 @@ func TestACloneIsReportedAndNeverAnswers(t *testing.T) {
 			t.Error("the original has not come back, with its warning")
 		}
 
-		twin.off()
+		clone.off()
 		f.within(25*time.Second, "the warning clears", func() bool { return untroubled(boards...) })
 	})
 }
 
 func TestACloneTakesOverOnceTheOriginalIsOff(t *testing.T) {
 	inFleet(t, 4, func(_ *testing.T, f *fleet) {
-		boards, twin := cloned(f)
+		boards, clone := cloned(f)
 		boards[1].off()
-		f.within(30*time.Second, "the copy answers", func() bool { return answers(boards, "copy") && untroubled(boards[0], boards[2], twin) })
+		f.within(30*time.Second, "the copy answers", func() bool { return answers(boards, "copy") && untroubled(boards[0], boards[2], clone) })
 		<-time.After(10 * time.Second)
 		boards[1].on()
 		f.throughout(20*time.Second, "it keeps its place", func() bool { return answers(boards, "copy") })
@@ -85,13 +85,13 @@ func TestACloneTakesOverOnceTheOriginalIsOff(t *testing.T) {
 
 func TestReplacingTheNameClearsAClone(t *testing.T) {
 	inFleet(t, 5, func(t *testing.T, f *fleet) {
-		boards, twin := cloned(f)
+		boards, clone := cloned(f)
 		heir := &board{fleet: f, identity: f.cluster.Identity(t, privacy.Member{Name: "n1"}), dir: t.TempDir(), host: 4, label: "heir"}
 		if err := heir.on().mesh.Dialer.DialAddr(t.Context(), boards[0].mesh.Addrs()[0]); err != nil {
 			t.Fatal(err)
 		}
 		f.within(20*time.Second, "the heir answers, and both are told", func() bool {
-			return answers(boards, "heir") && untroubled(boards[0], boards[2], heir) && twin.mesh.Ousted() != nil && boards[1].mesh.Ousted() != nil
+			return answers(boards, "heir") && untroubled(boards[0], boards[2], heir) && clone.mesh.Ousted() != nil && boards[1].mesh.Ousted() != nil
 		})
 	})
 }
@@ -101,11 +101,11 @@ func TestClonesThatStartTogetherSettleOnOne(t *testing.T) {
 		inFleet(t, 4, func(_ *testing.T, f *fleet) {
 			boards := f.boot(3)
 			boards[1].off()
-			twin := boards[1].copyTo(3, "copy")
+			clone := boards[1].copyTo(3, "copy")
 			f.links.SetCut(1, 2, apart != "")
 			f.links.SetCut(3, 0, apart != "")
 			boards[1].on()
-			twin.on()
+			clone.on()
 			<-time.After(30 * time.Second)
 			holder := boards[0].who("n1")
 			f.throughout(time.Minute, "all take "+holder+" for n1", func() bool { return answers(boards, holder) && !untroubled(boards[0]) })
@@ -129,7 +129,7 @@ func TestARestartOrAMoveIsNoClone(t *testing.T) {
 		}
 		<-time.After(time.Minute)
 		for _, b := range boards {
-			if b.log.has(twinWords) {
+			if b.log.has(cloneWords) {
 				t.Errorf("%s has logged a clone", b.self)
 			}
 		}

@@ -29,7 +29,8 @@ func (s Snapshot) measuredHops() hopTable {
 		table[i] = make([]hop, len(s.Nodes))
 		for j, to := range s.Nodes {
 			out, back := s.links[from.Member.Name][to.Member.Name], s.links[to.Member.Name][from.Member.Name]
-			if rtt, rate := shorter(out.RTT, back.RTT), cmp.Or(out.Rate, back.Rate); i != j && rtt > 0 && rate > 0 && !out.Cut && back.Relay == "" {
+			rtt, rate := shorter(out.RTT, back.RTT), cmp.Or(out.Rate, back.Rate)
+			if i != j && rtt > 0 && rate > 0 && !out.Disconnected && back.Relay == "" {
 				table[i][j] = hop{delay: rtt.Seconds() / 2, perByte: 1 / min(rate, ampleRate)}
 			}
 		}
@@ -37,13 +38,14 @@ func (s Snapshot) measuredHops() hopTable {
 	return table
 }
 
-// Route returns the quickest way to deliver so many bytes: the usual one, for which
+// Route returns the quickest path for so many bytes: the usual one, for which
 // via is empty, or a detour through one alive node that may admits. A nil may admits
 // all. A detour must clearly win, and on direct links that were all measured, so a
 // pair that needs a relay takes none. Its Link has the sum of two round trips and the
 // lesser of two rates.
 func (s Snapshot) Route(from, to string, bytes float64, may func(via string) bool) (via string, link Link) {
-	if via = s.detour(from, to, max(bytes, 0), may); via == "" {
+	via = s.detour(from, to, max(bytes, 0), may)
+	if via == "" {
 		return "", s.Link(from, to)
 	}
 	return via, s.Link(from, via).then(s.Link(via, to))

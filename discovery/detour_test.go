@@ -20,7 +20,7 @@ func snapshotOf(nodes int, layout []shapedLink, change func(*Snapshot)) Snapshot
 	}
 	slices.SortFunc(s.Nodes, func(a, b Node) int { return strings.Compare(a.Member.Name, b.Member.Name) })
 	for _, l := range layout {
-		s.links[site(l.a)][site(l.b)] = measure{RTT: l.RTT, Rate: l.Rate}
+		s.links[site(l.a)][site(l.b)] = linkEstimate{RTT: l.RTT, Rate: l.Rate}
 	}
 	if change != nil {
 		change(&s)
@@ -39,14 +39,14 @@ func TestRouteTakesADetourOnlyIfItClearlyWins(t *testing.T) {
 	}{
 		"shorter and wider":       {from: "n4", to: "n0", bytes: 50e3, want: "n3"},
 		"shorter":                 {from: "n4", to: "n0", want: "n3"},
-		"wider, for much":         {from: "n4", to: "n2", bytes: 1e6, want: "n3", change: func(s *Snapshot) { s.links["n2"]["n3"] = measure{RTT: 40 * ms, Rate: 20 * mbit} }},
-		"wider, for little":       {from: "n4", to: "n2", bytes: 1e3, change: func(s *Snapshot) { s.links["n2"]["n3"] = measure{RTT: 40 * ms, Rate: 20 * mbit} }},
+		"wider, for much":         {from: "n4", to: "n2", bytes: 1e6, want: "n3", change: func(s *Snapshot) { s.links["n2"]["n3"] = linkEstimate{RTT: 40 * ms, Rate: 20 * mbit} }},
+		"wider, for little":       {from: "n4", to: "n2", bytes: 1e3, change: func(s *Snapshot) { s.links["n2"]["n3"] = linkEstimate{RTT: 40 * ms, Rate: 20 * mbit} }},
 		"about as good":           {from: "n0", to: "n3", bytes: 1e6},
 		"the best is not allowed": {from: "n4", to: "n0", bytes: 50e3, may: func(via string) bool { return via != "n3" }, want: "n1"},
 		"none is allowed":         {from: "n4", to: "n0", bytes: 50e3, may: func(string) bool { return false }},
 		"the best is down":        {from: "n4", to: "n0", bytes: 50e3, change: func(s *Snapshot) { s.Nodes[3].Alive = false }, want: "n1"},
-		"a hop is only declared":  {from: "n4", to: "n0", bytes: 50e3, change: func(s *Snapshot) { s.links["n0"]["n3"] = measure{RTT: ms, Declared: 1e9} }, want: "n1"},
-		"direct is not measured":  {from: "n4", to: "n0", bytes: 50e3, change: func(s *Snapshot) { s.links["n0"]["n4"] = measure{RTT: time.Second} }},
+		"a hop is only declared":  {from: "n4", to: "n0", bytes: 50e3, change: func(s *Snapshot) { s.links["n0"]["n3"] = linkEstimate{RTT: ms, Declared: 1e9} }, want: "n1"},
+		"direct is not measured":  {from: "n4", to: "n0", bytes: 50e3, change: func(s *Snapshot) { s.links["n0"]["n4"] = linkEstimate{RTT: time.Second} }},
 		"to itself":               {from: "n4", to: "n4", bytes: 50e3},
 		"to no member":            {from: "n4", to: "nobody", bytes: 50e3},
 	} {
