@@ -1,6 +1,11 @@
 // Package admission makes members: [Init] the first, and an [Authority] and [Join]
 // together all the others. The Authority also changes and revokes them. It
 // applies pki's rules to a state folder and a mesh.
+//
+// A joiner shows its token's secret only to the node whose key is in the token, and accepts
+// only a certificate that the token's cluster key has signed. The inviting node records the
+// token as spent before the certificate leaves. The joiner stores its identity last, so a
+// join that was cut off can be made again with the same token and folder.
 package admission
 
 import (
@@ -21,7 +26,7 @@ func Init(folder state.Folder, first privacy.Member) (pki.Identity, error) {
 	if err != nil {
 		return pki.Identity{}, err
 	}
-	unlock, err := claim(folder)
+	unlock, err := lockEmpty(folder)
 	if err != nil {
 		return pki.Identity{}, err
 	}
@@ -33,22 +38,21 @@ func Init(folder state.Folder, first privacy.Member) (pki.Identity, error) {
 	return id, folder.IdentityFile().Save(id)
 }
 
-// claim locks a folder that is no member's yet, and empties its state.
-func claim(folder state.Folder) (unlock func(), err error) {
-	taken := fault.New(fault.Invalid, "%s already holds a member of a cluster", folder).
-		Fix("Start it with `edged run`, or give a new member its own --dir.")
+// lockEmpty locks a folder that is no member's yet, and empties its state.
+func lockEmpty(folder state.Folder) (unlock func(), err error) {
 	unlock, err = folder.Lock()
-	switch {
-	case folder.IdentityFile().Exists() && err != nil:
-		return nil, taken
-	case err != nil:
-		return nil, err
-	case folder.IdentityFile().Exists():
-		err = taken
-	default:
-		err = folder.Clear()
+	// Before the lock's error, which a running member would cause.
+	if folder.IdentityFile().Exists() {
+		if err == nil {
+			unlock()
+		}
+		return nil, fault.New(fault.Invalid, "%s already holds a member of a cluster", folder).
+			Fix("Start it with `edged run`, or give a new member its own --dir.")
 	}
 	if err != nil {
+		return nil, err
+	}
+	if err := folder.Clear(); err != nil {
 		unlock()
 		return nil, err
 	}

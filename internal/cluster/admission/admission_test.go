@@ -133,11 +133,11 @@ func TestAJoinThatWasCutOffIsRetriedFromTheSameFolderOnly(t *testing.T) {
 	token := invite(t, first, 0)
 	first.mesh.HandleJoin(func(g mesh.Joiner) {
 		g.ReadWriter = deaf{g.ReadWriter}
-		first.serve(g)
+		first.serveJoin(g)
 	})
 	_, err := Join(t.Context(), folder, token)
 	wantFault(t, err, fault.Unreachable, "cut off")
-	first.mesh.HandleJoin(first.serve)
+	first.mesh.HandleJoin(first.serveJoin)
 	mustNotJoin(t, token, fault.Invalid, "already used")
 	if _, err := Join(t.Context(), folder, token); err != nil {
 		t.Error(err)

@@ -12,13 +12,13 @@ import (
 )
 
 // Authority is the cluster key on a running node: it invites, changes and revokes
-// members. It decides by the mesh's roster, so any node can take the part.
+// members. It decides by the mesh's roster, so any node can be one.
 type Authority struct {
 	folder state.Folder
 	mesh   *mesh.Mesh
 	log    *slog.Logger
 
-	mu     sync.Mutex
+	mu     sync.Mutex // guards the rest, and is held from reading the roster to changing it
 	key    pki.PrivateKey
 	held   bool
 	ledger pki.Ledger
@@ -37,19 +37,22 @@ func NewAuthority(folder state.Folder, m *mesh.Mesh, log *slog.Logger) (*Authori
 	case key.Public() != m.Certificate().Cluster():
 		return nil, fault.New(fault.Failed, "the cluster key in %s is another cluster's", folder).Fix("Restore the folder from one backup.")
 	}
-	return a, a.take(key)
+	return a, a.useKey(key)
 }
 
-func (a *Authority) take(key pki.PrivateKey) (err error) {
-	if a.ledger, err = a.folder.LedgerFile().Load(); err != nil {
+// useKey loads the ledger of join tokens, and starts to serve joins.
+func (a *Authority) useKey(key pki.PrivateKey) error {
+	ledger, err := a.folder.LedgerFile().Load()
+	if err != nil {
 		return err
 	}
+	a.ledger = ledger
 	// A crash may have come between spending a token and saving the roster.
 	if err := a.mesh.Trust.Enter(a.ledger.Certificates()...); err != nil {
 		return err
 	}
 	a.key, a.held = key, true
-	a.mesh.HandleJoin(a.serve)
+	a.mesh.HandleJoin(a.serveJoin)
 	return nil
 }
 
@@ -68,11 +71,11 @@ func (a *Authority) Import(text string) error {
 	if err != nil {
 		return err
 	}
-	return a.take(key)
+	return a.useKey(key)
 }
 
-// mayLocked returns why this node cannot act for the cluster, if it cannot.
-func (a *Authority) mayLocked() error {
+// checkLocked returns why this node cannot act for the cluster, if it cannot.
+func (a *Authority) checkLocked() error {
 	if !a.held {
 		return ErrNoKey
 	}
@@ -84,37 +87,38 @@ func (a *Authority) mayLocked() error {
 func (a *Authority) Set(name string, change pki.Change) (pki.Certificate, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if err := a.mayLocked(); err != nil {
+	if err := a.checkLocked(); err != nil {
 		return pki.Certificate{}, err
 	}
 	cert, err := a.mesh.Roster().Amend(a.key, name, change)
 	if err != nil {
 		return cert, err
 	}
-	return cert, a.enact(cert.Bytes())
+	return cert, a.apply(cert.Bytes())
 }
 
 // Revoke expels a member for good, as [Authority.Set] changes one.
 func (a *Authority) Revoke(name string) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if err := a.mayLocked(); err != nil {
+	if err := a.checkLocked(); err != nil {
 		return err
 	}
 	// That also keeps the last holder of the key in the cluster.
 	if name == a.mesh.Self().Name {
-		return fault.New(fault.Invalid, "%s cannot revoke itself, as it may be the last node with the cluster key", name).Fix(elsewhere)
+		return fault.New(fault.Invalid, "%s cannot revoke itself, as it may be the last node with the cluster key", name).Fix(useAnotherNode)
 	}
 	revocation, err := a.mesh.Roster().Revoke(a.key, name)
 	if err != nil {
 		return err
 	}
-	return a.enact(revocation.Bytes())
+	return a.apply(revocation.Bytes())
 }
 
-const elsewhere = "Bring the key to another node with `edged key export` and `edged key import`, and do it there."
+const useAnotherNode = "Bring the key to another node with `edged key export` and `edged key import`, and do it there."
 
-func (a *Authority) enact(record []byte) error {
+// apply puts a certificate or a revocation in force, and then on disk.
+func (a *Authority) apply(record []byte) error {
 	if err := a.mesh.Trust.Enter(record); err != nil {
 		return err
 	}

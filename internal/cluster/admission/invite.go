@@ -3,6 +3,7 @@ package admission
 import (
 	"cmp"
 	"crypto/rand"
+	"io"
 	"time"
 
 	"github.com/edged/edged/internal/base/fault"
@@ -18,11 +19,11 @@ import (
 func (a *Authority) Invite(terms pki.Terms, ttl time.Duration) (string, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if err := a.mayLocked(); err != nil {
+	if err := a.checkLocked(); err != nil {
 		return "", err
 	}
 	if name := terms.Member.Name; terms.Replace && name == a.mesh.Self().Name {
-		return "", fault.New(fault.Invalid, "%s cannot replace itself, as only it could honour the token", name).Fix(elsewhere)
+		return "", fault.New(fault.Invalid, "%s cannot replace itself, as only it could honour the token", name).Fix(useAnotherNode)
 	}
 	token := pki.Token{Cluster: a.key.Public(), Inviter: a.mesh.Certificate().Key(), Addrs: a.mesh.Addrs()}
 	if len(token.Addrs) == 0 {
@@ -40,19 +41,24 @@ func (a *Authority) Invite(terms pki.Terms, ttl time.Duration) (string, error) {
 	return token.Encode(), nil
 }
 
-func (a *Authority) serve(guest mesh.Joiner) {
+func (a *Authority) serveJoin(joiner mesh.Joiner) {
 	var request joinRequest
-	if wire.ReadMax(guest, &request, maxJoinRequest) != nil {
+	if wire.ReadMax(joiner, &request, maxJoinRequest) != nil {
 		return
 	}
-	cert, err := a.redeem(request, guest.Key)
+	cert, err := a.redeem(request, joiner.Key)
 	if err != nil {
 		a.log.Debug("refused a join", "error", fault.From(err).Cause)
-		_ = wire.Write(guest, joinReply{Refusal: fault.From(err)})
+		_ = wire.Write(joiner, joinReply{Refusal: fault.From(err)})
 		return
 	}
-	guest.ExtendTimeout()
+	joiner.ExtendTimeout()
 	a.log.Info("admitted a member", "name", cert.Name())
+	_ = a.sendReply(joiner, cert) // A joiner that is cut off asks again.
+}
+
+// sendReply sends a new member its certificate, and all that this node knows of the cluster.
+func (a *Authority) sendReply(w io.Writer, cert pki.Certificate) error {
 	var adverts []state.Advert
 	if !cert.User() {
 		adverts = a.adverts()
@@ -64,10 +70,15 @@ func (a *Authority) serve(guest mesh.Joiner) {
 			reply.Peers = append(reply.Peers, state.Peer{Certificate: p.Certificate.Bytes(), Addrs: p.Addrs})
 		}
 	}
-	err = wire.Write(guest, reply)
-	for i := 0; err == nil && i < len(adverts); i++ {
-		err = wire.Write(guest, adverts[i])
+	if err := wire.Write(w, reply); err != nil {
+		return err
 	}
+	for _, advert := range adverts {
+		if err := wire.Write(w, advert); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // redeem has the token on disk as spent before any certificate leaves.

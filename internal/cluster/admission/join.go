@@ -38,7 +38,7 @@ func Join(ctx context.Context, folder state.Folder, text string) (pki.Identity, 
 	if err != nil {
 		return pki.Identity{}, err
 	}
-	unlock, err := claim(folder)
+	unlock, err := lockEmpty(folder)
 	if err != nil {
 		return pki.Identity{}, err
 	}
@@ -49,7 +49,7 @@ func Join(ctx context.Context, folder state.Folder, text string) (pki.Identity, 
 	}
 	var id pki.Identity
 	err = mesh.DialJoin(ctx, key, token, func(s *mesh.Stream) (err error) {
-		id, err = redeem(s, folder, key, token)
+		id, err = requestJoin(s, folder, key, token)
 		return err
 	})
 	if err != nil {
@@ -58,14 +58,14 @@ func Join(ctx context.Context, folder state.Folder, text string) (pki.Identity, 
 	return id, folder.IdentityFile().Save(id)
 }
 
-func redeem(s *mesh.Stream, folder state.Folder, key pki.PrivateKey, token pki.Token) (pki.Identity, error) {
+// requestJoin redeems the token, and stores all that comes back but the identity, which it returns.
+func requestJoin(s *mesh.Stream, folder state.Folder, key pki.PrivateKey, token pki.Token) (pki.Identity, error) {
 	var reply joinReply
 	_ = s.SetDeadline(time.Now().Add(frameTimeout))
-	err := wire.Write(s, joinRequest{Version: mesh.Version, Secret: token.Secret})
-	if err == nil {
-		err = wire.Read(s, &reply)
+	if err := wire.Write(s, joinRequest{Version: mesh.Version, Secret: token.Secret}); err != nil {
+		return pki.Identity{}, cutOff(err)
 	}
-	if err != nil {
+	if err := wire.Read(s, &reply); err != nil {
 		return pki.Identity{}, cutOff(err)
 	}
 	if reply.Refusal != nil {

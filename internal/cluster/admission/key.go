@@ -18,7 +18,8 @@ func ExportKey(folder state.Folder) (string, error) {
 	key, held, err := folder.ClusterKeyFile().Load()
 	if err != nil {
 		return "", err
-	} else if !held {
+	}
+	if !held {
 		return "", ErrNoKey
 	}
 	return pki.Export(key), nil
@@ -43,13 +44,12 @@ func storeKey(folder state.Folder, own pki.Certificate, text string) (pki.Privat
 	key, err := pki.ParseExport(text)
 	switch {
 	case err != nil:
+		return key, err
 	case key.Public() != own.Cluster():
-		err = fault.New(fault.Invalid, "the exported key is of another cluster than the one that %s belongs to", own.Name()).
+		return key, fault.New(fault.Invalid, "the exported key is of another cluster than the one that %s belongs to", own.Name()).
 			Fix("Import a key that was exported in this cluster.")
 	case own.User():
-		err = fault.New(fault.Invalid, "%s is a user, and the cluster key works only in a daemon", own.Name()).Fix("Import it on a node.")
-	default:
-		err = folder.ClusterKeyFile().Save(key)
+		return key, fault.New(fault.Invalid, "%s is a user, and the cluster key works only in a daemon", own.Name()).Fix("Import it on a node.")
 	}
-	return key, err
+	return key, folder.ClusterKeyFile().Save(key)
 }

@@ -39,7 +39,11 @@ func tcpOnly(t *testing.T, to string, shut *sync.RWMutex) string {
 		to.Close()
 	}
 	go func() {
-		for in, err := listener.Accept(); err == nil; in, err = listener.Accept() {
+		for {
+			in, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			if out, err := net.Dial("tcp", to); err == nil {
 				go pass(in, out)
 				go pass(out, in)

@@ -115,7 +115,7 @@ func (d *Dialer) startLocked(p Path) (*attempt, error) {
 		return nil, err
 	}
 	if d.table.Len() >= MaxTunnels || len(d.attempts) >= MaxTunnels {
-		return nil, ErrTooManyTunnels
+		return nil, errTooManyTunnels
 	}
 	a := &attempt{done: make(chan struct{})}
 	d.attempts[p] = a

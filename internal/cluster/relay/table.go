@@ -14,8 +14,7 @@ import (
 // MaxTunnels is how many tunnels may end at a node, and how many it makes at once.
 const MaxTunnels = 128
 
-// ErrTooManyTunnels is the error past [MaxTunnels].
-var ErrTooManyTunnels = fmt.Errorf("this node is at its limit of %d tunnels", MaxTunnels)
+var errTooManyTunnels = fmt.Errorf("this node is at its limit of %d tunnels", MaxTunnels)
 
 // Path is a member, and the relay through which to reach it.
 type Path struct{ To, Via string }
@@ -44,7 +43,7 @@ func (tb *Table) Add(t *Tunnel, cert pki.Certificate) error {
 	tb.mu.Lock()
 	defer tb.mu.Unlock()
 	if len(tb.tunnels) >= MaxTunnels {
-		return ErrTooManyTunnels
+		return errTooManyTunnels
 	}
 	t.to = cert.Name()
 	t.peer.Store(&cert)

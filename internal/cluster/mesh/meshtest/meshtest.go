@@ -87,11 +87,13 @@ func (c *Cluster) Revoke(t testing.TB, name string, told ...*mesh.Mesh) {
 
 func tell(t testing.TB, record pki.Record, err error, told []*mesh.Mesh) {
 	t.Helper()
-	for i := 0; err == nil && i < len(told); i++ {
-		err = told[i].Trust.Enter(record.Bytes())
-	}
 	if err != nil {
 		t.Fatal(err)
+	}
+	for _, m := range told {
+		if err := m.Trust.Enter(record.Bytes()); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 
@@ -127,9 +129,11 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
 	tick := time.NewTicker(10 * time.Millisecond)
 	defer tick.Stop()
-	for deadline := time.Now().Add(time.Minute); !condition(); <-tick.C {
+	deadline := time.Now().Add(time.Minute)
+	for !condition() {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
+		<-tick.C
 	}
 }
