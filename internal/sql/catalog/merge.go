@@ -144,5 +144,10 @@ func (p *Part) Rows() (rows uint64) {
 	return rows
 }
 
+// HeldBy reports whether a node has a copy.
+func (p *Part) HeldBy(node string) bool {
+	return slices.ContainsFunc(p.Copies, func(cp Copy) bool { return cp.Node == node })
+}
+
 // IsStream reports whether some shard is a stream's.
 func (t *Table) IsStream() bool { return t.anyCopy(func(cp Copy) bool { return cp.Stream }) }

@@ -47,6 +47,11 @@ func Find(columns []Column, name string) int {
 	return slices.IndexFunc(columns, func(c Column) bool { return sqltree.Same(c.Name, name) })
 }
 
+// SameTypes reports whether two lists have the same types in the same order.
+func SameTypes(a, b []Column) bool {
+	return slices.EqualFunc(a, b, func(x, y Column) bool { return x.Type == y.Type })
+}
+
 // Shard is what a node says of its part of a table.
 type Shard struct {
 	Table string

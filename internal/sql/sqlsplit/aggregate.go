@@ -3,64 +3,117 @@ package sqlsplit
 import (
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqlsplit/dialect"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/internal/sql/sqltype"
 )
+
+// aggregates is the calls that shards compute for a top, each with the placeholder
+// that stands for it. At a shard the placeholder becomes the call's state, and in
+// the top the merge of the states.
+type aggregates struct {
+	calls        []*sqltree.Node
+	placeholders []string
+}
+
+// isPlainAggregate reports whether a call has neither an ORDER BY nor EXPORT_STATE.
+func isPlainAggregate(call *sqltree.Node) bool {
+	return !call.Bool("export_state") && len(call.Items("order_bys", "orders")) == 0
+}
+
+// add returns the placeholder for a resolved call.
+func (a *aggregates) add(call *sqltree.Node, names *namer) *sqltree.Node {
+	i := indexOf(a.calls, call)
+	if i < 0 {
+		i = len(a.calls)
+		a.calls = append(a.calls, call)
+		a.placeholders = append(a.placeholders, names.unique(call.Function()))
+	}
+	return sqltree.Column(a.placeholders[i])
+}
+
+// stateOf names the column that holds the states of the aggregate with a placeholder.
+func stateOf(placeholder string) string { return placeholder + "state" }
+
+// stateItems returns the select items by which a shard yields the states.
+func (a *aggregates) stateItems() (list []*sqltree.Node) {
+	for _, placeholder := range a.placeholders {
+		list = append(list, sqltree.Column(placeholder).As(stateOf(placeholder)))
+	}
+	return list
+}
+
+// aggregateInput is the rows that aggregates read.
+type aggregateInput struct {
+	// from is an item of FROM, in which the table placeholder has the columns.
+	from        *sqltree.Node
+	placeholder string
+	columns     []*column
+	// padded says that a state may be NULL, for a row that an outer join made up.
+	padded bool
+}
+
+// decompose returns the fills for the placeholders at the shards, and for those in
+// the top. It reports false if some call has no exact merge.
+func (a *aggregates) decompose(d dialect.Dialect, in aggregateInput) (states, merges []string, ok bool) {
+	if len(a.calls) == 0 {
+		return nil, nil, true
+	}
+	texts, args, ok := a.describe(d, in)
+	if !ok {
+		return nil, nil, false
+	}
+	for i, call := range a.calls {
+		column := sqltree.Ident(stateOf(a.placeholders[i]))
+		if in.padded && call.Function() == "count_star" {
+			column = "coalesce(" + column + ", 1)"
+		}
+		state, merge := stateAndMerge(call.Function(), texts[i], args[i].Type, column)
+		if state == "" || !portable(args[i]) && call.Function() != "count" {
+			return nil, nil, false
+		}
+		placeholder := sqltree.Ident(a.placeholders[i])
+		states = append(states, placeholder, state)
+		merges = append(merges, placeholder, merge)
+	}
+	return states, merges, true
+}
+
+// describe returns the text of each call, and the type of its one argument.
+func (a *aggregates) describe(d dialect.Dialect, in aggregateInput) (texts []string, args []catalog.Column, ok bool) {
+	var out dialect.Printer
+	var list []*sqltree.Node
+	texts = make([]string, len(a.calls))
+	for i, call := range a.calls {
+		switch args := call.Args(); len(args) {
+		case 0:
+			list = append(list, sqltree.Int(1))
+		case 1:
+			list = append(list, args[0])
+		default:
+			return nil, nil, false
+		}
+		out.Expr(call, &texts[i])
+	}
+	var probe string
+	out.Query(sqltree.Select(in.from, list...), &probe)
+	if out.Run(d) != nil {
+		return nil, nil, false
+	}
+	args, err := d.Describe(fillOne(probe, in.placeholder, stub(in.columns)))
+	return texts, args, err == nil
+}
 
 // selfMerging aggregates give the whole's value when applied to the parts' values.
 var selfMerging = []string{"any_value", "bit_and", "bit_or", "bit_xor", "bool_and", "bool_or", "max", "min", "product", "sum"}
 
 var spreads = []string{"stddev", "stddev_pop", "stddev_samp", "var_pop", "var_samp", "variance"}
 
-// stateOf names the column that holds the states of the aggregate in a hole.
-func stateOf(hole string) string { return hole + "state" }
-
-// states returns, as pairs of a hole and its text, what the shards compute for
-// each call and how the top merges that. The calls read from, in which the table
-// hole has the columns of the query empty. If padded is set, a state may be NULL
-// for a row that an outer join made up.
-func (s *splitter) states(calls []*sqltree.Node, holes []string, from *sqltree.Node, hole, empty string, padded bool) (states, merges []string, ok bool) {
-	if len(calls) == 0 {
-		return nil, nil, true
-	}
-	out := dialect.Printer{}
-	texts := make([]string, len(calls))
-	var args []*sqltree.Node
-	for i, call := range calls {
-		if len(call.Args()) > 1 {
-			return nil, nil, false
-		}
-		out.Expr(call, &texts[i])
-		args = append(args, append(call.Args(), sqltree.Int(1))[0])
-	}
-	var probe string
-	if out.Query(sqltree.Select(from, args...), &probe); out.Run(s.binder) != nil {
-		return nil, nil, false
-	}
-	types, err := s.binder.Describe(strings.Replace(probe, sqltree.Ident(hole), "("+empty+")", 1))
-	if err != nil {
-		return nil, nil, false
-	}
-	for i, call := range calls {
-		column := sqltree.Ident(stateOf(holes[i]))
-		if padded && call.Function() == "count_star" {
-			column = "coalesce(" + column + ", 1)"
-		}
-		state, merge := halves(call.Function(), texts[i], types[i].Type, column)
-		if state == "" || !portable(types[i]) && call.Function() != "count" {
-			return nil, nil, false
-		}
-		states, merges = append(states, sqltree.Ident(holes[i]), state), append(merges, sqltree.Ident(holes[i]), merge)
-	}
-	return states, merges, true
-}
-
-// halves returns the state of an aggregate call whose argument has the type, and
+// stateAndMerge returns the state of an aggregate call whose argument has the type, and
 // the merge of a column of such states. They are empty if it has no exact merge.
-func halves(function, call, typ, column string) (state, merge string) {
+func stateAndMerge(function, call, typ, column string) (state, merge string) {
 	var layout string
 	switch {
 	case slices.Contains(selfMerging, function):

@@ -7,16 +7,25 @@ import (
 	"strings"
 
 	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit/dialect"
+	"github.com/edged/edged/internal/sql/sqlsplit/secret"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/internal/sql/sqltype"
 )
 
-// Adverts have only rounded counts, so estimates start from those and from the
-// customary guesses for each form of condition.
+// estimator guesses the sizes of resolved expressions, leaves and blocks. Adverts have
+// only rounded counts, so it starts from those and from the customary guess for each
+// form of condition. No guess looks at the value of a secret.
+type estimator struct {
+	binder  *dialect.Binder
+	columns *columnIndex
+}
+
 const (
 	// unblur turns a count that was rounded up to a power of two into the middle of its range.
 	unblur = 0.75
 
+	// These are the shares of rows that pass each form of condition.
 	rangeShare   = 1.0 / 3
 	betweenShare = 0.1
 	likeShare    = 0.1
@@ -29,6 +38,7 @@ const (
 	// stateWidth and integerWidth are the bytes on the wire of an aggregate's state, and of an integer or a date.
 	stateWidth   = 8
 	integerWidth = 2.5
+	// repeatedRows is the fewest rows over which a dictionary is spread.
 	repeatedRows = 1000
 	// mostRows keeps a product of many estimates in range.
 	mostRows = 1e30
@@ -45,7 +55,20 @@ func (l *leaf) total() (rows float64) {
 	return max(rows, 1)
 }
 
+// rows returns the rows of an assembled leaf after its filters.
 func (l *leaf) rows() float64 { return max(l.total()*l.selectivity, 1) }
+
+// filteredRows returns the rows of a draft's leaf after the filters that it has so far.
+func (e *estimator) filteredRows(l *leaf) float64 { return l.total() * e.selectivityOfAll(l.filters) }
+
+// shardGroups returns the rows that a leaf yields if each shard groups by some columns, and has every value of each.
+func (l *leaf) shardGroups(columns []*column) float64 {
+	groups := float64(len(l.shards()))
+	for _, c := range columns {
+		groups = min(groups*c.values(), mostRows)
+	}
+	return groups
+}
 
 // values returns the distinct values of a column before any filter.
 func (c *column) values() float64 {
@@ -80,12 +103,12 @@ func width(c catalog.Column, rows float64) float64 {
 func (c *column) width() float64 { return width(c.Column, c.leaf.rows()) }
 
 // distinct returns the values of a resolved expression before any filter.
-func (s *splitter) distinct(expr *sqltree.Node) float64 {
+func (e *estimator) distinct(expr *sqltree.Node) float64 {
 	values := 1.0
-	for _, c := range s.columnsIn(expr) {
+	for _, c := range e.columns.in(expr) {
 		values = min(values*c.values(), mostRows)
 	}
-	return min(values, spread(expr))
+	return min(values, valuesByForm(expr))
 }
 
 // dateParts are the values that each part of a date takes. Data seldom spans more years.
@@ -94,18 +117,18 @@ var dateParts = map[string]float64{
 	"dayofweek": 7, "dayname": 7, "dow": 7, "isodow": 7, "hour": 24, "minute": 60,
 }
 
-// dateSpans are the values of a date that is cut back to each part, over a few years.
+// dateSpans are the values of a date that is truncated to each part, over a few years.
 var dateSpans = map[string]float64{"year": 4, "quarter": 12, "month": 36, "week": 150, "day": 1000}
 
-// spread bounds the values of an expression by its form alone.
-func spread(expr *sqltree.Node) float64 {
+// valuesByForm bounds the values of an expression by its form alone.
+func valuesByForm(expr *sqltree.Node) float64 {
 	name, args := expr.Function(), expr.Args()
 	switch {
 	case expr.Class() == "COMPARISON" || expr.Class() == "BETWEEN" || expr.Class() == "CONJUNCTION":
 		return 2
 	case expr.Class() == "CASE" && !slices.ContainsFunc(expr.Items("case_checks"), func(c *sqltree.Node) bool { return c.Get("then_expr").Class() != "CONSTANT" }):
 		return float64(len(expr.Items("case_checks")) + 1)
-	case slices.ContainsFunc(args, isSecret):
+	case slices.ContainsFunc(args, secret.Is): // Its value must not shape the plan.
 	case name == "%" && len(args) == 2:
 		if n, ok := args[1].Integer(); ok && n > 0 {
 			return float64(n)
@@ -118,8 +141,9 @@ func spread(expr *sqltree.Node) float64 {
 	return cmp.Or(dateParts[name], mostRows)
 }
 
-func (s *splitter) keyWidth(expr *sqltree.Node) (bytes float64) {
-	for _, c := range s.columnsIn(expr) {
+// keyWidth returns the bytes of one value of an expression in a key filter.
+func (e *estimator) keyWidth(expr *sqltree.Node) (bytes float64) {
+	for _, c := range e.columns.in(expr) {
 		// Sorted integers travel as the gaps between them.
 		if one := width(catalog.Column{Type: c.Type}, 0); one == integerWidth {
 			bytes += integerWidth / 2
@@ -131,27 +155,27 @@ func (s *splitter) keyWidth(expr *sqltree.Node) (bytes float64) {
 }
 
 // selectivity returns the share of rows for which a resolved condition holds.
-func (s *splitter) selectivity(term *sqltree.Node) float64 {
+func (e *estimator) selectivity(term *sqltree.Node) float64 {
 	children := term.Items("children")
 	oneOf := func(expr *sqltree.Node) float64 {
-		if s.columnOf(expr) == nil && len(s.columnsIn(expr)) > 0 {
-			return 1 / min(s.distinct(expr), unknownValues/10)
+		if e.columns.of(expr) == nil && len(e.columns.in(expr)) > 0 {
+			return 1 / min(e.distinct(expr), unknownValues/10)
 		}
-		return 1 / s.distinct(expr)
+		return 1 / e.distinct(expr)
 	}
 	switch term.Type() {
 	case "CONJUNCTION_AND":
-		return s.selectivityOfAll(children)
+		return e.selectivityOfAll(children)
 	case "CONJUNCTION_OR":
 		miss := 1.0
 		for _, child := range children {
-			miss *= 1 - s.selectivity(child)
+			miss *= 1 - e.selectivity(child)
 		}
 		return 1 - miss
 	case "OPERATOR_COALESCE", "OPERATOR_TRY":
-		return s.selectivity(children[0])
+		return e.selectivity(children[0])
 	case "OPERATOR_NOT":
-		return max(1-s.selectivity(children[0]), nullShare)
+		return max(1-e.selectivity(children[0]), nullShare)
 	case "COMPARE_EQUAL", "COMPARE_NOT_DISTINCT_FROM":
 		return min(oneOf(term.Get("left")), oneOf(term.Get("right")))
 	case "COMPARE_IN":
@@ -174,20 +198,25 @@ func (s *splitter) selectivity(term *sqltree.Node) float64 {
 	return unknownShare
 }
 
-func (s *splitter) selectivityOfAll(terms []*sqltree.Node) float64 {
+// bounds are the comparisons of which two make a range.
+var bounds = []string{"COMPARE_LESSTHAN", "COMPARE_LESSTHANOREQUALTO", "COMPARE_GREATERTHAN", "COMPARE_GREATERTHANOREQUALTO"}
+
+// selectivityOfAll returns the share of rows for which all the terms hold.
+func (e *estimator) selectivityOfAll(terms []*sqltree.Node) float64 {
 	share := 1.0
 	var bounded []*column
 	for _, term := range terms {
-		columns := s.columnsIn(term)
-		isBound := len(columns) == 1 && strings.Contains(term.Type(), "THAN")
+		columns := e.columns.in(term)
+		isBound := len(columns) == 1 && slices.Contains(bounds, term.Type())
 		switch {
-		case s.onlyNode(term): // it has already taken its shards away
+		case e.columns.onlyNode(term): // it has already taken its shards away
 		case isBound && slices.Contains(bounded, columns[0]):
 			share *= betweenShare / rangeShare
 		case isBound:
-			share, bounded = share*rangeShare, append(bounded, columns[0])
+			share *= rangeShare
+			bounded = append(bounded, columns[0])
 		default:
-			share *= s.selectivity(term)
+			share *= e.selectivity(term)
 		}
 	}
 	return share
@@ -198,29 +227,32 @@ const referenceSlack = 8
 
 // matched returns the values on the two sides of an equality. One side that is
 // its table's key most likely holds every value of the other.
-func (s *splitter) matched(a, b *sqltree.Node) (float64, float64) {
-	sides, values := [2]*column{s.columnOf(a), s.columnOf(b)}, [2]float64{s.distinct(a), s.distinct(b)}
+func (e *estimator) matched(a, b *sqltree.Node) (float64, float64) {
+	sides, values := [2]*column{e.columns.of(a), e.columns.of(b)}, [2]float64{e.distinct(a), e.distinct(b)}
 	keyed := math.Inf(1)
 	for i, c := range sides {
-		if c != nil && 2*values[i] >= c.base && values[1-i] <= referenceSlack*c.base {
-			values[i], keyed = c.base, min(keyed, c.base)
+		if c != nil && 2*values[i] >= c.baseRows && values[1-i] <= referenceSlack*c.baseRows {
+			values[i], keyed = c.baseRows, min(keyed, c.baseRows)
 		}
 	}
 	return min(values[0], keyed), min(values[1], keyed)
 }
 
 // domain returns the values from which both sides of a key draw.
-func (k *key) domain() float64 {
+func (k *keyFilter) domain() float64 {
 	from, to, widest, base := 1.0, 1.0, 1.0, mostRows
 	for _, t := range k.terms {
-		from, to, widest, base = from*t.fromDistinct, to*t.toDistinct, max(widest, t.fromDistinct, t.toDistinct), min(base, t.base)
+		from *= t.fromDistinct
+		to *= t.toDistinct
+		widest = max(widest, t.fromDistinct, t.toDistinct)
+		base = min(base, t.baseRows)
 	}
 	// Several columns together are mostly the smaller table's key.
 	return max(widest, min(max(from, to), base))
 }
 
 // present returns how many values of a key are in some of the rows of its source.
-func (k *key) present(rows float64) float64 {
+func (k *keyFilter) present(rows float64) float64 {
 	values := 1.0
 	for _, t := range k.terms {
 		values = min(values*t.fromDistinct, k.domain())
@@ -231,143 +263,4 @@ func (k *key) present(rows float64) float64 {
 	// A value is left if any of its rows is.
 	all := k.from.total()
 	return max(values*(1-math.Pow(1-min(rows/all, 1), max(all/values, 1))), 1)
-}
-
-// estimate fills in a draft's selectivities and rows.
-func (s *splitter) estimate(d *draft) {
-	for _, l := range slices.Concat(d.leaves, d.inputs) {
-		l.selectivity = s.selectivityOfAll(l.filters)
-	}
-	rows := 1.0
-	for _, p := range d.predicates {
-		if p.on == nil && len(p.keys) > 0 {
-			p.selectivity = min(max(p.boost, 1)/p.keys[0].domain(), 1)
-		} else if p.undoes != nil {
-			p.selectivity = 1 / cmp.Or(p.undoes.selectivity, 1)
-		}
-	}
-	for _, l := range d.leaves {
-		if l.attach != nil {
-			l.attach.fanout = cmp.Or(l.attach.fanout, d.fanout(l))
-			rows *= l.attach.fanout
-		} else {
-			rows *= l.rows()
-		}
-		for _, p := range d.predicates {
-			// Each predicate as soon as its leaves are in, so that the product stays in range.
-			if slices.Contains(p.leaves, l) && !slices.ContainsFunc(p.leaves, func(o *leaf) bool { return slices.Index(d.leaves, o) > slices.Index(d.leaves, l) }) {
-				rows *= p.selectivity
-			}
-		}
-		rows = min(rows, mostRows)
-	}
-	if len(d.leaves) == 0 {
-		rows = unknownRows
-		for _, l := range d.inputs {
-			rows += l.rows()
-		}
-	}
-	d.rows, d.finish = s.finishRows(d, max(rows, 1))
-	d.rows = cmp.Or(d.known, d.rows)
-}
-
-// fanout returns by how much an attached leaf multiplies the rows that it joins.
-func (b *block) fanout(l *leaf) float64 {
-	matches, found := 1.0, unknownShare
-	for _, p := range b.predicates {
-		for _, k := range p.keys {
-			if p.on == l && k.to == l {
-				back := key{from: l, to: k.from}
-				for _, t := range k.terms {
-					back.terms = append(back.terms, &keyTerm{fromDistinct: t.toDistinct, toDistinct: t.fromDistinct, base: t.base})
-				}
-				matches, found = l.rows()/k.domain(), min(back.present(l.rows())/k.domain(), 1)
-			}
-		}
-	}
-	switch l.attach.join {
-	case "LEFT":
-		return max(matches, 1)
-	case "ANTI":
-		return max(1-found, likeShare)
-	}
-	return found
-}
-
-// finishRows returns the rows that a top makes of those it reads, and what it does.
-func (s *splitter) finishRows(d *draft, rows float64) (float64, string) {
-	q := d.tree
-	var does []string
-	groups := func(terms []*sqltree.Node) float64 {
-		count := 1.0
-		for _, term := range terms {
-			if !s.binder.Calls(term, sqltree.Aggregate) {
-				count = min(count*d.wrap.distinct(selected(q, term, true)), mostRows)
-			}
-		}
-		return min(count, rows)
-	}
-	if d.wrap != nil {
-		rows *= math.Pow(unknownShare, float64(len(sqltree.Conjuncts(q.Get("where_clause")))))
-		for i, item := range q.Items("select_list") {
-			if c := s.columnOf(d.wrap.value(item)); c != nil && i < len(d.columns) {
-				d.columns[i].Distinct = c.Distinct
-			}
-		}
-	} else if len(d.leaves) == 0 {
-		does = append(does, "run whole")
-	}
-	switch {
-	case sqltree.GroupsByAll(q):
-		rows, does = groups(q.Items("select_list")), append(does, "aggregate")
-	case sqltree.IsGrouped(q) || d.merged || s.binder.Calls(q.Get("select_list"), sqltree.Aggregate):
-		rows, does = groups(q.Items("group_expressions")), append(does, "aggregate")
-	case sqltree.Modifier(q, "DISTINCT_MODIFIER") != nil:
-		rows, does = groups(q.Items("select_list")), append(does, "distinct")
-	}
-	if q.Get("having") != nil || q.Get("qualify") != nil {
-		rows *= havingShare
-	}
-	if s.binder.Calls(q.With("from_table", nil), sqltree.Window) {
-		does = append(does, "window")
-	}
-	if sqltree.Modifier(q, "ORDER_MODIFIER") != nil {
-		does = append(does, "sort")
-	}
-	if limit, ok := limitOf(q); ok {
-		rows, does = min(rows, float64(limit)), append(does, "limit")
-	}
-	return max(rows, 1), strings.Join(does, ", ")
-}
-
-// value returns an expression of the top in terms of leaves' columns, as far as
-// an estimate needs: a name that means something else is taken for the column.
-func (w *wrap) value(expr *sqltree.Node) *sqltree.Node {
-	return sqltree.Rewrite(expr, func(n *sqltree.Node) *sqltree.Node {
-		for _, f := range w.fields {
-			if names := n.Names(); len(names) > 0 && sqltree.Same(names[len(names)-1], w.names[f]) {
-				return f.expr
-			}
-		}
-		return n
-	})
-}
-
-// distinct returns the values of an expression of the top. A top that runs whole has no wrap.
-func (w *wrap) distinct(expr *sqltree.Node) float64 {
-	if w == nil {
-		return unknownValues
-	}
-	value := w.value(expr)
-	if c := w.columnOf(value); c != nil {
-		return min(c.values(), c.leaf.rows())
-	}
-	return min(w.splitter.distinct(value), unknownValues)
-}
-
-func (w *wrap) width(expr *sqltree.Node) (bytes float64) {
-	for _, c := range w.columnsIn(w.value(expr)) {
-		bytes += c.width()
-	}
-	return bytes
 }

@@ -1,111 +1,139 @@
 package sqlsplit
 
 import (
-	"fmt"
+	"iter"
 	"slices"
-	"strings"
 
 	"github.com/edged/edged/internal/sql/catalog"
-	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
+	"github.com/edged/edged/internal/sql/sqlsplit/secret"
 	"github.com/edged/edged/internal/sql/sqltree"
-	"github.com/edged/edged/internal/sql/sqltype"
 )
 
-func (s *splitter) addColumn(l *leaf, c catalog.Column, index int) {
-	name := c.Name
-	if s.outsiders != nil {
-		name = "column"
-	}
-	col := &column{Column: c, id: s.unique(name), leaf: l, index: index, base: unknownRows}
-	if l.table != nil || l.block != nil {
-		col.base = l.total()
-	}
-	if l.table != nil && index >= 0 {
-		col.origin = originOf(l.table, index)
-	}
-	s.columns[col.id] = col
-	l.columns = append(l.columns, col)
+// leaf is a table or a nested block, with the conditions that read only it.
+type leaf struct {
+	name string
+	// A leaf has a table, and those of its parts that a condition on _node
+	// leaves, or else a block.
+	table *catalog.Table
+	parts []*catalog.Part
+	block *block
+	// use is the table's number in the query, and reads has one for each of the parts.
+	use   int
+	reads []*Read
+	// local says that each node runs the block over its own shards alone. The union
+	// of their outputs is the leaf, so the planner treats it as a table.
+	local bool
+
+	columns []*column
+	// where has the text of each filter, and barred the members that may not see it.
+	filters []*sqltree.Node
+	where   []string
+	barred  []secret.Members
+	// selectivity is the estimated share of rows that pass the filters.
+	selectivity float64
+	// signature is the same for a leaf of another query that has the same rows.
+	signature string
+
+	attach *attachment
+	// placeholder names the leaf in the SQL that reads it by name: the top, for an
+	// input, or the condition that holds a subquery.
+	placeholder string
 }
 
-// tableLeaf returns the leaf for a table in FROM, with columns named as the query sees them.
-func (s *splitter) tableLeaf(ref *sqltree.Node) *leaf {
-	t := resolve.Table(ref, s.catalog)
-	l := &leaf{name: t.Base().Name, table: t, parts: t.Parts, use: useOf(ref)}
-	var renamed []catalog.Column
-	if len(ref.Items("column_name_alias")) > 0 {
-		renamed = s.binder.Columns(sqltree.Select(ref, sqltree.Star()))
-	}
-	for i, c := range t.Columns {
-		if i < len(renamed) {
-			c.Name = renamed[i].Name
-		}
-		s.addColumn(l, c, i)
-		l.columns[i].unread = isUnread(ref, i)
-	}
-	if ref.Text("schema_name") == sqltree.NodeSchema {
-		s.addColumn(l, catalog.Column{Name: catalog.NodeColumn, Type: "VARCHAR", Distinct: uint64(len(t.Parts))}, -1)
-	}
-	return l
+// attachment is how the inner side of an outer, semi or anti join is joined.
+type attachment struct {
+	kind   joinKind
+	needs  []*leaf
+	fanout float64
+	// exists says that a second copy of one of its rows changes nothing.
+	exists bool
 }
 
-// blockLeaf returns the leaf for a query, or nil if its rows cannot be made
-// apart from their reader.
-func (s *splitter) blockLeaf(name string, query *sqltree.Node) *leaf {
-	columns := s.binder.Columns(query)
-	if columns == nil || !portable(columns...) {
+// joinKind is the word before JOIN.
+type joinKind string
+
+const (
+	innerJoin joinKind = "INNER"
+	leftJoin  joinKind = "LEFT"
+	semiJoin  joinKind = "SEMI"
+	antiJoin  joinKind = "ANTI"
+	// subqueryJoin is no JOIN in SQL, but a condition that reads the leaf in a subquery.
+	subqueryJoin joinKind = "subquery"
+)
+
+// joinKind returns how the leaf joins the others.
+func (l *leaf) joinKind() joinKind {
+	if l.attach == nil {
+		return innerJoin
+	}
+	return l.attach.kind
+}
+
+// sharded reports whether the leaf's rows are made where its shards are.
+func (l *leaf) sharded() bool { return l.table != nil || l.local }
+
+func (l *leaf) having(keep func(*column) bool) []*column {
+	return slices.DeleteFunc(slices.Clone(l.columns), func(c *column) bool { return !keep(c) })
+}
+
+// travelling returns the columns that something above the leaf reads.
+func (l *leaf) travelling() []*column { return l.having((*column).travels) }
+
+// read returns the columns that the leaf takes from its table or block.
+func (l *leaf) read() []*column {
+	return l.having(func(c *column) bool { return c.travels() || c.filtered })
+}
+
+// stored returns the columns that a table's leaf takes from the shards.
+func (l *leaf) stored() []*column {
+	return slices.DeleteFunc(l.read(), func(c *column) bool { return c.isNode() || c.unread })
+}
+
+func (l *leaf) outputAll() {
+	for _, c := range l.columns {
+		c.output = true
+	}
+}
+
+// shards returns the shards of a sharded leaf: for each, its part of every table
+// that the leaf reads. Tables that are read together are matched by node.
+func (l *leaf) shards() (shards [][]*catalog.Part) {
+	if !l.sharded() {
 		return nil
 	}
-	b, err := s.block(query)
-	if err != nil {
-		return nil
-	}
-	l := &leaf{name: name, block: b, local: b.origins != nil && len(b.leaves[0].shards()) > 1}
-	for i, c := range b.columns {
-		if s.addColumn(l, c, i); l.local {
-			l.columns[i].origin = b.origins[i]
+	for scan := range scansOf(l) {
+		for _, part := range scan.parts {
+			i := slices.IndexFunc(shards, func(parts []*catalog.Part) bool { return parts[0].Copies[0].Node == part.Copies[0].Node })
+			if i < 0 {
+				shards = append(shards, []*catalog.Part{part})
+			} else if !slices.Contains(shards[i], part) {
+				shards[i] = append(shards[i], part)
+			}
 		}
 	}
-	return l
+	return shards
 }
 
-// portable reports whether every value of the columns can be cut off from its reader
-// and sent to another node. Only most variants can, and a bare NULL would take a type.
-func portable(columns ...catalog.Column) bool {
-	return !slices.ContainsFunc(columns, func(c catalog.Column) bool {
-		t := sqltype.Of(c.Type)
-		return !t.Storable() || t.Has(sqltype.Null, sqltype.Variant)
-	})
+// scansOf yields those of the leaves, and of the leaves at any depth beneath them, that read a table.
+func scansOf(leaves ...*leaf) iter.Seq[*leaf] {
+	return func(yield func(*leaf) bool) { yieldScans(leaves, yield) }
 }
 
-// columnsIn returns the columns that a resolved expression reads, each once.
-func (s *splitter) columnsIn(expr *sqltree.Node) (columns []*column) {
-	for n := range expr.All() {
-		if !n.IsColumn() {
-			continue
+func yieldScans(leaves []*leaf, yield func(*leaf) bool) (more bool) {
+	for _, l := range leaves {
+		if l.table != nil {
+			more = yield(l)
+		} else {
+			more = yieldScans(l.block.allLeaves(), yield)
 		}
-		if c := s.columns[n.Names()[0]]; c != nil && !slices.Contains(columns, c) {
-			columns = append(columns, c)
+		if !more {
+			return false
 		}
 	}
-	return columns
+	return true
 }
 
-// columnOf returns the column that a resolved expression is, or nil.
-func (s *splitter) columnOf(expr *sqltree.Node) *column {
-	if names := expr.Names(); len(names) == 1 {
-		return s.columns[names[0]]
-	}
-	return nil
-}
-
-// leavesIn returns the leaves that a resolved expression reads, each once.
-func (s *splitter) leavesIn(expr *sqltree.Node) (leaves []*leaf) {
-	for _, c := range s.columnsIn(expr) {
-		leaves = including(leaves, c.leaf)
-	}
-	return leaves
-}
-
+// including returns a set of leaves with more in it.
 func including(leaves []*leaf, more ...*leaf) []*leaf {
 	for _, l := range more {
 		if !slices.Contains(leaves, l) {
@@ -115,47 +143,12 @@ func including(leaves []*leaf, more ...*leaf) []*leaf {
 	return leaves
 }
 
+// without returns a set of leaves with one left out.
 func without(leaves []*leaf, l *leaf) []*leaf {
 	return slices.DeleteFunc(slices.Clone(leaves), func(other *leaf) bool { return other == l })
 }
 
-// prune leaves out the shards that the leaf's conditions on _node reject.
-func (s *splitter) prune(l *leaf) {
-	if len(l.parts) == 0 {
-		return
-	}
-	node := l.columns[len(l.columns)-1]
-	var conditions, rows []string
-	for i, f := range l.filters {
-		if s.onlyNode(f) {
-			conditions = append(conditions, l.where[i])
-		}
-	}
-	if len(conditions) == 0 {
-		return
-	}
-	for _, part := range l.parts {
-		rows = append(rows, "("+sqltree.Literal(part.Name)+")")
-	}
-	id := sqltree.Ident(node.id)
-	kept, err := s.binder.Values(fmt.Sprintf("SELECT %s FROM (VALUES %s) AS parts(%s)%s", id, strings.Join(rows, ", "), id, clause("WHERE", conditions)))
-	// A condition that fails here is left to fail, or not, on the rows.
-	if err == nil {
-		l.parts = slices.DeleteFunc(slices.Clone(l.parts), func(p *catalog.Part) bool { return !slices.Contains(kept, p.Name) })
-	}
-}
-
-// onlyNode reports whether a condition depends on _node and on nothing else.
-func (s *splitter) onlyNode(expr *sqltree.Node) bool {
-	return len(s.columnsIn(expr)) > 0 && !s.binder.Calls(expr, sqltree.Clock) && !expr.Contains(func(n *sqltree.Node) bool {
-		return n.IsColumn() && (s.columnOf(n) == nil || s.columnOf(n).index >= 0)
-	})
-}
-
-// clause returns a keyword and its conditions, or "" for none.
-func clause(keyword string, conditions []string) string {
-	if len(conditions) == 0 {
-		return ""
-	}
-	return " " + keyword + " (" + strings.Join(conditions, ") AND (") + ")"
+// within reports whether each of the leaves is in the set.
+func within(leaves []*leaf, set ...*leaf) bool {
+	return !slices.ContainsFunc(leaves, func(l *leaf) bool { return !slices.Contains(set, l) })
 }

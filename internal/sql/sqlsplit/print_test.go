@@ -78,10 +78,10 @@ func printQuery(q *Query) string {
 	if q.Wide {
 		o.line("its lineage is unknown")
 	}
-	if q.outsiders != nil {
+	if len(q.outsiders) > 0 {
 		o.line("outsiders: %v", q.outsiders)
 	}
-	if q.blind {
+	if q.ignoresFacts {
 		o.line("learns nothing")
 	}
 	return o.String()
@@ -95,7 +95,7 @@ func barredNote(barred []string) string {
 }
 
 func (o *outline) block(b *block) {
-	o.line("block of %.0f rows%s", b.rows, strings.TrimSuffix(": "+b.finish, ": "))
+	o.line("block of %.0f rows%s", b.rows, strings.TrimSuffix(": "+b.does, ": "))
 	o.indented(func() {
 		for _, l := range b.leaves {
 			o.leaf("leaf", l)
@@ -116,8 +116,8 @@ func (o *outline) block(b *block) {
 
 func (o *outline) leaf(role string, l *leaf) {
 	head := role + " " + l.name
-	if l.hole != "" {
-		head += " as " + sqltree.Ident(l.hole)
+	if l.placeholder != "" {
+		head += " as " + sqltree.Ident(l.placeholder)
 	}
 	if l.sharded() {
 		var shards []string
@@ -131,7 +131,7 @@ func (o *outline) leaf(role string, l *leaf) {
 		for _, other := range a.needs {
 			needs = append(needs, other.name)
 		}
-		head += fmt.Sprintf(", %s joined after %v", cmp.Or(a.join, "subquery"), needs)
+		head += fmt.Sprintf(", %s joined after %v", a.kind, needs)
 	}
 	var columns []string
 	for _, c := range l.travelling() {
@@ -157,7 +157,7 @@ func (o *outline) predicate(p *predicate) {
 	var filters []string
 	for _, k := range p.keys {
 		filter := k.from.name + " to " + k.to.name
-		if k.bare != nil {
+		if k.source != nil {
 			filter += " (also from a scan without its labelled columns)"
 		}
 		filters = append(filters, filter)

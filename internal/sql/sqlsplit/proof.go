@@ -9,6 +9,13 @@ import (
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
+// Key names a column of a table.
+type Key struct{ Table, Column string }
+
+// Pair is the claim that no value of either column, NULL included, is on more
+// than one node. The two may be the same.
+type Pair [2]Key
+
 const (
 	// sampledKeys is about how many values a trial takes, and provableKeys the most that are ever compared in full.
 	sampledKeys  = 1 << 10

@@ -33,12 +33,7 @@ func (r *Read) Sources() []string {
 	return sources
 }
 
-// stored returns the columns that a table's leaf takes from the shards.
-func (l *leaf) stored() []*column {
-	return slices.DeleteFunc(l.read(), func(c *column) bool { return c.index < 0 || c.unread })
-}
-
-// storedNames returns the table's names for those, measures apart.
+// storedNames returns the table's names for the columns that a leaf takes from the shards, and apart from them the measures.
 func (l *leaf) storedNames() (names []string, measures []release.Aggregate) {
 	for _, c := range l.stored() {
 		if m, ok := l.table.Measure(c.index); ok {
@@ -51,14 +46,14 @@ func (l *leaf) storedNames() (names []string, measures []release.Aggregate) {
 }
 
 // gatherReads gives each table's leaf a read for each of its parts, and returns them all.
-func (b *block) gatherReads() (reads []*Read) {
-	for l := range b.scans() {
+func gatherReads(root *block) (reads []*Read) {
+	for l := range root.scans() {
 		if l.reads != nil {
 			continue
 		}
 		columns, measures := l.storedNames()
 		for _, part := range l.parts {
-			l.reads = append(l.reads, &Read{l.table.Base(), part, l.use, columns, l.table.Source != nil, measures})
+			l.reads = append(l.reads, &Read{Table: l.table.Base(), Part: part, Use: l.use, Columns: columns, Cells: l.table.Source != nil, Measures: measures})
 		}
 		reads = append(reads, l.reads...)
 	}
@@ -67,7 +62,7 @@ func (b *block) gatherReads() (reads []*Read) {
 
 // readsOf returns what a sharded leaf reads of a part.
 func (l *leaf) readsOf(part *catalog.Part) (reads []*Read) {
-	for scan := range (&block{leaves: []*leaf{l}}).scans() {
+	for scan := range scansOf(l) {
 		if i := slices.Index(scan.parts, part); i >= 0 {
 			reads = append(reads, scan.reads[i])
 		}

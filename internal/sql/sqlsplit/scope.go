@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/edged/edged/internal/sql/sqltree"
-	"github.com/edged/edged/internal/sql/sqltype"
 )
 
 // field is a name that FROM offers, with its value in terms of leaves' columns.
@@ -22,7 +21,7 @@ type source struct {
 // scope is what the names in a SELECT can mean.
 type scope struct {
 	sources []*source
-	// star holds the fields of *, which are also those that a bare name can reach.
+	// star holds the fields of *, which are also those that an unqualified name can reach.
 	star []*field
 	// using holds the names that a join merged.
 	using []string
@@ -70,71 +69,6 @@ func (sc *scope) qualified(names []string) *field {
 	return nil
 }
 
-// lookup returns the value of a name. It gives nil unless it is sure that DuckDB would agree.
-func (s *splitter) lookup(sc *scope, names []string) *sqltree.Node {
-	if sc == nil {
-		if word := sqltree.Fold(names[0]); len(names) == 1 && sqltree.IsValueFunction(word) && !s.declared[word] {
-			return sqltree.Column(word)
-		}
-		return nil
-	}
-	if f := sc.qualified(names); f != nil {
-		return s.member(f, names[2:])
-	}
-	found := named(sc.star, names[0])
-	switch {
-	case len(found) == 1 && (len(names) == 1 || sc.source(names[0]) == nil):
-		return s.member(found[0], names[1:])
-	case len(found) > 0 || sc.source(names[0]) != nil || sqltree.ContainsName(sc.aliases, names[0]):
-		return nil
-	}
-	return s.lookup(sc.outer, names)
-}
-
-// member returns a field, or a path into one that is a struct.
-func (s *splitter) member(f *field, path []string) *sqltree.Node {
-	if !f.expr.IsColumn() {
-		// A computed value may fail on rows that its own query would have dropped.
-		return nil
-	}
-	if c := s.columnOf(f.expr); len(path) > 0 && (c == nil || !sqltype.Of(c.Type).Is(sqltype.Struct)) {
-		return nil
-	}
-	return sqltree.Column(append(f.expr.Names(), path...)...)
-}
-
-// resolve rewrites an expression in terms of leaves' columns. It returns nil
-// unless the value depends on the row alone, but for calls of the allowed kinds.
-func (s *splitter) resolve(expr *sqltree.Node, sc *scope, allowed sqltree.Kind) *sqltree.Node {
-	ok := true
-	var visit func(n *sqltree.Node) *sqltree.Node
-	visit = func(n *sqltree.Node) *sqltree.Node {
-		switch n.Class() {
-		case "COLUMN_REF":
-			value := s.lookup(sc, n.Names())
-			ok = ok && value != nil
-			return value.As(n.Alias())
-		case "", "BETWEEN", "CASE", "CAST", "COMPARISON", "CONJUNCTION", "CONSTANT", "FUNCTION", "OPERATOR", "TYPE":
-			ok = ok && s.binder.KindOf(n)&^(allowed|sqltree.Clock) == 0 && n.Type() != "GROUPING_FUNCTION" && !readsNames(n)
-			return n.Map(visit)
-		}
-		ok = false
-		return n
-	}
-	if expr = visit(expr); !ok {
-		return nil
-	}
-	return expr
-}
-
-// readsNames reports whether a call's result depends on what a column is called.
-func readsNames(n *sqltree.Node) bool {
-	return slices.Contains([]string{"alias", "struct_insert", "struct_pack", "struct_update", "union_value"}, n.Function()) &&
-		slices.ContainsFunc(n.Items("arguments"), func(arg *sqltree.Node) bool {
-			return arg.Text("name") == "" && arg.Get("expression").Contains((*sqltree.Node).IsColumn)
-		})
-}
-
 // expand returns the fields of a star, or nil for one that does more than exclude.
 func (sc *scope) expand(star *sqltree.Node) []*field {
 	fields := sc.star
@@ -155,11 +89,56 @@ func (sc *scope) expand(star *sqltree.Node) []*field {
 		if f == nil {
 			return nil
 		}
-		excluded[f], names = true, append(names, f.name)
+		excluded[f] = true
+		names = append(names, f.name)
 	}
 	// To exclude one side's merged column can bring out the other's.
 	if !sqltree.IsPlainStar(star) || slices.ContainsFunc(names, func(name string) bool { return sqltree.ContainsName(sc.using, name) }) {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(fields), func(f *field) bool { return excluded[f] })
+}
+
+// joinScopes returns the scope of a join, and the conditions that its USING or NATURAL stands for.
+func joinScopes(item *sqltree.Node, left, right *scope) (*scope, []*sqltree.Node) {
+	if slices.ContainsFunc(right.sources, func(src *source) bool { return src.alias != "" && left.source(src.alias) != nil }) {
+		return nil, nil
+	}
+	using := item.Texts("using_columns")
+	if item.Text("ref_type") == "NATURAL" {
+		for _, f := range right.star {
+			if len(named(left.star, f.name)) > 0 {
+				using = append(using, f.name)
+			}
+		}
+	}
+	sc := &scope{
+		sources: slices.Concat(left.sources, right.sources),
+		star:    slices.Concat(left.star, right.star),
+		using:   slices.Concat(left.using, right.using, using),
+	}
+	var conditions []*sqltree.Node
+	for _, name := range using {
+		l, r := named(left.star, name), named(right.star, name)
+		if len(l) != 1 || len(r) != 1 || !l[0].expr.IsColumn() || !r[0].expr.IsColumn() {
+			return nil, nil
+		}
+		conditions = append(conditions, sqltree.Equal(l[0].expr, r[0].expr))
+		sc.star = slices.DeleteFunc(sc.star, func(f *field) bool { return f == r[0] })
+		if i := slices.Index(sc.star, l[0]); i >= 0 && item.Text("join_type") == "RIGHT" {
+			sc.star[i] = r[0]
+		}
+	}
+	return sc, conditions
+}
+
+// namesIn returns every folded word of the names in a tree's expressions and USING lists.
+func namesIn(root *sqltree.Node) map[string]bool {
+	names := map[string]bool{}
+	for n := range root.All() {
+		for _, name := range append(n.Names(), n.Texts("using_columns")...) {
+			names[sqltree.Fold(name)] = true
+		}
+	}
+	return names
 }

@@ -41,6 +41,14 @@ func Shape(n *Node) string {
 // IsText reports whether n is a string literal.
 func IsText(n *Node) bool { return n.Text("literal", "kind") == "STRING" }
 
+// Mentions reports whether a tree has a name by itself, with no dot before or after it.
+func Mentions(tree *Node, name string) bool {
+	return tree.Contains(func(n *Node) bool {
+		names := n.Names()
+		return len(names) == 1 && Same(names[0], name)
+	})
+}
+
 // IsPlainStar reports whether n is * or t.*, with at most an EXCLUDE.
 func IsPlainStar(n *Node) bool {
 	return n.Class() == "STAR" && !n.Bool("columns") && n.Get("expr") == nil && n.Alias() == "" &&

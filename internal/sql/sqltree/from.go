@@ -27,6 +27,13 @@ func Aliased(ref *Node) *Node {
 // FromName returns the alias of an item of FROM, or else the name of its table function, or "".
 func FromName(item *Node) string { return cmp.Or(item.Alias(), item.Get("function").Function()) }
 
+// IsPlainJoin reports whether an item of FROM is a join that matches rows by a condition
+// alone, unlike an ASOF or a POSITIONAL one.
+func IsPlainJoin(item *Node) bool {
+	form := item.Text("ref_type")
+	return item.Type() == "JOIN" && (form == "REGULAR" || form == "CROSS" || form == "NATURAL")
+}
+
 // HidesRight reports whether a join yields no column of its right side.
 func HidesRight(join *Node) bool {
 	return join.Text("join_type") == "SEMI" || join.Text("join_type") == "ANTI"

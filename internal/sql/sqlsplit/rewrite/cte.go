@@ -1,17 +1,18 @@
-package sqlsplit
+package rewrite
 
 import (
 	"slices"
 	"strconv"
 
+	"github.com/edged/edged/internal/sql/sqlsplit/dialect"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
-// inlineCTEs gives every CTE a name of its own, drops those that nothing reads,
+// InlineCTEs gives every CTE a name of its own, drops those that nothing reads,
 // and puts the rest in the place of their readers. One that is read twice stays,
 // unless both readers are sure to see the same rows.
-func (s *splitter) inlineCTEs(query *sqltree.Node) *sqltree.Node {
-	name := func(c *sqltree.CTE) string { return c.Name + s.mark + "cte" + strconv.Itoa(c.Index) }
+func InlineCTEs(query *sqltree.Node, binder *dialect.Binder, separator string) *sqltree.Node {
+	name := func(c *sqltree.CTE) string { return c.Name + separator + "cte" + strconv.Itoa(c.Index) }
 	query = sqltree.MapTables(query, name, func(ref *sqltree.Node, cte *sqltree.CTE) *sqltree.Node {
 		if cte == nil {
 			return ref
@@ -24,7 +25,7 @@ func (s *splitter) inlineCTEs(query *sqltree.Node) *sqltree.Node {
 		if len(n.CTEs()) == 0 {
 			return n
 		}
-		return s.inlineOwn(dropUnread(n))
+		return inlineOwn(dropUnused(n), binder)
 	})
 }
 
@@ -41,7 +42,7 @@ func withoutCTE(q *sqltree.Node, i int) *sqltree.Node {
 	return q.WithCTEs(slices.Delete(slices.Clone(q.CTEs()), i, i+1)...)
 }
 
-func dropUnread(q *sqltree.Node) *sqltree.Node {
+func dropUnused(q *sqltree.Node) *sqltree.Node {
 	for i, entry := range slices.Backward(q.CTEs()) {
 		if rest := withoutCTE(q, i); readsOf(rest, entry.Text("key")) == 0 {
 			q = rest
@@ -50,29 +51,38 @@ func dropUnread(q *sqltree.Node) *sqltree.Node {
 	return q
 }
 
-func (s *splitter) inlineOwn(q *sqltree.Node) *sqltree.Node {
-	for i := 0; i < len(q.CTEs()); i++ {
+// inlineOwn inlines what it can of a query's own WITH.
+func inlineOwn(q *sqltree.Node, binder *dialect.Binder) *sqltree.Node {
+	for i := 0; i < len(q.CTEs()); {
 		entry := q.CTEs()[i]
-		key, body := entry.Text("key"), entry.Get("value", "query_node")
-		// A body that is not closed could bind to other columns where it landed.
-		// A volatile one could land where it runs more than once.
-		reads := readsOf(q, key)
-		if reads > 1 && (reads > maxCopies || !s.repeatable(body)) || s.binder.Calls(body, sqltree.Volatile) || s.binder.Columns(body) == nil {
+		name, body := entry.Text("key"), entry.Get("value", "query_node")
+		if !inlinable(body, readsOf(q, name), binder) {
+			i++
 			continue
 		}
 		aliases := entry.Texts("value", "aliases")
-		aliases = aliases[:min(len(aliases), len(s.binder.Columns(body)))]
+		aliases = aliases[:min(len(aliases), len(binder.Columns(body)))]
 		q = sqltree.Rewrite(withoutCTE(q, i), func(ref *sqltree.Node) *sqltree.Node {
-			if !ref.IsTable() || ref.Text("table_name") != key {
+			if !ref.IsTable() || ref.Text("table_name") != name {
 				return ref
 			}
 			own := ref.Texts("column_name_alias")
 			own = append(own, aliases[min(len(own), len(aliases)):]...)
-			return sqltree.Derived(sqltree.Clone(body)).As(ref.Alias()).With("column_name_alias", sqltree.Strings(own...)).With("sample", ref.Get("sample"))
+			return sqltree.Derived(sqltree.Clone(body)).As(ref.Alias()).
+				With("column_name_alias", sqltree.Strings(own...)).With("sample", ref.Get("sample"))
 		})
-		i--
 	}
 	return q
+}
+
+// inlinable reports whether a CTE's body may take the place of each of its readers.
+func inlinable(body *sqltree.Node, readers int, binder *dialect.Binder) bool {
+	if readers > maxCopies || readers > 1 && !repeatable(body, binder) {
+		return false
+	}
+	// A volatile body could land where it runs more than once, and one that is
+	// not closed could bind to other columns there.
+	return !binder.Calls(body, sqltree.Volatile) && binder.Columns(body) != nil
 }
 
 const (
@@ -83,13 +93,15 @@ const (
 )
 
 // repeatable reports whether a query only joins and filters a few tables.
-func (s *splitter) repeatable(q *sqltree.Node) bool {
+func repeatable(q *sqltree.Node, binder *dialect.Binder) bool {
 	tables := 0
 	for n := range q.All() {
-		if n.IsQuery() && !sqltree.IsFlat(n) || n.Get("sample") != nil || n.Type() == "PIVOT" || n.Text("ref_type") == "ASOF" || n.Text("ref_type") == "POSITIONAL" || s.binder.KindOf(n)&^sqltree.Clock != 0 {
+		switch {
+		case n.IsQuery() && !sqltree.IsFlat(n), n.Get("sample") != nil, n.Type() == "PIVOT":
 			return false
-		}
-		if n.IsTable() {
+		case n.Text("ref_type") == "ASOF", n.Text("ref_type") == "POSITIONAL", binder.KindOf(n)&^sqltree.Clock != 0:
+			return false
+		case n.IsTable():
 			tables++
 		}
 	}

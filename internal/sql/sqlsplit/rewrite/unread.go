@@ -1,15 +1,18 @@
-package sqlsplit
+package rewrite
 
 import (
 	"slices"
 	"strconv"
 
+	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/lineage"
+	"github.com/edged/edged/internal/sql/sqlsplit/dialect"
 	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
+	"github.com/edged/edged/internal/sql/sqlsplit/secret"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
-// The splitter asks for every column that a query might read, which under a star
+// A split asks for every column that a query might read, which under a star
 // or in a derived table is more than it does read. Where columns have labels that
 // would refuse too much, so those that do not shape the answer are read as NULL.
 
@@ -21,19 +24,20 @@ const (
 	unreadField = "edged_unread"
 )
 
-func useOf(ref *sqltree.Node) int {
-	use, _ := strconv.Atoi(ref.Text(useField)) // 0 is none
+// UseOf returns the number that [NumberUses] gave to a table in FROM, or 0.
+func UseOf(ref *sqltree.Node) int {
+	use, _ := strconv.Atoi(ref.Text(useField)) // 0 without the field
 	return use
 }
 
-// numberUses numbers the tables in FROM from 1. Two SELECTs that are written alike
+// NumberUses numbers the tables in FROM from 1. Two SELECTs that are written alike
 // must stay alike, or GROUP BY would not know one in the select list.
-func numberUses(query *sqltree.Node) *sqltree.Node {
+func NumberUses(query *sqltree.Node) *sqltree.Node {
 	numbers := map[string]int{}
 	var number func(n *sqltree.Node, shape string, count *int) *sqltree.Node
 	number = func(n *sqltree.Node, shape string, count *int) *sqltree.Node {
 		if n.IsQuery() {
-			shape, count = publicShape(n), new(int)
+			shape, count = secret.Shape(n), new(int)
 		}
 		if !sqltree.IsStored(n) {
 			return n.Map(func(child *sqltree.Node) *sqltree.Node { return number(child, shape, count) })
@@ -48,20 +52,20 @@ func numberUses(query *sqltree.Node) *sqltree.Node {
 	return number(query, "", nil)
 }
 
-// narrow notes on each table of a numbered query the columns that it need not give.
+// NoteUnread notes on each table of a numbered query the columns that it need not give.
 // It reports false if DuckDB cannot show the plan, and then none is left out.
-func (s *splitter) narrow(query *sqltree.Node) (*sqltree.Node, bool) {
-	shaping, err := s.shaping(query)
+func NoteUnread(query *sqltree.Node, tables catalog.Catalog, d dialect.Dialect, separator string) (*sqltree.Node, bool) {
+	shaping, err := shapingOf(query, d, separator)
 	if err != nil {
 		return query, false
 	}
 	return sqltree.Rewrite(query, func(ref *sqltree.Node) *sqltree.Node {
-		if !sqltree.IsStored(ref) || !shaping.Sources[useOf(ref)] {
+		if !sqltree.IsStored(ref) || !shaping.Sources[UseOf(ref)] {
 			return ref
 		}
 		var unread []string
-		for i := range resolve.Table(ref, s.catalog).Columns {
-			if !shaping.Columns[lineage.Column{Source: useOf(ref), Index: i}] {
+		for i := range resolve.Table(ref, tables).Columns {
+			if !shaping.Columns[lineage.Column{Source: UseOf(ref), Index: i}] {
 				unread = append(unread, strconv.Itoa(i))
 			}
 		}
@@ -69,34 +73,24 @@ func (s *splitter) narrow(query *sqltree.Node) (*sqltree.Node, bool) {
 	}), true
 }
 
-func (s *splitter) shaping(query *sqltree.Node) (lineage.Shaping, error) {
-	text, err := s.binder.Print(sqltree.Rewrite(query, func(ref *sqltree.Node) *sqltree.Node {
+func shapingOf(query *sqltree.Node, d dialect.Dialect, separator string) (lineage.Shaping, error) {
+	text, err := d.Print(sqltree.Rewrite(query, func(ref *sqltree.Node) *sqltree.Node {
 		if sqltree.IsStored(ref) {
-			return lineage.Source(ref, s.mark, useOf(ref))
+			return lineage.Source(ref, separator, UseOf(ref))
 		}
 		return ref
 	}))
 	if err != nil {
 		return lineage.Shaping{}, err
 	}
-	plan, err := s.binder.Plan(text[0])
+	plan, err := d.Plan(text[0])
 	if err != nil {
 		return lineage.Shaping{}, err
 	}
-	return lineage.Walk(plan, s.mark)
+	return lineage.Walk(plan, separator)
 }
 
-func isUnread(ref *sqltree.Node, column int) bool {
+// IsUnread reports whether [NoteUnread] found that a table in FROM need not give a column.
+func IsUnread(ref *sqltree.Node, column int) bool {
 	return slices.Contains(ref.Texts(unreadField), strconv.Itoa(column))
-}
-
-// narrowExists takes the star out of EXISTS, which reads no column.
-func narrowExists(query *sqltree.Node) *sqltree.Node {
-	return sqltree.Rewrite(query, func(n *sqltree.Node) *sqltree.Node {
-		inner := n.Query()
-		if list := inner.Items("select_list"); n.Text("subquery_type") == "EXISTS" && len(list) == 1 && sqltree.IsPlainStar(list[0]) && sqltree.IsFlat(inner) {
-			return n.WithQuery(inner.With("select_list", sqltree.List(sqltree.Int(1))))
-		}
-		return n
-	})
 }

@@ -1,4 +1,4 @@
-package sqlsplit
+package rewrite
 
 import (
 	"slices"
@@ -19,22 +19,26 @@ import (
 // the query reads are the same, single rows included. So it need not know which
 // rule will serve, or whether one must.
 
-// overCells points at their cells those of the chosen tables in FROM that it can.
-func (s *splitter) overCells(query *sqltree.Node) *sqltree.Node {
+// OverCells makes the tables with the numbers in uses read their cells, wherever that
+// keeps the answer. The catalog is from [catalog.Catalog.WithCells].
+func OverCells(query *sqltree.Node, uses []int, tables catalog.Catalog, binder *dialect.Binder) *sqltree.Node {
 	rewritten := sqltree.Rewrite(query, func(q *sqltree.Node) *sqltree.Node {
 		if q.Type() != "SELECT_NODE" {
 			return q
 		}
 		for _, ref := range countedTables(q.Get("from_table")) {
-			if cells := s.catalog.Cells(resolve.Table(ref, s.catalog)); cells != nil && slices.Contains(s.Cells, useOf(ref)) {
-				if rolled := (&roller{splitter: s, q: q, ref: ref, cells: cells}).roll(); rolled != nil {
-					return rolled
-				}
+			cells := tables.Cells(resolve.Table(ref, tables))
+			if cells == nil || !slices.Contains(uses, UseOf(ref)) {
+				continue
+			}
+			r := &rollup{binder: binder, q: q, ref: ref, cells: cells}
+			if rolled := r.rewrite(); rolled != nil {
+				return rolled
 			}
 		}
 		return q
 	})
-	if !slices.EqualFunc(s.binder.Columns(query), s.binder.Columns(rewritten), func(a, b catalog.Column) bool { return a.Type == b.Type }) {
+	if !catalog.SameTypes(binder.Columns(query), binder.Columns(rewritten)) {
 		return query
 	}
 	return rewritten
@@ -45,30 +49,30 @@ func (s *splitter) overCells(query *sqltree.Node) *sqltree.Node {
 func countedTables(item *sqltree.Node) []*sqltree.Node {
 	switch {
 	case item.Get("sample") != nil || len(item.Items("column_name_alias")) > 0:
+		return nil
 	case sqltree.IsStored(item):
 		return []*sqltree.Node{item}
-	case item.Type() != "JOIN" || item.Alias() != "" || !slices.Contains([]string{"REGULAR", "CROSS", "NATURAL"}, item.Text("ref_type")):
+	case !sqltree.IsPlainJoin(item) || item.Alias() != "":
+		return nil
 	case sqltree.HidesRight(item):
 		return countedTables(item.Get("left"))
-	default:
-		return append(countedTables(item.Get("left")), countedTables(item.Get("right"))...)
 	}
-	return nil
+	return append(countedTables(item.Get("left")), countedTables(item.Get("right"))...)
 }
 
-// roller rewrites one SELECT over the cells of one of its tables.
-type roller struct {
-	*splitter
+// rollup rewrites one SELECT over the cells of one of its tables.
+type rollup struct {
+	binder *dialect.Binder
 	q, ref *sqltree.Node
 	cells  *catalog.Table
-	// aggregates says that the SELECT has one, and failed that it tells cells from rows.
+	// aggregates says that the SELECT has one, and failed that its answer over cells would differ.
 	aggregates, failed bool
 }
 
-func (r *roller) roll() *sqltree.Node {
+// rewrite returns the SELECT over the cells, or nil if its answer would change.
+func (r *rollup) rewrite() *sqltree.Node {
 	q := r.q
-	wholeRow := catalog.Find(r.cells.Columns, r.ref.Alias()) < 0 &&
-		q.Contains(func(n *sqltree.Node) bool { return len(n.Names()) == 1 && sqltree.Same(n.Names()[0], r.ref.Alias()) })
+	wholeRow := catalog.Find(r.cells.Columns, r.ref.Alias()) < 0 && sqltree.Mentions(q, r.ref.Alias())
 	if q.Get("sample") != nil || sqltree.ReadsAllColumns(q) || wholeRow || r.binder.Calls(q, sqltree.Volatile|sqltree.Opaque) || r.binder.MayNotGroup(q) {
 		return nil
 	}
@@ -78,10 +82,12 @@ func (r *roller) roll() *sqltree.Node {
 		return nil
 	}
 	// An item with no alias is named after its text.
-	list, out := slices.Clone(top.Items("select_list")), dialect.Printer{}
+	var out dialect.Printer
+	list := slices.Clone(top.Items("select_list"))
 	names := make([]string, len(list))
 	for i, item := range q.Items("select_list") {
-		if names[i] = list[i].Alias(); item != list[i] && names[i] == "" {
+		names[i] = list[i].Alias()
+		if item != list[i] && names[i] == "" {
 			out.Expr(item, &names[i])
 		}
 	}
@@ -95,7 +101,7 @@ func (r *roller) roll() *sqltree.Node {
 	return top.With("select_list", sqltree.List(list...)).With("from_table", from).WithCTEs(q.CTEs()...)
 }
 
-func (r *roller) node(n *sqltree.Node) *sqltree.Node {
+func (r *rollup) node(n *sqltree.Node) *sqltree.Node {
 	switch {
 	case n.IsQuery():
 		// An aggregate in a subquery is this SELECT's if it reads only this one's columns.
@@ -108,16 +114,18 @@ func (r *roller) node(n *sqltree.Node) *sqltree.Node {
 	return n.Map(r.node)
 }
 
-func (r *roller) mayAggregateOuter(n *sqltree.Node) bool {
+func (r *rollup) mayAggregateOuter(n *sqltree.Node) bool {
 	return r.binder.KindOf(n) == sqltree.Aggregate && n.Contains((*sqltree.Node).IsColumn)
 }
 
 // column returns the folded name of the table's column that an expression is, or "".
-func (r *roller) column(expr *sqltree.Node) string {
+func (r *rollup) column(expr *sqltree.Node) string {
 	names := expr.Names()
-	if len(names) == 2 && sqltree.Same(names[0], r.ref.Alias()) {
+	merged, natural := sqltree.MergedNames(r.q.Get("from_table"))
+	switch {
+	case len(names) == 2 && sqltree.Same(names[0], r.ref.Alias()):
 		names = names[1:]
-	} else if merged, natural := sqltree.MergedNames(r.q.Get("from_table")); natural || len(names) == 1 && sqltree.ContainsName(merged, names[0]) {
+	case natural || len(names) == 1 && sqltree.ContainsName(merged, names[0]):
 		return "" // it may be the other side's
 	}
 	if len(names) != 1 || catalog.Find(r.cells.Source.Columns, names[0]) < 0 {
@@ -127,7 +135,7 @@ func (r *roller) column(expr *sqltree.Node) string {
 }
 
 // measure returns a cell's measure, or nil if no rule gives it.
-func (r *roller) measure(function, column string) *sqltree.Node {
+func (r *rollup) measure(function, column string) *sqltree.Node {
 	if m := (release.Aggregate{Function: function, Column: column}); slices.Contains(r.cells.Measures, m) {
 		return sqltree.Column(r.ref.Alias(), m.Name())
 	}
@@ -135,7 +143,7 @@ func (r *roller) measure(function, column string) *sqltree.Node {
 }
 
 // aggregate returns a call's value from cells.
-func (r *roller) aggregate(call *sqltree.Node) *sqltree.Node {
+func (r *rollup) aggregate(call *sqltree.Node) *sqltree.Node {
 	function, args, filter := call.Function(), call.Args(), call.Get("filter")
 	of := func(function string, measure *sqltree.Node) *sqltree.Node {
 		r.failed = r.failed || measure == nil

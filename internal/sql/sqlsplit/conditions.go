@@ -37,18 +37,19 @@ func cannotFail(term *sqltree.Node) bool {
 	})
 }
 
-// partialFunctions fail on values that data commonly has.
-var partialFunctions = []string{"ln", "log", "log10", "log2", "make_date", "make_timestamp", "sqrt", "strptime"}
+// fallibleFunctions fail on values that data commonly has.
+var fallibleFunctions = []string{"ln", "log", "log10", "log2", "make_date", "make_timestamp", "sqrt", "strptime"}
 
 // isRisky reports whether a condition divides by, casts or parses a column.
 func isRisky(term *sqltree.Node) bool {
 	return term.Contains(func(n *sqltree.Node) bool {
-		if args := n.Args(); slices.Contains([]string{"/", "//", "%"}, n.Function()) && len(args) == 2 {
-			n = args[1]
-		} else if (n.Class() != "CAST" || n.Bool("try_cast")) && !slices.Contains(partialFunctions, n.Function()) {
-			return false
+		switch args := n.Args(); {
+		case slices.Contains([]string{"/", "//", "%"}, n.Function()) && len(args) == 2:
+			return args[1].Contains((*sqltree.Node).IsColumn)
+		case n.Class() == "CAST" && !n.Bool("try_cast"), slices.Contains(fallibleFunctions, n.Function()):
+			return n.Contains((*sqltree.Node).IsColumn)
 		}
-		return n.Contains((*sqltree.Node).IsColumn)
+		return false
 	})
 }
 
@@ -58,9 +59,9 @@ func tolerant(term *sqltree.Node) *sqltree.Node {
 	return sqltree.Coalesce(sqltree.Try(sqltree.Coalesce(term, sqltree.Equal(sqltree.Int(0), sqltree.Int(1)))), sqltree.True())
 }
 
-// implied returns conditions that follow from an OR and read fewer leaves: the
+// impliedBy returns conditions that follow from an OR and read fewer leaves: the
 // terms that all its branches share, and for each leaf the OR of its own terms.
-func (s *splitter) implied(or *sqltree.Node) (implied []*sqltree.Node) {
+func impliedBy(or *sqltree.Node, columns *columnIndex) (implied []*sqltree.Node) {
 	var branches [][]*sqltree.Node
 	counts := map[string]int{}
 	for _, branch := range sqltree.Disjuncts(or) {
@@ -83,11 +84,11 @@ func (s *splitter) implied(or *sqltree.Node) (implied []*sqltree.Node) {
 			implied = append(implied, term)
 		}
 	}
-	for _, l := range s.leavesIn(or) {
+	for _, l := range columns.leavesIn(or) {
 		var own []*sqltree.Node
 		for _, terms := range branches {
 			terms = slices.DeleteFunc(slices.Clone(terms), func(term *sqltree.Node) bool {
-				return shared(term) || !slices.Equal(s.leavesIn(term), []*leaf{l})
+				return shared(term) || !slices.Equal(columns.leavesIn(term), []*leaf{l})
 			})
 			if len(terms) > 0 {
 				own = append(own, sqltree.And(terms...))

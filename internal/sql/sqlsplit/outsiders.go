@@ -1,0 +1,77 @@
+package sqlsplit
+
+import (
+	"slices"
+
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
+	"github.com/edged/edged/internal/sql/sqlsplit/secret"
+	"github.com/edged/edged/internal/sql/sqltree"
+	"github.com/edged/edged/internal/sql/sqltype"
+	"github.com/edged/edged/privacy"
+)
+
+// outsidersOf returns the members that no label keeps from a part of the query, and
+// that may not know all its names.
+//
+// A fragment spells out the names and types of its table, which unites all the shards'.
+// As a rule a site that may have the rows knows those anyway. One that may not know some is
+// an outsider: the holder of an open shard, say, beside a restricted one with a column more.
+//
+// A query with outsiders runs whole, at none of them. An outsider only scans its
+// own shard, under made-up names and in its own nested types.
+func outsidersOf(root *block, query *sqltree.Node, tables catalog.Catalog, members []privacy.Member) (outsiders secret.Members) {
+	// DESCRIBE reads no row, so any member could be its site.
+	if query.Contains(func(n *sqltree.Node) bool { return n.Text("show_type") == "DESCRIBE" }) {
+		for _, t := range resolve.Tables(query, tables) {
+			for _, c := range t.Base().Columns {
+				outsiders = outsiders.With(unawareOf(t, c, members, func(privacy.Member) bool { return true }))
+			}
+		}
+	}
+	for l := range root.scans() {
+		for _, c := range l.read() {
+			declared, ok := c.declared()
+			if !ok {
+				continue
+			}
+			var read []string
+			if !c.unread {
+				read = []string{declared.Name}
+			}
+			outsiders = outsiders.With(unawareOf(l.table, declared, members, func(m privacy.Member) bool { return mayHaveRows(m, l, read) }))
+		}
+	}
+	return outsiders
+}
+
+// mayHaveRows reports whether a member could be given some columns of some of a table leaf's rows.
+func mayHaveRows(m privacy.Member, l *leaf, columns []string) bool {
+	return len(l.parts) == 0 || slices.ContainsFunc(l.parts, func(p *catalog.Part) bool {
+		return p.HeldBy(m.Name) || p.Policy(p.Copies[0].Node).Of(columns...).Admits(m)
+	})
+}
+
+// unawareOf returns those of the involved members that may not know a column's name, or its fields.
+func unawareOf(t *catalog.Table, c catalog.Column, members []privacy.Member, involved func(privacy.Member) bool) (unaware []string) {
+	hasFields := sqltype.Of(c.Type).HoldsNames()
+	for _, m := range members {
+		knows := func(p *catalog.Part) bool {
+			return slices.ContainsFunc(p.Copies, func(cp catalog.Copy) bool {
+				i := catalog.Find(cp.Columns, c.Name)
+				switch {
+				case i < 0 || hasFields && cp.Columns[i].Type != c.Type:
+					return false
+				case hasFields:
+					return cp.Node == m.Name || p.Policy(cp.Node).Of(c.Name).Admits(m)
+				}
+				return cp.Node == m.Name || p.Policy(cp.Node).Label.Admits(m)
+			})
+		}
+		// Fields that are united from several shards are known only to one that may read them all.
+		if !slices.ContainsFunc(t.Parts, knows) && involved(m) && secret.ShortOf(members, t.Parts, c.Name).Has(m.Name) {
+			unaware = append(unaware, m.Name)
+		}
+	}
+	return unaware
+}
