@@ -176,7 +176,7 @@ func TestBadRequests(t *testing.T) {
 		{invitePath, `{"colour": 1}`, `unknown field "colour"`},
 		{invitePath, strings.Repeat(" ", maxRequestBytes+1), "larger than 2 MiB"},
 	} {
-		resp, err := client.http.Post(origin+tc.path, "application/json", strings.NewReader(tc.body))
+		resp, err := client.conn.http.Post(origin+tc.path, "application/json", strings.NewReader(tc.body))
 		if err != nil {
 			t.Fatal(err)
 		}

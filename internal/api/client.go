@@ -1,40 +1,26 @@
 package api
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
-	"io/fs"
-	"net"
 	"net/http"
-	"net/url"
 	"path/filepath"
-	"strings"
-	"syscall"
-	"time"
 
 	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/base/systemd"
-	"github.com/edged/edged/internal/cluster/state"
+	"github.com/edged/edged/internal/job"
+	"github.com/edged/edged/internal/stream"
 )
 
-const (
-	// replyTimeout bounds the calls that a daemon answers from what it already
-	// knows, so that a frozen one cannot hang a script.
-	replyTimeout  = 10 * time.Second
-	maxReplyBytes = 64 << 20
-	// origin is made up, since the socket alone names the daemon.
-	origin = "http://edged"
-)
-
-// Client is the [Service] of the daemon in a folder. It holds no connection
-// between calls, so it needs no closing.
+// Client is the [Service] of the daemon in a folder, with a part for each of that
+// interface's. It holds no connection between calls, so it needs no closing.
 type Client struct {
-	dir  string
-	http http.Client
+	dataClient
+	jobsClient
+	watchesClient
+	membersClient
+	tokensClient
+	conn *socketConn
 }
 
 var _ Service = (*Client)(nil)
@@ -45,160 +31,183 @@ func NewClient(dir string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{dir: dir, http: http.Client{Transport: &http.Transport{
-		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dialSocket(ctx, dir) },
-		DisableKeepAlives: true,
-	}}}, nil
+	conn := newSocketConn(dir)
+	return &Client{dataClient{conn}, jobsClient{conn}, watchesClient{conn}, membersClient{conn}, tokensClient{conn}, conn}, nil
 }
 
 // Dir returns the member's folder, as an absolute path.
-func (c *Client) Dir() string { return c.dir }
+func (c *Client) Dir() string { return c.conn.dir }
 
 // Status implements [Service].
 func (c *Client) Status(ctx context.Context) (Status, error) {
-	return call[Status](ctx, c, http.MethodGet, statusPath, nil)
+	return call[Status](ctx, c.conn, http.MethodGet, statusPath, nil)
 }
 
 // Peers implements [Service].
 func (c *Client) Peers(ctx context.Context) ([]Peer, error) {
-	return call[[]Peer](ctx, c, http.MethodGet, peersPath, nil)
+	return call[[]Peer](ctx, c.conn, http.MethodGet, peersPath, nil)
 }
 
 // Invite implements [Service].
 func (c *Client) Invite(ctx context.Context, req InviteRequest) (Invitation, error) {
-	return call[Invitation](ctx, c, http.MethodPost, invitePath, req)
+	return call[Invitation](ctx, c.conn, http.MethodPost, invitePath, req)
+}
+
+// Reload implements [Reloader]. It takes as long as the tables do.
+func (c *Client) Reload(ctx context.Context) (Status, error) {
+	return await[Status](ctx, c.conn, http.MethodPost, reloadPath, nil)
+}
+
+// Responsive reports whether the daemon gives any answer to a request for its
+// status. One that is starting or revoked refuses, and is responsive.
+func (c *Client) Responsive(ctx context.Context) bool {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, origin+statusPath, nil)
+	if err != nil {
+		return false
+	}
+	resp, err := c.conn.http.Do(req)
+	return err == nil && resp.Body.Close() == nil
+}
+
+// Forget implements [Forgetter].
+func (c *Client) Forget(ctx context.Context, req ForgetRequest) (struct{}, error) {
+	return call[struct{}](ctx, c.conn, http.MethodPost, forgetPath, req)
+}
+
+// dataClient asks for tables and their rows.
+type dataClient struct{ conn *socketConn }
+
+// Query implements [Service].
+func (c dataClient) Query(ctx context.Context, req QueryRequest, out Rows) error {
+	return readLines(ctx, c.conn, queryPath, req, func(l line) error { return l.giveTo(out) })
 }
 
 // Explain implements [Service]. An analysis takes as long as its query.
-func (c *Client) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
-	return await[Plan](ctx, c, http.MethodPost, explainPath, req)
+func (c dataClient) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
+	return await[Plan](ctx, c.conn, http.MethodPost, explainPath, req)
 }
 
 // Tables implements [Service].
-func (c *Client) Tables(ctx context.Context) ([]Table, error) {
-	return call[[]Table](ctx, c, http.MethodGet, tablesPath, nil)
+func (c dataClient) Tables(ctx context.Context) ([]Table, error) {
+	return call[[]Table](ctx, c.conn, http.MethodGet, tablesPath, nil)
 }
 
 // Audit implements [Service].
-func (c *Client) Audit(ctx context.Context) (Audit, error) {
-	return call[Audit](ctx, c, http.MethodGet, auditPath, nil)
+func (c dataClient) Audit(ctx context.Context) (Audit, error) {
+	return call[Audit](ctx, c.conn, http.MethodGet, auditPath, nil)
 }
 
-// call makes a request whose reply is prompt and is one JSON value.
-func call[Resp any](ctx context.Context, c *Client, method, path string, request any) (resp Resp, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, replyTimeout, c.silent())
-	defer cancel()
-	return await[Resp](ctx, c, method, path, request)
-}
+// jobsClient is the daemon's [Jobs].
+type jobsClient struct{ conn *socketConn }
 
-func (c *Client) silent() error {
-	return fault.New(fault.Unreachable, "the daemon in %s did not answer within %v", c.dir, replyTimeout).
-		Fix("See whether it is suspended or the machine is overloaded.")
-}
-
-// await makes a request whose reply is one JSON value, and waits as long as it takes.
-func await[Resp any](ctx context.Context, c *Client, method, path string, request any) (resp Resp, err error) {
-	r, err := c.open(ctx, method, path, request)
+// RunJob implements [Jobs].
+func (c jobsClient) RunJob(ctx context.Context, req job.Request, tell func(job.Status) error) error {
+	r, err := c.conn.open(ctx, http.MethodPost, jobsPath, req)
 	if err != nil {
-		return resp, err
+		return err
 	}
 	defer r.Close()
-	if err := json.NewDecoder(io.LimitReader(r, maxReplyBytes)).Decode(&resp); err != nil {
-		return resp, c.explain(ctx, err)
-	}
-	return resp, nil
-}
-
-// open sends a request, if not nil, as JSON, and returns the body of the reply or the daemon's error.
-func (c *Client) open(ctx context.Context, method, path string, request any) (_ io.ReadCloser, err error) {
-	var body []byte
-	if request != nil {
-		if body, err = json.Marshal(request); err != nil {
-			return nil, err
+	statuses := json.NewDecoder(r)
+	id := ""
+	for {
+		var status job.Status
+		if err := statuses.Decode(&status); err != nil {
+			if ctx.Err() != nil || id == "" {
+				return c.conn.explain(ctx, err)
+			}
+			return fault.From(c.conn.explain(ctx, io.ErrUnexpectedEOF)).Fix("Once it runs again, go on with `edged task resume %s`.", id)
+		}
+		id = status.ID
+		if err := tell(status); err != nil || req.Detach || status.State != job.Running {
+			return err
 		}
 	}
-	req, err := http.NewRequestWithContext(ctx, method, origin+path, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	resp, err := c.http.Do(req)
-	if err != nil {
-		return nil, c.explain(ctx, err)
-	}
-	if resp.StatusCode == http.StatusOK {
-		return resp.Body, nil
-	}
-	return nil, refusalIn(resp)
 }
 
-// refusalIn returns the error in a reply that is not OK.
-func refusalIn(resp *http.Response) error {
-	defer resp.Body.Close()
-	var p problem
-	if err := json.NewDecoder(io.LimitReader(resp.Body, maxReplyBytes)).Decode(&p); err != nil || p.Kind == 0 {
-		return fault.New(fault.Failed, "the daemon answered %q", resp.Status).Fix(restartRemedy)
-	}
-	return new(fault.Error(p))
+// ForecastJob implements [Jobs]. It takes as long as cutting the input does.
+func (c jobsClient) ForecastJob(ctx context.Context, spec job.Spec) (job.Forecast, error) {
+	return await[job.Forecast](ctx, c.conn, http.MethodPost, forecastPath, spec)
 }
 
-// explain says what a failure of the connection means.
-func (c *Client) explain(ctx context.Context, err error) error {
-	if e, ok := errors.AsType[*url.Error](err); ok {
-		err = e.Err // the URL is made up, and would only mislead
-	}
-	switch {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
-		return noDaemonError{c.noDaemon()}
-	case errors.Is(err, fs.ErrPermission) && systemd.Owns(c.dir):
-		return fault.New(fault.Failed, "this user may not use the edged service in %s", c.dir).
-			Fix("Run the command with sudo, or run `sudo usermod -aG %s $USER` and log in again.", systemd.Account)
-	case errors.Is(err, fs.ErrPermission):
-		return fault.New(fault.Failed, "this user may not open the control socket in %s", c.dir).
-			Fix("Run the command as the user who runs the daemon, or as root.")
-	}
-	return fault.New(fault.Failed, "lost the daemon in %s: %v", c.dir, err).Fix("See its log for why it stopped.")
+// ListJobs implements [Jobs].
+func (c jobsClient) ListJobs(ctx context.Context) (job.List, error) {
+	return call[job.List](ctx, c.conn, http.MethodGet, jobsPath, nil)
 }
 
-// ErrNoDaemon is in the chain of the error for a folder in which none runs.
-var ErrNoDaemon = errors.New("no daemon")
-
-type noDaemonError struct{ fault *fault.Error }
-
-func (e noDaemonError) Error() string   { return e.fault.Error() }
-func (e noDaemonError) Unwrap() []error { return []error{e.fault, ErrNoDaemon} }
-
-func (c *Client) noDaemon() *fault.Error {
-	if !state.Folder(c.dir).IdentityFile().Exists() {
-		return fault.New(fault.Unreachable, "%s holds no member of a cluster, so no daemon is running there", c.dir).Fix("%s", joinHint(c.dir))
-	}
-	if id, err := state.Folder(c.dir).IdentityFile().Load(); err == nil && id.Certificate.User() {
-		return fault.New(fault.Invalid, "%s is a user, and this command needs a node's daemon", id.Certificate.Name()).
-			Fix("Run it on a node; `edged member list` names them. Only one that holds the cluster key can change the members.")
-	}
-	return fault.New(fault.Unreachable, "no daemon is running in %s", c.dir).Fix("%s", startHint(c.dir))
+// CancelJob implements [Jobs]. It returns once the job has stopped.
+func (c jobsClient) CancelJob(ctx context.Context, req CancelRequest) (job.Status, error) {
+	return await[job.Status](ctx, c.conn, http.MethodPost, cancelPath, req)
 }
 
-func startHint(dir string) string {
-	if systemd.Owns(dir) {
-		return systemd.StartHint
-	}
-	return "Start one with `edged run --dir " + shellWord(dir) + "`."
+// watchesClient is the daemon's [Watches].
+type watchesClient struct{ conn *socketConn }
+
+// Watch implements [Watches].
+func (c watchesClient) Watch(ctx context.Context, req WatchRequest, out Results) error {
+	return readLines(ctx, c.conn, watchPath, req, func(l line) error {
+		switch {
+		case l.Warning != "":
+			out.Warn(l.Warning)
+			return nil
+		case l.Pause:
+			return out.Flush()
+		}
+		return l.giveTo(out)
+	})
 }
 
-func joinHint(dir string) string {
-	sudo := ""
-	if systemd.Owns(dir) {
-		sudo = "sudo "
-	}
-	return fmt.Sprintf("First run `%sedged init --name NAME` to start a cluster, or `%[1]sedged join TOKEN` to join one.", sudo)
+// CreateWatch implements [Watches]. It takes as long as trying the query does.
+func (c watchesClient) CreateWatch(ctx context.Context, req CreateWatchRequest) (stream.Status, error) {
+	return await[stream.Status](ctx, c.conn, http.MethodPost, watchesPath, req)
 }
 
-// shellWord quotes a path, if it must be, for a command that can be pasted.
-func shellWord(path string) string {
-	if !strings.ContainsAny(path, " \t\n'\"\\$`&|;<>()[]{}*?!#") {
-		return path
-	}
-	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+// ListWatches implements [Watches].
+func (c watchesClient) ListWatches(ctx context.Context) ([]stream.Status, error) {
+	return call[[]stream.Status](ctx, c.conn, http.MethodGet, watchesPath, nil)
+}
+
+// DropWatch implements [Watches].
+func (c watchesClient) DropWatch(ctx context.Context, req DropWatchRequest) (stream.Status, error) {
+	return call[stream.Status](ctx, c.conn, http.MethodPost, dropPath, req)
+}
+
+// membersClient is the daemon's [Members].
+type membersClient struct{ conn *socketConn }
+
+// Members implements [Members].
+func (c membersClient) Members(ctx context.Context) ([]Member, error) {
+	return call[[]Member](ctx, c.conn, http.MethodGet, membersPath, nil)
+}
+
+// SetMember implements [Members].
+func (c membersClient) SetMember(ctx context.Context, req SetRequest) (Outcome, error) {
+	return call[Outcome](ctx, c.conn, http.MethodPost, membersPath, req)
+}
+
+// Revoke implements [Members].
+func (c membersClient) Revoke(ctx context.Context, req RevokeRequest) (Outcome, error) {
+	return call[Outcome](ctx, c.conn, http.MethodPost, revokePath, req)
+}
+
+// ImportKey implements [Members].
+func (c membersClient) ImportKey(ctx context.Context, req ImportRequest) (Outcome, error) {
+	return call[Outcome](ctx, c.conn, http.MethodPost, keyPath, req)
+}
+
+// tokensClient is the daemon's [Tokens].
+type tokensClient struct{ conn *socketConn }
+
+// CreateToken implements [Tokens].
+func (c tokensClient) CreateToken(ctx context.Context, req TokenRequest) (NewToken, error) {
+	return call[NewToken](ctx, c.conn, http.MethodPost, tokensPath, req)
+}
+
+// ListTokens implements [Tokens].
+func (c tokensClient) ListTokens(ctx context.Context) ([]Token, error) {
+	return call[[]Token](ctx, c.conn, http.MethodGet, tokensPath, nil)
+}
+
+// RevokeToken implements [Tokens].
+func (c tokensClient) RevokeToken(ctx context.Context, req RevokeRequest) (Token, error) {
+	return call[Token](ctx, c.conn, http.MethodPost, revokeTokenPath, req)
 }

@@ -43,14 +43,14 @@ func PeersOf(snap discovery.Snapshot) []Peer {
 	for i, n := range snap.Nodes {
 		peers[i] = Peer{
 			Name: n.Member.Name, Level: n.Member.Level, Tags: n.Member.Tags,
-			Alive: n.Alive, Problem: problemOf(n), RTT: snap.Link(snap.Self, n.Member.Name).RTT,
+			Alive: n.Alive, Problem: peerProblem(n), RTT: snap.Link(snap.Self, n.Member.Name).RTT,
 			Relay: n.Relay, ClockOffset: n.ClockOffset,
 		}
 	}
 	return peers
 }
 
-func problemOf(n discovery.Node) string {
+func peerProblem(n discovery.Node) string {
 	problem := cmp.Or(n.Problem, n.Warning)
 	if _, err := catalog.Decode(n.Offer.Catalog); problem == "" && err != nil {
 		return "the list of its tables cannot be read: " + err.Error()
@@ -67,7 +67,7 @@ func shardsOf(n discovery.Node) []catalog.Shard {
 // PeerWarnings has a line for each of a snapshot's nodes that has a problem.
 func PeerWarnings(snap discovery.Snapshot) (lines []string) {
 	for _, n := range snap.Nodes {
-		if problem := problemOf(n); problem != "" {
+		if problem := peerProblem(n); problem != "" {
 			lines = append(lines, "node "+n.Member.Name+": "+problem)
 		}
 	}

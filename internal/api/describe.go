@@ -24,7 +24,7 @@ type Description struct {
 
 // Describe reads nothing but the tables' columns, as far as the token may see them.
 func (s *Session) Describe(ctx context.Context, req DescribeRequest) (Description, error) {
-	return fetch(ctx, s, func(ctx context.Context) (Description, error) {
+	return read(ctx, s, func(ctx context.Context) (Description, error) {
 		d, err := s.data.Queries.Describe(ctx, s.data.request(req.QueryRequest), !req.ParamsOnly)
 		return Description{d.Params, columnsOf(d.Columns)}, err
 	})

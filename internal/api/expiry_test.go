@@ -69,7 +69,7 @@ func TestATokenLastsItsRealTimeAndNoClockRevivesIt(t *testing.T) {
 	for _, wrong := range []time.Duration{-10 * day, 0, 10 * day} {
 		synctest.Test(t, func(t *testing.T) {
 			l := newLeased(t, wrong)
-			session := l.find(l.secret).life
+			session := l.find(l.secret).span
 			<-time.After(day - time.Second)
 			l.wantToWork(true)
 			// Nothing uses it meanwhile.

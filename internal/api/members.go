@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/edged/edged/privacy"
 )
@@ -15,12 +14,6 @@ type Members interface {
 	Revoke(ctx context.Context, req RevokeRequest) (Outcome, error)
 	ImportKey(ctx context.Context, req ImportRequest) (Outcome, error)
 }
-
-const (
-	membersPath = "/v1/members"
-	revokePath  = "/v1/revocations"
-	keyPath     = "/v1/key"
-)
 
 // Member is a node or a user. One that is revoked has no level and no tags.
 type Member struct {
@@ -56,24 +49,4 @@ type Outcome struct {
 	// Unreached names the nodes that have yet to store it.
 	Unreached []string `json:"unreached,omitempty"`
 	Warnings  []string `json:"warnings,omitempty"`
-}
-
-// Members implements [Members].
-func (c *Client) Members(ctx context.Context) ([]Member, error) {
-	return call[[]Member](ctx, c, http.MethodGet, membersPath, nil)
-}
-
-// SetMember implements [Members].
-func (c *Client) SetMember(ctx context.Context, req SetRequest) (Outcome, error) {
-	return call[Outcome](ctx, c, http.MethodPost, membersPath, req)
-}
-
-// Revoke implements [Members].
-func (c *Client) Revoke(ctx context.Context, req RevokeRequest) (Outcome, error) {
-	return call[Outcome](ctx, c, http.MethodPost, revokePath, req)
-}
-
-// ImportKey implements [Members].
-func (c *Client) ImportKey(ctx context.Context, req ImportRequest) (Outcome, error) {
-	return call[Outcome](ctx, c, http.MethodPost, keyPath, req)
 }

@@ -22,13 +22,13 @@ func (endless) Query(ctx context.Context, req query.Request) (*query.Result, err
 	return nil, ctx.Err()
 }
 
-// impatient cancels its query at the first word of progress.
-type impatient struct {
+// canceller cancels its query at the first word of progress.
+type canceller struct {
 	Rows
 	cancel func()
 }
 
-func (i impatient) Progress(query.Progress) { i.cancel() }
+func (c canceller) Progress(query.Progress) { c.cancel() }
 
 func TestProgressGoesOnlyToTheOwnerWhoAsksForIt(t *testing.T) {
 	for _, tc := range []struct {
@@ -41,7 +41,7 @@ func TestProgressGoesOnlyToTheOwnerWhoAsksForIt(t *testing.T) {
 		{exchange.Bearer{Token: "grafana", Level: 9}, true, errUntracked},
 	} {
 		ctx, cancel := context.WithCancel(t.Context())
-		err := Data{Queries: endless{}}.For(tc.bearer, "http").Query(ctx, QueryRequest{Progress: tc.asks}, impatient{cancel: cancel})
+		err := Data{Queries: endless{}}.For(tc.bearer, "http").Query(ctx, QueryRequest{Progress: tc.asks}, canceller{cancel: cancel})
 		if cancel(); !errors.Is(err, tc.want) {
 			t.Errorf("%+v gives %v", tc, err)
 		}

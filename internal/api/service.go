@@ -1,9 +1,11 @@
-// Package api is how programs reach a running node: one [Service], served as
-// HTTP and JSON on a control socket in the node's folder, and a [Client] for it.
-// Whoever can open the socket acts as the node, so only its owner can, and
-// for the system service, the members of its group.
+// Package api is how programs reach a running node: one [Service], which a program that
+// embeds the node calls directly.
 //
-// The listeners in the packages below reach the same service through a [Authenticator],
+// A [Server] offers it as HTTP and JSON on a control socket in the node's folder, and a
+// [Client] calls it there; the files named socket* have that protocol. Whoever can open
+// the socket acts as the node, so only its owner can, and for the system service, the members of its group.
+//
+// The listeners in the packages below reach the same service through an [Authenticator],
 // which gives the bearer of a token a [Session] at that token's level.
 package api
 
@@ -11,6 +13,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/edged/edged/internal/source/ingest"
 	"github.com/edged/edged/privacy"
 )
 
@@ -33,18 +36,6 @@ type Service interface {
 	Members
 	Tokens
 }
-
-// The path of each method.
-const (
-	statusPath = "/v1/status"
-	peersPath  = "/v1/peers"
-	invitePath = "/v1/invitations"
-	// The control socket's query has its own path, since its answer is in edged's own framing.
-	queryPath   = "/v1/rows"
-	explainPath = "/v1/plans"
-	tablesPath  = "/v1/tables"
-	auditPath   = "/v1/audit"
-)
 
 // Status describes a node that is ready.
 type Status struct {
@@ -71,7 +62,7 @@ type Status struct {
 	TableProblems []string `json:"table_problems,omitempty"`
 	// StreamProblems tells of its streams' bad and early events, and of their brokers and disk.
 	StreamProblems []string `json:"stream_problems,omitempty"`
-	// Warnings tell of terms in allow lists that match no member.
+	// Warnings tell of peers, shards, tokens, the disk, and terms in allow lists that match no member.
 	Warnings []string `json:"warnings,omitempty"`
 	// Queries counts those in which this node is taking part.
 	Queries int `json:"queries"`
@@ -96,4 +87,36 @@ type InviteRequest struct {
 type Invitation struct {
 	Token    string   `json:"token"`
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Reloader is a [Service] that has a config to read again.
+type Reloader interface {
+	// Reload returns once the file is in force and its tables are loaded, or says
+	// why the old config stays.
+	Reload(ctx context.Context) (Status, error)
+}
+
+// Forgetter is a [Service] that can give a shard up for the whole cluster.
+type Forgetter interface {
+	Forget(ctx context.Context, req ForgetRequest) (struct{}, error)
+}
+
+// ForgetRequest names a shard that will not return.
+type ForgetRequest struct {
+	Table string `json:"table"`
+	Node  string `json:"node"`
+}
+
+// Streams is the part of a node's [Service] that takes events.
+type Streams interface {
+	// Stream returns one of this node's own, or says why there is none.
+	Stream(name string) (*ingest.Stream, error)
+}
+
+// Clearance tells of a node's rights in its cluster.
+type Clearance interface {
+	// Ousted says why the node is no longer a member, or is nil.
+	Ousted() error
+	// Clearance returns a context that ends when the node next loses any of its rights.
+	Clearance() context.Context
 }

@@ -19,7 +19,7 @@ import (
 // It is safe for concurrent use, and needs no closing.
 type Session struct {
 	auth  *Authenticator
-	token *heldToken
+	token *liveToken
 	data  Data
 }
 
@@ -35,8 +35,8 @@ func (s *Session) Token() Token {
 // Member returns the node, as the token may act for it.
 func (s *Session) Member() privacy.Member { return s.data.bearer.Limit(s.auth.tokens.self()) }
 
-// Life returns a context that ends when the token is revoked or expires.
-func (s *Session) Context() context.Context { return s.token.life }
+// Context returns a context that ends when the token is revoked or expires.
+func (s *Session) Context() context.Context { return s.token.span }
 
 func (s *Session) publishOnly() bool { return len(s.token.Publish) > 0 }
 
@@ -56,19 +56,22 @@ func (s *Session) Do(ctx context.Context, call func(context.Context) error) erro
 	return s.within(ctx, call)
 }
 
+// within is Do for any token.
 func (s *Session) within(ctx context.Context, call func(context.Context) error) error {
 	clearance := s.auth.node.Clearance()
-	if s.token.life.Err() != nil {
+	if s.token.span.Err() != nil {
 		return ErrToken
-	} else if err := s.auth.node.Ousted(); err != nil {
+	}
+	if err := s.auth.node.Ousted(); err != nil {
 		return err
 	}
-	ctx, cancel := life.Within(ctx, clearance, s.token.life)
+	ctx, cancel := life.Within(ctx, clearance, s.token.span)
 	defer cancel()
 	return call(ctx)
 }
 
-func fetch[T any](ctx context.Context, s *Session, call func(context.Context) (T, error)) (value T, err error) {
+// read is Do for a call that returns a value.
+func read[T any](ctx context.Context, s *Session, call func(context.Context) (T, error)) (value T, err error) {
 	err = s.Do(ctx, func(ctx context.Context) (err error) {
 		value, err = call(ctx)
 		return err
@@ -88,11 +91,11 @@ func (s *Session) Export(ctx context.Context, req QueryRequest, begin func(head 
 
 // Explain is as in [Service].
 func (s *Session) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
-	return fetch(ctx, s, func(ctx context.Context) (Plan, error) { return s.data.Explain(ctx, req) })
+	return read(ctx, s, func(ctx context.Context) (Plan, error) { return s.data.Explain(ctx, req) })
 }
 
 // Tables is as in [Service].
-func (s *Session) Tables(ctx context.Context) ([]Table, error) { return fetch(ctx, s, s.data.Tables) }
+func (s *Session) Tables(ctx context.Context) ([]Table, error) { return read(ctx, s, s.data.Tables) }
 
 // Watch is as in [Watches].
 func (s *Session) Watch(ctx context.Context, req WatchRequest, out Results) error {
@@ -101,20 +104,20 @@ func (s *Session) Watch(ctx context.Context, req WatchRequest, out Results) erro
 
 // Snapshot returns the cluster as the node sees it, all of which any member may know.
 func (s *Session) Snapshot(ctx context.Context) (discovery.Snapshot, error) {
-	return fetch(ctx, s, func(context.Context) (discovery.Snapshot, error) { return s.auth.node.Snapshot(), nil })
+	return read(ctx, s, func(context.Context) (discovery.Snapshot, error) { return s.auth.node.Snapshot(), nil })
 }
 
 // Metrics returns the node's, none of which derives from labelled data.
 func (s *Session) Metrics(ctx context.Context) (prometheus.Gatherer, error) {
-	return fetch(ctx, s, func(context.Context) (prometheus.Gatherer, error) { return s.auth.metrics.registry, nil })
+	return read(ctx, s, func(context.Context) (prometheus.Gatherer, error) { return s.auth.metrics.registry, nil })
 }
 
-// whole reports whether the token has all of its node's level.
-func (s *Session) whole() bool { return s.token.Level >= s.auth.tokens.self().Level }
+// hasNodeLevel reports whether the token has all of its node's level.
+func (s *Session) hasNodeLevel() bool { return s.token.Level >= s.auth.tokens.self().Level }
 
 // Audit has the entries whose labels the token satisfies, since their counts are data.
 func (s *Session) Audit(ctx context.Context) (Audit, error) {
-	audit, err := fetch(ctx, s, s.data.Audit)
+	audit, err := read(ctx, s, s.data.Audit)
 	m := s.Member()
 	audit.Entries = slices.DeleteFunc(audit.Entries, func(e AuditEntry) bool { return !privacy.Label(e.Label).Admits(m) })
 	return audit, err
@@ -122,8 +125,8 @@ func (s *Session) Audit(ctx context.Context) (Audit, error) {
 
 // ListWatches lists the standing queries. They run at the node's level, so a lower token sees none.
 func (s *Session) ListWatches(ctx context.Context) ([]stream.Status, error) {
-	watches, err := fetch(ctx, s, s.data.ListWatches)
-	if !s.whole() {
+	watches, err := read(ctx, s, s.data.ListWatches)
+	if !s.hasNodeLevel() {
 		return nil, err
 	}
 	return watches, err

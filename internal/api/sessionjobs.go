@@ -16,13 +16,13 @@ var ErrNoJob = fault.New(fault.Invalid, "this node has no such job at the token'
 
 // ListJobs has the jobs whose level the token has.
 func (s *Session) ListJobs(ctx context.Context) ([]job.Status, error) {
-	list, err := fetch(ctx, s, s.auth.node.ListJobs)
+	list, err := read(ctx, s, s.auth.node.ListJobs)
 	if err != nil {
 		return nil, err
 	}
 	jobs := slices.DeleteFunc(list.Jobs, s.hides)
 	for _, j := range jobs {
-		if err := s.handFailures(j); err != nil {
+		if err := s.auditFailures(j); err != nil {
 			return nil, err
 		}
 	}
@@ -31,7 +31,7 @@ func (s *Session) ListJobs(ctx context.Context) ([]job.Status, error) {
 
 // Job returns one that ListJobs would.
 func (s *Session) Job(ctx context.Context, id string) (job.Status, error) {
-	list, err := fetch(ctx, s, s.auth.node.ListJobs)
+	list, err := read(ctx, s, s.auth.node.ListJobs)
 	if err != nil {
 		return job.Status{}, err
 	}
@@ -39,7 +39,7 @@ func (s *Session) Job(ctx context.Context, id string) (job.Status, error) {
 	if i < 0 {
 		return job.Status{}, ErrNoJob
 	}
-	return s.handJob(list.Jobs[i])
+	return s.deliverJob(list.Jobs[i])
 }
 
 // CancelJob ends one that ListJobs has.
@@ -55,16 +55,16 @@ func (s *Session) CancelJob(ctx context.Context, id string) (job.Status, error) 
 		return job.Status{}, err
 	}
 	// Its level may have risen meanwhile.
-	return s.handJob(status)
+	return s.deliverJob(status)
 }
 
 func (s *Session) hides(j job.Status) bool { return j.Level == nil || *j.Level > s.Member().Level }
 
-func (s *Session) handJob(j job.Status) (job.Status, error) {
+func (s *Session) deliverJob(j job.Status) (job.Status, error) {
 	if s.hides(j) {
 		return job.Status{}, ErrNoJob
 	}
-	if err := s.handFailures(j); err != nil {
+	if err := s.auditFailures(j); err != nil {
 		return job.Status{}, err
 	}
 	return j, nil
@@ -76,9 +76,9 @@ type failuresShown struct {
 	count   int
 }
 
-// handFailures audits the failures of a job, which quote its programs. A console asks
+// auditFailures audits the failures of a job, which quote its programs. A console asks
 // every few seconds, so they are recorded only when there are some that are new to the token.
-func (s *Session) handFailures(j job.Status) error {
+func (s *Session) auditFailures(j job.Status) error {
 	now := failuresShown{j.Started.UTC(), len(j.Failures)}
 	if before, _ := s.token.shown.Load(j.ID); now.count == 0 || before == now {
 		return nil

@@ -31,7 +31,7 @@ func (s *Session) Publish(ctx context.Context, name string, events io.Reader) (t
 		if err != nil {
 			return err
 		}
-		tally, err = stream.Publish(ctx, permitted{events, func() error { return s.mayPublish(stream) }}, func(ingest.Tally) {})
+		tally, err = stream.Publish(ctx, recheckingReader{events, func() error { return s.mayPublish(stream) }}, func(ingest.Tally) {})
 		return err
 	})
 	return tally, err
@@ -55,16 +55,16 @@ func (s *Session) mayPublish(stream *ingest.Stream) error {
 		Fix("Use a token that satisfies the label, or make one that can only publish with `edged token --publish %s`.", shard.Table)
 }
 
-// permitted checks again after each read, so that a label which is tightened stops a request that is under way.
-type permitted struct {
+// recheckingReader checks again after each read, so that a label which is tightened stops a request that is under way.
+type recheckingReader struct {
 	io.Reader
 	check func() error
 }
 
-func (p permitted) Read(data []byte) (int, error) {
-	n, err := p.Reader.Read(data)
+func (r recheckingReader) Read(data []byte) (int, error) {
+	n, err := r.Reader.Read(data)
 	if n > 0 {
-		if refusal := p.check(); refusal != nil {
+		if refusal := r.check(); refusal != nil {
 			return 0, refusal
 		}
 	}

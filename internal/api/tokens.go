@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/edged/edged/internal/base/clock"
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/life"
 	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/privacy"
@@ -28,9 +28,6 @@ type Tokens interface {
 }
 
 const (
-	tokensPath      = "/v1/tokens"
-	revokeTokenPath = "/v1/tokens/revocations"
-
 	maxTokens = 256
 	maxTTL    = 3650 * 24 * time.Hour
 	// secretPrefix tells a token from an invitation, and lets a scanner find one that has leaked.
@@ -70,11 +67,11 @@ type TokenStore struct {
 	folder state.Folder
 	self   func() privacy.Member
 	clock  clock.Clock
-	// broken is why the file could not be read. No token then works, and none can be made.
-	broken error
+	// loadErr is why the file could not be read. No token then works, and none can be made.
+	loadErr error
 
-	mu   sync.Mutex
-	held []*heldToken
+	mu     sync.Mutex
+	tokens []*liveToken
 	// timer runs while any token has a lease.
 	timer *time.Timer
 	// unsaved says that the disk has yet to learn of an expiry, and saveErr why.
@@ -82,157 +79,138 @@ type TokenStore struct {
 	saveErr         error
 }
 
-type heldToken struct {
+// liveToken is a token that is in force.
+type liveToken struct {
 	// TokenStore.mu guards its lease, and the rest never changes.
 	state.Token
-	// life ends when it is revoked or expires.
-	life   context.Context
-	revoke context.CancelCauseFunc
+	// span ends when it is revoked or expires. It holds no work, so to end it never blocks.
+	span *life.Span
 	// shown has the failuresShown of each job, by its ID.
 	shown sync.Map
 }
 
-func hold(t state.Token) *heldToken {
-	h := &heldToken{Token: t}
-	h.life, h.revoke = context.WithCancelCause(context.Background())
-	return h
-}
+func newLiveToken(t state.Token) *liveToken { return &liveToken{Token: t, span: life.New()} }
 
-func (h *heldToken) listed() Token {
-	t := Token{Name: h.Name, Level: h.Level, ReadOnly: h.ReadOnly, Created: h.Created.UTC(), Publish: h.Publish}
-	if h.Lease != nil {
-		t.Expires = h.Lease.Ends.Truncate(time.Second).UTC()
+func (t *liveToken) listed() Token {
+	listed := Token{Name: t.Name, Level: t.Level, ReadOnly: t.ReadOnly, Created: t.Created.UTC(), Publish: t.Publish}
+	if t.Lease != nil {
+		listed.Expires = t.Lease.Ends.Truncate(time.Second).UTC()
 	}
-	return t
+	return listed
 }
 
 // OpenTokenStore reads the tokens in a folder. self returns the node as it is now.
 func OpenTokenStore(folder state.Folder, self func() privacy.Member, now clock.Clock) *TokenStore {
 	tokens, err := folder.TokensFile().Load()
-	k := &TokenStore{folder: folder, self: self, clock: now, broken: err}
+	s := &TokenStore{folder: folder, self: self, clock: now, loadErr: err}
 	for _, t := range tokens {
-		k.held = append(k.held, hold(t))
+		s.tokens = append(s.tokens, newLiveToken(t))
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.expire()
-	return k
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.expire()
+	return s
 }
 
 // Warnings says why any token does not work as it should.
-func (k *TokenStore) Warnings() []string {
-	if k.broken == nil {
-		return k.expiryWarnings()
+func (s *TokenStore) Warnings() []string {
+	if s.loadErr == nil {
+		return s.expiryWarnings()
 	}
-	return []string{"no token works: " + k.broken.Error()}
+	return []string{"no token works: " + s.loadErr.Error()}
 }
 
-func (k *TokenStore) save(held []*heldToken) error {
+func (s *TokenStore) save(held []*liveToken) error {
 	tokens := make([]state.Token, len(held))
-	for i, h := range held {
-		tokens[i] = h.Token
+	for i, t := range held {
+		tokens[i] = t.Token
 	}
-	return k.folder.TokensFile().Save(tokens)
+	return s.folder.TokensFile().Save(tokens)
 }
 
-func (k *TokenStore) index(name string) int {
-	return slices.IndexFunc(k.held, func(h *heldToken) bool { return h.Name == name })
+func (s *TokenStore) index(name string) int {
+	return slices.IndexFunc(s.tokens, func(t *liveToken) bool { return t.Name == name })
 }
 
 // CreateToken implements [Tokens].
-func (k *TokenStore) CreateToken(_ context.Context, req TokenRequest) (NewToken, error) {
-	self, secret, now := k.self(), secretPrefix+rand.Text(), k.clock()
-	h := hold(state.Token{
+func (s *TokenStore) CreateToken(_ context.Context, req TokenRequest) (NewToken, error) {
+	self, secret, now := s.self(), secretPrefix+rand.Text(), s.clock()
+	t := newLiveToken(state.Token{
 		Name: cmp.Or(req.Name, "t-"+strings.ToLower(rand.Text()[:6])), Digest: sha256.Sum256([]byte(secret)),
 		Level: *cmp.Or(req.Level, &self.Level), ReadOnly: req.ReadOnly, Created: now.Wall.Truncate(time.Second),
 		Publish: slices.Compact(slices.Sorted(slices.Values(req.Publish))),
 	})
 	if req.TTL != 0 {
-		h.Lease = new(clock.NewLease(now, req.TTL))
+		t.Lease = new(clock.NewLease(now, req.TTL))
 	}
-	k.lockAndExpire()
-	defer k.mu.Unlock()
-	switch err := cmp.Or(k.broken, pki.CheckName(h.Name)); {
+	s.lockAndExpire()
+	defer s.mu.Unlock()
+	switch err := cmp.Or(s.loadErr, pki.CheckName(t.Name)); {
 	case err != nil:
 		return NewToken{}, err
-	case h.Level < 0 || h.Level > self.Level:
-		return NewToken{}, fault.New(fault.Invalid, "a token cannot have level %d, as it acts as node %s, which has level %d", h.Level, self.Name, self.Level).
+	case t.Level < 0 || t.Level > self.Level:
+		return NewToken{}, fault.New(fault.Invalid, "a token cannot have level %d, as it acts as node %s, which has level %d", t.Level, self.Name, self.Level).
 			Fix("Give a level from 0 to %d, or make the token on a higher node.", self.Level)
 	case req.TTL < 0 || req.TTL > maxTTL:
 		return NewToken{}, fault.New(fault.Invalid, "a token cannot live for %s", req.TTL).Fix("Give --ttl a time above zero and up to %.0fd, or leave it out.", maxTTL.Hours()/24)
-	case h.ReadOnly && len(h.Publish) > 0:
+	case t.ReadOnly && len(t.Publish) > 0:
 		return NewToken{}, fault.New(fault.Invalid, "a token cannot be read-only and publish").Fix("Leave out --read-only or --publish.")
-	case k.index(h.Name) >= 0:
-		return NewToken{}, fault.New(fault.Invalid, "there is already a token %s", h.Name).Fix("Choose another name, or first run `edged token revoke %s`.", h.Name)
-	case len(k.held) >= maxTokens:
+	case s.index(t.Name) >= 0:
+		return NewToken{}, fault.New(fault.Invalid, "there is already a token %s", t.Name).Fix("Choose another name, or first run `edged token revoke %s`.", t.Name)
+	case len(s.tokens) >= maxTokens:
 		return NewToken{}, fault.New(fault.Failed, "this node already has %d tokens", maxTokens).Fix("Revoke those that are not in use; `edged token list` names them.")
 	}
-	if len(h.Publish) > 0 {
-		h.Level = 0
+	if len(t.Publish) > 0 {
+		t.Level = 0
 	}
-	held := append(slices.Clone(k.held), h)
-	if err := k.save(held); err != nil {
+	held := append(slices.Clone(s.tokens), t)
+	if err := s.save(held); err != nil {
 		return NewToken{}, err
 	}
-	k.held = held
-	k.expire()
-	return NewToken{h.listed(), secret}, nil
+	s.tokens = held
+	s.expire()
+	return NewToken{t.listed(), secret}, nil
 }
 
 // ListTokens implements [Tokens].
-func (k *TokenStore) ListTokens(context.Context) (tokens []Token, err error) {
-	k.lockAndExpire()
-	defer k.mu.Unlock()
-	for _, h := range k.held {
-		if h.life.Err() == nil {
-			tokens = append(tokens, h.listed())
+func (s *TokenStore) ListTokens(context.Context) (tokens []Token, err error) {
+	s.lockAndExpire()
+	defer s.mu.Unlock()
+	for _, t := range s.tokens {
+		if t.span.Err() == nil {
+			tokens = append(tokens, t.listed())
 		}
 	}
 	slices.SortFunc(tokens, func(a, b Token) int { return cmp.Compare(a.Name, b.Name) })
-	return tokens, k.broken
+	return tokens, s.loadErr
 }
 
 // RevokeToken implements [Tokens]. If the disk fails, the token stops working all the same.
-func (k *TokenStore) RevokeToken(_ context.Context, req RevokeRequest) (Token, error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	i := k.index(req.Name)
+func (s *TokenStore) RevokeToken(_ context.Context, req RevokeRequest) (Token, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i := s.index(req.Name)
 	if i < 0 {
-		return Token{}, cmp.Or[error](k.broken, fault.New(fault.Invalid, "this node has no token of that name").Fix("`edged token list` names them."))
+		return Token{}, cmp.Or[error](s.loadErr, fault.New(fault.Invalid, "this node has no token of that name").Fix("`edged token list` names them."))
 	}
-	h, rest := k.held[i], slices.Delete(slices.Clone(k.held), i, i+1)
-	h.revoke(ErrToken)
-	if err := k.save(rest); err != nil {
-		return Token{}, fault.New(fault.Failed, "token %s would work again after a restart: %s", h.Name, fault.From(err).Cause).Fix("Mend the disk, and revoke it again.")
+	t, rest := s.tokens[i], slices.Delete(slices.Clone(s.tokens), i, i+1)
+	t.span.End(ErrToken)
+	if err := s.save(rest); err != nil {
+		return Token{}, fault.New(fault.Failed, "token %s would work again after a restart: %s", t.Name, fault.From(err).Cause).Fix("Mend the disk, and revoke it again.")
 	}
-	k.held = rest
-	return h.listed(), nil
+	s.tokens = rest
+	return t.listed(), nil
 }
 
 // find compares digests, so its time tells nothing of a secret.
-func (k *TokenStore) find(secret string) *heldToken {
+func (s *TokenStore) find(secret string) *liveToken {
 	digest := sha256.Sum256([]byte(secret))
-	k.lockAndExpire()
-	defer k.mu.Unlock()
-	for _, h := range k.held {
-		if h.Digest == digest && h.life.Err() == nil && !h.inDoubt() {
-			return h
+	s.lockAndExpire()
+	defer s.mu.Unlock()
+	for _, t := range s.tokens {
+		if t.Digest == digest && t.span.Err() == nil && !t.clockInDoubt() {
+			return t
 		}
 	}
 	return nil
-}
-
-// CreateToken implements [Tokens].
-func (c *Client) CreateToken(ctx context.Context, req TokenRequest) (NewToken, error) {
-	return call[NewToken](ctx, c, http.MethodPost, tokensPath, req)
-}
-
-// ListTokens implements [Tokens].
-func (c *Client) ListTokens(ctx context.Context) ([]Token, error) {
-	return call[[]Token](ctx, c, http.MethodGet, tokensPath, nil)
-}
-
-// RevokeToken implements [Tokens].
-func (c *Client) RevokeToken(ctx context.Context, req RevokeRequest) (Token, error) {
-	return call[Token](ctx, c, http.MethodPost, revokeTokenPath, req)
 }

@@ -1,10 +1,7 @@
 package api
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
-	"net/http"
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/source/mqtt"
@@ -22,12 +19,6 @@ type Watches interface {
 	ListWatches(ctx context.Context) ([]stream.Status, error)
 	DropWatch(ctx context.Context, req DropWatchRequest) (stream.Status, error)
 }
-
-const (
-	watchPath   = "/v1/results"
-	watchesPath = "/v1/watches"
-	dropPath    = "/v1/drops"
-)
 
 // WatchRequest is one continuous query.
 type WatchRequest struct {
@@ -118,68 +109,4 @@ func (d Data) DropWatch(_ context.Context, req DropWatchRequest) (stream.Status,
 		return stream.Status{}, errNoEngine
 	}
 	return d.Continuous.Drop(req.Name)
-}
-
-// resultWriter sends results in the lines of an answer.
-type resultWriter struct {
-	lineWriter
-	buffer   *bufio.Writer
-	response *http.ResponseController
-}
-
-func (w resultWriter) send(l line) error {
-	if err := w.Encode(l); err != nil {
-		return err
-	}
-	if err := w.buffer.Flush(); err != nil {
-		return err
-	}
-	return w.response.Flush()
-}
-
-func (w resultWriter) Warn(warning string) { _ = w.send(line{Warning: warning}) } // a client that has gone ends the request
-func (w resultWriter) Flush() error        { return w.send(line{Pause: true}) }
-
-func serveWatch(s Watches) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		req, err := readRequest[WatchRequest](w, r)
-		if err != nil {
-			writeError(w, err)
-			return
-		}
-		w.Header().Set("Content-Type", "application/jsonl")
-		buffer := bufio.NewWriterSize(w, 64<<10)
-		out := resultWriter{lineWriter{json.NewEncoder(buffer)}, buffer, http.NewResponseController(w)}
-		err = s.Watch(r.Context(), req, out)
-		_ = out.send(line{Failure: new(problem(*fault.From(err)))}) // if this fails there is nobody to tell
-	}
-}
-
-// Watch implements [Watches].
-func (c *Client) Watch(ctx context.Context, req WatchRequest, out Results) error {
-	return readLines(ctx, c, watchPath, req, func(l line) error {
-		switch {
-		case l.Warning != "":
-			out.Warn(l.Warning)
-			return nil
-		case l.Pause:
-			return out.Flush()
-		}
-		return l.giveTo(out)
-	})
-}
-
-// CreateWatch implements [Watches]. It takes as long as trying the query does.
-func (c *Client) CreateWatch(ctx context.Context, req CreateWatchRequest) (stream.Status, error) {
-	return await[stream.Status](ctx, c, http.MethodPost, watchesPath, req)
-}
-
-// ListWatches implements [Watches].
-func (c *Client) ListWatches(ctx context.Context) ([]stream.Status, error) {
-	return call[[]stream.Status](ctx, c, http.MethodGet, watchesPath, nil)
-}
-
-// DropWatch implements [Watches].
-func (c *Client) DropWatch(ctx context.Context, req DropWatchRequest) (stream.Status, error) {
-	return call[stream.Status](ctx, c, http.MethodPost, dropPath, req)
 }

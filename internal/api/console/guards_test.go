@@ -24,7 +24,8 @@ func complains(t *testing.T, p *consoletest.Page, wants ...string) {
 	left := p.Complaints()
 	for _, want := range wants {
 		before := len(left)
-		if left = slices.DeleteFunc(left, func(complaint string) bool { return strings.Contains(complaint, want) }); len(left) == before {
+		left = slices.DeleteFunc(left, func(complaint string) bool { return strings.Contains(complaint, want) })
+		if len(left) == before {
 			t.Errorf("the browser says nothing of %q", want)
 		}
 	}

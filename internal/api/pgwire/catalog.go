@@ -10,11 +10,11 @@ import (
 	"github.com/edged/edged/internal/engine"
 )
 
-// tablesLast is how long a connection keeps the list of tables, since one \d is many queries and a list asks every node.
-const tablesLast = time.Second
+// tablesTTL is how long a connection keeps the list of tables, since one \d is many queries and a list asks every node.
+const tablesTTL = time.Second
 
-// maxHeld bounds the answers that wait for all clients, since they cannot move to disk as the cluster's do.
-const maxHeld = 3 * engine.MaxSealedAnswer
+// maxCatalogBytes bounds the answers that wait for all clients, since they cannot move to disk as the cluster's do.
+const maxCatalogBytes = 3 * engine.MaxSealedAnswer
 
 // listing is the cluster's tables, as a connection last saw them.
 type listing struct {
@@ -26,7 +26,7 @@ type listing struct {
 type introspection struct{}
 
 func (c *conn) askCatalog(ctx context.Context, req api.QueryRequest, run bool) (pgcatalog.Answer, error) {
-	if time.Since(c.listed.at) > tablesLast {
+	if time.Since(c.listed.at) > tablesTTL {
 		tables, err := c.session.Tables(ctx)
 		if err != nil {
 			return pgcatalog.Answer{}, err
@@ -38,26 +38,31 @@ func (c *conn) askCatalog(ctx context.Context, req api.QueryRequest, run bool) (
 
 func (introspection) query(ctx context.Context, c *conn, req api.QueryRequest, out api.Rows) error {
 	answer, err := c.askCatalog(ctx, req, true)
-	if errors.Is(err, pgcatalog.ErrNotOurs) {
+	if errors.Is(err, pgcatalog.ErrNotCatalog) {
 		return withoutCatalog(cluster{}.query(ctx, c, req, out))
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	size := answer.Size()
-	if !c.server.held.TryAcquire(size) {
-		return failure(outOfMemory, "clients have yet to take %d MiB of the catalog's answers", maxHeld>>20).hint("Close some cursors, or try again in a moment.")
+	if !c.server.catalogBytes.TryAcquire(size) {
+		return failure(outOfMemory, "clients have yet to take %d MiB of the catalog's answers", maxCatalogBytes>>20).hint("Close some cursors, or try again in a moment.")
 	}
-	defer c.server.held.Release(size)
-	err = out.Head(api.Head{Columns: answer.Columns})
-	for i := 0; i < len(answer.Rows) && err == nil; i++ {
-		err = out.Row(answer.Rows[i])
+	defer c.server.catalogBytes.Release(size)
+	if err := out.Head(api.Head{Columns: answer.Columns}); err != nil {
+		return err
 	}
-	return err
+	for _, row := range answer.Rows {
+		if err := out.Row(row); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (introspection) describe(ctx context.Context, c *conn, req api.DescribeRequest) (api.Description, error) {
 	answer, err := c.askCatalog(ctx, req.QueryRequest, false)
-	if errors.Is(err, pgcatalog.ErrNotOurs) {
+	if errors.Is(err, pgcatalog.ErrNotCatalog) {
 		d, err := cluster{}.describe(ctx, c, req)
 		return d, withoutCatalog(err)
 	}
@@ -68,7 +73,8 @@ func (introspection) describe(ctx context.Context, c *conn, req api.DescribeRequ
 func withoutCatalog(err error) error {
 	if engine.Available || err == nil {
 		return err
-	} else if code := problemOf(err).code; code != noTable && code != noFunction {
+	}
+	if code := problemOf(err).code; code != noTable && code != noFunction {
 		return err
 	}
 	return failure(unsupported, "this build of edged has no SQL engine, so it has no pg_catalog or information_schema").

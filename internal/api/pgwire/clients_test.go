@@ -159,7 +159,8 @@ func TestPgxAndDatabaseSQL(t *testing.T) {
 	for i := range counts {
 		batch.Queue("SELECT count(*) FROM results WHERE id = $1", i).QueryRow(func(row pgx.Row) error { return row.Scan(&counts[i]) })
 	}
-	if must(t, c.connect().SendBatch(t.Context(), &batch).Close()); !slices.Equal(counts[:], []int{0, 2, 1}) {
+	must(t, c.connect().SendBatch(t.Context(), &batch).Close())
+	if !slices.Equal(counts[:], []int{0, 2, 1}) {
 		t.Errorf("a batch gives %v", counts)
 	}
 }

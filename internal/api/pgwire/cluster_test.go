@@ -149,7 +149,8 @@ func (c client) ask(sql string, params ...string) (string, error) {
 	if len(params) > 0 {
 		var values [][]byte
 		for _, p := range params {
-			if values = append(values, []byte(p)); p == "∅" {
+			values = append(values, []byte(p))
+			if p == "∅" {
 				values[len(values)-1] = nil
 			}
 		}

@@ -19,18 +19,18 @@ func (p *parser) command() *statement {
 		return p.finish(verb == "commit" || verb == "end")
 	case "savepoint":
 		name := p.name()
-		return does("SAVEPOINT", func(c *conn) error { return c.txn.save(name) })
+		return commandOf("SAVEPOINT", func(c *conn) error { return c.txn.save(name) })
 	case "release":
 		p.take("savepoint")
 		name := p.name()
-		return does("RELEASE", func(c *conn) error { return c.txn.unwind(name, false) })
+		return commandOf("RELEASE", func(c *conn) error { return c.txn.unwind(name, false) })
 	case "set":
 		return p.set()
 	case "reset":
 		if p.take("all") {
-			return does("RESET", resetAll)
+			return commandOf("RESET", resetAll)
 		}
-		return does("RESET", assignment{name: p.settingName(), reset: true}.apply)
+		return commandOf("RESET", assignment{name: p.settingName(), reset: true}.apply)
 	case "show":
 		return p.show()
 	case "discard":
@@ -41,7 +41,7 @@ func (p *parser) command() *statement {
 		if !p.take("*") {
 			p.name()
 		}
-		return does("UNLISTEN", nothing)
+		return commandOf("UNLISTEN", nothing)
 	case "declare":
 		return p.declare()
 	case "fetch":
@@ -52,7 +52,8 @@ func (p *parser) command() *statement {
 	return nil
 }
 
-func does(tag string, do func(*conn) error) *statement {
+// commandOf returns a statement that needs no parameters, and always has one tag.
+func commandOf(tag string, do func(*conn) error) *statement {
 	return &statement{command: func(c *conn, _ []api.Param) (string, error) { return tag, do(c) }}
 }
 
@@ -64,7 +65,8 @@ func (p *parser) modes(name string, local bool) func(*conn) error {
 	for p.more() {
 		if p.take("isolation", "level") {
 			level := p.takeAny("serializable", "repeatable read", readCommitted, "read uncommitted")
-			if apply = (assignment{name: name, value: level, local: local}).apply; level == "" {
+			apply = (assignment{name: name, value: level, local: local}).apply
+			if level == "" {
 				p.fail()
 			}
 		} else if p.takeAny(",", "read only", "read write", "deferrable", "not deferrable") == "" {
@@ -77,7 +79,7 @@ func (p *parser) modes(name string, local bool) func(*conn) error {
 func (p *parser) begin(tag string) *statement {
 	p.takeAny("work", "transaction")
 	modes := p.modes(isolationSetting, true)
-	return does(tag, func(c *conn) error {
+	return commandOf(tag, func(c *conn) error {
 		if c.txn.status != idle {
 			c.warn(inTransaction, "there is already a transaction in progress")
 		}
@@ -94,18 +96,19 @@ func (p *parser) finish(commit bool) *statement {
 	if !commit && p.take("to") {
 		p.take("savepoint")
 		name := p.name()
-		st := does("ROLLBACK", func(c *conn) error { return c.txn.unwind(name, true) })
-		st.mends = true
+		st := commandOf("ROLLBACK", func(c *conn) error { return c.txn.unwind(name, true) })
+		st.allowedIfFailed = true
 		return st
 	}
 	chain := p.takeAny("and chain", "and no chain") == "and chain"
-	return &statement{mends: true, command: func(c *conn, _ []api.Param) (string, error) {
+	return &statement{allowedIfFailed: true, command: func(c *conn, _ []api.Param) (string, error) {
 		if c.txn.status == idle {
 			c.warn(noTransaction, errNoTransaction.Error())
 		}
 		commit := commit && c.txn.status != failed
-		c.closePortals()
-		if c.txn.finish(commit); chain {
+		c.portals.closeAll()
+		c.txn.finish(commit)
+		if chain {
 			c.txn.status = open
 		}
 		if commit {
@@ -128,7 +131,8 @@ func (a assignment) apply(c *conn) error {
 	}
 	value := c.txn.initial[s.name]
 	if !a.reset {
-		if value, err = s.accept(a.value, c.txn.now[s.name]); err != nil {
+		value, err = s.accept(a.value, c.txn.now[s.name])
+		if err != nil {
 			return err
 		}
 	}
@@ -141,14 +145,14 @@ func resetAll(c *conn) error {
 	return nil
 }
 
-// spelled has the settings that SQL also names in words of their own.
-var spelled = map[string]string{
+// sqlSpellings has the settings that SQL also names in words of their own.
+var sqlSpellings = map[string]string{
 	"time zone": zoneSetting, "names": "client_encoding", "schema": "search_path",
 	"transaction isolation level": isolationSetting, "session authorization": userSetting,
 }
 
 func (p *parser) spelledSetting() string {
-	for words, name := range spelled {
+	for words, name := range sqlSpellings {
 		if p.takeAny(words) != "" {
 			return name
 		}
@@ -159,7 +163,8 @@ func (p *parser) spelledSetting() string {
 func (p *parser) settingName() string {
 	name := p.spelledSetting()
 	if name == "" {
-		if name = p.name(); p.take(".") {
+		name = p.name()
+		if p.take(".") {
 			name += "." + p.name()
 		}
 	}
@@ -168,9 +173,10 @@ func (p *parser) settingName() string {
 
 func (p *parser) set() *statement {
 	if p.take("session", "characteristics", "as", "transaction") {
-		return does("SET", p.modes("default_"+isolationSetting, false))
-	} else if p.takeAny("transaction", "local transaction", "session transaction") != "" {
-		return does("SET", p.modes(isolationSetting, true))
+		return commandOf("SET", p.modes("default_"+isolationSetting, false))
+	}
+	if p.takeAny("transaction", "local transaction", "session transaction") != "" {
+		return commandOf("SET", p.modes(isolationSetting, true))
 	}
 	a := assignment{name: p.spelledSetting()}
 	if a.name == "" {
@@ -178,18 +184,20 @@ func (p *parser) set() *statement {
 		a.name = p.spelledSetting()
 	}
 	if a.name == "" {
-		if a.name = p.settingName(); p.takeAny("to", "=") == "" {
+		a.name = p.settingName()
+		if p.takeAny("to", "=") == "" {
 			p.fail()
 		}
 	}
-	if a.reset = p.take("default") || a.name == zoneSetting && p.take("local"); !a.reset {
+	a.reset = p.take("default") || a.name == zoneSetting && p.take("local")
+	if !a.reset {
 		values := []string{p.value()}
 		for p.take(",") {
 			values = append(values, p.value())
 		}
 		a.value = strings.Join(values, ", ")
 	}
-	return does("SET", func(c *conn) error {
+	return commandOf("SET", func(c *conn) error {
 		if a.local && c.txn.status == idle {
 			c.warn(noTransaction, "SET LOCAL lasts only to the end of a transaction, and none has begun")
 		}
@@ -234,10 +242,11 @@ func (name shown) query(ctx context.Context, c *conn, _ api.QueryRequest, out ap
 	}
 	if err != nil {
 		return err
-	} else if name != "" {
+	}
+	if name != "" {
 		return out.Row([]*string{new(c.txn.now[d.Columns[0].Name])})
 	}
-	for _, s := range known {
+	for _, s := range knownSettings {
 		if err := out.Row([]*string{&s.name, new(c.txn.now[s.name])}); err != nil {
 			return err
 		}
@@ -257,13 +266,13 @@ func (p *parser) discard() *statement {
 	if what == "" {
 		p.fail()
 	} else if what != "all" {
-		return does("DISCARD "+strings.ToUpper(what), nothing)
+		return commandOf("DISCARD "+strings.ToUpper(what), nothing)
 	}
-	return does("DISCARD ALL", func(c *conn) error {
+	return commandOf("DISCARD ALL", func(c *conn) error {
 		if c.txn.status != idle {
 			return failure(inTransaction, "DISCARD ALL cannot run inside a transaction")
 		}
-		c.closePortals()
+		c.portals.closeAll()
 		return cmp.Or(deallocateAll(c), resetAll(c))
 	})
 }
@@ -274,11 +283,12 @@ func deallocateAll(c *conn) error {
 }
 
 func (p *parser) deallocate() *statement {
-	if p.take("prepare"); p.take("all") {
-		return does("DEALLOCATE ALL", deallocateAll)
+	p.take("prepare")
+	if p.take("all") {
+		return commandOf("DEALLOCATE ALL", deallocateAll)
 	}
 	name := p.name()
-	return does("DEALLOCATE", func(c *conn) error {
+	return commandOf("DEALLOCATE", func(c *conn) error {
 		_, err := c.statement(name)
 		delete(c.statements, name)
 		return err

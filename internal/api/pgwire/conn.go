@@ -3,7 +3,6 @@ package pgwire
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/base/life"
 )
 
 // readAhead is the most messages that wait to be answered. They also have at most maxMessage bytes.
@@ -20,69 +20,69 @@ const readAhead = 1024
 type conn struct {
 	server *Server
 	wire   *wire
-	life   context.Context
-	end    context.CancelCauseFunc
-	key    pgproto3.BackendKeyData
+	// ctx ends with the connection, and its cause is what the client is told.
+	ctx context.Context
+	end context.CancelCauseFunc
+	key pgproto3.BackendKeyData
 	// running cancels what the connection is waiting for, if anything.
 	running atomic.Pointer[context.CancelCauseFunc]
 
 	session    *api.Session
 	txn        transaction
 	statements map[string]*statement
-	portals    map[string]*portal
+	portals    portals
 	listed     listing
 	// reported has the settings as the client last heard them.
 	reported settings
-	// skipping says that an error has voided all messages up to the next Sync.
+	// skipping says that an error has cancelled all messages up to the next Sync.
 	skipping bool
 }
 
-type arrival struct {
+type received struct {
 	msg  pgproto3.FrontendMessage
 	size int64
 }
 
 // serve answers messages until the connection must end, and says why.
 func (c *conn) serve() error {
-	arrivals, room := make(chan arrival, readAhead), semaphore.NewWeighted(maxMessage)
-	var reading sync.WaitGroup
-	defer reading.Wait()
+	queue, room := make(chan received, readAhead), semaphore.NewWeighted(maxMessage)
+	stopReading := life.Start(c.ctx, func(context.Context) { c.end(c.read(queue, room)) })
+	defer stopReading()
 	defer c.end(errGone)
-	reading.Go(func() { c.end(c.read(arrivals, room)) })
-	defer c.closePortals()
+	defer c.portals.closeAll()
 
 	c.reported = settings{}
 	c.wire.send(&pgproto3.AuthenticationOk{}, &c.key)
 	c.ready()
 	idle := time.NewTimer(c.server.timeouts.idle)
 	defer idle.Stop()
-	for c.wire.failure == nil && c.life.Err() == nil {
+	for c.wire.err == nil && c.ctx.Err() == nil {
 		select {
-		case <-c.life.Done():
+		case <-c.ctx.Done():
 		case <-idle.C:
 			c.end(failure(idleTooLong, "the connection was idle for %v", c.server.timeouts.idle).hint("Connect again."))
-		case a := <-arrivals:
-			room.Release(a.size)
-			c.answer(a.msg)
+		case next := <-queue:
+			room.Release(next.size)
+			c.answer(next.msg)
 			idle.Reset(c.server.timeouts.idle)
 		}
 	}
-	c.end(c.wire.failure)
-	return context.Cause(c.life)
+	c.end(c.wire.err)
+	return context.Cause(c.ctx)
 }
 
-func (c *conn) read(arrivals chan<- arrival, room *semaphore.Weighted) error {
+func (c *conn) read(queue chan<- received, room *semaphore.Weighted) error {
 	for {
 		msg, size, err := readMessage(c.wire.in, maxMessage)
 		if err == nil {
-			err = room.Acquire(c.life, int64(size))
+			err = room.Acquire(c.ctx, int64(size))
 		}
 		if err != nil {
 			return err
 		}
 		select {
-		case arrivals <- arrival{msg, int64(size)}:
-		case <-c.life.Done():
+		case queue <- received{msg, int64(size)}:
+		case <-c.ctx.Done():
 			return nil
 		}
 	}
@@ -98,7 +98,7 @@ func (c *conn) answer(msg pgproto3.FrontendMessage) {
 		c.skipping = false
 		c.ready()
 	case *pgproto3.Flush:
-		_ = c.wire.flush() // the wire keeps its failure
+		_ = c.wire.flush() // the wire keeps its error
 	case *pgproto3.Query:
 		if !c.skipping {
 			c.report(c.simple(msg.String))
@@ -116,45 +116,46 @@ func (c *conn) report(err error) bool {
 	switch {
 	case err == nil:
 		return false
-	case api.IsToken(err) || errors.Is(err, errGone):
+	case errors.Is(err, api.ErrToken) || errors.Is(err, errGone):
 		c.end(err)
-	case c.life.Err() == nil:
+	case c.ctx.Err() == nil:
 		c.txn.fail()
 		c.wire.send(problemOf(err).response("ERROR"))
-		_ = c.wire.flush() // the wire keeps its failure
+		_ = c.wire.flush() // the wire keeps its error
 	}
 	return true
 }
 
 // ready ends a transaction that has no BEGIN, and asks for the next query.
 func (c *conn) ready() {
-	if c.life.Err() != nil {
+	if c.ctx.Err() != nil {
 		return
 	}
 	if c.txn.status == idle {
 		c.txn.finish(true)
-		c.closePortals()
+		c.portals.closeAll()
 	}
-	for _, s := range known {
+	for _, s := range knownSettings {
 		if told, ok := c.reported[s.name]; s.reported && (!ok || told != c.txn.now[s.name]) {
 			c.reported[s.name] = c.txn.now[s.name]
 			c.wire.send(&pgproto3.ParameterStatus{Name: s.name, Value: c.txn.now[s.name]})
 		}
 	}
 	c.wire.send(&pgproto3.ReadyForQuery{TxStatus: byte(c.txn.status)})
-	_ = c.wire.flush() // the wire keeps its failure
+	_ = c.wire.flush() // the wire keeps its error
 }
 
-// watch lets a cancel request or statement_timeout call stop, until done is called.
-func (c *conn) watch(stop context.CancelCauseFunc) (done func()) {
+// interruptible lets a cancel request or statement_timeout call stop, until done is called.
+func (c *conn) interruptible(stop context.CancelCauseFunc) (done func()) {
 	c.running.Store(&stop)
-	var late *time.Timer
+	var timer *time.Timer
 	if limit := c.txn.now.timeout(); limit > 0 {
-		late = time.AfterFunc(limit, func() { stop(errTimeout) })
+		timer = time.AfterFunc(limit, func() { stop(errTimeout) })
 	}
 	return func() {
-		if c.running.Store(nil); late != nil {
-			late.Stop()
+		c.running.Store(nil)
+		if timer != nil {
+			timer.Stop()
 		}
 	}
 }
@@ -167,20 +168,28 @@ func (c *conn) warn(code, text string) {
 func (c *conn) simple(text string) error {
 	delete(c.statements, "")
 	statements, err := parse(text)
-	if err == nil && len(statements) == 0 {
+	if err != nil {
+		return err
+	}
+	if len(statements) == 0 {
 		c.wire.send(&pgproto3.EmptyQueryResponse{})
 	}
 	for _, st := range statements {
-		var p *portal
-		if p, err = c.open("", st, nil, nil); err == nil {
-			err = c.describePortal(p, false)
-		}
-		if err == nil {
-			err = c.execute(p, 0)
-		}
-		if c.closePortal(""); err != nil {
-			break
+		if err := c.runStatement(st); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+func (c *conn) runStatement(st *statement) error {
+	p, err := c.open("", st, nil, nil)
+	if err != nil {
+		return err
+	}
+	defer c.portals.close("")
+	if err := c.describePortal(p, false); err != nil {
+		return err
+	}
+	return c.execute(p, 0)
 }

@@ -29,17 +29,20 @@ func (p *parser) declare() *statement {
 		cursor, err := c.open(name, rows, params, nil)
 		if err != nil {
 			return "", err
-		} else if err = c.start(cursor); err != nil {
-			c.closePortal(name)
 		}
-		return "DECLARE CURSOR", err
+		if err := c.start(cursor); err != nil {
+			c.portals.close(name)
+			return "", err
+		}
+		return "DECLARE CURSOR", nil
 	}
 	return &st
 }
 
 func (p *parser) fetch() *statement {
 	f := fetched{count: 1}
-	if p.takeAny("next", "forward"); p.takeAny("prior", "first", "last", "absolute", "relative", "backward", "-", "0") != "" {
+	p.takeAny("next", "forward")
+	if p.takeAny("prior", "first", "last", "absolute", "relative", "backward", "-", "0") != "" {
 		p.err = errForwardOnly
 	} else if p.take("all") {
 		f.count = -1
@@ -64,7 +67,8 @@ func (f fetched) find(c *conn) (*portal, error) {
 	p, err := c.portal(f.cursor)
 	if err != nil {
 		return nil, err
-	} else if _, nested := p.source.(fetched); nested || p.command != nil {
+	}
+	if _, nested := p.source.(fetched); nested || p.command != nil {
 		return nil, failure(noPortal, "the portal %q is no cursor", f.cursor)
 	}
 	return p, c.start(p)
@@ -80,27 +84,35 @@ func (f fetched) describe(_ context.Context, c *conn, _ api.DescribeRequest) (ap
 
 func (f fetched) query(_ context.Context, c *conn, _ api.QueryRequest, out api.Rows) error {
 	p, err := f.find(c)
-	if err == nil {
-		err = out.Head(api.Head{Columns: p.head.Columns})
+	if err != nil {
+		return err
 	}
-	for left := f.count; left != 0 && err == nil; left-- {
-		var row []*string
-		if row, err = p.pull(); row == nil {
-			break
+	if err := out.Head(api.Head{Columns: p.head.Columns}); err != nil {
+		return err
+	}
+	for left := f.count; left != 0; left-- {
+		row, err := p.pull()
+		if row == nil {
+			return err
 		}
-		err = out.Row(row)
+		if err := out.Row(row); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 func (p *parser) close() *statement {
 	if p.take("all") {
-		return does("CLOSE CURSOR ALL", func(c *conn) error { c.closePortals(); return nil })
+		return commandOf("CLOSE CURSOR ALL", func(c *conn) error {
+			c.portals.closeAll()
+			return nil
+		})
 	}
 	name := p.name()
-	return does("CLOSE CURSOR", func(c *conn) error {
+	return commandOf("CLOSE CURSOR", func(c *conn) error {
 		_, err := c.portal(name)
-		c.closePortal(name)
+		c.portals.close(name)
 		return err
 	})
 }

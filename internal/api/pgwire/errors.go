@@ -57,32 +57,32 @@ var (
 // problem is an error as PostgreSQL tells it.
 type problem struct {
 	code  string
-	words *fault.Error
+	fault *fault.Error
 	// position counts characters of the query's text from 1, and is 0 for none.
 	position int
 }
 
-func (p *problem) Error() string { return p.words.Error() }
+func (p *problem) Error() string { return p.fault.Error() }
 
 func failure(code, format string, args ...any) *problem {
-	return &problem{code: code, words: fault.New(fault.Invalid, format, args...)}
+	return &problem{code: code, fault: fault.New(fault.Invalid, format, args...)}
 }
 
 func violation(format string, args ...any) *problem {
 	return failure(protocolViolation, format, args...)
 }
 
-func coded(code string, err error) *problem { return &problem{code: code, words: fault.From(err)} }
+func coded(code string, err error) *problem { return &problem{code: code, fault: fault.From(err)} }
 
 func (p *problem) hint(format string, args ...any) *problem {
-	return &problem{p.code, p.words.Fix(format, args...), p.position}
+	return &problem{p.code, p.fault.Fix(format, args...), p.position}
 }
 
-// A kind of fault says whose move it is, and crosses from node to node with nothing but
-// words. So a closer code can come only from those. The first that matches counts.
+// codes gives an error its SQLSTATE; the first that matches counts. An error crosses from node to
+// node as a kind and a text, much of it DuckDB's own, so only the text can give a closer code than the kind.
 var codes = []struct {
 	kind  fault.Kind
-	words *regexp.Regexp
+	cause *regexp.Regexp
 	code  string
 }{
 	{fault.Invalid, regexp.MustCompile(`^edged is read-only`), readOnly},
@@ -114,13 +114,14 @@ var place = regexp.MustCompile(`^line (\d+), column (\d+): `)
 func problemOf(err error) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
-	} else if api.IsToken(err) {
+	}
+	if errors.Is(err, api.ErrToken) {
 		return coded(badPassword, err)
 	}
 	p := coded("XX000", err)
-	cause := place.ReplaceAllString(p.words.Cause, "")
+	cause := place.ReplaceAllString(p.fault.Cause, "")
 	for _, c := range codes {
-		if c.kind == p.words.Kind && (c.words == nil || c.words.MatchString(cause)) {
+		if c.kind == p.fault.Kind && (c.cause == nil || c.cause.MatchString(cause)) {
 			p.code = c.code
 			break
 		}
@@ -143,9 +144,11 @@ func (st *statement) locate(err error) error {
 	p := problemOf(&fault.Error{Kind: e.Kind, Cause: e.Cause[len(m[0]):], Remedy: excerpt.ReplaceAllString(e.Remedy, "")})
 	p.position = st.start + column
 	for text := range strings.Lines(st.text) {
-		if line--; line > 0 {
-			p.position += utf8.RuneCountInString(text)
+		if line <= 1 {
+			break
 		}
+		p.position += utf8.RuneCountInString(text)
+		line--
 	}
 	return p
 }
@@ -153,7 +156,7 @@ func (st *statement) locate(err error) error {
 func (p *problem) response(severity string) *pgproto3.ErrorResponse {
 	r := &pgproto3.ErrorResponse{
 		Severity: severity, SeverityUnlocalized: severity, Code: p.code,
-		Message: field(p.words.Cause), Hint: field(p.words.Remedy), Position: int32(p.position),
+		Message: field(p.fault.Cause), Hint: field(p.fault.Remedy), Position: int32(p.position),
 	}
 	if p == errChanged {
 		r.Routine = "RevalidateCachedQuery" // on which drivers prepare again

@@ -76,17 +76,23 @@ func (e explained) answer(ctx context.Context, c *conn, req api.QueryRequest, ou
 	lines := e.lines(plan)
 	if e.json {
 		doc, err := json.MarshalIndent(plan, "", "  ")
-		if lines = []string{string(doc)}; err != nil {
+		if err != nil {
+			return err
+		}
+		lines = []string{string(doc)}
+	}
+	if err := out.Head(api.Head{Columns: e.columns(), Warnings: plan.Warnings}); err != nil {
+		return err
+	}
+	for _, line := range lines {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err := out.Row([]*string{&line}); err != nil {
 			return err
 		}
 	}
-	err = out.Head(api.Head{Columns: e.columns(), Warnings: plan.Warnings})
-	for i := 0; i < len(lines) && err == nil; i++ {
-		if err = context.Cause(ctx); err == nil {
-			err = out.Row([]*string{&lines[i]})
-		}
-	}
-	return err
+	return nil
 }
 
 // lines has a paragraph for each fragment, in the order in which they run.
@@ -111,7 +117,8 @@ func (e explained) lines(plan api.Plan) (lines []string) {
 			add("  SQL: %s", f.SQL)
 		}
 	}
-	if add("Estimated time: %.1f ms", plan.EstimatedMS); plan.MeasuredMS != nil {
+	add("Estimated time: %.1f ms", plan.EstimatedMS)
+	if plan.MeasuredMS != nil {
 		add("Measured time: %.1f ms", *plan.MeasuredMS)
 	}
 	return lines

@@ -42,7 +42,7 @@ func (c *conn) extended(msg pgproto3.FrontendMessage) error {
 		case 'S':
 			delete(c.statements, msg.Name)
 		case 'P':
-			c.closePortal(msg.Name)
+			c.portals.close(msg.Name)
 		default:
 			return errNoObject
 		}
@@ -75,15 +75,15 @@ func (c *conn) prepare(msg *pgproto3.Parse) error {
 	case len(statements) > 1:
 		return failure(syntaxError, "a prepared statement cannot hold several").hint("Send them one by one, or as a simple query.")
 	case len(statements) == 0:
-		statements = append(statements, &statement{command: does("", nothing).command, mends: true})
+		statements = append(statements, &statement{command: commandOf("", nothing).command, allowedIfFailed: true})
 	}
 	st := statements[0]
 	st.params = make([]uint32, max(st.highest, len(msg.ParameterOIDs)))
 	copy(st.params, msg.ParameterOIDs)
 	st.size = len(msg.Query) + 4*len(st.params) + 64*len(st.literals)
-	named, size := 0, st.size
-	for name, other := range c.statements {
-		named, size = named+count(name != ""), size+other.size
+	size := st.size
+	for _, other := range c.statements {
+		size += other.size
 	}
 	switch {
 	case len(msg.Name) > maxName:
@@ -92,10 +92,10 @@ func (c *conn) prepare(msg *pgproto3.Parse) error {
 		return query.ErrManyParams
 	case c.statements[msg.Name] != nil:
 		return failure(statementExists, "there is already a prepared statement %q", msg.Name)
-	case msg.Name != "" && (named == maxStatements || size > maxPrepared):
+	case msg.Name != "" && (named(c.statements) == maxStatements || size > maxPrepared):
 		return failure(tooLarge, "a connection keeps at most %d prepared statements, of %d MiB in all", maxStatements, maxPrepared>>20).hint("Close some, or DEALLOCATE ALL.")
 	}
-	if err := c.admit(st); err != nil {
+	if err := c.txn.admit(st); err != nil {
 		return err
 	}
 	c.statements[msg.Name] = st
@@ -110,16 +110,18 @@ func (c *conn) describe(st *statement, columns bool) (d api.Description, err err
 		params[i].Type = pgvalue.ParamType(oid)
 	}
 	if st.source != nil && (columns || slices.ContainsFunc(params, func(p api.Param) bool { return p.Type == "" })) {
-		ctx, cancel := context.WithCancelCause(c.life)
+		ctx, cancel := context.WithCancelCause(c.ctx)
 		defer cancel(nil)
-		defer c.watch(cancel)()
+		defer c.interruptible(cancel)()
 		req := api.DescribeRequest{ParamsOnly: !columns}
-		if req.QueryRequest, err = c.respell(ctx, st, c.request(st, params)); err == nil {
+		req.QueryRequest, err = c.rewriteLiterals(ctx, st, c.request(st, params))
+		if err == nil {
 			d, err = st.source.describe(ctx, c, req)
 		}
 		if ctx.Err() != nil {
 			return d, context.Cause(ctx)
-		} else if err != nil {
+		}
+		if err != nil {
 			return d, st.locate(err)
 		}
 	}
@@ -133,7 +135,7 @@ func (c *conn) describe(st *statement, columns bool) (d api.Description, err err
 func (c *conn) describeStatement(name string) error {
 	st, err := c.statement(name)
 	if err == nil {
-		err = c.admit(st)
+		err = c.txn.admit(st)
 	}
 	if err != nil {
 		return err
@@ -143,7 +145,7 @@ func (c *conn) describeStatement(name string) error {
 		if err != nil {
 			return err
 		}
-		// What a FETCH gives goes by the cursor of the moment.
+		// What a FETCH gives depends on its cursor at the time.
 		_, varies := st.source.(fetched)
 		st.columns, st.fixed = d.Columns, !varies
 	}
@@ -151,7 +153,8 @@ func (c *conn) describeStatement(name string) error {
 	for i := range oids {
 		oids[i] = st.paramOID(i)
 	}
-	if c.wire.send(&pgproto3.ParameterDescription{ParameterOIDs: oids}); st.command != nil {
+	c.wire.send(&pgproto3.ParameterDescription{ParameterOIDs: oids})
+	if st.command != nil {
 		c.wire.send(&pgproto3.NoData{})
 	} else {
 		c.wire.send(st.rowDescription(st.columns, nil))
@@ -177,9 +180,9 @@ func (c *conn) bind(msg *pgproto3.Bind) error {
 	case len(msg.Parameters) != len(st.params):
 		return violation("the statement has %d parameters, and the client gave %d", len(st.params), len(msg.Parameters))
 	}
-	binary, err := spread(msg.ParameterFormatCodes, len(st.params))
+	binary, err := binaryFlags(msg.ParameterFormatCodes, len(st.params))
 	if err == nil {
-		err = c.admit(st)
+		err = c.txn.admit(st)
 	}
 	if err == nil && st.types == nil {
 		_, err = c.describe(st, false)
@@ -189,15 +192,18 @@ func (c *conn) bind(msg *pgproto3.Bind) error {
 	}
 	params := make([]api.Param, len(st.params))
 	for i, raw := range msg.Parameters {
-		if params[i].Type = st.types[i]; raw == nil {
+		params[i].Type = st.types[i]
+		if raw == nil {
 			continue
 		}
 		value, err := pgvalue.Decode(st.paramOID(i), raw, binary[i])
-		if params[i].Value = &value; err != nil && binary[i] {
+		switch {
+		case err != nil && binary[i]:
 			return failure(badBinary, "parameter $%d %v", i+1, err)
-		} else if err != nil {
+		case err != nil:
 			return failure(badText, "parameter $%d %v", i+1, err)
 		}
+		params[i].Value = &value
 	}
 	if err := query.CheckSize(st.text, params); err != nil {
 		return err

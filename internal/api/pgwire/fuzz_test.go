@@ -19,7 +19,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		statements, _ := parse(text)
 		for _, st := range statements {
-			if st.command == nil && st.source == nil || !strings.HasPrefix(string([]rune(text)[st.start:]), st.text) || st.spell(func(l literal) string { return st.text[l.from:l.to] }) != st.text {
+			if st.command == nil && st.source == nil || !strings.HasPrefix(string([]rune(text)[st.start:]), st.text) || st.replaceLiterals(func(l literal) string { return st.text[l.from:l.to] }) != st.text {
 				t.Errorf("%q gives %+v", text, st)
 			}
 		}
@@ -43,13 +43,13 @@ func FuzzReadMessage(f *testing.F) {
 
 func FuzzStartup(f *testing.F) {
 	f.Add([]byte("\x00\x03\x00\x01user\x00ann\x00options\x00-c TimeZone=GMT-8 --statement-timeout=1\\ s\x00DateStyle\x00iso,dmy\x00\x00"))
-	f.Fuzz(func(t *testing.T, greeting []byte) {
-		params, err := (&conn{wire: &wire{failure: errGone}}).negotiate(append(greeting, make([]byte, max(0, 4-len(greeting)))...))
+	f.Fuzz(func(t *testing.T, startupMessage []byte) {
+		params, err := (&conn{wire: &wire{err: errGone}}).negotiate(append(startupMessage, make([]byte, max(0, 4-len(startupMessage)))...))
 		if err != nil {
 			return
 		}
-		if all, err := startingSettings(params, "UTC"); err == nil && (len(all) != len(known) || all.timeout() < 0) {
-			t.Errorf("%q gives %v", greeting, all)
+		if all, err := startingSettings(params, "UTC"); err == nil && (len(all) != len(knownSettings) || all.timeout() < 0) {
+			t.Errorf("%q gives %v", startupMessage, all)
 		}
 	})
 }

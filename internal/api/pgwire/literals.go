@@ -31,8 +31,8 @@ type literal struct {
 	bytes    bool
 	// open says that only its place can tell its type.
 	open bool
-	// doubtful says that its bytes would differ, and so that it must not be left to chance.
-	doubtful bool
+	// ambiguous says that it has other bytes as a BLOB than as text, so it is refused unless its type is known.
+	ambiguous bool
 }
 
 // literalsOf returns those among the tokens of a query.
@@ -59,9 +59,10 @@ func literalsOf(tokens []token) (literals []literal) {
 		case slices.Contains(typeWords, near(-1)):
 			typ, l.from = near(-1), tokens[i-1].at-tokens[0].at
 		}
-		if l.open = typ == "" || typ == "pg_catalog"; bytes != nil && (l.open || typ == "bytea") {
+		l.open = typ == "" || typ == "pg_catalog"
+		if bytes != nil && (l.open || typ == "bytea") {
 			digits := strings.Join(strings.Fields(bytes[1]), "")
-			l.sql, l.bytes, l.doubtful = " unhex('"+digits+"')", true, len(digits) > 2
+			l.sql, l.bytes, l.ambiguous = " unhex('"+digits+"')", true, len(digits) > 2
 			literals = append(literals, l)
 		} else if number != nil && typ == "" {
 			l.sql = "(" + number[1] + ")"
@@ -79,8 +80,8 @@ func (l literal) suits(typ string) bool {
 	return typ == "DECIMAL" || strings.HasSuffix(typ, "INT") || strings.HasSuffix(typ, "INTEGER")
 }
 
-// spell returns the statement's text with other SQL for its literals, except where that is empty.
-func (st *statement) spell(sql func(literal) string) string {
+// replaceLiterals returns the statement's text with other SQL for its literals, except where that is empty.
+func (st *statement) replaceLiterals(sql func(literal) string) string {
 	var text strings.Builder
 	at := 0
 	for _, l := range st.literals {
@@ -92,45 +93,49 @@ func (st *statement) spell(sql func(literal) string) string {
 	return text.String() + st.text[at:]
 }
 
-var errDoubtful = failure(unknownType, `a literal such as '\x00ff' could be bytes or text there`).hint("Write ::bytea or ::text after it.")
+var errAmbiguousLiteral = failure(unknownType, `a literal such as '\x00ff' could be bytes or text there`).hint("Write ::bytea or ::text after it.")
 
-// respell returns a request whose literals DuckDB will read as PostgreSQL does. The open ones are typed as parameters would be.
-func (c *conn) respell(ctx context.Context, st *statement, req api.QueryRequest) (api.QueryRequest, error) {
+// rewriteLiterals returns a request whose literals DuckDB will read as PostgreSQL does. The open ones are typed as parameters would be.
+func (c *conn) rewriteLiterals(ctx context.Context, st *statement, req api.QueryRequest) (api.QueryRequest, error) {
 	probe := api.DescribeRequest{ParamsOnly: true}
 	for _, p := range req.Params {
 		probe.Params = append(probe.Params, api.Param{Type: p.Type})
 	}
 	places := map[literal]int{}
-	probe.SQL = st.spell(func(l literal) string {
+	probe.SQL = st.replaceLiterals(func(l literal) string {
 		if !l.open {
 			return l.sql
 		}
-		places[l], probe.Params = len(probe.Params), append(probe.Params, api.Param{})
+		places[l] = len(probe.Params)
+		probe.Params = append(probe.Params, api.Param{})
 		return fmt.Sprintf(" $%d ", len(probe.Params))
 	})
 	var found api.Description
 	var err error
 	if len(probe.Params) > query.MaxParams {
 		return req, failure(tooLarge, "the query has more than %d parameters, quoted fractions and quoted bytes", query.MaxParams).hint("Give the literals their types, as in '1.5'::text.")
-	} else if len(places) > 0 {
+	}
+	if len(places) > 0 {
 		// If the query is at fault, it will say so in its own words.
-		if found, err = st.source.describe(ctx, c, probe); err != nil && fault.From(err).Kind != fault.Invalid {
+		found, err = st.source.describe(ctx, c, probe)
+		if err != nil && fault.From(err).Kind != fault.Invalid {
 			return req, err
 		}
 	}
-	doubt := false
-	text := st.spell(func(l literal) string {
+	ambiguous := false
+	text := st.replaceLiterals(func(l literal) string {
 		if !l.open || places[l] < len(found.Params) && l.suits(found.Params[places[l]]) {
 			return l.sql
 		}
-		doubt = doubt || l.doubtful
+		ambiguous = ambiguous || l.ambiguous
 		return ""
 	})
-	if req.SQL = text; doubt {
+	req.SQL = text
+	if ambiguous {
 		if _, err := st.source.describe(ctx, c, api.DescribeRequest{QueryRequest: req}); err != nil {
 			return req, err
 		}
-		return req, errDoubtful
+		return req, errAmbiguousLiteral
 	}
 	return req, nil
 }

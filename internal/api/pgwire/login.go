@@ -1,6 +1,7 @@
 package pgwire
 
 import (
+	"crypto/tls"
 	"encoding/binary"
 	"maps"
 	"slices"
@@ -20,17 +21,18 @@ const tlsRecord = 0x16
 
 // login takes a connection from its first byte until it has a session and its settings.
 func (c *conn) login(socket *api.Conn) error {
-	late := time.AfterFunc(c.server.timeouts.login, func() {
+	timer := time.AfterFunc(c.server.timeouts.login, func() {
 		c.end(failure(cancelled, "the login took longer than %v", c.server.timeouts.login))
 	})
-	defer late.Stop()
-	greeting, err := c.greet()
+	defer timer.Stop()
+	startupMessage, err := readStartup(c.wire, c.server.listener.TLS, c.server.cancel)
 	if err != nil {
 		return err
-	} else if socket.Excess {
+	}
+	if socket.Excess {
 		return coded(tooManyConnections, api.ErrTooManyConnections)
 	}
-	params, err := c.negotiate(greeting)
+	params, err := c.negotiate(startupMessage)
 	if err != nil {
 		return err
 	}
@@ -38,7 +40,7 @@ func (c *conn) login(socket *api.Conn) error {
 	if err := c.wire.flush(); err != nil {
 		return err
 	}
-	msg, _, err := readMessage(c.wire.in, maxGreeting)
+	msg, _, err := readMessage(c.wire.in, maxLoginMessage)
 	if err != nil {
 		return err
 	}
@@ -46,7 +48,8 @@ func (c *conn) login(socket *api.Conn) error {
 	if !ok {
 		return violation("the client sent no password").hint("Give a token from `edged token` as the password.")
 	}
-	if c.session, err = c.server.auth.Authenticate(c.life, strings.TrimSpace(password.Password), socket.From, Name); err != nil {
+	c.session, err = c.server.auth.Authenticate(c.ctx, strings.TrimSpace(password.Password), socket.From, Name)
+	if err != nil {
 		return err
 	}
 	if err := c.session.MayRead(); err != nil {
@@ -57,48 +60,50 @@ func (c *conn) login(socket *api.Conn) error {
 	return err
 }
 
-// greet deals with what may come before the startup message, and returns that.
-func (c *conn) greet() ([]byte, error) {
-	config, secured := c.server.listener.TLS, false
-	if first, _ := c.wire.in.Peek(1); len(first) == 1 && first[0] == tlsRecord {
+// readStartup deals with the requests that may come before the startup message, and returns that.
+func readStartup(w *wire, config *tls.Config, cancel func(*pgproto3.CancelRequest)) ([]byte, error) {
+	if first, _ := w.in.Peek(1); len(first) == 1 && first[0] == tlsRecord {
 		return nil, errGone // it would not understand a reply
 	}
-	for asked := map[uint32]bool{}; ; {
-		body, err := readBody(c.wire.in, maxGreeting)
+	asked := map[uint32]bool{}
+	for {
+		body, err := readBody(w.in, maxLoginMessage)
 		if err != nil {
 			return nil, err
-		} else if len(body) < 4 {
+		}
+		if len(body) < 4 {
 			return nil, violation("the startup message is malformed")
 		}
 		code := binary.BigEndian.Uint32(body)
 		switch {
 		case asked[code]:
-			err = violation("the client asked twice for encryption")
+			return nil, violation("the client asked twice for encryption")
 		case code == cancelCode:
 			// Even with a certificate, since most clients send it in the clear.
 			if req := new(pgproto3.CancelRequest); req.Decode(body) == nil {
-				c.server.cancel(req)
+				cancel(req)
 			}
-			err = errGone
+			return nil, errGone
 		case code == tlsCode && config != nil:
-			err, secured = c.wire.secure(config), true
+			err = w.secure(config)
 		case code == tlsCode || code == gssCode:
-			c.wire.pending = append(c.wire.pending, 'N')
-			err = c.wire.flush()
-		case config != nil && !secured:
-			err = failure(notAuthorized, "this listener speaks only TLS").hint("Connect with sslmode=verify-full, and the node's certificate as sslrootcert.")
+			w.pending = append(w.pending, 'N')
+			err = w.flush()
+		case config != nil && !asked[tlsCode]:
+			return nil, failure(notAuthorized, "this listener speaks only TLS").hint("Connect with sslmode=verify-full, and the node's certificate as sslrootcert.")
 		default:
 			return body, nil
 		}
-		if asked[code] = true; err != nil {
+		if err != nil {
 			return nil, err
 		}
+		asked[code] = true
 	}
 }
 
-// negotiate settles on version 3.0 or 3.2, and returns the startup message's parameters.
-func (c *conn) negotiate(greeting []byte) (map[string]string, error) {
-	asked := binary.BigEndian.Uint32(greeting)
+// negotiate agrees on version 3.0 or 3.2, and returns the startup message's parameters.
+func (c *conn) negotiate(startupMessage []byte) (map[string]string, error) {
+	asked := binary.BigEndian.Uint32(startupMessage)
 	if asked>>16 != 3 {
 		return nil, failure(unsupported, "the client speaks protocol %d.%d, and edged speaks 3.0 and 3.2", asked>>16, asked&0xffff)
 	}
@@ -107,9 +112,9 @@ func (c *conn) negotiate(greeting []byte) (map[string]string, error) {
 		version, secret = pgproto3.ProtocolVersion32, 32
 	}
 	c.key.SecretKey = make([]byte, secret)
-	binary.BigEndian.PutUint32(greeting, version)
+	binary.BigEndian.PutUint32(startupMessage, version)
 	var startup pgproto3.StartupMessage
-	if startup.Decode(greeting) != nil {
+	if startup.Decode(startupMessage) != nil {
 		return nil, violation("the startup message is malformed")
 	}
 	var extensions []string

@@ -115,7 +115,9 @@ func (c *raw) until(ready int) string {
 		word := c.next()
 		if word == "" {
 			break
-		} else if words = append(words, word); word == "I" || word == "T" || word == "E" {
+		}
+		words = append(words, word)
+		if word == "I" || word == "T" || word == "E" {
 			ready--
 		}
 	}
@@ -194,7 +196,8 @@ func TestLogins(t *testing.T) {
 			t.Errorf("%T gets %q, %v", request, reply, err)
 		}
 	}
-	if c.expect("Version(30002 [_pq_.more]) "+loggedIn, version(3<<16|9999, "_pq_.more", "on"), password); len(c.key.SecretKey) != 32 {
+	c.expect("Version(30002 [_pq_.more]) "+loggedIn, version(3<<16|9999, "_pq_.more", "on"), password)
+	if len(c.key.SecretKey) != 32 {
 		t.Errorf("the cancel key has %d bytes", len(c.key.SecretKey))
 	}
 }

@@ -30,19 +30,35 @@ type portal struct {
 	next func() ([]*string, bool)
 	stop func()
 	// err is why the rows ended early.
-	err     error
-	told    []api.Column
-	encoder *pgvalue.Encoder
+	err error
+	// described are the columns as the client knows them.
+	described []api.Column
+	encoder   *pgvalue.Encoder
 }
 
-var errFailedTransaction = failure(failedTransaction, "the transaction has failed, and takes no more statements").hint("End it with ROLLBACK.")
+// portals are a connection's, by name.
+type portals map[string]*portal
 
-// admit refuses what may not run in a failed transaction.
-func (c *conn) admit(st *statement) error {
-	if c.txn.status == failed && !st.mends {
-		return errFailedTransaction
+func (all portals) close(name string) {
+	if p := all[name]; p != nil {
+		p.cancel(failure(noPortal, "the portal %q is closed", name))
+		p.stop()
+		delete(all, name)
 	}
-	return nil
+}
+
+func (all portals) closeAll() {
+	for name := range all {
+		all.close(name)
+	}
+}
+
+// named counts the entries but for the unnamed one, which no limit covers.
+func named[T any](all map[string]*T) int {
+	if all[""] != nil {
+		return len(all) - 1
+	}
+	return len(all)
 }
 
 func (c *conn) request(st *statement, params []api.Param) api.QueryRequest {
@@ -52,63 +68,44 @@ func (c *conn) request(st *statement, params []api.Param) api.QueryRequest {
 // open makes a portal. One with no name takes the place of the last.
 func (c *conn) open(name string, st *statement, params []api.Param, formats []int16) (*portal, error) {
 	if name == "" {
-		c.closePortal(name)
+		c.portals.close(name)
 	}
-	if err := c.admit(st); err != nil {
+	if err := c.txn.admit(st); err != nil {
 		return nil, err
-	} else if c.portals[name] != nil {
+	}
+	if c.portals[name] != nil {
 		return nil, failure(portalExists, "there is already a portal %q", name)
-	} else if name != "" && len(c.portals) >= maxPortals+count(c.portals[""] != nil) {
+	}
+	if name != "" && named(c.portals) >= maxPortals {
 		return nil, failure(tooLarge, "the connection already has %d portals", maxPortals).hint("Close some, or end the transaction.")
 	}
 	p := &portal{statement: st, req: c.request(st, params), formats: formats, stop: func() {}}
-	p.ctx, p.cancel = context.WithCancelCause(c.life)
+	p.ctx, p.cancel = context.WithCancelCause(c.ctx)
 	c.portals[name] = p
 	return p, nil
 }
 
-func count(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
-}
-
 func (c *conn) portal(name string) (*portal, error) {
 	if p := c.portals[name]; p != nil {
-		return p, c.admit(p.statement)
+		return p, c.txn.admit(p.statement)
 	}
 	return nil, failure(noPortal, "there is no portal %.80q", name).hint("A portal ends with its transaction.")
 }
 
-func (c *conn) closePortal(name string) {
-	if p := c.portals[name]; p != nil {
-		p.cancel(failure(noPortal, "the portal %q is closed", name))
-		p.stop()
-		delete(c.portals, name)
-	}
-}
-
-func (c *conn) closePortals() {
-	for name := range c.portals {
-		c.closePortal(name)
-	}
-}
-
-// feed hands a source's rows to whoever pulls them.
-type feed struct {
+// portalRows passes a source's rows to whoever pulls them.
+type portalRows struct {
 	p     *portal
 	yield func([]*string) bool
 }
 
 var errEnough = errors.New("the rest of the rows are not wanted")
 
-func (f feed) Head(head api.Head) error {
+func (f portalRows) Head(head api.Head) error {
 	f.p.head = &head
 	return f.Row(nil)
 }
 
-func (f feed) Row(row []*string) error {
+func (f portalRows) Row(row []*string) error {
 	if !f.yield(row) {
 		return errEnough
 	}
@@ -120,15 +117,16 @@ func (c *conn) start(p *portal) error {
 	if p.next != nil {
 		return p.err
 	}
-	defer c.watch(p.cancel)()
+	defer c.interruptible(p.cancel)()
 	p.next, p.stop = iter.Pull(func(yield func([]*string) bool) {
-		req, err := c.respell(p.ctx, p.statement, p.req)
+		req, err := c.rewriteLiterals(p.ctx, p.statement, p.req)
 		if err == nil {
-			err = p.source.query(p.ctx, c, req, feed{p, yield})
+			err = p.source.query(p.ctx, c, req, portalRows{p, yield})
 		}
 		p.err = p.locate(err)
 	})
-	if _, p.err = p.pull(); p.err != nil {
+	_, p.err = p.pull()
+	if p.err != nil {
 		return p.err
 	}
 	for _, text := range p.head.Warnings {
@@ -148,11 +146,12 @@ func (p *portal) pull() ([]*string, error) {
 
 var errChanged = failure(unsupported, "cached plan must not change result type").hint("The query's columns have changed since it was prepared; prepare it again.")
 
-// settle makes the encoder, for the columns as the client knows them.
-func (p *portal) settle() (err error) {
+// makeEncoder makes one, once, for the columns as the client knows them.
+func (p *portal) makeEncoder() (err error) {
 	if p.encoder == nil {
-		if p.told = p.columns; p.told == nil {
-			p.told = p.head.Columns
+		p.described = p.columns
+		if p.described == nil {
+			p.described = p.head.Columns
 		}
 		p.encoder, err = newEncoder(p)
 	}
@@ -160,33 +159,34 @@ func (p *portal) settle() (err error) {
 }
 
 func newEncoder(p *portal) (*pgvalue.Encoder, error) {
-	told := p.told
-	if len(told) != len(p.head.Columns) {
+	described := p.described
+	if len(described) != len(p.head.Columns) {
 		return nil, errChanged
 	}
-	binary, err := spread(p.formats, len(told))
+	binary, err := binaryFlags(p.formats, len(described))
 	if err != nil {
 		return nil, err
 	}
-	columns := make([]pgvalue.Column, len(told))
+	columns := make([]pgvalue.Column, len(described))
 	for i, column := range p.head.Columns {
-		if column.Name != told[i].Name {
+		if column.Name != described[i].Name {
 			return nil, errChanged
 		}
-		columns[i] = pgvalue.Column{Type: pgvalue.Of(column.Type), Told: pgvalue.Of(told[i].Type), Binary: binary[i]}
+		columns[i] = pgvalue.Column{Type: pgvalue.Of(column.Type), Described: pgvalue.Of(described[i].Type), Binary: binary[i]}
 	}
 	return pgvalue.NewEncoder(columns, p.req.Zone), nil
 }
 
-// spread says of each of n values whether it is binary.
-func spread(formats []int16, n int) ([]bool, error) {
+// binaryFlags says of each of n values whether it is binary.
+func binaryFlags(formats []int16, n int) ([]bool, error) {
 	if len(formats) > 1 && len(formats) != n {
 		return nil, violation("the client gave %d formats for %d values", len(formats), n)
 	}
 	binary := make([]bool, n)
 	for i := 0; i < n && len(formats) > 0; i++ {
 		format := formats[i%len(formats)]
-		if binary[i] = format == pgproto3.BinaryFormat; !binary[i] && format != pgproto3.TextFormat {
+		binary[i] = format == pgproto3.BinaryFormat
+		if !binary[i] && format != pgproto3.TextFormat {
 			return nil, violation("there is no format %d", format)
 		}
 	}
@@ -218,12 +218,13 @@ func (c *conn) describePortal(p *portal, sayNoData bool) error {
 	}
 	if err := c.start(p); err != nil {
 		return err
-	} else if !p.fixed {
+	}
+	if !p.fixed {
 		p.columns = p.head.Columns
 	}
-	err := p.settle()
+	err := p.makeEncoder()
 	if err == nil {
-		c.wire.send(p.rowDescription(p.told, p.formats))
+		c.wire.send(p.rowDescription(p.described, p.formats))
 	}
 	return err
 }
@@ -232,21 +233,25 @@ func (c *conn) describePortal(p *portal, sayNoData bool) error {
 func (c *conn) execute(p *portal, limit int64) error {
 	if p.command != nil {
 		tag, err := p.command(c, p.req.Params)
-		if err == nil && tag == "" {
+		switch {
+		case err != nil:
+			return err
+		case tag == "":
 			c.wire.send(&pgproto3.EmptyQueryResponse{})
-		} else if err == nil {
+		default:
 			c.wire.send(&pgproto3.CommandComplete{CommandTag: []byte(tag)})
 		}
-		return err
+		return nil
 	}
 	if err := c.start(p); err != nil {
 		return err
-	} else if err := p.settle(); err != nil {
+	}
+	if err := p.makeEncoder(); err != nil {
 		return err
 	}
-	defer c.watch(p.cancel)()
+	defer c.interruptible(p.cancel)()
 	var message pgproto3.DataRow
-	for sent := int64(0); c.wire.failure == nil; sent++ {
+	for sent := int64(0); c.wire.err == nil; sent++ {
 		if sent == limit && limit > 0 {
 			c.wire.send(&pgproto3.PortalSuspended{})
 			return nil
@@ -254,13 +259,16 @@ func (c *conn) execute(p *portal, limit int64) error {
 		row, err := p.pull()
 		if err != nil {
 			return err
-		} else if row == nil {
+		}
+		if row == nil {
 			c.wire.send(&pgproto3.CommandComplete{CommandTag: []byte(p.completion(sent))})
 			return nil
 		}
-		if message.Values, err = p.encoder.Encode(row); errors.Is(err, pgvalue.ErrOtherType) {
+		message.Values, err = p.encoder.Encode(row)
+		if errors.Is(err, pgvalue.ErrOtherType) {
 			return errChanged
-		} else if err != nil {
+		}
+		if err != nil {
 			return coded(outOfRange, err)
 		}
 		c.wire.send(&message)

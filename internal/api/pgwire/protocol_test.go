@@ -157,7 +157,8 @@ func TestALongAnswerStreamsAndCanBeCancelled(t *testing.T) {
 			must(t, c.PgConn().CancelRequest(context.Background()))
 		}
 	}
-	if hasCode(t, "the rows", rows.Err(), "57014"); count >= 200000 {
+	hasCode(t, "the rows", rows.Err(), "57014")
+	if count >= 200000 {
 		t.Errorf("all %d rows came", count)
 	}
 	c.gives("1", "SELECT 1")

@@ -93,7 +93,8 @@ func TestExplain(t *testing.T) {
 	got, err := c.ask("EXPLAIN (FORMAT JSON) ("+join+" WHERE cost > $1)", "2")
 	must(t, err)
 	var plan api.Plan
-	if must(t, json.Unmarshal([]byte(got), &plan)); len(plan.Fragments) < 2 || plan.MeasuredMS != nil {
+	must(t, json.Unmarshal([]byte(got), &plan))
+	if len(plan.Fragments) < 2 || plan.MeasuredMS != nil {
 		t.Errorf("the plan is %s", got)
 	}
 }
@@ -220,7 +221,8 @@ func TestParametersTakeTheirTypesFromTheirPlaces(t *testing.T) {
 func TestAParameterIsPlannedAndReleasedLikeALiteral(t *testing.T) {
 	town := newTownWith(t, `tables.visits = { path = "visits.csv", release = [{ level = 0, aggregates = ["count(*)"], by = ["ward"], min_rows = 2 }] }`)
 	c := town.connectAs(town.token("low", 0))
-	if c.gives("2", "SELECT count(*) FROM visits WHERE ward = $1", "a"); len(*c.notices) != 1 {
+	c.gives("2", "SELECT count(*) FROM visits WHERE ward = $1", "a")
+	if len(*c.notices) != 1 {
 		t.Errorf("a released answer has the notices %q", *c.notices)
 	}
 	c.gives("", "SELECT ward, count(*) FROM visits WHERE ward = $1 GROUP BY ward", "b")
@@ -243,7 +245,8 @@ func TestAValueStaysAValue(t *testing.T) {
 		named := map[bool]string{false: "0", true: "1"}[value == "O'Neil 王"]
 		c.gives(value+"|"+named+"|4", "SELECT $1, (SELECT count(*) FROM patients WHERE name = $1), count(*) FROM results WHERE cost::VARCHAR IS DISTINCT FROM $1", value)
 		var got []string
-		if must(t, c.QueryRow(t.Context(), "SELECT $1::VARCHAR[] FROM results LIMIT 1", []string{value, value}).Scan(&got)); len(got) != 2 || got[0] != value || got[1] != value {
+		must(t, c.QueryRow(t.Context(), "SELECT $1::VARCHAR[] FROM results LIMIT 1", []string{value, value}).Scan(&got))
+		if len(got) != 2 || got[0] != value || got[1] != value {
 			t.Errorf("a list of %q comes back as %q", value, got)
 		}
 	}

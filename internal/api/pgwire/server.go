@@ -2,8 +2,9 @@
 //
 // A connection has two goroutines. One reads messages ahead, and so sees the client
 // leave while a query runs. The other answers them in order, and owns all the state.
-// Both forms of the protocol take one way: text to a statement, a statement and its
-// parameters to a portal, and a portal to rows.
+// The simple and the extended protocol take one path: text to a statement, a statement and
+// its parameters to a portal, and a portal to rows. A query runs only once its columns or
+// rows are wanted, so a mistake shows at Describe or Execute, and not at Parse.
 package pgwire
 
 import (
@@ -23,6 +24,7 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/api/pgwire/pgcatalog"
+	"github.com/edged/edged/internal/base/life"
 )
 
 // Name is the listener's, in the config and the metrics.
@@ -39,13 +41,13 @@ type Server struct {
 	listener *api.Listener
 	auth     *api.Authenticator
 	catalog  *pgcatalog.Catalog
-	held     *semaphore.Weighted
-	zone     string
-	log      *slog.Logger
-	timeouts timeouts
-	life     context.Context
-	end      context.CancelCauseFunc
-	serving  sync.WaitGroup
+	// catalogBytes counts the answers of the catalog that wait for their clients.
+	catalogBytes *semaphore.Weighted
+	zone         string
+	log          *slog.Logger
+	timeouts     timeouts
+	// span holds the connections, and its cause is what their clients are told.
+	span *life.Span
 
 	mu sync.Mutex
 	// conns holds those that have logged in, by the number that a cancel request gives.
@@ -58,35 +60,41 @@ func Serve(l *api.Listener, auth *api.Authenticator, zone string, log *slog.Logg
 	return serve(l, auth, zone, log, timeouts{login: 10 * time.Second, idle: 8 * time.Hour, stall: 10 * time.Minute})
 }
 
-func serve(l *api.Listener, auth *api.Authenticator, zone string, log *slog.Logger, p timeouts) *Server {
-	s := &Server{listener: l, auth: auth, catalog: pgcatalog.New(), held: semaphore.NewWeighted(maxHeld), zone: zone, log: log, timeouts: p, conns: map[uint32]*conn{}}
-	s.life, s.end = context.WithCancelCause(context.Background())
-	s.serving.Go(func() {
-		for {
-			socket, err := l.Accept()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			} else if err == nil {
-				s.serving.Go(func() { s.serve(socket.(*api.Conn)) })
-				continue
-			}
+func serve(l *api.Listener, auth *api.Authenticator, zone string, log *slog.Logger, t timeouts) *Server {
+	s := &Server{
+		listener: l, auth: auth, catalog: pgcatalog.New(), catalogBytes: semaphore.NewWeighted(maxCatalogBytes),
+		zone: zone, log: log, timeouts: t, span: life.New(), conns: map[uint32]*conn{},
+	}
+	s.span.Go(s.accept)
+	return s
+}
+
+func (s *Server) accept() {
+	for {
+		socket, err := s.listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
 			// Such a failure, as for want of descriptors, passes.
-			log.Warn("the PostgreSQL listener cannot take a connection", "error", err)
+			s.log.Warn("the PostgreSQL listener cannot take a connection", "error", err)
 			select {
-			case <-s.life.Done():
+			case <-s.span.Done():
 			case <-time.After(time.Second):
 			}
+			continue
 		}
-	})
-	return s
+		if started := s.span.Go(func() { s.serve(socket.(*api.Conn)) }); !started {
+			socket.Close()
+		}
+	}
 }
 
 // Close cancels the queries in progress, and tells each client. Once it returns, none is running.
 func (s *Server) Close() error {
-	s.end(errShutdown)
 	err := s.listener.Close()
-	s.serving.Wait()
-	s.catalog.Rest()
+	s.span.End(errShutdown)
+	s.catalog.Unload()
 	return err
 }
 
@@ -97,26 +105,26 @@ func (s *Server) serve(socket *api.Conn) {
 			s.log.Error("a PostgreSQL connection met a bug", "panic", bug, "stack", string(debug.Stack()))
 		}
 	}()
-	c := &conn{server: s, statements: map[string]*statement{}, portals: map[string]*portal{}}
-	c.life, c.end = context.WithCancelCause(s.life)
+	c := &conn{server: s, statements: map[string]*statement{}, portals: portals{}}
+	c.ctx, c.end = context.WithCancelCause(s.span)
 	defer c.end(nil)
-	c.wire = newWire(c.life, socket, s.timeouts.stall)
+	c.wire = newWire(c.ctx, socket, s.timeouts.stall)
 	defer c.wire.close()
 	err := c.login(socket)
 	if err == nil {
 		defer context.AfterFunc(c.session.Context(), func() { c.end(api.ErrToken) })()
-		s.enter(c)
-		defer s.leave(c)
+		s.register(c)
+		defer s.unregister(c)
 		err = c.serve()
 	}
-	if c.life.Err() != nil {
-		err = context.Cause(c.life)
+	if c.ctx.Err() != nil {
+		err = context.Cause(c.ctx)
 	}
-	c.wire.farewell(err)
+	c.wire.sendFatal(err)
 }
 
-// enter gives a connection the key with which its queries can be cancelled.
-func (s *Server) enter(c *conn) {
+// register gives a connection the key with which its queries can be cancelled.
+func (s *Server) register(c *conn) {
 	_, _ = rand.Read(c.key.SecretKey) // it never fails
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -127,7 +135,7 @@ func (s *Server) enter(c *conn) {
 	s.conns[c.key.ProcessID] = c
 }
 
-func (s *Server) leave(c *conn) {
+func (s *Server) unregister(c *conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.conns, c.key.ProcessID)

@@ -14,7 +14,7 @@ import (
 	"github.com/edged/edged/internal/base/version"
 )
 
-// settings holds a value for each of the known, by name. One that is in use is never changed.
+// settings holds a value for each of knownSettings, by name. It is copied to be changed, so savepoints can share it.
 type settings map[string]string
 
 type setting struct {
@@ -42,7 +42,8 @@ const (
 	maxName = 255
 )
 
-var known = slices.Concat([]setting{
+// knownSettings are all that a client may name. One that could change an answer is honoured or refused, never ignored.
+var knownSettings = slices.Concat([]setting{
 	{name: "application_name", reported: true, take: anyValue},
 	{name: "bytea_output", initial: "hex"},
 	{name: "client_encoding", initial: "UTF8", reported: true, take: takeEncoding, wants: "UTF8"},
@@ -80,24 +81,27 @@ func withoutEffect(pairs ...string) (list []setting) {
 }
 
 func findSetting(name string) (setting, error) {
-	if i := slices.IndexFunc(known, func(s setting) bool { return strings.EqualFold(s.name, name) }); i >= 0 {
-		return known[i], nil
+	if i := slices.IndexFunc(knownSettings, func(s setting) bool { return strings.EqualFold(s.name, name) }); i >= 0 {
+		return knownSettings[i], nil
 	}
 	return setting{}, failure(noSetting, "edged has no setting %.80q", name).hint("SHOW ALL lists those that it has.")
 }
 
 // accept returns a value as it is kept, given the one in force.
 func (s setting) accept(value, now string) (string, error) {
-	if len(value) > maxName || field(value) != value {
+	switch {
+	case len(value) > maxName || field(value) != value:
 		return "", failure(badValue, "the value of %s is not text of at most %d bytes", s.name, maxName)
-	} else if strings.EqualFold(value, now) && s.take == nil || value == now {
+	case value == now || s.take == nil && strings.EqualFold(value, now):
 		return now, nil
-	} else if s.take == nil {
+	case s.take == nil:
 		return "", failure(unsupported, "%s cannot be changed from %s", s.name, now)
-	} else if kept, ok := s.take(value); ok {
-		return kept, nil
 	}
-	return "", failure(badValue, "edged cannot honour %s = %q", s.name, value).hint("It takes %s.", s.wants)
+	kept, ok := s.take(value)
+	if !ok {
+		return "", failure(badValue, "edged cannot honour %s = %q", s.name, value).hint("It takes %s.", s.wants)
+	}
+	return kept, nil
 }
 
 func (s settings) with(name, value string) settings {
@@ -112,17 +116,20 @@ var option, escaped = regexp.MustCompile(`^\s*(?:-c\s*|--)([\w.-]+)=((?:\\.|\S)*
 // startingSettings applies a startup message's parameters.
 func startingSettings(params map[string]string, zone string) (settings, error) {
 	all := settings{}
-	for _, s := range known {
+	for _, s := range knownSettings {
 		all[s.name] = s.initial
 	}
-	all[zoneSetting], all[userSetting], all[databaseSetting] = zone, field(params["user"]), field(cmp.Or(params["database"], params["user"]))
+	all[zoneSetting] = zone
+	all[userSetting] = field(params["user"])
+	all[databaseSetting] = field(cmp.Or(params["database"], params["user"]))
 	var asked [][2]string
 	for rest := strings.TrimSpace(params["options"]); rest != ""; {
 		m := option.FindStringSubmatch(rest)
 		if m == nil {
 			return all, failure(syntaxError, "the options have %.80q", rest).hint("Write each as -c name=value.")
 		}
-		asked, rest = append(asked, [2]string{strings.ReplaceAll(m[1], "-", "_"), escaped.ReplaceAllString(m[2], "$1")}), rest[len(m[0]):]
+		asked = append(asked, [2]string{strings.ReplaceAll(m[1], "-", "_"), escaped.ReplaceAllString(m[2], "$1")})
+		rest = rest[len(m[0]):]
 	}
 	for _, name := range slices.Sorted(maps.Keys(params)) {
 		if name != "user" && name != "database" && name != "options" {

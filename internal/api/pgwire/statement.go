@@ -16,7 +16,7 @@ import (
 
 // statement is one of a client's, sorted by what answers it: a command or a source.
 type statement struct {
-	// text is that of the query in it, which start characters of the client's text precede.
+	// text is the query in it, and start how many characters of the client's text come before that.
 	text     string
 	start    int
 	literals []literal
@@ -30,8 +30,8 @@ type statement struct {
 	size int
 
 	command command
-	// mends says that the command may run in a failed transaction.
-	mends bool
+	// allowedIfFailed says that the command may run in a failed transaction.
+	allowedIfFailed bool
 
 	source source
 	// tag is that of a source's rows, unless it is SELECT and their count.
@@ -62,7 +62,8 @@ func (t token) end() int { return t.at + len(t.text) }
 func parse(text string) (statements []*statement, err error) {
 	if len(text) > query.MaxSQL {
 		return nil, query.ErrTooLong
-	} else if !utf8.ValidString(text) {
+	}
+	if !utf8.ValidString(text) {
 		return nil, failure(badEncoding, "the query is not UTF-8 text").hint("Set the client's encoding to UTF8.")
 	}
 	var tokens []token
@@ -94,7 +95,7 @@ func parse(text string) (statements []*statement, err error) {
 type parser struct {
 	text   string
 	tokens []token
-	// The statement begins at the byte from, which start characters precede.
+	// from is where the statement begins in the text, in bytes, and start is that in characters.
 	from, start int
 	// err is the first fault, after which nothing more is taken.
 	err error
@@ -115,7 +116,8 @@ func (p *parser) statement() (*statement, error) {
 	case p.take("explain"):
 		st = p.explain()
 	default:
-		if st = p.command(); st == nil {
+		st = p.command()
+		if st == nil {
 			st = p.query()
 		}
 	}
@@ -150,7 +152,9 @@ func (p *parser) query() *statement {
 			st.source = introspection{}
 		}
 	}
-	st.text, st.literals, p.tokens = p.text[at:p.tokens[len(p.tokens)-1].end()], literalsOf(p.tokens), nil
+	st.text = p.text[at:p.tokens[len(p.tokens)-1].end()]
+	st.literals = literalsOf(p.tokens)
+	p.tokens = nil
 	return st
 }
 
@@ -184,7 +188,8 @@ func (p *parser) more() bool { return p.err == nil && len(p.tokens) > 0 }
 func (p *parser) fail() {
 	if p.more() {
 		near := failure(syntaxError, "syntax error at or near %.80q", p.tokens[0].text)
-		near.position, p.err = p.start+utf8.RuneCountInString(p.text[p.from:p.tokens[0].at])+1, near
+		near.position = p.start + utf8.RuneCountInString(p.text[p.from:p.tokens[0].at]) + 1
+		p.err = near
 	} else if p.err == nil {
 		p.err = failure(syntaxError, "syntax error at end of input")
 	}
@@ -208,12 +213,14 @@ func (p *parser) name() (name string) {
 // quoted consumes text between quotes. A doubled quote has cut it into tokens that touch.
 func (p *parser) quoted(quote string) string {
 	var parts []string
-	for end := 0; p.more() && (parts == nil || p.tokens[0].at == end); p.tokens = p.tokens[1:] {
+	end := 0
+	for p.more() && (parts == nil || p.tokens[0].at == end) {
 		t := p.tokens[0]
 		if len(t.text) < 2 || !strings.HasPrefix(t.text, quote) || !strings.HasSuffix(t.text, quote) {
 			break
 		}
-		parts, end = append(parts, t.text[1:len(t.text)-1]), t.end()
+		parts = append(parts, t.text[1:len(t.text)-1])
+		end, p.tokens = t.end(), p.tokens[1:]
 	}
 	if parts == nil {
 		p.fail()

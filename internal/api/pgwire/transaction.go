@@ -13,7 +13,7 @@ const (
 
 const maxSavepoints = 1024
 
-// transaction is what one means where nothing can be written: a status, and settings that can be taken back.
+// transaction has only a status and settings to roll back, since nothing can be written.
 type transaction struct {
 	status status
 	scope
@@ -35,7 +35,8 @@ func newTransaction(initial settings) transaction {
 }
 
 func (t *transaction) set(name, value string, local bool) {
-	if t.now = t.now.with(name, value); !local {
+	t.now = t.now.with(name, value)
+	if !local {
 		t.lasting = t.lasting.with(name, value)
 	}
 }
@@ -60,7 +61,8 @@ var errNoTransaction = failure(noTransaction, "there is no transaction in progre
 func (t *transaction) save(name string) error {
 	if t.status == idle {
 		return errNoTransaction
-	} else if len(t.savepoints) == maxSavepoints {
+	}
+	if len(t.savepoints) == maxSavepoints {
 		return failure(tooLarge, "the transaction already has %d savepoints", maxSavepoints).hint("Release some.")
 	}
 	t.savepoints = append(t.savepoints, savepoint{name, t.scope})
@@ -73,12 +75,25 @@ func (t *transaction) unwind(name string, rollBack bool) error {
 		return errNoTransaction
 	}
 	for i, s := range slices.Backward(t.savepoints) {
-		if s.name == name {
-			if t.savepoints = t.savepoints[:i]; rollBack {
-				t.status, t.scope, t.savepoints = open, s.scope, append(t.savepoints, s)
-			}
-			return nil
+		if s.name != name {
+			continue
 		}
+		if rollBack {
+			t.status, t.scope, t.savepoints = open, s.scope, t.savepoints[:i+1]
+		} else {
+			t.savepoints = t.savepoints[:i]
+		}
+		return nil
 	}
 	return failure(noSavepoint, "there is no savepoint %q", name)
+}
+
+var errFailedTransaction = failure(failedTransaction, "the transaction has failed, and takes no more statements").hint("End it with ROLLBACK.")
+
+// admit refuses what may not run in a failed transaction.
+func (t *transaction) admit(st *statement) error {
+	if t.status == failed && !st.allowedIfFailed {
+		return errFailedTransaction
+	}
+	return nil
 }

@@ -109,11 +109,13 @@ func TestAPreparedQueryNeverGivesAValueOfAnotherType(t *testing.T) {
 	if *product != 1.5625 || *upper != "A" || day != nil {
 		t.Errorf("got %v %v %v", *product, *upper, day)
 	}
-	if must(t, c.QueryRow(t.Context(), sql, nil, nil, nil).Scan(&product, &upper, &day)); product != nil || upper != nil {
+	must(t, c.QueryRow(t.Context(), sql, nil, nil, nil).Scan(&product, &upper, &day))
+	if product != nil || upper != nil {
 		t.Errorf("NULLs give %v %v", product, upper)
 	}
 	described, err := c.PgConn().Prepare(t.Context(), "", sql, nil)
-	if must(t, err); described.Fields[0].TypeModifier != -1 {
+	must(t, err)
+	if described.Fields[0].TypeModifier != -1 {
 		t.Errorf("a product whose scale varies has the modifier %d", described.Fields[0].TypeModifier)
 	}
 	// Here the value decides the type.

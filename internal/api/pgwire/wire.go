@@ -14,12 +14,12 @@ import (
 )
 
 const (
-	// maxGreeting bounds a message before the login, and maxMessage one after it.
-	maxGreeting, maxMessage = 10_000, 1 << 20
+	// maxLoginMessage bounds a message before the login, and maxMessage one after it.
+	maxLoginMessage, maxMessage = 10_000, 1 << 20
 	// batch is how much is gathered for one write.
 	batch = 64 << 10
-	// lastWords is how long a client has to take the message that ends its connection.
-	lastWords = time.Second
+	// closeTimeout is how long a client has to take the message that ends its connection.
+	closeTimeout = time.Second
 )
 
 // errGone says that the client has left, or can be told no more.
@@ -29,27 +29,27 @@ var errGone = errors.New("the client has gone")
 // It does the framing itself, as pgproto3's reuses the buffers that reading ahead
 // must keep, and cannot negotiate a version.
 type wire struct {
-	life    context.Context
+	ctx     context.Context
 	socket  net.Conn
 	in      *bufio.Reader
 	stall   time.Duration
 	pending []byte
-	// failure is that of a write, which may have left half a message.
-	failure error
+	// err is that of a write, which may have left half a message.
+	err error
 }
 
-func newWire(life context.Context, socket net.Conn, stall time.Duration) *wire {
-	context.AfterFunc(life, func() {
+func newWire(ctx context.Context, socket net.Conn, stall time.Duration) *wire {
+	context.AfterFunc(ctx, func() {
 		// These fail only on a socket that is closed.
 		_ = socket.SetReadDeadline(time.Now())
-		_ = socket.SetWriteDeadline(time.Now().Add(lastWords))
+		_ = socket.SetWriteDeadline(time.Now().Add(closeTimeout))
 	})
-	return &wire{life: life, socket: socket, in: bufio.NewReader(socket), stall: stall}
+	return &wire{ctx: ctx, socket: socket, in: bufio.NewReader(socket), stall: stall}
 }
 
 // secure goes over to TLS.
 func (w *wire) secure(config *tls.Config) error {
-	// Whoever is in the path could have put them there.
+	// Bytes that came in the clear could be from anyone on the path.
 	if w.in.Buffered() > 0 {
 		return violation("the client sent more in the clear after it asked for TLS")
 	}
@@ -60,7 +60,7 @@ func (w *wire) secure(config *tls.Config) error {
 	config = config.Clone()
 	config.NextProtos = []string{"postgresql"}
 	socket := tls.Server(w.socket, config)
-	if socket.HandshakeContext(w.life) != nil {
+	if socket.HandshakeContext(w.ctx) != nil {
 		return errGone
 	}
 	w.socket = socket
@@ -77,7 +77,8 @@ func readBody(in io.Reader, limit int) ([]byte, error) {
 	size := int64(binary.BigEndian.Uint32(length[:])) - 4
 	if size < 0 {
 		return nil, violation("a message has an impossible length")
-	} else if size > int64(limit) {
+	}
+	if size > int64(limit) {
 		return nil, failure(tooLarge, "a message is longer than %d bytes", limit).hint("Check that the client speaks PostgreSQL's protocol, and put long lists of values in a table.")
 	}
 	body := make([]byte, size)
@@ -125,11 +126,11 @@ func readMessage(in *bufio.Reader, limit int) (pgproto3.FrontendMessage, int, er
 	return msg, len(body), err
 }
 
-// send queues messages. A failure shows at the next flush, and in w.failure.
+// send queues messages. A failure shows at the next flush, and in w.err.
 func (w *wire) send(msgs ...pgproto3.BackendMessage) {
 	for _, msg := range msgs {
-		if w.failure == nil {
-			w.pending, w.failure = msg.Encode(w.pending)
+		if w.err == nil {
+			w.pending, w.err = msg.Encode(w.pending)
 		}
 	}
 	if len(w.pending) >= batch {
@@ -138,26 +139,27 @@ func (w *wire) send(msgs ...pgproto3.BackendMessage) {
 }
 
 func (w *wire) flush() error {
-	for rest := w.pending; len(rest) > 0 && w.failure == nil; rest = rest[min(len(rest), batch):] {
-		// In this order, so that the end of the connection's life is never overridden.
+	for rest := w.pending; len(rest) > 0 && w.err == nil; rest = rest[min(len(rest), batch):] {
+		// In this order, so that the short deadline of a connection that has ended is never overridden.
 		_ = w.socket.SetWriteDeadline(time.Now().Add(w.stall))
-		if w.life.Err() != nil {
-			_ = w.socket.SetWriteDeadline(time.Now().Add(lastWords))
+		if w.ctx.Err() != nil {
+			_ = w.socket.SetWriteDeadline(time.Now().Add(closeTimeout))
 		}
 		if _, err := w.socket.Write(rest[:min(len(rest), batch)]); err != nil {
-			w.failure = errGone
+			w.err = errGone
 		}
 	}
-	if w.pending = w.pending[:0]; cap(w.pending) > 2*batch {
+	w.pending = w.pending[:0]
+	if cap(w.pending) > 2*batch {
 		w.pending = nil
 	}
-	return w.failure
+	return w.err
 }
 
-// farewell tells the client why its connection ends.
-func (w *wire) farewell(err error) {
+// sendFatal tells the client why its connection ends.
+func (w *wire) sendFatal(err error) {
 	if err != nil && !errors.Is(err, errGone) {
-		w.stall = lastWords
+		w.stall = closeTimeout
 		w.send(problemOf(err).response("FATAL"))
 		_ = w.flush() // there is nobody else to tell
 	}

@@ -22,15 +22,16 @@ type call struct {
 	request *http.Request
 	session *api.Session
 	options url.Values
-	// wrong is the first option whose value could not be read.
-	wrong error
+	// badOption is the first option whose value could not be read.
+	badOption error
 }
 
 func (c *call) context() context.Context { return c.request.Context() }
 
 // checkOptions refuses those that a route lacks, since a misspelt one must not be dropped without a word.
 func (c *call) checkOptions(known []string) (err error) {
-	if c.options, err = url.ParseQuery(c.request.URL.RawQuery); err != nil {
+	c.options, err = url.ParseQuery(c.request.URL.RawQuery)
+	if err != nil {
 		return fault.New(fault.Invalid, "the URL's options cannot be read: %v", err).Fix("Percent-encode each value.")
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.options)) {
@@ -42,8 +43,8 @@ func (c *call) checkOptions(known []string) (err error) {
 }
 
 func (c *call) reject(name, want string) {
-	if c.wrong == nil {
-		c.wrong = fault.New(fault.Invalid, "the option %s is %.40q", name, c.options.Get(name)).Fix("Give %s.", want)
+	if c.badOption == nil {
+		c.badOption = fault.New(fault.Invalid, "the option %s is %.40q", name, c.options.Get(name)).Fix("Give %s.", want)
 	}
 }
 
@@ -92,15 +93,15 @@ func (c *call) params() (params []api.Param) {
 // sql returns the body, whatever its declared type, as curl calls any text a form.
 // It also reports a wrong option, so it is called after those are read.
 func (c *call) sql() (string, error) {
-	if c.wrong != nil {
-		return "", c.wrong
+	if c.badOption != nil {
+		return "", c.badOption
 	}
 	text, err := charset.ReadAll(c.client, query.MaxSQL+1)
 	switch {
 	case err != nil:
 		return "", err
 	case len(text) > query.MaxSQL:
-		return "", coded{http.StatusRequestEntityTooLarge, query.ErrTooLong}
+		return "", statusError{http.StatusRequestEntityTooLarge, query.ErrTooLong}
 	case !utf8.Valid(text):
 		return "", fault.New(fault.Invalid, "the SQL is not UTF-8").Fix("Send it as UTF-8.")
 	}
@@ -114,8 +115,8 @@ func reply[T any](c *call, body T, err error) error {
 	return err
 }
 
-// some keeps an empty list from being null in JSON.
-func some[S ~[]E, E any](list S) S {
+// orEmpty keeps an empty list from being null in JSON.
+func orEmpty[S ~[]E, E any](list S) S {
 	if list == nil {
 		return S{}
 	}

@@ -12,7 +12,11 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 )
 
+// lingerTimeout is how long an unread body may go on arriving after the reply.
+const lingerTimeout = time.Second
+
 // client is a request's body and its reply. Either may take any time, so long as it makes progress.
+// The errors of setting deadlines are dropped: they are those of a dead connection, which its next read or write reports.
 type client struct {
 	http.ResponseWriter
 	control *http.ResponseController
@@ -36,8 +40,6 @@ func newClient(w http.ResponseWriter, r *http.Request, timeout time.Duration) *c
 	}
 }
 
-// A deadline cannot be set on a dead connection, whose next read or write says so.
-
 func (c *client) Read(p []byte) (int, error) {
 	c.mu.Lock()
 	if c.unread && !c.stopped {
@@ -50,9 +52,10 @@ func (c *client) Read(p []byte) (int, error) {
 	switch {
 	case errors.Is(err, io.EOF):
 		// From here net/http reads to see the client leave, and would take a timeout for that.
-		c.unread, _ = false, c.control.SetReadDeadline(time.Time{})
+		c.unread = false
+		_ = c.control.SetReadDeadline(time.Time{})
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		err = coded{http.StatusRequestTimeout, fault.New(fault.Invalid, "the body stopped arriving").Fix("Send some of it at least every %v.", c.timeout)}
+		err = statusError{http.StatusRequestTimeout, fault.New(fault.Invalid, "the body stopped arriving").Fix("Send some of it at least every %v.", c.timeout)}
 	case err != nil:
 		err = fault.New(fault.Invalid, "the body was cut short: %v", err)
 	}
@@ -63,7 +66,8 @@ func (c *client) Read(p []byte) (int, error) {
 func (c *client) stopReading() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.stopped = true; c.unread {
+	c.stopped = true
+	if c.unread {
 		_ = c.control.SetReadDeadline(time.Now())
 	}
 }
@@ -75,7 +79,8 @@ func (c *client) begin() {
 	if !c.begun && c.unread {
 		c.Header().Set("Connection", "close")
 	}
-	c.begun, _ = true, c.control.SetWriteDeadline(time.Now().Add(c.timeout))
+	c.begun = true
+	_ = c.control.SetWriteDeadline(time.Now().Add(c.timeout))
 }
 
 // finish gives the client a moment to read the reply, before its unread body resets the connection.
@@ -84,7 +89,8 @@ func (c *client) finish() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.unread {
-		c.unread, _ = false, c.control.SetReadDeadline(time.Now().Add(time.Second))
+		c.unread = false
+		_ = c.control.SetReadDeadline(time.Now().Add(lingerTimeout))
 	}
 }
 

@@ -28,7 +28,7 @@ func servePeers(c *call) error {
 	for i, p := range api.PeersOf(snap) {
 		n := snap.Nodes[i]
 		shown := peer{
-			Name: p.Name, State: "down", Level: p.Level, Tags: some(p.Tags), Relay: p.Relay, Problem: p.Problem,
+			Name: p.Name, State: "down", Level: p.Level, Tags: orEmpty(p.Tags), Relay: p.Relay, Problem: p.Problem,
 			SQL: n.Offer.SQL, CPUs: n.Offer.CPUs, MemoryLimit: n.Offer.Memory, Load: n.Load, Temperature: n.Temperature,
 		}
 		if p.Alive {

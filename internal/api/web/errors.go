@@ -9,13 +9,13 @@ import (
 	"github.com/edged/edged/internal/query"
 )
 
-// coded is an error for which HTTP has a closer status than that of its kind.
-type coded struct {
+// statusError is an error for which HTTP has a closer status than that of its kind.
+type statusError struct {
 	status int
 	error
 }
 
-func (c coded) Unwrap() error { return c.error }
+func (e statusError) Unwrap() error { return e.error }
 
 type problem struct {
 	Kind      string     `json:"kind"`
@@ -48,11 +48,13 @@ func problemOf(err error) problem {
 }
 
 func statusOf(err error) int {
-	if c, ok := errors.AsType[coded](err); ok {
-		return c.status
-	} else if api.IsToken(err) {
+	e, explicit := errors.AsType[statusError](err)
+	switch {
+	case explicit:
+		return e.status
+	case errors.Is(err, api.ErrToken):
 		return http.StatusUnauthorized
-	} else if errors.Is(err, api.ErrNoJob) {
+	case errors.Is(err, api.ErrNoJob):
 		return http.StatusNotFound
 	}
 	return api.StatusOf(fault.From(err).Kind)
@@ -62,7 +64,7 @@ func writeError(w http.ResponseWriter, err error) {
 	for _, name := range []string{rowsHeader, warningHeader, "Content-Length"} {
 		w.Header().Del(name)
 	}
-	if api.IsToken(err) {
+	if errors.Is(err, api.ErrToken) {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="edged"`)
 	}
 	api.WriteJSON(w, statusOf(err), failure{problemOf(err)})

@@ -31,7 +31,8 @@ func TestNoRouteButHealthAnswersWithoutAToken(t *testing.T) {
 	good := c.bearer("clinic", api.TokenRequest{Name: "good"})
 	nobody := bearer{t, good.base, ""}
 	for route := range web.Routes() {
-		if route = strings.NewReplacer("{id}", "x", "{name}", "air").Replace(route); route == "GET /healthz" {
+		route = strings.NewReplacer("{id}", "x", "{name}", "air").Replace(route)
+		if route == "GET /healthz" {
 			nobody.do(route, "").is("ok\n")
 		} else if a := nobody.do(route, "SELECT 1").has(401, "edged token"); a.Header.Get("WWW-Authenticate") == "" {
 			t.Errorf("%s has the headers %v", route, a.Header)

@@ -51,17 +51,19 @@ func (c *call) format() (name, media string) {
 
 func serveQuery(c *call) (err error) {
 	format, media := c.format()
-	req, limit := api.QueryRequest{Params: c.params(), AllowPartial: c.flag("allow_partial"), WithPlan: c.flag("plan")}, c.count("limit", math.MaxInt64)
+	req := api.QueryRequest{Params: c.params(), AllowPartial: c.flag("allow_partial"), WithPlan: c.flag("plan")}
+	limit := c.count("limit", math.MaxInt64)
 	if format != gridFormat && (req.WithPlan || c.options.Has("limit")) {
 		return fault.New(fault.Invalid, "the options plan and limit go only with format=grid").Fix("Add that, or use /v1/explain and SQL's LIMIT.")
 	}
-	if req.SQL, err = c.sql(); err != nil {
+	req.SQL, err = c.sql()
+	if err != nil {
 		return err
 	}
 	switch format {
 	case parquetFormat:
 		return c.session.Export(c.context(), req, func(head api.Head, size int64) io.Writer {
-			c.announce(head, media)
+			c.setHeaders(head, media)
 			c.Header().Set("Content-Length", strconv.FormatInt(size, 10))
 			return c
 		})
@@ -79,7 +81,7 @@ func serveQuery(c *call) (err error) {
 	return out.rows.Close()
 }
 
-func (c *call) announce(head api.Head, media string) {
+func (c *call) setHeaders(head api.Head, media string) {
 	if strings.HasPrefix(media, "text/") {
 		media += "; charset=utf-8"
 	}
@@ -103,7 +105,7 @@ type printer struct {
 }
 
 func (p *printer) Head(head api.Head) error {
-	p.announce(head, p.media)
+	p.setHeaders(head, p.media)
 	p.rows = render.NewWriter(p.call, p.format, head.Rendered())
 	return nil
 }
@@ -122,7 +124,7 @@ type grid struct {
 var errEnough = errors.New("the rest of the rows are not wanted")
 
 func (g *grid) Head(head api.Head) error {
-	g.announce(head, "application/json")
+	g.setHeaders(head, "application/json")
 	g.buffer = bufio.NewWriterSize(g.call, 64<<10)
 	g.encoder = json.NewEncoder(g.buffer)
 	object, err := json.Marshal(head)
@@ -133,9 +135,10 @@ func (g *grid) Head(head api.Head) error {
 }
 
 func (g *grid) Row(row []*string) error {
-	if g.left--; g.left < 0 {
+	if g.left == 0 {
 		return errEnough
 	}
+	g.left--
 	if g.started {
 		_ = g.buffer.WriteByte(',') // the buffer keeps the error for the next write
 	}

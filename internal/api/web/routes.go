@@ -63,7 +63,8 @@ func serveSession(c *call) error {
 
 func serveExplain(c *call) (err error) {
 	req := api.ExplainRequest{Analyze: c.flag("analyze"), QueryRequest: api.QueryRequest{Params: c.params(), AllowPartial: c.flag("allow_partial")}}
-	if req.SQL, err = c.sql(); err != nil {
+	req.SQL, err = c.sql()
+	if err != nil {
 		return err
 	}
 	plan, err := c.session.Explain(c.context(), req)
@@ -72,7 +73,7 @@ func serveExplain(c *call) (err error) {
 
 func serveTables(c *call) error {
 	tables, err := c.session.Tables(c.context())
-	return reply(c, some(tables), err)
+	return reply(c, orEmpty(tables), err)
 }
 
 // shownEntries is how many of the latest are given unless more are asked for.
@@ -80,15 +81,15 @@ const shownEntries = 1000
 
 func serveAudit(c *call) error {
 	limit := c.count("limit", shownEntries)
-	if c.wrong != nil {
-		return c.wrong
+	if c.badOption != nil {
+		return c.badOption
 	}
 	audit, err := c.session.Audit(c.context())
 	if audit.Damage != "" {
 		return errors.New(audit.Damage)
 	}
 	all := int64(len(audit.Entries))
-	return reply(c, some(audit.Entries[all-min(all, limit):]), err)
+	return reply(c, orEmpty(audit.Entries[all-min(all, limit):]), err)
 }
 
 type published struct {

@@ -79,7 +79,8 @@ func TestAnAnswerInEachFormat(t *testing.T) {
 		file := filepath.Join(t.TempDir(), "answer.parquet")
 		must(t, os.WriteFile(file, []byte(b.do("POST /v1/query?format=parquet", sql).has(200).text), 0o600))
 		got, err := db.Ask("FROM '" + file + "'")
-		if must(t, err); fmt.Sprint(got.Columns, got.Rows) != want {
+		must(t, err)
+		if fmt.Sprint(got.Columns, got.Rows) != want {
 			t.Errorf("the file has %v %v", got.Columns, got.Rows)
 		}
 	}
@@ -150,7 +151,8 @@ func TestBadRequests(t *testing.T) {
 func nextEvent(t *testing.T, r *bufio.Reader) (event string) {
 	for {
 		line, err := r.ReadString('\n')
-		if must(t, err); line == "\n" && event != "" {
+		must(t, err)
+		if line == "\n" && event != "" {
 			return event
 		} else if line != "\n" && line != ":\n" {
 			event += line

@@ -12,12 +12,12 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/api/console"
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/life"
 )
 
 // Name is the listener's, in the config and the metrics.
@@ -36,12 +36,8 @@ type Server struct {
 	mux     *http.ServeMux
 	http    *http.Server
 	timeout time.Duration
-	stopped chan struct{}
-	// end cancels every request. net/http misses a closed connection on which the next request has begun.
-	end context.CancelFunc
-	// serving is read-locked for the whole of each request, so Close can wait for them.
-	serving sync.RWMutex
-	closed  bool
+	// span holds every request, and cancels it. net/http misses a closed connection on which the next request has begun.
+	span *life.Span
 }
 
 type connKey struct{}
@@ -54,8 +50,7 @@ func Serve(l *api.Listener, auth *api.Authenticator, log *slog.Logger) *Server {
 }
 
 func serve(l *api.Listener, auth *api.Authenticator, log *slog.Logger, timeout time.Duration) *Server {
-	life, end := context.WithCancel(context.Background())
-	s := &Server{auth: auth, mux: http.NewServeMux(), timeout: timeout, stopped: make(chan struct{}), end: end}
+	s := &Server{auth: auth, mux: http.NewServeMux(), timeout: timeout, span: life.New()}
 	for _, route := range routes {
 		s.mux.Handle(route.pattern, s.guarded(route))
 	}
@@ -63,12 +58,12 @@ func serve(l *api.Listener, auth *api.Authenticator, log *slog.Logger, timeout t
 	for _, path := range []string{"GET /{$}", "GET /console/"} {
 		s.mux.Handle(path, console.Handler())
 	}
-	s.mux.Handle("/", s.guarded(route{handle: s.unknown}))
+	s.mux.Handle("/", s.guarded(route{handle: s.serveUnknown}))
 	s.http = &http.Server{
 		Handler: http.HandlerFunc(s.serve), MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: min(headerTimeout, timeout), IdleTimeout: timeout,
-		// It tells of clients' mistakes, which must not fill a board's journal.
+		// net/http logs clients' mistakes, which must not fill a board's journal.
 		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelDebug),
-		BaseContext: func(net.Listener) context.Context { return life },
+		BaseContext: func(net.Listener) context.Context { return s.span },
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
 			if secure, ok := c.(*tls.Conn); ok {
 				c = secure.NetConn()
@@ -81,38 +76,34 @@ func serve(l *api.Listener, auth *api.Authenticator, log *slog.Logger, timeout t
 	if l.TLS != nil {
 		clients = tls.NewListener(l, l.TLS)
 	}
-	go func() {
-		defer close(s.stopped)
+	s.span.Go(func() {
 		if err := s.http.Serve(clients); !errors.Is(err, http.ErrServerClosed) {
 			log.Error("the HTTP listener stopped answering", "error", err)
 		}
-	}()
+	})
 	return s
 }
 
 // Close cancels the requests in progress. Once it returns, none is running and none will start.
 func (s *Server) Close() error {
 	err := s.http.Close()
-	s.end()
-	<-s.stopped
-	s.serving.Lock()
-	defer s.serving.Unlock()
-	s.closed = true
+	s.span.End(nil)
 	return err
 }
 
 var errCrossSite = fault.New(fault.Refused, "a page of another site may not use this node").Fix("Call it from a program, or open the node's own console.")
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	s.serving.RLock()
-	defer s.serving.RUnlock()
+	done, err := s.span.Hold()
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	defer done()
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	client := newClient(w, r, s.timeout)
 	defer client.finish()
 	switch {
-	case s.closed:
-		panic(http.ErrAbortHandler)
 	case connOf(r).Excess:
 		w.Header().Set("Connection", "close")
 		writeError(client, api.ErrTooManyConnections)
@@ -123,33 +114,46 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// guarded lets only the bearer of a token reach a route.
+// guarded lets only the bearer of a token reach a route, and turns its error into the reply.
 func (s *Server) guarded(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") {
-			secret = ""
-		}
-		session, err := s.auth.Authenticate(r.Context(), strings.TrimSpace(secret), connOf(r).From, Name)
-		c := &call{client: w.(*client), request: r, session: session}
-		if err == nil && route.pattern != publishPattern {
-			err = session.MayRead()
-		}
-		if err == nil {
-			err = c.checkOptions(route.options)
-		}
-		if err == nil {
-			defer context.AfterFunc(session.Context(), c.stopReading)()
-			err = route.handle(c)
-		}
-		if err != nil && c.begun {
+		c := &call{client: w.(*client), request: r}
+		err := s.handle(c, route)
+		switch {
+		case err == nil:
+		case c.begun:
 			// The body then lacks its last chunk, which every client takes for an error.
 			_ = c.Flush()
 			panic(http.ErrAbortHandler)
-		} else if err != nil {
+		default:
 			writeError(w, err)
 		}
 	}
+}
+
+func (s *Server) handle(c *call, route route) (err error) {
+	c.session, err = s.auth.Authenticate(c.context(), bearerToken(c.request), connOf(c.request).From, Name)
+	if err != nil {
+		return err
+	}
+	if route.pattern != publishPattern {
+		if err := c.session.MayRead(); err != nil {
+			return err
+		}
+	}
+	if err := c.checkOptions(route.options); err != nil {
+		return err
+	}
+	defer context.AfterFunc(c.session.Context(), c.stopReading)()
+	return route.handle(c)
+}
+
+func bearerToken(r *http.Request) string {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(secret)
 }
 
 const healthPattern = "GET /healthz"
@@ -164,7 +168,7 @@ func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
 	_, _ = w.Write([]byte("ok\n")) // the client has gone
 }
 
-func (s *Server) unknown(c *call) error {
+func (s *Server) serveUnknown(c *call) error {
 	for _, method := range []string{http.MethodGet, http.MethodPost} {
 		other := *c.request
 		other.Method = method
@@ -173,7 +177,7 @@ func (s *Server) unknown(c *call) error {
 		}
 	}
 	if allowed := c.Header().Values("Allow"); len(allowed) > 0 {
-		return coded{http.StatusMethodNotAllowed, fault.New(fault.Invalid, "this route does not take %.20s", c.request.Method).Fix("Use %s.", strings.Join(allowed, " or "))}
+		return statusError{http.StatusMethodNotAllowed, fault.New(fault.Invalid, "this route does not take %.20s", c.request.Method).Fix("Use %s.", strings.Join(allowed, " or "))}
 	}
-	return coded{http.StatusNotFound, fault.New(fault.Invalid, "there is no such route").Fix("GET /v1/openapi.yaml lists them.")}
+	return statusError{http.StatusNotFound, fault.New(fault.Invalid, "there is no such route").Fix("GET /v1/openapi.yaml lists them.")}
 }

@@ -3,32 +3,35 @@ package web
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"sync"
-	"time"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/base/heartbeat"
 	"github.com/edged/edged/internal/base/render"
 )
+
+// heartbeatsPerTimeout gives a comment every 15 s, which keeps a proxy's connection open and finds a dead client.
+const heartbeatsPerTimeout = 4
 
 func serveWatch(c *call) (err error) {
 	req := api.WatchRequest{SQL: c.options.Get("sql"), FromStart: c.choice("from", "now", "start") == "start", AllowPartial: c.flag("allow_partial")}
 	out := &events{call: c, grid: c.choice("format", "json", gridFormat) == gridFormat}
-	if err = c.wrong; c.request.Method == http.MethodPost {
+	if c.badOption != nil {
+		return c.badOption
+	}
+	if c.request.Method == http.MethodPost {
 		req.SQL, err = c.sql()
+		if err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(c.context())
-	var beating sync.WaitGroup
-	beating.Go(func() { out.beat(ctx) })
-	err = c.session.Watch(ctx, req, out)
-	cancel()
-	if beating.Wait(); out.buffer == nil {
+	stop := heartbeat.Policy{Interval: c.timeout / heartbeatsPerTimeout}.Send(c.context(), out.sendComment)
+	err = c.session.Watch(c.context(), req, out)
+	stop()
+	if out.buffer == nil {
 		return err
 	}
 	sendEvent(out, "error", problemOf(err))
@@ -68,18 +71,25 @@ func (e *events) Head(head api.Head) error {
 	return nil
 }
 
-func (e *events) Row(row []*string) (err error) {
+func (e *events) Row(row []*string) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.line.Reset(); e.grid {
-		err = json.NewEncoder(&e.line).Encode(row)
-	} else if err = e.objects.Write(row); err == nil {
-		err = e.objects.Flush()
+	if err := e.printLine(row); err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = fmt.Fprintf(e.buffer, "data: %s\n", e.line.Bytes())
-	}
+	_, err := fmt.Fprintf(e.buffer, "data: %s\n", e.line.Bytes())
 	return err
+}
+
+func (e *events) printLine(row []*string) error {
+	e.line.Reset()
+	if e.grid {
+		return json.NewEncoder(&e.line).Encode(row)
+	}
+	if err := e.objects.Write(row); err != nil {
+		return err
+	}
+	return e.objects.Flush()
 }
 
 func (e *events) Warn(warning string) {
@@ -106,19 +116,11 @@ func (e *events) flush() error {
 	return e.client.Flush()
 }
 
-// beat sends a comment now and then, so that proxies keep the connection and a dead client is found.
-func (e *events) beat(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(e.timeout / 4):
-		}
-		e.mu.Lock()
-		if e.buffer != nil {
-			_, _ = e.buffer.WriteString(":\n\n")
-			_ = e.flush()
-		}
-		e.mu.Unlock()
+func (e *events) sendComment() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.buffer != nil {
+		_, _ = e.buffer.WriteString(":\n\n")
+		_ = e.flush() // a client that has gone ends the request
 	}
 }

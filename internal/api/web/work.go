@@ -8,7 +8,7 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-// These are apart from the types that the node stores, so that neither binds the other.
+// The replies have types of their own, so that the API and what the node stores can change apart.
 
 type jobStatus struct {
 	ID       string         `json:"id"`
@@ -41,7 +41,7 @@ type share struct {
 func jobOf(s job.Status) jobStatus {
 	j := jobStatus{
 		ID: s.ID, State: s.State, Level: s.Level, Started: s.Started, Elapsed: api.Millis(s.Elapsed), Input: s.Input, Output: s.Output,
-		Stages: some(s.Stages), Units: s.Units, Done: s.Done, Failed: s.Failed, Nodes: []share{}, Failures: s.Failures, Warnings: s.Warnings,
+		Stages: orEmpty(s.Stages), Units: s.Units, Done: s.Done, Failed: s.Failed, Nodes: []share{}, Failures: s.Failures, Warnings: s.Warnings,
 	}
 	for _, n := range s.Nodes {
 		j.Nodes = append(j.Nodes, share{n.Node, n.Runs, n.Failures, api.Millis(n.Busy), n.In, n.Out, n.Left})
@@ -71,7 +71,7 @@ func serveCancel(c *call) error {
 	return reply(c, jobOf(s), err)
 }
 
-type standing struct {
+type standingQuery struct {
 	Name    string  `json:"name"`
 	SQL     string  `json:"sql"`
 	Into    string  `json:"into"`
@@ -87,9 +87,9 @@ type standing struct {
 
 func serveWatches(c *call) error {
 	all, err := c.session.ListWatches(c.context())
-	watches := []standing{}
+	watches := []standingQuery{}
 	for _, w := range all {
-		watches = append(watches, standing{w.Name, w.SQL, w.Into, w.State, w.Problem, w.Rate, api.Millis(w.Lag), w.Events, w.Results, w.Late, w.Lost})
+		watches = append(watches, standingQuery{w.Name, w.SQL, w.Into, w.State, w.Problem, w.Rate, api.Millis(w.Lag), w.Events, w.Results, w.Late, w.Lost})
 	}
 	return reply(c, watches, err)
 }

@@ -151,7 +151,7 @@ func (x *examination) askDaemon(ctx context.Context, client *api.Client) {
 	switch {
 	case errors.Is(d.Problem, api.ErrNoDaemon):
 		d.State = diagnosis.Stopped
-	case api.IsStarting(d.Problem):
+	case errors.Is(d.Problem, api.ErrStarting):
 		d.State = diagnosis.Starting
 	case d.Problem != nil:
 		d.State = diagnosis.Failing

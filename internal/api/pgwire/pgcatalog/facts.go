@@ -99,7 +99,8 @@ func (f Facts) tableRows() (tables []tableRow, columns []columnRow) {
 func tableRemark(t api.Table) string {
 	kind, nodes := "table", []string{}
 	for _, s := range t.Shards {
-		if nodes = append(nodes, s.Node); s.Stream {
+		nodes = append(nodes, s.Node)
+		if s.Stream {
 			kind = "stream"
 		}
 	}

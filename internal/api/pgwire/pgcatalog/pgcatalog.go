@@ -24,9 +24,9 @@ import (
 )
 
 const (
-	// maxTime bounds a query, since the others wait for it.
-	maxTime  = 10 * time.Second
-	keepIdle = time.Minute
+	// queryTimeout bounds a query, since the others wait for it.
+	queryTimeout = 10 * time.Second
+	idleTimeout  = time.Minute
 
 	pgSchema, infoSchema = "pg", "info"
 )
@@ -55,13 +55,13 @@ func Suggests(token, next string) bool {
 		slices.Contains(keywords, name) || strings.HasPrefix(name, "pg_") && slices.Contains(relations[pgSchema], name)
 }
 
-// ErrNotOurs is the answer to a query that is for the cluster after all.
-var ErrNotOurs = errors.New("the query does not read the catalog")
+// ErrNotCatalog is the answer to a query that is for the cluster after all.
+var ErrNotCatalog = errors.New("the query does not read the catalog")
 
 // Catalog runs one query at a time. It is safe for concurrent use.
 type Catalog struct {
-	// turn holds a token while the fields below are in use.
-	turn   chan struct{}
+	// lock guards the rest. It is a channel, so that a cancelled query can stop waiting for it.
+	lock   chan struct{}
 	sealed *engine.Sealed
 	// loaded has the JSON with which each given table was last filled.
 	loaded map[string]string
@@ -70,17 +70,18 @@ type Catalog struct {
 
 // New returns a catalog that holds nothing until it is asked.
 func New() *Catalog {
-	c := &Catalog{turn: make(chan struct{}, 1)}
-	c.idle = time.AfterFunc(keepIdle, c.Rest)
+	c := &Catalog{lock: make(chan struct{}, 1)}
+	c.idle = time.AfterFunc(idleTimeout, c.Unload)
 	c.idle.Stop()
 	return c
 }
 
-// Rest frees all that the catalog holds, once its query has ended.
-func (c *Catalog) Rest() {
-	c.turn <- struct{}{}
-	defer func() { <-c.turn }()
-	if c.idle.Stop(); c.sealed != nil {
+// Unload frees all that the catalog holds, once its query has ended.
+func (c *Catalog) Unload() {
+	c.lock <- struct{}{}
+	defer func() { <-c.lock }()
+	c.idle.Stop()
+	if c.sealed != nil {
 		c.sealed.Close()
 		c.sealed = nil
 	}
@@ -96,7 +97,8 @@ type Answer struct {
 func (a Answer) Size() (bytes int64) {
 	for _, row := range a.Rows {
 		for _, value := range row {
-			if bytes += 24; value != nil {
+			bytes += 24
+			if value != nil {
 				bytes += int64(len(*value))
 			}
 		}
@@ -104,28 +106,30 @@ func (a Answer) Size() (bytes int64) {
 	return bytes
 }
 
-var errSlow = fault.New(fault.Invalid, "the query is too large for the catalog, which gives each %v", maxTime)
+var errSlow = fault.New(fault.Invalid, "the query is too large for the catalog, which gives each %v", queryTimeout)
 
 // Ask describes a query and, if run is set, answers it.
 func (c *Catalog) Ask(ctx context.Context, facts Facts, req api.QueryRequest, run bool) (a Answer, err error) {
 	if !engine.Available {
-		return a, ErrNotOurs
+		return a, ErrNotCatalog
 	}
 	select {
-	case c.turn <- struct{}{}:
+	case c.lock <- struct{}{}:
 	case <-ctx.Done():
 		return a, context.Cause(ctx)
 	}
-	defer func() { <-c.turn }()
-	defer c.idle.Reset(keepIdle)
+	defer func() { <-c.lock }()
+	defer c.idle.Reset(idleTimeout)
 	if err := c.load(facts); err != nil {
 		return a, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, maxTime, errSlow)
+	ctx, cancel := context.WithTimeoutCause(ctx, queryTimeout, errSlow)
 	defer cancel()
-	if a, err = c.ask(ctx, req, run); ctx.Err() != nil {
+	a, err = c.ask(ctx, req, run)
+	if ctx.Err() != nil {
 		return a, context.Cause(ctx)
-	} else if p, ok := errors.AsType[*sqltree.Problem](err); ok {
+	}
+	if p, ok := errors.AsType[*sqltree.Problem](err); ok {
 		cause, remedy, _ := strings.Cut(p.Message, "\n")
 		return a, &fault.Error{Kind: fault.Invalid, Cause: cause, Remedy: remedy}
 	}
@@ -134,7 +138,8 @@ func (c *Catalog) Ask(ctx context.Context, facts Facts, req api.QueryRequest, ru
 
 func (c *Catalog) load(facts Facts) (err error) {
 	if c.sealed == nil {
-		if c.sealed, err = engine.OpenSealed(setup); err != nil {
+		c.sealed, err = engine.OpenSealed(setup)
+		if err != nil {
 			return err
 		}
 		c.loaded = map[string]string{}
@@ -161,9 +166,10 @@ func fill[Row any](c *Catalog, table string, rows []Row) error {
 func (c *Catalog) ask(ctx context.Context, req api.QueryRequest, run bool) (a Answer, err error) {
 	tree, err := c.sealed.Parse(ctx, req.SQL)
 	if err != nil {
-		return a, ErrNotOurs // the node words that better
+		return a, ErrNotCatalog // the node words that better
 	}
-	if tree, err = rewrite(tree, req.SQL); err == nil {
+	tree, err = rewrite(tree, req.SQL)
+	if err == nil {
 		err = sqltree.GuardTemplate(tree)
 	}
 	if err == nil {
@@ -191,7 +197,10 @@ func (c *Catalog) ask(ctx context.Context, req api.QueryRequest, run bool) (a An
 	var columns []catalog.Column
 	if !run {
 		columns, err = sqlparam.Try(params, describe)
-	} else if columns, err = describe(params); err == nil {
+	} else {
+		columns, err = describe(params)
+	}
+	if run && err == nil {
 		a.Rows, err = c.sealed.Rows(ctx, text, columns, req.Zone)
 	}
 	a.Params = sqlparam.Types(params)

@@ -42,7 +42,7 @@ func rewrite(query *sqltree.Node, text string) (*sqltree.Node, error) {
 	case others > 0 && ours > 0:
 		return nil, query.Errorf("a query cannot read both the catalog and the cluster's tables\nAsk for each by itself.")
 	case others > 0:
-		return nil, ErrNotOurs
+		return nil, ErrNotCatalog
 	}
 	return translate(named(query, text)), nil
 }

@@ -53,7 +53,8 @@ func binaryItems(s *Scalar, raw []byte) (items [][]byte, err error) {
 	count := be.Uint32(raw[12:])
 	for raw = raw[20:]; len(raw) >= 4; {
 		size := be.Uint32(raw)
-		if raw = raw[4:]; size == nullSize {
+		raw = raw[4:]
+		if size == nullSize {
 			items = append(items, nil)
 		} else if uint64(size) <= uint64(len(raw)) {
 			items, raw = append(items, raw[:size]), raw[size:]

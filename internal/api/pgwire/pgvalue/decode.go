@@ -22,14 +22,21 @@ func Decode(oid uint32, raw []byte, binary bool) (string, error) {
 		split = binaryItems
 	}
 	raws, err := split(s, raw)
-	items := make([]*string, len(raws))
-	for i := 0; i < len(raws) && err == nil; i++ {
-		if raws[i] != nil {
-			items[i] = new(string)
-			*items[i], err = s.decode(raws[i], binary)
-		}
+	if err != nil {
+		return "", err
 	}
-	return sqltree.ListText(items), err
+	items := make([]*string, len(raws))
+	for i, raw := range raws {
+		if raw == nil {
+			continue
+		}
+		text, err := s.decode(raw, binary)
+		if err != nil {
+			return "", err
+		}
+		items[i] = &text
+	}
+	return sqltree.ListText(items), nil
 }
 
 func (s *Scalar) decode(raw []byte, binary bool) (text string, err error) {

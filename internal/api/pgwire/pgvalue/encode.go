@@ -19,15 +19,15 @@ var ErrOtherType = errors.New("a value is not of the type that was described")
 
 // Column is one of an answer.
 type Column struct {
-	// Told is the type that the client expects. It was found earlier, and the tables
+	// Described is the type that the client expects. It was found earlier, and the tables
 	// or the parameters' values can make the true one differ.
-	Type, Told Type
-	Binary     bool
+	Type, Described Type
+	Binary          bool
 }
 
-// fits reports whether every value of the column's type is also one of the told type.
+// fits reports whether every value of the column's type is also one of the described type.
 func (c Column) fits() bool {
-	return c.Type.OID == c.Told.OID || c.Told.OID == pgtype.NumericOID && slices.Contains([]uint32{pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID}, c.Type.OID)
+	return c.Type.OID == c.Described.OID || c.Described.OID == pgtype.NumericOID && slices.Contains([]uint32{pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID}, c.Type.OID)
 }
 
 // Encoder writes rows.
@@ -58,18 +58,19 @@ func (e *Encoder) Encode(row []*string) (_ [][]byte, err error) {
 	e.buffer = e.buffer[:0]
 	for i, c := range e.columns {
 		start := len(e.buffer)
-		switch e.values[i] = nil; {
+		e.values[i] = nil
+		switch {
 		case row[i] == nil:
 			continue
 		case !c.fits():
 			return nil, ErrOtherType
-		case c.Told.array:
+		case c.Described.array:
 			e.buffer, err = e.array(e.buffer, c, *row[i])
 		default:
 			e.buffer, err = e.scalar(e.buffer, c, *row[i])
 		}
 		if err != nil {
-			return nil, fmt.Errorf("column %d has %.60q, which cannot be sent as %s; cast it to VARCHAR", i+1, *row[i], c.Told.scalar.SQL)
+			return nil, fmt.Errorf("column %d has %.60q, which cannot be sent as %s; cast it to VARCHAR", i+1, *row[i], c.Described.scalar.SQL)
 		}
 		e.values[i] = e.buffer[start:]
 	}
@@ -77,9 +78,11 @@ func (e *Encoder) Encode(row []*string) (_ [][]byte, err error) {
 }
 
 func (e *Encoder) scalar(to []byte, c Column, value string) ([]byte, error) {
-	if s := c.Told.scalar; c.Binary && s.binary != nil {
+	s := c.Described.scalar
+	if c.Binary && s.binary != nil {
 		return s.binary(to, value, e.zone)
-	} else if s.text != nil {
+	}
+	if s.text != nil {
 		return s.text(to, value, e.zone)
 	}
 	return append(to, value...), nil
@@ -95,7 +98,8 @@ func (e *Encoder) array(to []byte, c Column, list string) ([]byte, error) {
 	items, ok := sqltree.ListItems(list)
 	if !ok {
 		return to, errMalformed
-	} else if c.Binary {
+	}
+	if c.Binary {
 		return e.binaryArray(to, c, items)
 	}
 	to = append(to, '{')
@@ -108,9 +112,10 @@ func (e *Encoder) array(to []byte, c Column, list string) ([]byte, error) {
 			continue
 		}
 		value, err := e.scalar(nil, c, *item)
-		if text := string(value); err != nil {
+		if err != nil {
 			return to, err
-		} else if text == "" || strings.EqualFold(text, "NULL") || strings.ContainsAny(text, "{},\"\\ \t\n\r\v\f") {
+		}
+		if text := string(value); text == "" || strings.EqualFold(text, "NULL") || strings.ContainsAny(text, "{},\"\\ \t\n\r\v\f") {
 			value = []byte(`"` + arrayEscaper.Replace(text) + `"`)
 		}
 		to = append(to, value...)
@@ -122,17 +127,19 @@ func (e *Encoder) array(to []byte, c Column, list string) ([]byte, error) {
 // first index for each dimension, and each item after its size.
 func (e *Encoder) binaryArray(to []byte, c Column, items []*string) (_ []byte, err error) {
 	flag := len(to) + 4
-	to = be.AppendUint32(be.AppendUint32(be.AppendUint32(to, uint32(min(len(items), 1))), 0), c.Told.scalar.OID)
+	to = be.AppendUint32(be.AppendUint32(be.AppendUint32(to, uint32(min(len(items), 1))), 0), c.Described.scalar.OID)
 	if len(items) > 0 {
 		to = be.AppendUint32(be.AppendUint32(to, uint32(len(items))), 1)
 	}
 	for _, item := range items {
 		start := len(to)
-		if to = be.AppendUint32(to, nullSize); item == nil {
+		to = be.AppendUint32(to, nullSize)
+		if item == nil {
 			be.PutUint32(to[flag:], 1)
 			continue
 		}
-		if to, err = e.scalar(to, c, *item); err != nil {
+		to, err = e.scalar(to, c, *item)
+		if err != nil {
 			return to, err
 		}
 		be.PutUint32(to[start:], uint32(len(to)-start-4))

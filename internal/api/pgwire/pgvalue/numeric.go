@@ -29,7 +29,9 @@ func numericBinary(to []byte, value string, _ *time.Location) ([]byte, error) {
 		value, sign = rest, negative
 	}
 	whole, fraction, _ := strings.Cut(value, ".")
-	digits, power := "000"[:-len(whole)&3]+whole+fraction+"000"[:-len(fraction)&3], (len(whole)+3)/4-1
+	// Zeros at each end fill the groups of four on both sides of the point.
+	digits := "000"[:-len(whole)&3] + whole + fraction + "000"[:-len(fraction)&3]
+	power := (len(whole)+3)/4 - 1
 	for strings.HasSuffix(digits, "0000") {
 		digits = digits[:len(digits)-4]
 	}
@@ -44,7 +46,8 @@ func numericBinary(to []byte, value string, _ *time.Location) ([]byte, error) {
 	}
 	for ; digits != ""; digits = digits[4:] {
 		group, err := strconv.ParseUint(digits[:4], 10, 16)
-		if to = be.AppendUint16(to, uint16(group)); err != nil {
+		to = be.AppendUint16(to, uint16(group))
+		if err != nil {
 			return to, err
 		}
 	}
@@ -70,7 +73,8 @@ func numericFromBinary(raw []byte) (string, error) {
 		if i := 8 + 2*(power-at); i >= 8 && i < len(raw) {
 			group = be.Uint16(raw[i:])
 		}
-		if digits = fmt.Appendf(digits, "%04d", group); group > 9999 {
+		digits = fmt.Appendf(digits, "%04d", group)
+		if group > 9999 {
 			return "", errMalformed
 		}
 	}

@@ -114,15 +114,19 @@ func jsonbFromBinary(raw []byte) (string, error) {
 
 // bytesBinary reads a BLOB, in which DuckDB prints a backslash and all that is not plain ASCII as \xFF.
 func bytesBinary(to []byte, value string, _ *time.Location) (_ []byte, err error) {
-	for err == nil {
+	for {
 		plain, rest, escaped := strings.Cut(value, `\x`)
-		if to = append(to, plain...); !escaped {
-			break
+		to = append(to, plain...)
+		if !escaped {
+			return to, nil
 		}
-		to, err = hex.AppendDecode(to, []byte(rest[:min(len(rest), 2)]))
-		value = rest[min(len(rest), 2):]
+		digits := min(len(rest), 2)
+		to, err = hex.AppendDecode(to, []byte(rest[:digits]))
+		if err != nil {
+			return to, err
+		}
+		value = rest[digits:]
 	}
-	return to, err
 }
 
 func bytesText(to []byte, value string, _ *time.Location) ([]byte, error) {

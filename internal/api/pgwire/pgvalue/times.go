@@ -56,7 +56,8 @@ func (s *scanner) clock() int64 {
 func (s *scanner) offset() (seconds int64, found bool) {
 	if s.take("+") {
 		return s.clock() / microsPerS, true
-	} else if s.take("-") {
+	}
+	if s.take("-") {
 		return -s.clock() / microsPerS, true
 	}
 	return 0, false
@@ -69,15 +70,15 @@ func (s *scanner) err() error {
 	return nil
 }
 
-// moment is a date or a timestamp.
-type moment struct {
+// timestamp may also be a date.
+type timestamp struct {
 	// day is its midnight in Unix seconds, as if it were in UTC.
 	day, micros, offset int64
 	// lost is the seconds of the offset, which DuckDB does not print.
 	lost int64
 }
 
-func parseMoment(value string, zone *time.Location) (m moment, err error) {
+func parseTimestamp(value string, zone *time.Location) (m timestamp, err error) {
 	s := scanner{rest: value}
 	var date [3]int64
 	for i := range date {
@@ -92,7 +93,8 @@ func parseMoment(value string, zone *time.Location) (m moment, err error) {
 		m.micros = s.clock()
 	}
 	var zoned bool
-	if m.offset, zoned = s.offset(); zoned && date[0] <= lastOddYear {
+	m.offset, zoned = s.offset()
+	if zoned && date[0] <= lastOddYear {
 		// The instant is known to a minute, in which the offset may have changed.
 		for _, near := range []int64{-60, 60} {
 			_, exact := time.Unix(m.day+m.micros/microsPerS-m.offset+near, 0).In(zone).Zone()
@@ -106,17 +108,18 @@ func parseMoment(value string, zone *time.Location) (m moment, err error) {
 
 func infinite(value string) bool { return strings.HasSuffix(value, "infinity") }
 
-func momentText(to []byte, value string, zone *time.Location) ([]byte, error) {
+func timestampText(to []byte, value string, zone *time.Location) ([]byte, error) {
 	if infinite(value) {
 		return append(to, value...), nil
 	}
-	m, err := parseMoment(value, zone)
+	m, err := parseTimestamp(value, zone)
 	date, rest, bc := strings.Cut(value, duckBC)
 	text := date + rest
 	if exact := m.offset + m.lost; m.lost != 0 {
 		text = text[:strings.LastIndexAny(text, "+-")] + offsetText(exact)
 	}
-	if to = append(to, text...); bc {
+	to = append(to, text...)
+	if bc {
 		to = append(to, " BC"...)
 	}
 	return to, err
@@ -136,7 +139,7 @@ func dateBinary(to []byte, value string, zone *time.Location) ([]byte, error) {
 	case "-infinity":
 		return be.AppendUint32(to, 1<<31), nil
 	}
-	m, err := parseMoment(value, zone)
+	m, err := parseTimestamp(value, zone)
 	days := (m.day - epoch) / daySeconds
 	if days <= math.MinInt32 {
 		err = errMalformed
@@ -151,7 +154,7 @@ func timestampBinary(to []byte, value string, zone *time.Location) ([]byte, erro
 	case "-infinity":
 		return be.AppendUint64(to, 1<<63), nil
 	}
-	m, err := parseMoment(value, zone)
+	m, err := parseTimestamp(value, zone)
 	seconds := m.day - m.offset - m.lost - epoch
 	if seconds <= math.MinInt64/microsPerS {
 		err = errMalformed
@@ -191,13 +194,13 @@ func timestampFromBinary(offset string) func([]byte) (string, error) {
 	}
 }
 
-// momentForm matches a date, a time, an offset and an era, the last two in either order.
-var momentForm = regexp.MustCompile(`^\s*(\d+-\d+-\d+)([ T]\d+:[\d:.]+)?( BC)?\s*(Z|[+-][\d:]+)?( BC)?\s*$`)
+// timestampForm matches a date, a time, an offset and an era, the last two in either order.
+var timestampForm = regexp.MustCompile(`^\s*(\d+-\d+-\d+)([ T]\d+:[\d:.]+)?( BC)?\s*(Z|[+-][\d:]+)?( BC)?\s*$`)
 
-// momentFromText drops an offset that the type has no place for, as PostgreSQL does and as JDBC counts on.
-func momentFromText(zoned bool) func(string) (string, error) {
+// timestampFromText drops an offset that the type has no place for, as PostgreSQL does and as JDBC counts on.
+func timestampFromText(zoned bool) func(string) (string, error) {
 	return func(text string) (string, error) {
-		m := momentForm.FindStringSubmatch(text)
+		m := timestampForm.FindStringSubmatch(text)
 		if m == nil {
 			return text, nil
 		}
@@ -207,7 +210,8 @@ func momentFromText(zoned bool) func(string) (string, error) {
 		}
 		if !zoned || offset == "" {
 			return date + clock, nil
-		} else if clock == "" {
+		}
+		if clock == "" {
 			clock = " 00:00:00"
 		}
 		return date + clock + offset, nil
@@ -217,7 +221,8 @@ func momentFromText(zoned bool) func(string) (string, error) {
 func timeBinary(zoned bool) encode {
 	return func(to []byte, value string, _ *time.Location) ([]byte, error) {
 		s := scanner{rest: value}
-		if to = be.AppendUint64(to, uint64(s.clock())); zoned {
+		to = be.AppendUint64(to, uint64(s.clock()))
+		if zoned {
 			east, _ := s.offset()
 			to = be.AppendUint32(to, uint32(-east))
 		}
@@ -249,7 +254,8 @@ func intervalText(to []byte, value string, _ *time.Location) ([]byte, error) {
 		if i%2 == 0 && minus && word[0] != '-' {
 			to = append(to, '+')
 		}
-		if to = append(to, strings.Replace(word, "month", "mon", 1)...); i%2 == 0 {
+		to = append(to, strings.Replace(word, "month", "mon", 1)...)
+		if i%2 == 0 {
 			minus = word[0] == '-'
 		}
 	}
@@ -274,7 +280,8 @@ func intervalBinary(to []byte, value string, _ *time.Location) ([]byte, error) {
 	}
 	s := scanner{}
 	if len(words) == 1 {
-		if s.rest = words[0]; s.take("-") {
+		s.rest = words[0]
+		if s.take("-") {
 			micros = -s.clock()
 		} else {
 			micros = s.clock()

@@ -41,14 +41,14 @@ func TestRepeatedFailuresAreSlowedAndARightTokenIsNot(t *testing.T) {
 			waits = append(waits, try("wrong", fmt.Sprint("2001:db8::", i+1)))
 		}
 		waits = append(waits[:10], waits[69], try(token.Secret, "2001:db8::1"), try("wrong", "192.0.2.1"))
-		<-time.After(forgetGuesses)
+		<-time.After(failureMemory)
 		if got := fmt.Sprint(append(waits, try("wrong", "2001:db8::1"))); got != "[0s 0s 0s 100ms 200ms 400ms 800ms 1.6s 2s 2s 2s 0s 0s 0s]" {
 			t.Errorf("the waits are %s", got)
 		}
 	})
 }
 
-func TestAKeyringRefusesWhatItCannotKeep(t *testing.T) {
+func TestATokenStoreRefusesWhatItCannotKeep(t *testing.T) {
 	folder := state.Folder(t.TempDir())
 	tokens := OpenTokenStore(folder, levelOne, host.Clock)
 	refuses := func(req TokenRequest, text string) {
@@ -61,8 +61,8 @@ func TestAKeyringRefusesWhatItCannotKeep(t *testing.T) {
 	refuses(TokenRequest{Name: "a"}, "already a token a")
 	refuses(TokenRequest{Name: "a\nb"}, "not a valid name")
 	refuses(TokenRequest{Level: new(privacy.Level(-1))}, "cannot have level -1")
-	for len(tokens.held) < maxTokens {
-		tokens.held = append(tokens.held, hold(state.Token{}))
+	for len(tokens.tokens) < maxTokens {
+		tokens.tokens = append(tokens.tokens, newLiveToken(state.Token{}))
 	}
 	refuses(TokenRequest{}, "already has 256 tokens")
 

@@ -6,11 +6,12 @@ import (
 	"log/slog"
 	"net/http"
 	"path/filepath"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/edged/edged/internal/base/disk"
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/life"
 )
 
 const (
@@ -19,20 +20,17 @@ const (
 	idleTimeout    = time.Minute
 )
 
-var errStarting = fault.New(fault.Unreachable, "the daemon is still starting").Fix("Try again in a moment; `edged status` exits 0 once it is ready.")
-
-// IsStarting reports whether a client's error is the answer of a daemon that is not yet ready.
-func IsStarting(err error) bool { return err != nil && *fault.From(err) == *errStarting }
+// ErrStarting is the answer of a daemon that is not yet ready.
+var ErrStarting = fault.New(fault.Unreachable, "the daemon is still starting").Fix("Try again in a moment; `edged status` exits 0 once it is ready.")
 
 // Server answers on a folder's control socket.
 type Server struct {
-	dir     string
-	http    *http.Server
-	stopped chan struct{}
-
-	// mu is read-locked for the whole of each request, so Close can wait for them.
-	mu     sync.RWMutex
-	routes http.Handler
+	dir  string
+	http *http.Server
+	// span holds each request, so Close can wait for them.
+	span *life.Span
+	// routes is nil until the daemon is ready.
+	routes atomic.Pointer[http.Handler]
 }
 
 // Listen opens the control socket in dir. It replaces any that a killed daemon
@@ -46,10 +44,11 @@ func Listen(dir string, log *slog.Logger) (*Server, error) {
 	l, err := listenSocket(dir)
 	if disk.Failed(err) {
 		return nil, disk.CannotWrite("the control socket in "+dir, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot open the control socket in %s: %w", dir, err)
 	}
-	s := &Server{dir: dir, stopped: make(chan struct{}), routes: refuse(errStarting)}
+	s := &Server{dir: dir, span: life.New()}
 	s.http = &http.Server{
 		Handler:           http.HandlerFunc(s.serve),
 		MaxHeaderBytes:    maxHeaderBytes,
@@ -57,12 +56,11 @@ func Listen(dir string, log *slog.Logger) (*Server, error) {
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelError),
 	}
-	go func() {
-		defer close(s.stopped)
+	s.span.Go(func() {
 		if err := s.http.Serve(l); !errors.Is(err, http.ErrServerClosed) {
 			log.Error("the control socket stopped answering", "error", err)
 		}
-	}()
+	})
 	return s, nil
 }
 
@@ -73,26 +71,28 @@ func (s *Server) Ready(service Service) {
 	if c, ok := service.(Clearance); ok {
 		handler = guard(c, handler)
 	}
-	s.setRoutes(handler)
+	s.routes.Store(&handler)
 }
 
 // Close cancels the requests in progress and removes the socket. Once it
 // returns, no call to the service is running and none will start.
 func (s *Server) Close() error {
 	err := s.http.Close()
-	<-s.stopped
-	s.setRoutes(refuse(fault.New(fault.Unreachable, "the daemon is stopping")))
+	s.span.End(fault.New(fault.Unreachable, "the daemon is stopping"))
 	return errors.Join(err, removeSocket(s.dir))
 }
 
-func (s *Server) setRoutes(h http.Handler) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.routes = h
-}
-
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	s.routes.ServeHTTP(w, r)
+	done, err := s.span.Hold()
+	if err != nil {
+		writeError(w, err)
+		return
+	}
+	defer done()
+	routes := s.routes.Load()
+	if routes == nil {
+		writeError(w, ErrStarting)
+		return
+	}
+	(*routes).ServeHTTP(w, r)
 }

@@ -15,7 +15,7 @@ import (
 
 const namespace = "edged"
 
-// Metrics holds a node's metrics. Any token may read them, so none counts rows or events.
+// Metrics are a node's. Any token may read them, so none counts rows or events.
 type Metrics struct {
 	registry    *prometheus.Registry
 	queries     *prometheus.CounterVec
@@ -23,7 +23,7 @@ type Metrics struct {
 	wrongTokens *prometheus.CounterVec
 }
 
-// NewMetrics returns a metrics with the process's own metrics.
+// NewMetrics returns a registry that has only the process's own so far.
 func NewMetrics() *Metrics {
 	m := &Metrics{
 		registry: prometheus.NewRegistry(),
@@ -121,7 +121,8 @@ func (g gauges) ofStatus(s Status) {
 func (g gauges) ofCluster(snap discovery.Snapshot) {
 	for _, n := range snap.Nodes {
 		peer := prometheus.Labels{"peer": n.Member.Name}
-		if g.set("peer_up", "1 if the node is alive, as this one sees it.", oneIf(n.Alive), peer); !n.Alive {
+		g.set("peer_up", "1 if the node is alive, as this one sees it.", oneIf(n.Alive), peer)
+		if !n.Alive {
 			continue
 		}
 		g.set("peer_load_ratio", "The share of the node's cores in use, in quarters.", n.Load, peer)

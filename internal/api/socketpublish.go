@@ -14,14 +14,6 @@ import (
 	"github.com/edged/edged/internal/source/ingest"
 )
 
-// Streams is the part of a node's [Service] that takes events.
-type Streams interface {
-	// Stream returns one of this node's own, or says why there is none.
-	Stream(name string) (*ingest.Stream, error)
-}
-
-const eventsPath = "/v1/events"
-
 // published is a line of the answer, which begins while the events still come. The last is Done.
 type published struct {
 	ingest.Tally
@@ -29,12 +21,12 @@ type published struct {
 	Problem *problem `json:"problem,omitempty"`
 }
 
-func servePublish(feeds Streams) http.HandlerFunc {
+func servePublish(streams Streams) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		control := http.NewResponseController(w)
 		// Or the server would wait for the rest of a body that may never end.
 		defer func() { _ = control.SetReadDeadline(time.Now()) }()
-		stream, err := feeds.Stream(r.URL.Query().Get("stream"))
+		stream, err := streams.Stream(r.URL.Query().Get("stream"))
 		if err == nil {
 			err = control.EnableFullDuplex()
 		}
@@ -43,12 +35,16 @@ func servePublish(feeds Streams) http.HandlerFunc {
 			return
 		}
 		w.Header().Set("Content-Type", "application/jsonl")
-		// If the client has gone, reading its events fails too.
-		tell := func(line published) { _, _ = json.NewEncoder(w).Encode(line), control.Flush() }
+		tell := func(line published) {
+			// If the client has gone, reading its events fails too.
+			_ = json.NewEncoder(w).Encode(line)
+			_ = control.Flush()
+		}
 		tell(published{})
-		last := published{Done: true}
-		if last.Tally, err = stream.Publish(r.Context(), r.Body, func(t ingest.Tally) { tell(published{Tally: t}) }); err != nil {
-			last.Problem = new(problem(*fault.From(err)))
+		tally, err := stream.Publish(r.Context(), r.Body, func(t ingest.Tally) { tell(published{Tally: t}) })
+		last := published{Tally: tally, Done: true}
+		if err != nil {
+			last.Problem = problemOf(err)
 		}
 		tell(last)
 	}
@@ -61,47 +57,59 @@ var ErrUncertain = errors.New("more may have been stored")
 // The tally is nil if the daemon took none. A read of input may still be under way after an error.
 func (c *Client) Publish(ctx context.Context, stream string, input io.Reader) (*ingest.Tally, error) {
 	// Not http.Client, which waits for a blocked read of the body before it reports a lost connection.
-	conn, err := dialSocket(ctx, c.dir)
+	socket, err := dialSocket(ctx, c.conn.dir)
 	if err != nil {
-		return nil, c.explain(ctx, err)
+		return nil, c.conn.explain(ctx, err)
 	}
-	defer conn.Close()
+	defer socket.Close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	context.AfterFunc(ctx, func() { conn.Close() })
+	context.AfterFunc(ctx, func() { socket.Close() })
 	body, feed := io.Pipe()
 	defer feed.CloseWithError(io.ErrUnexpectedEOF)
-	req, err := http.NewRequest(http.MethodPost, "http://edged"+eventsPath+"?stream="+url.QueryEscape(stream), body)
+	req, err := http.NewRequest(http.MethodPost, origin+eventsPath+"?stream="+url.QueryEscape(stream), body)
 	if err != nil {
 		return nil, err
 	}
 	req.Close = true
-	go func() { _ = req.Write(conn) }() // the answer says what went wrong
+	go func() { _ = req.Write(socket) }() // the answer says what went wrong
 
-	silent := time.AfterFunc(replyTimeout, func() { cancel(c.silent()) })
-	resp, err := http.ReadResponse(bufio.NewReader(conn), req)
-	if silent.Stop(); err != nil {
-		return nil, c.explain(ctx, err)
-	} else if resp.StatusCode != http.StatusOK {
+	timeout := time.AfterFunc(replyTimeout, func() { cancel(c.conn.silent()) })
+	resp, err := http.ReadResponse(bufio.NewReader(socket), req)
+	timeout.Stop()
+	if err != nil {
+		return nil, c.conn.explain(ctx, err)
+	}
+	if resp.StatusCode != http.StatusOK {
 		return nil, refusalIn(resp)
 	}
 	go func() {
 		// A write fails only once the connection has, and the answer says why.
-		if _, err := io.Copy(feed, input); err == nil {
+		_, err := io.Copy(feed, input)
+		switch {
+		case err == nil:
 			feed.Close()
-		} else if !errors.Is(err, io.ErrClosedPipe) {
+		case !errors.Is(err, io.ErrClosedPipe):
 			cancel(fault.New(fault.Failed, "cannot read the events: %v", err).Fix("Give them on standard input, from a file or a pipe."))
 		}
 	}()
+	return readTallies(ctx, c.conn, resp.Body)
+}
+
+// readTallies returns the last tally of an answer, however that ends.
+func readTallies(ctx context.Context, conn *socketConn, answer io.Reader) (*ingest.Tally, error) {
+	lines := json.NewDecoder(answer)
 	var tally ingest.Tally
-	for dec := json.NewDecoder(resp.Body); ; {
+	for {
 		var line published
-		if err := dec.Decode(&line); err != nil {
-			return &tally, errors.Join(c.explain(ctx, io.ErrUnexpectedEOF), ErrUncertain)
+		if err := lines.Decode(&line); err != nil {
+			return &tally, errors.Join(conn.explain(ctx, io.ErrUnexpectedEOF), ErrUncertain)
 		}
-		if tally = line.Tally; line.Problem != nil {
-			return &tally, new(fault.Error(*line.Problem))
-		} else if line.Done {
+		tally = line.Tally
+		switch {
+		case line.Problem != nil:
+			return &tally, line.Problem.err()
+		case line.Done:
 			return &tally, nil
 		}
 	}

@@ -1,0 +1,116 @@
+package api
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"github.com/edged/edged/internal/query"
+)
+
+// line is one line of an answer on the socket: any progress, the head, then the rows, and then
+// the end or a failure. Without one of those two, the answer was cut short.
+type line struct {
+	Progress *query.Progress `json:"progress,omitempty"`
+
+	Head    *Head     `json:"head,omitempty"`
+	Row     []*string `json:"row,omitempty"`
+	End     bool      `json:"end,omitempty"`
+	Failure *problem  `json:"failure,omitempty"`
+	// A continuous query has these too, and no end.
+	Warning string `json:"warning,omitempty"`
+	Pause   bool   `json:"pause,omitempty"`
+}
+
+func (l line) giveTo(out Rows) error {
+	if l.Progress != nil {
+		if follower, ok := out.(Follower); ok {
+			follower.Progress(*l.Progress)
+		}
+		return nil
+	}
+	if l.Head != nil {
+		return out.Head(*l.Head)
+	}
+	return out.Row(l.Row)
+}
+
+// lineWriter is the [Results] that a request on the socket writes to.
+// Where it cannot return an error, the client has gone, and that ends the request.
+type lineWriter struct {
+	encoder  *json.Encoder
+	buffer   *bufio.Writer
+	response *http.ResponseController
+}
+
+func newLineWriter(w http.ResponseWriter) lineWriter {
+	w.Header().Set("Content-Type", "application/jsonl")
+	buffer := bufio.NewWriterSize(w, 64<<10)
+	return lineWriter{json.NewEncoder(buffer), buffer, http.NewResponseController(w)}
+}
+
+func (w lineWriter) Head(head Head) error        { return w.encoder.Encode(line{Head: &head}) }
+func (w lineWriter) Row(row []*string) error     { return w.encoder.Encode(line{Row: row}) }
+func (w lineWriter) Progress(now query.Progress) { _ = w.sendNow(line{Progress: &now}) }
+func (w lineWriter) Warn(warning string)         { _ = w.sendNow(line{Warning: warning}) }
+func (w lineWriter) Flush() error                { return w.sendNow(line{Pause: true}) }
+
+func (w lineWriter) sendNow(l line) error {
+	if err := w.encoder.Encode(l); err != nil {
+		return err
+	}
+	if err := w.buffer.Flush(); err != nil {
+		return err
+	}
+	return w.response.Flush()
+}
+
+// end writes the last line, for a query that ended with err.
+func (w lineWriter) end(err error) {
+	last := line{End: true}
+	if err != nil {
+		last = line{Failure: problemOf(err)}
+	}
+	_ = w.encoder.Encode(last)
+	_ = w.buffer.Flush()
+}
+
+func serveRows(s Service) http.HandlerFunc {
+	return withRequest(func(ctx context.Context, w http.ResponseWriter, req QueryRequest) {
+		out := newLineWriter(w)
+		out.end(s.Query(ctx, req, out))
+	})
+}
+
+func serveWatch(s Watches) http.HandlerFunc {
+	return withRequest(func(ctx context.Context, w http.ResponseWriter, req WatchRequest) {
+		out := newLineWriter(w)
+		out.end(s.Watch(ctx, req, out))
+	})
+}
+
+// readLines makes a request, and calls take with each line before the last.
+func readLines[Req any](ctx context.Context, c *socketConn, path string, req Req, take func(line) error) error {
+	r, err := c.open(ctx, http.MethodPost, path, req)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	lines := json.NewDecoder(r)
+	for {
+		var l line
+		if err := lines.Decode(&l); err != nil {
+			return c.explain(ctx, err)
+		}
+		switch {
+		case l.End:
+			return nil
+		case l.Failure != nil:
+			return l.Failure.err()
+		}
+		if err := take(l); err != nil {
+			return err
+		}
+	}
+}
