@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"context"
-	"strconv"
 	"time"
 
 	"github.com/edged/edged/internal/source/event"
@@ -10,7 +9,7 @@ import (
 )
 
 const (
-	// linger is the longest that an event waits for others to share its write.
+	// linger is the longest that an event waits for others to share its write, which spares an SD card.
 	linger = time.Second
 	// largeBatch is the bytes of lines at which a batch is written, and takes no more.
 	largeBatch = 1 << 20
@@ -21,11 +20,12 @@ const (
 	burstPause = 2 * time.Millisecond
 )
 
-// batch is events that become durable together. Stream.mu guards it until it is done.
+// batch is events that become durable together. The queue's lock guards it until it is done.
 type batch struct {
 	streamlog.Batch
-	mark  event.Watermark
-	began time.Time
+	// watermark is as of after its events. It is set when the batch is taken for writing.
+	watermark event.Watermark
+	began     time.Time
 	// An urgent batch is written at once. So is a sealed one, which also takes no more.
 	urgent, sealed bool
 	// active says that one of its events was not early.
@@ -58,81 +58,21 @@ func (b *batch) wait(ctx context.Context) error {
 	}
 }
 
-// pace knows when the latest events came.
-type pace struct {
+// burstDetector knows when the latest events came.
+type burstDetector struct {
 	times [burst]time.Time
 	last  int
 	// bursting says that they were a burst.
 	bursting bool
 }
 
-// note takes an arrival, and reports whether it begins a burst.
-func (p *pace) note(now time.Time) bool {
-	was := p.bursting
-	p.last = (p.last + 1) % burst
-	p.times[p.last] = now
-	p.bursting = now.Sub(p.times[(p.last+1)%burst]) <= burstSpan
-	return p.bursting && !was
+// observe takes an arrival, and reports whether it begins a burst.
+func (d *burstDetector) observe(now time.Time) bool {
+	was := d.bursting
+	d.last = (d.last + 1) % burst
+	d.times[d.last] = now
+	d.bursting = now.Sub(d.times[(d.last+1)%burst]) <= burstSpan
+	return d.bursting && !was
 }
 
-// lockRoom takes the lock once the pending batch has room, unless it returns an error.
-func (s *Stream) lockRoom(ctx context.Context) error {
-	for s.mu.Lock(); ; s.mu.Lock() {
-		err, news := s.usable(), s.news
-		if err == nil && !s.pending.sealed {
-			return nil
-		}
-		if s.mu.Unlock(); err != nil {
-			return err
-		}
-		select {
-		case <-news:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
-
-// add puts an event in the pending batch, or says what is wrong with it. The caller holds the lock.
-func (s *Stream) add(parser *event.Parser, text []byte, topic string) error {
-	b := s.pending
-	lines, at, err := parser.Append(b.Lines, text, topic)
-	if err != nil {
-		return err
-	}
-	now := time.Now()
-	stamp := s.mark.Observe(at, now.UnixMicro())
-	lines = append(strconv.AppendInt(lines, stamp.Time, 10), ',')
-	lines = append(strconv.AppendInt(lines, stamp.Mark, 10), ',')
-	b.Lines = append(strconv.AppendInt(lines, s.next, 10), '\n')
-	if b.Count++; b.Count == 1 {
-		b.began, b.Columns = now, s.columns
-	}
-	s.next, b.Arrival = s.next+1, now.UnixMicro()
-	b.sealed = int64(len(b.Lines)) >= min(largeBatch, s.spec.RetainSize/8)
-	if stamp.Early {
-		s.counts.early, s.counts.ahead = s.counts.early+1, at-now.UnixMicro()
-	} else {
-		if !b.active && now.Sub(s.active) >= s.spec.Idle {
-			s.announce()
-		}
-		s.active, b.active = now, true
-	}
-	if s.pace.note(now) || b.Count == 1 || b.sealed || s.wanted() {
-		s.nudge()
-	}
-	return nil
-}
-
-// wanted reports whether a reader waits for what is pending.
-func (s *Stream) wanted() bool { return s.next >= s.wantNext || s.mark.Mark() >= s.wantMark }
-
-// hurry has all that is pending written at once, and returns the last batch to wait for, or nil.
-func (s *Stream) hurry() *batch {
-	if s.pending.Count == 0 && s.pending.Tags == nil {
-		return s.flying
-	}
-	s.pending.urgent = true
-	s.nudge()
-	return s.pending
-}
+func (d *burstDetector) latest() time.Time { return d.times[d.last] }

@@ -22,7 +22,8 @@ func TestAStreamThatBeginsOnAFullDiskOpensOnceThereIsRoom(t *testing.T) {
 			holds(t, err, "the disk is full")
 			holds(t, n.Problems(), "the disk is full")
 			same(t, n.Shards()[0].Problem, unreadable)
-			if free(); asked {
+			free()
+			if asked {
 				_, err = n.Find("s")
 				must(t, err)
 			} else {
@@ -60,9 +61,9 @@ func TestAStreamsWritersAreBounded(t *testing.T) {
 	n := start(t, counter)
 	s := n.Get("s")
 	for i := range maxWriters {
-		s.mu.Lock()
-		s.pending.Tags = append(s.pending.Tags, streamlog.Tagging{Writer: fmt.Sprint(i)})
-		s.mu.Unlock()
+		s.queue.mu.Lock()
+		s.queue.pending.Tags = append(s.queue.pending.Tags, streamlog.Tagging{Writer: fmt.Sprint(i)})
+		s.queue.mu.Unlock()
 	}
 	must(t, s.Append(t.Context(), nil, "0", Tag{}))
 	holds(t, s.Append(t.Context(), nil, "more", Tag{}), "at most 1024 writers")

@@ -2,8 +2,6 @@ package ingest
 
 import (
 	"context"
-	"fmt"
-	"time"
 
 	"github.com/edged/edged/internal/source/event"
 )
@@ -11,51 +9,42 @@ import (
 // feed is one sender's run of events. Once one is lost to the disk it takes no more,
 // so that what is stored is always the start of what was sent.
 type feed struct {
-	stream *Stream
+	queue     *queue
+	incidents *incidents
 	// last is the batch of its last event.
 	last *batch
 }
 
-// lock takes the stream's lock once the feed can add an event, unless it returns an error.
-func (f *feed) lock(ctx context.Context) error {
-	if err := f.stream.lockRoom(ctx); err != nil {
-		return err
-	}
-	if f.last != nil && f.last.err != nil {
-		f.stream.mu.Unlock()
-		return f.last.err
-	}
-	return nil
+// withRoom runs add under the queue's lock, once the feed can add an event.
+func (f *feed) withRoom(ctx context.Context, add func()) error {
+	return f.queue.withRoom(ctx, func() error {
+		if f.last != nil && f.last.err != nil {
+			return f.last.err
+		}
+		add()
+		return nil
+	})
 }
 
-// add stores an event, or counts it and says what is wrong. The caller holds the lock.
+// add queues an event, or counts it and says what is wrong. The caller holds the queue's lock.
 func (f *feed) add(text []byte, tooLarge bool, topic string) (flaw error) {
-	s := f.stream
-	if flaw = event.ErrTooLarge; !tooLarge {
-		flaw = s.add(s.parser, text, topic)
+	flaw = event.ErrTooLarge
+	if !tooLarge {
+		flaw = f.queue.add(f.queue.eventParser, text, topic)
 	}
-	if flaw == nil {
-		f.last = s.pending
-		return nil
+	if flaw != nil {
+		f.incidents.reject(flaw, topic)
+		return flaw
 	}
-	now := time.Now()
-	s.counts.rejected, s.counts.when = s.counts.rejected+1, now
-	if s.counts.cause = flaw.Error(); topic != "" {
-		s.counts.cause = fmt.Sprintf("%v (topic %.100q)", flaw, topic)
-	}
-	// The cause quotes labelled data, and others may read the log.
-	if now.Sub(s.counts.logged) >= time.Minute {
-		s.counts.logged = now
-		s.logger.Warn("skipped a bad event", "why", event.Redacted(flaw), "so_far", s.counts.rejected)
-	}
-	return flaw
+	f.last = f.queue.pending
+	return nil
 }
 
 // Hurry has the feed's events written at once.
 func (f *feed) Hurry() {
-	f.stream.mu.Lock()
-	defer f.stream.mu.Unlock()
-	if f.last == f.stream.pending {
-		f.stream.hurry()
+	f.queue.mu.Lock()
+	defer f.queue.mu.Unlock()
+	if f.last == f.queue.pending {
+		f.queue.hurry()
 	}
 }

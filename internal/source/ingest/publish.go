@@ -3,6 +3,7 @@ package ingest
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -30,8 +31,9 @@ type Flaw struct {
 	Cause string `json:"cause"`
 }
 
-// share is a publisher's tally as it will be once a batch is durable.
-type share struct {
+// receipt is a publisher's tally as it will be once a batch is durable. The queue's
+// lock guards the tally until the batch is done.
+type receipt struct {
 	batch *batch
 	tally Tally
 }
@@ -39,60 +41,81 @@ type share struct {
 // Publish stores each line of JSON as it comes, and skips the bad ones. It calls tell
 // after each batch, and returns once all are durable. With an error, the tally is of what was stored before it.
 func (s *Stream) Publish(ctx context.Context, input io.Reader, tell func(Tally)) (Tally, error) {
+	p := publisher{feed: feed{queue: s.queue, incidents: s.incidents}, current: &receipt{}, receipts: make(chan *receipt, 4)}
 	var durable Tally
 	var lost error
-	shares := make(chan *share, 4)
 	var telling sync.WaitGroup
-	telling.Go(func() {
-		for sh := range shares {
-			if <-sh.batch.done; lost == nil {
-				if lost = sh.batch.err; lost == nil {
-					durable = sh.tally
-					tell(durable)
-				}
-			}
-		}
-	})
-	f := &feed{stream: s}
-	all, err := f.addLines(ctx, newLineReader(input), shares)
-	f.Hurry()
-	close(shares)
-	if telling.Wait(); lost != nil {
+	telling.Go(func() { durable, lost = report(p.receipts, tell) })
+	err := p.addLines(ctx, newLineReader(input))
+	p.Hurry()
+	close(p.receipts)
+	telling.Wait()
+	if lost != nil {
 		return durable, lost
 	}
-	return all, err
+	return p.tally, err
 }
 
-func (f *feed) addLines(ctx context.Context, lines *bufio.Reader, shares chan<- *share) (t Tally, _ error) {
-	current := &share{}
+// report waits for each batch in turn, and tells its tally unless it or an earlier one is lost.
+func report(receipts <-chan *receipt, tell func(Tally)) (durable Tally, lost error) {
+	for r := range receipts {
+		<-r.batch.done
+		lost = cmp.Or(lost, r.batch.err)
+		if lost == nil {
+			durable = r.tally
+			tell(durable)
+		}
+	}
+	return durable, lost
+}
+
+// publisher is the feed of one call of Publish.
+type publisher struct {
+	feed
+	tally Tally
+	// current is the receipt for the batch of its last event, and has been sent to receipts.
+	current  *receipt
+	receipts chan *receipt
+}
+
+func (p *publisher) addLines(ctx context.Context, lines *bufio.Reader) error {
 	for {
 		line, tooLarge, err := readLine(lines)
 		if errors.Is(err, io.EOF) {
-			return t, nil
-		} else if err != nil {
-			return t, err
+			return nil
+		}
+		if err != nil {
+			return err
 		}
 		if len(line) == 0 && !tooLarge {
-			t.Lines++
+			p.tally.Lines++
 			continue
 		}
-		if err := f.lock(ctx); err != nil {
-			return t, err
+		previous := p.current
+		if err := p.withRoom(ctx, func() { p.addLine(line, tooLarge) }); err != nil {
+			return err
 		}
-		t.Lines++
-		previous := current
-		if flaw := f.add(line, tooLarge, ""); flaw == nil {
-			if t.Stored++; current.batch != f.last {
-				current = &share{batch: f.last}
-			}
-			current.tally = t
-		} else if t.Rejected++; len(t.Flaws) < maxFlaws {
-			t.Flaws = append(t.Flaws, Flaw{t.Lines, flaw.Error() + hint(line, tooLarge)})
-		}
-		if f.stream.mu.Unlock(); current != previous {
-			shares <- current
+		if p.current != previous {
+			p.receipts <- p.current
 		}
 	}
+}
+
+// addLine adds a line to the batch and the tally. The caller holds the queue's lock.
+func (p *publisher) addLine(line []byte, tooLarge bool) {
+	p.tally.Lines++
+	if flaw := p.add(line, tooLarge, ""); flaw != nil {
+		p.tally.Rejected++
+		if len(p.tally.Flaws) < maxFlaws {
+			p.tally.Flaws = append(p.tally.Flaws, Flaw{p.tally.Lines, flaw.Error() + hint(line, tooLarge)})
+		}
+		return
+	}
+	p.tally.Stored++
+	if p.current.batch != p.last {
+		p.current = &receipt{batch: p.last}
+	}
+	p.current.tally = p.tally
 }
 
 // hint names the cure for a bad line of a file that is JSON, but not JSON Lines.
@@ -120,8 +143,10 @@ func newLineReader(input io.Reader) *bufio.Reader {
 // readLine returns the next line with no space around it, or skips one that is too
 // large. The last needs no line break, unless the input was cut off.
 func readLine(r *bufio.Reader) (line []byte, tooLarge bool, err error) {
-	for line, err = r.ReadSlice('\n'); errors.Is(err, bufio.ErrBufferFull); line, err = r.ReadSlice('\n') {
+	line, err = r.ReadSlice('\n')
+	for errors.Is(err, bufio.ErrBufferFull) {
 		tooLarge = true
+		line, err = r.ReadSlice('\n')
 	}
 	if errors.Is(err, io.EOF) && (tooLarge || len(line) > 0) {
 		err = nil

@@ -44,7 +44,8 @@ func TestBadLinesAreNamedAndTheRestStored(t *testing.T) {
 	same(t, n.values(), "1 2 3")
 	holds(t, n.Problems(), "stream s has rejected 6 events, the latest ")
 	holds(t, n.Problems(), `because field n is "secret", which is not a number`)
-	if n.Close(); strings.Count(n.logged.String(), "skipped a bad event") != 1 || strings.Contains(n.logged.String(), "n,m") {
+	n.Close()
+	if strings.Count(n.logged.String(), "skipped a bad event") != 1 || strings.Contains(n.logged.String(), "n,m") {
 		t.Errorf("want one warning that quotes no event:\n%s", &n.logged)
 	}
 }

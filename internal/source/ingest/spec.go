@@ -25,3 +25,8 @@ func watermarkOf(spec streamspec.Stream, from event.Marks) event.Watermark {
 	}
 	return event.NewWatermark(spec.Lateness, from)
 }
+
+// logBounds is what the queue and the offer need of a [streamlog.Log].
+type logBounds interface {
+	Bounds() (oldest int64, head streamlog.Head)
+}

@@ -1,190 +1,159 @@
 package ingest
 
 import (
+	"context"
 	"log/slog"
-	"slices"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/source/event"
 	"github.com/edged/edged/internal/source/streamlog"
 	"github.com/edged/edged/internal/source/streamspec"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/privacy"
 )
 
+const (
+	// MaxAppend is the most bytes of events in one Append.
+	MaxAppend = 4 << 20
+
+	maxWriters    = 1024
+	maxWriterName = 512
+)
+
 // Stream is a node's shard of one. It is safe for concurrent use.
 type Stream struct {
-	name    string
-	logger  *slog.Logger
-	changed func()
-	// If broken is set, it says why there is no log.
-	log    *streamlog.Log
+	name   string
+	logger *slog.Logger
+	// If broken is set, it says why there is no log and no writer.
 	broken error
-	// wake makes the writer look again at what is due.
-	wake       chan struct{}
-	writing    sync.WaitGroup
+	log    *streamlog.Log
+	writer *writer
+
+	queue     *queue
+	offer     *offer
+	incidents *incidents
+	// subscriber is nil if it has no broker. Streams.configuring guards it.
 	subscriber *subscriber
-
-	// offer is the shard, apart from mu so that to check a label never waits for a parser.
-	offer atomic.Pointer[catalog.Shard]
-
-	mu     sync.Mutex
-	spec   streamspec.Stream
-	closed bool
-	// columns are as the log keeps them.
-	columns         []catalog.Column
-	parser, results *event.Parser
-
-	// mark and next are as of after the pending events. kept is the mark after the durable ones.
-	mark, kept event.Watermark
-	next       int64
-	// pending takes new events while flying, if there is one, is written.
-	pending, flying *batch
-	spare           []byte
-	pace            pace
-	// failure is that of the last write, and retryAt when to see whether it has passed.
-	failure error
-	retryAt time.Time
-	trimAt  time.Time
-
-	// news is closed when a reader or a feeder should look again. Each that still
-	// waits then lowers wantNext and wantMark to its own.
-	news               chan struct{}
-	wantNext, wantMark int64
-	// active is when the last event came that was not early, or the stream began to listen.
-	active time.Time
-
-	counts counts
-	// brokerProblem says why a stream that has a broker is not subscribed.
-	brokerProblem *fault.Error
 }
 
 func open(dir string, spec streamspec.Stream, owner privacy.Member, opts Options) *Stream {
-	s := &Stream{
-		name: spec.Name, logger: opts.Log.With("stream", spec.Name), changed: opts.Changed, wake: make(chan struct{}, 1),
-		news: make(chan struct{}), wantNext: event.Never, wantMark: event.Never, active: time.Now(), pending: newBatch(nil),
-	}
-	if s.log, s.broken = streamlog.Open(dir, columnsOf(spec), opts.Clock); s.broken != nil {
-		e := fault.From(s.broken)
-		s.logger.Error("stream is unavailable", "why", e.Cause, "remedy", e.Remedy)
-		s.spec = spec
-		s.advertise(spec.Policy(owner))
+	logger := opts.Log.With("stream", spec.Name)
+	s := &Stream{name: spec.Name, logger: logger, incidents: &incidents{logger: logger}}
+	log, err := streamlog.Open(dir, columnsOf(spec), opts.Clock)
+	if err != nil {
+		e := fault.From(err)
+		logger.Error("stream is unavailable", "why", e.Cause, "remedy", e.Remedy)
+		s.broken, s.queue, s.offer = err, newQueue(spec, nil, logger), newOffer(spec, owner, nil)
 		return s
 	}
 	// Before any reader can see what expired while the node was down.
-	_, _ = s.log.Trim(retentionOf(spec)) // the writer tries again, and reports it
-	_, head := s.log.Bounds()
-	s.next, s.mark = head.Next, watermarkOf(spec, head.Marks)
-	s.kept, s.spec = s.mark, spec
-	s.configure(spec, owner)
-	s.writing.Go(s.write)
+	_, _ = log.Trim(retentionOf(spec)) // the writer tries again, and reports it
+	s.log, s.queue, s.offer = log, newQueue(spec, log, logger), newOffer(spec, owner, log)
+	s.writer = startWriter(log, s.queue, retentionOf(spec), logger, func() {
+		if s.offer.recount() {
+			opts.Changed()
+		}
+	})
 	return s
 }
 
+// configure applies new settings to a stream that is not broken.
 func (s *Stream) configure(spec streamspec.Stream, owner privacy.Member) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if spec.Time != s.spec.Time || spec.Lateness != s.spec.Lateness {
-		s.mark, s.kept = watermarkOf(spec, s.mark.Marks()), watermarkOf(spec, s.kept.Marks())
-		if s.flying != nil {
-			s.flying.mark = watermarkOf(spec, s.flying.mark.Marks())
-		}
-	}
-	columns := columnsOf(spec)
-	// A batch has one schema, so this one takes no more.
-	if s.pending.Count > 0 && !slices.Equal(columns, s.columns) {
-		s.pending.sealed = true
-	}
-	s.spec, s.columns, s.trimAt = spec, columns, time.Now()
-	s.parser, s.results = event.NewParser(spec.Format), event.NewResultParser(spec.Format)
-	s.advertise(spec.Policy(owner))
-	s.nudge()
-	s.announce()
+	// The labels first, so that they hold for each event and each reader that the rest lets through.
+	s.offer.configure(spec, owner)
+	s.writer.setRetention(retentionOf(spec))
+	s.queue.configure(spec)
 }
 
-// withdraw shuts out the readers of a stream that is removed.
-func (s *Stream) withdraw() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.advertise(catalog.Policy{Label: catalog.Closed})
+// resubscribe makes the subscription the one that spec asks for, if any.
+func (s *Stream) resubscribe(spec streamspec.Stream) {
+	if s.subscriber != nil && s.subscriber.serves(spec) {
+		return
+	}
+	s.unsubscribe()
+	if spec.Broker.URL != "" && s.broken == nil {
+		s.subscriber = subscribe(spec, s.log.ID(), feed{queue: s.queue, incidents: s.incidents}, s.logger)
+	}
 }
 
+func (s *Stream) unsubscribe() {
+	if s.subscriber != nil {
+		s.subscriber.stop()
+		s.subscriber = nil
+		s.queue.setBrokerErr(nil)
+	}
+}
+
+// close stores what is pending, and frees the log.
 func (s *Stream) close() {
-	s.unsubscribe(streamspec.Stream{})
-	s.mu.Lock()
-	s.closed = true
-	s.nudge()
-	s.announce()
-	s.mu.Unlock()
-	s.writing.Wait()
+	s.unsubscribe()
+	s.queue.close()
 	if s.broken != nil {
 		return
 	}
+	s.writer.wait()
 	if err := s.log.Close(); err != nil {
 		s.logger.Warn("cannot save the age of its events, which may be kept longer", "why", fault.From(err).Cause)
 	}
 }
 
-// usable says why the stream takes and gives no events, or is nil. The caller holds the lock.
-func (s *Stream) usable() error {
-	switch {
-	case s.closed:
-		return fault.New(fault.Unreachable, "stream %s has been removed, or its node is stopping", s.name).Fix("See that node's log.")
-	case s.broken != nil:
-		return s.unreadable()
-	}
-	return nil
-}
-
+// unreadable is all that other nodes may know of why a log fails.
 const unreadable = "its log cannot be read"
 
-// unreadable is the error for other nodes, which may not know more.
-func (s *Stream) unreadable() error {
-	return fault.New(fault.Unreachable, "stream %s is unavailable: %s", s.name, unreadable).Fix("`edged status` on its node says why.")
-}
-
-func (s *Stream) nudge() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
-}
-
-func (s *Stream) announce() {
-	close(s.news)
-	s.news, s.wantNext, s.wantMark = make(chan struct{}), event.Never, event.Never
+func errUnreadable(stream string) error {
+	return fault.New(fault.Unreachable, "stream %s is unavailable: %s", stream, unreadable).Fix("`edged status` on its node says why.")
 }
 
 // Policy is the stream's labels now. Its label is catalog.Closed once the stream is removed.
-func (s *Stream) Policy() catalog.Policy { return s.offer.Load().Policy }
+func (s *Stream) Policy() catalog.Policy { return s.offer.shard.Load().Policy }
 
 // Shard is what the node says of the stream.
-func (s *Stream) Shard() catalog.Shard { return *s.offer.Load() }
+func (s *Stream) Shard() catalog.Shard { return *s.offer.shard.Load() }
 
-// rows returns the count to offer. It falls only by a factor of eight, or retention
-// would change the advert with each segment of a log that is near a power of two.
-func (s *Stream) rows() uint64 {
-	if s.broken != nil {
-		return 0
+// Tag says how far a named writer has got.
+type Tag = streamlog.Tag
+
+// Append stores a query's results, as JSON events, and the writer's tag in one atomic
+// and durable batch, or none of them if any is bad. Their times with no zone are in UTC.
+// Once it has begun to write it sees that through, so an error means that nothing is stored.
+func (s *Stream) Append(ctx context.Context, events [][]byte, writer string, tag Tag) error {
+	var b *batch
+	err := s.queue.withRoom(ctx, func() error {
+		if _, known, writers := s.log.Tag(writer); !known && writers >= maxWriters || len(writer) > maxWriterName {
+			return fault.New(fault.Invalid, "stream %s takes at most %d writers, with names of up to %d bytes", s.name, maxWriters, maxWriterName).
+				Fix("Drop some of the queries that write to it.")
+		}
+		if err := s.queue.addResults(events); err != nil {
+			return err
+		}
+		b = s.queue.addTag(streamlog.Tagging{Writer: writer, Tag: tag})
+		return nil
+	})
+	if err != nil {
+		return err
 	}
-	oldest, head := s.log.Bounds()
-	rows := catalog.Blur(uint64(head.Next - oldest))
-	if old := s.offer.Load(); old != nil && rows < old.Rows && rows*8 > old.Rows {
-		return old.Rows
-	}
-	return rows
+	return b.wait(context.WithoutCancel(ctx))
 }
 
-func (s *Stream) advertise(policy catalog.Policy) {
-	shard := catalog.Shard{Table: s.spec.Name, Stream: true, Time: s.spec.Time, Policy: policy, Columns: columnsOf(s.spec), Rows: s.rows()}
-	for i, c := range s.spec.Schema {
-		shard.Columns[i].Distinct = catalog.Blur(c.Type.Distinct(shard.Rows))
-	}
+// Written returns the tag of the writer's last Append, if there was one.
+func (s *Stream) Written(writer string) (Tag, bool) {
 	if s.broken != nil {
-		shard.Problem = unreadable
+		return Tag{}, false
 	}
-	s.offer.Store(&shard)
+	tag, found, _ := s.log.Tag(writer)
+	return tag, found
+}
+
+// Forget removes a writer's tag. If the disk fails, the tag stays.
+func (s *Stream) Forget(writer string) {
+	if _, found := s.Written(writer); !found {
+		return
+	}
+	var b *batch
+	err := s.queue.withRoom(context.Background(), func() error {
+		b = s.queue.addTag(streamlog.Tagging{Writer: writer, Forget: true})
+		return nil
+	})
+	if err == nil {
+		<-b.done
+	}
 }

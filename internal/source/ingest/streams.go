@@ -1,5 +1,9 @@
 // Package ingest is a node's streams. It takes events from publishers, brokers and
 // standing queries, stores them in batches, and tells readers how far each stream has got.
+//
+// Senders add events to a stream's queue, which gathers them into a batch and keeps the
+// watermark. One writer moves each batch to the [streamlog.Log] and applies retention. Readers
+// wait on the queue and read from the log, so they see only what is durable.
 package ingest
 
 import (
@@ -85,21 +89,26 @@ func (ss *Streams) configure(specs []streamspec.Stream, owner privacy.Member) {
 	ss.mu.Unlock()
 	removed := slices.DeleteFunc(slices.Clone(old), func(s *Stream) bool { return slices.Contains(next, s) })
 	for _, s := range removed {
-		s.withdraw()
+		s.offer.withdraw()
 	}
 	closeAll(removed)
-	if ss.stopRetrying(); ss.awaitingDisk() > 0 {
-		ss.specs, ss.owner, ss.retry = specs, owner, time.AfterFunc(retryEvery, ss.reopen)
+	ss.stopRetrying()
+	if ss.awaitingDisk() > 0 {
+		ss.specs, ss.owner = specs, owner
+		ss.retry = time.AfterFunc(retryEvery, ss.reopen)
 	}
-	// Only now, since to end a subscription can take seconds, and labels must not wait.
+	// Last, since to end a subscription can take seconds, and labels must not wait.
 	for i, s := range next {
-		s.unsubscribe(specs[i])
-		s.subscribe(specs[i])
+		s.resubscribe(specs[i])
 	}
-	// So that a message which is sent once the node is ready is not missed.
-	ctx, cancel := context.WithTimeout(context.Background(), firstTry)
+	awaitSubscriptions(next)
+}
+
+// awaitSubscriptions waits for each one's first try, so that a message which is sent once the node is ready is not missed.
+func awaitSubscriptions(streams []*Stream) {
+	ctx, cancel := context.WithTimeout(context.Background(), firstTryTimeout)
 	defer cancel()
-	for _, s := range next {
+	for _, s := range streams {
 		if s.subscriber != nil {
 			select {
 			case <-s.subscriber.tried:
@@ -123,10 +132,13 @@ func (ss *Streams) awaitingDisk() (count int) {
 func (ss *Streams) reopen() {
 	ss.configuring.Lock()
 	defer ss.configuring.Unlock()
-	if before := ss.awaitingDisk(); ss.retry != nil {
-		if ss.configure(ss.specs, ss.owner); ss.awaitingDisk() < before {
-			ss.opts.Changed()
-		}
+	if ss.retry == nil {
+		return
+	}
+	before := ss.awaitingDisk()
+	ss.configure(ss.specs, ss.owner)
+	if ss.awaitingDisk() < before {
+		ss.opts.Changed()
 	}
 }
 
@@ -162,7 +174,8 @@ var (
 
 // folderName returns one that is safe in a path, and that no other stream has.
 func folderName(stream string) string {
-	if stream = sqltree.Fold(stream); plainName.MatchString(stream) {
+	stream = sqltree.Fold(stream)
+	if plainName.MatchString(stream) {
 		return stream
 	}
 	return fmt.Sprintf("%.40s-%.12x", notPlain.ReplaceAllString(stream, "_"), sha256.Sum256([]byte(stream)))

@@ -64,7 +64,8 @@ func TestAWrongPasswordIsShownAndMendedWithNoReload(t *testing.T) {
 	n.awaitProblem("")
 	broker.Publish("a", `{"n": 1}`)
 	n.awaitValues("1")
-	if n.Close(); strings.Count(n.logged.String(), "not subscribed") != 1 || strings.Contains(n.logged.String(), "hunter2") {
+	n.Close()
+	if strings.Count(n.logged.String(), "not subscribed") != 1 || strings.Contains(n.logged.String(), "hunter2") {
 		t.Errorf("want one warning, with no password:\n%s", &n.logged)
 	}
 }

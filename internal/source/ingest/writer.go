@@ -1,137 +1,110 @@
 package ingest
 
 import (
+	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/source/streamlog"
 )
 
 const (
 	// retryEvery is how often a disk that failed is tried, if no event tries it.
 	retryEvery = 5 * time.Second
-	// longestRest bounds a wait for a time on the clock, since the clock may be set, or the machine sleep, meanwhile.
-	longestRest = time.Minute
+	// maxSleep bounds a wait for a time on the clock, since the clock may be set, or the machine sleep, meanwhile.
+	maxSleep = time.Minute
 )
 
-// write is the goroutine that changes the log. It ends once the stream is closed and nothing is pending.
-func (s *Stream) write() {
-	timer := time.NewTimer(longestRest)
+// writer is the one goroutine that changes a stream's log: it stores the queue's batches,
+// and applies retention. It ends once the queue is closed and empty.
+type writer struct {
+	log    *streamlog.Log
+	queue  *queue
+	logger *slog.Logger
+	// resized is called when the log may have more or fewer events, unless the queue is closed.
+	resized func()
+	done    chan struct{}
+
+	mu        sync.Mutex
+	retention streamlog.Retention
+	trimAt    time.Time
+}
+
+func startWriter(log *streamlog.Log, q *queue, keep streamlog.Retention, logger *slog.Logger, resized func()) *writer {
+	w := &writer{log: log, queue: q, logger: logger, resized: resized, done: make(chan struct{}), retention: keep, trimAt: time.Now()}
+	go w.run()
+	return w
+}
+
+// wait returns once a closed queue's last batch is stored or lost.
+func (w *writer) wait() { <-w.done }
+
+// setRetention has the log trimmed when the writer next wakes.
+func (w *writer) setRetention(keep streamlog.Retention) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.retention, w.trimAt = keep, time.Now()
+}
+
+func (w *writer) schedule() (keep streamlog.Retention, trimAt time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.retention, w.trimAt
+}
+
+func (w *writer) run() {
+	defer close(w.done)
+	timer := time.NewTimer(maxSleep)
 	defer timer.Stop()
 	for {
-		s.mu.Lock()
+		_, trimAt := w.schedule()
 		now := time.Now()
-		s.mark.Advance(now.UnixMicro())
-		flushIn, trimIn, closed := s.flushIn(now), s.trimAt.Sub(now), s.closed
-		rest := min(flushIn, trimIn, until(s.mark.Due(s.wantMark), now))
-		s.mu.Unlock()
+		due, trimIn := w.queue.tick(now), trimAt.Sub(now)
 		switch {
-		case flushIn <= 0:
-			s.flush()
-		case closed:
+		case due.flush <= 0:
+			w.flush()
+		case due.closed:
 			return
 		case trimIn <= 0:
-			s.trim()
+			w.trim()
 		default:
-			timer.Reset(rest)
+			timer.Reset(min(due.flush, due.watermark, trimIn))
 			select {
-			case <-s.wake:
+			case <-w.queue.wake:
 			case <-timer.C:
 			}
 		}
 	}
 }
 
-// until returns the wait for a time in microseconds, up to longestRest.
-func until(at int64, now time.Time) time.Duration {
-	from := now.UnixMicro()
-	return time.Duration(min(max(at, from), from+longestRest.Microseconds())-from) * time.Microsecond
+func (w *writer) flush() {
+	b := w.queue.take()
+	keep, _ := w.schedule()
+	err := w.log.Append(b.Batch, keep)
+	w.trim()
+	w.queue.finish(b, err)
 }
 
-// flushIn returns how much longer the pending batch may wait.
-func (s *Stream) flushIn(now time.Time) time.Duration {
-	b := s.pending
-	switch {
-	case b.urgent || b.sealed || s.wanted() || s.closed && b.Count > 0:
-		return 0
-	case b.Count > 0 && s.pace.bursting:
-		return min(b.began.Add(linger).Sub(now), s.pace.times[s.pace.last].Add(burstPause).Sub(now))
-	case b.Count > 0:
-		return b.began.Add(linger).Sub(now)
-	case s.failure != nil && !s.closed:
-		return s.retryAt.Sub(now)
-	}
-	return longestRest
-}
+func (w *writer) trim() {
+	w.mu.Lock()
+	keep, now := w.retention, time.Now()
+	w.trimAt = now.Add(maxSleep)
+	w.mu.Unlock()
 
-// flush writes the pending batch. Even with no events it has the mark, which is
-// reported only once it is durable.
-func (s *Stream) flush() {
-	s.mu.Lock()
-	b, keep := s.pending, retentionOf(s.spec)
-	if b.mark, b.Marks = s.mark, s.mark.Marks(); b.Count == 0 {
-		b.Columns = s.columns
-	}
-	s.flying, s.pending = b, newBatch(s.spare)
-	if b.sealed {
-		s.announce()
-	}
-	s.mu.Unlock()
-
-	err := s.log.Append(b.Batch, keep)
-	s.trim()
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// A buffer is kept only while the stream is busy.
-	if s.flying, s.spare = nil, nil; b.sealed && cap(b.Lines) <= 2*largeBatch {
-		s.spare = b.Lines
-	}
-	b.finish(err)
-	s.settle(b)
-	s.announce()
-}
-
-// settle goes on from a batch that is done. If it is lost, so are the events that
-// came since, whose offsets and marks counted on it.
-func (s *Stream) settle(b *batch) {
-	if b.err == nil {
-		if s.kept = b.mark; s.failure != nil {
-			s.failure, s.active = nil, time.Now()
-			s.logger.Info("storing events again")
-		}
-		return
-	}
-	if e := fault.From(b.err); s.failure == nil {
-		s.logger.Error("cannot store events", "why", e.Cause, "remedy", e.Remedy)
-	}
-	s.pending.finish(b.err)
-	_, head := s.log.Bounds()
-	s.pending, s.mark, s.next = newBatch(nil), s.kept, head.Next
-	s.failure, s.retryAt = b.err, time.Now().Add(retryEvery)
-}
-
-// trim applies retention, and offers the count that is left.
-func (s *Stream) trim() {
-	s.mu.Lock()
-	keep, now := retentionOf(s.spec), time.Now()
-	s.trimAt = now.Add(longestRest)
-	s.mu.Unlock()
-	left, err := s.log.Trim(keep)
+	left, err := w.log.Trim(keep)
 	if err != nil {
-		s.logger.Warn("cannot apply retention", "why", fault.From(err).Cause)
-		left = longestRest
+		w.logger.Warn("cannot apply retention", "why", fault.From(err).Cause)
+		left = maxSleep
 	}
-	s.mu.Lock()
+
+	w.mu.Lock()
 	// A reload may have asked for another meanwhile.
-	if due := now.Add(left); due.Before(s.trimAt) {
-		s.trimAt = due
+	if expiry := now.Add(left); expiry.Before(w.trimAt) {
+		w.trimAt = expiry
 	}
-	changed := !s.closed && s.rows() != s.Shard().Rows
-	if changed {
-		s.advertise(s.Policy())
-	}
-	s.mu.Unlock()
-	if changed {
-		s.changed()
+	w.mu.Unlock()
+	if !w.queue.isClosed() {
+		w.resized()
 	}
 }

@@ -34,21 +34,21 @@ func TestNoStepRestartOrPowerCutRemovesAnEventEarly(t *testing.T) {
 			board.Step(time.Duration(random.IntN(2000)-1000) * day)
 		case 1:
 			must(t, l.Close())
-			synced, _ = os.ReadFile(l.headPath())
+			synced, _ = os.ReadFile(l.dir.head())
 			if random.IntN(2) == 0 {
 				board.Reboot()
 				// As on another machine, which has been up for long.
 				board.Pass(time.Duration(random.IntN(100)) * day)
 			}
-			l = openOn(t, l.dir, board)
+			l = openOn(t, l.dir.path, board)
 		case 2:
 			// The head file goes back to any version since its last sync.
 			l.closeFiles()
 			if random.IntN(2) == 0 {
-				write(t, l.headPath(), synced)
+				write(t, l.dir.head(), synced)
 			}
 			board.Reboot()
-			l = openOn(t, l.dir, board)
+			l = openOn(t, l.dir.path, board)
 		case 3, 4:
 			fill(t, l, week, 1, 1)
 			stored = append(stored, now)
@@ -86,7 +86,7 @@ func TestEventsExpireOnABoardThatRebootsEveryHour(t *testing.T) {
 			}
 			c.stop(l)
 			board.Reboot()
-			l = openOn(t, l.dir, board)
+			l = openOn(t, l.dir.path, board)
 		}
 		if hours < 10 || hours > c.most {
 			t.Errorf("on a board that is %s they last %d hours", name, hours)
@@ -94,21 +94,21 @@ func TestEventsExpireOnABoardThatRebootsEveryHour(t *testing.T) {
 	}
 }
 
-// withoutTimes makes a log as it was before openings had times, and there was a head file.
+// withoutTimes makes a log as it was before headers had times, and there was a head file.
 func withoutTimes(t *testing.T, l *Log) {
 	var previous int64
-	for _, s := range l.segments {
-		data := read(t, l.path(s.number))
-		o, end, err := readOpening(bytes.NewReader(data))
+	for _, s := range l.index.segments {
+		data := read(t, l.dir.segment(s.number))
+		o, end, err := readSegmentHeader(bytes.NewReader(data))
 		must(t, err)
 		o.PreviousEnded, o.Previous = nil, previous
 		front, err := o.encode()
 		must(t, err)
 		data = append(front, data[end:]...)
-		write(t, l.path(s.number), data)
+		write(t, l.dir.segment(s.number), data)
 		previous = int64(len(data))
 	}
-	must(t, os.Remove(l.headPath()))
+	must(t, os.Remove(l.dir.head()))
 }
 
 func TestALogWithNoTimesAgesFromItsFirstOpening(t *testing.T) {
@@ -118,7 +118,7 @@ func TestALogWithNoTimesAgesFromItsFirstOpening(t *testing.T) {
 	withoutTimes(t, l)
 	board.Pass(100 * day)
 	for range 7 {
-		l = openOn(t, l.dir, board)
+		l = openOn(t, l.dir.path, board)
 		trim(t, l, week)
 		wantEvents(t, l, 0, 60)
 		board.Pass(day)

@@ -36,7 +36,7 @@ func flipped(data []byte, at int) []byte {
 func TestATornBatchIsCutOffWhereverItEnds(t *testing.T) {
 	l := open(t, t.TempDir())
 	fill(t, l, roomy, 2, 3)
-	path, sound, acknowledged := l.path(1), int(l.last().size), read(t, l.headPath())
+	path, sound, acknowledged := l.dir.segment(1), int(l.index.last().size), read(t, l.dir.head())
 	must(t, l.Append(next(l, 4, Tagging{Writer: "torn"}), roomy))
 	whole := read(t, path)
 	for cut := sound; cut < len(whole); cut++ {
@@ -46,24 +46,25 @@ func TestATornBatchIsCutOffWhereverItEnds(t *testing.T) {
 				continue
 			}
 			write(t, path, torn)
-			write(t, l.headPath(), acknowledged)
-			l := open(t, l.dir)
-			if wantEvents(t, l, 0, 6); len(l.tags) > 0 || len(read(t, path)) != sound {
+			write(t, l.dir.head(), acknowledged)
+			l := open(t, l.dir.path)
+			wantEvents(t, l, 0, 6)
+			if len(l.index.tags) > 0 || len(read(t, path)) != sound {
 				t.Fatalf("cut at %d, it keeps some of the batch", cut)
 			}
 			l.Close()
 		}
 	}
-	write(t, path, slices.Concat(whole[:sound], whole[l.last().start:sound]))
-	fill(t, open(t, l.dir), roomy, 1, 2)
-	wantEvents(t, open(t, l.dir), 0, 8)
+	write(t, path, slices.Concat(whole[:sound], whole[l.index.last().start:sound]))
+	fill(t, open(t, l.dir.path), roomy, 1, 2)
+	wantEvents(t, open(t, l.dir.path), 0, 8)
 }
 
 func TestDamageToAnAcknowledgedLastBatchIsNotTakenForATornOne(t *testing.T) {
 	for _, stop := range []func(*Log){func(l *Log) { must(t, l.Close()) }, (*Log).closeFiles} {
 		l := open(t, t.TempDir())
 		fill(t, l, roomy, 1, 100)
-		path, last := l.path(1), int(l.last().size)
+		path, last := l.dir.segment(1), int(l.index.last().size)
 		fill(t, l, roomy, 1, 100)
 		stop(l)
 		whole := read(t, path)
@@ -73,17 +74,19 @@ func TestDamageToAnAcknowledgedLastBatchIsNotTakenForATornOne(t *testing.T) {
 					continue
 				}
 				write(t, path, damaged)
-				_, err := tryOpen(l.dir)
-				if wantError(t, err, path+" is damaged"); !bytes.Equal(read(t, path), damaged) {
+				_, err := tryOpen(l.dir.path)
+				wantError(t, err, path+" is damaged")
+				if !bytes.Equal(read(t, path), damaged) {
 					t.Fatalf("damage at %d changed the file", at)
 				}
 			}
 		}
 		// The remedy. Readers must not take the new events for those that they have had.
 		must(t, os.Remove(path))
-		fresh := open(t, l.dir)
+		fresh := open(t, l.dir.path)
 		fill(t, fresh, roomy, 1, 3)
-		if wantEvents(t, open(t, l.dir), 0, 3); fresh.ID() == l.ID() {
+		wantEvents(t, open(t, l.dir.path), 0, 3)
+		if fresh.ID() == l.ID() {
 			t.Error("the new log has the identity of the old")
 		}
 	}
@@ -92,26 +95,27 @@ func TestDamageToAnAcknowledgedLastBatchIsNotTakenForATornOne(t *testing.T) {
 func TestADamagedHeadFileLosesNothingAndExcusesNoDamage(t *testing.T) {
 	l := open(t, t.TempDir())
 	fill(t, l, roomy, 2, 3)
-	segment, saved := read(t, l.path(1)), read(t, l.headPath())
+	segment, saved := read(t, l.dir.segment(1)), read(t, l.dir.head())
 	for at := range saved {
-		write(t, l.headPath(), flipped(saved, at))
-		wantEvents(t, open(t, l.dir), 0, 6)
+		write(t, l.dir.head(), flipped(saved, at))
+		wantEvents(t, open(t, l.dir.path), 0, 6)
 	}
-	write(t, l.path(1), flipped(segment, len(segment)-1))
-	_, err := tryOpen(l.dir)
-	wantError(t, err, l.path(1)+" is damaged")
+	write(t, l.dir.segment(1), flipped(segment, len(segment)-1))
+	_, err := tryOpen(l.dir.path)
+	wantError(t, err, l.dir.segment(1)+" is damaged")
 }
 
 func TestDamageInTheMiddleIsNotTakenForATornBatch(t *testing.T) {
 	l := open(t, t.TempDir())
 	fill(t, l, roomy, 2, 3)
-	path, middle := l.path(1), int(l.last().size)
+	path, middle := l.dir.segment(1), int(l.index.last().size)
 	fill(t, l, roomy, 1, 3)
 	whole := read(t, path)
 	for at := range middle {
 		write(t, path, flipped(whole, at))
-		_, err := tryOpen(l.dir)
-		if wantError(t, err, path+" is damaged"); len(read(t, path)) != len(whole) {
+		_, err := tryOpen(l.dir.path)
+		wantError(t, err, path+" is damaged")
+		if len(read(t, path)) != len(whole) {
 			t.Fatalf("damage at %d cut the file", at)
 		}
 	}
@@ -120,8 +124,8 @@ func TestDamageInTheMiddleIsNotTakenForATornBatch(t *testing.T) {
 func TestDamageToAnOlderSegmentIsNotReadAsFewerEvents(t *testing.T) {
 	l := open(t, t.TempDir())
 	fill(t, l, cramped, 10, 3)
-	first, end := l.segments[0], l.last().after.Next
-	path, whole := l.path(1), read(t, l.path(1))
+	first, end := l.index.segments[0], l.index.last().after.Next
+	path, whole := l.dir.segment(1), read(t, l.dir.segment(1))
 	for at := range whole {
 		write(t, path, flipped(whole, at))
 		_, err := l.PinAll()
@@ -136,28 +140,29 @@ func TestDamageToAnOlderSegmentIsNotReadAsFewerEvents(t *testing.T) {
 
 	// The remedy.
 	must(t, os.Remove(path))
-	wantEvents(t, open(t, l.dir), first.after.Next, end)
+	wantEvents(t, open(t, l.dir.path), first.after.Next, end)
 }
 
 func TestAMissingSegmentIsNoticed(t *testing.T) {
 	l := open(t, t.TempDir())
 	fill(t, l, cramped, 20, 3)
-	must(t, os.Remove(l.path(2)))
-	_, err := tryOpen(l.dir)
-	wantError(t, err, "events are missing before "+l.path(3))
+	must(t, os.Remove(l.dir.segment(2)))
+	_, err := tryOpen(l.dir.path)
+	wantError(t, err, "events are missing before "+l.dir.segment(3))
 
-	last := l.path(l.last().number)
-	must(t, errors.Join(os.Remove(l.path(1)), os.Remove(last)))
-	_, err = tryOpen(l.dir)
+	last := l.dir.segment(l.index.last().number)
+	must(t, errors.Join(os.Remove(l.dir.segment(1)), os.Remove(last)))
+	_, err = tryOpen(l.dir.path)
 	wantError(t, err, last+" is missing")
 }
 
 func TestANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	l := open(t, t.TempDir())
-	newer := note(openingMagic, append(order.AppendUint32(nil, formatVersion+1), "anything"...))
-	write(t, l.path(1), newer)
-	_, err := tryOpen(l.dir)
-	if wantError(t, err, "is from a newer edged, and this one reads format 1"); !bytes.Equal(read(t, l.path(1)), newer) {
+	newer := metaFrame(segmentMagic, append(order.AppendUint32(nil, formatVersion+1), "anything"...))
+	write(t, l.dir.segment(1), newer)
+	_, err := tryOpen(l.dir.path)
+	wantError(t, err, "is from a newer edged, and this one reads format 1")
+	if !bytes.Equal(read(t, l.dir.segment(1)), newer) {
 		t.Error("the file has changed")
 	}
 }
@@ -167,13 +172,13 @@ func FuzzOpen(f *testing.F) {
 	l := open(f, f.TempDir())
 	fill(f, l, roomy, 3, 4)
 	must(f, l.Append(next(l, 0, Tagging{Writer: "w"}), roomy))
-	whole := read(f, l.path(1))
-	for _, seed := range [][]byte{whole, whole[:len(whole)/2], flipped(whole, 4), slices.Concat(whole, whole[l.last().start:]), nil} {
+	whole := read(f, l.dir.segment(1))
+	for _, seed := range [][]byte{whole, whole[:len(whole)/2], flipped(whole, 4), slices.Concat(whole, whole[l.index.last().start:]), nil} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		dir := t.TempDir()
-		write(t, filepath.Join(dir, filepath.Base(l.path(1))), data)
+		write(t, filepath.Join(dir, filepath.Base(l.dir.segment(1))), data)
 		l, err := tryOpen(dir)
 		if err != nil {
 			wantError(t, err, dir)

@@ -24,11 +24,12 @@ func TestAFullDiskRefusesABatchUntilThereIsRoom(t *testing.T) {
 	for _, keep := range []Retention{roomy, cramped} {
 		wantError(t, l.Append(next(l, 3), keep), "the disk is full")
 	}
-	wantEvents(t, open(t, l.dir), 0, 33)
+	wantEvents(t, open(t, l.dir.path), 0, 33)
 	free()
 	fill(t, l, cramped, 10, 3)
-	if l = open(t, l.dir); len(l.tags) > 0 {
-		t.Errorf("it has the tags %v", l.tags)
+	l = open(t, l.dir.path)
+	if len(l.index.tags) > 0 {
+		t.Errorf("it has the tags %v", l.index.tags)
 	}
 	wantEvents(t, l, 0, 63)
 }

@@ -12,23 +12,26 @@ import (
 	"github.com/edged/edged/internal/sql/catalog"
 )
 
-// A segment is a zstd file, so that DuckDB reads it where it lies. The lines of each
-// batch are a frame. All else is in notes: skippable frames that end in a checksum.
+// A segment is a zstd file, so that DuckDB reads it where it lies and `zstd -dc` prints its
+// events. The lines of each batch are a frame. All else is in meta frames, which zstd skips:
+// a magic number, a length, a body and a CRC-32C. Fixed-width numbers are little-endian.
+//
+//	segment = meta(segmentHeader) { meta(batchHeader) [frame] }
+//
+// A log changes its version only with a new segment.
 const (
 	formatVersion = 1
-
-	// The magic numbers of the note that opens a segment, and of those that head its batches.
-	openingMagic = 0x184D2A5E
-	batchMagic   = 0x184D2A5B
-	// A note has its magic number and its length in front.
-	noteFront = 8
-	maxNote   = wire.MaxFrame
+	segmentMagic  = 0x184D2A5E
+	batchMagic    = 0x184D2A5B
+	// metaFront is the size of the magic number and the length.
+	metaFront = 8
+	maxMeta   = wire.MaxFrame
 )
 
 var (
 	order = binary.LittleEndian
 
-	errBadNote = errors.New("a header fails its check")
+	errDamaged = errors.New("a frame fails its check")
 	errNewer   = errors.New("a newer format")
 )
 
@@ -51,9 +54,9 @@ type Tagging struct {
 	Forget bool `msgpack:",omitempty"`
 }
 
-// opening is all that a segment needs of those before it, so that they can be removed.
-// Its note is the format's version and then this, in msgpack.
-type opening struct {
+// segmentHeader is all that a segment needs of those before it, so that they can be removed.
+// Its body is the format's version and then this, in msgpack.
+type segmentHeader struct {
 	Log     uint64
 	Columns []catalog.Column
 	Head    Head
@@ -64,29 +67,29 @@ type opening struct {
 	PreviousEnded *time.Duration `msgpack:",omitempty"`
 }
 
-// header describes the batch that follows it. Its note is this and then any taggings, in msgpack.
-type header struct {
+// batchHeader describes the batch that follows it. Its body is this and then any taggings, in msgpack.
+type batchHeader struct {
 	Count int32
 	// Size and Sum are of the batch's frame. A batch of no events has none.
 	Size, Sum uint32
 	After     Head
 }
 
-var headerSize = binary.Size(header{})
+var batchHeaderSize = binary.Size(batchHeader{})
 
-func (h header) first() int64 { return h.After.Next - int64(h.Count) }
+func (h batchHeader) first() int64 { return h.After.Next - int64(h.Count) }
 
-func note(magic uint32, body []byte) []byte {
+func metaFrame(magic uint32, body []byte) []byte {
 	data := append(order.AppendUint32(order.AppendUint32(nil, magic), uint32(len(body)+checksum.Size)), body...)
 	return checksum.Castagnoli.Seal(data)
 }
 
-// readNote returns the body of the note at a position, and where the note ends.
-func readNote(r io.ReaderAt, at int64, magic uint32) (body []byte, end int64, err error) {
+// readMeta returns the body of the meta frame at a position, and where that frame ends.
+func readMeta(r io.ReaderAt, at int64, magic uint32) (body []byte, end int64, err error) {
 	// One read suffices for a batch with no taggings.
-	data := make([]byte, noteFront+headerSize+checksum.Size)
+	data := make([]byte, metaFront+batchHeaderSize+checksum.Size)
 	n, err := r.ReadAt(data, at)
-	size := int(min(order.Uint32(data[4:]), maxNote)) + noteFront
+	size := int(min(order.Uint32(data[4:]), maxMeta)) + metaFront
 	if n == len(data) && size > n && order.Uint32(data) == magic {
 		data = make([]byte, size)
 		n, err = r.ReadAt(data, at)
@@ -94,35 +97,38 @@ func readNote(r io.ReaderAt, at int64, magic uint32) (body []byte, end int64, er
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, 0, err
 	}
-	if size < noteFront+checksum.Size || n < size || order.Uint32(data) != magic {
-		return nil, 0, errBadNote
+	if size < metaFront+checksum.Size || n < size || order.Uint32(data) != magic {
+		return nil, 0, errDamaged
 	}
 	content, whole := checksum.Castagnoli.Open(data[:size])
 	if !whole {
-		return nil, 0, errBadNote
+		return nil, 0, errDamaged
 	}
-	return content[noteFront:], at + int64(size), nil
+	return content[metaFront:], at + int64(size), nil
 }
 
-func (o opening) encode() ([]byte, error) {
-	body, err := wire.Marshal(o)
-	return note(openingMagic, append(order.AppendUint32(nil, formatVersion), body...)), err
+func (h segmentHeader) encode() ([]byte, error) {
+	body, err := wire.Marshal(h)
+	return metaFrame(segmentMagic, append(order.AppendUint32(nil, formatVersion), body...)), err
 }
 
-func readOpening(r io.ReaderAt) (o opening, end int64, err error) {
-	body, end, err := readNote(r, 0, openingMagic)
+func readSegmentHeader(r io.ReaderAt) (h segmentHeader, end int64, err error) {
+	body, end, err := readMeta(r, 0, segmentMagic)
 	switch {
 	case err != nil:
-		return o, 0, err
+		return h, 0, err
 	case len(body) >= 4 && order.Uint32(body) > formatVersion:
-		return o, 0, errNewer
-	case len(body) < 4 || wire.Unmarshal(body[4:], &o) != nil:
-		return o, 0, errBadNote
+		return h, 0, errNewer
+	case len(body) < 4:
+		return h, 0, errDamaged
 	}
-	return o, end, nil
+	if err := wire.Unmarshal(body[4:], &h); err != nil {
+		return h, 0, errDamaged
+	}
+	return h, end, nil
 }
 
-func (h header) encode(tags []Tagging, frame []byte) ([]byte, error) {
+func (h batchHeader) encode(tags []Tagging, frame []byte) ([]byte, error) {
 	h.Size, h.Sum = uint32(len(frame)), checksum.Castagnoli.Sum(frame)
 	body, err := binary.Append(nil, order, h)
 	if err == nil && len(tags) > 0 {
@@ -130,24 +136,27 @@ func (h header) encode(tags []Tagging, frame []byte) ([]byte, error) {
 		packed, err = wire.Marshal(tags)
 		body = append(body, packed...)
 	}
-	return append(note(batchMagic, body), frame...), err
+	return append(metaFrame(batchMagic, body), frame...), err
 }
 
-// stored is a batch in its segment: its note is at start, and its frame ends at end.
-type stored struct {
-	header
+// storedBatch is a batch in its segment: its header is at start, and its frame ends at end.
+type storedBatch struct {
+	batchHeader
 	tags       []Tagging
 	start, end int64
 }
 
-func readBatch(r io.ReaderAt, at int64) (b stored, err error) {
-	body, end, err := readNote(r, at, batchMagic)
+func readBatch(r io.ReaderAt, at int64) (b storedBatch, err error) {
+	body, end, err := readMeta(r, at, batchMagic)
 	if err != nil {
 		return b, err
 	}
-	n, err := binary.Decode(body, order, &b.header)
-	if err != nil || n < len(body) && wire.Unmarshal(body[n:], &b.tags) != nil {
-		return b, errBadNote
+	n, err := binary.Decode(body, order, &b.batchHeader)
+	if err == nil && n < len(body) {
+		err = wire.Unmarshal(body[n:], &b.tags)
+	}
+	if err != nil {
+		return b, errDamaged
 	}
 	b.start, b.end = at, end+int64(b.Size)
 	return b, nil

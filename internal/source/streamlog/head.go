@@ -7,23 +7,20 @@ import (
 	"io/fs"
 	"math"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/edged/edged/internal/base/clock"
-	"github.com/edged/edged/internal/base/disk"
 )
 
 const (
-	headName  = "head"
 	headMagic = 0x184D2A5D
+	// unknownSize is the size in a head file that is damaged.
+	unknownSize = math.MaxInt64
 )
 
-// head is the one note of the head file. It is overwritten after each batch is synced and
-// before that is acknowledged, but is not synced then. So after a power cut it may be
-// behind the log, and it is never ahead.
-type head struct {
+// headRecord is the body of the head file's one meta frame, with its fields in this order.
+type headRecord struct {
 	Log uint64
 	// The log was durable up to so many bytes of this segment.
 	Segment, Size int64
@@ -31,17 +28,15 @@ type head struct {
 	Time   time.Duration
 	Boot   [16]byte
 	Uptime time.Duration
-	// Began and Ended are the log's times at that segment's first and last events, and
-	// Undated is when it first met segments that have no times.
-	Began, Ended, Undated time.Duration
+	Times  segmentTimes
 	// Closed says that it was written at a clean stop.
 	Closed bool
 }
 
-func (h head) reading() clock.Reading { return clock.Reading{Boot: h.Boot, Uptime: h.Uptime} }
+func (h headRecord) reading() clock.Reading { return clock.Reading{Boot: h.Boot, Uptime: h.Uptime} }
 
 // durable returns how many bytes of the last segment may have been acknowledged.
-func (h head) durable(last int64) int64 {
+func (h headRecord) durable(last int64) int64 {
 	switch {
 	case h.Size == unknownSize:
 		return unknownSize
@@ -51,57 +46,59 @@ func (h head) durable(last int64) int64 {
 	return 0
 }
 
-// unknownSize is the size in a head file that is damaged.
-const unknownSize = math.MaxInt64
+// headFile is overwritten after each batch is synced and before that is acknowledged, but
+// is not synced then. So after a power cut it may be behind the log, and it is never ahead.
+// If it is missing or damaged no event is lost, though they may be kept longer.
+type headFile struct {
+	dir directory
+	// file is nil until it is first written.
+	file *os.File
+}
 
-func (l *Log) headPath() string { return filepath.Join(l.dir, headName) }
-
-// readHead returns the zero head if the log has none.
-func (l *Log) readHead() (h head, err error) {
-	data, err := os.ReadFile(l.headPath())
+// read returns the zero record if the log has none.
+func (f *headFile) read(log uint64) (headRecord, error) {
+	data, err := os.ReadFile(f.dir.head())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return h, err
+		return headRecord{}, err
 	}
 	// A power cut can leave a new file empty, or with zeros.
 	if !slices.ContainsFunc(data, func(b byte) bool { return b != 0 }) {
-		return h, nil
+		return headRecord{}, nil
 	}
-	body, _, err := readNote(bytes.NewReader(data), 0, headMagic)
+	var h headRecord
+	body, _, err := readMeta(bytes.NewReader(data), 0, headMagic)
 	if err == nil {
 		_, err = binary.Decode(body, order, &h)
 	}
 	switch {
 	case err != nil:
-		return head{Size: unknownSize}, nil
-	case h.Log != l.id:
+		return headRecord{Size: unknownSize}, nil
+	case h.Log != log:
 		// Its segments were removed, and this log was begun in their place.
-		return head{}, nil
+		return headRecord{}, nil
 	}
 	return h, nil
 }
 
-// writeHead records that the last segment is durable as s has it.
-func (l *Log) writeHead(s segment, began, ended time.Duration, closed bool) (err error) {
-	if l.headFile == nil {
-		if l.headFile, err = os.OpenFile(l.headPath(), os.O_WRONLY|os.O_CREATE, 0o600); err != nil {
+func (f *headFile) write(h headRecord) error {
+	if f.file == nil {
+		file, err := os.OpenFile(f.dir.head(), os.O_WRONLY|os.O_CREATE, 0o600)
+		if err != nil {
 			return err
 		}
+		f.file = file
 	}
-	now := l.watch.clock()
-	body, err := binary.Append(nil, order, head{
-		Log: l.id, Segment: s.number, Size: s.size, Time: l.watch.at(now), Boot: now.Boot, Uptime: now.Uptime,
-		Began: began, Ended: ended, Undated: l.undated, Closed: closed,
-	})
-	if err == nil {
-		_, err = l.headFile.WriteAt(note(headMagic, body), 0)
+	body, err := binary.Append(nil, order, h)
+	if err != nil {
+		return err
 	}
+	_, err = f.file.WriteAt(metaFrame(headMagic, body), 0)
 	return err
 }
 
-// saveHead writes the head file durably.
-func (l *Log) saveHead(closed bool) error {
-	if err := l.writeHead(*l.last(), l.began, l.ended, closed); err != nil {
-		return l.cannotWrite(err)
-	}
-	return l.cannotWrite(errors.Join(l.headFile.Sync(), disk.SyncDir(l.dir)))
+func (f *headFile) sync() error { return errors.Join(f.file.Sync(), f.dir.sync()) }
+
+func (f *headFile) close() {
+	f.file.Close() // what must last is synced, and a nil file only gives an error
+	f.file = nil
 }

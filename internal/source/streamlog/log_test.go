@@ -22,7 +22,7 @@ var (
 	oneColumn = []catalog.Column{{Name: "v", Type: "BIGINT"}}
 	roomy     = Retention{Age: 1000 * time.Hour, Size: 1 << 30}
 	// cramped makes a segment of every few batches.
-	cramped = Retention{Age: roomy.Age, Size: share * 500}
+	cramped = Retention{Age: roomy.Age, Size: segmentsKept * 500}
 
 	unpacker, _ = zstd.NewReader(nil)
 )
@@ -122,7 +122,8 @@ func TestRandomReadsAgreeWithTheBatchesThroughReopening(t *testing.T) {
 		if random.IntN(10) == 0 {
 			id := l.ID()
 			must(t, l.Close())
-			if l = open(t, dir); l.ID() != id {
+			l = open(t, dir)
+			if l.ID() != id {
 				t.Fatal("the log has a new identity")
 			}
 		}
@@ -160,7 +161,7 @@ func TestNewColumnsBeginASegment(t *testing.T) {
 	b := next(l, 2)
 	b.Columns = []catalog.Column{{Name: "w", Type: "DOUBLE"}}
 	must(t, l.Append(b, roomy))
-	p, err := open(t, l.dir).PinAll()
+	p, err := open(t, l.dir.path).PinAll()
 	must(t, err)
 	defer p.Close()
 	if len(p.Parts) != 2 || p.Parts[0].Columns[0].Name != "v" || p.Parts[1].Columns[0].Name != "w" || !p.Parts[0].Whole || p.Parts[1].Whole {
@@ -177,12 +178,12 @@ func TestRetentionBySize(t *testing.T) {
 		fill(t, l, cramped, 1, 5)
 		_, err := l.Trim(cramped)
 		must(t, err)
-		if _, size := files(t, l.dir); size > cramped.Size || i > 100 && size < cramped.Size*(share-2)/share {
+		if _, size := files(t, l.dir.path); size > cramped.Size || i > 100 && size < cramped.Size*(segmentsKept-2)/segmentsKept {
 			t.Fatalf("after batch %d it takes %d bytes of %d", i, size, cramped.Size)
 		}
 	}
 	oldest, head := l.Bounds()
-	wantEvents(t, open(t, l.dir), oldest, 1050)
+	wantEvents(t, open(t, l.dir.path), oldest, 1050)
 	if s, err := l.Span(0, 0); oldest == 0 || s.From != oldest || s.Head != head {
 		t.Errorf("a reader at 0 is told %+v, %v", s, err)
 	}
@@ -213,7 +214,7 @@ func TestRetentionByAgeKeepsOffsetsMarksAndTags(t *testing.T) {
 	board.Pass(keep.Age)
 	_, err = l.Trim(keep)
 	must(t, err)
-	l = open(t, l.dir)
+	l = open(t, l.dir.path)
 	wantEvents(t, l, 60, 60)
 	tag, _, writers := l.Tag("kept")
 	if _, now := l.Bounds(); now != head || tag != (Tag{1, 2}) || writers != 1 {
@@ -224,8 +225,8 @@ func TestRetentionByAgeKeepsOffsetsMarksAndTags(t *testing.T) {
 func TestOnlyTheOwnerCanReadIt(t *testing.T) {
 	l := open(t, filepath.Join(t.TempDir(), "streams", "air"))
 	fill(t, l, cramped, 10, 5)
-	paths, _ := files(t, l.dir)
-	for _, path := range append(paths, l.headPath(), l.dir, filepath.Dir(l.dir)) {
+	paths, _ := files(t, l.dir.path)
+	for _, path := range append(paths, l.dir.head(), l.dir.path, filepath.Dir(l.dir.path)) {
 		if info, err := os.Stat(path); err != nil || info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has the mode %v, %v", path, info.Mode(), err)
 		}
@@ -235,20 +236,21 @@ func TestOnlyTheOwnerCanReadIt(t *testing.T) {
 func TestAFailedWriteLeavesTheLogAsItWas(t *testing.T) {
 	l := open(t, t.TempDir())
 	fill(t, l, roomy, 1, 3)
-	writable := l.file
+	writable := l.tail.file
 	readOnly, err := os.Open(writable.Name())
 	must(t, err)
 	defer readOnly.Close()
-	l.file = readOnly
-	wantError(t, l.Append(next(l, 50, Tagging{Writer: "lost"}), roomy), "cannot write to "+l.dir)
+	l.tail.file = readOnly
+	wantError(t, l.Append(next(l, 50, Tagging{Writer: "lost"}), roomy), "cannot write to "+l.dir.path)
 	wantEvents(t, l, 0, 3)
 	// As if the write had got part of the way.
-	_, err = writable.WriteAt(make([]byte, 1000), l.last().size)
+	_, err = writable.WriteAt(make([]byte, 1000), l.index.last().size)
 	must(t, err)
-	l.file = writable
+	l.tail.file = writable
 	fill(t, l, Retention{Age: roomy.Age, Size: 1}, 1, 3)
-	l = open(t, l.dir)
-	if wantEvents(t, l, 0, 6); len(l.tags) > 0 {
-		t.Errorf("it has the tags %v", l.tags)
+	l = open(t, l.dir.path)
+	wantEvents(t, l, 0, 6)
+	if len(l.index.tags) > 0 {
+		t.Errorf("it has the tags %v", l.index.tags)
 	}
 }

@@ -3,7 +3,6 @@ package streamlog
 import (
 	"errors"
 	"os"
-	"slices"
 
 	"github.com/edged/edged/internal/sql/catalog"
 )
@@ -11,100 +10,11 @@ import (
 // ErrGone says that the log does not have all the events that were asked for.
 var ErrGone = errors.New("the events are no longer in the log")
 
-// place is where a batch starts, and the offset of its first event.
-type place struct{ segment, at, first int64 }
-
-// places remembers those last written or found. A reader goes on from where it
-// stopped, so this serves in place of an index, which would grow with the log.
-type places struct {
-	ring [128]place
-	next int
-}
-
-func (p *places) add(found place) {
-	if !slices.Contains(p.ring[:], found) {
-		p.ring[p.next], p.next = found, (p.next+1)%len(p.ring)
-	}
-}
-
-// before returns the last known position in a segment that is not past an offset.
-func (p *places) before(s segment, offset int64) int64 {
-	at := s.start
-	for _, known := range p.ring {
-		if known.segment == s.number && known.first <= offset {
-			at = max(at, known.at)
-		}
-	}
-	return at
-}
-
-// opened is a segment as it was at one moment. Its file outlasts its removal.
-type opened struct {
-	segment
-	file *os.File
-}
-
-// open returns the segments for which wanted holds, up to most. The caller holds the lock.
-func (l *Log) open(most int, wanted func(segment) bool) (found []opened, err error) {
-	for _, s := range l.segments {
-		if s.empty() || len(found) == most || !wanted(s) {
-			continue
-		}
-		file, err := os.Open(l.path(s.number))
-		if err != nil {
-			closeAll(found)
-			return nil, l.cannotRead(l.path(s.number), err)
-		}
-		found = append(found, opened{s, file})
-	}
-	return found, nil
-}
-
-func closeAll(segments []opened) {
-	for _, s := range segments {
-		s.file.Close()
-	}
-}
-
-// walk returns a segment's first batch that ends as wanted. None before the offset does.
-func (l *Log) walk(s opened, offset int64, wanted func(Head) bool) (stored, error) {
-	l.mu.Lock()
-	at := l.places.before(s.segment, offset)
-	l.mu.Unlock()
-	for {
-		b, err := readBatch(s.file, at)
-		if err != nil {
-			return b, l.cannotRead(s.file.Name(), err)
-		}
-		if at = b.end; wanted(b.After) {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			l.places.add(place{s.number, b.start, b.first()})
-			return b, nil
-		}
-	}
-}
-
-// find returns the log's first batch that ends as wanted, if there is one. None before the offset does.
-func (l *Log) find(offset int64, wanted func(Head) bool) (b stored, ok bool, err error) {
-	l.mu.Lock()
-	found, err := l.open(1, func(s segment) bool { return wanted(s.after) })
-	l.mu.Unlock()
-	if len(found) == 0 {
-		return b, false, err
-	}
-	defer closeAll(found)
-	b, err = l.walk(found[0], offset, func(h Head) bool { return h.Next > found[0].before.Next && wanted(h) })
-	return b, err == nil, err
-}
-
-func past(offset int64) func(Head) bool { return func(h Head) bool { return h.Next > offset } }
-
 // Since returns the offset of the first batch that arrived after a time, or of the log's end.
 func (l *Log) Since(arrival int64) (int64, error) {
 	_, head := l.Bounds()
-	b, ok, err := l.find(-1, func(h Head) bool { return h.Arrival > arrival })
-	if !ok {
+	b, found, err := l.index.find(-1, func(h Head) bool { return h.Arrival > arrival })
+	if !found {
 		return head.Next, err
 	}
 	return b.first(), nil
@@ -123,18 +33,19 @@ type Span struct {
 func (l *Log) Span(from, most int64) (Span, error) {
 	for {
 		oldest, head := l.Bounds()
-		if from = max(from, oldest); from > head.Next {
+		from = max(from, oldest)
+		if from > head.Next {
 			return Span{}, ErrGone
 		}
 		if most <= 0 || most >= head.Next-from {
 			return Span{From: from, Head: head}, nil
 		}
 		last := from + most - 1
-		b, ok, err := l.find(last, past(last))
+		b, found, err := l.index.find(last, past(last))
 		switch {
 		case err != nil:
 			return Span{}, err
-		case !ok || b.first() > last:
+		case !found || b.first() > last:
 			// Retention has just taken them.
 		case b.After.Next == head.Next:
 			return Span{From: from, Head: head}, nil
@@ -143,6 +54,8 @@ func (l *Log) Span(from, most int64) (Span, error) {
 		}
 	}
 }
+
+func past(offset int64) func(Head) bool { return func(h Head) bool { return h.Next > offset } }
 
 // Part is whole batches in one segment. The bytes from Start to End are a zstd file of their lines.
 type Part struct {
@@ -180,45 +93,53 @@ func (l *Log) PinAll() (Pinned, error) {
 
 // Pin returns the events [from, to), or ErrGone.
 func (l *Log) Pin(from, to int64) (Pinned, error) {
-	l.mu.Lock()
-	var found []opened
-	err, growing := ErrGone, l.last().number
-	if l.segments[0].before.Next <= from && from <= to && to <= l.last().after.Next {
-		found, err = l.open(len(l.segments), func(s segment) bool { return max(from, s.before.Next) < min(to, s.after.Next) })
-	}
-	l.mu.Unlock()
-	p := Pinned{Log: l.id, From: from, To: to}
-	for _, s := range found {
-		first, last := stored{start: s.start, header: header{After: s.before}}, stored{end: s.size}
-		if err == nil && from > s.before.Next {
-			first, err = l.walk(s, from, past(from))
-		}
-		if err == nil && to < s.after.Next {
-			last, err = l.walk(s, to-1, past(to-1))
-		}
-		whole := first.start == s.start && last.end == s.size && s.number != growing
-		part := Part{File: s.file, Start: first.start, End: last.end, Whole: whole, Columns: s.columns}
-		if p.Parts = append(p.Parts, part); err == nil {
-			err = l.checkPart(part, first.first())
-		}
-	}
+	segments, err := l.index.openRange(from, to)
 	if err != nil {
-		closeAll(found)
 		return Pinned{}, err
+	}
+	p := Pinned{Log: l.id, From: from, To: to}
+	for _, s := range segments {
+		part, err := l.partOf(s, from, to)
+		if err != nil {
+			closeAll(segments)
+			return Pinned{}, err
+		}
+		p.Parts = append(p.Parts, part)
 	}
 	return p, nil
 }
 
-// checkPart refuses a damaged part, which DuckDB could read as fewer events with no error.
-func (l *Log) checkPart(p Part, first int64) (err error) {
+// partOf returns the batches of a segment that have any of the events [from, to).
+func (l *Log) partOf(s openSegment, from, to int64) (Part, error) {
+	part := Part{File: s.file, Start: s.start, End: s.size, Columns: s.columns}
+	first := s.before.Next
+	if from > s.before.Next {
+		b, err := l.index.seek(s, from, past(from))
+		if err != nil {
+			return Part{}, err
+		}
+		part.Start, first = b.start, b.first()
+	}
+	if to < s.after.Next {
+		b, err := l.index.seek(s, to-1, past(to-1))
+		if err != nil {
+			return Part{}, err
+		}
+		part.End = b.end
+	}
+	part.Whole = part.Start == s.start && part.End == s.size && !s.growing
+	if err := part.verify(first); err != nil {
+		return Part{}, l.dir.cannotRead(s.file.Name(), err)
+	}
+	return part, nil
+}
+
+// verify refuses a damaged part, which DuckDB could read as fewer events with no error.
+func (p Part) verify(first int64) error {
 	if p.Whole {
-		_, _, err = readNote(p.File, 0, openingMagic)
+		if _, _, err := readMeta(p.File, 0, segmentMagic); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		err = check(p.File, p.Start, p.End, first, func(stored) {})
-	}
-	if err != nil {
-		return l.cannotRead(p.File.Name(), err)
-	}
-	return nil
+	return verify(p.File, p.Start, p.End, first, func(storedBatch) {})
 }

@@ -1,10 +1,6 @@
 package streamlog
 
 import (
-	"errors"
-	"io/fs"
-	"maps"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -21,13 +17,13 @@ const (
 	MaxBatch = 32 << 20
 	// Retention removes whole segments, each a sixteenth of what it keeps. They are smaller
 	// where that lets a reader copy part of one in memory, unless there would be too many.
-	share        = 16
+	segmentsKept = 16
 	smallSegment = 8 << 20
 	maxSegments  = 1024
 )
 
-// packer is shared by all logs, and made at the first write.
-var packer = sync.OnceValue(func() *zstd.Encoder {
+// compressor is shared by all logs, and made at the first write.
+var compressor = sync.OnceValue(func() *zstd.Encoder {
 	w, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(256<<10), // only a wrong option is an error
 		zstd.WithEncoderConcurrency(2), zstd.WithLowerEncoderMem(true))
 	return w
@@ -40,7 +36,7 @@ type Retention struct {
 }
 
 func (r Retention) segmentSize() int64 {
-	return min(r.Size/share, max(smallSegment, r.Size/maxSegments))
+	return min(r.Size/segmentsKept, max(smallSegment, r.Size/maxSegments))
 }
 
 // Batch is what one write stores.
@@ -57,124 +53,62 @@ type Batch struct {
 
 // Append stores a batch durably, with one sync. After an error the log is as it was.
 func (l *Log) Append(b Batch, keep Retention) error {
-	if err := disk.Room(l.dir); err != nil {
-		return l.cannotWrite(err)
+	if err := disk.Room(l.dir.path); err != nil {
+		return l.dir.cannotWrite(err)
 	}
-	s := *l.last()
-	h := header{Count: int32(b.Count), After: Head{Next: s.after.Next + int64(b.Count), Arrival: s.after.Arrival, Marks: b.Marks}}
+	last := *l.index.last()
+	h := batchHeader{Count: int32(b.Count), After: Head{Next: last.after.Next + int64(b.Count), Arrival: last.after.Arrival, Marks: b.Marks}}
 	var frame []byte
 	if b.Count > 0 {
 		h.After.Arrival = max(h.After.Arrival, b.Arrival)
-		frame = packer().EncodeAll(b.Lines, make([]byte, 0, len(b.Lines)/4))
+		frame = compressor().EncodeAll(b.Lines, make([]byte, 0, len(b.Lines)/4))
 	}
 	data, err := h.encode(b.Tags, frame)
 	if err != nil {
 		return err
 	}
-	full := s.size > s.start && s.size+int64(len(data)) > keep.segmentSize()
-	now := l.watch.now()
-	old := !s.empty() && now-l.began > keep.Age/share
-	if full || old || b.Count > 0 && !slices.Equal(b.Columns, s.columns) {
-		if err := l.begin(s, b.Columns); err != nil {
+
+	now := l.age.now()
+	full := last.size > last.start && last.size+int64(len(data)) > keep.segmentSize()
+	old := !last.empty() && now-l.age.times.Began > keep.Age/segmentsKept
+	if full || old || b.Count > 0 && !slices.Equal(b.Columns, last.columns) {
+		if err := l.roll(last, b.Columns); err != nil {
 			return err
 		}
+		last = *l.index.last()
 	}
-	began, ended := l.began, l.ended
+	times := l.age.times
 	if b.Count > 0 {
-		ended = now
+		times.Ended = now
 	}
-	if l.last().empty() {
-		began = now
+	if last.empty() {
+		times.Began = now
 	}
-	at := l.last().size
-	if err := l.write(data, began, ended); err != nil {
-		return l.cannotWrite(err)
+
+	end := last.size + int64(len(data))
+	acknowledge := func() error { return l.head.write(l.headAt(last.number, end, times)) }
+	if err := l.tail.append(data, acknowledge); err != nil {
+		return l.dir.cannotWrite(err)
 	}
-	l.began, l.ended = began, ended
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.advance(stored{header: h, tags: b.Tags, start: at, end: at + int64(len(data))})
-	l.places.add(place{l.last().number, at, h.first()})
+	l.age.times = times
+	l.index.addBatch(storedBatch{batchHeader: h, tags: b.Tags, start: last.size, end: end})
 	return nil
 }
 
-// write adds a batch to the last segment, and then tells the head file.
-func (l *Log) write(data []byte, began, ended time.Duration) error {
-	if err := l.mend(); err != nil {
-		return err
+// roll begins a segment after the last.
+func (l *Log) roll(last segment, columns []catalog.Column) error {
+	header := segmentHeader{
+		Log: l.id, Columns: columns, Head: last.after, Tags: l.index.taggings(),
+		Previous: last.size, PreviousEnded: new(l.age.times.Ended),
 	}
-	s := *l.last()
-	_, err := l.file.WriteAt(data, s.size)
-	if err == nil {
-		err = l.file.Sync()
-	}
-	if err == nil {
-		s.size += int64(len(data))
-		err = l.writeHead(s, began, ended, false)
-	}
-	if l.torn = err != nil; l.torn {
-		_ = l.mend() // the next write tries again
-	}
-	return err
-}
-
-// mend removes what a failed write has left.
-func (l *Log) mend() (err error) {
-	if l.stray != "" {
-		if err := l.remove(l.stray); err != nil {
-			return err
-		}
-		l.stray = ""
-	}
-	if l.torn {
-		if err = l.file.Truncate(l.last().size); err == nil {
-			err = l.file.Sync()
-		}
-		l.torn = err != nil
-	}
-	return err
-}
-
-func (l *Log) remove(path string) error {
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return disk.SyncDir(l.dir)
-}
-
-// begin adds a segment after the last.
-func (l *Log) begin(last segment, columns []catalog.Column) error {
-	if err := l.mend(); err != nil {
-		return l.cannotWrite(err)
-	}
-	o := opening{Log: l.id, Columns: columns, Head: last.after, Previous: last.size, PreviousEnded: new(l.ended)}
-	for _, writer := range slices.Sorted(maps.Keys(l.tags)) {
-		o.Tags = append(o.Tags, Tagging{Writer: writer, Tag: l.tags[writer]})
-	}
-	data, err := o.encode()
+	data, err := header.encode()
 	if err != nil {
 		return err
 	}
-	next := segment{number: last.number + 1, columns: columns, start: int64(len(data)), size: int64(len(data)), before: last.after, after: last.after}
-	var file *os.File
-	if err = disk.Replace(l.path(next.number), data); err == nil {
-		if file, err = os.OpenFile(l.path(next.number), os.O_RDWR, 0); err != nil {
-			err = l.cannotWrite(err)
-		}
+	if err := l.tail.begin(last.number+1, data); err != nil {
+		return l.dir.cannotWrite(err)
 	}
-	if err != nil {
-		// Left there, it would hide all that the last segment gets from now on.
-		l.stray = l.path(next.number)
-		_ = l.mend() // the next write tries again
-		return err
-	}
-	l.file.Close() // all that was written is synced
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.segments != nil {
-		l.last().ended = o.PreviousEnded
-	}
-	l.file, l.segments = file, append(l.segments, next)
+	l.index.addSegment(last.number+1, header, int64(len(data)), int64(len(data)))
 	return nil
 }
 
@@ -182,46 +116,53 @@ func (l *Log) begin(last segment, columns []catalog.Column) error {
 // returns how long the oldest segment has left, which is the whole age if there are no events.
 func (l *Log) Trim(keep Retention) (left time.Duration, err error) {
 	// First, since it may make room on a full disk.
-	if left, err = l.removeExpired(keep); err != nil || !l.hasEvents() {
+	left, err = l.removeExpired(keep)
+	if err != nil || !l.index.hasEvents() {
 		return left, err
 	}
-	return left, l.saveTime()
+	return left, l.age.saveIfDue(func() error { return l.saveHead(false) })
 }
 
 func (l *Log) removeExpired(keep Retention) (left time.Duration, err error) {
-	now := l.watch.now()
-	var size int64
-	for _, s := range l.segments {
-		size += s.size
-	}
+	now, size := l.age.now(), l.index.size()
 	for {
-		s, only := l.segments[0], len(l.segments) == 1
-		if only && s.empty() {
+		oldest, only := l.index.segments[0], len(l.index.segments) == 1
+		if only && oldest.empty() {
 			return keep.Age, nil
 		}
-		left = keep.Age - (now - l.endOf(s))
-		if !s.empty() && left > 0 && (only || size <= keep.Size) {
+		left = keep.Age - (now - l.age.endOf(oldest, only))
+		if !oldest.empty() && left > 0 && (only || size <= keep.Size) {
 			return left, nil
 		}
 		if only {
-			if err := l.begin(s, s.columns); err != nil {
+			if err := l.roll(oldest, oldest.columns); err != nil {
 				return 0, err
 			}
 		}
-		// Under the lock, so that a reader which has found a segment can open it.
-		l.mu.Lock()
-		if err = os.Remove(l.path(s.number)); err == nil || errors.Is(err, fs.ErrNotExist) {
-			l.segments, size, err = l.segments[1:], size-s.size, nil
+		if err := l.index.removeOldest(); err != nil {
+			return 0, l.dir.cannotWrite(err)
 		}
-		l.mu.Unlock()
-		if err == nil {
-			// Or a power cut could bring it back without the next, which leaves a gap.
-			err = disk.SyncDir(l.dir)
+		// Or a power cut could bring it back without the next, which leaves a gap.
+		if err := l.dir.sync(); err != nil {
+			return 0, l.dir.cannotWrite(err)
 		}
-		if err != nil {
-			return 0, l.cannotWrite(err)
-		}
+		size -= oldest.size
 	}
 }
 
-func (l *Log) cannotWrite(err error) error { return disk.CannotWrite("to "+l.dir, err) }
+// headAt returns the record that says that a segment is durable up to a size.
+func (l *Log) headAt(segment, size int64, times segmentTimes) headRecord {
+	now := l.age.clock()
+	return headRecord{Log: l.id, Segment: segment, Size: size, Time: l.age.at(now), Boot: now.Boot, Uptime: now.Uptime, Times: times}
+}
+
+// saveHead writes the head file durably.
+func (l *Log) saveHead(closed bool) error {
+	last := l.index.last()
+	record := l.headAt(last.number, last.size, l.age.times)
+	record.Closed = closed
+	if err := l.head.write(record); err != nil {
+		return l.dir.cannotWrite(err)
+	}
+	return l.dir.cannotWrite(l.head.sync())
+}

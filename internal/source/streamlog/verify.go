@@ -8,9 +8,9 @@ import (
 	"github.com/edged/edged/internal/base/checksum"
 )
 
-// check reads the bytes from at to end, whose first event has the offset next. It gives
+// verify reads the bytes from at to end, whose first event has the offset next. It gives
 // each batch to sound, up to one that is damaged or is not the next.
-func check(file io.ReaderAt, at, end, next int64, sound func(stored)) error {
+func verify(file io.ReaderAt, at, end, next int64, sound func(storedBatch)) error {
 	r := &readAhead{file: file, data: make([]byte, 0, min(end-at, 64<<10))}
 	for at < end {
 		b, err := readBatch(r, at)
@@ -22,7 +22,7 @@ func check(file io.ReaderAt, at, end, next int64, sound func(stored)) error {
 			return err
 		}
 		if err != nil || b.first() != next {
-			return errBadNote
+			return errDamaged
 		}
 		sound(b)
 		at, next = b.end, b.After.Next
@@ -43,7 +43,8 @@ func (r *readAhead) ReadAt(p []byte, at int64) (int, error) {
 	}
 	if at < r.at || at+int64(len(p)) > r.at+int64(len(r.data)) {
 		n, err := r.file.ReadAt(r.data[:cap(r.data)], at)
-		if r.at, r.data = at, r.data[:n]; n < len(p) {
+		r.at, r.data = at, r.data[:n]
+		if n < len(p) {
 			return copy(p, r.data), err
 		}
 	}
@@ -51,7 +52,7 @@ func (r *readAhead) ReadAt(p []byte, at int64) (int, error) {
 }
 
 // hasBatch reports whether a sound header of events from an offset on lies anywhere in data.
-// One of earlier events is what a power cut can bare of a removed segment.
+// A header of earlier events does not count, since a power cut can expose the blocks of a removed segment.
 func hasBatch(data []byte, from int64) bool {
 	magic := order.AppendUint32(nil, batchMagic)
 	for i := bytes.Index(data, magic); i >= 0; i = bytes.Index(data, magic) {

@@ -51,39 +51,37 @@ type Progress struct {
 // written if that would do. It returns an error once the stream is removed or closed.
 func (s *Stream) Await(ctx context.Context, w Wait) (p Progress, err error) {
 	if s.broken != nil || w.Log != s.log.ID() {
-		w.From, err = s.start(ctx, w)
+		w.From, err = s.startOffset(ctx, w)
 	} else {
-		err = s.block(ctx, w)
+		err = s.queue.await(ctx, w)
 	}
 	if err != nil {
 		return p, err
 	}
 	// Before the span, so that all that came before the quiet is in the log.
-	s.mu.Lock()
-	now := time.Now()
-	p = Progress{Log: s.log.ID(), Quiet: s.quiet(now), Idle: s.spec.Idle, Stalled: s.stalled()}
-	byClock, lateness := s.mark.AllEarly(), s.spec.Lateness
-	s.mu.Unlock()
+	activity := s.queue.activity()
+	p = Progress{Log: s.log.ID(), Quiet: activity.quiet, Idle: activity.idle, Stalled: activity.stalled}
 	span, err := s.log.Span(w.From, w.Most)
 	if errors.Is(err, streamlog.ErrGone) {
 		return p, fault.New(fault.Failed, "the log of stream %s ends before events that were read from it", s.name).
 			Fix("It may have been restored from a backup; start the query afresh.")
-	} else if err != nil {
+	}
+	if err != nil {
 		return p, s.readFailed(err)
 	}
-	if p.From, p.Next, p.Mark, p.Guess, p.More = span.From, span.Next, span.Mark, span.Guess, span.More; p.More {
-		p.Guess = p.Mark
-	} else if byClock {
-		p.Guess = max(p.Guess, now.Add(-lateness).UnixMicro())
+	p.From, p.Next, p.More = span.From, span.Next, span.More
+	p.Mark, p.Guess = span.Mark, span.Mark
+	if !span.More {
+		p.Guess = max(span.Guess, activity.guess)
 	}
 	return p, nil
 }
 
-// start returns the offset at which a new reader begins.
-func (s *Stream) start(ctx context.Context, w Wait) (int64, error) {
+// startOffset returns the offset at which a new reader begins.
+func (s *Stream) startOffset(ctx context.Context, w Wait) (int64, error) {
 	now := time.Now().UnixMicro()
-	// What came before the reader must not be taken for new, and it needs the present mark.
-	if err := s.sync(ctx, true); err != nil || w.Log != 0 || w.Age < 0 {
+	// What came before the reader must not be taken for new, and it needs the present watermark.
+	if err := s.queue.sync(ctx, true); err != nil || w.Log != 0 || w.Age < 0 {
 		return 0, err
 	}
 	// An event that came during the write, or a clock that was set back, moves the present.
@@ -97,85 +95,15 @@ func (s *Stream) start(ctx context.Context, w Wait) (int64, error) {
 	return from, nil
 }
 
-// sync waits until the pending events are durable or lost, and if asked the present mark too.
-func (s *Stream) sync(ctx context.Context, mark bool) error {
-	s.mu.Lock()
-	if err := s.usable(); err != nil {
-		s.mu.Unlock()
-		return err
-	}
-	b := s.hurry()
-	s.mark.Advance(time.Now().UnixMicro())
-	if _, head := s.log.Bounds(); mark && s.failure == nil && s.mark.Mark() > head.Mark {
-		b, s.pending.urgent = s.pending, true
-		s.nudge()
-	}
-	s.mu.Unlock()
-	if b != nil {
-		_ = b.wait(ctx) // lost events were never acknowledged, and their senders are told
-	}
-	return context.Cause(ctx)
-}
-
-func (s *Stream) block(ctx context.Context, w Wait) error {
-	for {
-		s.mu.Lock()
-		err, news, now := s.usable(), s.news, time.Now()
-		_, head := s.log.Bounds()
-		left := s.spec.Idle - s.quiet(now)
-		met := err != nil || head.Next >= w.Next || head.Mark >= w.Mark || (left <= 0) != w.Quiet || (s.stalled() != "") != w.Stalled
-		// While writes fail, to ask for one would only bring more news.
-		if !met && s.failure == nil {
-			s.wantNext, s.wantMark = min(s.wantNext, w.Next), min(s.wantMark, w.Mark)
-			s.nudge()
-		}
-		var quiet <-chan time.Time
-		if !met && left > 0 && s.spec.Time != "" {
-			quiet = time.After(left)
-		}
-		if s.mu.Unlock(); met {
-			return err
-		}
-		select {
-		case <-news:
-		case <-quiet:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
-
-func (s *Stream) quiet(now time.Time) time.Duration {
-	if s.spec.Time == "" || s.pending.active || s.flying != nil && s.flying.active {
-		return 0
-	}
-	return now.Sub(s.active)
-}
-
-func (s *Stream) stalled() string {
-	switch {
-	case s.failure != nil:
-		return "its disk is full or failing"
-	case s.brokerProblem != nil:
-		return "its broker is unreachable, or refuses it"
-	}
-	return ""
-}
-
 // readFailed keeps the cause, which has a path, for the owner.
 func (s *Stream) readFailed(err error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if e := fault.From(err); s.counts.unreadable == nil || *s.counts.unreadable != *e {
-		s.counts.unreadable = e
-		s.logger.Error("cannot read events", "why", e.Cause, "remedy", e.Remedy)
-	}
-	return s.unreadable()
+	s.incidents.readFailed(fault.From(err))
+	return errUnreadable(s.name)
 }
 
 // Retained pins all the stream's events, those that were pending too.
 func (s *Stream) Retained(ctx context.Context) (streamlog.Pinned, error) {
-	if err := s.sync(ctx, false); err != nil {
+	if err := s.queue.sync(ctx, false); err != nil {
 		return streamlog.Pinned{}, err
 	}
 	p, err := s.log.PinAll()
