@@ -49,7 +49,7 @@ type Engine struct {
 const hashProbe = `hash(-7::BIGINT, 'short', repeat('long', 9), 'x'::BLOB, '00000000-0000-4000-8000-00000000002a'::UUID, DATE '2001-02-03', TIMESTAMP '2001-02-03 04:05:06', NULL::BIGINT)`
 
 // BeforeOpen is told the memory limit of each engine that is about to open. Package ceiling sets it, from its init.
-var BeforeOpen = func(memory uint64) {}
+var BeforeOpen = func(uint64) {}
 
 // Open starts an engine.
 func Open(opts Options) (e *Engine, err error) {
@@ -126,5 +126,5 @@ func openWorker(opts Options, threads int) (*sql.DB, error) {
 func (e *Engine) Close() error {
 	e.stopSweeping()
 	e.budget.close()
-	return errors.Join(e.sessions.close(), e.worker.Close(), e.Binder.db.Close())
+	return errors.Join(e.sessions.close(), e.worker.Close(), e.db.Close())
 }

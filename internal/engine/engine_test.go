@@ -90,7 +90,7 @@ func TestEveryTypeSurvivesAPiece(t *testing.T) {
 	}
 	for name, sql := range values {
 		piece := run(t, e, Fragment{SQL: sql, Encoding: Parquet})
-		must(t, e.Sound(t.Context(), piece.Columns))
+		must(t, e.ValidateTypes(t.Context(), piece.Columns))
 		const shown = "SELECT *, typeof(#1) FROM "
 		if got, want := text(t, e, shown+"p", piece.Input("p")), text(t, e, shown+"("+sql+")"); got != want {
 			t.Errorf("%s arrives as\n%s, want\n%s", name, got, want)

@@ -78,7 +78,7 @@ func (e Encoding) encoded(query string, columns []catalog.Column) string {
 	return fmt.Sprintf("SELECT %s FROM (%s) AS fragment(%s)", list, query, strings.Join(names, ", "))
 }
 
-// Input returns a Parquet piece as an input. Its types must be sound.
+// Input returns a Parquet piece as an input. Its types must have passed [Binder.ValidateTypes].
 func (p *Piece) Input(name string) Input { return Input{name, p.Columns, p.rowsAs(p.Columns)} }
 
 // rowsAs returns the query of a Parquet piece's rows, under columns that stand for its own.

@@ -32,7 +32,7 @@ func TestValuesOfEveryTypeSurviveAPiece(t *testing.T) {
 				probes = append(probes, fmt.Sprintf("SELECT %s FROM sample WHERE %[1]s IS NOT NULL", fieldOf("v", len(typ.Members)-1)))
 			}
 			piece := run(t, e, Fragment{SQL: "FROM sample", Inputs: []Input{stored}, Encoding: Encoding(seed % 3), Long: seed%2 == 0})
-			must(t, e.Sound(t.Context(), piece.Columns))
+			must(t, e.ValidateTypes(t.Context(), piece.Columns))
 			for _, probe := range probes {
 				if got, want := text(t, e, probe, piece.Input("sample")), text(t, e, probe, stored); got != want {
 					t.Errorf("got %q\nwant %q", got, want)

@@ -21,8 +21,8 @@ type Source interface {
 	From() string
 	// Token is the same for two sources only if their rows are, and tells nothing of them.
 	Token() uint64
-	// Held returns ErrStale if the rows could not be kept still, so that what was read is void.
-	Held() error
+	// Verify returns ErrStale if the rows have changed since they were pinned, so that what was read is void.
+	Verify() error
 	// Revised returns the shard's policy, and whether it has changed since the rows were pinned.
 	Revised() (catalog.Policy, bool)
 	// Notices returns what a query that reads the columns should be told of them, or of

@@ -17,7 +17,7 @@ type Stubs struct {
 	ctx context.Context
 }
 
-// WithStubs calls use with stubs of the tables, whose types must be sound.
+// WithStubs calls use with stubs of the tables, whose types must have passed [Binder.ValidateTypes].
 func (b *Binder) WithStubs(ctx context.Context, tables catalog.Catalog, use func(Stubs) error) error {
 	want := map[string]string{}
 	for _, t := range tables {

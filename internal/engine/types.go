@@ -28,9 +28,9 @@ func (b *Binder) Type(ctx context.Context, name string) (string, error) {
 	return columns[0].Type, nil
 }
 
-// Sound returns an error unless each column's type is spelled as DuckDB spells
+// ValidateTypes returns an error unless each column's type is spelled as DuckDB spells
 // it. Columns from another node must pass this before they go into SQL.
-func (b *Binder) Sound(ctx context.Context, columns []catalog.Column) error {
+func (b *Binder) ValidateTypes(ctx context.Context, columns []catalog.Column) error {
 	for _, c := range columns {
 		canonical, err := b.Type(ctx, c.Type)
 		if err != nil {
@@ -43,7 +43,7 @@ func (b *Binder) Sound(ctx context.Context, columns []catalog.Column) error {
 	return nil
 }
 
-// Common returns the type that holds the values of two sound ones, if there is one.
+// Common returns the type that holds the values of two valid ones, if there is one.
 func (b *Binder) Common(ctx context.Context, x, y string) (string, bool) {
 	columns, err := describe(ctx, b.db, fmt.Sprintf("SELECT coalesce(CAST(NULL AS %s), CAST(NULL AS %s))", x, y))
 	if err != nil {

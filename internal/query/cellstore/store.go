@@ -159,7 +159,7 @@ func (s *Store) fillCache(ctx context.Context, se *series, scan *engine.Scan, ru
 		defer next.close()
 	}
 	// Files that changed while they were read explain any error, and spoil any edition.
-	if err := cmp.Or(scan.Held(), err); err != nil {
+	if err := cmp.Or(scan.Verify(), err); err != nil {
 		return err
 	}
 	if next != nil {

@@ -60,7 +60,7 @@ func newEpoch(ctx context.Context, binder *engine.Binder, known *inventory.Known
 	e := emptyEpoch(known)
 	copies := slices.Clone(known.Copies)
 	for i, cp := range copies {
-		if err := errors.Join(wellFormed(cp.Shard), binder.Sound(ctx, cp.Columns)); err != nil {
+		if err := errors.Join(wellFormed(cp.Shard), binder.ValidateTypes(ctx, cp.Columns)); err != nil {
 			copies[i].Columns, copies[i].Problem = nil, "this node cannot use its description: "+err.Error()
 		}
 		e.uncounted = append(e.uncounted, uncounted(copies[i]))

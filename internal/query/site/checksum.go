@@ -42,7 +42,7 @@ func (s *Site) serveChecksum(stream *mesh.Stream) {
 		return
 	}
 	pass, err := s.verify(request.Ticket, request.Requester, stream.Peer())
-	if err != nil || s.engine.Sound(ctx, request.Columns) != nil {
+	if err != nil || s.engine.ValidateTypes(ctx, request.Columns) != nil {
 		return
 	}
 	stopBeats := protocol.FastHeartbeat.Send(ctx, func() {
@@ -120,7 +120,7 @@ func (c *checksummer) compute(ctx context.Context, scan *engine.Scan, sql string
 	defer piece.Data.Close()
 	err = piece.ReadText(func(row []*string) error {
 		sum = protocol.Sum{Rows: *row[0], Sum: *row[1], Hash: c.engine.Hash}
-		return scan.Held()
+		return scan.Verify()
 	})
 	return sum, err
 }

@@ -96,7 +96,7 @@ func (r *Run) receive(stream *mesh.Stream, parcel pieceParcel, sl *slot) (err er
 // applyManifest checks what a piece's last parcel says of it, since its columns go into SQL.
 func (r *Run) applyManifest(last pieceParcel, sl *slot) error {
 	manifest := last.Message.End
-	if len(manifest.Columns) == 0 || manifest.Metadata.Len() > maxMetadata || r.engine.Sound(r.ctx, manifest.Columns) != nil {
+	if len(manifest.Columns) == 0 || manifest.Metadata.Len() > maxMetadata || r.engine.ValidateTypes(r.ctx, manifest.Columns) != nil {
 		return fmt.Errorf("node %s sent a malformed piece", sl.from)
 	}
 	sl.Piece.Columns, sl.Piece.Encoding, sl.Piece.Rows = manifest.Columns, manifest.Encoding, last.Rows

@@ -110,7 +110,7 @@ func (set *scanSet) readsReplica(f protocol.Fragment) bool {
 func (set *scanSet) changed(f protocol.Fragment) bool {
 	return slices.ContainsFunc(f.Scans, func(in sqlsplit.Scan) bool {
 		p := set.shard(in)
-		return p != nil && p.scan.Held() != nil
+		return p != nil && p.scan.Verify() != nil
 	})
 }
 

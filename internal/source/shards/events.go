@@ -93,7 +93,7 @@ func (e *events) From() string  { return e.from }
 func (e *events) Token() uint64 { return e.token }
 
 // Stored events never change, and were checked when they arrived.
-func (*events) Held() error               { return nil }
+func (*events) Verify() error             { return nil }
 func (*events) Notices([]string) []string { return nil }
 func (*events) Usable([]string) error     { return nil }
 

@@ -66,8 +66,8 @@ func (p *pinned) Revised() (catalog.Policy, bool) {
 	return *now, now != p.policy
 }
 
-// Held fails if files that are read in place have changed.
-func (p *pinned) Held() error {
+// Verify fails if files that are read in place have changed.
+func (p *pinned) Verify() error {
 	if !p.version.stored() && slices.ContainsFunc(p.version.files, file.hasChanged) {
 		return engine.ErrStale
 	}
