@@ -292,5 +292,5 @@ func (d *dataPlane) unmatchedTerms(cfg *config.Config) []string {
 	for _, c := range d.mesh.Roster().Certificates() {
 		members = append(members, c.Member())
 	}
-	return cfg.Strangers(members)
+	return cfg.UnmatchedTerms(members)
 }

@@ -16,6 +16,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/cluster/admission"
+	"github.com/edged/edged/internal/cluster/state"
 )
 
 func TestMain(m *testing.M) {
@@ -75,11 +77,14 @@ func TestLifeOfASocket(t *testing.T) {
 			client := newClient(t, dir)
 			want := InviteRequest{Name: "lab", Level: 2, Tags: []string{"x"}, TTL: time.Hour}
 			_, err := client.Invite(t.Context(), want)
-			wantFault(t, err, fault.Unreachable, "edged run --dir "+shellWord(dir))
+			wantFault(t, err, fault.Unreachable, "edged init --name NAME")
 
-			if err := os.Mkdir(dir, 0o777); err != nil {
+			if _, err := admission.Init(state.Folder(dir), levelOne()); err != nil {
 				t.Fatal(err)
 			}
+			_, err = client.Invite(t.Context(), want)
+			wantFault(t, err, fault.Unreachable, "edged run --dir "+shellWord(dir))
+
 			stale, err := listenSocket(dir)
 			if err != nil {
 				t.Fatal(err)
@@ -107,6 +112,9 @@ func TestLifeOfASocket(t *testing.T) {
 
 			if err := s.Close(); err != nil {
 				t.Error(err)
+			}
+			if err := os.RemoveAll(state.Folder(dir).Path()); err != nil {
+				t.Fatal(err)
 			}
 			if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
 				t.Errorf("left %v, %v", left, err)

@@ -70,7 +70,8 @@ func TestATokenStoreRefusesWhatItCannotKeep(t *testing.T) {
 		t.Fatal(err)
 	}
 	tokens = OpenTokenStore(folder, levelOne, host.Clock)
-	if refuses(TokenRequest{}, "is damaged"); tokens.find(token.Secret) != nil || len(tokens.Warnings()) != 1 {
+	refuses(TokenRequest{}, "is damaged")
+	if tokens.find(token.Secret) != nil || len(tokens.Warnings()) != 1 {
 		t.Errorf("the warnings are %q", tokens.Warnings())
 	}
 }

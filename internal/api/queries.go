@@ -4,17 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"maps"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/edged/edged/discovery"
-	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/cluster/pki"
-	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/sql/catalog"
@@ -68,8 +61,9 @@ func (d Data) request(r QueryRequest) query.Request {
 // answer returns a whole answer that may go to whoever asked. The caller must close it.
 func (d Data) answer(ctx context.Context, req query.Request) (result *query.Result, head Head, err error) {
 	defer func(began time.Time) { d.Metrics.countQuery(cmp.Or(d.listener, controlListener), began, err) }(time.Now())
-	if result, err = d.Queries.Query(ctx, req); err != nil {
-		return nil, head, d.handError(err)
+	result, err = d.Queries.Query(ctx, req)
+	if err != nil {
+		return nil, head, d.deliverError(err)
 	}
 	rows, bytes := result.Size()
 	if !d.bearer.IsOwner() {
@@ -85,8 +79,8 @@ func (d Data) answer(ctx context.Context, req query.Request) (result *query.Resu
 	return result, head, nil
 }
 
-// handError returns an error as it may go to whoever asked.
-func (d Data) handError(err error) error {
+// deliverError takes an error that quotes labelled data through the door, whose refusal then stands in its place.
+func (d Data) deliverError(err error) error {
 	if m, ok := errors.AsType[query.LabelledError](err); ok {
 		return cmp.Or(d.Door.Deliver(m.Pass, m.Provenance, "error", 0, 0), m.Unwrap())
 	}
@@ -103,21 +97,25 @@ func (d Data) Export(ctx context.Context, req QueryRequest, begin func(head Head
 	}
 	defer result.Close()
 	_, size := result.Size()
-	for file, out := result.File(), begin(head, size); size > 0 && err == nil; size -= exportStep {
-		if err = context.Cause(ctx); err == nil {
-			_, err = io.CopyN(out, file, min(size, exportStep))
+	file, out := result.File(), begin(head, size)
+	for left := size; left > 0; left -= exportStep {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if _, err := io.CopyN(out, file, min(left, exportStep)); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
-// exportStep is the most that is written between two looks at whether the bearer may still have it.
+// exportStep is the most that is written between two checks of whether the bearer may still have it.
 const exportStep = 256 << 10
 
 // Query implements [Service].
 func (d Data) Query(ctx context.Context, req QueryRequest, out Rows) error {
 	asked := d.request(req)
-	stop := follow(&asked, req, out)
+	stop := trackProgress(&asked, req, out)
 	result, head, err := d.answer(ctx, asked)
 	stop()
 	if err != nil {
@@ -135,135 +133,33 @@ func (d Data) Query(ctx context.Context, req QueryRequest, out Rows) error {
 	})
 }
 
-// Millis returns a time as the answers give it, to a tenth of a millisecond.
-func Millis(d time.Duration) float64 { return math.Round(d.Seconds()*1e4) / 10 }
-
-func (d Data) explain(ctx context.Context, req ExplainRequest) (*query.Explanation, error) {
-	switch {
-	case !stream.IsContinuous(req.SQL):
-		asked := d.request(req.QueryRequest)
-		asked.As = req.As
-		return d.Queries.Explain(ctx, asked, req.Analyze)
-	case d.Continuous == nil:
-		return nil, errNoEngine
-	case req.Analyze || req.As != "":
-		return nil, fault.New(fault.Invalid, "a continuous query is explained with neither --analyze nor --as").
-			Fix("Leave the flag out; `edged watch list` measures a standing query, and `edged tables NAME` shows who may read a stream.")
-	}
-	return d.Continuous.Explain(ctx, stream.Request{SQL: req.SQL, AllowPartial: req.AllowPartial}, d.bearer)
+// QueryRequest is one SELECT.
+type QueryRequest struct {
+	SQL string `json:"sql"`
+	// Params are the values of $1, $2 and so on.
+	Params []Param `json:"params,omitempty"`
+	// Zone, if set, is the time zone in place of the node's.
+	Zone string `json:"zone,omitempty"`
+	// AllowPartial accepts an answer that lacks unreachable shards, with a warning for each.
+	AllowPartial bool `json:"allow_partial,omitempty"`
+	// Without names parts of the planner to switch off, to measure what each gains. See [query.Request].
+	Without []string `json:"without,omitempty"`
+	// WithPlan asks for the measured plan in the answer's head.
+	WithPlan bool `json:"with_plan,omitempty"`
+	// Progress asks for that of a long query, for rows that are a [ProgressRows].
+	Progress bool `json:"progress,omitempty"`
 }
 
-// Explain implements [Service].
-func (d Data) Explain(ctx context.Context, req ExplainRequest) (Plan, error) {
-	ex, err := d.explain(ctx, req)
-	if err == nil && !d.bearer.IsOwner() {
-		err = d.Door.Deliver(ex.Pass, ex.Provenance, "plan", 0, 0)
-	}
-	if err != nil {
-		return Plan{}, d.handError(err)
-	}
-	return planOf(ex, req.Analyze), nil
+// Column is a column of a table or of an answer, with its DuckDB type.
+type Column struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
 }
 
-func planOf(ex *query.Explanation, ran bool) Plan {
-	plan := Plan{EstimatedMS: Millis(ex.Estimated), Exact: ex.Exact, Warnings: ex.Warnings}
-	if ran {
-		plan.MeasuredMS = new(Millis(ex.Measured))
-	}
-	for i, f := range ex.Fragments {
-		out := Fragment{
-			ID: i + 1, Site: f.Node, Steps: append([]string{}, f.Does...), Inputs: []int{}, Label: Label(f.Label), SQL: f.SQL,
-			Estimated: Output{math.Round(f.Rows), math.Round(f.Bytes), Millis(f.Ready)},
-		}
-		for _, in := range f.Pieces {
-			out.Inputs = append(out.Inputs, in.Fragment+1)
-		}
-		for _, r := range f.RuledOut {
-			out.RuledOut = append(out.RuledOut, RuledOut{r.Node, r.Why})
-		}
-		for _, d := range f.Detours {
-			out.Detours = append(out.Detours, Detour(d))
-		}
-		if m := f.Measured; m != nil {
-			out.Measured = &Output{float64(m.Rows), float64(m.Bytes), Millis(m.Ready)}
-		}
-		plan.Fragments = append(plan.Fragments, out)
-	}
-	return plan
+// Label is a [privacy.Label] in JSON.
+type Label struct {
+	Level privacy.Level  `json:"level"`
+	Allow []privacy.List `json:"allow,omitempty"`
 }
 
-// Tables implements [Service].
-func (d Data) Tables(ctx context.Context) ([]Table, error) {
-	snap, all, err := d.Queries.Tables(ctx, d.bearer)
-	tables := make([]Table, len(all))
-	for i, t := range all {
-		table := Table{Name: t.Name, Columns: columnsOf(t.Columns)}
-		table.Columns = slices.DeleteFunc(table.Columns, func(c Column) bool { return c.Name == catalog.Placeholder })
-		for _, column := range slices.Sorted(maps.Keys(t.Conflicts)) {
-			table.Warnings = append(table.Warnings, t.Conflicts[column])
-		}
-		for _, part := range t.Parts {
-			if mismatch := part.Mismatch(); mismatch != "" {
-				table.Warnings = append(table.Warnings, mismatch)
-			}
-			for _, cp := range part.Copies {
-				shard := shardOf(cp, part.Policy(cp.Node), snap.Members())
-				if n, _ := snap.Node(cp.Node); !n.Alive {
-					shard.State = "down"
-				} else if cp.Problem != "" {
-					shard.State = "unavailable"
-					if cp.Missing != catalog.Declared {
-						shard.State = "missing"
-					}
-					table.Warnings = append(table.Warnings, fmt.Sprintf("table %s is unavailable on node %s: %s", t.Name, cp.Node, cp.Problem))
-				}
-				table.Shards = append(table.Shards, shard)
-			}
-		}
-		tables[i] = table
-	}
-	return tables, err
-}
-
-func shardOf(cp catalog.Copy, policy catalog.Policy, members []pki.Certificate) Shard {
-	access := func(label privacy.Label) Access {
-		a := Access{Label(label), []string{}}
-		for _, m := range members {
-			if label.Admits(m.Member()) {
-				a.Readers = append(a.Readers, m.Name())
-			}
-		}
-		return a
-	}
-	shard := Shard{Node: cp.Node, Replica: cp.Replica, Stream: cp.Stream, State: "ready", Label: Label(policy.Label), RowsApprox: cp.Rows, Columns: []ShardColumn{}}
-	if cp.Hidden {
-		shard.Hidden, shard.RowsApprox = true, 0
-	}
-	for _, c := range cp.Columns {
-		shard.Columns = append(shard.Columns, ShardColumn{Column{c.Name, c.Type}, access(policy.Of(c.Name))})
-	}
-	for _, r := range policy.Releases {
-		rule := Release{By: append([]string{}, r.By...), MinRows: r.MinRows, Unit: r.Unit, Access: access(r.Label)}
-		for _, a := range r.Aggregates {
-			rule.Aggregates = append(rule.Aggregates, a.String())
-		}
-		shard.Releases = append(shard.Releases, rule)
-	}
-	return shard
-}
-
-// Audit implements [Service].
-func (d Data) Audit(context.Context) (Audit, error) {
-	entries, torn, err := d.AuditLog.Entries()
-	audit := Audit{Torn: torn}
-	if errors.Is(err, state.ErrDamaged) {
-		audit.Damage, err = fault.From(err).Error(), nil
-	}
-	for _, e := range entries {
-		audit.Entries = append(audit.Entries, AuditEntry{
-			Time: e.Time, Query: e.Query, To: e.To, Requester: e.Requester, Token: e.Token, Tables: e.Tables, Label: Label{e.Level, e.Allow},
-			Coordinator: e.Coordinator, Text: e.Text, Released: e.Released, What: e.What, Rows: e.Rows, Bytes: e.Bytes, Allowed: e.Allowed, Reason: e.Reason,
-		})
-	}
-	return audit, err
-}
+func (l Label) String() string { return privacy.Label(l).String() }

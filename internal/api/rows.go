@@ -32,19 +32,19 @@ type Rows interface {
 	Row(row []*string) error
 }
 
-// Follower is [Rows] that can be told of a long query's progress. No call overlaps another, or follows the head.
-type Follower interface {
+// ProgressRows is [Rows] that can be told of a long query's progress. No call overlaps another, or follows the head.
+type ProgressRows interface {
 	Rows
 	Progress(now query.Progress)
 }
 
-// follow tells out of a query's progress until stop is called, if that is wanted. A token's
+// trackProgress tells out of a query's progress until stop is called, if that is wanted. A token's
 // bearer is told none, since the counts are data and would leave the cluster with no record.
-func follow(asked *query.Request, req QueryRequest, out Rows) (stop func()) {
-	follower, ok := out.(Follower)
+func trackProgress(asked *query.Request, req QueryRequest, out Rows) (stop func()) {
+	receiver, ok := out.(ProgressRows)
 	if !ok || !req.Progress || !asked.Bearer.IsOwner() {
 		return func() {}
 	}
 	asked.Tracker = new(query.Tracker)
-	return asked.Tracker.Every(follower.Progress)
+	return asked.Tracker.Every(receiver.Progress)
 }

@@ -42,7 +42,8 @@ func TestProgressGoesOnlyToTheOwnerWhoAsksForIt(t *testing.T) {
 	} {
 		ctx, cancel := context.WithCancel(t.Context())
 		err := Data{Queries: endless{}}.For(tc.bearer, "http").Query(ctx, QueryRequest{Progress: tc.asks}, canceller{cancel: cancel})
-		if cancel(); !errors.Is(err, tc.want) {
+		cancel()
+		if !errors.Is(err, tc.want) {
 			t.Errorf("%+v gives %v", tc, err)
 		}
 	}

@@ -71,7 +71,8 @@ func await[Resp any](ctx context.Context, c *socketConn, method, path string, re
 func (c *socketConn) open(ctx context.Context, method, path string, request any) (_ io.ReadCloser, err error) {
 	var body []byte
 	if request != nil {
-		if body, err = json.Marshal(request); err != nil {
+		body, err = json.Marshal(request)
+		if err != nil {
 			return nil, err
 		}
 	}

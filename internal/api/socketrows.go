@@ -25,8 +25,8 @@ type line struct {
 
 func (l line) giveTo(out Rows) error {
 	if l.Progress != nil {
-		if follower, ok := out.(Follower); ok {
-			follower.Progress(*l.Progress)
+		if receiver, ok := out.(ProgressRows); ok {
+			receiver.Progress(*l.Progress)
 		}
 		return nil
 	}

@@ -80,7 +80,7 @@ func (d Data) Watch(ctx context.Context, req WatchRequest, out Results) error {
 	if d.Continuous == nil {
 		return errNoEngine
 	}
-	return d.handError(d.Continuous.Watch(ctx, stream.Request(req), d.bearer, output{out}))
+	return d.deliverError(d.Continuous.Watch(ctx, stream.Request(req), d.bearer, output{out}))
 }
 
 // CreateWatch implements [Watches].

@@ -68,12 +68,12 @@ func TestRulesThatCannotBeSubtracted(t *testing.T) {
 	}
 }
 
-func TestStrangers(t *testing.T) {
+func TestUnmatchedTerms(t *testing.T) {
 	c, err := check(visits + "allow = ['lab', 'tag:clinic']\ncolumns.c.allow = ['labb', 'tag:care']\n" + rule("t", 0, "'count(*)'", "", 2) + "allow = ['town']")
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := strings.Join(c.Strangers([]privacy.Member{{Name: "lab", Tags: []string{"care"}}}), "\n")
+	got := strings.Join(c.UnmatchedTerms([]privacy.Member{{Name: "lab", Tags: []string{"care"}}}), "\n")
 	want := `/edged.toml, line 4: tables.t.allow has "tag:clinic", which matches no known member
 /edged.toml, line 5: tables.t.columns.c.allow has "labb", which matches no known member
 /edged.toml, line 11: tables.t.release[1].allow has "town", which matches no known member`

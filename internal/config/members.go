@@ -65,8 +65,8 @@ func checkLevels(section key, declared labels.Declared, node privacy.Level) erro
 	return nil
 }
 
-// Strangers returns a warning for each term of an allow list that matches none of the members.
-func (c *Config) Strangers(members []privacy.Member) (warnings []string) {
+// UnmatchedTerms returns a warning for each term of an allow list that matches none of the members.
+func (c *Config) UnmatchedTerms(members []privacy.Member) (warnings []string) {
 	check := func(at key, list privacy.List) {
 		for _, term := range list {
 			if !slices.ContainsFunc(members, privacy.List{term}.Matches) {

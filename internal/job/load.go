@@ -16,7 +16,7 @@ import (
 
 // Load reads a job file of at most 1 MiB, and resolves all that it holds. Its
 // paths are relative to it. It may leave out the input and the output, so call
-// [Spec.Resolve] once flags have had their say. An error gives its line.
+// [Spec.Resolve] once the flags are applied. An error gives its line.
 func Load(path string) (Spec, error) {
 	text, err := tomlfile.Read(path)
 	if err != nil {
@@ -40,10 +40,10 @@ func Load(path string) (Spec, error) {
 type reader struct {
 	*tomlfile.File
 	dir   string
-	first *mistake
+	first *keyError
 }
 
-func (r *reader) note(m *mistake) { r.first = cmp.Or(r.first, m) }
+func (r *reader) note(m *keyError) { r.first = cmp.Or(r.first, m) }
 
 func (r *reader) spec(doc document) Spec {
 	s := Spec{
@@ -55,7 +55,7 @@ func (r *reader) spec(doc document) Spec {
 		s.Allow = append(privacy.List{}, doc.Allow...)
 	}
 	if top := r.stageKey(nil); top != nil && len(doc.Stages) > 0 {
-		r.note(wrong(top, "is at the top of a file that has [[stages]]").fix("Move it into the stage that it is for."))
+		r.note(badKey(top, "is at the top of a file that has [[stages]]").fix("Move it into the stage that it is for."))
 	} else if top != nil {
 		s.Stages = []Stage{r.stage(nil, doc.stageDocument)}
 	}
@@ -108,22 +108,22 @@ func (r *reader) cut(doc splitDocument) *partition.Cut {
 	switch {
 	case !r.Has(at):
 	case r.Has(key{"grid"}):
-		r.note(wrong(at, "cannot go with a grid").fix("Remove one of them."))
+		r.note(badKey(at, "cannot go with a grid").fix("Remove one of them."))
 	case doc.By == "lines" || doc.By == "csv":
 		return &cut
 	case !r.Has(at.With("by")):
-		r.note(wrong(at, "does not say how to split").fix(ways))
+		r.note(badKey(at, "does not say how to split").fix(ways))
 	case doc.By != "file":
-		r.note(wrong(at.With("by"), "is %.80q", doc.By).fix(ways))
+		r.note(badKey(at.With("by"), "is %.80q", doc.By).fix(ways))
 	case cut != partition.Cut{}:
-		r.note(wrong(at.With("by"), `is "file", so size and records would have no effect`).fix(`Remove them, or split by "lines" or "csv".`))
+		r.note(badKey(at.With("by"), `is "file", so size and records would have no effect`).fix(`Remove them, or split by "lines" or "csv".`))
 	}
 	return nil
 }
 
 func (r *reader) grid() (axes []partition.Axis) {
 	if at := (key{"grid"}); r.Has(at) && len(r.Lists) == 0 {
-		r.note(wrong(at, "has no parameters").fix("Add one, like this: rate = [0.1, 0.2]"))
+		r.note(badKey(at, "has no parameters").fix("Add one, like this: rate = [0.1, 0.2]"))
 	}
 	for _, list := range r.Lists {
 		axis := partition.Axis{Name: list.Path[len(list.Path)-1]}
@@ -150,22 +150,22 @@ func (r *reader) path(at key, path string) string {
 	path, e := tomlfile.Slashed(path)
 	switch {
 	case e != nil:
-		r.note(wrong(at, "%s", e.Cause).fix("%s", e.Remedy))
+		r.note(badKey(at, "%s", e.Cause).fix("%s", e.Remedy))
 	case !r.Has(at) || filepath.IsAbs(path):
 		return path
 	case path == "":
-		r.note(wrong(at, "is empty").fix("Give a path, or remove the key."))
+		r.note(badKey(at, "is empty").fix("Give a path, or remove the key."))
 	case strings.HasPrefix(path, "~/"):
-		r.note(wrong(at, "starts with ~, which only a shell expands").fix("Write the folder out in full."))
+		r.note(badKey(at, "starts with ~, which only a shell expands").fix("Write the folder out in full."))
 	case strings.Contains(path, "://"):
-		r.note(wrong(at, "is a URL").fix("Name a path on this machine."))
+		r.note(badKey(at, "is a URL").fix("Name a path on this machine."))
 	}
 	return filepath.Join(r.dir, path)
 }
 
 func (r *reader) count(at key, n int) int {
 	if n == 0 && r.Has(at) {
-		r.note(wrong(at, "is 0").fix("Set it to 1 or more, or remove it."))
+		r.note(badKey(at, "is 0").fix("Set it to 1 or more, or remove it."))
 	}
 	return n
 }
@@ -173,7 +173,7 @@ func (r *reader) count(at key, n int) int {
 func (r *reader) size(at key, text string) int64 {
 	size, ok := quantity.ParseSize(text)
 	if r.Has(at) && (!ok || size < 1) {
-		r.note(wrong(at, "is %.80q, which is not a size", text).fix(`Give a number above zero and a unit such as kB, MB, MiB or GiB, like "64MB".`))
+		r.note(badKey(at, "is %.80q, which is not a size", text).fix(`Give a number above zero and a unit such as kB, MB, MiB or GiB, like "64MB".`))
 	}
 	return int64(min(size, 1<<62))
 }
@@ -181,7 +181,7 @@ func (r *reader) size(at key, text string) int64 {
 func (r *reader) duration(at key, text string, mayBeZero bool) time.Duration {
 	d, err := time.ParseDuration(text)
 	if r.Has(at) && (err != nil || d == 0 && !mayBeZero) {
-		r.note(wrong(at, "is %.80q, which is not a time above zero", text).fix(`Give a number and one of ms, s, m and h, like "30s".`))
+		r.note(badKey(at, "is %.80q, which is not a time above zero", text).fix(`Give a number and one of ms, s, m and h, like "30s".`))
 	}
 	return d
 }

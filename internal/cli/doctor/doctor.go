@@ -138,7 +138,7 @@ func (x *examination) readConfig() {
 	for _, c := range x.roster.Certificates() {
 		members = append(members, c.Member())
 	}
-	x.Config.Strangers = x.config.Strangers(members)
+	x.Config.Strangers = x.config.UnmatchedTerms(members)
 }
 
 func (x *examination) askDaemon(ctx context.Context, client *api.Client) {

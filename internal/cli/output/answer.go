@@ -39,7 +39,7 @@ func (p *AnswerPrinter) ShowsProgress() bool { return p.terminal != nil }
 // Took returns the time until the answer was whole, without that of printing it.
 func (p *AnswerPrinter) Took() time.Duration { return p.took }
 
-// Progress implements [api.Follower].
+// Progress implements [api.ProgressRows].
 func (p *AnswerPrinter) Progress(now query.Progress) {
 	line := render.Printable(fmt.Sprintf("%.1f s  %s", time.Since(p.began).Seconds(), queryProgressText(now)))
 	// A line that wraps could not be redrawn.

@@ -42,7 +42,7 @@ func Command(ctx context.Context, c job.Command, dir, scratch string, call Call)
 		cmd.Args = slices.Concat(c.Run[:i], call.Args, c.Run[i+1:])
 	}
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return strings.HasPrefix(v, "EDGED_") })
-	cmd.Env = append(cmd.Env, "EDGED_UNIT="+call.Unit, "TMPDIR="+tmp, markVariable+"="+tmp)
+	cmd.Env = append(cmd.Env, "EDGED_UNIT="+call.Unit, "TMPDIR="+tmp, tmpVariable+"="+tmp)
 
 	call.Timeout = lesser(call.Timeout, c.Timeout)
 	r := begin(ctx, call)
@@ -55,16 +55,20 @@ func Installed(c job.Command, dir string) error {
 	return err
 }
 
+// program returns the path of a command's executable.
 func program(c job.Command, dir string) (path string, err error) {
 	if len(c.Run) == 0 {
 		return "", errors.New("the command names no program")
 	}
-	if path = c.Run[0]; strings.Contains(path, "/") && !filepath.IsAbs(path) {
-		if path, err = filepath.Abs(filepath.Join(dir, path)); err != nil {
+	path = c.Run[0]
+	if strings.Contains(path, "/") && !filepath.IsAbs(path) {
+		path, err = filepath.Abs(filepath.Join(dir, path))
+		if err != nil {
 			return "", err
 		}
 	}
-	if path, err = exec.LookPath(path); err != nil {
+	path, err = exec.LookPath(path)
+	if err != nil {
 		return "", fmt.Errorf("%s: %w", c.Run[0], fault.Reason(err))
 	}
 	return path, nil

@@ -163,7 +163,8 @@ func TestDrainTakesWhatIsLeftInAnOpenPipe(t *testing.T) {
 		t.Fatal(err)
 	}
 	var got strings.Builder
-	if drain(&got, from); got.String() != "last words" {
+	drain(&got, from)
+	if got.String() != "last words" {
 		t.Errorf("got %q", got.String())
 	}
 }

@@ -30,8 +30,8 @@ type code struct {
 	cache   wazero.CompilationCache
 	runtime wazero.Runtime
 	module  wazero.CompiledModule
-	// least is the bytes of memory that it starts with.
-	least int64
+	// minMemory is the bytes of memory that it starts with.
+	minMemory int64
 }
 
 func compile(ctx context.Context, wasm []byte, dir string) (*code, error) {
@@ -39,9 +39,10 @@ func compile(ctx context.Context, wasm []byte, dir string) (*code, error) {
 	if err != nil {
 		return nil, notCommand(err)
 	}
-	_, missing := os.Stat(dir)
+	_, statErr := os.Stat(dir)
+	cached := statErr == nil
 	c, err := build(ctx, wasm, dir)
-	if err != nil && missing == nil && ctx.Err() == nil {
+	if err != nil && cached && ctx.Err() == nil {
 		// wazero gives up on damaged machine code, and never replaces it.
 		_ = os.RemoveAll(dir)
 		c, err = build(ctx, wasm, dir)
@@ -107,7 +108,7 @@ func (c *code) checkCommand() error {
 	if memory == nil {
 		return errors.New("it exports no memory")
 	}
-	c.least = int64(memory.Min()) * pageSize
+	c.minMemory = int64(memory.Min()) * pageSize
 	offered := c.runtime.Module(wasi_snapshot_preview1.ModuleName).ExportedFunctionDefinitions()
 	for _, f := range c.module.ImportedFunctions() {
 		if _, name, _ := f.Import(); offered[name] == nil || !sameType(f, offered[name]) {

@@ -48,7 +48,7 @@ func (r *run) instantiate(c *code) *Failure {
 	tooMuch := failure("asked for more than %s of memory", sizeText(bound))
 	// The last page of 4 GiB is left out, as wazero gives a memory's size in 32 bits.
 	size := min(bound, 1<<32-pageSize)
-	if c.least > size {
+	if c.minMemory > size {
 		return tooMuch
 	}
 	memory, err := unix.Mmap(-1, 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"github.com/edged/edged/internal/base/life"
 )
 
 var errClosed = errors.New("the module is closed")
@@ -16,12 +18,10 @@ var errClosed = errors.New("the module is closed")
 type Modules struct {
 	dir   string
 	limit int64
-	// ctx ends at Close, which then waits for busy: each compilation and run.
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	busy   sync.WaitGroup
-	// turn lets one module compile at a time, as that takes much memory.
-	turn sync.Mutex
+	// span holds each compilation and run.
+	span *life.Span
+	// compiling lets one module compile at a time, as that takes much memory.
+	compiling sync.Mutex
 
 	mu     sync.Mutex
 	loaded map[string]*shared
@@ -44,13 +44,11 @@ func OpenModules(dir string) (*Modules, error) {
 		return nil, err
 	}
 	for _, e := range entries {
-		if strings.HasPrefix(e.Name(), arriving) { // left by a crash
+		if strings.HasPrefix(e.Name(), partialPrefix) { // left by a crash
 			_ = os.Remove(filepath.Join(dir, e.Name()))
 		}
 	}
-	m := &Modules{dir: dir, limit: maxCache, loaded: map[string]*shared{}}
-	m.ctx, m.cancel = context.WithCancelCause(context.Background())
-	return m, nil
+	return &Modules{dir: dir, limit: maxCache, span: life.New(), loaded: map[string]*shared{}}, nil
 }
 
 // Load returns a module that has been added, whose runs may each take memory
@@ -81,28 +79,31 @@ func (m *Modules) Load(ctx context.Context, hash string, memory int64) (*Module,
 func (m *Modules) share(hash string) (*shared, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.ctx.Err() != nil {
+	if m.span.Err() != nil {
 		return nil, errClosed
 	}
 	s := m.loaded[hash]
 	if s == nil {
 		// The compilation is a user too: it goes on if its caller leaves.
 		s = &shared{hash: hash, users: 1, ready: make(chan struct{})}
+		if started := m.span.Go(func() { m.prepare(s) }); !started {
+			return nil, errClosed
+		}
 		m.loaded[hash] = s
-		m.busy.Go(func() { m.prepare(s) })
 	}
 	s.users++
 	return s, nil
 }
 
 func (m *Modules) prepare(s *shared) {
-	m.turn.Lock()
-	defer m.turn.Unlock()
+	m.compiling.Lock()
+	defer m.compiling.Unlock()
 	var wasm []byte
-	if wasm, s.err = m.read(s.hash); s.err == nil {
-		s.code, s.err = compile(m.ctx, wasm, filepath.Join(m.dir, s.hash, codeFolder))
+	wasm, s.err = m.read(s.hash)
+	if s.err == nil {
+		s.code, s.err = compile(m.span, wasm, filepath.Join(m.dir, s.hash, codeFolder))
 	}
-	m.Has(s.hash)
+	m.touch(s.hash) // the new machine code has changed its folder's time
 	m.mu.Lock()
 	m.trim(s.hash)
 	m.mu.Unlock()
@@ -113,7 +114,8 @@ func (m *Modules) prepare(s *shared) {
 func (m *Modules) release(s *shared) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if s.users--; s.users == 0 && m.loaded[s.hash] == s {
+	s.users--
+	if s.users == 0 && m.loaded[s.hash] == s {
 		delete(m.loaded, s.hash)
 		s.code.close()
 	}
@@ -121,10 +123,7 @@ func (m *Modules) release(s *shared) {
 
 // Close stops every run and compilation, waits for them, and frees all modules.
 func (m *Modules) Close() {
-	m.mu.Lock()
-	m.cancel(errClosed)
-	m.mu.Unlock()
-	m.busy.Wait()
+	m.span.End(errClosed)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, s := range m.loaded {
@@ -133,7 +132,7 @@ func (m *Modules) Close() {
 	clear(m.loaded)
 }
 
-// Module is one user's hold on a compiled module.
+// Module is one user's reference to a compiled module.
 type Module struct {
 	modules *Modules
 	shared  *shared
@@ -145,20 +144,23 @@ type Module struct {
 // memory. It returns as [Command] does, and is safe for concurrent use.
 func (mod *Module) Run(ctx context.Context, call Call) error {
 	m := mod.modules
+	done, err := m.span.Hold()
+	if err != nil {
+		return err
+	}
+	defer done()
 	m.mu.Lock()
-	if mod.closed || m.ctx.Err() != nil {
+	if mod.closed {
 		m.mu.Unlock()
 		return errClosed
 	}
 	mod.shared.users++
-	m.busy.Add(1)
 	m.mu.Unlock()
-	defer m.busy.Done()
 	defer m.release(mod.shared)
 
 	call.Memory = lesser(call.Memory, mod.memory)
 	r := begin(ctx, call)
-	defer context.AfterFunc(m.ctx, func() { r.abort(errClosed) })()
+	defer context.AfterFunc(m.span, func() { r.abort(errClosed) })()
 	return r.end(r.instantiate(mod.shared.code))
 }
 

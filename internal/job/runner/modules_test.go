@@ -67,7 +67,8 @@ func TestGuest(t *testing.T) {
 	mod := load(t, must(os.ReadFile(runnertest.Build(t, runnertest.Guest))))
 	run := func(args string, call Call) (string, error) {
 		var out strings.Builder
-		if call.Args = strings.Fields(args); call.Stdout == nil {
+		call.Args = strings.Fields(args)
+		if call.Stdout == nil {
 			call.Stdout = &out
 		}
 		err := mod.Run(t.Context(), call)

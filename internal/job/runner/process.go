@@ -60,13 +60,13 @@ func (r *run) execute(cmd *exec.Cmd, tmp string) *Failure {
 	// goroutine that locked it returns. So no other goroutine may have this one.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	strays, began := lineageOf(tmp, p.lifeline.theirs), time.Now()
+	strays, began := matcherFor(tmp, p.lifeline.theirs), time.Now()
 	if err := cmd.Start(); err != nil {
 		return failure("could not start: %v", fault.Reason(err))
 	}
 	pid := cmd.Process.Pid
-	sacrifice(pid)
-	tie(p.lifeline.theirs, pid)
+	preferForOOMKill(pid)
+	killOnHangUp(p.lifeline.theirs, pid)
 	p.stdin.theirs.Close()
 	p.stdout.theirs.Close()
 	p.stderr.theirs.Close()
@@ -107,15 +107,15 @@ func (r *run) execute(cmd *exec.Cmd, tmp string) *Failure {
 	return exited(cmd.ProcessState.ExitCode())
 }
 
-// sacrifice has the kernel kill a program, and what it goes on to start, if memory
+// preferForOOMKill has the kernel kill a program, and what it goes on to start, if memory
 // runs out. It would otherwise take the largest process, which is often the daemon.
-func sacrifice(pid int) {
+func preferForOOMKill(pid int) {
 	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte("1000"), 0) // it may have ended
 }
 
-// tie has the kernel kill a process group when the lifeline's other end closes,
+// killOnHangUp has the kernel kill a process group when the lifeline's other end closes,
 // as it does when the daemon dies. Pdeathsig alone spares the program's children.
-func tie(lifeline *os.File, group int) {
+func killOnHangUp(lifeline *os.File, group int) {
 	fd := lifeline.Fd()
 	_, _ = unix.FcntlInt(fd, unix.F_SETOWN, -group)
 	_, _ = unix.FcntlInt(fd, unix.F_SETSIG, int(unix.SIGKILL))
@@ -150,7 +150,7 @@ func (r *run) awaitWriters(written <-chan struct{}) {
 	select {
 	case <-written:
 	case <-r.ctx.Done():
-		r.held = true
+		r.outputHeld = true
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 const maxStderr = 2 << 10
 
 // run is what the two runtimes share: a call's streams and its bounds. Whatever
-// ends a run early cancels ctx, and the first cause stands.
+// ends a run early cancels ctx, and the first cause counts.
 type run struct {
 	ctx    context.Context
 	abort  context.CancelCauseFunc
@@ -21,8 +21,8 @@ type run struct {
 	call   Call
 	wrote  int64
 	stderr tail
-	// held says that the program had exited, and its output was still open.
-	held bool
+	// outputHeld says that the program had exited, and its output was still open.
+	outputHeld bool
 }
 
 func begin(ctx context.Context, call Call) *run {
@@ -34,24 +34,26 @@ func begin(ctx context.Context, call Call) *run {
 	return r
 }
 
-func (r *run) timeout() overrun { return overrun("timed out after " + durationText(r.call.Timeout)) }
+func (r *run) timeout() limitError {
+	return limitError("timed out after " + durationText(r.call.Timeout))
+}
 
-// overrun is the cause of a run that passed one of its own bounds.
-type overrun string
+// limitError is the cause of a run that passed one of its own bounds.
+type limitError string
 
-func (o overrun) Error() string { return string(o) }
+func (o limitError) Error() string { return string(o) }
 
 // end returns the run's outcome, given the program's: nil for success. A program
-// may ignore a failed read or write, so an early end outweighs its word.
+// may ignore a failed read or write, so the cause of an early end comes before its exit status.
 func (r *run) end(f *Failure) error {
 	if r.timer != nil {
 		r.timer.Stop()
 	}
 	cause := context.Cause(r.ctx)
 	r.abort(nil)
-	if o, ok := errors.AsType[overrun](cause); ok {
+	if o, ok := errors.AsType[limitError](cause); ok {
 		f = failure("%s", o)
-		if r.held && o == r.timeout() {
+		if r.outputHeld && o == r.timeout() {
 			f.Why += ": it had exited, but a process that it started still held its output. End that process, or redirect it to /dev/null."
 		}
 	} else if cause != nil {
@@ -78,13 +80,15 @@ func (r *run) Read(p []byte) (int, error) {
 
 // Write takes the program's output.
 func (r *run) Write(p []byte) (n int, err error) {
-	if r.wrote += int64(len(p)); r.call.MaxOutput > 0 && r.wrote > r.call.MaxOutput {
-		r.abort(overrun("wrote more than " + sizeText(r.call.MaxOutput)))
+	r.wrote += int64(len(p))
+	if r.call.MaxOutput > 0 && r.wrote > r.call.MaxOutput {
+		r.abort(limitError("wrote more than " + sizeText(r.call.MaxOutput)))
 	}
 	if r.ctx.Err() != nil || r.call.Stdout == nil {
 		return len(p), r.ctx.Err()
 	}
-	if n, err = r.call.Stdout.Write(p); err != nil {
+	n, err = r.call.Stdout.Write(p)
+	if err != nil {
 		r.abort(err)
 	}
 	return n, err

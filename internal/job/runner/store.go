@@ -24,10 +24,10 @@ const (
 	// MaxModule is the most bytes that a module's file may have.
 	MaxModule = 64 << 20
 
-	maxCache   = 512 << 20
-	moduleFile = "module.wasm"
-	codeFolder = "code"
-	arriving   = "arriving-"
+	maxCache      = 512 << 20
+	moduleFile    = "module.wasm"
+	codeFolder    = "code"
+	partialPrefix = "arriving-"
 )
 
 var hashText = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -92,7 +92,7 @@ func (m *Modules) add(hash string, r io.Reader) error {
 	if err := m.makeRoom(hash); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(m.dir, arriving)
+	f, err := os.CreateTemp(m.dir, partialPrefix)
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (m *Modules) add(hash string, r io.Reader) error {
 	return nil
 }
 
-// read returns a module's file. One that has decayed is dropped, to be sent again.
+// read returns a module's file. One that is damaged is dropped, to be sent again.
 func (m *Modules) read(hash string) ([]byte, error) {
 	wasm, err := os.ReadFile(filepath.Join(m.dir, hash, moduleFile))
 	if err != nil {
@@ -155,7 +155,8 @@ func (m *Modules) trimTo(limit int64, keep string) {
 			continue
 		}
 		s := stored{e.Name(), info.ModTime(), folderSize(filepath.Join(m.dir, e.Name()))}
-		if total += s.size; s.hash != keep && m.loaded[s.hash] == nil {
+		total += s.size
+		if s.hash != keep && m.loaded[s.hash] == nil {
 			spare = append(spare, s)
 		}
 	}

@@ -12,11 +12,11 @@ import (
 
 // A stray is a process that a command started, and that has left its process group,
 // as setsid does. A cgroup would hold it, but few daemons may make one. So it is known
-// by what it inherited: markVariable in its environment, or the run's lifeline.
+// by what it inherited: tmpVariable in its environment, or the run's lifeline.
 
 const (
-	// markVariable has the run's temporary folder, which no other run shares.
-	markVariable = "EDGED_TMPDIR"
+	// tmpVariable has the run's temporary folder, which no other run shares.
+	tmpVariable = "EDGED_TMPDIR"
 	// lifelineFD is the descriptor at which a program has its lifeline.
 	lifelineFD = 3
 
@@ -28,45 +28,45 @@ const (
 	maxSweeps = 8
 )
 
-// lineage tells the processes of one run, or of all runs under a folder.
-type lineage struct {
+// processMatcher identifies the processes of one run, or of all runs under a folder.
+type processMatcher struct {
 	// variable starts an entry of their environment.
 	variable string
 	// lifeline is as /proc names it, or "".
 	lifeline string
 }
 
-func lineageOf(tmp string, lifeline *os.File) lineage {
-	name, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", lifeline.Fd())) // the variable is then the only mark
-	return lineage{variable: markVariable + "=" + tmp + "\x00", lifeline: name}
+func matcherFor(tmp string, lifeline *os.File) processMatcher {
+	name, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", lifeline.Fd())) // the variable is then the only sign
+	return processMatcher{variable: tmpVariable + "=" + tmp + "\x00", lifeline: name}
 }
 
-func (l lineage) includes(pid int) bool {
+func (m processMatcher) includes(pid int) bool {
 	environ, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
 	if err != nil || pid == os.Getpid() {
 		return false // it has ended, or is another user's
 	}
-	if bytes.Contains(append([]byte{0}, environ...), []byte("\x00"+l.variable)) {
+	if bytes.Contains(append([]byte{0}, environ...), []byte("\x00"+m.variable)) {
 		return true
 	}
 	name, err := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", pid, lifelineFD))
-	return err == nil && name == l.lifeline
+	return err == nil && name == m.lifeline
 }
 
 // kill ends those that began after the process with an ID, or with 0 all of them.
-func (l lineage) kill(after int) {
+func (m processMatcher) kill(after int) {
 	for range maxSweeps {
 		last := lastPID()
 		if last != 0 && last == after {
 			return
 		}
 		for _, pid := range processes(after, last) {
-			if !l.includes(pid) {
+			if !m.includes(pid) {
 				continue
 			}
 			// Again with a handle on it, so that the ID cannot have passed to another.
 			if p, err := os.FindProcess(pid); err == nil {
-				if l.includes(pid) {
+				if m.includes(pid) {
 					_ = p.Kill() // it may have ended
 				}
 				_ = p.Release()
@@ -106,7 +106,7 @@ func Clean(scratch string) {
 	// Each run has a folder there until its processes have been ended.
 	left, _ := os.ReadDir(scratch)
 	if abs, err := filepath.Abs(scratch); err == nil && len(left) > 0 {
-		lineage{variable: markVariable + "=" + abs + "/"}.kill(0)
+		processMatcher{variable: tmpVariable + "=" + abs + "/"}.kill(0)
 	}
 	removeTemp(scratch)
 }

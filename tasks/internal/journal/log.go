@@ -62,7 +62,8 @@ func (d Dir) Read(id string, each func(Entry)) error {
 	f, err := os.Open(d.path(id, logName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return disk.CannotRead(d.path(id, logName), err)
 	}
 	defer f.Close()
@@ -71,7 +72,8 @@ func (d Dir) Read(id string, each func(Entry)) error {
 		line, _, err := lines.ReadLine()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return disk.CannotRead(f.Name(), err)
 		}
 		if e, ok := parseEntry(string(line)); ok {

@@ -2,16 +2,16 @@ package meter
 
 import "slices"
 
-// fullTank is 65,536 as a signed constant: a fraction of a millisecond's work,
+// fuelRefill is 65,536 as a signed constant: a fraction of a millisecond's work,
 // which is as long as the garbage collector may have to wait.
-var fullTank = []byte{opConst, 0x80, 0x80, 0x04}
+var fuelRefill = []byte{opConst, 0x80, 0x80, 0x04}
 
 // snippets holds the code that goes into the module's own functions.
 type snippets struct {
 	// imports and globals count the module's own.
 	imports, globals uint32
 
-	burn, burnLength, look, grewMemory, grewTable []byte
+	burn, burnLength, checkStop, grewMemory, grewTable []byte
 }
 
 func (m *module) addMeter() {
@@ -30,10 +30,10 @@ func (m *module) addMeter() {
 	declare := func(signature uint32) []byte {
 		return with(opCall, s.imports+m.sections[functionSection].add(appendUint(nil, signature)...))
 	}
-	s.look, s.grewMemory, s.grewTable = declare(action), declare(filter), declare(filter)
+	s.checkStop, s.grewMemory, s.grewTable = declare(action), declare(filter), declare(filter)
 	burn := func(amount ...byte) []byte {
 		return slices.Concat(with(opGlobalGet, fuel), amount, []byte{opSubtract}, with(opGlobalSet, fuel),
-			with(opGlobalGet, fuel), []byte{opConst, 0, opLess, opIf, noResult}, s.look, []byte{opEnd})
+			with(opGlobalGet, fuel), []byte{opConst, 0, opLess, opIf, noResult}, s.checkStop, []byte{opEnd})
 	}
 	s.burn = burn(opConst, 1)
 	// A bulk instruction's length is on top of the stack, and goes back there.
@@ -49,7 +49,7 @@ func (m *module) addMeter() {
 	// Growing the memory by nothing is a way into Go that needs no import. An
 	// import would renumber every function.
 	m.define([]byte{opConst, 0, opMemoryGrow, 0, opDrop}, with(opGlobalGet, stop),
-		[]byte{opIf, noResult, opUnreachable, opEnd}, fullTank, with(opGlobalSet, fuel))
+		[]byte{opIf, noResult, opUnreachable, opEnd}, fuelRefill, with(opGlobalSet, fuel))
 	for _, what := range []byte{Memory, Table} {
 		const minusOne = 0x7f
 		m.define([]byte{opLocalGet, 0, opConst, minusOne, opEqual, opIf, noResult, opConst, what},
@@ -89,8 +89,9 @@ func (m *module) meterFunction(r *reader, s *snippets) []byte {
 		case opCallIndirect:
 			entry = s.burn
 		case opCall:
-			if entry = s.burn; index < s.imports {
-				after = s.look // the host may have taken any time
+			entry = s.burn
+			if index < s.imports {
+				after = s.checkStop // the host may have taken any time
 			}
 		case opMemoryInit, opMemoryCopy, opMemoryFill, opTableInit, opTableCopy, opTableFill:
 			before = s.burnLength
@@ -114,7 +115,8 @@ func (m *module) checkLocals(r *reader) {
 		n += uint64(r.uint())
 		r.valueType()
 	}
-	if m.locals += n; n > maxLocals || m.locals > maxAllLocals {
+	m.locals += n
+	if n > maxLocals || m.locals > maxAllLocals {
 		r.failf("it has too many local variables")
 	}
 }

@@ -5,7 +5,7 @@
 // has no loop. Such code cannot be preempted either, so the next garbage
 // collection would halt the whole daemon. Here each loop, each function that
 // calls another and each bulk copy burns fuel from a counter. Only when that
-// runs out does the module leave native code, and look whether it should stop.
+// runs out does the module leave native code, and check whether it should stop.
 //
 // wazero also lets tables grow to 32 GiB, and allocates whatever a length in
 // the file claims. So tables get a bound, and lengths are checked here first.
@@ -79,7 +79,9 @@ type section struct {
 
 // add appends an item, so that no index changes, and returns its place.
 func (s *section) add(item ...byte) uint32 {
-	s.present, s.n, s.items = true, s.n+1, append(slices.Clip(s.items), item...)
+	s.present = true
+	s.n++
+	s.items = append(slices.Clip(s.items), item...)
 	return s.n - 1
 }
 

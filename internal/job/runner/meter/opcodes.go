@@ -36,7 +36,8 @@ const (
 // instruction passes over one instruction of WebAssembly 2.0. It returns the
 // index that follows a call or a global.set.
 func (r *reader) instruction() (op opcode, index uint32) {
-	switch op = opcode(r.byte()); {
+	op = opcode(r.byte())
+	switch {
 	case op == opCall || op == opGlobalSet:
 		index = r.uint()
 	case op <= 0x01, op == 0x05, op == opEnd, op == 0x0f, op == opDrop, op == 0x1b, op >= 0x45 && op <= 0xc4, op == 0xd1:
