@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/edged/edged/internal/base/charset"
 	"github.com/edged/edged/internal/base/render"
 	"github.com/edged/edged/internal/cli/output"
 	"github.com/edged/edged/internal/cli/shell"
@@ -71,7 +72,7 @@ func runShell(cmd *cobra.Command, dir *dirFlag, format render.Format, allowParti
 	if output.IsTerminal(cmd.InOrStdin()) {
 		return session.RunInteractive(cmd.Context(), catchInterrupts)
 	}
-	return session.RunScript(cmd.Context(), decoded(cmd.InOrStdin()))
+	return session.RunScript(cmd.Context(), charset.NewReader(cmd.InOrStdin()))
 }
 
 // catchInterrupts takes Ctrl-C away from main, where it would end the shell.

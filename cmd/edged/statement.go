@@ -6,10 +6,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/base/charset"
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/cli/output"
 	"github.com/edged/edged/internal/cli/shell"
@@ -60,11 +59,6 @@ func (s *statementFlags) request(cmd *cobra.Command, args []string) (req api.Que
 }
 
 func readSQL(r io.Reader) (string, error) {
-	text, err := io.ReadAll(io.LimitReader(decoded(r), query.MaxSQL+1))
+	text, err := charset.ReadAll(r, query.MaxSQL+1)
 	return string(text), err
-}
-
-// decoded follows a byte-order mark, and changes nothing without one.
-func decoded(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }

@@ -19,10 +19,11 @@ const (
 	auditVersion = 1
 	auditName    = "audit.jsonl"
 	olderName    = "audit.1.jsonl"
-	// auditSize is the length at which the file replaces the older one.
+	// auditSize is the length at which the file replaces the older one, so the last 30,000 or so entries are kept.
 	auditSize = 8 << 20
 	// An entry is with the kernel before its data leaves. Its sync runs beside the transfer,
-	// at once unless another began within syncEvery, which spares the flash.
+	// at once unless another began within syncEvery, which spares the flash. A power cut can
+	// lose the entries of that time.
 	syncEvery = 250 * time.Millisecond
 )
 
@@ -70,9 +71,9 @@ type Audit struct {
 	file     *auditFile
 	syncing  *time.Timer
 	lastSync time.Time
-	// doubted says that a write or a sync has failed. Until one succeeds, an entry waits for its own.
-	doubted bool
-	closed  bool
+	// mustSync says that a write or a sync has failed. Until a sync succeeds, each entry waits for its own.
+	mustSync bool
+	closed   bool
 }
 
 // NewAudit returns the log in a folder. It makes no file until it has an entry.
@@ -92,34 +93,48 @@ func (a *Audit) record(e Entry) error {
 	})
 }
 
-func (a *Audit) add(line []byte) (err error) {
+func (a *Audit) add(line []byte) error {
 	if a.closed {
 		return fs.ErrClosed
 	}
+	if err := a.openWithRoom(); err != nil {
+		return err
+	}
+	if err := a.file.add(line); err != nil {
+		return err
+	}
+	if a.mustSync {
+		err := a.file.sync()
+		a.mustSync = err != nil
+		return err
+	}
+	if a.syncing == nil {
+		a.syncing = time.AfterFunc(syncEvery-time.Since(a.lastSync), a.sync)
+	}
+	return nil
+}
+
+// openWithRoom leaves a.file open, sound and below its limit.
+func (a *Audit) openWithRoom() error {
 	if a.file != nil && a.file.failed.Load() {
-		_ = a.close() // the disk must now prove itself
-		a.doubted = true
+		_ = a.close() // the next sync tells whether the disk has recovered
+		a.mustSync = true
 	}
-	if a.file == nil {
-		if a.file, err = openAuditFile(a.dir); err != nil {
-			return err
+	for {
+		if a.file == nil {
+			file, err := openAuditFile(a.dir)
+			if err != nil {
+				return err
+			}
+			a.file = file
 		}
-	}
-	if a.file.size >= a.limit {
+		if a.file.size < a.limit {
+			return nil
+		}
 		if err := errors.Join(a.close(), os.Rename(filepath.Join(a.dir, auditName), filepath.Join(a.dir, olderName))); err != nil {
 			return err
 		}
-		return a.add(line)
 	}
-	switch err = a.file.add(line); {
-	case err != nil:
-	case a.doubted:
-		err = a.file.sync()
-		a.doubted = err != nil
-	case a.syncing == nil:
-		a.syncing = time.AfterFunc(syncEvery-time.Since(a.lastSync), a.sync)
-	}
-	return err
 }
 
 func (a *Audit) sync() {
@@ -138,11 +153,12 @@ func (a *Audit) close() error {
 		a.syncing.Stop()
 	}
 	file := a.file
-	if a.file, a.syncing = nil, nil; file == nil {
+	a.file, a.syncing = nil, nil
+	if file == nil {
 		return nil
 	}
 	err := errors.Join(file.sync(), file.Close())
-	a.doubted = a.doubted || err != nil
+	a.mustSync = a.mustSync || err != nil
 	return err
 }
 
@@ -163,7 +179,8 @@ func (a *Audit) Entries() (entries []Entry, torn int, err error) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		for i, path := range paths {
-			if texts[i], err = os.ReadFile(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			texts[i], err = os.ReadFile(path)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return disk.CannotRead(path, err)
 			}
 		}

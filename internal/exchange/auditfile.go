@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/edged/edged/internal/base/checksum"
 	"github.com/edged/edged/internal/base/disk"
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/cluster/state"
@@ -53,7 +54,7 @@ func openAuditFile(dir string) (*auditFile, error) {
 		return nil, err
 	}
 	size, err := file.Seek(0, io.SeekEnd)
-	if err = errors.Join(err, disk.SyncDir(dir)); err != nil {
+	if err := errors.Join(err, disk.SyncDir(dir)); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return &auditFile{File: file, size: size, torn: size > 0 && !bytes.HasSuffix(tail, []byte("\n"))}, nil
@@ -85,7 +86,7 @@ const lineStart = `{"v":`
 
 // parseAudit returns a file's sound entries, and the number that a crash left unfinished. Any
 // other bad line is an error, [state.ErrDamaged]. Nothing is added to a newer log, so a
-// newer line before a sound one has a damaged version.
+// line that seems newer, and has a sound one after it, is only damaged.
 func parseAudit(path string, text []byte) (entries []Entry, torn int, err error) {
 	var newer error
 	var damaged []int
@@ -119,7 +120,7 @@ func parseAudit(path string, text []byte) (entries []Entry, torn int, err error)
 // unfinished reports whether a bad line is the start of an entry, with any zeros that a power cut left after it.
 func unfinished(line []byte) bool {
 	line = bytes.TrimRight(line, "\x00")
-	if _, end, found := bytes.Cut(line, []byte(`,"crc":"`)); found && len(end) >= len(`00000000"}`) {
+	if checksum.HasJSONSum(line) {
 		return false
 	}
 	err := json.NewDecoder(bytes.NewReader(line)).Decode(new(json.RawMessage))
@@ -159,12 +160,15 @@ func (f *auditFile) sync() error {
 	f.syncing.Lock()
 	defer f.syncing.Unlock()
 	// A second sync would succeed, and write nothing of what the first has dropped.
-	if written := f.written.Load(); f.syncErr == nil && f.synced < written {
-		if f.syncErr = f.Sync(); f.syncErr == nil {
-			f.synced = written
-		} else {
-			f.failed.Store(true)
-		}
+	written := f.written.Load()
+	if f.syncErr != nil || f.synced == written {
+		return f.syncErr
 	}
-	return f.syncErr
+	f.syncErr = f.Sync()
+	if f.syncErr != nil {
+		f.failed.Store(true)
+		return f.syncErr
+	}
+	f.synced = written
+	return nil
 }

@@ -108,7 +108,8 @@ func TestAFailedSyncShutsTheDoorUntilOneSucceeds(t *testing.T) {
 	}
 	must(t, os.Remove(filepath.Join(dir, auditName)))
 	must(t, audit.record(sent(4)))
-	if wantRows(t, dir, 4); audit.file.synced != 1 {
+	wantRows(t, dir, 4)
+	if audit.file.synced != 1 {
 		t.Error("the door opened with no sync")
 	}
 }

@@ -40,7 +40,8 @@ func (d *Door) Deliver(pass Pass, provenance Provenance, what string, rows, byte
 		return nil
 	}
 	entry := newEntry(pass, "token:"+bearer.Token, provenance)
-	if entry.Reason = d.shortfall(pass, d.mesh.Self(), provenance); entry.Reason != "" {
+	entry.Reason = d.shortfall(pass, d.mesh.Self(), provenance)
+	if entry.Reason != "" {
 		_ = d.audit.record(entry) // the refusal stands whether or not it is on record
 		return fault.New(fault.Refused, "refused: the %s is labelled %v, and %s", what, provenance.Label, entry.Reason)
 	}

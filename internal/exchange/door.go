@@ -20,61 +20,11 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/mesh"
-	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/privacy"
 )
 
-const (
-	ticketPurpose = "ticket/1"
-	// Stall is how long a transfer may go without progress.
-	Stall = 15 * time.Second
-)
-
-// Ticket says on whose behalf a query runs, and which node directs it.
-type Ticket struct {
-	ID          string
-	Requester   string
-	Coordinator string
-	// Bearer asks in the requester's name, and may have less.
-	Bearer Bearer `msgpack:",omitempty"`
-	// Text is a digest of the query, and Tables names those in it. They are set if the coordinator
-	// is not the requester. A site is not shown the text, but gives out no other table under the ticket.
-	Text      string   `msgpack:",omitempty"`
-	Tables    []string `msgpack:",omitempty"`
-	Signature []byte
-}
-
-// Names reports whether the ticket is good for a table.
-func (t Ticket) Names(table string) bool {
-	return t.Requester == t.Coordinator || slices.ContainsFunc(t.Tables, func(name string) bool { return sqltree.Same(name, table) })
-}
-
-func (t Ticket) signed() []byte {
-	return fmt.Appendf(nil, "%q%q%q%q%d%q%q", t.ID, t.Requester, t.Coordinator, t.Bearer.Token, t.Bearer.Level, t.Text, t.Tables)
-}
-
-// Pass is a ticket whose signature has been checked.
-type Pass struct {
-	ticket  Ticket
-	revised func() privacy.Label
-}
-
-// Under returns the pass for data whose label may yet change. Before each write,
-// the door adds what revised returns to the provenance of all that comes from a table.
-func (p Pass) Under(revised func() privacy.Label) Pass { return Pass{p.ticket, revised} }
-
-// current returns a provenance as it must be now.
-func (p Pass) current(provenance Provenance) Provenance {
-	if p.revised != nil && len(provenance.Tables) > 0 {
-		if label := p.revised(); !label.Public() {
-			provenance.Label = provenance.Label.Join(label)
-		}
-	}
-	return provenance
-}
-
-// Ticket returns the ticket that the pass was made from.
-func (p Pass) Ticket() Ticket { return p.ticket }
+// StallTimeout is how long a transfer may go without progress.
+const StallTimeout = 15 * time.Second
 
 // Provenance is what data carries wherever it goes, and passes to all that is derived from it.
 type Provenance struct {
@@ -85,9 +35,13 @@ type Provenance struct {
 	Released bool `msgpack:",omitempty"`
 }
 
-// Join returns the provenance of data derived from both m and o.
-func (m Provenance) Join(o Provenance) Provenance {
-	return Provenance{m.Label.Join(o.Label), slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.Tables, o.Tables)))), m.Released || o.Released}
+// Join returns the provenance of data derived from both p and o.
+func (p Provenance) Join(o Provenance) Provenance {
+	return Provenance{
+		Label:    p.Label.Join(o.Label),
+		Tables:   slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Tables, o.Tables)))),
+		Released: p.Released || o.Released,
+	}
 }
 
 // Parcel is what the door sends: a message, and perhaps a body after it.
@@ -142,9 +96,9 @@ func (d *Door) Verify(t Ticket, from privacy.Member) (Pass, error) {
 	return Pass{ticket: t}, nil
 }
 
-// Permit returns a refusal, and records it, unless the requester and to satisfy the
-// provenance's label by the certificates that they have now. So must to by the one that it
-// showed, since its name may have passed to another key.
+// Permit returns a refusal, and records it, unless the requester and the receiver satisfy the
+// data's label by the certificates that they have now. The receiver must also by the one that
+// it showed, since its name may have passed to another key.
 func (d *Door) Permit(pass Pass, to privacy.Member, provenance Provenance) error {
 	provenance = pass.current(provenance)
 	reason := d.shortfall(pass, to, provenance)
@@ -163,7 +117,7 @@ func (d *Door) Admits(pass Pass, to privacy.Member, provenance Provenance) bool 
 	return d.shortfall(pass, to, pass.current(provenance)) == ""
 }
 
-// shortfall says who falls short of a provenance and how, or is "".
+// shortfall says who falls short of the data's label and how, or is "".
 func (d *Door) shortfall(pass Pass, to privacy.Member, provenance Provenance) string {
 	if provenance.Label.Public() && len(provenance.Tables) == 0 {
 		return ""
@@ -190,7 +144,7 @@ func (d *Door) shortfall(pass Pass, to privacy.Member, provenance Provenance) st
 
 // Send writes a parcel and Size bytes of body, for as long as the stream's peer may
 // have them. An error that is a *fault.Error is the door's, and any other the
-// network's. If the door's is also [ErrCut], the stream has been reset.
+// network's. If the door's is also [ErrInterrupted], the stream has been reset.
 func Send[T any](d *Door, pass Pass, s *mesh.Stream, p Parcel[T], body io.Reader) error {
 	p.Provenance = pass.current(p.Provenance)
 	if err := d.Permit(pass, s.Peer(), p.Provenance); err != nil {
@@ -201,16 +155,17 @@ func Send[T any](d *Door, pass Pass, s *mesh.Stream, p Parcel[T], body io.Reader
 	if err := d.record(entry, p.Provenance); err != nil {
 		return err
 	}
-	err := wire.Write(patient{s}, p)
+	err := wire.Write(deadlineWriter{s}, p)
 	if err == nil && p.Size > 0 {
-		_, err = io.CopyN(guarded{patient{s}, func() error { return d.Permit(pass, s.Peer(), p.Provenance) }}, body, p.Size)
+		_, err = io.CopyN(guardedWriter{deadlineWriter{s}, func() error { return d.Permit(pass, s.Peer(), p.Provenance) }}, body, p.Size)
 	}
 	return err
 }
 
 // record logs data that is about to leave, unless it is public and was never anything else.
 func (d *Door) record(entry Entry, provenance Provenance) error {
-	if entry.Allowed = true; provenance.Label.Public() && !provenance.Released {
+	entry.Allowed = true
+	if provenance.Label.Public() && !provenance.Released {
 		return nil
 	}
 	if err := d.audit.record(entry); err != nil {
@@ -220,60 +175,28 @@ func (d *Door) record(entry Entry, provenance Provenance) error {
 	return nil
 }
 
-// ErrCut says that the door shut in the middle of a body.
-var ErrCut = errors.New("the transfer was cut short")
+// ErrInterrupted says that the door shut in the middle of a body.
+var ErrInterrupted = errors.New("the transfer was cut short")
 
-// guarded asks again before each write, so that a label that is tightened, or a
+// guardedWriter asks again before each write, so that a label that is tightened, or a
 // certificate that is lowered, stops a transfer that is under way.
-type guarded struct {
-	out    patient
+type guardedWriter struct {
+	out    deadlineWriter
 	permit func() error
 }
 
-func (g guarded) Write(b []byte) (int, error) {
+func (g guardedWriter) Write(b []byte) (int, error) {
 	if err := g.permit(); err != nil {
 		_ = g.out.Reset() // which also drops what the transport has not yet sent
-		return 0, errors.Join(err, ErrCut)
+		return 0, errors.Join(err, ErrInterrupted)
 	}
 	return g.out.Write(b)
 }
 
-// Receive reads a parcel. Its body, if any, is next on the stream: see ReadBody.
-func Receive[T any](s *mesh.Stream) (p Parcel[T], err error) {
-	err = wire.Read(s, &p)
-	return p, err
-}
+// deadlineWriter waits on a stream for as long as it makes progress.
+type deadlineWriter struct{ *mesh.Stream }
 
-// ReceiveWithin is Receive from a peer that is lost once it sends nothing for so long.
-func ReceiveWithin[T any](s *mesh.Stream, silence time.Duration) (p Parcel[T], err error) {
-	err = wire.Read(listening{s, silence}, &p)
-	return p, err
-}
-
-// ReadBody copies a body of the given size. A stream that ends short of it is an error.
-func ReadBody(into io.Writer, s *mesh.Stream, size int64) error {
-	_, err := io.CopyN(into, listening{s, Stall}, size)
-	if errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF
-	}
-	return err
-}
-
-// patient waits on a stream for as long as it makes progress.
-type patient struct{ *mesh.Stream }
-
-func (p patient) Write(b []byte) (int, error) {
-	_ = p.SetWriteDeadline(time.Now().Add(Stall)) // a dead stream fails the write itself
-	return p.Stream.Write(b)
-}
-
-// listening reads from a stream for as long as no silence is too long.
-type listening struct {
-	*mesh.Stream
-	silence time.Duration
-}
-
-func (l listening) Read(b []byte) (int, error) {
-	_ = l.SetReadDeadline(time.Now().Add(l.silence))
-	return l.Stream.Read(b)
+func (w deadlineWriter) Write(b []byte) (int, error) {
+	_ = w.SetWriteDeadline(time.Now().Add(StallTimeout)) // a dead stream fails the write itself
+	return w.Stream.Write(b)
 }

@@ -210,7 +210,7 @@ func TestAChangeStopsABodyUnderWay(t *testing.T) {
 			body := io.MultiReader(bytes.NewReader(make([]byte, half)), happening(func() { change(y, &label) }), strings.NewReader(strings.Repeat("x", half)))
 			got, err := y.send(y.passOf(y.asker).Under(func() privacy.Label { return label }), "reader", level(2), 2*half, body)
 			wantRefusal(t, err, refusal)
-			if !errors.Is(err, ErrCut) || strings.Contains(got.body, "x") || got.end == nil {
+			if !errors.Is(err, ErrInterrupted) || strings.Contains(got.body, "x") || got.end == nil {
 				t.Errorf("%v, and the receiver's stream ended with %v after %d later bytes", err, got.end, strings.Count(got.body, "x"))
 			}
 			if e := y.entries(); len(e) != 2 || e[1].Allowed {

@@ -19,23 +19,31 @@ type Outlet struct {
 	Remedy string
 }
 
-// Covers returns a refusal unless whoever satisfies the outlet's label satisfies the provenance's.
-func (d *Door) Covers(to Outlet, provenance Provenance) error {
-	self := d.mesh.Self()
-	// This node is on its outlets' lists, and is judged as itself.
-	within := func(list privacy.List) bool {
-		return slices.ContainsFunc(to.Label.Allow, func(own privacy.List) bool {
-			return !slices.ContainsFunc(own, func(term string) bool { return term != self.Name && !slices.Contains(list, term) })
-		})
+func (o Outlet) covers(label privacy.Label, self privacy.Member) bool {
+	if o.Label.Level < label.Level || !label.Admits(self) {
+		return false
 	}
-	if to.Label.Level >= provenance.Label.Level && provenance.Label.Admits(self) && !slices.ContainsFunc(provenance.Label.Allow, func(list privacy.List) bool { return !within(list) }) {
+	for _, list := range label.Allow {
+		// This node is on its outlets' lists, and has been judged as itself.
+		outside := func(term string) bool { return term != self.Name && !slices.Contains(list, term) }
+		within := func(own privacy.List) bool { return !slices.ContainsFunc(own, outside) }
+		if !slices.ContainsFunc(o.Label.Allow, within) {
+			return false
+		}
+	}
+	return true
+}
+
+// Covers returns a refusal unless whoever satisfies the outlet's label satisfies the data's.
+func (d *Door) Covers(to Outlet, provenance Provenance) error {
+	if to.covers(provenance.Label, d.mesh.Self()) {
 		return nil
 	}
 	return fault.New(fault.Refused, "refused: the results derive from %s and are labelled %v, but %s is only %v",
 		strings.Join(provenance.Tables, ", "), provenance.Label, to.Name, to.Label).Fix("%s", to.Remedy)
 }
 
-// Write calls write, which puts so many rows and bytes in an outlet, if that covers their provenance and the log has taken the entry.
+// Write calls write, which puts so many rows and bytes in an outlet, if that covers their label and the log has taken the entry.
 func (d *Door) Write(pass Pass, to Outlet, provenance Provenance, rows, bytes int64, write func() error) error {
 	entry := newEntry(pass, to.Name, provenance)
 	if err := d.Covers(to, provenance); err != nil {
@@ -43,7 +51,8 @@ func (d *Door) Write(pass Pass, to Outlet, provenance Provenance, rows, bytes in
 		_ = d.audit.record(entry) // the refusal stands whether or not it is on record
 		return err
 	}
-	if entry.What, entry.Rows, entry.Bytes = "results", rows, bytes; to.Outside {
+	entry.What, entry.Rows, entry.Bytes = "results", rows, bytes
+	if to.Outside {
 		if err := d.record(entry, provenance); err != nil {
 			return err
 		}

@@ -20,7 +20,7 @@ func NewSharedAudit(dir string, inTurn func(func() error) error) *Audit {
 	return a
 }
 
-// catchUp takes in what the others have added, and lets go of a file that one of them has retired.
+// catchUp takes in what the others have added, and lets go of a file that one of them has rotated.
 func (a *Audit) catchUp() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()

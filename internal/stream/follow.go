@@ -48,7 +48,7 @@ func (s *Service) local(name string) (*ingest.Stream, error) {
 
 func (s *Service) serveFollow(stream *mesh.Stream) {
 	var q question
-	_ = stream.SetReadDeadline(time.Now().Add(exchange.Stall)) // a dead stream fails the read itself
+	_ = stream.SetReadDeadline(time.Now().Add(exchange.StallTimeout)) // a dead stream fails the read itself
 	if wire.ReadMax(stream, &q, maxQuestion) != nil {
 		return
 	}

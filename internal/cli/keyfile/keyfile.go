@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/base/charset"
 	"github.com/edged/edged/internal/base/disk"
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/cli/privilege"
@@ -84,7 +84,7 @@ func Read(path string) (string, error) {
 }
 
 func read(in *os.File) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(in, pki.MaxText+1))
+	data, err := charset.ReadAll(in, pki.MaxText+1)
 	if err != nil {
 		return "", fault.New(fault.Invalid, "cannot read %s: %v", in.Name(), errors.Unwrap(err)).Fix(readRemedy)
 	}

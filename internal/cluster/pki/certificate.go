@@ -35,10 +35,10 @@ func (k PrivateKey) Ed25519() ed25519.PrivateKey { return ed25519.NewKeyFromSeed
 // Public returns the key that verifies k's signatures.
 func (k PrivateKey) Public() PublicKey { return PublicKey(k.Ed25519()[ed25519.SeedSize:]) }
 
-// Derive returns a secret that depends on k and the label, and reveals neither.
-func (k PrivateKey) Derive(label string) [32]byte {
+// Derive returns a secret that depends on k and the purpose, and reveals neither.
+func (k PrivateKey) Derive(purpose string) [32]byte {
 	mac := hmac.New(sha256.New, k[:])
-	mac.Write([]byte(label))
+	mac.Write([]byte(purpose))
 	return [32]byte(mac.Sum(nil))
 }
 
@@ -87,7 +87,7 @@ func (g Grant) Certificate(cluster PrivateKey) (Certificate, error) {
 	if err := CheckMember(m); err != nil {
 		return Certificate{}, err
 	}
-	signed, err := seal(cluster, certificatePurpose, certificateBody{
+	signed, err := signRecord(cluster, certificatePurpose, certificateBody{
 		Epoch: g.Epoch, Serial: g.Serial, Key: g.Key, Name: m.Name, Level: m.Level, Peak: max(g.Peak, m.Level), User: g.User,
 		Tags: slices.Compact(slices.Sorted(slices.Values(m.Tags))),
 	})
@@ -100,7 +100,7 @@ func (g Grant) Certificate(cluster PrivateKey) (Certificate, error) {
 // Verify returns the certificate in data, if the cluster key signed it.
 func Verify(cluster PublicKey, data []byte) (Certificate, error) {
 	c := Certificate{cluster: cluster, signed: slices.Clone(data)}
-	if err := unseal(cluster, certificatePurpose, data, &c.body); err != nil {
+	if err := openRecord(cluster, certificatePurpose, data, &c.body); err != nil {
 		return Certificate{}, err
 	}
 	if err := CheckMember(c.Member()); err != nil {

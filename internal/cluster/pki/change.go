@@ -45,7 +45,7 @@ func (r Roster) Revoke(cluster PrivateKey, name string) (Record, error) {
 	if err != nil {
 		return Record{}, err
 	}
-	signed, err := seal(cluster, revocationPurpose, revocationBody{Name: name, User: cert.User()})
+	signed, err := signRecord(cluster, revocationPurpose, revocationBody{Name: name, User: cert.User()})
 	if err != nil {
 		return Record{}, err
 	}
@@ -61,7 +61,7 @@ func (r Roster) member(name string) (Certificate, error) {
 		return Certificate{}, errRetired(name)
 	}
 	unknown := fault.New(fault.Invalid, "the cluster has no member named %.80q", name)
-	if like, ok := r.namesake(name); ok {
+	if like, ok := r.findName(name); ok {
 		return Certificate{}, unknown.Fix("Did you mean %s?", like)
 	}
 	return Certificate{}, unknown.Fix("See `edged member list`.")
@@ -71,9 +71,9 @@ func errRetired(name string) error {
 	return fault.New(fault.Invalid, "%s was revoked, and its name is retired for good", name).Fix("Invite a member under another name.")
 }
 
-// namesake finds a name in any letter case, since two that differ only in case are
+// findName finds a name in any letter case, since two that differ only in case are
 // too easily confused in an allow list.
-func (r Roster) namesake(name string) (string, bool) {
+func (r Roster) findName(name string) (string, bool) {
 	for other := range r.names {
 		if strings.EqualFold(other, name) {
 			return other, true
@@ -102,7 +102,7 @@ func (r Roster) grant(t Terms) (Grant, error) {
 }
 
 func (r Roster) checkRoom(name string) error {
-	like, taken := r.namesake(name)
+	like, taken := r.findName(name)
 	switch {
 	case taken && r.Revoked(like):
 		return errRetired(like)

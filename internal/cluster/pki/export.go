@@ -1,8 +1,6 @@
 package pki
 
 import (
-	"strings"
-
 	"github.com/edged/edged/internal/base/fault"
 )
 
@@ -22,8 +20,7 @@ func ParseExport(text string) (PrivateKey, error) {
 	if _, err := ParseToken(text); err == nil {
 		return PrivateKey{}, fault.New(fault.Invalid, "that is a join token, and not an exported key").Fix(remedy)
 	}
-	// Some editors add a byte-order mark.
-	b, ok := openText(ExportPrefix, strings.TrimPrefix(text, "\ufeff"))
+	b, ok := openText(ExportPrefix, text)
 	if ok && b[0] > exportVersion {
 		return PrivateKey{}, fault.New(fault.Invalid, "the key was exported by a newer edged").Fix("Upgrade edged on this machine.")
 	}

@@ -8,7 +8,7 @@ import (
 
 func TestEverySlipInAnExportIsCaught(t *testing.T) {
 	text := Export(clusterKey)
-	if got, err := ParseExport("\ufeff" + strings.ToUpper(text[:30]) + "\r\n" + text[30:] + "\n"); err != nil || got != clusterKey {
+	if got, err := ParseExport(strings.ToUpper(text[:30]) + "\r\n" + text[30:] + "\n"); err != nil || got != clusterKey {
 		t.Fatal(err)
 	}
 	for i := range text {
@@ -31,7 +31,7 @@ func FuzzParseExport(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		// The second form has a good checksum, and so reaches the parser behind it.
 		for _, text := range []string{string(data), sealText(ExportPrefix, slices.Clone(data))} {
-			plain := strings.ToLower(strings.Join(strings.Fields(strings.TrimPrefix(text, "\ufeff")), ""))
+			plain := strings.ToLower(strings.Join(strings.Fields(text), ""))
 			if got, err := ParseExport(text); err == nil && Export(got) != plain {
 				t.Errorf("%q reads as %q", text, Export(got))
 			}

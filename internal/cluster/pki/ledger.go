@@ -131,7 +131,7 @@ func (v Invitation) grant(roster Roster, key PublicKey, now clock.Reading) (Gran
 	case held:
 		return Grant{}, fault.New(fault.Invalid, "this key already belongs to %s", holder).Fix("Join from an empty folder.")
 	case v.Terms.Replace && taken && !bytes.Equal(old.Bytes(), v.Replaces):
-		// Or an old token could undo a lowering, or oust the board that came after it.
+		// Or an old token could undo a lowering, or replace the member that has since taken the name.
 		return Grant{}, fault.New(fault.Invalid, "%s has been changed or replaced since the token was made", old.Name()).Fix(inviteAgain)
 	}
 	grant, err := roster.grant(v.Terms)

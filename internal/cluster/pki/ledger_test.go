@@ -22,7 +22,8 @@ func invited(t *testing.T, r Roster, terms ...Terms) (l Ledger) {
 	t.Helper()
 	for i, one := range terms {
 		var err error
-		if l, err = l.Invite(r, one, Secret{byte(i)}, atNoon, time.Hour); err != nil {
+		l, err = l.Invite(r, one, Secret{byte(i)}, atNoon, time.Hour)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -109,7 +110,8 @@ func TestLedgerLimits(t *testing.T) {
 	l := Ledger{Invitations: slices.Repeat([]Invitation{{Made: noon.Add(-time.Hour), Expires: noon}}, MaxInvitations)}
 	_, err := l.Invite(r, Terms{Member: lab}, Secret{}, afterReboot(-time.Second), time.Hour)
 	wantError(t, err, "invitations already")
-	if l, err = l.Invite(r, Terms{Member: lab}, Secret{}, atNoon, time.Hour); err != nil || len(l.Invitations) != MaxInvitations {
+	l, err = l.Invite(r, Terms{Member: lab}, Secret{}, atNoon, time.Hour)
+	if err != nil || len(l.Invitations) != MaxInvitations {
 		t.Errorf("%d invitations, %v", len(l.Invitations), err)
 	}
 	var members, revoked []Record

@@ -16,7 +16,7 @@ const (
 	revocationPurpose = "revocation"
 )
 
-// Record is a verified word of the cluster key on one name: a certificate or a revocation.
+// Record is what the cluster key has signed about one name, once verified: a certificate or a revocation.
 type Record struct {
 	cert       Certificate
 	revocation Revocation
@@ -63,13 +63,13 @@ func verifyRecord(cluster PublicKey, data []byte) (Record, error) {
 		return cert.Record(), err
 	}
 	v := Revocation{signed: slices.Clone(data)}
-	if err := unseal(cluster, revocationPurpose, data, &v.body); err != nil {
+	if err := openRecord(cluster, revocationPurpose, data, &v.body); err != nil {
 		return Record{}, err
 	}
 	return Record{revocation: v}, CheckName(v.Name())
 }
 
-func seal[Body any](cluster PrivateKey, purpose string, body Body) ([]byte, error) {
+func signRecord[Body any](cluster PrivateKey, purpose string, body Body) ([]byte, error) {
 	data, err := wire.Marshal(body)
 	if err != nil {
 		return nil, err
@@ -78,8 +78,8 @@ func seal[Body any](cluster PrivateKey, purpose string, body Body) ([]byte, erro
 	return append(data, ed25519.Sign(cluster.Ed25519(), statement(cluster.Public(), purpose, data))...), nil
 }
 
-// unseal decodes nothing before it has checked the signature.
-func unseal[Body any](cluster PublicKey, purpose string, data []byte, body *Body) error {
+// openRecord decodes nothing before it has checked the signature.
+func openRecord[Body any](cluster PublicKey, purpose string, data []byte, body *Body) error {
 	end := len(data) - ed25519.SignatureSize
 	if end < 1 || len(data) > maxRecord || !ed25519.Verify(cluster[:], statement(cluster, purpose, data[:end]), data[end:]) {
 		return ErrForeign

@@ -15,36 +15,36 @@ import (
 // however often they saw them. So no clock is needed, and no old record comes back.
 type Roster struct {
 	cluster PublicKey
-	names   map[string]standing
+	names   map[string]nameEntry
 	digest  [sha256.Size]byte
 }
 
-// standing is the best of the records for one name.
-type standing struct {
+// nameEntry is the best of the records for one name.
+type nameEntry struct {
 	// highest has the greatest peak. It is not current only after two holders of the
 	// cluster key have disagreed, and then keeps the peak from falling.
 	current, highest Certificate
 	revocation       Revocation
 }
 
-func (s standing) revoked() bool { return s.revocation.signed != nil }
+func (e nameEntry) revoked() bool { return e.revocation.signed != nil }
 
-func (s standing) with(r Record) standing {
+func (e nameEntry) with(r Record) nameEntry {
 	switch {
-	case r.revocation.signed != nil && bytes.Compare(r.revocation.signed, s.revocation.signed) > 0:
-		return standing{revocation: r.revocation}
-	case r.revocation.signed != nil || s.revoked():
-		return s
-	case s.current.signed == nil:
-		return standing{current: r.cert, highest: r.cert}
+	case r.revocation.signed != nil && bytes.Compare(r.revocation.signed, e.revocation.signed) > 0:
+		return nameEntry{revocation: r.revocation}
+	case r.revocation.signed != nil || e.revoked():
+		return e
+	case e.current.signed == nil:
+		return nameEntry{current: r.cert, highest: r.cert}
 	}
-	if precedence(r.cert, s.current) > 0 {
-		s.current = r.cert
+	if precedence(r.cert, e.current) > 0 {
+		e.current = r.cert
 	}
-	if cmp.Or(cmp.Compare(r.cert.Peak(), s.highest.Peak()), precedence(r.cert, s.highest)) > 0 {
-		s.highest = r.cert
+	if cmp.Or(cmp.Compare(r.cert.Peak(), e.highest.Peak()), precedence(r.cert, e.highest)) > 0 {
+		e.highest = r.cert
 	}
-	return s
+	return e
 }
 
 // precedence orders the certificates of one name. The key comes before the serial,
@@ -62,16 +62,16 @@ func precedence(a, b Certificate) int {
 }
 
 // records has the one in force first.
-func (s standing) records() [][]byte {
+func (e nameEntry) records() [][]byte {
 	switch {
-	case s.revoked():
-		return [][]byte{s.revocation.signed}
-	case s.current.signed == nil:
+	case e.revoked():
+		return [][]byte{e.revocation.signed}
+	case e.current.signed == nil:
 		return nil
-	case s.current.Equal(s.highest):
-		return [][]byte{s.current.signed}
+	case e.current.Equal(e.highest):
+		return [][]byte{e.current.signed}
 	}
-	return [][]byte{s.current.signed, s.highest.signed}
+	return [][]byte{e.current.signed, e.highest.signed}
 }
 
 // NewRoster returns the roster of a member that knows only of itself.
@@ -81,11 +81,12 @@ func NewRoster(own Certificate) Roster { return Roster{cluster: own.cluster}.Wit
 // lacks. The error is that of the first which is bad, and keeps no good one out.
 func (r Roster) Verify(data ...[]byte) (records []Record, first error) {
 	for _, one := range without(data, r.Records()) {
-		if record, err := verifyRecord(r.cluster, one); err == nil {
-			records = append(records, record)
-		} else if first == nil {
-			first = err
+		record, err := verifyRecord(r.cluster, one)
+		if err != nil {
+			first = cmp.Or(first, err)
+			continue
 		}
+		records = append(records, record)
 	}
 	return records, first
 }
@@ -93,11 +94,11 @@ func (r Roster) Verify(data ...[]byte) (records []Record, first error) {
 // With returns the roster that has also seen the records. It passes over new names
 // beyond the limit.
 func (r Roster) With(records ...Record) Roster {
-	next := Roster{cluster: r.cluster, names: make(map[string]standing, len(r.names)+1)}
+	next := Roster{cluster: r.cluster, names: make(map[string]nameEntry, len(r.names)+1)}
 	maps.Copy(next.names, r.names)
 	for _, record := range records {
-		if s, known := next.names[record.name()]; known || len(next.names) < maxHeldNames {
-			next.names[record.name()] = s.with(record)
+		if e, known := next.names[record.name()]; known || len(next.names) < maxHeldNames {
+			next.names[record.name()] = e.with(record)
 		}
 	}
 	next.digest = sha256.Sum256(bytes.Join(next.Records(), nil))
@@ -131,9 +132,9 @@ func without(records, others [][]byte) [][]byte {
 
 // Certificate returns the one in force for a name. A revoked name has none.
 func (r Roster) Certificate(name string) (Certificate, bool) {
-	s := r.names[name]
-	s.current.body.Peak = s.highest.body.Peak
-	return s.current, s.current.signed != nil
+	e := r.names[name]
+	e.current.body.Peak = e.highest.body.Peak
+	return e.current, e.current.signed != nil
 }
 
 // Certificates returns those in force, of nodes and of users, sorted by name.
@@ -152,8 +153,8 @@ func (r Roster) Revoked(name string) bool { return r.names[name].revoked() }
 // Revocations returns them all, sorted by name.
 func (r Roster) Revocations() (all []Revocation) {
 	for _, name := range slices.Sorted(maps.Keys(r.names)) {
-		if s := r.names[name]; s.revoked() {
-			all = append(all, s.revocation)
+		if e := r.names[name]; e.revoked() {
+			all = append(all, e.revocation)
 		}
 	}
 	return all

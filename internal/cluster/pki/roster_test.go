@@ -102,7 +102,8 @@ func TestRostersConverge(t *testing.T) {
 		holders := []Roster{start, start, start}
 		meet := func(i, j int) {
 			news, err := holders[i].Verify(holders[j].RecordsBeyond(holders[i].Records())...)
-			if holders[i] = holders[i].With(news...); err != nil {
+			holders[i] = holders[i].With(news...)
+			if err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -22,10 +22,12 @@ func TestAClaimHasOneHolder(t *testing.T) {
 	}
 	other, err := f.Claims().Take("b")
 	must(t, err)
-	if other(); !f.Claims().Held("a") {
+	other()
+	if !f.Claims().Held("a") {
 		t.Error("to release one claim released another")
 	}
-	if release(); f.Claims().Held("a") {
+	release()
+	if f.Claims().Held("a") {
 		t.Error("it is still claimed")
 	}
 }

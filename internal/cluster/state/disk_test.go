@@ -97,7 +97,8 @@ func TestADiskThatTakesNoWriteLeavesEveryFileAsItWas(t *testing.T) {
 		} else {
 			wantFault(t, err, cause)
 		}
-		if mend(); f.Trouble() != nil || reflect.DeepEqual(saveAll(t, f, 2), before) {
+		mend()
+		if f.Trouble() != nil || reflect.DeepEqual(saveAll(t, f, 2), before) {
 			t.Errorf("it has not recovered: %v", f.Trouble())
 		}
 	}

@@ -170,7 +170,7 @@ func (r *replicator) send(se *series, content *io.SectionReader, to string, prov
 	if err := exchange.Send(r.door, r.door.Issue(), stream, parcel, content); err != nil {
 		return err
 	}
-	_ = stream.SetReadDeadline(time.Now().Add(exchange.Stall)) // a dead stream fails the read itself
+	_ = stream.SetReadDeadline(time.Now().Add(exchange.StallTimeout)) // a dead stream fails the read itself
 	if _, err := stream.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		return err
 	}
@@ -191,7 +191,7 @@ func (r *replicator) serve(stream *mesh.Stream) {
 }
 
 func (r *replicator) receive(ctx context.Context, stream *mesh.Stream) error {
-	parcel, err := exchange.ReceiveWithin[releaseHeader](stream, exchange.Stall)
+	parcel, err := exchange.ReceiveWithin[releaseHeader](stream, exchange.StallTimeout)
 	if err != nil {
 		return err
 	}

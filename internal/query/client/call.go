@@ -46,7 +46,7 @@ func (c *Client) call(ctx context.Context, name string, rtt time.Duration, q pro
 	}
 	defer stream.Close()
 	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
-	_ = stream.SetWriteDeadline(time.Now().Add(exchange.Stall)) // a dead stream fails the write itself
+	_ = stream.SetWriteDeadline(time.Now().Add(exchange.StallTimeout)) // a dead stream fails the write itself
 	if err := wire.Write(stream, q); err != nil {
 		return response{}, mesh.Plain(err)
 	}

@@ -114,7 +114,7 @@ func (m *monitor) checkOverdue(site string, awaited []string) {
 		if times == nil {
 			continue
 		}
-		if done := time.Duration(times.done.Load()); done != 0 && m.elapsed()-done > exchange.Stall {
+		if done := time.Duration(times.done.Load()); done != 0 && m.elapsed()-done > exchange.StallTimeout {
 			m.abort(lostSite(from, "", errors.New("it finished without sending its rows to node "+site)))
 		}
 	}

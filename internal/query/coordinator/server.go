@@ -61,7 +61,7 @@ func (s *server) serve(stream *mesh.Stream) {
 	defer done()
 	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
 	var question protocol.Question
-	_ = stream.SetReadDeadline(time.Now().Add(exchange.Stall)) // a dead stream fails the read itself
+	_ = stream.SetReadDeadline(time.Now().Add(exchange.StallTimeout)) // a dead stream fails the read itself
 	if err := wire.ReadMax(stream, &question, protocol.MaxQuestion); err != nil {
 		return
 	}
@@ -146,7 +146,7 @@ func (s *server) sendFinal(stream *mesh.Stream, q *queryState, r response) {
 		err = fault.New(fault.Failed, "the %s would take more than %d MiB to send", r.What, wire.MaxFrame>>20).Fix("Ask at a node that runs SQL.")
 	}
 	// The door's words quote no data. If it reset the stream, the requester will ask again.
-	if refused, ok := errors.AsType[*fault.Error](err); ok && !errors.Is(err, exchange.ErrCut) {
+	if refused, ok := errors.AsType[*fault.Error](err); ok && !errors.Is(err, exchange.ErrInterrupted) {
 		s.sendPublic(stream, protocol.Reply{Final: true, Failure: refused})
 	}
 }

@@ -37,7 +37,7 @@ func (s *Site) serveChecksum(stream *mesh.Stream) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var request protocol.ChecksumRequest
-	_ = stream.SetReadDeadline(time.Now().Add(exchange.Stall)) // a dead stream fails the read itself
+	_ = stream.SetReadDeadline(time.Now().Add(exchange.StallTimeout)) // a dead stream fails the read itself
 	if wire.Read(stream, &request) != nil {
 		return
 	}

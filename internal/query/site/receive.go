@@ -20,7 +20,7 @@ type pieceParcel = exchange.Parcel[protocol.PieceHeader]
 
 // servePiece takes a piece into the slot that awaits it.
 func (s *Site) servePiece(stream *mesh.Stream) {
-	_ = stream.SetReadDeadline(time.Now().Add(exchange.Stall)) // a dead stream fails the read itself
+	_ = stream.SetReadDeadline(time.Now().Add(exchange.StallTimeout)) // a dead stream fails the read itself
 	first, err := exchange.Receive[protocol.PieceHeader](stream)
 	if err != nil {
 		return

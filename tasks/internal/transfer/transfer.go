@@ -194,7 +194,7 @@ func ask(stream *mesh.Stream, req Request, limit int64) (parcel exchange.Parcel[
 	if err := wire.Write(stream, req); err != nil {
 		return parcel, err
 	}
-	_ = stream.SetReadDeadline(time.Now().Add(exchange.Stall)) // a dead stream fails the read itself
+	_ = stream.SetReadDeadline(time.Now().Add(exchange.StallTimeout)) // a dead stream fails the read itself
 	parcel, err = exchange.Receive[reply](stream)
 	switch {
 	case err != nil:
