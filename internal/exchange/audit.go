@@ -187,7 +187,8 @@ func (a *Audit) Entries() (entries []Entry, torn int, err error) {
 		return nil
 	}
 	// No turn can be taken on a read-only disk, and none is needed.
-	if err = a.inTurn(read); disk.Failed(err) {
+	err = a.inTurn(read)
+	if disk.Failed(err) {
 		err = read()
 	}
 	if err != nil {

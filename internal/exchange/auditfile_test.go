@@ -53,7 +53,8 @@ func TestAFullDiskFailsAnEntryAndLeavesNoPartOfIt(t *testing.T) {
 	// The file's last page has room for some, and for the start of one more.
 	var err error
 	for n := 1; err == nil; n++ {
-		if err = audit.record(sent(n)); err == nil {
+		err = audit.record(sent(n))
+		if err == nil {
 			taken = append(taken, n)
 		}
 	}

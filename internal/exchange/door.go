@@ -193,7 +193,7 @@ func (g guardedWriter) Write(b []byte) (int, error) {
 	return g.out.Write(b)
 }
 
-// deadlineWriter waits on a stream for as long as it makes progress.
+// deadlineWriter fails a write that makes no progress for StallTimeout.
 type deadlineWriter struct{ *mesh.Stream }
 
 func (w deadlineWriter) Write(b []byte) (int, error) {

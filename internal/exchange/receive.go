@@ -30,7 +30,7 @@ func ReadBody(into io.Writer, s *mesh.Stream, size int64) error {
 	return err
 }
 
-// deadlineReader reads from a stream for as long as no silence is too long.
+// deadlineReader fails a read that gets nothing for so long.
 type deadlineReader struct {
 	*mesh.Stream
 	silence time.Duration

@@ -1,4 +1,4 @@
-// Package fault classifies errors by whose move it is next. The kind crosses
+// Package fault gives each error a kind, a cause and a remedy. The kind crosses
 // the wire with the text, and becomes the command's exit code.
 package fault
 

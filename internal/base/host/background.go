@@ -6,9 +6,9 @@ import (
 	"slices"
 )
 
-// Background follows the load that lasts, leaving out the work that is placed by
-// it. If that counted, the work would flee its own load, and come back when the
-// load had gone with it. The zero value is ready. It is for one goroutine.
+// Background measures sustained load, less the work that is placed by that measure. If such
+// work counted, it would move off a node because of its own load, and then move back.
+// The zero value is ready. It is for one goroutine.
 type Background struct {
 	meter  Meter
 	recent [3]float64

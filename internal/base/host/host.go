@@ -1,5 +1,5 @@
 // Package host tells facts about this machine, or about the container that holds
-// this process: its speed, cores, memory, temperature and load.
+// this process: its speed, cores, memory, temperature, load, clocks and time zone.
 package host
 
 import (

@@ -13,9 +13,9 @@ import (
 const (
 	// A reading is used again for minSpan, since the kernel counts in ticks.
 	minSpan = 500 * time.Millisecond
-	// A sample older than maxSpan says little of now, so the meter watches for glance instead.
-	maxSpan = 15 * time.Second
-	glance  = 50 * time.Millisecond
+	// A sample older than maxSpan says little of now, so the meter watches for shortSpan instead.
+	maxSpan   = 15 * time.Second
+	shortSpan = 50 * time.Millisecond
 	// tick is the unit of /proc/stat on every Linux.
 	tick = 10 * time.Millisecond
 )
@@ -50,7 +50,7 @@ func (m *Meter) shares() (all, own float64) {
 		return m.all, m.own
 	case age > maxSpan:
 		m.last = takeSample()
-		time.Sleep(glance)
+		time.Sleep(shortSpan)
 	}
 	now := takeSample()
 	m.all, m.own = now.since(m.last, Cores())

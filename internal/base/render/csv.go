@@ -11,7 +11,7 @@ type csvEncoder struct {
 
 func (e *csvEncoder) row(out []byte, row Row) []byte { return appendRecord(e.end(out), row) }
 
-func (*csvEncoder) release(out []byte) []byte { return out }
+func (*csvEncoder) flush(out []byte) []byte { return out }
 
 func (e *csvEncoder) end(out []byte) []byte {
 	if e.header != nil {

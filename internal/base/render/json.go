@@ -69,7 +69,7 @@ func (e *jsonEncoder) row(out []byte, row Row) []byte {
 	return append(out, "}\n"...)
 }
 
-func (*jsonEncoder) release(out []byte) []byte { return out }
+func (*jsonEncoder) flush(out []byte) []byte { return out }
 
 func (e *jsonEncoder) end(out []byte) []byte {
 	switch {
@@ -96,7 +96,8 @@ func (e *jsonEncoder) appendValue(out []byte, kind Kind, value *string) []byte {
 		}
 	case RawJSON:
 		// Compact, so that a value laid out on many lines stays on its row's one.
-		if e.scratch.Reset(); json.Compact(&e.scratch, []byte(text)) == nil {
+		e.scratch.Reset()
+		if err := json.Compact(&e.scratch, []byte(text)); err == nil {
 			return append(out, e.scratch.Bytes()...)
 		}
 	}

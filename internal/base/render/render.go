@@ -72,10 +72,10 @@ type Column struct {
 // Row holds a value for each column. Nil is NULL.
 type Row []*string
 
-// An encoder appends its text to out, and may hold rows back until release.
+// An encoder appends its text to out, and may hold rows back until flush.
 type encoder interface {
 	row(out []byte, row Row) []byte
-	release(out []byte) []byte
+	flush(out []byte) []byte
 	end(out []byte) []byte
 }
 
@@ -112,7 +112,7 @@ func (w *Writer) Write(row Row) error {
 }
 
 // Flush prints the rows so far, and leaves the result open.
-func (w *Writer) Flush() error { return w.flush(w.encoder.release(nil)) }
+func (w *Writer) Flush() error { return w.flush(w.encoder.flush(nil)) }
 
 // Close ends a complete result. After a failure call Flush instead, so that a
 // JSON array stays unclosed and cannot be taken for the whole answer.

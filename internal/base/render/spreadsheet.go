@@ -25,12 +25,12 @@ type spreadsheetEncoder struct {
 func newSpreadsheetEncoder(columns []Column) *spreadsheetEncoder {
 	header := names(columns)
 	for i, name := range header {
-		header[i] = inert(name)
+		header[i] = escapeFormula(name)
 	}
 	return &spreadsheetEncoder{csvEncoder: csvEncoder{header: header}, columns: columns}
 }
 
-func inert(text *string) *string {
+func escapeFormula(text *string) *string {
 	if text == nil || !strings.ContainsAny(*text, "-+=@－＋＝＠") {
 		return text
 	}
@@ -40,8 +40,9 @@ func inert(text *string) *string {
 func (e *spreadsheetEncoder) row(out []byte, row Row) []byte {
 	safe := make(Row, len(row))
 	for i, value := range row {
-		if safe[i] = value; value != nil && (e.columns[i].Kind != Number || !plainNumber.MatchString(*value)) {
-			safe[i] = inert(value)
+		safe[i] = value
+		if value != nil && (e.columns[i].Kind != Number || !plainNumber.MatchString(*value)) {
+			safe[i] = escapeFormula(value)
 		}
 	}
 	return appendRecord(e.end(out), safe)

@@ -46,7 +46,7 @@ func (e *tableEncoder) row(out []byte, row Row) []byte {
 	return e.end(out)
 }
 
-func (e *tableEncoder) release(out []byte) []byte {
+func (e *tableEncoder) flush(out []byte) []byte {
 	if len(e.sample) == 0 {
 		return out
 	}
@@ -78,18 +78,19 @@ func (e *tableEncoder) end(out []byte) []byte {
 }
 
 func (e *tableEncoder) appendLine(out []byte, line []string) []byte {
-	// Spaces are owed until text follows them, so that no line ends in padding.
-	owed := 0
+	// Spaces are held back until text follows them, so that no line ends in padding.
+	spaces := 0
 	for i, cell := range line {
 		before, after := 0, max(0, e.widths[i]-ruler.StringWidth(cell))
 		if e.columns[i].Kind == Number {
 			before, after = after, before
 		}
-		if owed += before; cell != "" {
-			out = append(append(out, strings.Repeat(" ", owed)...), cell...)
-			owed = 0
+		spaces += before
+		if cell != "" {
+			out = append(append(out, strings.Repeat(" ", spaces)...), cell...)
+			spaces = 0
 		}
-		owed += after + len(gap)
+		spaces += after + len(gap)
 	}
 	return append(out, '\n')
 }
@@ -108,13 +109,13 @@ func cells(row Row) []string {
 // Printable escapes, as Go does, whatever in text could command a terminal,
 // break a line or reorder one.
 func Printable(text string) string {
-	if !strings.ContainsFunc(text, hazardous) {
+	if !strings.ContainsFunc(text, unprintable) {
 		return text
 	}
 	var b strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
-		if hazardous(r) {
+		if unprintable(r) {
 			quoted := strconv.Quote(text[:size])
 			b.WriteString(quoted[1 : len(quoted)-1])
 		} else {
@@ -125,7 +126,7 @@ func Printable(text string) string {
 	return b.String()
 }
 
-func hazardous(r rune) bool {
+func unprintable(r rune) bool {
 	if r < utf8.RuneSelf {
 		return unicode.IsControl(r)
 	}

@@ -76,7 +76,8 @@ func (f *File) Write(p []byte) (int, error) {
 		}
 	}
 	n, err := f.file.Write(p)
-	if f.size += int64(n); !f.onDisk {
+	f.size += int64(n)
+	if !f.onDisk {
 		f.pool.inMemory.Add(int64(n))
 	}
 	if err != nil {
@@ -95,19 +96,20 @@ func (f *File) spill() error {
 	if err := errors.Join(os.MkdirAll(f.pool.dir, 0o700), disk.Room(f.pool.dir)); err != nil {
 		return err
 	}
-	disk, err := os.CreateTemp(f.pool.dir, "result")
+	file, err := os.CreateTemp(f.pool.dir, "result")
 	if err != nil {
 		return err
 	}
-	if err = os.Remove(disk.Name()); err == nil {
-		_, err = io.Copy(disk, io.NewSectionReader(f.file, 0, f.size))
+	err = os.Remove(file.Name())
+	if err == nil {
+		_, err = io.Copy(file, io.NewSectionReader(f.file, 0, f.size))
 	}
 	if err != nil {
-		disk.Close()
+		file.Close()
 		return err
 	}
 	f.Close()
-	f.file, f.onDisk = disk, true
+	f.file, f.onDisk = file, true
 	return nil
 }
 
@@ -153,7 +155,8 @@ func PathOf(f *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", f.Fd()) 
 
 // Close frees the file.
 func (f *File) Close() {
-	if f.file.Close() == nil && !f.onDisk {
+	// A second Close fails, and so gives nothing back twice.
+	if err := f.file.Close(); err == nil && !f.onDisk {
 		f.pool.inMemory.Add(-f.size)
 	}
 }

@@ -27,7 +27,7 @@ func Read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	sync(path)
+	syncFile(path)
 	text, err := charset.ReadAll(f, MaxSize+1)
 	if len(text) > MaxSize {
 		return nil, fmt.Errorf("%s is too large", path)
@@ -35,8 +35,8 @@ func Read(path string) ([]byte, error) {
 	return text, err
 }
 
-// sync writes nothing if the file is on the disk already.
-func sync(path string) {
+// syncFile writes nothing if the file is on the disk already.
+func syncFile(path string) {
 	target, _ := filepath.EvalSymlinks(path) // a file that is gone needs no syncing
 	for _, name := range []string{target, filepath.Dir(target), filepath.Dir(path)} {
 		if f, err := os.Open(name); err == nil {

@@ -34,7 +34,8 @@ func (f *File) checkKeys(text []byte, schema Key) error {
 	current := top
 	var p unstable.Parser
 	// A syntax error ends the loop, and the decoder then reports it.
-	for p.Reset(text); p.NextExpression(); {
+	p.Reset(text)
+	for p.NextExpression() {
 		var err error
 		if e := p.Expression(); e.Kind == unstable.KeyValue {
 			err = k.assignment(current, e)

@@ -55,8 +55,8 @@ func (k Key) hasSetting(name string) bool {
 // Path is a key's full name, from the top of the file.
 type Path []string
 
-// itemMark starts a part that is a place in a list. It is not UTF-8, so no key has it.
-const itemMark = "\xff"
+// itemPrefix starts a part that is a place in a list. It is not UTF-8, so no key has it.
+const itemPrefix = "\xff"
 
 var bareKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
@@ -64,12 +64,12 @@ var bareKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 func (p Path) With(names ...string) Path { return slices.Concat(p, names) }
 
 // Item returns the path of one of a list of sections. i counts from 0, and prints from 1.
-func (p Path) Item(i int) Path { return p.With(itemMark + strconv.Itoa(i+1)) }
+func (p Path) Item(i int) Path { return p.With(itemPrefix + strconv.Itoa(i+1)) }
 
 func (p Path) String() string {
 	var b strings.Builder
 	for _, part := range p {
-		if number, ok := strings.CutPrefix(part, itemMark); ok {
+		if number, ok := strings.CutPrefix(part, itemPrefix); ok {
 			b.WriteString("[" + number + "]")
 		} else if bareKey.MatchString(part) {
 			b.WriteString("." + part)
@@ -82,5 +82,5 @@ func (p Path) String() string {
 
 // Heading returns p as a section's first line spells it.
 func (p Path) Heading() Path {
-	return slices.DeleteFunc(slices.Clone(p), func(part string) bool { return strings.HasPrefix(part, itemMark) })
+	return slices.DeleteFunc(slices.Clone(p), func(part string) bool { return strings.HasPrefix(part, itemPrefix) })
 }

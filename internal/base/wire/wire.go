@@ -74,13 +74,17 @@ func ReadMax(r io.Reader, v any, limit int) error {
 	// The buffer grows as bytes arrive, so a bare header cannot reserve megabytes.
 	size := int(declared)
 	body := make([]byte, min(size, 32<<10))
-	for got := 0; ; {
-		if _, err := io.ReadFull(r, body[got:]); errors.Is(err, io.EOF) {
+	got := 0
+	for {
+		_, err := io.ReadFull(r, body[got:])
+		if errors.Is(err, io.EOF) {
 			return io.ErrUnexpectedEOF
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
-		if got = len(body); got == size {
+		got = len(body)
+		if got == size {
 			return Unmarshal(body, v)
 		}
 		body = append(body, make([]byte, min(size-got, 3*got))...)

@@ -133,7 +133,7 @@ func Join(outputs []Output, header *bool) (pieces []Piece, warning string) {
 		return pieces, ""
 	}
 	outputs = slices.DeleteFunc(slices.Clone(outputs), func(o Output) bool { return o.size == o.start })
-	isHeader, warning := judge(outputs, header)
+	isHeader, warning := headerTest(outputs, header)
 	var above *Output
 	var before string
 	for i, o := range outputs {
@@ -170,21 +170,22 @@ func (o Output) missingEnd() string {
 	return "\n"
 }
 
-// judge returns the test of whether an output's first record is a header, and a warning if that is in doubt.
-func judge(outputs []Output, header *bool) (isHeader func(Output) bool, warning string) {
+// headerTest returns the test of whether an output's first record is a header, and a warning if that is unclear.
+func headerTest(outputs []Output, header *bool) (isHeader func(Output) bool, warning string) {
 	if header != nil {
 		return func(Output) bool { return *header }, ""
 	}
 	filled := slices.DeleteFunc(slices.Clone(outputs), func(o Output) bool { return o.end == 0 })
 	some := func(is func(Output) bool) bool { return slices.ContainsFunc(filled, is) }
-	// One that has just a name of its input's may as well have it as a value, unless others do too.
 	alike := len(filled) > 1 && !some(func(o Output) bool { return o.first != filled[0].first })
-	heading := alike && !some(func(o Output) bool { return o.recurs }) && some(func(o Output) bool { return o.names && o.heads })
+	// A program's own header starts every output, looks like names, and is not repeated as data.
+	ownHeader := alike && !some(func(o Output) bool { return o.recurs }) && some(func(o Output) bool { return o.names && o.heads })
 	counts := map[[sha256.Size]byte]int{}
 	for _, o := range filled {
 		counts[o.first]++
 	}
-	isHeader = func(o Output) bool { return o.copied || heading || o.shared && !o.recurs && counts[o.first] > 1 }
+	// A name of the input's in a first record could be a value, unless other outputs start alike.
+	isHeader = func(o Output) bool { return o.copied || ownHeader || o.shared && !o.recurs && counts[o.first] > 1 }
 	if alike && !isHeader(filled[0]) {
 		warning = "every output starts with the same record, which may or may not be a header, so all are gathered. Set header = true or false under [gather]"
 	}

@@ -83,8 +83,9 @@ type Format struct {
 
 // Parser reads events. It is not safe for concurrent use.
 type Parser struct {
-	format  Format
-	printed bool
+	format Format
+	// fromQuery says that a value of the type JSON comes as its text.
+	fromQuery bool
 	// exact and folded give a column's index by its name.
 	exact, folded map[string]int
 	fields        []field
@@ -112,7 +113,7 @@ func NewParser(f Format) *Parser {
 func NewResultParser(f Format) *Parser {
 	f.Zone = time.UTC
 	p := NewParser(f)
-	p.printed = true
+	p.fromQuery = true
 	return p
 }
 
@@ -127,12 +128,14 @@ func (p *Parser) Append(line, event []byte, topic string) (_ []byte, at int64, e
 	for i := range p.fields {
 		c, v, when := &p.format.Schema[i], &p.fields[i].Result, int64(NoTime)
 		if v.Type != gjson.Null {
-			if out, when, err = p.value(out, &c.Type, v); err != nil {
+			out, when, err = p.value(out, &c.Type, v)
+			if err != nil {
 				return line, NoTime, rejectQuoting("field "+c.Name+" does not suit its type", "field %s is %s, which %v", c.Name, excerpt(v.Raw), err)
 			}
 		}
 		if c.Name == p.format.Time {
-			if at = when; at == NoTime {
+			at = when
+			if at == NoTime {
 				return line, NoTime, reject("it has no time in field %s", c.Name)
 			}
 		}
@@ -148,7 +151,8 @@ func (p *Parser) read(event []byte, topic string) error {
 	}
 	text := string(event)
 	if err := checkJSON(text); err != nil {
-		if text = quoteNonFinite(text); len(text) > MaxSize || checkJSON(text) != nil {
+		text = quoteNonFinite(text)
+		if len(text) > MaxSize || checkJSON(text) != nil {
 			return err
 		}
 	}
@@ -225,7 +229,8 @@ func tooDeep(text string) bool {
 }
 
 func excerpt(text string) string {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return "nothing"
 	}
 	if short := fmt.Sprintf("%.*s", quoted, text); short != text {

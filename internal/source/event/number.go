@@ -28,7 +28,8 @@ func allDigits(text string) bool {
 }
 
 func parseNumber(text string) (n number, ok bool) {
-	if text, n.negative = strings.CutPrefix(text, "-"); !n.negative {
+	text, n.negative = strings.CutPrefix(text, "-")
+	if !n.negative {
 		text = strings.TrimPrefix(text, "+")
 	}
 	if i := strings.IndexAny(text, "eE"); i >= 0 {
@@ -43,7 +44,8 @@ func parseNumber(text string) (n number, ok bool) {
 	all := before + after
 	n.digits = strings.TrimLeft(all, "0")
 	n.point += len(n.digits) - len(after)
-	if n.digits = strings.TrimRight(n.digits, "0"); n.digits == "" {
+	n.digits = strings.TrimRight(n.digits, "0")
+	if n.digits == "" {
 		n = number{}
 	}
 	return n, all != "" && allDigits(all)
@@ -111,7 +113,8 @@ func appendDecimal(out []byte, t *Type, text string) ([]byte, error) {
 	}
 	digits = strings.Repeat("0", max(t.scale+1-len(digits), 0)) + digits
 	point := len(digits) - t.scale
-	if out = append(out, digits[:point]...); t.scale > 0 {
+	out = append(out, digits[:point]...)
+	if t.scale > 0 {
 		out = append(append(out, '.'), digits[point:]...)
 	}
 	return out, nil

@@ -21,7 +21,8 @@ func (p *Parser) appendTime(out []byte, k kind, text string) (_ []byte, at int64
 	}
 	t, ok := parseISO(text, p.format.Zone)
 	if !ok {
-		if t, err = p.parseEpoch(text); err != nil {
+		t, err = p.parseEpoch(text)
+		if err != nil {
 			return out, NoTime, err
 		}
 	}
@@ -54,7 +55,8 @@ func (p *Parser) parseEpoch(text string) (time.Time, error) {
 	micros, _ := strconv.ParseInt(n.magnitude(), 10, 64) // no digits are zero
 	if n.negative {
 		// Down, as for any other time, so that none crosses into the next window.
-		if micros = -micros; n.point < len(n.digits) {
+		micros = -micros
+		if n.point < len(n.digits) {
 			micros--
 		}
 	}
@@ -94,7 +96,10 @@ func (c *cursor) digits(count, most int) (n int) {
 // clock reads hours, and any minutes and seconds.
 func (c *cursor) clock() (parts [3]int, count int) {
 	parts[0] = c.digits(2, 23)
-	for count = 1; count < len(parts) && (c.skip(":") || c.atDigit()); count++ {
+	for count = 1; count < len(parts); count++ {
+		if colon := c.skip(":"); !colon && !c.atDigit() {
+			break
+		}
 		parts[count] = c.digits(2, 59)
 	}
 	return parts, count
@@ -105,7 +110,8 @@ func parseISO(text string, zone *time.Location) (time.Time, bool) {
 	c := cursor{rest: text}
 	year, dashed := c.digits(4, 9999), c.skip("-/")
 	month := c.digits(2, 12)
-	c.bad = c.bad || c.skip("-/") != dashed
+	dashedAgain := c.skip("-/")
+	c.bad = c.bad || dashedAgain != dashed
 	day := c.digits(2, 31)
 	// Eight digits alone are a number.
 	if c.bad || !dashed && c.rest == "" || month == 0 || time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Day() != day {
@@ -114,17 +120,28 @@ func parseISO(text string, zone *time.Location) (time.Time, bool) {
 	var clock [3]int
 	var count, nanos int
 	if c.skip("Tt ") {
-		if clock, count = c.clock(); count == len(clock) && c.skip(".,") {
-			c.bad = c.bad || !c.atDigit()
-			for weight := 100_000; c.atDigit(); weight /= 10 {
-				nanos += c.digits(1, 9) * weight * 1000
-			}
+		clock, count = c.clock()
+		if count == len(clock) {
+			nanos = c.fraction()
 		}
 		zone = c.zone(zone)
 	}
 	return time.Date(year, time.Month(month), day, clock[0], clock[1], clock[2], nanos, zone), !c.bad && c.rest == ""
 }
 
+// fraction reads any fraction of a second, to the microsecond, and returns its nanoseconds.
+func (c *cursor) fraction() (nanos int) {
+	if point := c.skip(".,"); !point {
+		return 0
+	}
+	c.bad = c.bad || !c.atDigit()
+	for weight := 100_000; c.atDigit(); weight /= 10 {
+		nanos += c.digits(1, 9) * weight * 1000
+	}
+	return nanos
+}
+
+// zone reads any offset.
 func (c *cursor) zone(otherwise *time.Location) *time.Location {
 	c.skip(" ")
 	if c.rest == "Z" || c.rest == "z" || c.rest == "UTC" {

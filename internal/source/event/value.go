@@ -31,7 +31,8 @@ func (p *Parser) value(out []byte, t *Type, v *gjson.Result) (_ []byte, at int64
 	case float:
 		out, err = appendFloat(out, t, text)
 	case uuid:
-		if text = strings.ToLower(text); !uuidText.MatchString(text) {
+		text = strings.ToLower(text)
+		if !uuidText.MatchString(text) {
 			err = errors.New("is not a UUID")
 		}
 		out = append(out, text...)
@@ -41,7 +42,7 @@ func (p *Parser) value(out []byte, t *Type, v *gjson.Result) (_ []byte, at int64
 		}
 		out, err = appendQuoted(out, text), checkEscapes(v.Raw)
 	case document:
-		if !p.printed || checkJSON(text) != nil {
+		if !p.fromQuery || checkJSON(text) != nil {
 			text = v.Raw
 		}
 		out, err = appendQuoted(out, text), checkEscapes(text)
@@ -75,7 +76,8 @@ func checkEscapes(raw string) error {
 	for i := strings.IndexByte(raw, '\\'); i >= 0; i = strings.IndexByte(raw, '\\') {
 		raw = raw[i:]
 		if first := code(); utf16.IsSurrogate(first) {
-			if raw = raw[escape:]; utf16.DecodeRune(first, code()) == '\ufffd' {
+			raw = raw[escape:]
+			if utf16.DecodeRune(first, code()) == '\ufffd' {
 				return errors.New("has half of a surrogate pair")
 			}
 		}

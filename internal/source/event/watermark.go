@@ -38,6 +38,13 @@ var NoMarks = Marks{NoTime, NoTime, NoTime}
 
 // Watermark tells how far a stream's time has got: the time that it believes, less the
 // lateness. The mark never goes back. A copy of a Watermark is independent of it.
+//
+// One device's wrong clock must not make the others late, so an event's time is not always believed:
+//   - An event more than earlyBy ahead of the node's clock never moves the mark.
+//   - A live one moves it at once, by a step of up to maxStep.
+//   - Others, as in a replay, vote. After each block of them, the mark moves to the
+//     time that three quarters have reached.
+//   - After a silence it moves to the latest of their times, if the recent ones are in order.
 type Watermark struct {
 	byArrival bool
 	lateness  int64
@@ -47,9 +54,9 @@ type Watermark struct {
 	count  int
 	// settleAt is when the present silence will have lasted long enough.
 	settleAt int64
-	// guess is from before a restart, and holds until an event says better.
-	guess                 int64
-	anyEarly, anyPunctual bool
+	// guess is [Marks.Guess] from before a restart, and holds until an event comes that is neither early nor late.
+	guess               int64
+	anyEarly, anyOnTime bool
 }
 
 // NewWatermark returns one for events that carry their time. A restart counts as a silence.
@@ -104,13 +111,14 @@ func (w *Watermark) Observe(at, now int64) Stamp {
 		s.Early, w.anyEarly = true, true
 		return s
 	}
-	w.settleAt, w.anyPunctual = now+silence, true
+	w.settleAt, w.anyOnTime = now+silence, true
 	if at < w.mark {
 		return s
 	}
 	at = min(at, now)
 	w.recent[w.count], w.guess = at, NoTime
-	if w.count++; at >= now-w.lateness-transit && at <= w.believed()+maxStep {
+	w.count++
+	if live := at >= now-w.lateness-transit; live && at <= w.trustedTime()+maxStep {
 		w.mark = max(w.mark, at-w.lateness)
 	}
 	if w.count%block == 0 {
@@ -122,8 +130,8 @@ func (w *Watermark) Observe(at, now int64) Stamp {
 	return s
 }
 
-// believed returns the time from which a step is measured. There must be a recent event.
-func (w *Watermark) believed() int64 {
+// trustedTime returns the time from which a step is measured. There must be a recent event.
+func (w *Watermark) trustedTime() int64 {
 	if w.mark == NoTime {
 		return slices.Min(w.recent[:w.count])
 	}
@@ -134,17 +142,17 @@ func (w *Watermark) believed() int64 {
 // lateness behind, and whether that is true of them all.
 func (w *Watermark) greatest() (at int64, orderly bool) {
 	times := w.recent[:w.count]
-	var refuted [2 * block]bool
+	var contradicted [2 * block]bool
 	orderly = true
 	for i, least := len(times)-1, int64(Never); i >= 0; i-- {
-		refuted[i] = least < times[i]-w.lateness
-		least, orderly = min(least, times[i]), orderly && !refuted[i]
+		contradicted[i] = least < times[i]-w.lateness
+		least, orderly = min(least, times[i]), orderly && !contradicted[i]
 	}
 	at = NoTime
 	for i, t := range times {
 		// Where some clock is known to be fast, a leap at the very end is likely its own.
 		leap := !orderly && i >= len(times)-block/4 && at != NoTime && t > at+w.lateness
-		if !refuted[i] && !leap {
+		if !contradicted[i] && !leap {
 			at = max(at, t)
 		}
 	}
@@ -153,7 +161,7 @@ func (w *Watermark) greatest() (at int64, orderly bool) {
 
 func (w *Watermark) settled() int64 {
 	at, orderly := w.greatest()
-	if at == NoTime || !orderly || at-w.believed() >= maxJump {
+	if at == NoTime || !orderly || at-w.trustedTime() >= maxJump {
 		return w.mark
 	}
 	return max(w.mark, at-w.lateness)
@@ -169,4 +177,4 @@ func (w *Watermark) Marks() Marks {
 }
 
 // AllEarly reports whether there have been events, and each was early.
-func (w *Watermark) AllEarly() bool { return w.anyEarly && !w.anyPunctual }
+func (w *Watermark) AllEarly() bool { return w.anyEarly && !w.anyOnTime }

@@ -61,7 +61,8 @@ func TestOneClockThatIsAheadMakesNobodyLate(t *testing.T) {
 			if i%tc.every == 1 {
 				a.late(0, at+tc.ahead)
 			}
-			if at += second; a.late(tc.pause, at) {
+			at += second
+			if a.late(tc.pause, at) {
 				t.Fatalf("%s: event %d is late", tc.name, i)
 			}
 		}
@@ -77,10 +78,12 @@ func TestSilenceSettlesAReplay(t *testing.T) {
 		a.late(1, -year+i*hour)
 	}
 	want, kept := -year+4*hour-second, a.Marks()
-	if a.Advance(a.Due(want) - 1); a.Mark() != NoTime {
+	a.Advance(a.Due(want) - 1)
+	if a.Mark() != NoTime {
 		t.Errorf("before the silence the mark is %d", a.Mark())
 	}
-	if a.Advance(a.Due(want)); a.Mark() != want || a.Due(want+1) != Never {
+	a.Advance(a.Due(want))
+	if a.Mark() != want || a.Due(want+1) != Never {
 		t.Errorf("after it the mark is %d, want %d", a.Mark(), want)
 	}
 	if restarted := NewWatermark(time.Second, kept); restarted.Mark() != want {
@@ -92,7 +95,8 @@ func TestALongJumpIsOnlyAGuessUntilOthersFollow(t *testing.T) {
 	a := newArrivals(0)
 	a.late(second, 0)
 	a.late(second, year)
-	if a.Advance(a.now + hour); a.Marks() != (Marks{0, 0, year}) {
+	a.Advance(a.now + hour)
+	if a.Marks() != (Marks{0, 0, year}) {
 		t.Errorf("after one event: %+v", a.Marks())
 	}
 	for range 2 * block {
@@ -144,7 +148,8 @@ func TestRandomStreamsKeepTheMarksPromises(t *testing.T) {
 			if m.Mark < last || m.Mark > a.now-lateness || m.Settled < m.Mark || m.Guess < m.Settled {
 				t.Fatalf("seed %d: after %d, at %d: %+v", seed, last, a.now, m)
 			}
-			if last = m.Mark; random.IntN(50) == 0 {
+			last = m.Mark
+			if random.IntN(50) == 0 {
 				a.Watermark = NewWatermark(time.Duration(lateness)*time.Microsecond, m)
 			}
 		}

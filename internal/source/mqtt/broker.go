@@ -89,7 +89,8 @@ func (b Broker) load() (l login, err error) {
 		return l, flaw
 	}
 	var secure bool
-	if l.address, secure, _ = address(b.URL); secure {
+	l.address, secure, _ = address(b.URL)
+	if secure {
 		l.tls = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
 	if b.PasswordFile != "" {
@@ -100,15 +101,24 @@ func (b Broker) load() (l login, err error) {
 		l.password = bytes.TrimRight(text, "\r\n")
 	}
 	if b.CA != "" {
-		text, err := readText(b.CA, maxCA)
-		if l.tls.RootCAs = x509.NewCertPool(); err == nil && !l.tls.RootCAs.AppendCertsFromPEM(text) {
-			err = errors.New(b.CA + " holds no certificate")
-		}
+		l.tls.RootCAs, err = readCA(b.CA)
 		if err != nil {
 			return l, fault.New(fault.Invalid, "cannot read the broker's CA: %v", err).Fix("Name a PEM file that the daemon's user can read.")
 		}
 	}
 	return l, nil
+}
+
+func readCA(path string) (*x509.CertPool, error) {
+	text, err := readText(path, maxCA)
+	if err != nil {
+		return nil, err
+	}
+	pool := x509.NewCertPool()
+	if ok := pool.AppendCertsFromPEM(text); !ok {
+		return nil, errors.New(path + " holds no certificate")
+	}
+	return pool, nil
 }
 
 func readText(path string, most int64) ([]byte, error) {
@@ -126,18 +136,4 @@ func readText(path string, most int64) ([]byte, error) {
 
 func isText(s string) bool {
 	return s != "" && len(s) <= maxText && utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl)
-}
-
-// IsTopic reports whether a message can be published to the topic.
-func IsTopic(topic string) bool { return isText(topic) && !strings.ContainsAny(topic, "+#") }
-
-// IsFilter reports whether the topic, which may have wildcards, can be subscribed to.
-func IsFilter(filter string) bool {
-	levels := strings.Split(filter, "/")
-	for i, level := range levels {
-		if wildcard := level == "+" || level == "#" && i == len(levels)-1; !wildcard && strings.ContainsAny(level, "+#") {
-			return false
-		}
-	}
-	return isText(filter)
 }

@@ -11,27 +11,27 @@ import (
 	"net"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/eclipse/paho.golang/packets"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/heartbeat"
 )
 
 const (
-	// patience is the longest that a broker may be silent, or take no bytes. It is pinged every pingEvery.
-	patience  = 10 * time.Second
-	pingEvery = 4 * time.Second
-	// keepAlive is the seconds for which the broker is asked to bear our silence.
+	// ioTimeout is the longest that a broker may be silent, or take no bytes. It is pinged every pingInterval.
+	ioTimeout    = 10 * time.Second
+	pingInterval = 4 * time.Second
+	// keepAlive is the seconds for which the broker is asked to allow our silence.
 	keepAlive = 60
-	// farewell bounds the wait for a broker to take our last packets.
-	farewell = 2 * time.Second
+	// disconnectTimeout bounds the wait for a broker to take our last packets.
+	disconnectTimeout = 2 * time.Second
 	// maxPacket is the most bytes of a packet that are held in memory.
 	maxPacket  = 1 << 20
 	bufferSize = 32 << 10
-	// refusal is the least reason code that is one.
-	refusal = 0x80
+	// firstErrorCode is the least reason code that means a failure.
+	firstErrorCode = 0x80
 	// oldConnack is how a broker of MQTT 3 begins its answer.
 	oldConnack = "\x20\x02"
 )
@@ -42,46 +42,12 @@ type conn struct {
 	url     string
 	socket  *socket
 	in      *bufio.Reader
-	welcome *packets.Connack
+	connack *packets.Connack
 
 	mu  sync.Mutex
 	out *bufio.Writer
 
-	closing sync.Once
-	closed  chan struct{}
-	pinging sync.WaitGroup
-}
-
-// socket gives each read and write a deadline.
-type socket struct {
-	net.Conn
-	deaf atomic.Bool
-}
-
-func (s *socket) Read(p []byte) (int, error) {
-	if err := s.SetReadDeadline(time.Now().Add(patience)); err != nil || s.deaf.Load() {
-		return 0, net.ErrClosed
-	}
-	return s.Conn.Read(p)
-}
-
-func (s *socket) Write(p []byte) (int, error) {
-	if err := s.SetWriteDeadline(time.Now().Add(patience)); err != nil {
-		return 0, err
-	}
-	// In pieces, so that a large message over a slow link does not pass the deadline.
-	n, err := s.Conn.Write(p[:min(len(p), bufferSize)])
-	if err != nil || n == len(p) {
-		return n, err
-	}
-	more, err := s.Write(p[n:])
-	return n + more, err
-}
-
-// deafen ends the present read and all later ones. Writes go on.
-func (s *socket) deafen() {
-	s.deaf.Store(true)
-	_ = s.SetReadDeadline(time.Now()) // fails only if it is closed
+	stopPinging func()
 }
 
 func connect(ctx context.Context, b Broker, hello *packets.Connect) (*conn, error) {
@@ -89,71 +55,79 @@ func connect(ctx context.Context, b Broker, hello *packets.Connect) (*conn, erro
 	if err != nil {
 		return nil, err
 	}
-	dial := (&net.Dialer{Timeout: patience}).DialContext
+	dial := (&net.Dialer{Timeout: ioTimeout}).DialContext
 	if l.tls != nil {
-		dial = (&tls.Dialer{NetDialer: &net.Dialer{Timeout: patience}, Config: l.tls}).DialContext
+		dial = (&tls.Dialer{NetDialer: &net.Dialer{Timeout: ioTimeout}, Config: l.tls}).DialContext
 	}
 	raw, err := dial(ctx, "tcp", l.address)
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return nil, fault.New(fault.Unreachable, "cannot trust the broker at %s: %v", b.URL, err).Fix("Give the CA that signed its certificate, and use a name that the certificate has.")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fault.New(fault.Unreachable, "cannot reach the broker at %s: %v", b.URL, brief(err)).Fix("Check that it runs, and its address and scheme.")
 	}
 	defer context.AfterFunc(ctx, func() { raw.Close() })()
-	c := &conn{url: b.URL, socket: &socket{Conn: raw}, closed: make(chan struct{})}
+	c := &conn{url: b.URL, socket: &socket{Conn: raw}}
 	c.in, c.out = bufio.NewReaderSize(c.socket, bufferSize), bufio.NewWriterSize(c.socket, bufferSize)
 	hello.ProtocolName, hello.ProtocolVersion, hello.KeepAlive = "MQTT", 5, keepAlive
 	hello.Username, hello.UsernameFlag = b.Username, b.Username != ""
 	hello.Password, hello.PasswordFlag = l.password, b.PasswordFile != ""
-	if err := c.greet(hello); err != nil {
+	if err := c.handshake(hello); err != nil {
 		raw.Close()
 		return nil, err
 	}
-	c.pinging.Go(c.ping)
+	c.stopPinging = heartbeat.Policy{Interval: c.pingEvery()}.Send(context.Background(), func() {
+		_ = c.send(&packets.Pingreq{}) // the reader will notice
+	})
 	return c, nil
 }
 
-func (c *conn) greet(hello *packets.Connect) error {
-	var reply packets.Packet
-	err := c.send(hello)
-	var front []byte
-	if err == nil {
-		front, err = c.in.Peek(len(oldConnack))
-	}
-	old := string(front) == oldConnack
-	if err == nil {
-		reply, _, err = c.read()
-	}
-	welcome, ok := reply.(*packets.Connack)
+func (c *conn) handshake(hello *packets.Connect) error {
+	connack, err := c.exchangeConnect(hello)
 	switch {
-	case old || ok && welcome.ReasonCode == packets.ConnackUnsupportedProtocolVersion:
+	case errors.Is(err, errOldBroker), err == nil && connack.ReasonCode == packets.ConnackUnsupportedProtocolVersion:
 		return fault.New(fault.Unreachable, "the broker at %s does not speak MQTT 5", c.url).Fix("Upgrade it, or bridge it to one that does, such as Mosquitto 1.6 or later.")
-	case !ok:
-		if err == nil {
-			err = errors.New("it sent another packet first")
-		}
+	case err != nil:
 		return fault.New(fault.Unreachable, "the broker at %s did not answer in MQTT 5: %v", c.url, brief(err)).
 			Fix(`Check that it speaks that version, and whether its URL should start with "tls://".`)
-	case welcome.ReasonCode >= refusal:
-		return fault.New(fault.Unreachable, "the broker at %s refuses the connection: %s", c.url, reason(welcome.ReasonCode)).Fix("Check the user name and the password, and the broker's log.")
+	case connack.ReasonCode >= firstErrorCode:
+		return fault.New(fault.Unreachable, "the broker at %s refuses the connection: %s", c.url, reason(connack.ReasonCode)).Fix("Check the user name and the password, and the broker's log.")
 	}
-	c.welcome = welcome
+	c.connack = connack
 	return nil
 }
 
-func (c *conn) ping() {
-	every := pingEvery
-	if asked := c.welcome.Properties.ServerKeepAlive; asked != nil && *asked > 0 {
-		every = min(every, time.Duration(*asked)*time.Second)
+var errOldBroker = errors.New("it speaks MQTT 3")
+
+// exchangeConnect sends CONNECT, and returns the answer.
+func (c *conn) exchangeConnect(hello *packets.Connect) (*packets.Connack, error) {
+	if err := c.send(hello); err != nil {
+		return nil, err
 	}
-	for tick := time.Tick(every); ; {
-		select {
-		case <-c.closed:
-			return
-		case <-tick:
-			_ = c.send(&packets.Pingreq{}) // the reader will notice
-		}
+	front, err := c.in.Peek(len(oldConnack))
+	if err != nil {
+		return nil, err
 	}
+	if string(front) == oldConnack {
+		return nil, errOldBroker
+	}
+	reply, _, err := c.read()
+	if err != nil {
+		return nil, err
+	}
+	connack, ok := reply.(*packets.Connack)
+	if !ok {
+		return nil, errors.New("it sent another packet first")
+	}
+	return connack, nil
+}
+
+// pingEvery is pingInterval, unless the broker asks for less.
+func (c *conn) pingEvery() time.Duration {
+	if asked := c.connack.Properties.ServerKeepAlive; asked != nil && *asked > 0 {
+		return min(pingInterval, time.Duration(*asked)*time.Second)
+	}
+	return pingInterval
 }
 
 // queue adds a packet to those that the next flush sends.
@@ -179,15 +153,9 @@ func (c *conn) send(p packets.Packet) error {
 
 // read returns the next packet. Of a message that is too large to hold, it skips the payload.
 func (c *conn) read() (_ packets.Packet, skipped bool, err error) {
-	var front []byte
-	var size uint64
-	for n := 0; n == 0; size, n = binary.Uvarint(front[1:]) {
-		if front, err = c.in.Peek(max(2, len(front)+1)); err != nil {
-			return nil, false, err
-		}
-		if len(front) > 5 {
-			return nil, false, errMalformed
-		}
+	front, size, err := c.peekHeader()
+	if err != nil {
+		return nil, false, err
 	}
 	if size > maxPacket {
 		message, err := c.skip(front, int(size))
@@ -201,6 +169,23 @@ func (c *conn) read() (_ packets.Packet, skipped bool, err error) {
 		return nil, false, disconnected(bye.ReasonCode)
 	}
 	return p.Content, false, nil
+}
+
+// peekHeader returns the next packet's fixed header, and the size of the rest.
+func (c *conn) peekHeader() (header []byte, size uint64, err error) {
+	const maxHeader = 5
+	for length := 2; ; length++ {
+		header, err = c.in.Peek(length)
+		if err != nil {
+			return nil, 0, err
+		}
+		if length > maxHeader {
+			return nil, 0, errMalformed
+		}
+		if size, n := binary.Uvarint(header[1:]); n != 0 {
+			return header, size, nil
+		}
+	}
 }
 
 // disconnected is the reason code with which a broker has ended the connection.
@@ -227,21 +212,23 @@ func (c *conn) skip(front []byte, size int) (packets.Packet, error) {
 	return message, err
 }
 
-// leave says goodbye, and reads until the broker hangs up. To close with bytes unread
+// disconnect sends DISCONNECT, and reads until the broker hangs up. To close with bytes unread
 // would reset the connection, and could lose the last acknowledgements. No read may be under way.
-func (c *conn) leave() {
-	defer time.AfterFunc(farewell, func() { c.socket.Close() }).Stop()
-	if c.send(&packets.Disconnect{}) == nil && c.socket.SetReadDeadline(time.Time{}) == nil {
-		_, _ = io.Copy(io.Discard, c.socket.Conn) // however it ends, it is over
+func (c *conn) disconnect() {
+	defer time.AfterFunc(disconnectTimeout, func() { c.socket.Close() }).Stop()
+	if err := c.send(&packets.Disconnect{}); err != nil {
+		return
 	}
+	if err := c.socket.SetReadDeadline(time.Time{}); err != nil {
+		return
+	}
+	_, _ = io.Copy(io.Discard, c.socket.Conn) // an error also means that the broker has gone
 }
 
+// close may be called many times, and at once.
 func (c *conn) close() {
-	c.closing.Do(func() {
-		close(c.closed)
-		c.socket.Close()
-	})
-	c.pinging.Wait()
+	c.socket.Close() // first, so that a ping that is under way ends
+	c.stopPinging()
 }
 
 func (c *conn) lost(err error) error {
@@ -254,7 +241,7 @@ func brief(err error) string {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return "it closed the connection"
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return fmt.Sprintf("it was silent for %v", patience)
+		return fmt.Sprintf("it was silent for %v", ioTimeout)
 	case isOp:
 		return e.Err.Error()
 	}

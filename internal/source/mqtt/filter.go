@@ -28,3 +28,17 @@ func matches(filter, topic string) bool {
 	}
 	return true
 }
+
+// IsTopic reports whether a message can be published to the topic.
+func IsTopic(topic string) bool { return isText(topic) && !strings.ContainsAny(topic, "+#") }
+
+// IsFilter reports whether the topic, which may have wildcards, can be subscribed to.
+func IsFilter(filter string) bool {
+	levels := strings.Split(filter, "/")
+	for i, level := range levels {
+		if wildcard := level == "+" || level == "#" && i == len(levels)-1; !wildcard && strings.ContainsAny(level, "+#") {
+			return false
+		}
+	}
+	return isText(filter)
+}

@@ -20,8 +20,8 @@ import (
 	"github.com/edged/edged/internal/source/mqtt/mqtttest"
 )
 
-// patience is a wait that only a fault can explain.
-const patience = time.Minute
+// timeout is a wait that only a fault can explain.
+const timeout = time.Minute
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -43,7 +43,7 @@ func receive[T any](t *testing.T, from <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-from:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		t.Fatal("gave up waiting")
 	}
 	return value
@@ -103,7 +103,8 @@ func (s *session) expect(payloads ...string) (all []*held) {
 	s.t.Helper()
 	for _, want := range payloads {
 		h := receive(s.t, s.taken)
-		if all = append(all, h); string(h.Payload) != want {
+		all = append(all, h)
+		if string(h.Payload) != want {
 			s.t.Fatalf("got %.50q on %s, want %q", h.Payload, h.Topic, want)
 		}
 	}
@@ -161,7 +162,8 @@ func TestWildcardsAndAMessageTooLargeToHold(t *testing.T) {
 	s.store("site/a/air", "site/b/air/roof/1")
 	broker.Publish("site/c/air", strings.Repeat("x", 2<<20))
 	large := s.expect("")[0]
-	if large.settle(nil); !large.Skipped || large.Topic != "site/c/air" {
+	large.settle(nil)
+	if !large.Skipped || large.Topic != "site/c/air" {
 		t.Errorf("got %+v", large.Message)
 	}
 	s.leave()
@@ -237,7 +239,11 @@ func scripted(t *testing.T, script string) mqtt.Broker {
 	var serving sync.WaitGroup
 	t.Cleanup(func() { l.Close(); serving.Wait() })
 	serving.Go(func() {
-		for c, err := l.Accept(); err == nil; c, err = l.Accept() {
+		for {
+			c, err := l.Accept()
+			if err != nil {
+				return
+			}
 			_, _ = io.WriteString(c, script)
 			_ = c.(*net.TCPConn).CloseWrite()
 			_, _ = io.Copy(io.Discard, c)

@@ -38,7 +38,7 @@ func Dial(ctx context.Context, b Broker, clientID string) (*Publisher, error) {
 	if err != nil {
 		return nil, err
 	}
-	window, offer := maxWindow, c.welcome.Properties
+	window, offer := maxWindow, c.connack.Properties
 	if offer.MaximumQOS != nil && *offer.MaximumQOS == 0 {
 		c.close()
 		return nil, fault.New(fault.Failed, "the broker at %s acknowledges no messages", b.URL).Fix("Let it take QoS 1.")
@@ -80,7 +80,8 @@ func (p *Publisher) Publish(ctx context.Context, topic string, payloads [][]byte
 	if err == nil {
 		return nil
 	}
-	if p.conn.close(); ctx.Err() != nil {
+	p.conn.close()
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return err
@@ -92,7 +93,7 @@ func (p *Publisher) publish(topic string, payloads [][]byte) error {
 	}
 	for sent, acked := 0, 0; acked < len(payloads); acked++ {
 		for ; sent < len(payloads) && sent-acked < cap(p.acks) && len(p.acks) == 0; sent++ {
-			if most := p.conn.welcome.Properties.MaximumPacketSize; most != nil && uint32(len(topic)+len(payloads[sent])+packetOverhead) > *most {
+			if most := p.conn.connack.Properties.MaximumPacketSize; most != nil && uint32(len(topic)+len(payloads[sent])+packetOverhead) > *most {
 				return fault.New(fault.Failed, "the broker at %s takes messages of at most %d bytes", p.conn.url, *most).Fix("Select fewer columns, or raise its limit.")
 			}
 			p.lastID = p.lastID%math.MaxUint16 + 1
@@ -103,9 +104,11 @@ func (p *Publisher) publish(topic string, payloads [][]byte) error {
 		if err := p.conn.flush(); err != nil {
 			return p.conn.lost(err)
 		}
-		if code, ok := <-p.acks; !ok {
+		code, ok := <-p.acks
+		if !ok {
 			return p.err
-		} else if code >= refusal {
+		}
+		if code >= firstErrorCode {
 			return fault.New(fault.Failed, "the broker at %s refuses a message to %q: %s", p.conn.url, topic, reason(code)).Fix("Let this user write to that topic, at the broker.")
 		}
 	}
@@ -115,7 +118,7 @@ func (p *Publisher) publish(topic string, payloads [][]byte) error {
 // Close ends the connection, and any Publish that is under way.
 func (p *Publisher) Close() {
 	if p.mu.TryLock() {
-		_ = p.conn.send(&packets.Disconnect{}) // a courtesy
+		_ = p.conn.send(&packets.Disconnect{}) // the connection closes in any case
 		p.mu.Unlock()
 	}
 	p.conn.close()

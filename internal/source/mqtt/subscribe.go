@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"hash/maphash"
-	"sync"
 	"time"
 
 	"github.com/eclipse/paho.golang/packets"
@@ -16,8 +15,8 @@ const (
 	// receiveMaximum is how many messages the broker may leave unacknowledged. It is
 	// large, so that a batch can fill while the one before is written.
 	receiveMaximum = 32768
-	// sessionLife is the seconds for which the broker keeps messages while we are away.
-	sessionLife = 7 * 24 * 3600
+	// sessionExpiry is the seconds for which the broker keeps messages while we are away.
+	sessionExpiry = 7 * 24 * 3600
 	// retainedIfNew asks for retained messages only where the session lacks the subscription.
 	retainedIfNew = 1
 )
@@ -64,64 +63,58 @@ type Subscription struct {
 	stored map[uint16]uint64
 }
 
-// debt is a message that has yet to be acknowledged.
-type debt struct {
-	id      uint16
-	hash    uint64
-	receipt Receipt
-}
-
 var hashSeed = maphash.MakeSeed()
 
 // Receive connects, and gives the sink each message until the connection or ctx ends. It
 // acknowledges them in order, each once it is durable. Call it again to reconnect.
 func (s *Subscription) Receive(ctx context.Context, sink Sink) error {
 	c, err := connect(ctx, s.Broker, &packets.Connect{ClientID: s.ClientID, Properties: &packets.Properties{
-		ReceiveMaximum: new(uint16(receiveMaximum)), SessionExpiryInterval: new(uint32(sessionLife)),
+		ReceiveMaximum: new(uint16(receiveMaximum)), SessionExpiryInterval: new(uint32(sessionExpiry)),
 	}})
 	if err != nil {
 		return err
 	}
 	defer c.close()
-	if !c.welcome.SessionPresent || s.stored == nil {
+	if !c.connack.SessionPresent || s.stored == nil {
 		s.stored = map[uint16]uint64{}
 	}
 	reading, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	deaf := make(chan struct{})
-	context.AfterFunc(reading, func() { c.socket.deafen(); close(deaf) })
+	readsStopped := make(chan struct{})
+	context.AfterFunc(reading, func() {
+		c.socket.stopReads()
+		close(readsStopped)
+	})
 
-	debts, broken := make(chan debt, receiveMaximum), make(chan struct{})
-	var unpaid []debt
-	var paying sync.WaitGroup
-	paying.Go(func() { unpaid = acknowledge(c, debts, broken, stop) })
-	err = s.read(reading, c, sink, debts)
-	if reading.Err() == nil {
-		close(broken)
-	}
+	acks := startAcker(c, stop)
+	err = s.read(reading, c, sink, acks)
+	// Unless it was told to stop, the read has failed, and nothing more is sent.
+	broken := reading.Err() == nil
+	acks.broken.Store(broken)
 	stop(err)
-	close(debts)
 	sink.Hurry()
-	paying.Wait()
-	for _, d := range unpaid {
-		s.stored[d.id] = d.hash
+	for _, ack := range acks.finish() {
+		s.stored[ack.id] = ack.hash
 	}
-	if <-deaf; !isClosed(broken) {
-		c.leave()
+	<-readsStopped
+	if !broken {
+		c.disconnect()
 	}
 	return context.Cause(reading)
 }
 
-func (s *Subscription) read(ctx context.Context, c *conn, sink Sink, debts chan<- debt) error {
+// read subscribes, and takes each packet until the connection or ctx ends.
+func (s *Subscription) read(ctx context.Context, c *conn, sink Sink, acks *acker) error {
 	if err := c.send(&packets.Subscribe{PacketID: 1, Subscriptions: []packets.SubOptions{{Topic: s.Filter, QoS: 1, RetainHandling: retainedIfNew}}}); err != nil {
 		return c.lost(err)
 	}
 	var withheld []uint16
-	for connected := time.Now(); ctx.Err() == nil; {
+	connected := time.Now()
+	for ctx.Err() == nil {
 		// The answers to pings bring it here every few seconds.
 		if len(withheld) > 0 && time.Since(connected) >= s.Withhold {
 			for _, id := range withheld {
-				debts <- debt{id: id}
+				acks.add(pendingAck{id: id})
 			}
 			withheld = nil
 		}
@@ -134,7 +127,7 @@ func (s *Subscription) read(ctx context.Context, c *conn, sink Sink, debts chan<
 		}
 		switch p := p.(type) {
 		case *packets.Suback:
-			if len(p.Reasons) == 1 && p.Reasons[0] >= refusal {
+			if len(p.Reasons) == 1 && p.Reasons[0] >= firstErrorCode {
 				return fault.New(fault.Unreachable, "the broker at %s refuses the topic %q: %s", c.url, s.Filter, reason(p.Reasons[0])).Fix("Let this user read it, at the broker.")
 			}
 			sink.Subscribed()
@@ -146,60 +139,26 @@ func (s *Subscription) read(ctx context.Context, c *conn, sink Sink, debts chan<
 				}
 				continue
 			}
-			d := debt{id: p.PacketID, hash: maphash.Bytes(hashSeed, p.Payload) ^ maphash.String(hashSeed, p.Topic)}
-			hash, again := s.stored[d.id]
-			if delete(s.stored, d.id); !again || !p.Duplicate || hash != d.hash {
-				if d.receipt, err = sink.Take(ctx, Message{p.Topic, p.Payload, skipped}); err != nil {
-					return err
-				}
+			ack, err := s.deliver(ctx, sink, p, skipped)
+			if err != nil {
+				return err
 			}
 			if p.QoS > 0 {
-				debts <- d
+				acks.add(ack)
 			}
 		}
 	}
 	return context.Cause(ctx)
 }
 
-// acknowledge pays the debts in order. It returns those that are durable and that it
-// could not pay, because the connection was broken or an earlier message was lost.
-func acknowledge(c *conn, debts <-chan debt, broken <-chan struct{}, stop func(error)) (unpaid []debt) {
-	failed := false
-	fail := func(err error) {
-		failed = true
-		stop(err)
+// deliver gives a message to the sink, unless it repeats one that is stored already.
+func (s *Subscription) deliver(ctx context.Context, sink Sink, p *packets.Publish, skipped bool) (ack pendingAck, err error) {
+	ack = pendingAck{id: p.PacketID, hash: maphash.Bytes(hashSeed, p.Payload) ^ maphash.String(hashSeed, p.Topic)}
+	hash, isStored := s.stored[ack.id]
+	delete(s.stored, ack.id)
+	if isStored && p.Duplicate && hash == ack.hash {
+		return ack, nil
 	}
-	flush := func() {
-		if err := c.flush(); err != nil {
-			fail(c.lost(err))
-		}
-	}
-	for d := range debts {
-		if d.receipt != nil {
-			if !isClosed(d.receipt.Done()) {
-				flush()
-				<-d.receipt.Done()
-			}
-			if err := d.receipt.Err(); err != nil {
-				fail(err)
-				continue
-			}
-		}
-		if failed || isClosed(broken) || c.queue(&packets.Puback{PacketID: d.id}) != nil {
-			unpaid = append(unpaid, d)
-		}
-		if len(debts) == 0 {
-			flush()
-		}
-	}
-	return unpaid
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
+	ack.receipt, err = sink.Take(ctx, Message{p.Topic, p.Payload, skipped})
+	return ack, err
 }

@@ -234,7 +234,7 @@ func isDate(year, month, day int) bool {
 		(day <= 28 || day <= time.Date(year, time.Month(month)+1, 0, 0, 0, 0, 0, time.UTC).Day())
 }
 
-// appendISO appends the dateTime as it reads in the first of the orders that fits it.
+// appendISO appends the value as it reads in the first of the orders that fits it.
 func (m *dateTime) appendISO(out []byte, orders order) []byte {
 	two := func(before byte, n int) { out = append(out, before, byte('0'+n/10), byte('0'+n%10)) }
 	if m.kind != clock {

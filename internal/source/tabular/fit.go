@@ -99,7 +99,7 @@ const (
 	eitherRole
 )
 
-// role leans to asking: a header that is taken for data spoils a sum, and data
+// role prefers to have the owner say: a header that is taken for data spoils a sum, and data
 // that is taken for a header is shown to every member.
 func (f fit) role() role {
 	switch {

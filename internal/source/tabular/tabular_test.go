@@ -141,7 +141,8 @@ func FuzzTable(f *testing.F) {
 			err = table.Write(part, strings.NewReader(text), &out)
 		}
 		rows := csv.NewReader(&out)
-		for rows.FieldsPerRecord = len(columns) + 1; err == nil; {
+		rows.FieldsPerRecord = len(columns) + 1
+		for err == nil {
 			var record []string
 			start := rows.InputOffset()
 			record, err = rows.Read()
@@ -164,7 +165,8 @@ func suits(value, typ string) (err error) {
 	case typ == "BIGINT":
 		_, err = strconv.ParseInt(value, 10, 64)
 	case typ == "DOUBLE":
-		if _, err = strconv.ParseFloat(strings.TrimPrefix(value, "-"), 64); errors.Is(err, strconv.ErrRange) {
+		_, err = strconv.ParseFloat(strings.TrimPrefix(value, "-"), 64)
+		if errors.Is(err, strconv.ErrRange) {
 			err = nil
 		}
 	case typ == "BOOLEAN":

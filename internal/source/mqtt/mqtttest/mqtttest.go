@@ -15,11 +15,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edged/edged/internal/base/life"
 	"github.com/edged/edged/internal/source/mqtt"
 )
 
-// patience is a wait that only a fault can explain.
-const patience = time.Minute
+// timeout is a wait that only a fault can explain.
+const timeout = time.Minute
 
 // Options adjusts a broker. By default it is plain TCP, open to all, and queues without limit.
 type Options struct {
@@ -46,12 +47,14 @@ func Start(t testing.TB, opts Options) *Server {
 	t.Helper()
 	s := &Server{t: t, dir: t.TempDir(), address: freeAddress(t)}
 	var err error
-	if s.program, err = exec.LookPath("mosquitto"); err != nil {
+	s.program, err = exec.LookPath("mosquitto")
+	if err != nil {
 		s.program, err = exec.LookPath("/usr/sbin/mosquitto")
 	}
 	if err != nil && os.Getenv("CI") == "true" {
 		t.Fatal("Debian's package mosquitto is not installed")
-	} else if err != nil {
+	}
+	if err != nil {
 		t.Skip("needs Debian's package mosquitto")
 	}
 	self, err := user.Current()
@@ -59,7 +62,8 @@ func Start(t testing.TB, opts Options) *Server {
 	host, port, _ := net.SplitHostPort(s.address)
 	config := fmt.Sprintf("user %s\npersistence true\npersistence_location %s/\nlog_dest file %s\nmax_queued_messages 0\nlistener %s %s\nallow_anonymous %t\n",
 		self.Username, s.dir, s.path("log"), port, host, opts.Password == "")
-	if s.URL = "tcp://" + s.address; opts.TLS {
+	s.URL = "tcp://" + s.address
+	if opts.TLS {
 		certificate, key := SelfSigned(t, host)
 		s.URL, s.CA = "tls://"+s.address, s.write("ca.pem", certificate)
 		config += fmt.Sprintf("cafile %s\ncertfile %[1]s\nkeyfile %s\n", s.CA, s.write("key.pem", key))
@@ -113,7 +117,7 @@ func (s *Server) Restart() {
 	must(s.t, cmd.Start())
 	s.cmd, s.exited = cmd, exited
 	go func() { _ = cmd.Wait(); close(exited) }() // its log says how it ended
-	for tick, deadline := time.Tick(10*time.Millisecond), time.After(patience); ; {
+	for tick, deadline := time.Tick(10*time.Millisecond), time.After(timeout); ; {
 		if conn, err := net.Dial("tcp", s.address); err == nil {
 			conn.Close()
 			return
@@ -179,16 +183,15 @@ func (s *Server) Subscribe(filter string) *Inbox {
 	ready := make(chan struct{})
 	in := &Inbox{subscribed: sync.OnceFunc(func() { close(ready) })}
 	sub := mqtt.Subscription{Broker: s.Broker, ClientID: fmt.Sprint("inbox", addresses.Add(1)), Filter: filter}
-	var running sync.WaitGroup
-	s.t.Cleanup(running.Wait)
-	running.Go(func() {
-		for tick := time.Tick(25 * time.Millisecond); s.t.Context().Err() == nil; <-tick {
-			_ = sub.Receive(s.t.Context(), inboxSink{in}) // the test may have stopped the broker
+	s.t.Cleanup(life.Start(s.t.Context(), func(ctx context.Context) {
+		for ctx.Err() == nil {
+			_ = sub.Receive(ctx, inboxSink{in}) // the test may have stopped the broker
+			time.Sleep(25 * time.Millisecond)
 		}
-	})
+	}))
 	select {
 	case <-ready:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		s.t.Fatal("cannot subscribe")
 	}
 	return in
