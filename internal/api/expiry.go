@@ -15,16 +15,16 @@ func (s *TokenStore) expire() {
 	now := s.clock()
 	wait, leased := expiryCheck, false
 	s.tokens = slices.DeleteFunc(s.tokens, func(t *liveToken) bool {
-		if t.Lease == nil {
+		if t.Lifetime == nil {
 			return false
 		}
-		t.Lease = new(t.Lease.At(now))
-		if t.Lease.Expired() {
+		t.Lifetime = new(t.Lifetime.At(now))
+		if t.Lifetime.Expired() {
 			t.span.End(ErrToken)
 			s.unsaved = true
 			return true
 		}
-		wait = min(wait, t.Lease.Left)
+		wait = min(wait, t.Lifetime.Left)
 		leased = true
 		return false
 	})
@@ -53,7 +53,7 @@ func (s *TokenStore) lockAndExpire() {
 	s.expire()
 }
 
-func (t *liveToken) clockInDoubt() bool { return t.Lease != nil && t.Lease.InDoubt() }
+func (t *liveToken) clockWentBack() bool { return t.Lifetime != nil && t.Lifetime.ClockWentBack() }
 
 func (s *TokenStore) expiryWarnings() (warnings []string) {
 	s.lockAndExpire()
@@ -62,7 +62,7 @@ func (s *TokenStore) expiryWarnings() (warnings []string) {
 		warnings = append(warnings, "a token's expiry is not saved: "+s.saveErr.Error())
 	}
 	for _, t := range s.tokens {
-		if t.clockInDoubt() {
+		if t.clockWentBack() {
 			warnings = append(warnings, fmt.Sprintf("token %s is refused, as this node's clock has gone back and it may have expired. Set the clock, or make a new token.", t.Name))
 		}
 	}
@@ -73,7 +73,7 @@ func (s *TokenStore) expiryWarnings() (warnings []string) {
 func (s *TokenStore) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unsaved = s.unsaved || slices.ContainsFunc(s.tokens, func(t *liveToken) bool { return t.Lease != nil })
+	s.unsaved = s.unsaved || slices.ContainsFunc(s.tokens, func(t *liveToken) bool { return t.Lifetime != nil })
 	s.expire()
 	s.closed = true
 	s.stopTimer()

@@ -93,8 +93,8 @@ func newLiveToken(t state.Token) *liveToken { return &liveToken{Token: t, span: 
 
 func (t *liveToken) listed() Token {
 	listed := Token{Name: t.Name, Level: t.Level, ReadOnly: t.ReadOnly, Created: t.Created.UTC(), Publish: t.Publish}
-	if t.Lease != nil {
-		listed.Expires = t.Lease.Ends.Truncate(time.Second).UTC()
+	if t.Lifetime != nil {
+		listed.Expires = t.Lifetime.Ends.Truncate(time.Second).UTC()
 	}
 	return listed
 }
@@ -141,7 +141,7 @@ func (s *TokenStore) CreateToken(_ context.Context, req TokenRequest) (NewToken,
 		Publish: slices.Compact(slices.Sorted(slices.Values(req.Publish))),
 	})
 	if req.TTL != 0 {
-		t.Lease = new(clock.NewLease(now, req.TTL))
+		t.Lifetime = new(clock.NewLifetime(now, req.TTL))
 	}
 	s.lockAndExpire()
 	defer s.mu.Unlock()
@@ -208,7 +208,7 @@ func (s *TokenStore) find(secret string) *liveToken {
 	s.lockAndExpire()
 	defer s.mu.Unlock()
 	for _, t := range s.tokens {
-		if t.Digest == digest && t.span.Err() == nil && !t.clockInDoubt() {
+		if t.Digest == digest && t.span.Err() == nil && !t.clockWentBack() {
 			return t
 		}
 	}

@@ -12,13 +12,11 @@ import (
 	"github.com/edged/edged/internal/base/disk"
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/cluster/state"
-	"github.com/edged/edged/privacy"
 )
 
 const (
-	auditVersion = 1
-	auditName    = "audit.jsonl"
-	olderName    = "audit.1.jsonl"
+	auditName = "audit.jsonl"
+	olderName = "audit.1.jsonl"
 	// auditSize is the length at which the file replaces the older one, so the last 30,000 or so entries are kept.
 	auditSize = 8 << 20
 	// An entry is with the kernel before its data leaves. Its sync runs beside the transfer,
@@ -26,39 +24,6 @@ const (
 	// lose the entries of that time.
 	syncEvery = 250 * time.Millisecond
 )
-
-// Entry records labelled data that was sent, or refused.
-type Entry struct {
-	Version   int       `json:"v"`
-	Time      time.Time `json:"time"`
-	Query     string    `json:"query"`
-	To        string    `json:"to"`
-	Requester string    `json:"requester"`
-	Token     string    `json:"token,omitempty"`
-	// Coordinator is set if that was not the requester, and Text is then the digest that the requester signed.
-	Coordinator string         `json:"coordinator,omitempty"`
-	Text        string         `json:"text_digest,omitempty"`
-	Tables      []string       `json:"tables"`
-	Level       privacy.Level  `json:"level"`
-	Allow       []privacy.List `json:"allow,omitempty"`
-	Released    bool           `json:"released,omitempty"`
-	What        string         `json:"what,omitempty"`
-	Rows        int64          `json:"rows"`
-	Bytes       int64          `json:"bytes"`
-	Allowed     bool           `json:"allowed"`
-	Reason      string         `json:"reason,omitempty"`
-}
-
-func newEntry(pass Pass, to string, provenance Provenance) Entry {
-	e := Entry{
-		Version: auditVersion, Time: time.Now().UTC(), Query: pass.ticket.ID, To: to, Requester: pass.ticket.Requester, Token: pass.ticket.Bearer.Token,
-		Tables: provenance.Tables, Level: provenance.Label.Level, Allow: provenance.Label.Allow, Released: provenance.Released,
-	}
-	if t := pass.ticket; t.Coordinator != t.Requester {
-		e.Coordinator, e.Text = t.Coordinator, t.Text
-	}
-	return e
-}
 
 // Audit is a node's audit log: a line of JSON for each entry. It is safe for concurrent use.
 type Audit struct {

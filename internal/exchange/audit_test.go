@@ -13,7 +13,7 @@ func TestAuditIsBoundedAndOutlivesATornWrite(t *testing.T) {
 	audit := NewAudit(dir)
 	audit.limit = 1000
 	for i := range 100 {
-		must(t, audit.record(Entry{Version: auditVersion, Rows: int64(i)}))
+		must(t, audit.record(Entry{Version: auditVersion, Outcome: Outcome{Rows: int64(i)}}))
 	}
 	must(t, audit.Close())
 	appendText := func(text string) {
@@ -26,7 +26,7 @@ func TestAuditIsBoundedAndOutlivesATornWrite(t *testing.T) {
 
 	audit = NewAudit(dir)
 	defer audit.Close()
-	must(t, audit.record(Entry{Version: auditVersion, Rows: 100}))
+	must(t, audit.record(Entry{Version: auditVersion, Outcome: Outcome{Rows: 100}}))
 	entries, torn, err := audit.Entries()
 	if err != nil || torn != 1 || len(entries) < 7 || len(entries) > 20 {
 		t.Fatalf("%d entries, %d torn, %v", len(entries), torn, err)

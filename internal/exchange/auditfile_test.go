@@ -19,7 +19,7 @@ import (
 )
 
 func sent(n int) Entry {
-	return Entry{Version: auditVersion, Query: fmt.Sprint(n), To: "b", Tables: []string{`{"v":2}`}, Rows: int64(n), Allowed: true}
+	return Entry{Version: auditVersion, Subject: Subject{Query: fmt.Sprint(n), To: "b", Tables: []string{`{"v":2}`}}, Outcome: Outcome{Rows: int64(n), Allowed: true}}
 }
 
 // wantRows expects the entries that sent made of those numbers.

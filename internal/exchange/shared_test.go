@@ -18,7 +18,7 @@ func TestSeveralWritersKeepOneBoundedLog(t *testing.T) {
 		writers = append(writers, a)
 	}
 	for written := range int64(200) {
-		must(t, writers[written%3].record(Entry{Version: auditVersion, Rows: written}))
+		must(t, writers[written%3].record(Entry{Version: auditVersion, Outcome: Outcome{Rows: written}}))
 		entries, torn, err := writers[0].Entries()
 		must(t, err)
 		// A file holds about 15.

@@ -48,9 +48,9 @@ type Invitation struct {
 	Replaces, Certificate []byte
 }
 
-// lease returns what is left of its life.
-func (v Invitation) lease(now clock.Reading) clock.Lease {
-	return clock.NewLease(clock.Reading{Wall: v.Made, Boot: v.Boot, Uptime: v.Uptime}, v.Expires.Sub(v.Made)).At(now)
+// lifetime returns what is left of its life.
+func (v Invitation) lifetime(now clock.Reading) clock.Lifetime {
+	return clock.NewLifetime(clock.Reading{Wall: v.Made, Boot: v.Boot, Uptime: v.Uptime}, v.Expires.Sub(v.Made)).At(now)
 }
 
 // Certificates returns those that the ledger's tokens were redeemed for.
@@ -77,7 +77,7 @@ func (l Ledger) Invite(roster Roster, t Terms, secret Secret, now clock.Reading,
 	}
 	invitations := slices.Clone(l.Invitations)
 	if len(invitations) >= MaxInvitations {
-		i := slices.IndexFunc(invitations, func(v Invitation) bool { return v.lease(now).Expired() })
+		i := slices.IndexFunc(invitations, func(v Invitation) bool { return v.lifetime(now).Expired() })
 		if i < 0 {
 			return l, fault.New(fault.Failed, "there are %d invitations already", MaxInvitations).Fix("Wait for one to expire.")
 		}
@@ -118,15 +118,15 @@ func (l Ledger) Redeem(cluster PrivateKey, roster Roster, secret Secret, key Pub
 }
 
 func (v Invitation) grant(roster Roster, key PublicKey, now clock.Reading) (Grant, error) {
-	lease := v.lease(now)
+	lifetime := v.lifetime(now)
 	holder, held := roster.holder(key)
 	old, taken := roster.Certificate(v.Terms.Member.Name)
 	switch {
 	case v.Certificate != nil:
 		return Grant{}, fault.New(fault.Invalid, "the token was already used").Fix("A token admits one member. " + inviteAgain)
-	case lease.Expired():
-		return Grant{}, fault.New(fault.Invalid, "the token expired at %s", lease.Ends.UTC().Format(time.RFC3339)).Fix(inviteAgain)
-	case lease.InDoubt():
+	case lifetime.Expired():
+		return Grant{}, fault.New(fault.Invalid, "the token expired at %s", lifetime.Ends.UTC().Format(time.RFC3339)).Fix(inviteAgain)
+	case lifetime.ClockWentBack():
 		return Grant{}, fault.New(fault.Invalid, "the inviting node's clock has gone back, so the token may have expired").Fix(inviteAgain)
 	case held:
 		return Grant{}, fault.New(fault.Invalid, "this key already belongs to %s", holder).Fix("Join from an empty folder.")

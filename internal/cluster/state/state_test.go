@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/edged/edged/internal/base/clock"
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/privacy"
@@ -121,4 +123,15 @@ func FuzzDecode(f *testing.F) {
 			t.Errorf("%v has no remedy", err)
 		}
 	})
+}
+
+// If the stored name changed, a token that expires would load as one that never does.
+func TestATokensLifetimeKeepsItsStoredName(t *testing.T) {
+	type stored struct{ Lease *clock.Lifetime }
+	f := Folder(t.TempDir())
+	must(t, fileOf[[]stored](f, limitedTokensFile).Save([]stored{{&clock.Lifetime{Left: time.Hour}}}))
+	tokens, err := f.TokensFile().Load()
+	if err != nil || len(tokens) != 1 || tokens[0].Lifetime == nil || tokens[0].Lifetime.Left != time.Hour {
+		t.Errorf("got %+v, %v", tokens, err)
+	}
 }

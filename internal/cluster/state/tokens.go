@@ -26,14 +26,14 @@ type Token struct {
 	Level    privacy.Level
 	ReadOnly bool
 	Created  time.Time
-	// Lease is nil for one that does not expire.
-	Lease *clock.Lease `msgpack:",omitempty"`
+	// Lifetime is nil for one that does not expire.
+	Lifetime *clock.Lifetime `msgpack:"Lease,omitempty"`
 	// Publish names streams. A token that has any may publish to them, and do nothing else.
 	Publish []string `msgpack:",omitempty"`
 }
 
 func (t Token) file() string {
-	if t.Lease != nil || len(t.Publish) > 0 {
+	if t.Lifetime != nil || len(t.Publish) > 0 {
 		return limitedTokensFile
 	}
 	return tokensFile
