@@ -12,6 +12,9 @@
 //
 // The messages are in internal/jobwire, and internal/transfer moves what is too large to go
 // with them. A node reaches its own worker by the same protocol, over a pipe. A user has no worker.
+//
+// A unit may run more than once: after a failure, a lost worker, or beside a straggler.
+// Only its first output counts, and that appears once and whole.
 package tasks
 
 import (

@@ -2,6 +2,9 @@
 //
 // A token comes only in the Authorization header, and no cookie is ever set. So a
 // page on another site has nothing that a browser would send for it.
+//
+// An answer is whole at the node before its first byte is sent, so a refusal or a missing
+// shard always has its own status. No route starts a job, since a job names the node's own files.
 package web
 
 import (

@@ -1,5 +1,5 @@
 // Package pgvalue turns values as DuckDB prints them into PostgreSQL's text and binary
-// forms, and parameters the other way.
+// forms, and parameters the other way. A type that PostgreSQL lacks goes as text.
 package pgvalue
 
 import (

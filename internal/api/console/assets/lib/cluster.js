@@ -4,12 +4,12 @@ import { poll } from './poll.js';
 
 const INTERVAL = 2000;
 // The list of nodes is small and is made at once, so its delay tells whether the node answers.
-const PATIENCE = 6000;
+const PEERS_TIMEOUT = 6000;
 // The list of tables grows with the cluster, and the link may be slow.
 const tablesInterval = (nodes) => 1000 * Math.max(10, nodes);
 
-/** peers and tables are null until they have come. trouble is why the node does not answer, and heard when it last did. */
-export const cluster = { session: null, peers: null, tables: null, trouble: null, heard: new Date() };
+/** peers and tables are null until they have come. problem is why the node does not answer, and answeredAt when it last did. */
+export const cluster = { session: null, peers: null, tables: null, problem: null, answeredAt: new Date() };
 
 const listeners = [];
 
@@ -22,14 +22,14 @@ let tablesDue = 0;
 
 async function refresh() {
   try {
-    const peers = await get('peers', {}, PATIENCE);
+    const peers = await get('peers', {}, PEERS_TIMEOUT);
     if (performance.now() >= tablesDue || statesOf(peers) !== statesOf(cluster.peers)) {
       [cluster.tables, cluster.session] = await Promise.all([get('tables'), get('session')]);
       tablesDue = performance.now() + tablesInterval(peers.length);
     }
-    Object.assign(cluster, { peers, trouble: null, heard: new Date() });
+    Object.assign(cluster, { peers, problem: null, answeredAt: new Date() });
   } catch (error) {
-    cluster.trouble = Problem.from(error);
+    cluster.problem = Problem.from(error);
     tablesDue = 0;
   }
   for (const listener of listeners) listener();

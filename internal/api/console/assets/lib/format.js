@@ -26,12 +26,12 @@ export function duration(ms) {
 }
 
 /** Gives a time in the browser's zone, as 2026-01-31 09:30:00. */
-export function moment(time) {
+export function dateTime(time) {
   const date = new Date(time);
   return new Date(date - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19).replace('T', ' ');
 }
 
-export const clock = (time) => moment(time).slice(11);
+export const clock = (time) => dateTime(time).slice(11);
 
 export const labelText = ({ level, allow = [] }) =>
   `level ${level}${allow.map((terms, i) => `${i ? ' and' : ', only for'} ${terms.join(' or ') || 'its owner'}`).join('')}`;

@@ -9,14 +9,14 @@ import { menu } from './widgets.js';
 const MAX_COLOURED = 20_000;
 const MAX_HISTORY = 50;
 
-const cut = (sql) => (sql.length > MAX_COLOURED ? [{ kind: 'plain', text: sql, at: 0 }] : tokensOf(sql));
+const tokensToColour = (sql) => (sql.length > MAX_COLOURED ? [{ kind: 'plain', text: sql, at: 0 }] : tokensOf(sql));
 const span = ({ kind }, text, wrong) => (wrong || !['plain', 'word'].includes(kind) ? h('span', { class: [`sql-${kind}`, wrong && 'sql-wrong'] }, text) : text);
 
-export const highlighted = (sql) => cut(sql).map((token) => span(token, token.text));
+export const highlighted = (sql) => tokensToColour(sql).map((token) => span(token, token.text));
 
 /** Returns an element for each line, with a mark on the token at an index, unless that is -1. */
 function linesOf(sql, wrongAt) {
-  const tokens = cut(sql);
+  const tokens = tokensToColour(sql);
   // An error at the end of the text is marked on its last word.
   const wrong = sql.length <= MAX_COLOURED && tokens.findLast((token) => token.at <= wrongAt && token.text.trim());
   const lines = [[]];
@@ -77,7 +77,7 @@ export function createEditor(id, name, placeholder) {
     },
 
     /** Marks the place that a problem names and puts the caret there, unless the text has changed since. */
-    blame(problem, sql) {
+    showProblem(problem, sql) {
       const at = input.value === sql ? errorIndex(problem.cause, sql) : -1;
       if (at < 0) return;
       changed(at);

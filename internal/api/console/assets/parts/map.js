@@ -17,7 +17,7 @@ function moveTo(element, box) {
 /** Names in a fleet often differ only at the end, so a long one loses its middle. */
 const nameOf = (name) => h('span.node-name', name.length > 8 ? [h('span.clip', name.slice(0, -3)), name.slice(-3)] : name);
 
-function markOf({ state, problem }, self) {
+function stateIcon({ state, problem }, self) {
   if (state === 'down') return icon('error');
   if (state === 'many') return icon('jobs');
   return problem ? icon('warning') : self ? icon('home') : h('span.dot');
@@ -39,11 +39,11 @@ function line(edge, [from, control, to]) {
 export function createMap(name, sceneOf, select) {
   const lines = s('svg.lines', { 'aria-hidden': true });
   const labels = h('div', { 'aria-hidden': true });
-  const cards = h('div', { onkeydown: roam });
+  const cards = h('div', { onkeydown: moveSelection });
   const element = h('div.map', { role: 'group', 'aria-label': `${name}. The arrow keys move between nodes.` }, lines, labels, cards);
 
   /** Selects the nearest card in an arrow key's direction. */
-  function roam(event) {
+  function moveSelection(event) {
     const [dx, dy] = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key] ?? [];
     if (dx === undefined) return;
     event.preventDefault();
@@ -65,7 +65,7 @@ export function createMap(name, sceneOf, select) {
       'aria-pressed': peer.name === selected, tabindex: peer.name === tabStop ? 0 : -1, onclick: () => select(peer.name, true),
     },
     h('span.node-head',
-      markOf(peer, self), nameOf(title || peer.name), self && spoken('this node'), !title && spoken(peer.problem ? `${peer.state}, with a problem` : peer.state),
+      stateIcon(peer, self), nameOf(title || peer.name), self && spoken('this node'), !title && spoken(peer.problem ? `${peer.state}, with a problem` : peer.state),
       'level' in peer && badge(peer)),
     shape.ring ? body : brief);
   }

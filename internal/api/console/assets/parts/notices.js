@@ -22,7 +22,7 @@ export function problemNotice(problem, ...extra) {
     extra);
 }
 
-// The node begins a warning so if the answer is not the whole truth.
+// How the node begins the warning of a partial or a released answer.
 const PREAMBLE = /^the answer is (partial|released): /;
 
 function titleOf(warning) {

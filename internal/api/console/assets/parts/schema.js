@@ -20,7 +20,7 @@ function column(table, { name, type }, editor) {
 }
 
 /** Says where a table is: its sound shards on one line, and each other with its state. */
-function whereabouts({ shards }) {
+function locations({ shards }) {
   const ready = shards.filter(({ state }) => state === 'ready');
   const nodes = ready.map(({ node }) => node);
   // Copies hold the same rows.
@@ -37,14 +37,14 @@ function whereabouts({ shards }) {
 }
 
 function entry(table, columns, open, editor) {
-  const troubled = table.warnings?.length > 0 || table.shards.some(({ state }) => state !== 'ready');
+  const hasProblem = table.warnings?.length > 0 || table.shards.some(({ state }) => state !== 'ready');
   return h('details.table', { open, 'data-key': `${open} ${table.name}` },
     h('summary', { title: table.name },
       icon('right'), icon(isStream(table) ? 'stream' : 'table'), h('b.clip', visible(table.name)), isStream(table) && spoken('stream'),
-      troubled && [icon('warning'), spoken('has a problem')], badge(strictest(table.shards.map(({ label }) => label)))),
+      hasProblem && [icon('warning'), spoken('has a problem')], badge(strictest(table.shards.map(({ label }) => label)))),
     h('ul',
       columns.map((each) => column(table, each, editor)),
-      whereabouts(table),
+      locations(table),
       table.warnings?.map((warning) => h('li.release.warn', warning)),
       h('li.table-actions',
         button(null, 'Select rows', { class: 'link', onclick: () => editor.replace(sampleQuery(table)) }),

@@ -1,7 +1,7 @@
 // The labelled data that this node sent or refused.
 import { cluster, follow } from '../lib/cluster.js';
 import { h, patch } from '../lib/dom.js';
-import { bytes, count, labelText, moment, visible } from '../lib/format.js';
+import { bytes, count, labelText, dateTime, visible } from '../lib/format.js';
 import { problemNotice } from '../parts/notices.js';
 import { pager } from '../parts/pager.js';
 import { badge, empty, heading, loading, segments, status } from '../parts/widgets.js';
@@ -16,10 +16,10 @@ const askerOf = (entry) => (entry.token ? `${entry.requester}, token ${entry.tok
 const whatOf = (entry) => [entry.what, entry.released && 'released cells'].filter(Boolean).join(', ');
 
 const textOf = (entry) =>
-  [moment(entry.time), outcomeOf(entry), entry.to, askerOf(entry), ...entry.tables, whatOf(entry), labelText(entry.label), `L${entry.label.level}`, entry.reason, entry.query].join(' ').toLowerCase();
+  [dateTime(entry.time), outcomeOf(entry), entry.to, askerOf(entry), ...entry.tables, whatOf(entry), labelText(entry.label), `L${entry.label.level}`, entry.reason, entry.query].join(' ').toLowerCase();
 
 const row = (entry) => h('tr', { 'data-outcome': outcomeOf(entry) },
-  h('td.when', { title: `Query ${entry.query}` }, moment(entry.time)),
+  h('td.when', { title: `Query ${entry.query}` }, dateTime(entry.time)),
   h('td.outcome', status(outcomeOf(entry))),
   h('td.data', h('b', visible(entry.tables.join(', ')) || whatOf(entry)), entry.tables.length > 0 && whatOf(entry) && h('span.muted', ` · ${whatOf(entry)}`), entry.reason && h('small', entry.reason)),
   h('td.label', badge(entry.label)),

@@ -2,7 +2,7 @@
 import { Problem, cancelJob } from '../lib/api.js';
 import { cluster, follow } from '../lib/cluster.js';
 import { h, patch } from '../lib/dom.js';
-import { bytes, count, duration, moment, plural, visible } from '../lib/format.js';
+import { bytes, count, duration, dateTime, plural, visible } from '../lib/format.js';
 import { problemNotice, warningNotice } from '../parts/notices.js';
 import { pager } from '../parts/pager.js';
 import { badge, button, dialog, empty, facts, heading, loading, meter, status } from '../parts/widgets.js';
@@ -50,7 +50,7 @@ function card(job, cancel) {
     h('div.job-body',
       h('div',
         progress(job),
-        facts([['ID', h('code', job.id)], ['Started', moment(job.started)], ['Elapsed', duration(job.elapsed_ms)]], 'thirds'),
+        facts([['ID', h('code', job.id)], ['Started', dateTime(job.started)], ['Elapsed', duration(job.elapsed_ms)]], 'thirds'),
         facts([['Input', job.input && h('code', job.input)], ['Output', h('code', job.output)]], 'paths')),
       shares(job.nodes)),
     h('div.notices', problemNotice(job.problem), warningNotice(job.warnings)),

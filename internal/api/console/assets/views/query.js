@@ -2,7 +2,7 @@
 import * as api from '../lib/api.js';
 import { cluster, isStream, onCluster } from '../lib/cluster.js';
 import { h, patch } from '../lib/dom.js';
-import { bytes, count, duration, moment, plural, visible } from '../lib/format.js';
+import { bytes, count, duration, dateTime, plural, visible } from '../lib/format.js';
 import { suggest } from '../lib/series.js';
 import { sampleJoin, sampleQuery } from '../lib/sql.js';
 import { device } from '../lib/storage.js';
@@ -42,7 +42,7 @@ function welcome(start) {
   ]);
 }
 
-const isCut = (answer) => answer.rows.length < answer.count;
+const isTruncated = (answer) => answer.rows.length < answer.count;
 
 function suitsChart({ columns, rows }) {
   const { x, y } = suggest(columns, rows);
@@ -117,14 +117,14 @@ export function queryView() {
     if (result.answer) for (const part of [grid, chart]) part.show(result.answer.columns, result.answer.rows);
     draw();
     plan.show({ plan: result.plan, obstacles: result.problem?.obstacles });
-    if (result.problem) editor.blame(result.problem, statement.sql);
+    if (result.problem) editor.showProblem(result.problem, statement.sql);
   }
 
   /** The page has only the first rows, so the query runs again. */
   async function download({ format, extension }) {
     const file = await perform('Downloading', (signal) => api.answerFile(outcome.statement, format, signal));
     if (!file) return;
-    const name = `edged-${moment(Date.now()).replace(/[-:]/g, '').replace(' ', '-')}.${extension}`;
+    const name = `edged-${dateTime(Date.now()).replace(/[-:]/g, '').replace(' ', '-')}.${extension}`;
     if (file.blob) save(file.blob, name);
     saved = { ...file, name };
     draw();
@@ -147,7 +147,7 @@ export function queryView() {
     return [
       problemNotice(failure, retry),
       warningNotice([...new Set([(answer ?? planned)?.warnings ?? [], saved?.warnings ?? []].flat())]),
-      answer && isCut(answer) && notice('calm', 'info', h('p', `Only the first ${count(answer.rows.length)} of ${count(answer.count)} rows are shown. A download has them all.`)),
+      answer && isTruncated(answer) && notice('calm', 'info', h('p', `Only the first ${count(answer.rows.length)} of ${count(answer.count)} rows are shown. A download has them all.`)),
       saved?.blob && notice('calm', 'check', h('p', `Saved ${saved.name}, from a new run: ${plural(saved.count, 'row')}, ${bytes(saved.blob.size)}.`)),
     ];
   }

@@ -1,4 +1,4 @@
-// The frame around the views: the header, the way between them, and word of a node that does not answer.
+// The frame around the views: the header, the navigation, and the notice of a node that does not answer.
 import { cluster, followCluster, onCluster } from '../lib/cluster.js';
 import { h, patch } from '../lib/dom.js';
 import { clock, sentence } from '../lib/format.js';
@@ -21,14 +21,14 @@ const VIEWS = [
   { id: 'audit', title: 'Audit', glyph: 'audit', create: auditView },
 ];
 
-function troubleNotice({ trouble, session, heard }) {
-  if (!trouble) return null;
-  const what = trouble.kind === 'offline' ? `${session.node} is not answering.` : `${sentence(trouble.cause)} ${trouble.remedy}`;
-  return notice('warn', 'warning', h('p', h('strong', what), ` This page shows what it said at ${clock(heard)}, and keeps trying.`));
+function outageNotice({ problem, session, answeredAt }) {
+  if (!problem) return null;
+  const what = problem.kind === 'offline' ? `${session.node} is not answering.` : `${sentence(problem.cause)} ${problem.remedy}`;
+  return notice('warn', 'warning', h('p', h('strong', what), ` This page shows what it said at ${clock(answeredAt)}, and keeps trying.`));
 }
 
-const identity = ({ trouble, session: { node, version, token } }) => [
-  h('span.identity-node', { title: `Node ${node}, edged ${version}` }, trouble ? icon('warning') : h('span.dot'), h('b.clip', node)),
+const identity = ({ problem, session: { node, version, token } }) => [
+  h('span.identity-node', { title: `Node ${node}, edged ${version}` }, problem ? icon('warning') : h('span.dot'), h('b.clip', node)),
   h('span.identity-token', { title: `Signed in with the token ${token.name}` }, h('span.clip', token.name, token.read_only && ' (read-only)'), badge(token)),
 ];
 
@@ -56,8 +56,8 @@ export function showShell(session, signOut) {
 
   function drawState() {
     patch(who, identity(cluster));
-    patch(banner, troubleNotice(cluster));
-    main.classList.toggle('stale', Boolean(cluster.trouble));
+    patch(banner, outageNotice(cluster));
+    main.classList.toggle('stale', Boolean(cluster.problem));
   }
 
   document.body.replaceChildren(

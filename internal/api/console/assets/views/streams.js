@@ -2,7 +2,7 @@
 import * as api from '../lib/api.js';
 import { cluster, follow, isStream, onCluster } from '../lib/cluster.js';
 import { h, patch } from '../lib/dom.js';
-import { count, duration, moment, plural, visible } from '../lib/format.js';
+import { count, duration, dateTime, plural, visible } from '../lib/format.js';
 import { isTemporal, sampleWatch } from '../lib/sql.js';
 import { createChart } from '../parts/chart.js';
 import { createEditor, highlighted, runKeys, shortcuts } from '../parts/editor.js';
@@ -86,7 +86,7 @@ export function streamsView() {
       },
       row(row) {
         const now = Date.now();
-        own.rows.push(stamped ? [...row, `${moment(now)}.${String(now % 1000).padStart(3, '0')}`] : row);
+        own.rows.push(stamped ? [...row, `${dateTime(now)}.${String(now % 1000).padStart(3, '0')}`] : row);
         if (own.rows.length > KEPT_ROWS) own.rows.shift();
         own.total++;
         drawSoon();
@@ -99,7 +99,7 @@ export function streamsView() {
     own.problem = await api.watch(statement, fromStart.input.checked, on, own.controller.signal).catch(api.Problem.from);
     if (live !== own) return;
     draw();
-    editor.blame(own.problem, statement.sql);
+    editor.showProblem(own.problem, statement.sql);
   }
 
   /** A hidden tab gets no frames, so it draws nothing. */
