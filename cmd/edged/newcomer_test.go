@@ -52,3 +52,16 @@ func TestItIsPlainHowToStopAndRestart(t *testing.T) {
 	a.start("NOTIFY_SOCKET=" + filepath.Join(t.TempDir(), "notify"))
 	a.daemon.awaitLog(`to_restart="` + systemd.RestartCommand + `"`)
 }
+
+func TestStatusSaysThatAnEditNeedsAReload(t *testing.T) {
+	t.Parallel()
+	a := startCluster(t, spec{name: "a"})[0]
+	for _, edit := range []string{"peers = [", "peers = []"} {
+		a.configure(edit)
+		a.run("status").says("edged.toml has changed", "edged reload")
+	}
+	a.run("reload").ok()
+	if said := a.run("status").stderr; said != "" {
+		t.Errorf("after the reload it says %q", said)
+	}
+}

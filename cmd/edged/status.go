@@ -8,6 +8,7 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/base/render"
+	"github.com/edged/edged/internal/cli/daemon"
 	"github.com/edged/edged/internal/cli/output"
 )
 
@@ -35,8 +36,8 @@ not running, and 3 if the node was revoked or replaced. For a user, exit 0 if it
 can reach a node, and 4 if not.
 
 The columns queries and jobs count those in which the node is taking part.
-Warnings tell of a failed reload, a needed restart, a full disk, and each of the
-node's own tables and streams that has a problem, with the full reason.`,
+Warnings tell of a needed or failed reload, a needed restart, a full disk, and
+each of the node's own tables and streams that has a problem, with the reason.`,
 		Example: `  edged status
   until edged status >/dev/null 2>&1; do sleep 1; done`,
 		Args: cobra.NoArgs,
@@ -52,6 +53,9 @@ node's own tables and streams that has a problem, with the full reason.`,
 			return err
 		}
 		warnOfProblems(cmd.ErrOrStderr(), s)
+		if path, err := dir.path(); err == nil && daemon.ConfigIsStale(path, s) {
+			output.Warn(cmd.ErrOrStderr(), "edged.toml has changed, and the daemon still has the old one; run `edged reload`")
+		}
 		return render.All(cmd.OutOrStdout(), *format, statusColumns, []render.Row{{
 			&s.Name, output.IntCell(s.Level), output.ListCell(*format, s.Tags), &s.Listen, output.IntCell(s.Alive), output.IntCell(s.Down), output.IntCell(s.Queries), output.IntCell(s.Jobs), &s.Version,
 			output.OptionalCell(s.HTTPListen), output.OptionalCell(s.PGListen),

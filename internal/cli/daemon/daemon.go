@@ -1,5 +1,5 @@
-// Package daemon runs a node as a process of its own: it answers systemd, reloads on
-// request, and gives memory back when idle. A program that embeds a node does none of that.
+// Package daemon runs a node as a process of its own: it answers systemd, reloads on request,
+// says how to stop it, and gives memory back when idle. A program that embeds a node does none of that.
 package daemon
 
 import (

@@ -24,8 +24,8 @@ func logHowToStop(log *slog.Logger) {
 func alreadyRunning(ctx context.Context, dir string, locked error) error {
 	pid := api.DaemonPID(ctx, dir)
 	switch {
-	case pid == 0: // An init or a join holds the lock, or a daemon in another container.
-		return locked
+	case pid == 0: // An init or a join holds the lock, or a daemon that is stopping or in another container.
+		return fault.From(locked).Fix("If it is stopping, try again in a moment. Otherwise stop it, or give this one its own --dir.")
 	case systemd.Owns(dir) && systemd.Active():
 		return fault.From(locked).Fix("It is the service. Restart it with `%s`, or stop it with `%s`.", systemd.RestartCommand, systemd.StopCommand)
 	}

@@ -30,6 +30,9 @@ func Tables(w, stderr io.Writer, format render.Format, tables []api.Table) error
 	for _, t := range tables {
 		Warn(stderr, t.Warnings...)
 	}
+	if len(tables) == 0 && format == render.Table {
+		Tell(stderr, "The cluster has no tables yet. Declare one in a node's edged.toml, as [tables.NAME] with a path, and run `edged reload` there.")
+	}
 	return Shards(w, format, tables)
 }
 

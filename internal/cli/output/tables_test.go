@@ -1,6 +1,7 @@
 package output
 
 import (
+	"io"
 	"regexp"
 	"strings"
 	"testing"
@@ -19,6 +20,15 @@ func TestRowsAreABoundForPeopleAndANumberForPrograms(t *testing.T) {
 		var got strings.Builder
 		if err := Shards(&got, format, tables); err != nil || !regexp.MustCompile(pattern).MatchString(got.String()) {
 			t.Errorf("as %v: %v\n%s", format, err, &got)
+		}
+	}
+}
+
+func TestAPersonIsToldHowToAddTheFirstTable(t *testing.T) {
+	for format, want := range map[render.Format]bool{render.Table: true, render.JSON: false} {
+		var said strings.Builder
+		if err := Tables(io.Discard, &said, format, nil); err != nil || strings.Contains(said.String(), "[tables.NAME]") != want {
+			t.Errorf("as %v it says %q: %v", format, &said, err)
 		}
 	}
 }
