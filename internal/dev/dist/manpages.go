@@ -18,6 +18,10 @@ func (r release) generateManPages(ctx context.Context) ([]entry, error) {
 	defer os.RemoveAll(dir)
 	cmd := exec.CommandContext(ctx, "go", "run", "-buildvcs=false", "-tags", "manpages", "./cmd/edged", dir, r.version)
 	cmd.Dir, cmd.Env = r.source, append(os.Environ(), r.dateVariable())
+	// With cgo it shares the cache with tests, but the targets without SQL must need no compiler.
+	if _, err := exec.LookPath("g++"); err != nil {
+		cmd.Env = append(cmd.Env, "CGO_ENABLED=0")
+	}
 	if _, err := run(cmd); err != nil {
 		return nil, err
 	}
