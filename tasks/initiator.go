@@ -116,7 +116,7 @@ func (in *Initiator) Run(ctx context.Context, req job.Request, tell func(job.Sta
 	detach := context.AfterFunc(ctx, interrupt)
 	defer detach()
 
-	if err := in.launch(r, req.Resume, clearance); err != nil {
+	if err := in.launch(clearance, r, req.Resume); err != nil {
 		return err
 	}
 	if req.Detach {
@@ -136,7 +136,8 @@ func (in *Initiator) Run(ctx context.Context, req job.Request, tell func(job.Sta
 }
 
 // launch runs a job in a goroutine, and returns once it has begun. One that cannot begin leaves no trace.
-func (in *Initiator) launch(r *run, resumed bool, clearance context.Context) error {
+// The job stops when the clearance ends.
+func (in *Initiator) launch(clearance context.Context, r *run, resumed bool) error {
 	done, err := in.span.Hold()
 	if err != nil {
 		return err

@@ -42,11 +42,12 @@ func (p *parser) declare() *statement {
 func (p *parser) fetch() *statement {
 	f := fetched{count: 1}
 	p.takeAny("next", "forward")
-	if p.takeAny("prior", "first", "last", "absolute", "relative", "backward", "-", "0") != "" {
+	switch {
+	case p.takeAny("prior", "first", "last", "absolute", "relative", "backward", "-", "0") != "":
 		p.err = errForwardOnly
-	} else if p.take("all") {
+	case p.take("all"):
 		f.count = -1
-	} else if p.more() {
+	case p.more():
 		if count, err := strconv.ParseInt(p.tokens[0].text, 10, 64); err == nil {
 			f.count, p.tokens = count, p.tokens[1:]
 		}

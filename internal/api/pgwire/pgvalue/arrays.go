@@ -54,12 +54,14 @@ func binaryItems(s *Scalar, raw []byte) (items [][]byte, err error) {
 	for raw = raw[20:]; len(raw) >= 4; {
 		size := be.Uint32(raw)
 		raw = raw[4:]
-		if size == nullSize {
+		switch {
+		case size == nullSize:
 			items = append(items, nil)
-		} else if uint64(size) <= uint64(len(raw)) {
-			items, raw = append(items, raw[:size]), raw[size:]
-		} else {
+		case uint64(size) > uint64(len(raw)):
 			return nil, errMalformed
+		default:
+			items = append(items, raw[:size])
+			raw = raw[size:]
 		}
 	}
 	if len(raw) > 0 || uint64(len(items)) != uint64(count) {
