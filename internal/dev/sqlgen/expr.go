@@ -1,7 +1,5 @@
 package sqlgen
 
-import "strconv"
-
 // value is an expression, with what it takes to use it sensibly.
 type value struct {
 	*phrase
@@ -26,7 +24,16 @@ func (s scope) named(name string) scope {
 func (s scope) first() scope { return s[:min(len(s), 6)] }
 func (s scope) last() scope  { return s[max(len(s)-6, 0):] }
 
-func (w *writer) literal(k kind, domain int) value {
+// exprWriter writes the expressions that have no subquery.
+type exprWriter struct {
+	*dice
+	odds odds
+	// key is the column by which the tables are partitioned.
+	key     string
+	serials *serials
+}
+
+func (w *exprWriter) literal(k kind, domain int) value {
 	s := k.value(w.below(max(domain, 1)))
 	switch {
 	case k == date:
@@ -40,22 +47,22 @@ func (w *writer) literal(k kind, domain int) value {
 }
 
 // column returns a column of a kind, often the partitioning key, or else a constant.
-func (w *writer) column(s scope, k kind) value {
+func (w *exprWriter) column(s scope, k kind) value {
 	s = s.of(k)
-	if keys := s.named(w.world.key); len(keys) > 0 && w.chance(w.odds.key/4) {
+	if keys := s.named(w.key); len(keys) > 0 && w.chance(w.odds.key/4) {
 		s = keys
 	}
 	if len(s) > 0 {
 		return pick(w.dice, s...)
 	}
-	// A bare constant would be a position in GROUP BY.
+	// A constant by itself would be a position in GROUP BY.
 	v := w.literal(max(k, number), 4)
 	v.phrase = sql("coalesce(@, NULL)", v.phrase)
 	return v
 }
 
 // expr returns a value that cannot fail, and is exact.
-func (w *writer) expr(s scope, k kind) value {
+func (w *exprWriter) expr(s scope, k kind) value {
 	v := w.column(s, k)
 	if !w.chance(w.odds.computed) {
 		return v
@@ -63,7 +70,7 @@ func (w *writer) expr(s scope, k kind) value {
 	return w.computed(s, v)
 }
 
-func (w *writer) computed(s scope, v value) value {
+func (w *exprWriter) computed(s scope, v value) value {
 	constant, other := w.literal(v.kind, v.domain).phrase, w.column(s, v.kind).phrase
 	forms := []*phrase{
 		sql("coalesce(@, @)", v.phrase, constant),
@@ -82,12 +89,12 @@ func (w *writer) computed(s scope, v value) value {
 	return value{phrase: pick(w.dice, forms...).or(v.phrase), kind: v.kind, domain: v.domain}
 }
 
-func (w *writer) comparison() string {
+func (w *exprWriter) comparison() string {
 	return pick(w.dice, "<", "<=", ">", ">=", "<>", "<>", "=", "IS DISTINCT FROM")
 }
 
 // filter returns a condition on one column. Most keep most rows, so that answers are seldom empty.
-func (w *writer) filter(s scope) *phrase {
+func (w *exprWriter) filter(s scope) *phrase {
 	v := w.column(s, anyKind)
 	constant := func() *phrase { return w.literal(v.kind, v.domain).phrase }
 	low := w.literal(v.kind, v.domain/3).phrase
@@ -118,7 +125,7 @@ func (w *writer) filter(s scope) *phrase {
 }
 
 // condition returns any condition with no subquery.
-func (w *writer) condition(s scope) *phrase {
+func (w *exprWriter) condition(s scope) *phrase {
 	if !w.chance(w.odds.tangled) {
 		return w.filter(s)
 	}
@@ -129,7 +136,7 @@ func (w *writer) condition(s scope) *phrase {
 	case 1:
 		return sql("(@ OR @)", a, b).or(a, b)
 	case 2:
-		return sql("((@) OR (@))", w.all("", a, b), w.all("", pick(w.dice, a, w.filter(s)), w.filter(s))).or(a, b)
+		return sql("((@) OR (@))", w.serials.all("", a, b), w.serials.all("", pick(w.dice, a, w.filter(s)), w.filter(s))).or(a, b)
 	case 3:
 		return sql(pick(w.dice, "1 = 1", "1 = 1", "2 > 1", "1 = 0", "NULL"))
 	}
@@ -137,18 +144,9 @@ func (w *writer) condition(s scope) *phrase {
 	return sql("@ "+w.comparison()+" @", v.phrase, w.expr(s, v.kind).phrase)
 }
 
-// all joins conditions with AND. Each can be dropped.
-func (w *writer) all(prefix string, terms ...*phrase) *phrase {
-	all := list(prefix, " AND ")
-	for _, term := range terms {
-		all.parts = append(all.parts, w.optional(term))
-	}
-	return all
-}
-
 // pair returns a column of each side to join on.
-func (w *writer) pair(left, right scope) (l, r value) {
-	if l, r := left.named(w.world.key), right.named(w.world.key); len(l) > 0 && len(r) > 0 && l[0].kind == r[0].kind && w.chance(w.odds.key) {
+func (w *exprWriter) pair(left, right scope) (l, r value) {
+	if l, r := left.named(w.key), right.named(w.key); len(l) > 0 && len(r) > 0 && l[0].kind == r[0].kind && w.chance(w.odds.key) {
 		return pick(w.dice, l.of(r[0].kind)...), r[0]
 	}
 	for _, r := range shuffled(w.dice, right) {
@@ -167,7 +165,7 @@ func (w *writer) pair(left, right scope) (l, r value) {
 }
 
 // link returns a condition between two sides, and one in how many pairs of rows it keeps.
-func (w *writer) link(left, right scope) (*phrase, int) {
+func (w *exprWriter) link(left, right scope) (*phrase, int) {
 	l, r := w.pair(left, right)
 	oneIn := max(l.domain, r.domain, 1)
 	if w.chance(50) {
@@ -186,13 +184,13 @@ func (w *writer) link(left, right scope) (*phrase, int) {
 	case 2:
 		return sql("(@ OR @)", equal, w.filter(both)).or(equal), 1
 	case 3:
-		return sql("((@) OR (@))", w.all("", equal, w.filter(both), w.filter(both)), w.all("", equal, w.filter(both))).or(equal), oneIn
+		return sql("((@) OR (@))", w.serials.all("", equal, w.filter(both), w.filter(both)), w.serials.all("", equal, w.filter(both))).or(equal), oneIn
 	}
 	return sql("@ = @", w.computed(left, l).phrase, r.phrase).or(equal), min(oneIn, 8)
 }
 
 // aggregate returns an aggregate call whose result has a kind.
-func (w *writer) aggregate(s scope, k kind) value {
+func (w *exprWriter) aggregate(s scope, k kind) value {
 	if k == anyKind && w.chance(85) {
 		k = number
 	}
@@ -218,31 +216,37 @@ func (w *writer) aggregate(s scope, k kind) value {
 		}
 	}
 	if w.chance(12) {
-		call = sql("@@", call, w.optional(sql(" FILTER (WHERE @)", w.condition(s))))
+		call = sql("@@", call, w.serials.optional(sql(" FILTER (WHERE @)", w.condition(s))))
 	}
 	result.phrase = sql(around, call)
 	return result
 }
 
 // window returns a window call to which the order of tied rows does not matter.
-func (w *writer) window(s scope) value {
+func (w *exprWriter) window(s scope) value {
 	arg := w.column(s, number).phrase
 	call := sql(pick(w.dice, "rank()", "dense_rank()", "count(*)", "sum(@)", "min(@)", "count(@)"), arg)
 	over := list("", " ")
 	if w.chance(75) {
-		over.parts = append(over.parts, w.optional(sql("PARTITION BY @", w.column(s, anyKind).phrase)))
+		over.parts = append(over.parts, w.serials.optional(sql("PARTITION BY @", w.column(s, anyKind).phrase)))
 	}
 	// With no order, dense_rank can crash DuckDB 2.0, and so the oracle.
 	if order := sql("ORDER BY @"+w.direction(), w.column(s, anyKind).phrase); call.format == "dense_rank()" {
 		over.parts = append(over.parts, order)
 	} else if w.chance(70) {
-		over.parts = append(over.parts, w.optional(order))
+		over.parts = append(over.parts, w.serials.optional(order))
 	}
 	return value{phrase: sql("@ OVER (@)", call, over), kind: number, domain: 6}
 }
 
-func (w *writer) direction() string {
+func (w *exprWriter) direction() string {
 	return pick(w.dice, "", "", " DESC", " NULLS FIRST", " DESC NULLS FIRST")
 }
 
-func (w *writer) fresh(prefix string) string { return prefix + strconv.Itoa(w.next()) }
+// like returns a value for a slot.
+func (w *exprWriter) like(s scope, want slot) value {
+	if same := s.of(want.kind).named(want.like); want.like != "" && len(same) > 0 && w.chance(85) {
+		return pick(w.dice, same...)
+	}
+	return w.expr(s, want.kind)
+}

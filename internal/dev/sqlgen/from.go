@@ -19,7 +19,8 @@ func (r relation) aliased(item *phrase, alias string) relation {
 	out := relation{phrase: sql("@ "+alias, item), rows: r.rows}
 	for _, c := range r.columns {
 		c.phrase = sql(alias + "." + c.name)
-		if out.columns = append(out.columns, c); c.name != "_node" {
+		out.columns = append(out.columns, c)
+		if c.name != "_node" {
 			out.star = append(out.star, c.name)
 		}
 	}
@@ -28,7 +29,7 @@ func (r relation) aliased(item *phrase, alias string) relation {
 
 // choose returns a table. It is seldom the last, which has next to no rows, or
 // the same as before, since a self join matches every key.
-func (w *writer) choose() Table {
+func (w *queryWriter) choose() Table {
 	tables := w.world.Tables
 	if !w.chance(25) {
 		tables = tables[:len(tables)-1]
@@ -36,15 +37,15 @@ func (w *writer) choose() Table {
 	if alike := keep(tables, func(t Table) bool { return t.partitioned }); len(alike) > 0 && w.chance(w.odds.partitioned) {
 		tables = alike
 	}
-	if others := keep(tables, func(t Table) bool { return t.Name != w.chosen }); len(others) > 0 && w.chance(75) {
+	if others := keep(tables, func(t Table) bool { return t.Name != w.lastTable }); len(others) > 0 && w.chance(75) {
 		tables = others
 	}
 	t := pick(w.dice, tables...)
-	w.chosen = t.Name
+	w.lastTable = t.Name
 	return t
 }
 
-func (w *writer) table() relation {
+func (w *queryWriter) table() relation {
 	t := w.choose()
 	r := relation{rows: t.Columns[0].domain}
 	for _, c := range t.Columns {
@@ -53,14 +54,15 @@ func (w *writer) table() relation {
 	if w.node {
 		r.columns = append(r.columns, value{name: "_node", kind: place, domain: 5})
 	}
-	return r.aliased(sql(t.Name), w.fresh("a"))
+	return r.aliased(sql(t.Name), w.serials.fresh("a"))
 }
 
-func (w *writer) item() relation {
-	switch w.items++; {
+func (w *queryWriter) item() relation {
+	w.items++
+	switch {
 	case len(w.ctes) > 0 && w.chance(55):
 		cte := pick(w.dice, w.ctes...)
-		return cte.aliased(cte.phrase, w.fresh("a"))
+		return cte.aliased(cte.phrase, w.serials.fresh("a"))
 	case w.items == 1 && w.odds.wrapped || w.chance(w.odds.derived) && w.spend():
 		q := w.query(w.shape())
 		item := sql("(@)", q.phrase)
@@ -68,12 +70,12 @@ func (w *writer) item() relation {
 			item = item.or(sql(t.Name))
 		}
 		w.closed = append(w.closed, q.phrase)
-		return q.aliased(item, w.fresh("a"))
+		return q.aliased(item, w.serials.fresh("a"))
 	}
 	return w.table()
 }
 
-func (w *writer) from() relation {
+func (w *queryWriter) from() relation {
 	r := w.item()
 	for n := 0; n < 4 && w.chance(w.odds.join) && w.spend(); n++ {
 		right := w.item()
@@ -96,24 +98,24 @@ func count(names []string, name string) int {
 	return len(keep(names, func(other string) bool { return other == name }))
 }
 
-func (w *writer) join(left, right relation) relation {
+func (w *queryWriter) join(left, right relation) relation {
 	kind := pick(w.dice, w.odds.joins...)
 	out := relation{columns: slices.Concat(left.columns, right.columns), star: slices.Concat(left.star, right.star)}
 	near := left.columns
 	if w.chance(w.odds.chain) {
 		near = near.last()
 	}
-	link, oneIn := w.link(near, right.columns)
+	link, oneIn := w.exprs.link(near, right.columns)
 	terms := []*phrase{link}
 	if w.chance(15) {
-		second, _ := w.link(left.columns, right.columns)
+		second, _ := w.exprs.link(left.columns, right.columns)
 		terms = append(terms, second)
 	}
 	for w.chance(w.odds.filter / 2) {
-		terms = append(terms, w.condition(pick(w.dice, left.columns, right.columns, out.columns)))
+		terms = append(terms, w.exprs.condition(pick(w.dice, left.columns, right.columns, out.columns)))
 	}
-	on := sql(" ON @", w.all("", terms...)).or(sql(" ON true"))
-	switch l, r := w.pair(left.columns, right.columns); {
+	on := sql(" ON @", w.serials.all("", terms...)).or(sql(" ON true"))
+	switch l, r := w.exprs.pair(left.columns, right.columns); {
 	case kind == "CROSS" && left.rows*right.rows <= mostRows:
 		on, oneIn = nil, 1
 	case kind == "CROSS":
@@ -122,7 +124,8 @@ func (w *writer) join(left, right relation) relation {
 		on, oneIn = sql(" USING ("+l.name+")"), max(l.domain, r.domain, 1)
 		out.star = slices.Concat(left.star, keep(right.star, func(name string) bool { return name != r.name }))
 	}
-	if out.rows = max(left.rows*right.rows/oneIn, left.rows, right.rows); out.rows > mostRows && kind != "ANTI" {
+	out.rows = max(left.rows*right.rows/oneIn, left.rows, right.rows)
+	if out.rows > mostRows && kind != "ANTI" {
 		kind = "SEMI"
 	}
 	if kind == "SEMI" || kind == "ANTI" {
@@ -133,12 +136,12 @@ func (w *writer) join(left, right relation) relation {
 }
 
 // source returns a FROM clause and the terms of its WHERE.
-func (w *writer) source() (from relation, where []*phrase) {
+func (w *queryWriter) source() (from relation, where []*phrase) {
 	from = w.from()
 	if w.chance(w.odds.join/5) && w.spend() {
 		other := w.item()
-		link, oneIn := w.link(from.columns, other.columns)
-		if rows := from.rows * other.rows / oneIn; rows <= mostRows && !slices.ContainsFunc(from.columns, isBare) {
+		link, oneIn := w.exprs.link(from.columns, other.columns)
+		if rows := from.rows * other.rows / oneIn; rows <= mostRows && !slices.ContainsFunc(from.columns, isUnqualified) {
 			from = relation{
 				phrase:  sql("@, @", from.phrase, other.phrase).or(from.phrase, other.phrase),
 				columns: slices.Concat(from.columns, other.columns), star: slices.Concat(from.star, other.star), rows: max(rows, from.rows),
@@ -147,7 +150,7 @@ func (w *writer) source() (from relation, where []*phrase) {
 		}
 	}
 	for len(where) < 3 && w.chance(w.odds.filter) {
-		where = append(where, w.condition(from.columns))
+		where = append(where, w.exprs.condition(from.columns))
 	}
 	for w.chance(w.odds.subquery) && w.spend() {
 		where = append(where, w.subquery(from))
@@ -155,4 +158,4 @@ func (w *writer) source() (from relation, where []*phrase) {
 	return from, shuffled(w.dice, where)
 }
 
-func isBare(v value) bool { return v.String() == v.name }
+func isUnqualified(v value) bool { return v.String() == v.name }

@@ -2,6 +2,7 @@ package sqlgen
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -44,7 +45,8 @@ func (p *phrase) String() string {
 		parts = append(parts, part.String())
 	}
 	if p.separator != "" {
-		if parts = keep(parts, func(s string) bool { return s != "" }); len(parts) == 0 {
+		parts = keep(parts, func(s string) bool { return s != "" })
+		if len(parts) == 0 {
 			return ""
 		}
 		return p.format + strings.Join(parts, p.separator)
@@ -59,7 +61,7 @@ func (p *phrase) String() string {
 	return b.String()
 }
 
-// edit returns a copy in which change has had its way with each phrase. It drops one by returning nil.
+// edit returns a copy with change applied to each phrase, parents first. A result of nil drops the phrase.
 func (p *phrase) edit(change func(*phrase) *phrase) *phrase {
 	if p == nil {
 		return nil
@@ -74,11 +76,35 @@ func (p *phrase) edit(change func(*phrase) *phrase) *phrase {
 		return edited
 	}
 	q := *p
-	if q.parts = each(p.parts); slices.Equal(q.parts, p.parts) {
+	q.parts = each(p.parts)
+	if slices.Equal(q.parts, p.parts) {
 		return p
 	}
 	q.simpler = each(p.simpler)
 	return &q
+}
+
+// serials numbers the tags and the made-up names of one query.
+type serials struct{ last int }
+
+func (s *serials) next() int {
+	s.last++
+	return s.last
+}
+
+// fresh returns a name that nothing else has.
+func (s *serials) fresh(prefix string) string { return prefix + strconv.Itoa(s.next()) }
+
+// optional returns a phrase that can be dropped by itself.
+func (s *serials) optional(p *phrase) *phrase { return p.tagged(s.next()) }
+
+// all joins conditions with AND. Each can be dropped.
+func (s *serials) all(prefix string, terms ...*phrase) *phrase {
+	all := list(prefix, " AND ")
+	for _, term := range terms {
+		all.parts = append(all.parts, s.optional(term))
+	}
+	return all
 }
 
 // Query is a SELECT with one right answer. It names _node or has a star, never both.
@@ -95,7 +121,8 @@ func (q Query) smaller() (queries []Query) {
 	try := func(change func(*phrase) *phrase) {
 		next := Query{q.root.edit(change)}
 		if text := next.SQL(); !seen[text] && text != "" && len(text) < len(whole) {
-			seen[text], lengths[next], queries = true, len(text), append(queries, next)
+			seen[text], lengths[next] = true, len(text)
+			queries = append(queries, next)
 		}
 	}
 	replace := func(matches func(*phrase) bool, with *phrase) {

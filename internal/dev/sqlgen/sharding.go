@@ -9,14 +9,14 @@ type partitioning struct {
 	domain  int
 }
 
-func (p partitioning) home(key int) int {
+func (p partitioning) nodeOf(key int) int {
 	if p.byRange {
 		return min(max(key, 0)*len(p.nodes)/p.domain, len(p.nodes)-1)
 	}
 	return (key + 1) % len(p.nodes)
 }
 
-func (p partitioning) byKey(_, key int) int { return p.home(key) }
+func (p partitioning) byKey(_, key int) int { return p.nodeOf(key) }
 
 // scatter shards a table in a way of its own.
 func (p partitioning) scatter(d *dice, rows []keyed) []Shard {
@@ -30,26 +30,26 @@ func (p partitioning) scatter(d *dice, rows []keyed) []Shard {
 	return replicated(d, split(rows, shuffled(d, Nodes)[:1+d.below(2)], pick(d, p.byKey, inTurn)))
 }
 
-// deal shards a table by the partitioning, or so that it misses narrowly.
-func (p partitioning) deal(d *dice, rows []keyed) []Shard {
+// follow shards a table by the partitioning, or so that it misses narrowly.
+func (p partitioning) follow(d *dice, rows []keyed) []Shard {
 	switch d.below(12) {
 	case 0: // one stray row
 		stray := d.below(len(rows) + 1)
 		return split(rows, p.nodes, func(i, key int) int {
 			if i == stray {
-				return p.home(key) + 1
+				return p.nodeOf(key) + 1
 			}
-			return p.home(key)
+			return p.nodeOf(key)
 		})
 	case 1: // NULL keys on two nodes
 		return split(rows, p.nodes, func(i, key int) int {
 			if key == null {
 				return i % 2
 			}
-			return p.home(key)
+			return p.nodeOf(key)
 		})
 	case 2: // each key on one node, but not the one that has it in other tables
-		return split(rows, p.nodes, func(_, key int) int { return p.home(key) + 1 })
+		return split(rows, p.nodes, func(_, key int) int { return p.nodeOf(key) + 1 })
 	case 3, 4: // a node with no shard
 		i := d.below(len(p.nodes))
 		return slices.Delete(split(rows, p.nodes, p.byKey), i, i+1)
@@ -61,13 +61,13 @@ func (p partitioning) deal(d *dice, rows []keyed) []Shard {
 	return split(rows, p.nodes, p.byKey)
 }
 
-func split(rows []keyed, nodes []string, home func(index, key int) int) []Shard {
+func split(rows []keyed, nodes []string, nodeOf func(index, key int) int) []Shard {
 	shards := make([]Shard, len(nodes))
 	for i, node := range nodes {
 		shards[i].Nodes = []string{node}
 	}
 	for i, r := range rows {
-		s := &shards[home(i, r.key)%len(nodes)]
+		s := &shards[nodeOf(i, r.key)%len(nodes)]
 		s.Rows = append(s.Rows, r.row)
 	}
 	return shards

@@ -10,8 +10,8 @@ import (
 //
 // Of the rules, it switches off all that it can: those left are what the fault needs.
 func Shrink(c Case, rules []string, fails func(Case) bool) Case {
-	s := &shrinker{best: c, fails: fails}
-	for s.progress = true; s.progress; {
+	s := &shrinker{best: c, fails: fails, progress: true}
+	for s.progress {
 		s.progress = false
 		s.query()
 		s.rules(rules)
@@ -34,7 +34,8 @@ type shrinker struct {
 // try keeps a change to the case if it still fails.
 func (s *shrinker) try(change func(*Case)) bool {
 	c := s.best
-	if change(&c); !s.fails(c) {
+	change(&c)
+	if !s.fails(c) {
 		return false
 	}
 	s.best, s.progress = c, true
@@ -53,7 +54,8 @@ func (s *shrinker) tryTable(index int, change func(*Table)) bool {
 
 func (s *shrinker) table(index int) Table { return s.best.World.Tables[index] }
 
-func (s *shrinker) names(word string) bool {
+// mentions reports whether the query has a word.
+func (s *shrinker) mentions(word string) bool {
 	return regexp.MustCompile(`\b` + word + `\b`).MatchString(s.best.Query.SQL())
 }
 
@@ -72,7 +74,7 @@ func (s *shrinker) rules(rules []string) {
 }
 
 func (s *shrinker) tables() {
-	if read := keep(s.best.World.Tables, func(t Table) bool { return s.names(t.Name) }); len(read) < len(s.best.World.Tables) {
+	if read := keep(s.best.World.Tables, func(t Table) bool { return s.mentions(t.Name) }); len(read) < len(s.best.World.Tables) {
 		s.try(func(c *Case) { c.World = &World{Tables: read} })
 	}
 }
@@ -81,13 +83,17 @@ func (s *shrinker) tables() {
 func (s *shrinker) shards(table int) {
 	for i, shard := range slices.Backward(s.table(table).Shards) {
 		drop := func(t *Table) { t.Shards = slices.Delete(t.Shards, i, i+1) }
-		switch {
-		case len(s.table(table).Shards) > 1 && s.tryTable(table, drop):
-		case i > 0 && s.tryTable(table, func(t *Table) {
+		merge := func(t *Table) {
 			t.Shards[0].Rows = slices.Concat(t.Shards[0].Rows, shard.Rows)
 			drop(t)
-		}):
-		case shard.Replica != "":
+		}
+		if len(s.table(table).Shards) > 1 && s.tryTable(table, drop) {
+			continue
+		}
+		if i > 0 && s.tryTable(table, merge) {
+			continue
+		}
+		if shard.Replica != "" {
 			s.tryTable(table, func(t *Table) { t.Shards[i].Replica, t.Shards[i].Nodes = "", shard.Nodes[:1] })
 		}
 	}
@@ -110,7 +116,7 @@ func (s *shrinker) rows(table int) {
 
 func (s *shrinker) columns(table int) {
 	for i, column := range slices.Backward(s.table(table).Columns) {
-		if len(s.table(table).Columns) == 1 || s.names(column.Name) {
+		if len(s.table(table).Columns) == 1 || s.mentions(column.Name) {
 			continue
 		}
 		s.tryTable(table, func(t *Table) {

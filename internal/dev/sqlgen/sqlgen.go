@@ -4,6 +4,10 @@
 // A case is a function of its seed alone. Each query first draws its own odds for
 // every feature, so that some are all outer joins and others all subqueries, which
 // reaches more than fixed odds do (Groce et al., "Swarm Testing", 2012).
+//
+// Queries leave out nested types, collations, NaN, expressions that can fail, and
+// dense_rank() with no ORDER BY. [Values] draws awkward types and values by themselves.
+// A seed means another case once the generator changes, so keep a failure as SQL.
 package sqlgen
 
 import (

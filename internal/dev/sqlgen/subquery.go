@@ -6,81 +6,82 @@ import "slices"
 const mostPairs = 500_000
 
 // correlated returns the FROM and WHERE of a subquery that reads the outer row, and its own columns.
-func (w *writer) correlated(outer relation) (*phrase, scope) {
-	// A bare name might mean one of the subquery's own columns.
-	visible := keep(outer.columns, func(v value) bool { return !isBare(v) })
+func (w *queryWriter) correlated(outer relation) (*phrase, scope) {
+	// An unqualified name might mean one of the subquery's own columns.
+	visible := keep(outer.columns, func(v value) bool { return !isUnqualified(v) })
 	if w.chance(w.odds.chain) {
 		visible = scope(visible).last()
 	}
 	from, where := w.source()
 	for n := 0; len(visible) > 0 && (n == 0 || w.chance(20)); n++ {
-		link, oneIn := w.link(visible, from.columns)
+		link, oneIn := w.exprs.link(visible, from.columns)
 		if outer.rows/oneIn > mostPairs/max(from.rows, 1) {
 			break
 		}
-		if where = append(where, link); w.chance(10) {
-			where = append(where, w.filter(visible))
+		where = append(where, link)
+		if w.chance(10) {
+			where = append(where, w.exprs.filter(visible))
 		}
 	}
-	return sql("FROM @@", from.phrase, w.all(" WHERE ", shuffled(w.dice, where)...)), from.columns
+	return sql("FROM @@", from.phrase, w.serials.all(" WHERE ", shuffled(w.dice, where)...)), from.columns
 }
 
 // scalar returns a subquery of one value.
-func (w *writer) scalar(outer relation, k kind) value {
+func (w *queryWriter) scalar(outer relation, k kind) value {
 	var rest *phrase
 	var columns scope
 	if w.chance(60) {
 		rest, columns = w.correlated(outer)
 	} else {
 		from, where := w.source()
-		rest, columns = sql("FROM @@", from.phrase, w.all(" WHERE ", where...)), from.columns
+		rest, columns = sql("FROM @@", from.phrase, w.serials.all(" WHERE ", where...)), from.columns
 	}
-	v := w.aggregate(columns, k)
+	v := w.exprs.aggregate(columns, k)
 	if w.chance(10) {
-		v = w.column(columns, k)
-		rest = sql("@ ORDER BY 1"+w.direction()+" LIMIT 1", rest)
+		v = w.exprs.column(columns, k)
+		rest = sql("@ ORDER BY 1"+w.exprs.direction()+" LIMIT 1", rest)
 	}
 	return value{phrase: sql("(SELECT @ @)", v.phrase, rest), kind: v.kind, domain: v.domain}
 }
 
 // subquery returns a condition with a subquery.
-func (w *writer) subquery(outer relation) *phrase {
-	v := w.expr(outer.columns, anyKind)
+func (w *queryWriter) subquery(outer relation) *phrase {
+	v := w.exprs.expr(outer.columns, anyKind)
 	var term *phrase
 	switch w.below(8) {
 	case 0, 1, 2:
 		rest, columns := w.correlated(outer)
-		item := pick(w.dice, sql("1"), sql("1"), sql("*"), w.column(columns, anyKind).phrase, w.column(columns, anyKind).phrase)
+		item := pick(w.dice, sql("1"), sql("1"), sql("*"), w.exprs.column(columns, anyKind).phrase, w.exprs.column(columns, anyKind).phrase)
 		if w.chance(12) {
-			item, rest = sql("count(*)"), sql("@@", rest, w.optional(sql(pick(w.dice, "", " HAVING count(*) > 1"))))
+			item, rest = sql("count(*)"), sql("@@", rest, w.serials.optional(sql(pick(w.dice, "", " HAVING count(*) > 1"))))
 		}
 		term = sql(pick(w.dice, "", "", "NOT ")+"EXISTS (SELECT @ @)", item, rest)
 	case 3, 4, 5:
 		test := pick(w.dice, "IN", "IN", "IN", "IN", "NOT IN", "NOT IN", "> ANY", "<= ALL", "<> ANY")
 		term = sql("@ "+test+" (@)", v.phrase, w.members(outer, v))
 	default:
-		term = sql("@ "+w.comparison()+" @", v.phrase, w.scalar(outer, v.kind).phrase)
+		term = sql("@ "+w.exprs.comparison()+" @", v.phrase, w.scalar(outer, v.kind).phrase)
 	}
 	if !w.chance(w.odds.tangled) {
 		return term
 	}
-	other := w.filter(outer.columns)
+	other := w.exprs.filter(outer.columns)
 	return sql(pick(w.dice, "(@ OR @)", "NOT (@ AND @)", "(@) IS NOT TRUE", "(@) IS NOT FALSE"), term, other).or(term)
 }
 
 // members returns a query of one column, among which to look for v.
-func (w *writer) members(outer relation, v value) *phrase {
+func (w *queryWriter) members(outer relation, v value) *phrase {
 	if w.chance(60) {
 		q := w.query([]slot{{kind: v.kind, like: v.name}})
 		w.closed = append(w.closed, q.phrase)
 		return q.phrase
 	}
 	rest, columns := w.correlated(outer)
-	item := w.like(columns, slot{kind: v.kind, like: v.name})
+	item := w.exprs.like(columns, slot{kind: v.kind, like: v.name})
 	if w.chance(10) {
-		item = w.aggregate(columns, v.kind)
+		item = w.exprs.aggregate(columns, v.kind)
 	} else if w.chance(10) {
-		item = w.expr(slices.Concat(columns, keep(outer.columns, func(v value) bool { return !isBare(v) })), v.kind)
+		item = w.exprs.expr(slices.Concat(columns, keep(outer.columns, func(v value) bool { return !isUnqualified(v) })), v.kind)
 	}
 	return sql("SELECT @ @", item.phrase, rest)
 }

@@ -73,8 +73,8 @@ var scalars = []plainType{
 	{"STRUCT", []string{"{}"}},
 }
 
-// shape is a type, and how to write its values.
-type shape struct {
+// valueType is a type, and how to write its values.
+type valueType struct {
 	typ string
 	// make writes a value that is not NULL.
 	make func() string
@@ -105,7 +105,7 @@ func Values(seed int) Sample {
 	return sample
 }
 
-func (d *valueDrawer) value(s shape) string {
+func (d *valueDrawer) value(s valueType) string {
 	value := "NULL"
 	if d.below(6) > 0 {
 		value = s.make()
@@ -113,12 +113,12 @@ func (d *valueDrawer) value(s shape) string {
 	return fmt.Sprintf("CAST(%s AS %s)", value, s.typ)
 }
 
-func (d *valueDrawer) scalar(i int) shape {
+func (d *valueDrawer) scalar(i int) valueType {
 	texts := scalars[i].texts
-	return shape{typ: scalars[i].typ, make: func() string { return sqltree.Literal(pick(d.dice, texts...)) }}
+	return valueType{typ: scalars[i].typ, make: func() string { return sqltree.Literal(pick(d.dice, texts...)) }}
 }
 
-func (d *valueDrawer) member(depth int) shape {
+func (d *valueDrawer) member(depth int) valueType {
 	if depth == 0 || d.below(4) == 0 {
 		// The types that Parquet does not hold as they are come up more often.
 		if d.chance(33) {
@@ -130,7 +130,7 @@ func (d *valueDrawer) member(depth int) shape {
 	return d.nested(depth)
 }
 
-func (d *valueDrawer) nested(depth int) shape {
+func (d *valueDrawer) nested(depth int) valueType {
 	switch d.below(7) {
 	case 0:
 		return d.list(d.member(depth-1), 0)
@@ -141,7 +141,7 @@ func (d *valueDrawer) nested(depth int) shape {
 	case 3:
 		return d.variant()
 	}
-	var members []shape
+	var members []valueType
 	names := shuffled(d.dice, hostileNames)[:1+d.below(3)]
 	for range names {
 		members = append(members, d.member(depth-1))
@@ -150,8 +150,8 @@ func (d *valueDrawer) nested(depth int) shape {
 }
 
 // list makes an array if it is given a size.
-func (d *valueDrawer) list(element shape, size int) shape {
-	s := shape{typ: element.typ + "[]", hidden: d.each(element.hidden)}
+func (d *valueDrawer) list(element valueType, size int) valueType {
+	s := valueType{typ: element.typ + "[]", hidden: d.each(element.hidden)}
 	if size > 0 {
 		s.typ = fmt.Sprintf("%s[%d]", element.typ, size)
 	}
@@ -179,8 +179,8 @@ func (d *valueDrawer) each(hidden func(string) string) func(string) string {
 	}
 }
 
-func (d *valueDrawer) dictionary(key, value shape) shape {
-	s := shape{typ: fmt.Sprintf("MAP(%s, %s)", key.typ, value.typ)}
+func (d *valueDrawer) dictionary(key, value valueType) valueType {
+	s := valueType{typ: fmt.Sprintf("MAP(%s, %s)", key.typ, value.typ)}
 	s.make = func() string {
 		if d.below(4) == 0 {
 			return "MAP {}"
@@ -196,8 +196,8 @@ func (d *valueDrawer) dictionary(key, value shape) shape {
 }
 
 // variant holds JSON, a struct of what Parquet has, or a plain value. Parquet keeps no decimal's spare digits.
-func (d *valueDrawer) variant() shape {
-	return shape{typ: "VARIANT", make: func() string {
+func (d *valueDrawer) variant() valueType {
+	return valueType{typ: "VARIANT", make: func() string {
 		switch d.below(4) {
 		case 0:
 			return `'{"INTERVAL":6,"a":[null,"b",-2,1.5,18446744073709551615]}'::JSON`
@@ -215,14 +215,16 @@ func (d *valueDrawer) variant() shape {
 }
 
 // record makes a struct, a tuple or a union.
-func (d *valueDrawer) record(kind string, names []string, members []shape) shape {
+func (d *valueDrawer) record(kind string, names []string, members []valueType) valueType {
 	var declared []string
 	for i, m := range members {
-		if declared = append(declared, m.typ); kind != "TUPLE" {
-			declared[i] = sqltree.Ident(names[i]) + " " + m.typ
+		if kind == "TUPLE" {
+			declared = append(declared, m.typ)
+		} else {
+			declared = append(declared, sqltree.Ident(names[i])+" "+m.typ)
 		}
 	}
-	s := shape{typ: kind + "(" + strings.Join(declared, ", ") + ")"}
+	s := valueType{typ: kind + "(" + strings.Join(declared, ", ") + ")"}
 	s.make = func() string {
 		if kind == "UNION" {
 			i := d.below(len(members))

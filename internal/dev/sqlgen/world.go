@@ -90,7 +90,8 @@ func newWorld(seed uint64) *World {
 	}
 	if large {
 		key.domain = 2 * largeRows
-		if layout.domain = key.domain; w.key == "id" {
+		layout.domain = key.domain
+		if w.key == "id" {
 			layout.domain = largeRows
 		}
 	}
@@ -107,7 +108,7 @@ func newWorld(seed uint64) *World {
 		if filled := t.fill(d, rows, w.key); d.chance(30) && rows < largeRows {
 			t.Shards = layout.scatter(d, filled)
 		} else {
-			t.Shards, t.partitioned = layout.deal(d, filled), true
+			t.Shards, t.partitioned = layout.follow(d, filled), true
 		}
 		w.Tables = append(w.Tables, t)
 	}
@@ -158,7 +159,8 @@ func (t Table) fill(d *dice, count int, key string) []keyed {
 			case skewed:
 				n = d.below(n + 1)
 			}
-			if rows[r].row = append(rows[r].row, c.value(d, n)); c.Name == key {
+			rows[r].row = append(rows[r].row, c.value(d, n))
+			if c.Name == key {
 				rows[r].key = n
 			}
 		}
