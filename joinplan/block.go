@@ -33,7 +33,8 @@ func (p *planner) solve(spec *Block) *block {
 	for i := range spec.Relations {
 		l := p.newLeaf(&spec.Relations[i], b.graph.width(bit(i)))
 		l.rels, l.size, l.closed = bit(i), b.graph.vertices[i].factor, true
-		b.leaves, b.table[l.rels] = append(b.leaves, l), l.result
+		b.leaves = append(b.leaves, l)
+		b.table[l.rels] = l.result
 	}
 	for i := range spec.Inputs {
 		b.inputs = append(b.inputs, p.newWhole(&spec.Inputs[i]))
@@ -97,7 +98,9 @@ func (p *planner) unite(l *leaf, width float64) {
 	}
 	l.result = p.newResult(0, width, p.net.usable)
 	for _, part := range l.parts {
-		l.rows, l.bytes, l.permitted = l.rows+part.rows, l.bytes+part.bytes, l.permitted&part.permitted
+		l.rows += part.rows
+		l.bytes += part.bytes
+		l.permitted &= part.permitted
 	}
 	l.sources = p.gatherAt(l.result, l.permitted, l.parts, nil)
 }

@@ -29,6 +29,44 @@
 //  4. Add the finishing step and the delivery, and read the steps back from the
 //     fastest site.
 //
-// The package does no I/O and keeps no state. docs/planner.md has the search
-// space, the cost model and the limits.
+// The package does no I/O and keeps no state.
+//
+// # Search space
+//
+// A step may run at any site that has a speed, can be reached from the requester,
+// and satisfies the labels of all the shards beneath it, keys included. Whatever
+// the label, a holder may scan its own shard, run its partial step, reduce it by
+// keys that it may see, and finish a block that reads nothing else. Data goes
+// straight from the step that makes it to the step that reads it.
+//
+// Every bushy tree of joins is tried, over sets of relations that have neighbours
+// in each other. Neighbours are the relations of one predicate, an attached
+// relation and those that it needs, and the smallest relations of parts that
+// nothing else connects. There is no other cross product.
+//
+// A join of which one input is a single relation may use one key filter. The
+// other input's distinct keys go to holders of the relation, and each shard is
+// reduced or not on its own.
+//
+// # Cost model
+//
+// A plan costs the time along its critical path, until the requester has the last
+// row. A step begins when its site has started and all its inputs have arrived.
+//
+//	a site starts   half the round trip from the requester
+//	a transfer      Overhead + half the round trip + bytes / rate
+//	a step's work   (rows in + rows out) / the site's speed
+//
+// Inputs of one step from one site queue on their link, in the order that they
+// are ready. A join's rows are the product of its relations' rows and its
+// predicates' selectivities. Of two equally fast ways to compute a result at a
+// site, the one that sends fewer bytes wins.
+//
+// # Limits
+//
+// Steps do not overlap with their inputs, different steps do not compete for a
+// link or a CPU, and memory is not modelled. Predicates are taken as independent,
+// and keys as spread evenly. Where links are missing, a search past its budget can
+// report [ErrUnreachable] although a plan exists. It never refuses wrongly, since
+// refusals are decided before the search.
 package joinplan

@@ -31,8 +31,8 @@ type gather struct {
 	restRows        []float64
 	queues          [MaxSites][]transfer
 	tries           int
-	// cut says that some gather ran out of tries, and may have missed the best choice.
-	cut bool
+	// truncated says that some gather ran out of tries, and may have missed the best choice.
+	truncated bool
 }
 
 // source says where an input is computed. Shrunk picks its smaller form: the
@@ -45,7 +45,7 @@ type source struct {
 type option struct {
 	source
 	transfer
-	// arrives is the time of arrival with the link to itself.
+	// arrives is the time of arrival if no other input shares the link.
 	arrives, rows, traffic float64
 }
 
@@ -60,6 +60,7 @@ func (g *goal) time(last, rows float64) float64 {
 	return max(last+rows*g.before, g.floor) + rows*g.after + g.fixed
 }
 
+// begin starts on a step at a site. Each input then makes its offers and calls next.
 func (g *gather) begin(to int, goal goal, bound float64) {
 	g.to, g.goal, g.bound, g.found = to, goal, bound, false
 	g.options, g.ends = g.options[:0], append(g.ends[:0], 0)
@@ -125,7 +126,8 @@ func (g *gather) relax() bool {
 	var fewest float64
 	for i := range g.trial {
 		arrives, rows := g.least(i)
-		g.earliest, fewest = max(g.earliest, arrives), fewest+rows
+		g.earliest = max(g.earliest, arrives)
+		fewest += rows
 	}
 	for deadline := g.earliest; g.goal.time(deadline, fewest) < g.ideal; {
 		later, rows := never, 0.0
@@ -190,7 +192,7 @@ func (g *gather) branch(depth int, last, rows float64) {
 		return
 	}
 	i := g.order[depth]
-	promise := func(j int) (arrives, time float64) {
+	lowerBound := func(j int) (arrives, time float64) {
 		o := &g.options[j]
 		at := g.enqueue(o)
 		arrives = g.drained(o.site)
@@ -206,7 +208,7 @@ func (g *gather) branch(depth int, last, rows float64) {
 	}
 	greedy, soonest, least := -1, never, g.bound
 	for j := g.ends[i]; j < g.ends[i+1]; j++ {
-		if arrives, t := promise(j); t < least || greedy >= 0 && t == least && arrives < soonest {
+		if arrives, t := lowerBound(j); t < least || greedy >= 0 && t == least && arrives < soonest {
 			greedy, soonest, least = j, arrives, t
 		}
 	}
@@ -215,9 +217,10 @@ func (g *gather) branch(depth int, last, rows float64) {
 	}
 	descend(greedy, soonest)
 	for j := g.ends[i]; j < g.ends[i+1] && g.bound > max(g.ideal, least); j++ {
-		if arrives, t := promise(j); j != greedy && t < g.bound {
-			if g.tries -= len(g.order) - depth; g.tries < 0 {
-				g.cut = true
+		if arrives, t := lowerBound(j); j != greedy && t < g.bound {
+			g.tries -= len(g.order) - depth
+			if g.tries < 0 {
+				g.truncated = true
 				return
 			}
 			descend(j, arrives)
@@ -228,7 +231,8 @@ func (g *gather) branch(depth int, last, rows float64) {
 // enqueue puts o in its link's queue, which is in order of readiness.
 func (g *gather) enqueue(o *option) (at int) {
 	queue := g.queues[o.site]
-	for at = len(queue); at > 0 && queue[at-1].ready > o.ready; {
+	at = len(queue)
+	for at > 0 && queue[at-1].ready > o.ready {
 		at--
 	}
 	g.queues[o.site] = slices.Insert(queue, at, o.transfer)
@@ -276,7 +280,8 @@ func (g *gather) settle(list []source) ([]source, cost) {
 	for i, kept := range g.best {
 		for j := g.ends[i]; j < g.ends[i+1]; j++ {
 			if o := &g.options[j]; o.traffic < g.options[kept].traffic && o.arrives <= g.bound {
-				if g.best[i] = j; g.timeOf(g.best) <= g.bound {
+				g.best[i] = j
+				if g.timeOf(g.best) <= g.bound {
 					kept = j
 				}
 			}

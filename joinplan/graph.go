@@ -156,7 +156,7 @@ func (g *graph) barredFrom(rels mask) (sites mask) {
 	return sites
 }
 
-// pending reports whether rels is an attached relation on its own.
+// pending reports whether rels is an attached relation that has not joined yet.
 func (g *graph) pending(rels mask) bool { return rels.single() && rels&g.attached != 0 }
 
 // joinable reports whether the rule for attached relations lets two sets join,

@@ -22,13 +22,15 @@ type keyFilters struct {
 	reduced []source
 	tries   int
 	useful  []keySet
-	// hurried says that even the smallest rounds have overspent the budget, as
+	// overBudget says that even the smallest rounds have overspent the budget, as
 	// they do with many shards on many sites. Keys are then taken only at the
 	// site of the join, or where their input is ready first.
-	hurried bool
+	overBudget bool
 }
 
+// target is a relation that keys could reduce.
 type target struct {
+	// from holds the relations that the keys come from.
 	keys []keyRef
 	from mask
 	// holders are the sites at which some part of the relation can be, and
@@ -74,6 +76,7 @@ func (k keySet) dominates(o keySet) bool {
 	return k.rows <= o.rows && k.bytes <= o.bytes && k.kept <= o.kept && k.source == o.source
 }
 
+// indexKeys lists, for each relation, the keys that could reduce it and the sites that hold it.
 func (b *block) indexKeys() {
 	if b.noKeyFilters {
 		return
@@ -81,14 +84,18 @@ func (b *block) indexKeys() {
 	b.keysTo, b.tries = make([]target, len(b.leaves)), filterTries
 	for i := range b.spec.Predicates {
 		for j := range b.spec.Predicates[i].Keys {
-			if k := &b.spec.Predicates[i].Keys[j]; k.Domain > 0 && len(b.leaves[k.To].parts) > 0 {
-				t, ref := &b.keysTo[k.To], keyRef{Key: k, predicate: i}
-				if k.Source != nil {
-					ref.source = b.newWhole(k.Source)
-				}
-				t.keys, t.from = append(t.keys, ref), t.from|bit(k.From)
-				b.targets |= bit(k.To)
+			k := &b.spec.Predicates[i].Keys[j]
+			if k.Domain == 0 || len(b.leaves[k.To].parts) == 0 {
+				continue
 			}
+			ref := keyRef{Key: k, predicate: i}
+			if k.Source != nil {
+				ref.source = b.newWhole(k.Source)
+			}
+			t := &b.keysTo[k.To]
+			t.keys = append(t.keys, ref)
+			t.from |= bit(k.From)
+			b.targets |= bit(k.To)
 		}
 	}
 	for r := range b.targets.all() {
@@ -156,7 +163,7 @@ func (j *filterJoin) try() {
 		return
 	}
 	anywhere := senders
-	if j.hurried {
+	if j.overBudget {
 		anywhere = bit(j.from.fastest(senders))
 	}
 	var soonest [MaxSites]float64
@@ -217,7 +224,8 @@ func (j *filterJoin) leastArrival(s int, soonest *[MaxSites]float64, limit float
 			t = min(t, j.reducedAt(part, c, soonest[c])+j.net.path(c, s).time(part.bytes*j.keys.kept))
 		}
 		one = min(one, t)
-		if all = max(all, min(t, j.arrivalsOf(part)[s].time)); all > limit {
+		all = max(all, min(t, j.arrivalsOf(part)[s].time))
+		if all > limit {
 			return never
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/edged/edged/joinplan"
 )
 
-// This file restates the cost model of docs/planner.md, for the twin and the
+// This file restates the package comment's cost model, for the twin and the
 // checker. They are in an external package so as to share nothing with Search.
 
 // set holds indexes of a block's relations, or of sites.
@@ -62,7 +62,8 @@ func arrival(p *joinplan.Problem, site int, inputs ...output) (last float64) {
 func readyAt(p *joinplan.Problem, site int, rows float64, inputs ...output) float64 {
 	var start float64
 	if link := p.Links[p.Requester][site]; site != p.Requester {
-		if start = link.RTT.Seconds() / 2; link.Rate == 0 {
+		start = link.RTT.Seconds() / 2
+		if link.Rate == 0 {
 			return math.Inf(1)
 		}
 	}

@@ -40,7 +40,7 @@ func (b *block) orderJoins() {
 	}
 	b.iterated, o.iterating = true, true
 	for o.nodes > 1 {
-		best := o.plan(o.blockSize())
+		best := o.plan(o.roundSize())
 		if best == nil {
 			return
 		}
@@ -48,10 +48,10 @@ func (b *block) orderJoins() {
 	}
 }
 
-// blockSize returns the most nodes that a round can afford to join. A round
+// roundSize returns the most nodes that a round can afford to join. A round
 // that does a tenth of the remaining joins gets a tenth of the remaining
-// budget, so sparse graphs get large blocks and dense ones small.
-func (o *ordering) blockSize() int {
+// budget, so sparse graphs get large rounds and dense ones small.
+func (o *ordering) roundSize() int {
 	perNode := (o.budget - o.spent) / int64(o.nodes-1)
 	k := 2
 	for k < o.nodes && o.affords(k+1, perNode*int64(k)) {
@@ -80,14 +80,15 @@ func (o *ordering) adjacent(rels mask) (around mask) {
 }
 
 // grow visits once each connected set that adds up to room nodes to set. It
-// adds those in next, or their neighbours, and never one that is barred. It
+// adds those in next, or their neighbours, and never one that is excluded. It
 // stops, and returns false, when visit does.
-func (o *ordering) grow(set, next, barred mask, size, room int, visit func(set mask, size int) bool) bool {
-	for next &^= barred; next != 0; {
+func (o *ordering) grow(set, next, excluded mask, size, room int, visit func(set mask, size int) bool) bool {
+	next &^= excluded
+	for next != 0 {
 		r := next.first()
-		barred |= o.node[r]
-		next &^= barred
-		if !visit(set|o.node[r], size+1) || room > 1 && !o.grow(set|o.node[r], next|o.around[r], barred, size+1, room-1, visit) {
+		excluded |= o.node[r]
+		next &^= excluded
+		if !visit(set|o.node[r], size+1) || room > 1 && !o.grow(set|o.node[r], next|o.around[r], excluded, size+1, room-1, visit) {
 			return false
 		}
 	}
@@ -95,13 +96,13 @@ func (o *ordering) grow(set, next, barred mask, size, room int, visit func(set m
 }
 
 // partners visits once each connected set of up to room nodes that is adjacent
-// to left and has nothing barred.
-func (o *ordering) partners(left, barred mask, room int, visit func(right mask, size int) bool) bool {
-	barred |= left
-	for next := o.adjacent(left) &^ barred; next != 0 && room > 0; next &^= barred {
+// to left and has nothing excluded.
+func (o *ordering) partners(left, excluded mask, room int, visit func(right mask, size int) bool) bool {
+	excluded |= left
+	for next := o.adjacent(left) &^ excluded; next != 0 && room > 0; next &^= excluded {
 		r := next.first()
-		barred |= o.node[r]
-		if !visit(o.node[r], 1) || room > 1 && !o.grow(o.node[r], o.around[r], barred, 1, room-1, visit) {
+		excluded |= o.node[r]
+		if !visit(o.node[r], 1) || room > 1 && !o.grow(o.node[r], o.around[r], excluded, 1, room-1, visit) {
 			return false
 		}
 	}
@@ -131,18 +132,18 @@ func (o *ordering) filterEffort(left, right mask) int64 {
 // affords reports whether planning all joins of up to k nodes takes no more
 // than the given effort. Counting is far cheaper than planning.
 func (o *ordering) affords(k int, effort int64) bool {
-	var barred mask
+	var excluded mask
 	count := func(left mask, size int) bool {
 		effort -= o.perSet
-		return effort >= 0 && o.partners(left, barred, k-size, func(right mask, _ int) bool {
+		return effort >= 0 && o.partners(left, excluded, k-size, func(right mask, _ int) bool {
 			effort -= o.effort(left, right)
 			return effort >= 0
 		})
 	}
-	for barred != o.graph.all {
-		r := (^barred).first()
-		barred |= o.node[r]
-		if !count(o.node[r], 1) || !o.grow(o.node[r], o.around[r], barred, 1, k-1, count) {
+	for excluded != o.graph.all {
+		r := (^excluded).first()
+		excluded |= o.node[r]
+		if !count(o.node[r], 1) || !o.grow(o.node[r], o.around[r], excluded, 1, k-1, count) {
 			return false
 		}
 	}
@@ -161,15 +162,15 @@ func (o *ordering) plan(k int) (best *result) {
 		if o.node[r].first() != r {
 			continue
 		}
-		var barred mask
+		var excluded mask
 		for i := range r {
-			barred |= o.node[i]
+			excluded |= o.node[i]
 		}
 		o.bySize[1] = append(o.bySize[1], o.table[o.node[r]])
 		for size := 1; size <= k; size++ {
 			for _, left := range o.bySize[size] {
 				if !left.closed {
-					o.hurried = o.iterating && o.spent > o.budget
+					o.overBudget = o.iterating && o.spent > o.budget
 					o.filterJoins(left, o.lone)
 					left.closed = true
 				}
@@ -179,7 +180,7 @@ func (o *ordering) plan(k int) (best *result) {
 				if size > bestSize || size == bestSize && (best == nil || mergesBetter(left, best)) {
 					best, bestSize = left, size
 				}
-				o.partners(left.rels, barred, k-size, func(right mask, rightSize int) bool {
+				o.partners(left.rels, excluded, k-size, func(right mask, rightSize int) bool {
 					o.extend(left, right, size+rightSize)
 					return true
 				})

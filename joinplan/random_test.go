@@ -108,7 +108,8 @@ func (g *generator) table() (shards []joinplan.Shard) {
 			g.shards--
 			s.Copies = append(s.Copies, g.IntN(g.sites))
 		}
-		if shards = append(shards, s); g.shards == 0 || g.chance(0.6) {
+		shards = append(shards, s)
+		if g.shards == 0 || g.chance(0.6) {
 			return shards
 		}
 		g.shards--

@@ -46,5 +46,5 @@ func Search(p Problem) (*Plan, error) {
 		return nil, fmt.Errorf("%w: the links do not bring it together at a permitted site and on to %s",
 			ErrUnreachable, p.Sites[p.Requester].Member.Name)
 	}
-	return &Plan{Root: query.buildFinish(site).Step, Time: duration(best.time), Exact: !pl.iterated && !pl.gather.cut}, nil
+	return &Plan{Root: query.buildFinish(site).Step, Time: duration(best.time), Exact: !pl.iterated && !pl.gather.truncated}, nil
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/edged/edged/joinplan"
 )
 
-// twin lists every plan in the search space of docs/planner.md. It never
+// twin lists every plan in the search space of the package comment. It never
 // compares two until they are whole, so it assumes nothing about which parts
 // the best plan is made of.
 type twin struct {

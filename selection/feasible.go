@@ -33,7 +33,7 @@ func Judge(r Requirements, n Node) string {
 	case r.MaxDelay > 0 && n.RTT > r.MaxDelay:
 		return fmt.Sprintf("has a round trip of %v, above %v", roundAbove(n.RTT, r.MaxDelay), r.MaxDelay)
 	case sane(n.Speed) < r.MinSpeed:
-		return fmt.Sprintf("has speed %s, below %s", cut(sane(n.Speed)), strconv.FormatFloat(r.MinSpeed, 'f', -1, 64))
+		return fmt.Sprintf("has speed %s, below %s", roundedDown(sane(n.Speed)), strconv.FormatFloat(r.MinSpeed, 'f', -1, 64))
 	}
 	return ""
 }
@@ -48,12 +48,12 @@ func roundAbove(delay, bound time.Duration) time.Duration {
 	return delay
 }
 
-// cut prints a figure with one decimal at most, never rounded up.
-func cut(x float64) string { return strconv.FormatFloat(float64(int64(x*10))/10, 'f', -1, 64) }
+// roundedDown prints a figure with one decimal at most.
+func roundedDown(x float64) string { return strconv.FormatFloat(float64(int64(x*10))/10, 'f', -1, 64) }
 
 // rejectWeak rejects the nodes that would hold the others up. Each is compared
 // with all that passed Judge, so the order does not matter. Of two middle values
-// the lower counts, so that one boastful peer cannot push out the rest.
+// the lower counts, so that one peer that overstates its speed cannot push out the rest.
 func rejectWeak(minShare float64, verdicts []Verdict) {
 	var all []float64
 	for _, v := range verdicts {
@@ -74,7 +74,7 @@ func rejectWeak(minShare float64, verdicts []Verdict) {
 			middle++
 		}
 		if median := all[middle]; own < sane(minShare)*median {
-			verdicts[i].Reason = fmt.Sprintf("has %s%% of the others' median capacity, below %.4g%%", cut(100*own/median), 100*minShare)
+			verdicts[i].Reason = fmt.Sprintf("has %s%% of the others' median capacity, below %.4g%%", roundedDown(100*own/median), 100*minShare)
 		}
 	}
 }

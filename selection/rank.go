@@ -31,7 +31,9 @@ func rate(r Requirements, verdicts []Verdict) {
 		if bytes, rate := sane(r.UnitBytes), sane(n.Rate); !n.Local && bytes > 0 && rate > 0 && work > 0 {
 			capacity = min(capacity, work*rate/bytes)
 		}
-		verdicts[i].Capacity, total, chosen = capacity, total+capacity, chosen+1
+		verdicts[i].Capacity = capacity
+		total += capacity
+		chosen++
 	}
 	for i, v := range verdicts {
 		if total > 0 {
@@ -56,6 +58,7 @@ func referenceSpeed(verdicts []Verdict) (slowest float64) {
 	return slowest
 }
 
+// afterLoad is the share of a node's speed that its load leaves. It falls in a line to busyShare.
 func afterLoad(load float64) float64 {
 	if load > 1 {
 		return busyShare / load
@@ -63,6 +66,7 @@ func afterLoad(load float64) float64 {
 	return 1 - (1-busyShare)*load
 }
 
+// afterHeat is the share that its temperature leaves.
 func afterHeat(celsius float64) float64 {
 	throttled := min(max(celsius-throttleFrom, 0)/(throttleFull-throttleFrom), 1)
 	return 1 - (1-hotShare)*throttled

@@ -93,6 +93,7 @@ func (v Verdict) chosen() bool { return v.Reason == "" }
 // maxFigure is beyond any real speed or rate, and keeps sums and products finite.
 const maxFigure = 1e15
 
+// sane returns a peer's figure within 0 and maxFigure.
 func sane(x float64) float64 {
 	if x > 0 { // and so not NaN
 		return min(x, maxFigure)
@@ -100,5 +101,5 @@ func sane(x float64) float64 {
 	return 0
 }
 
-// nominal is the node's capacity when it is idle, cool and next door.
+// nominal is the node's capacity when it is idle, cool and has no link to cross.
 func (n Node) nominal() float64 { return sane(float64(n.Slots)) * sane(n.Speed) }

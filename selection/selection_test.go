@@ -102,7 +102,8 @@ func TestAnyFiguresGiveASoundRanking(t *testing.T) {
 		verdicts := Select(r, nodes)
 		var gain float64
 		for i, v := range verdicts {
-			if gain += v.Gain; !(v.Capacity >= 0) || math.IsInf(v.Capacity, 0) || i > 0 && v.Capacity > verdicts[i-1].Capacity {
+			gain += v.Gain
+			if !(v.Capacity >= 0) || math.IsInf(v.Capacity, 0) || i > 0 && v.Capacity > verdicts[i-1].Capacity {
 				t.Fatalf("%+v", verdicts)
 			}
 		}

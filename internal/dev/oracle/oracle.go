@@ -1,7 +1,7 @@
 //go:build cgo
 
 // Package oracle is one plain DuckDB that holds all the data. Tests and
-// benchmarks hold the cluster's answers to its answers.
+// benchmarks compare the cluster's answers with its answers.
 package oracle
 
 import (
@@ -41,7 +41,8 @@ type Answer struct {
 func (a *Answer) Add(row []*string) {
 	cells := make([]string, len(row))
 	for i, cell := range row {
-		if cells[i] = Null; cell != nil {
+		cells[i] = Null
+		if cell != nil {
 			cells[i] = *cell
 		}
 	}
@@ -58,7 +59,8 @@ func (o *Oracle) Ask(query string) (Answer, error) {
 	}
 	var names []string
 	for i, row := range described.Rows {
-		a.Columns, names = append(a.Columns, row[0]), append(names, "c"+strconv.Itoa(i))
+		a.Columns = append(a.Columns, row[0])
+		names = append(names, "c"+strconv.Itoa(i))
 	}
 	rows, err := o.text(fmt.Sprintf("SELECT CAST(COLUMNS(*) AS VARCHAR) FROM (%s\n) AS answer(%s)", query, strings.Join(names, ", ")))
 	a.Rows = rows.Rows
@@ -71,7 +73,8 @@ func (o *Oracle) text(query string) (a Answer, err error) {
 		return a, err
 	}
 	defer rows.Close()
-	if a.Columns, err = rows.Columns(); err != nil {
+	a.Columns, err = rows.Columns()
+	if err != nil {
 		return a, err
 	}
 	for rows.Next() {
@@ -122,6 +125,7 @@ func same(a, b string) bool {
 	return a == b || (long(a) || long(b)) && errA == nil && errB == nil && math.Abs(x-y) <= 1e-11*max(math.Abs(x), 1)
 }
 
+// sorted orders rows with their numbers rounded, so that a last digit that differs does not move one.
 func sorted(rows [][]string) [][]string {
 	type keyed struct{ key, row []string }
 	list := make([]keyed, len(rows))

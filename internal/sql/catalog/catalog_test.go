@@ -43,7 +43,8 @@ func TestClaimingACopyGrantsNothing(t *testing.T) {
 	if label := part.Policy("claimant").Label; label.Level != 1 || !strings.Contains(part.Mismatch(), "strictest") {
 		t.Errorf("the other is labelled %v, with the warning %q", label, part.Mismatch())
 	}
-	if part.Copies[1].Label.Level = 1; part.Mismatch() != "" {
+	part.Copies[1].Label.Level = 1
+	if part.Mismatch() != "" {
 		t.Errorf("like labels are reported: %s", part.Mismatch())
 	}
 }

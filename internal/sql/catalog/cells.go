@@ -45,7 +45,8 @@ func (t *Table) addMeasure(m release.Aggregate) {
 	if why := t.Conflicts[i]; why != "" {
 		t.Conflicts[len(t.Columns)] = why
 	}
-	t.Columns, t.Measures = append(t.Columns, Column{Name: m.Name(), Type: typ}), append(t.Measures, m)
+	t.Columns = append(t.Columns, Column{Name: m.Name(), Type: typ})
+	t.Measures = append(t.Measures, m)
 }
 
 // Cells returns the table of t's cells in a catalog from WithCells, or nil.
@@ -59,7 +60,7 @@ func (c Catalog) Cells(t *Table) *Table {
 // Base returns the table itself, or for one of cells the table that they are made from.
 func (t *Table) Base() *Table { return cmp.Or(t.Source, t) }
 
-// Measure returns the one that a column holds, if it holds one.
+// Measure returns the measure that a column holds, if it holds one.
 func (t *Table) Measure(column int) (release.Aggregate, bool) {
 	if i := column - len(t.Base().Columns); i >= 0 {
 		return t.Measures[i], true

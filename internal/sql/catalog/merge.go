@@ -49,7 +49,7 @@ func (c Catalog) Table(name string) *Table {
 	return nil
 }
 
-// Parts groups copies into tables and shards. It leaves the columns to Unite.
+// Parts groups copies into tables and shards. It leaves the columns to [Merge].
 func Parts(copies []Copy) Catalog {
 	copies = slices.SortedStableFunc(slices.Values(copies), func(a, b Copy) int {
 		return cmp.Or(cmp.Compare(sqltree.Fold(a.Table), sqltree.Fold(b.Table)),
@@ -93,7 +93,8 @@ func (t *Table) unite(common func(a, b string) (string, bool)) {
 				i := Find(t.Columns, col.Name)
 				if i < 0 {
 					i = len(t.Columns)
-					t.Columns, firsts = append(t.Columns, Column{Name: col.Name, Type: Untyped}), append(firsts, "")
+					t.Columns = append(t.Columns, Column{Name: col.Name, Type: Untyped})
+					firsts = append(firsts, "")
 				}
 				have, here := &t.Columns[i], fmt.Sprintf("%s on node %s", col.Type, cp.Node)
 				switch {

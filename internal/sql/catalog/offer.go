@@ -6,7 +6,8 @@ import (
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
-// Offer is what a node says of tables. A shard leaves it only on purpose.
+// Offer is what a node says of tables. A shard stays in it until a config drops it
+// or it is given up, so that a lost config cannot turn into an answer that silently lacks rows.
 type Offer struct {
 	Shards []Shard
 	// Forgotten has the shards, its own or others', that this node has given up.

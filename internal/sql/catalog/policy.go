@@ -10,11 +10,11 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-// Policy is who may have what of a shard, by its owner's word.
+// Policy is who may have what of a shard, as its owner declares it.
 type Policy struct {
 	// Label is taken by every scan.
 	Label privacy.Label
-	// Labelled stands apart from the shard's columns, as it holds while the files cannot be read.
+	// Labelled is kept apart from the shard's columns, since it holds even while the files cannot be read.
 	Labelled []ColumnLabel `msgpack:",omitempty"`
 	// Unlisted is added by any column, where Labelled is hidden.
 	Unlisted privacy.Label `msgpack:",omitempty"`
@@ -75,7 +75,7 @@ func (p Policy) Release(id string) (Release, bool) {
 	return Release{}, false
 }
 
-// Policy returns the one that holds for the copy at owner: the strictest of all the
+// Policy returns the policy that holds for the copy at owner: the strictest of all the
 // copies'. The owner counts as on the others' lists, since it holds the same rows.
 func (p *Part) Policy(owner string) Policy {
 	if len(p.Copies) == 1 {
@@ -100,7 +100,8 @@ func strictest(copies []Copy, owners ...string) (out Policy) {
 		for _, c := range cp.Labelled {
 			i := slices.IndexFunc(out.Labelled, func(o ColumnLabel) bool { return sqltree.Same(o.Column, c.Column) })
 			if i < 0 {
-				i, out.Labelled = len(out.Labelled), append(out.Labelled, ColumnLabel{Column: c.Column})
+				i = len(out.Labelled)
+				out.Labelled = append(out.Labelled, ColumnLabel{Column: c.Column})
 			}
 			out.Labelled[i].Label = join(out.Labelled[i].Label, c.Label)
 		}

@@ -136,7 +136,8 @@ func (e *sealer) key(readers []Reader) (int, []byte, error) {
 		}
 		wrapped := mac(shared, "wrap", a.ID)
 		subtle.XORBytes(wrapped, wrapped, key)
-		a.Names, a.Wrapped = append(a.Names, r.Name), append(a.Wrapped, wrapped)
+		a.Names = append(a.Names, r.Name)
+		a.Wrapped = append(a.Wrapped, wrapped)
 	}
 	e.Audiences = append(e.Audiences, a)
 	return len(e.Audiences) - 1, key, nil
@@ -228,7 +229,7 @@ func Decode(data []byte) (Sealed, error) {
 }
 
 // Open returns the offer with the views that were sealed for a node. One that was sealed
-// for an earlier key of that name stays shut.
+// for an earlier key of that name stays encrypted.
 func (s Sealed) Open(name string, keyring Keyring) Offer {
 	o := Offer{slices.Clone(s.Shards), s.Forgotten}
 	if len(s.encoded.Views) == 0 {

@@ -42,7 +42,7 @@ func (p Policy) margins(r Release) (margins [][]string) {
 	return margins
 }
 
-// Edition returns that which the shard holds of a series.
+// Edition returns the edition of a series that the shard holds.
 func (s Shard) Edition(series string) release.Edition {
 	if i := slices.IndexFunc(s.Stored, func(stored Stored) bool { return stored.Series == series }); i >= 0 {
 		return s.Stored[i].Edition

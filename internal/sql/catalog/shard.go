@@ -103,8 +103,8 @@ func Blur(count uint64) uint64 { return 1 << bits.Len64(max(count, 16)-1) }
 
 // The problems that pass by themselves.
 const (
-	// Loading is that of a shard that has not been read yet.
+	// Loading is the problem of a shard that has not been read yet.
 	Loading = "its files are still being loaded"
-	// Undescribed is that of one whose advert is older than the clearance of the node that reads it.
+	// Undescribed is the problem of one whose advert is older than the clearance of the node that reads it.
 	Undescribed = "that node has not described it to this one yet"
 )

@@ -22,7 +22,7 @@ const (
 // Clearance reports whether someone satisfies a label.
 type Clearance func(privacy.Label) bool
 
-// ClearanceOf returns that which the members have in common.
+// ClearanceOf returns the clearance that the members have in common.
 func ClearanceOf(members ...privacy.Member) Clearance {
 	return func(label privacy.Label) bool {
 		return !slices.ContainsFunc(members, func(m privacy.Member) bool { return !label.Admits(m) })
@@ -48,7 +48,7 @@ func (s Shard) SeenBy(p Policy, cleared Clearance) Shard {
 	return s
 }
 
-// hidden returns that the shard exists and its label, with the rules that a clearance covers and their columns.
+// hidden returns only that the shard exists and its label, with the rules that a clearance covers and their columns.
 func (s Shard) hidden(p Policy, cleared Clearance) Shard {
 	out := Shard{
 		Table: s.Table, Replica: s.Replica, Stream: s.Stream, Incarnation: s.Incarnation, Missing: s.Missing,
@@ -114,7 +114,7 @@ func (p *Part) seenBy(cleared Clearance) []Copy {
 	return seen
 }
 
-// Hidden reports whether every copy is.
+// Hidden reports whether every copy is hidden.
 func (p *Part) Hidden() bool {
 	return !slices.ContainsFunc(p.Copies, func(cp Copy) bool { return !cp.Hidden })
 }

@@ -14,6 +14,7 @@ package lineage
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,26 +30,43 @@ type Shaping struct {
 	Columns map[Column]bool
 }
 
-// Source returns a table as an item of FROM that [Walk] knows by the number. The
-// mark must be in no other text of the query.
-func Source(table *sqltree.Node, mark string, number int) *sqltree.Node {
-	name := sqltree.Text(mark + strconv.Itoa(number))
-	bare := sqltree.Table(table.Texts("qualified_name", "path")...)
-	return sqltree.Derived(sqltree.Select(bare, sqltree.Star()).With("where_clause", sqltree.Equal(name, name))).
-		As(table.Alias()).With("column_name_alias", sqltree.Strings(table.Texts("column_name_alias")...)).With("sample", table.Get("sample"))
+// Source returns a table as an item of FROM that [Walk] knows by the number.
+//
+// A plan keeps no alias and no field of ours, but it keeps constants. So the table is
+// wrapped in a filter that always holds, on a tag: the prefix and the number. The
+// prefix must be in no other text of the query.
+func Source(table *sqltree.Node, prefix string, number int) *sqltree.Node {
+	tag := sqltree.Text(prefix + strconv.Itoa(number))
+	tagged := sqltree.Select(sqltree.Table(table.Texts("qualified_name", "path")...), sqltree.Star()).With("where_clause", sqltree.Equal(tag, tag))
+	return sqltree.Derived(tagged).As(table.Alias()).
+		With("column_name_alias", sqltree.Strings(table.Texts("column_name_alias")...)).With("sample", table.Get("sample"))
+}
+
+// sourceNumber returns the number of the [Source] whose filter an operator is, if it is one.
+func sourceNumber(op *sqltree.Node, prefix string) (number int, found bool, err error) {
+	if op.Type() != "LOGICAL_FILTER" {
+		return 0, false, nil
+	}
+	for n := range op.Get("expressions").All() {
+		if digits, isTag := strings.CutPrefix(n.Text("value", "value"), prefix); isTag {
+			number, err = strconv.Atoi(digits)
+			return number, true, err
+		}
+	}
+	return 0, false, nil
 }
 
 // value is a column of an operator's output, and what it is computed from. A
 // recursive CTE makes a cycle.
 type value struct {
-	from   []*value
-	column *Column
-	shapes bool
+	from    []*value
+	column  *Column
+	visited bool
 }
 
 type walk struct {
-	mark string
-	ctes map[int][]*value
+	prefix string
+	ctes   map[int][]*value
 	// deciding holds the values on which rows or their order depend.
 	deciding []*value
 	sources  map[int]bool
@@ -57,20 +75,29 @@ type walk struct {
 
 // Walk follows a plan from json_serialize_plan, whose tables are each a [Source].
 // It fails on anything that it cannot account for.
-func Walk(plan *sqltree.Node, mark string) (Shaping, error) {
-	w := &walk{mark: mark, ctes: map[int][]*value{}, sources: map[int]bool{}}
+func Walk(plan *sqltree.Node, prefix string) (Shaping, error) {
+	w := &walk{prefix: prefix, ctes: map[int][]*value{}, sources: map[int]bool{}}
 	w.decide(w.operator(plan)...)
-	found := Shaping{Sources: w.sources, Columns: map[Column]bool{}}
-	for left := w.deciding; len(left) > 0; {
-		v := left[len(left)-1]
-		if left = left[:len(left)-1]; v.shapes {
+	return Shaping{Sources: w.sources, Columns: columnsBehind(w.deciding)}, w.err
+}
+
+// columnsBehind returns the sources' columns from which some values are computed.
+func columnsBehind(values []*value) map[Column]bool {
+	columns := map[Column]bool{}
+	stack := slices.Clone(values)
+	for len(stack) > 0 {
+		v := stack[len(stack)-1]
+		stack = stack[:len(stack)-1]
+		if v.visited {
 			continue
 		}
-		if v.shapes, left = true, append(left, v.from...); v.column != nil {
-			found.Columns[*v.column] = true
+		v.visited = true
+		stack = append(stack, v.from...)
+		if v.column != nil {
+			columns[*v.column] = true
 		}
 	}
-	return found, w.err
+	return columns
 }
 
 func (w *walk) decide(values ...*value) { w.deciding = append(w.deciding, values...) }
@@ -79,9 +106,10 @@ func (w *walk) fail(format string, args ...any) {
 	w.err = errors.Join(w.err, fmt.Errorf(format, args...))
 }
 
-// number reads a field, which DuckDB leaves out if it is 0.
+// number reads a field, which DuckDB leaves out if it is 0. The index of a virtual
+// column is past any int, and no caller uses one.
 func number(n *sqltree.Node, path ...string) int {
-	i, _ := strconv.Atoi(n.Text(path...)) // nor is a virtual column's index, which is past any int, ever used
+	i, _ := strconv.Atoi(n.Text(path...))
 	return i
 }
 
@@ -128,22 +156,17 @@ func fresh(count int) []*value {
 
 // source returns the columns of the Source that an operator is, or nil.
 func (w *walk) source(op *sqltree.Node) []*value {
-	if op.Type() != "LOGICAL_FILTER" {
+	id, found, err := sourceNumber(op, w.prefix)
+	if !found {
 		return nil
 	}
-	for n := range op.Get("expressions").All() {
-		if digits, marked := strings.CutPrefix(n.Text("value", "value"), w.mark); marked {
-			id, err := strconv.Atoi(digits)
-			values := fresh(len(op.Items("children")[0].Items("expressions")))
-			if err != nil || len(values) == 0 {
-				w.fail("the plan has changed a source")
-			}
-			for i, v := range values {
-				v.column = &Column{id, i}
-			}
-			w.sources[id] = true
-			return values
-		}
+	values := fresh(len(op.Items("children")[0].Items("expressions")))
+	if err != nil || len(values) == 0 {
+		w.fail("the plan has changed a source")
 	}
-	return nil
+	for i, v := range values {
+		v.column = &Column{id, i}
+	}
+	w.sources[id] = true
+	return values
 }

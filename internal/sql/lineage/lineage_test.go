@@ -8,8 +8,8 @@ import (
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
-// The plans here isolate each rule of the walk. DuckDB's own are tested in package
-// query, against the answers.
+// The plans here isolate each rule of the walk. DuckDB's own are tested with whole
+// clusters, against the answers.
 
 func op(name, fields string, children ...string) string {
 	return fmt.Sprintf(`{"type":"LOGICAL_%s",%s"children":[%s]}`, name, fields, strings.Join(children, ","))

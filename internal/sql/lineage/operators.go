@@ -2,57 +2,56 @@ package lineage
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
-// operators are those that only compute rows from rows, each with its way to its
-// output from that of its children.
+// operators are those that only compute rows from rows, each with the function that
+// derives its output from its children's. Those refer back to it, so init fills it.
 var operators map[string]func(w *walk, op *sqltree.Node) []*value
 
 func init() {
 	operators = map[string]func(*walk, *sqltree.Node) []*value{
-		"PROJECTION":             (*walk).projection,
-		"FILTER":                 selecting("expressions"),
-		"ORDER_BY":               selecting("orders"),
-		"TOP_N":                  selecting("orders"),
-		"LIMIT":                  selecting("limit_val", "offset_val"),
-		"SAMPLE":                 selecting(),
-		"DISTINCT":               selecting("distinct_targets", "order_by"),
-		"AGGREGATE_AND_GROUP_BY": (*walk).aggregate,
-		"WINDOW":                 (*walk).window,
-		"UNNEST":                 (*walk).unnest,
-		"PIVOT":                  (*walk).pivot,
-		"COMPARISON_JOIN":        (*walk).join,
-		"ANY_JOIN":               (*walk).join,
-		"ASOF_JOIN":              (*walk).join,
-		"CROSS_PRODUCT":          (*walk).join,
-		"POSITIONAL_JOIN":        (*walk).join,
-		"DELIM_JOIN":             (*walk).join,
-		"UNION":                  (*walk).setOperation,
-		"EXCEPT":                 (*walk).setOperation,
-		"INTERSECT":              (*walk).setOperation,
-		"MATERIALIZED_CTE":       (*walk).with,
-		"RECURSIVE_CTE":          (*walk).recursion,
-		"CTE_REF":                (*walk).reference,
-		"GET":                    (*walk).generator,
-		"EXPRESSION_GET":         (*walk).values,
-		"DELIM_GET":              constant("chunk_types"),
-		"CHUNK_GET":              constant("chunk_types"),
-		"EMPTY_RESULT":           constant("return_types"),
-		"DUMMY_SCAN":             func(*walk, *sqltree.Node) []*value { return fresh(1) },
+		"LOGICAL_PROJECTION":             (*walk).projection,
+		"LOGICAL_FILTER":                 selecting("expressions"),
+		"LOGICAL_ORDER_BY":               selecting("orders"),
+		"LOGICAL_TOP_N":                  selecting("orders"),
+		"LOGICAL_LIMIT":                  selecting("limit_val", "offset_val"),
+		"LOGICAL_SAMPLE":                 selecting(),
+		"LOGICAL_DISTINCT":               selecting("distinct_targets", "order_by"),
+		"LOGICAL_AGGREGATE_AND_GROUP_BY": (*walk).aggregate,
+		"LOGICAL_WINDOW":                 (*walk).window,
+		"LOGICAL_UNNEST":                 (*walk).unnest,
+		"LOGICAL_PIVOT":                  (*walk).pivot,
+		"LOGICAL_COMPARISON_JOIN":        (*walk).join,
+		"LOGICAL_ANY_JOIN":               (*walk).join,
+		"LOGICAL_ASOF_JOIN":              (*walk).join,
+		"LOGICAL_CROSS_PRODUCT":          (*walk).join,
+		"LOGICAL_POSITIONAL_JOIN":        (*walk).join,
+		"LOGICAL_DELIM_JOIN":             (*walk).join,
+		"LOGICAL_UNION":                  (*walk).setOperation,
+		"LOGICAL_EXCEPT":                 (*walk).setOperation,
+		"LOGICAL_INTERSECT":              (*walk).setOperation,
+		"LOGICAL_MATERIALIZED_CTE":       (*walk).with,
+		"LOGICAL_RECURSIVE_CTE":          (*walk).recursion,
+		"LOGICAL_CTE_REF":                (*walk).reference,
+		"LOGICAL_GET":                    (*walk).generator,
+		"LOGICAL_EXPRESSION_GET":         (*walk).values,
+		"LOGICAL_DELIM_GET":              constant("chunk_types"),
+		"LOGICAL_CHUNK_GET":              constant("chunk_types"),
+		"LOGICAL_EMPTY_RESULT":           constant("return_types"),
+		"LOGICAL_DUMMY_SCAN":             func(*walk, *sqltree.Node) []*value { return fresh(1) },
 	}
 }
 
 // Knows reports whether the walk can follow an operator, named without LOGICAL_.
-func Knows(operator string) bool { return operators[operator] != nil }
+func Knows(operator string) bool { return operators["LOGICAL_"+operator] != nil }
 
 func (w *walk) operator(op *sqltree.Node) []*value {
 	if columns := w.source(op); columns != nil {
 		return columns
 	}
-	follow := operators[strings.TrimPrefix(op.Type(), "LOGICAL_")]
+	follow := operators[op.Type()]
 	if follow == nil {
 		w.fail("the plan has the unknown operator %q", op.Type())
 		return nil
@@ -159,7 +158,7 @@ func (w *walk) setOperation(op *sqltree.Node) []*value {
 	for _, branch := range op.Items("children") {
 		w.unite(columns, w.operator(branch))
 	}
-	// All but UNION ALL compare whole rows.
+	// All but UNION ALL compare whole rows. DuckDB leaves out setop_all if it is true.
 	if op.Type() != "LOGICAL_UNION" || op.Text("setop_all") == "false" {
 		w.decide(columns...)
 	}

@@ -25,7 +25,8 @@ func (v *Survey) totals(cells []*surveyed) (totals [][]*surveyed) {
 			}
 			at, found := places[string(key)]
 			if !found {
-				at, totals = len(totals), append(totals, nil)
+				at = len(totals)
+				totals = append(totals, nil)
 				places[string(key)] = at
 			}
 			totals[at] = append(totals[at], c)
@@ -40,31 +41,33 @@ func few(n, threshold int64) bool { return 0 < n && n < threshold }
 type drift struct{ gained, lost int64 }
 
 func (d *drift) add(change int64) {
-	d.gained, d.lost = d.gained+max(change, 0), d.lost+max(-change, 0)
+	d.gained += max(change, 0)
+	d.lost += max(-change, 0)
 }
 
 // rows is the fewest that can explain it, since one can have moved from cell to cell.
 func (d drift) rows() int64 { return max(d.gained, d.lost) }
 
-// holdBack keeps due cells as they were, until no total bares a small remainder.
+// holdBack keeps due cells as they were, until no total exposes a small remainder.
 func (v *Survey) holdBack(totals [][]*surveyed) {
 	thresholds := v.allThresholds()
 	for again := true; again; {
 		again = false
 		for _, under := range totals {
 			due := slices.DeleteFunc(slices.Clone(under), func(c *surveyed) bool { return !c.due })
-			if len(due) == 0 || !v.bares(under, thresholds) {
+			if len(due) == 0 || !v.exposes(under, thresholds) {
 				continue
 			}
 			smallest := slices.MinFunc(due, func(a, b *surveyed) int { return cmp.Compare(a.now[v.rows].Size, b.now[v.rows].Size) })
-			smallest.due, smallest.held, again = false, true, true
+			smallest.due, smallest.held = false, true
+			again = true
 		}
 	}
 }
 
-// bares reports whether to release the due cells under a total would leave a small
+// exposes reports whether to release the due cells under a total would leave a small
 // remainder, or one that differs by little from that of an earlier edition.
-func (v *Survey) bares(under []*surveyed, thresholds []threshold) bool {
+func (v *Survey) exposes(under []*surveyed, thresholds []threshold) bool {
 	drifts, exposed := v.drifts(under)
 	remainders := append(v.remainders(under, thresholds), drifts...)
 	// A few people can have many rows, so only a whole cell that is held back is sure to cover them.
@@ -82,7 +85,7 @@ func (v *Survey) remainders(under []*surveyed, thresholds []threshold) (all []in
 			for _, c := range under {
 				switch {
 				case c.due && t.met(c.sizesNow()):
-				case !c.due && t.stands(c):
+				case !c.due && t.gives(c):
 					d.add(c.now[track].Size - c.Sizes[track])
 				default:
 					d.add(c.now[track].Size)
@@ -124,7 +127,8 @@ func (v *Survey) drifts(under []*surveyed) (all, exposed []int64) {
 				unknown.add(change)
 			}
 		}
-		all, exposed = append(all, undue.rows()), append(exposed, unknown.rows())
+		all = append(all, undue.rows())
+		exposed = append(exposed, unknown.rows())
 	}
 	return all, exposed
 }
@@ -160,14 +164,14 @@ func (v *Survey) noteSizes(under []*surveyed, edition uint64) {
 	}
 }
 
-// dropped returns the standing cells to leave out while rows that came since make a
+// dropped returns the stored cells to leave out while rows that came since make a
 // remainder small. It goes by the total and the cells alone, so it tells nothing new.
 func (v *Survey) dropped(totals [][]*surveyed, t threshold) map[*surveyed]bool {
 	dropped, tracks := map[*surveyed]bool{}, v.counted(t)
 	for again := true; again; {
 		again = false
 		for _, under := range totals {
-			shown := slices.DeleteFunc(slices.Clone(under), func(c *surveyed) bool { return !t.stands(c) || dropped[c] })
+			shown := slices.DeleteFunc(slices.Clone(under), func(c *surveyed) bool { return !t.gives(c) || dropped[c] })
 			small := func(track int) bool {
 				var n int64
 				for _, c := range under {

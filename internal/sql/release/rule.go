@@ -7,7 +7,14 @@
 //
 // Two answers must not differ by a few rows either. So the cells are stored, and a
 // [Survey] decides which have changed enough to be released anew. [Statements] has
-// the SQL that feeds it.
+// the SQL that feeds it. A cell is released anew only if:
+//
+//   - in each column that it aggregates, no value has changed or at least MinRows have;
+//   - its count is the same or has moved by MinRows, or that many rows have come or gone;
+//   - no sum or difference with its earlier releases is then a few rows.
+//
+// Values are compared as multisets, so a row that gives way to one with the same value
+// is no change. A rule is a threshold, and not differential privacy.
 package release
 
 import (

@@ -127,7 +127,7 @@ type Cell struct {
 	Sizes []int64 `msgpack:"s,omitempty"`
 	// Hash was that of all its rows. While that is the same, they need not be compared.
 	Hash int64 `msgpack:"h,omitempty"`
-	// Withdrawn says that those values no longer stand, as most of the rows are gone.
+	// Withdrawn says that those values are no longer given, as most of the rows are gone.
 	Withdrawn bool `msgpack:"w,omitempty"`
 	// Measures is how many of the head's it had then.
 	Measures int `msgpack:"m,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/edged/edged/internal/sql/sqltree"
+	"github.com/edged/edged/internal/sql/sqltype"
 )
 
 // The tables that the statements read. Those of the stored release hold no value of a
@@ -41,10 +42,10 @@ type Statements struct {
 
 // kind is the same for types in which equal values have the same [canonical] text.
 func kind(typ string) string {
-	switch {
-	case typ != "BOOLEAN" && integer.MatchString(typ), decimal.MatchString(typ), typ == "DOUBLE", typ == "FLOAT":
+	switch t := sqltype.Of(typ); {
+	case fitsHugeint(t) || t.Is(sqltype.Decimal, "DOUBLE", "FLOAT"):
 		return "a number"
-	case typ == "DATE", typ == "TIMESTAMP":
+	case t.Is("DATE", "TIMESTAMP"):
 		return "a date or a timestamp"
 	}
 	return typ
@@ -57,12 +58,12 @@ func canonical(value, typ string) string {
 	without := func(text, suffix string) string {
 		return fmt.Sprintf("CASE WHEN suffix(%[1]s, '%s') THEN left(%[1]s, -%[3]d) ELSE %[1]s END", text, suffix, len(suffix))
 	}
-	switch {
-	case typ == "DOUBLE" || typ == "FLOAT":
+	switch t := sqltype.Of(typ); {
+	case t.Is("DOUBLE", "FLOAT"):
 		return fmt.Sprintf("CASE WHEN %s = 0 THEN '0' ELSE %s END", value, without(text, ".0"))
-	case typ == "TIMESTAMP":
+	case t.Is("TIMESTAMP"):
 		return without(text, " 00:00:00")
-	case decimal.MatchString(typ) && !strings.HasSuffix(typ, ",0)"):
+	case t.Is(sqltype.Decimal) && t.Scale > 0:
 		return fmt.Sprintf("rtrim(rtrim(%s, '0'), '.')", text)
 	}
 	return text
@@ -135,7 +136,8 @@ func (s Statements) keys(aggregates ...string) string {
 	groups, texts := []string{"k"}, []string{}
 	for _, name := range s.series.by() {
 		value, typ := s.column(name)
-		groups, texts = append(groups, value), append(texts, canonical(value, typ))
+		groups = append(groups, value)
+		texts = append(texts, canonical(value, typ))
 	}
 	return fmt.Sprintf("SELECT *, CAST([%s] AS VARCHAR[]) AS key, %s AS cell FROM (SELECT %s FROM (SELECT *, 0 AS k FROM %s) GROUP BY %s)",
 		strings.Join(texts, ", "), digest("CAST(to_json(key) AS VARCHAR)", cellBits), strings.Join(slices.Concat(groups, aggregates), ", "), s.source(), strings.Join(groups, ", "))
@@ -198,18 +200,18 @@ func (s Statements) Tally() string {
 }
 
 // identity hashes a row without its tracked values, and reports whether that leaves more than the cell's key.
-func (s Statements) identity() (hash string, tells bool) {
+func (s Statements) identity() (hash string, distinguishes bool) {
 	var values []string
 	for i, c := range s.Columns {
 		value, name := fmt.Sprintf("c%d", i), sqltree.Fold(c.Name)
 		if slices.Contains(s.Tracks, Track{Aspect: Value, Column: name}) {
 			value += " IS NULL"
 		} else if !slices.Contains(s.series.by(), name) {
-			tells = true
+			distinguishes = true
 		}
 		values = append(values, value)
 	}
-	return rowHash(values), tells
+	return rowHash(values), distinguishes
 }
 
 // Changes gives a chosen cell, a track and the fields of its [Change]. Rows have no key, so an
@@ -238,7 +240,7 @@ func (s Statements) pairs() string {
 		return fmt.Sprintf("SELECT cell, CAST(%d AS BIGINT) AS aspect, %s AS item, %s AS unit FROM r WHERE %s", aspect, item, s.digestOf(s.series.unit()), isChosen)
 	}
 	now := rows(Value, rowHash(s.names()))
-	if item, tells := s.identity(); tells {
+	if item, distinguishes := s.identity(); distinguishes {
 		now += " UNION ALL " + rows(Identity, item)
 	}
 	return fmt.Sprintf(`, pairs AS (

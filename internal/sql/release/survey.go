@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Change is how one track of a cell stands, against the cell's last release.
+// Change compares one track of a cell with the cell's last release.
 type Change struct {
 	// Size counts its rows or units now, and Moved those that differ.
 	Size, Moved int64
@@ -40,7 +40,7 @@ type surveyed struct {
 	Cell
 	now  []Change
 	hash int64
-	// due says that it is to be released anew, and held that it was but for a total.
+	// due says that it is to be released anew, and held that it would be, if that did not expose a total's remainder.
 	due, held bool
 }
 
@@ -122,8 +122,8 @@ func (t threshold) met(sizes []int64) bool {
 	return !slices.ContainsFunc(t.tracks, func(i int) bool { return i >= len(sizes) || sizes[i] < t.least })
 }
 
-// stands reports whether the rule gives the cell's stored values.
-func (t threshold) stands(c *surveyed) bool {
+// gives reports whether the rule gives the cell's stored values.
+func (t threshold) gives(c *surveyed) bool {
 	return !c.Withdrawn && t.met(c.Sizes) && !t.exceeds(c)
 }
 
@@ -156,29 +156,30 @@ func (v *Survey) movement(c *surveyed) (enough, tooFew bool) {
 			tooFew = true
 		}
 	}
-	// A count that moves a little as many rows come and go tells of none of them.
+	// If many rows came and went, a small change in their count reveals none of them.
 	return enough, tooFew || countTooFew && (!enough || !replaced)
 }
 
 // Propose marks the cells whose change since their last release allows another. It
 // returns those that [Survey.Confirm] must yet compare with the releases before that.
-func (v *Survey) Propose() (doubtful []int64) {
+func (v *Survey) Propose() (unconfirmed []int64) {
 	thresholds := v.allThresholds()
 	for _, c := range v.sorted() {
 		sizes := c.sizesNow()
 		var wanted, lacking bool
 		for _, t := range thresholds {
 			if t.met(sizes) {
-				wanted, lacking = true, lacking || !t.stands(c)
+				wanted = true
+				lacking = lacking || !t.gives(c)
 			}
 		}
 		enough, tooFew := v.movement(c)
 		c.due = wanted && !tooFew && (enough || lacking)
 		if c.due && enough {
-			doubtful = append(doubtful, c.ID)
+			unconfirmed = append(unconfirmed, c.ID)
 		}
 	}
-	return doubtful
+	return unconfirmed
 }
 
 // Confirm keeps a proposed cell as it was if some sum or difference of its releases would then be a few rows.
@@ -208,7 +209,7 @@ func (v *Survey) Renew(keeper string, now time.Time) (renewed, withdrawn []int64
 			renewed = append(renewed, c.ID)
 			continue
 		}
-		// To drop a cell for the loss of a few rows would tell of them.
+		// To drop a cell for the loss of a few rows would reveal them.
 		enough, _ := v.movement(c)
 		small := !slices.ContainsFunc(thresholds, func(t threshold) bool { return t.met(sizes) })
 		if c.Made != 0 && !c.Withdrawn && small && (enough || sizes[v.rows] == 0) {
@@ -240,7 +241,7 @@ func (v *Survey) Shown(r Rule) (s Shown) {
 		if c.Made != 0 && !c.Withdrawn && t.met(c.sizesNow()) && t.exceeds(c) {
 			s.Outdated = true
 		}
-		if !t.stands(c) || dropped[c] {
+		if !t.gives(c) || dropped[c] {
 			continue
 		}
 		s.IDs = append(s.IDs, c.ID)

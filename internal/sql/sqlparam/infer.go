@@ -30,7 +30,8 @@ func Infer(query *sqltree.Node, params []Param, plan func(*sqltree.Node) (*sqltr
 		}
 		return p, err == nil
 	}
-	if all, answered := ask(func(use) bool { return true }, false); !answered && len(all.uses) > 1 {
+	all, answered := ask(func(use) bool { return true }, false)
+	if !answered && len(all.uses) > 1 {
 		uses := all.uses[:min(len(all.uses), maxProbes)]
 		for _, u := range uses {
 			if params[u.param].Type == "" {
@@ -39,7 +40,8 @@ func Infer(query *sqltree.Node, params []Param, plan func(*sqltree.Node) (*sqltr
 		}
 		// A select item matches its GROUP BY only if both have the same parameter.
 		for i, u := range uses {
-			if same := func(v use) bool { return v.param == u.param }; params[u.param].Type == "" && slices.ContainsFunc(uses[:i], same) {
+			same := func(v use) bool { return v.param == u.param }
+			if params[u.param].Type == "" && slices.ContainsFunc(uses[:i], same) {
 				ask(same, true)
 			}
 		}
@@ -61,6 +63,7 @@ type probe struct {
 	uses     []use
 }
 
+// use is one place in the query at which a parameter stands.
 type use struct {
 	param, position int
 	// operator is set if the use is typed as the other side of one.
@@ -97,7 +100,8 @@ func (p *probe) use(n *sqltree.Node, operator string) *sqltree.Node {
 	u := use{index(n, len(p.params)), n.Position(), operator}
 	if !p.only(u) {
 		return sqltree.Null().As(n.Alias())
-	} else if !p.together || len(p.uses) == 0 {
+	}
+	if !p.together || len(p.uses) == 0 {
 		p.uses = append(p.uses, u)
 	}
 	return n.With("identifier", sqltree.String(strconv.Itoa(len(p.uses))))
@@ -115,7 +119,7 @@ var arithmetic = []string{"+", "-", "*", "/", "//", "%"}
 
 // node adds PostgreSQL's rules where DuckDB has none.
 func (p *probe) node(n *sqltree.Node) *sqltree.Node {
-	args, items := n.Args(), n.Query().Items("select_list")
+	args := n.Args()
 	switch {
 	case p.untyped(n):
 		return p.use(n, "")
@@ -125,15 +129,12 @@ func (p *probe) node(n *sqltree.Node) *sqltree.Node {
 			return constant.As(n.Alias())
 		}
 		return sqltree.Null().As(n.Alias())
-	case n.Text("subquery_type") == "ANY" && len(items) == 1 && items[0].Function() == "unnest" && len(items[0].Args()) == 1 && p.untyped(items[0].Args()[0]):
+	case p.untyped(anyOperand(n)):
 		// x = ANY($1) wants a list of x's type.
-		return sqltree.Equal(p.node(n.Get("child")), p.use(items[0].Args()[0], anyOf)).As(n.Alias())
+		return sqltree.Equal(p.node(n.Get("child")), p.use(anyOperand(n), anyOf)).As(n.Alias())
 	case slices.Contains(arithmetic, n.Function()) && len(args) == 2 && p.untyped(args[0]) != p.untyped(args[1]):
 		return p.operation(n, args[0], args[1])
-	case (n.Function() == "range" || n.Function() == "generate_series") && !slices.ContainsFunc(args, func(arg *sqltree.Node) bool {
-		_, isInteger := arg.Integer()
-		return !isInteger && !isParam(arg)
-	}):
+	case isIntegerSeries(n):
 		for _, arg := range args {
 			if p.untyped(arg) {
 				p.params[index(arg, len(p.params))].Type = "BIGINT"
@@ -141,7 +142,7 @@ func (p *probe) node(n *sqltree.Node) *sqltree.Node {
 		}
 	case n.Class() == "COMPARISON" && p.rows(n.Get("left"), n.Get("right")):
 		return p.pairs(n.Get("left"), n.Get("right")).As(n.Alias())
-	case strings.HasSuffix(n.Type(), "_IN") && p.rows(n.Items("children")...):
+	case (n.Type() == "COMPARE_IN" || n.Type() == "COMPARE_NOT_IN") && p.rows(n.Items("children")...):
 		return p.pairs(n.Items("children")[0], n.Items("children")[1:]...).As(n.Alias())
 	case n.Function() == "||" && len(args) == 2 && p.untyped(args[0]) != p.untyped(args[1]):
 		// What is joined to bytes is bytes.
@@ -157,6 +158,23 @@ func (p *probe) node(n *sqltree.Node) *sqltree.Node {
 		return n.With("select_list", nil).Map(p.node).With("select_list", n.Get("select_list").Map(p.text))
 	}
 	return n.Map(p.node)
+}
+
+// anyOperand returns the list in x = ANY(list), which the parser writes as a subquery. It is nil for any other node.
+func anyOperand(n *sqltree.Node) *sqltree.Node {
+	items := n.Query().Items("select_list")
+	if n.Text("subquery_type") != "ANY" || len(items) != 1 || items[0].Function() != "unnest" || len(items[0].Args()) != 1 {
+		return nil
+	}
+	return items[0].Args()[0]
+}
+
+// isIntegerSeries reports whether a call makes a series of nothing but integers and parameters.
+func isIntegerSeries(n *sqltree.Node) bool {
+	return (n.Function() == "range" || n.Function() == "generate_series") && !slices.ContainsFunc(n.Args(), func(arg *sqltree.Node) bool {
+		_, isInteger := arg.Integer()
+		return !isInteger && !isParam(arg)
+	})
 }
 
 // operation stands for arithmetic whose untyped operand takes the type of the other.
@@ -207,14 +225,14 @@ var widened = map[string]string{"TINYINT": "SMALLINT", "TIMESTAMP_S": "TIMESTAMP
 
 // typeOf returns the type for a parameter that a plan has typed, or "".
 func typeOf(t *sqltree.Node) string {
-	name := t.Text("id")
-	if wider, ok := widened[name]; ok {
-		return wider
-	} else if t.Text("type_info", "alias") == "JSON" {
+	switch name := t.Text("id"); {
+	case widened[name] != "":
+		return widened[name]
+	case t.Text("type_info", "alias") == "JSON":
 		return "JSON"
-	} else if _, ok := plains[name]; ok {
+	case plains[name].word != "":
 		return name
-	} else if name == "LIST" {
+	case name == "LIST":
 		if item := typeOf(t.Get("type_info", "child_type")); plains[item].word != "" {
 			return item + "[]"
 		}

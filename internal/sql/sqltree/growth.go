@@ -17,6 +17,7 @@ const (
 	maxTables  = 400
 	maxJoined  = 128
 
+	// shortList is the most operands of an IN that DuckDB turns into comparisons.
 	shortList = 6
 )
 
@@ -51,7 +52,8 @@ func CheckCases(text string) error {
 			size += cases[last].operand
 		}
 		// A term takes two tokens or so.
-		if size++; size > 2*maxTerms {
+		size++
+		if size > 2*maxTerms {
 			return &Problem{at, fmt.Sprintf(tooManyTerms, maxTerms)}
 		}
 	}
@@ -60,17 +62,19 @@ func CheckCases(text string) error {
 
 // CheckGrowth returns a *Problem if the query grows too large as it is bound.
 func CheckGrowth(query *Node) error {
-	g := growth{ctes: map[string]int{}, known: map[*Node]int{}, counted: map[*Node]int{}}
-	if g.terms(query, nil); g.problem != nil {
+	g := growth{ctes: map[string]int{}, widths: map[*Node]int{}, counted: map[*Node]int{}}
+	g.terms(query, nil)
+	if g.problem != nil {
 		return g.problem
 	}
 	return nil
 }
 
+// growth measures a query as DuckDB would expand it.
 type growth struct {
-	// ctes has the width of each CTE so far, and known that of each node that has been asked for.
-	ctes  map[string]int
-	known map[*Node]int
+	// ctes has the width of each CTE so far, and widths that of each node that has been asked for.
+	ctes   map[string]int
+	widths map[*Node]int
 	// counted has the terms of each node that has more than one.
 	counted map[*Node]int
 
@@ -132,15 +136,18 @@ func (g *growth) enter(n *Node) (leave func()) {
 	nesting, joined := g.nesting, g.joined
 	switch {
 	case n.Class() != "":
-		if g.nesting++; g.nesting > maxNesting {
+		g.nesting++
+		if g.nesting > maxNesting {
 			g.problem = n.Errorf("%s", TooDeep)
 		}
 	case n.Type() == "JOIN":
-		if g.joined++; g.joined >= maxJoined {
+		g.joined++
+		if g.joined >= maxJoined {
 			g.problem = n.Errorf("the query joins more than %d tables in a row\nUnite tables that are alike as shards of one.", maxJoined)
 		}
 	case n.IsTable():
-		if g.tables++; g.tables > maxTables {
+		g.tables++
+		if g.tables > maxTables {
 			g.problem = n.Errorf("the query names tables more than %d times\nUnite tables that are alike as shards of one.", maxTables)
 		}
 	}
@@ -166,7 +173,8 @@ func (g *growth) query(n *Node, outer *aliases) (count int) {
 	scope := &aliases{map[string]int{}, outer}
 	for _, item := range n.Items("select_list") {
 		terms := g.terms(item, scope)
-		if count += terms; item.Alias() != "" {
+		count += terms
+		if item.Alias() != "" {
 			scope.terms[Fold(item.Alias())] = terms
 		}
 	}
@@ -187,7 +195,7 @@ func (g *growth) query(n *Node, outer *aliases) (count int) {
 
 // width counts the columns of a query or an item of FROM, where a table has one.
 func (g *growth) width(n *Node) (columns int) {
-	if known, ok := g.known[n]; ok {
+	if known, ok := g.widths[n]; ok {
 		return known
 	}
 	switch n.Type() {
@@ -210,8 +218,8 @@ func (g *growth) width(n *Node) (columns int) {
 	case "BASE_TABLE":
 		columns = g.ctes[Fold(n.Text("table_name"))]
 	}
-	g.known[n] = min(max(columns, 1), maxSelected+1)
-	return g.known[n]
+	g.widths[n] = min(max(columns, 1), maxSelected+1)
+	return g.widths[n]
 }
 
 // starred counts the columns that * or relation.* takes from an item of FROM.

@@ -6,7 +6,9 @@ import "strings"
 func ListText(items []*string) string {
 	quoted := make([]string, len(items))
 	for i, item := range items {
-		if quoted[i] = "NULL"; item != nil {
+		if item == nil {
+			quoted[i] = "NULL"
+		} else {
 			quoted[i] = "'" + itemEscaper.Replace(*item) + "'"
 		}
 	}
@@ -20,32 +22,40 @@ func ListItems(text string) (items []*string, ok bool) {
 	if len(text) < 2 || text[0] != '[' || text[len(text)-1] != ']' {
 		return nil, false
 	}
-	for rest := strings.TrimLeft(text[1:len(text)-1], " "); rest != ""; rest = strings.TrimLeft(rest, " ") {
-		if rest[0] != '\'' && rest[0] != '"' {
-			var item string
-			item, rest, _ = strings.Cut(rest, ",")
-			if item = strings.TrimRight(item, " "); strings.EqualFold(item, "NULL") {
-				items = append(items, nil)
-			} else {
-				items = append(items, &item)
-			}
-			continue
-		}
-		var item strings.Builder
-		at := 1
-		for ; at < len(rest) && rest[at] != rest[0]; at++ {
-			if rest[at] == '\\' && at+1 < len(rest) {
-				at++
-			}
-			item.WriteByte(rest[at])
-		}
-		if at == len(rest) {
+	rest := strings.TrimLeft(text[1:len(text)-1], " ")
+	for rest != "" {
+		item, after, ok := firstItem(rest)
+		if !ok {
 			return nil, false
 		}
-		if rest, ok = strings.CutPrefix(strings.TrimLeft(rest[at+1:], " "), ","); !ok && rest != "" {
-			return nil, false
-		}
-		items = append(items, new(item.String()))
+		items = append(items, item)
+		rest = strings.TrimLeft(after, " ")
 	}
 	return items, true
+}
+
+// firstItem reads an item and the comma that may follow it.
+func firstItem(text string) (item *string, rest string, ok bool) {
+	quote := text[0]
+	if quote != '\'' && quote != '"' {
+		word, rest, _ := strings.Cut(text, ",")
+		word = strings.TrimRight(word, " ")
+		if strings.EqualFold(word, "NULL") {
+			return nil, rest, true
+		}
+		return &word, rest, true
+	}
+	var value strings.Builder
+	at := 1
+	for ; at < len(text) && text[at] != quote; at++ {
+		if text[at] == '\\' && at+1 < len(text) {
+			at++
+		}
+		value.WriteByte(text[at])
+	}
+	if at == len(text) {
+		return nil, "", false
+	}
+	rest, hasComma := strings.CutPrefix(strings.TrimLeft(text[at+1:], " "), ",")
+	return new(value.String()), rest, hasComma || rest == ""
 }

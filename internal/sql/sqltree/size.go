@@ -25,7 +25,8 @@ func Tokens(text string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		for at, end := 0, 0; at < len(text); at = end {
 			t := token.FindString(text[at:])
-			switch end = at + len(t); {
+			end = at + len(t)
+			switch {
 			case t == "/*":
 				end = commentEnd(text, end)
 				continue

@@ -118,13 +118,14 @@ func (p *parser) name() string {
 	return p.word()
 }
 
-// quoted reads text between two marks, in which a doubled one stands for itself.
-func (p *parser) quoted(mark string) string {
+// quoted reads text between two quotes, in which a doubled one stands for itself.
+func (p *parser) quoted(q string) string {
 	var runs []string
-	for p.skip(mark) {
-		run, rest, closed := strings.Cut(p.rest, mark)
-		runs, p.rest, p.failed = append(runs, run), rest, !closed
+	for p.skip(q) {
+		run, rest, closed := strings.Cut(p.rest, q)
+		runs = append(runs, run)
+		p.rest, p.failed = rest, !closed
 	}
 	p.failed = p.failed || runs == nil
-	return strings.Join(runs, mark)
+	return strings.Join(runs, q)
 }

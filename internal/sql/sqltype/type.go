@@ -23,7 +23,7 @@ const (
 	Decimal  = "DECIMAL"
 	Geometry = "GEOMETRY"
 	Variant  = "VARIANT"
-	// Null is the type of a bare NULL.
+	// Null is the type of a NULL that nothing has given a type.
 	Null = `"NULL"`
 	// Unknown is the kind of text that is not a type as DuckDB spells one.
 	Unknown = ""
@@ -122,6 +122,6 @@ func (t Type) String() string {
 	return t.Kind + "(" + strings.Join(parts, ", ") + ")"
 }
 
-func quote(text, mark string) string {
-	return mark + strings.ReplaceAll(text, mark, mark+mark) + mark
+func quote(text, q string) string {
+	return q + strings.ReplaceAll(text, q, q+q) + q
 }

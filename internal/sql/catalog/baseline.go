@@ -11,7 +11,7 @@ import (
 // so chose to leave the others open. It is sorted. A field is a path, with a NUL after each name.
 type Baseline []string
 
-// BaselineOf returns that of a shard with the columns.
+// BaselineOf returns the baseline of a shard with the columns.
 func BaselineOf(columns []Column) Baseline {
 	var paths []string
 	for _, c := range columns {
