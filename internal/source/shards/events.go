@@ -71,7 +71,7 @@ func (l *Local) scanStream(name string, schema uint64, floor *int64, pin func(*i
 	rows.from = eventsFrom(shard.Columns, pinned, paths)
 	scan := &engine.Scan{Shard: shard, Source: rows}
 	if floor != nil {
-		rows.from = fmt.Sprintf("(SELECT * REPLACE (greatest(%s, CAST('%d' AS BIGINT)) AS %[1]s) FROM %[3]s)", catalog.EventMark, *floor, rows.from)
+		rows.from = fmt.Sprintf("(SELECT * REPLACE (greatest(%s, CAST('%d' AS BIGINT)) AS %[1]s) FROM %[3]s)", catalog.EventWatermark, *floor, rows.from)
 		scan.Hidden = hiddenColumns()
 	}
 	return scan, nil

@@ -40,7 +40,7 @@ func (s Stream) Policy(owner privacy.Member) catalog.Policy {
 	p := s.Declared.Policy(owner)
 	for _, c := range p.Labelled {
 		if sqltree.Same(c.Column, s.Time) {
-			p.Labelled = append(p.Labelled, catalog.ColumnLabel{Column: catalog.EventTime, Label: c.Label}, catalog.ColumnLabel{Column: catalog.EventMark, Label: c.Label})
+			p.Labelled = append(p.Labelled, catalog.ColumnLabel{Column: catalog.EventTime, Label: c.Label}, catalog.ColumnLabel{Column: catalog.EventWatermark, Label: c.Label})
 		}
 	}
 	return p

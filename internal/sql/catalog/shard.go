@@ -17,8 +17,8 @@ const (
 	NodeColumn = "_node"
 	// EventTime is a stream's hidden BIGINT column of each event's time, in microseconds.
 	EventTime = "_time"
-	// EventMark likewise has the watermark at the event's arrival.
-	EventMark = "_mark"
+	// EventWatermark likewise has the watermark at the event's arrival.
+	EventWatermark = "_mark"
 	// EventOffset has the event's place in the log.
 	EventOffset = "_offset"
 	// Untyped is the type of a text file's column that holds no value, so that
@@ -27,7 +27,7 @@ const (
 )
 
 // EventColumns lists a stream's hidden columns, as they are stored.
-var EventColumns = []string{EventTime, EventMark, EventOffset}
+var EventColumns = []string{EventTime, EventWatermark, EventOffset}
 
 // Column is a column of a table or of a result, with its type in DuckDB's spelling.
 type Column struct {

@@ -48,7 +48,7 @@ func (c *cut) firstEnd(pane string) string {
 
 // timing returns an event's t, and the condition that it is late.
 func (c *cut) timing() (t, isLate string) {
-	t, mark := sqltree.Ident(catalog.EventTime), sqltree.Ident(catalog.EventMark)
+	t, mark := sqltree.Ident(catalog.EventTime), sqltree.Ident(catalog.EventWatermark)
 	switch c.Kind {
 	case Hopping:
 		if c.isLocal() {
