@@ -19,14 +19,14 @@ func TestKeysWithASourceReachALowerSite(t *testing.T) {
 	search := func(rows, keys privacy.Label) (*joinplan.Plan, *joinplan.Relation) {
 		source := table(clinic, keys, 100)
 		plain := joinplan.Key{From: 0, To: 1, FromDistinct: 100, Domain: 1e6, Width: 4}
-		bare := plain
-		bare.Source = &source
+		sourced := plain
+		sourced.Source = &source
 		plan, err := joinplan.Search(joinplan.Problem{
 			Sites: []joinplan.Site{{Member: privacy.Member{Name: "clinic", Level: 2}, Speed: 1e8}, {Member: privacy.Member{Name: "kiosk"}, Speed: 1e8}},
 			Links: [][]joinplan.Link{{{}, link}, {link, {}}},
 			Query: &joinplan.Block{
 				Relations:  []joinplan.Relation{table(clinic, rows, 100), table(kiosk, privacy.Label{}, 1e6)},
-				Predicates: []joinplan.Predicate{{Relations: []int{0, 1}, Selectivity: 1e-6, Keys: []joinplan.Key{plain, bare}}},
+				Predicates: []joinplan.Predicate{{Relations: []int{0, 1}, Selectivity: 1e-6, Keys: []joinplan.Key{plain, sourced}}},
 			},
 		})
 		if err != nil {
