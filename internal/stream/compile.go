@@ -45,13 +45,13 @@ func RejectContinuous(text string) error {
 type compiledQuery struct {
 	*cql.Query
 	// shards lists those of its streams that it reads.
-	shards []StreamShard
+	shards []Shard
 	// label is that of what it reads of them.
 	label privacy.Label
 }
 
-// StreamShard is one node's part of a stream.
-type StreamShard struct{ Stream, Node string }
+// Shard is one node's part of a stream.
+type Shard struct{ Stream, Node string }
 
 // compiler compiles continuous queries. It is safe for concurrent use.
 type compiler struct {
@@ -151,7 +151,7 @@ func (c *compiledQuery) readStreams(reads []*sqlsplit.Read, draft *cql.Draft, bi
 		path := access.Path{Read: &sqlsplit.Read{Table: r.Table, Part: r.Part, Columns: slices.Concat(r.Columns, needs, []string{own.Time})}}
 		paths = append(paths, path)
 		c.label = c.label.Join(path.LabelAt(own.Node))
-		if shard := (StreamShard{r.Table.Name, own.Node}); !slices.Contains(c.shards, shard) {
+		if shard := (Shard{r.Table.Name, own.Node}); !slices.Contains(c.shards, shard) {
 			c.shards = append(c.shards, shard)
 		}
 	}

@@ -93,7 +93,7 @@ func (s *Service) follow(ctx context.Context, q question, to *mesh.Stream) error
 }
 
 // await returns a shard's progress once a wait is over, and its provenance.
-func (s *Service) await(ctx context.Context, shard StreamShard, wait ingest.Wait, bearer exchange.Bearer) (ingest.Progress, exchange.Provenance, error) {
+func (s *Service) await(ctx context.Context, shard Shard, wait ingest.Wait, bearer exchange.Bearer) (ingest.Progress, exchange.Provenance, error) {
 	if shard.Node == s.name() {
 		source, err := s.local(shard.Stream)
 		if err != nil {

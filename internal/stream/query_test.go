@@ -185,7 +185,7 @@ func TestARestrictedColumnReachesNoLowMember(t *testing.T) {
 	declare("columns.ts.level = 2")
 	open.fails(fault.Refused, "level 2")
 	kiosk.refuses("SELECT v FROM s [NOW]", fault.Refused, "column ts of stream s")
-	_, _, err = kiosk.await(t.Context(), StreamShard{Stream: "s", Node: "clinic"}, (&source{}).wait(0), exchange.Bearer{})
+	_, _, err = kiosk.await(t.Context(), Shard{Stream: "s", Node: "clinic"}, (&source{}).wait(0), exchange.Bearer{})
 	wantFault(t, err, fault.Refused, "node clinic refuses")
 	entries, _, err := clinic.audit.Entries()
 	must(t, err)

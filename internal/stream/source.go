@@ -26,7 +26,7 @@ const (
 
 // position is how far a query has read one shard. It is stored.
 type position struct {
-	StreamShard
+	Shard
 	// Log is 0 until the source has answered.
 	Log uint64
 	// Read is the first offset that is unread, and Marked the source's watermark there.
@@ -126,7 +126,7 @@ func (r *runner) ask(ctx context.Context, s *source, wait ingest.Wait) {
 	}
 	s.stopAsking()
 	ctx, cancel := context.WithCancel(ctx)
-	a, shard, pause := &asking{wait, cancel}, s.StreamShard, time.Duration(0)
+	a, shard, pause := &asking{wait, cancel}, s.Shard, time.Duration(0)
 	if s.asking = a; s.report == nil && s.problem != "" {
 		pause = retryAfter
 	}
@@ -207,9 +207,9 @@ func (r *runner) trouble(s *source, problem string) {
 }
 
 // follow makes the sources those of a compiled query. One that is gone was revoked, or dropped its stream.
-func (r *runner) follow(shards []StreamShard) {
+func (r *runner) follow(shards []Shard) {
 	r.sources = slices.DeleteFunc(r.sources, func(s *source) bool {
-		gone := !slices.Contains(shards, s.StreamShard)
+		gone := !slices.Contains(shards, s.Shard)
 		if gone {
 			s.stopAsking()
 			r.sink.warn(fmt.Sprintf("node %s no longer has stream %s", s.Node, s.Stream))
@@ -217,8 +217,8 @@ func (r *runner) follow(shards []StreamShard) {
 		return gone
 	})
 	for _, shard := range shards {
-		if !slices.ContainsFunc(r.sources, func(s *source) bool { return s.StreamShard == shard }) {
-			r.sources = append(r.sources, &source{position: position{StreamShard: shard, Marked: cql.Dawn}, bulk: r.bulk})
+		if !slices.ContainsFunc(r.sources, func(s *source) bool { return s.Shard == shard }) {
+			r.sources = append(r.sources, &source{position: position{Shard: shard, Marked: cql.Dawn}, bulk: r.bulk})
 		}
 	}
 }

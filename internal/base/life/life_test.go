@@ -54,3 +54,17 @@ func TestStopCancelsTheWorkAndWaitsForIt(t *testing.T) {
 		t.Error("stop did not wait")
 	}
 }
+
+func TestWorkedTellsOnceOfWorkThatHasEnded(t *testing.T) {
+	span := New()
+	done, err := span.Hold()
+	if err != nil {
+		t.Fatal(err)
+	}
+	during := span.Worked()
+	done()
+	after, again := span.Worked(), span.Worked()
+	if during || !after || again {
+		t.Errorf("during the work: %v; after it: %v; and then: %v", during, after, again)
+	}
+}
