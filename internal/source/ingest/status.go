@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/source/event"
 )
 
 // incidents counts and logs what has gone wrong with a stream's events since it started.
@@ -33,10 +34,10 @@ func (i *incidents) reject(flaw error, topic string) {
 	if topic != "" {
 		i.cause = fmt.Sprintf("%v (topic %.100q)", flaw, topic)
 	}
-	// The cause quotes labelled data, and others may read the log.
+	// The full cause quotes labelled data, and others may read the log.
 	if i.when.Sub(i.logged) >= time.Minute {
 		i.logged = i.when
-		i.logger.Warn("skipped a bad event, and `edged status` says why", "so_far", i.rejected)
+		i.logger.Warn("skipped a bad event", "why", event.Redacted(flaw), "so_far", i.rejected)
 	}
 }
 
@@ -94,7 +95,8 @@ func (i *incidents) describe(broken error, h health) (problems []string) {
 			formatMicros(time.Since(i.clashed).Microseconds()), clashRemedy))
 	}
 	if i.rejected > 0 {
-		problems = append(problems, fmt.Sprintf("has rejected %s, the latest %s ago because %s", Events(i.rejected), formatMicros(time.Since(i.when).Microseconds()), i.cause))
+		problems = append(problems, fmt.Sprintf("has rejected %s, the latest %s ago because %s. Mend what its sender publishes, or the stream's schema.",
+			Events(i.rejected), formatMicros(time.Since(i.when).Microseconds()), i.cause))
 	}
 	if h.early > 0 {
 		problems = append(problems, fmt.Sprintf("has had %s early, the latest %s ahead of this node's clock. Check both clocks, and the stream's zone and time_unit.",
