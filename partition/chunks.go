@@ -70,7 +70,7 @@ func (c *chunker) run(r io.Reader) error {
 	}
 	for !c.stopped {
 		end, empty, err := records.next()
-		if err == io.EOF {
+		if errors.Is(err, errNoMoreRecords) {
 			break
 		}
 		if err != nil {

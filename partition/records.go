@@ -13,6 +13,9 @@ import (
 
 const bufferSize = 256 << 10
 
+// errNoMoreRecords is not io.EOF, which the error of a reader that has failed may wrap.
+var errNoMoreRecords = errors.New("no more records")
+
 // recordReader finds where each record of a file ends. Units are ranges of the file's own
 // bytes, so it decodes nothing, and a byte-order mark stays in the header's range.
 type recordReader struct {
@@ -29,10 +32,10 @@ type recordReader struct {
 func newRecordReader(r io.Reader, size int64, csv bool) (*recordReader, error) {
 	in := bufio.NewReaderSize(io.LimitReader(r, size), int(min(size, bufferSize-1)+1))
 	head, err := in.Peek(in.Size())
-	if err == nil || err == io.EOF {
-		err = checkText(head, csv)
+	if err != nil && err != io.EOF {
+		return nil, fmt.Errorf("line 1: %w", err)
 	}
-	if err != nil {
+	if err := checkText(head, csv); err != nil {
 		return nil, fmt.Errorf("line 1: %w", err)
 	}
 	records := &recordReader{in: in, size: size, line: 1}
@@ -44,7 +47,7 @@ func newRecordReader(r io.Reader, size int64, csv bool) (*recordReader, error) {
 	return records, nil
 }
 
-// next returns the offset at which the next record ends, or io.EOF. Only CSV has empty records.
+// next returns the offset at which the next record ends, or errNoMoreRecords. Only CSV has empty records.
 func (r *recordReader) next() (end int64, empty bool, err error) {
 	start := r.offset
 	for {
@@ -66,7 +69,7 @@ func (r *recordReader) next() (end int64, empty bool, err error) {
 		case inQuotes:
 			return 0, false, fmt.Errorf("line %d: a field opens with a quote that is never closed", r.quoteLine)
 		case r.offset == start:
-			return 0, false, io.EOF
+			return 0, false, errNoMoreRecords
 		}
 		if !inQuotes {
 			return r.offset, r.csv != nil && r.offset-start == int64(len(text)) && isEmpty(text), nil

@@ -228,9 +228,10 @@ func (p *profile) number(rules *valueRules, value []byte, line int) kinds {
 	}
 	for m, n := range n {
 		p.sum[m] += n.value
-		if n.kind == 0 {
+		switch n.kind {
+		case 0:
 			p.traits |= decimalMark(m).barred()
-		} else if n.kind == fraction {
+		case fraction:
 			p.traits |= pointFraction << m
 		}
 	}
