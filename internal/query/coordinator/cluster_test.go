@@ -66,6 +66,8 @@ type node struct {
 	audit     *exchange.Audit
 	discovery *discovery.Discovery
 	stop      func()
+	// speedMu guards the engine's speed, which the advert reads at any time.
+	speedMu sync.Mutex
 	// editAdvert, if set, edits the node's advert.
 	editAdvert atomic.Pointer[func(node string, shards []catalog.Shard)]
 	// ending, if set, sees each of the node's runs as it ends.
@@ -152,8 +154,20 @@ func (n *node) onEnding(f func(order protocol.Order, received map[int]site.Outpu
 	n.ending.Store(&f)
 }
 
+func (n *node) setSpeed(rowsPerSecond float64) {
+	n.speedMu.Lock()
+	defer n.speedMu.Unlock()
+	n.engine.Speed = rowsPerSecond
+}
+
+func (n *node) speed() float64 {
+	n.speedMu.Lock()
+	defer n.speedMu.Unlock()
+	return n.engine.Speed
+}
+
 func (n *node) own() inventory.Own {
-	own := inventory.Own{Offer: discovery.Offer{SQL: true, CPUs: 1, Speed: n.engine.Speed}, Configured: true}
+	own := inventory.Own{Offer: discovery.Offer{SQL: true, CPUs: 1, Speed: n.speed()}, Configured: true}
 	for _, shard := range n.local.Shards() {
 		own.Shards = append(own.Shards, n.cells.Describe(shard))
 	}

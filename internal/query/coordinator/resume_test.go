@@ -64,7 +64,8 @@ func TestAnotherCopySendsOnlyWhatHasNotArrived(t *testing.T) {
 			t.Parallel()
 			c := newCluster(t, privacy.Member{Name: "a", Level: 1}, privacy.Member{Name: "b", Level: 1}, privacy.Member{Name: "c", Level: 1}, privacy.Member{Name: "d"})
 			// The copies are on boards so unlike that each would compress in its own way.
-			c.node("b").engine.Speed, c.node("c").engine.Speed = 1e3, 1e12
+			c.node("b").setSpeed(1e3)
+			c.node("c").setSpeed(1e12)
 			c.wide("b", "copied", tc.ownFrom, "replica = 'r'")
 			c.wide("c", "copied", tc.ownFrom, "replica = 'r'")
 			c.node("d").csv("single", "k\n1\n")
