@@ -119,9 +119,9 @@ func (c *Client) AwaitAll(ctx context.Context) Snapshot {
 	return c.await(ctx, func(nodeStatus) bool { return true }, false)
 }
 
-// Recheck returns once each node that has answered has done so again, or is given
+// AskAgain returns once each node that has answered has done so again, or is given
 // up. One that cut the user off for a change of trust has then said so.
-func (c *Client) Recheck(ctx context.Context) {
+func (c *Client) AskAgain(ctx context.Context) {
 	c.mu.Lock()
 	for _, n := range c.nodes {
 		if n.answeredOn != 0 {

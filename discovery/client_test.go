@@ -217,7 +217,7 @@ func TestALongLivedClientFollowsTheRosterAndStaysOutOfGossip(t *testing.T) {
 				}
 			}
 			c.cluster.Revoke(t, "ana", c.nodes[0].mesh)
-			v.Recheck(t.Context())
+			v.AskAgain(t.Context())
 			if v.mesh.Ousted() == nil {
 				t.Error("it has not heard why it was cut off")
 			}

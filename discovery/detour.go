@@ -39,12 +39,12 @@ func (s Snapshot) measuredHops() hopTable {
 }
 
 // Route returns the quickest path for so many bytes: the usual one, for which
-// via is empty, or a detour through one alive node that may admits. A nil may admits
-// all. A detour must clearly win, and on direct links that were all measured, so a
-// pair that needs a relay takes none. Its Link has the sum of two round trips and the
-// lesser of two rates.
-func (s Snapshot) Route(from, to string, bytes float64, may func(via string) bool) (via string, link Link) {
-	via = s.detour(from, to, max(bytes, 0), may)
+// via is empty, or a detour through one alive node for which allowed, unless it is nil, is
+// true. A detour must clearly win, and on direct links that were all measured, so a pair
+// that needs a relay takes none. Its Link has the sum of two round trips and the lesser of
+// two rates.
+func (s Snapshot) Route(from, to string, bytes float64, allowed func(via string) bool) (via string, link Link) {
+	via = s.detour(from, to, max(bytes, 0), allowed)
 	if via == "" {
 		return "", s.Link(from, to)
 	}
@@ -54,7 +54,7 @@ func (s Snapshot) Route(from, to string, bytes float64, may func(via string) boo
 // then returns the path made of two links, given a relay that does not wait for the last byte.
 func (l Link) then(next Link) Link { return Link{RTT: l.RTT + next.RTT, Rate: min(l.Rate, next.Rate)} }
 
-func (s Snapshot) detour(from, to string, bytes float64, may func(string) bool) (via string) {
+func (s Snapshot) detour(from, to string, bytes float64, allowed func(string) bool) (via string) {
 	i, knownFrom := s.index(from)
 	j, knownTo := s.index(to)
 	if !knownFrom || !knownTo || s.hops == nil {
@@ -69,7 +69,7 @@ func (s Snapshot) detour(from, to string, bytes float64, may func(string) bool) 
 			continue
 		}
 		cost := detourDelay.Seconds() + detourDelayFactor*(first.delay+second.delay) + detourRateFactor*bytes*max(first.perByte, second.perByte)
-		if n := &s.Nodes[k]; cost < best && n.Alive && (may == nil || may(n.Member.Name)) {
+		if n := &s.Nodes[k]; cost < best && n.Alive && (allowed == nil || allowed(n.Member.Name)) {
 			via, best = n.Member.Name, cost
 		}
 	}

@@ -11,6 +11,8 @@
 // peer's estimates of its links, so every node knows every pair, and can rank the relays
 // for the mesh. No estimate is stored.
 //
+// Serf and gossipsub decode their own messages, and trust nodes not to send harmful ones.
+//
 // [Discovery] wires these parts, each of which uses only those above it:
 //
 //	advertStore  the newest advert of each node

@@ -11,7 +11,8 @@ import (
 // that, so this is what lets a first transfer run at the link's rate. TCP gets no such help.
 //
 // After a loss the window grows by one packet in a round trip. A long, wide link then takes
-// minutes to regain its rate, and until then the estimate is what the window allows.
+// minutes to regain its rate. Until then the estimate is what the window allows, and each
+// check may send the whole of probeBytes.
 const (
 	firstBurst = 16 << 10
 	// Bursts are sized to take burstTime, and count if they take half of it or have ampleBurst bytes.
@@ -28,8 +29,8 @@ const (
 	checkBursts = 2
 )
 
-// probeReason is reason a link is probed. With either of the last two the probe is a check, which
-// stops at once if the estimate holds.
+// probeReason is why a link is probed. With maybeSlower or maybeFaster the probe is a check,
+// which stops at once if the estimate holds.
 type probeReason int
 
 const (

@@ -46,7 +46,7 @@ func (p Policy) Wait(ctx context.Context, wake <-chan struct{}) bool {
 }
 
 // UntilHangUp returns a context that ends when the peer ends a stream, or sends more on it.
-// To call stop ends the context, closes the stream, and waits for the read to return.
+// Calling stop ends the context, closes the stream, and waits for the read to return.
 func UntilHangUp(ctx context.Context, stream io.ReadCloser) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	stopReading := life.Start(ctx, func(context.Context) {

@@ -78,7 +78,7 @@ func (s *Span) End(cause error) {
 	s.work.Wait()
 }
 
-// Start runs work in a goroutine. To call stop cancels the work's context, and waits for it to return.
+// Start runs work in a goroutine. Calling stop cancels the work's context, and waits for it to return.
 func Start(ctx context.Context, work func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup

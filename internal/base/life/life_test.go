@@ -15,14 +15,16 @@ func TestEndCancelsItsWorkAndWaitsForIt(t *testing.T) {
 			t.Fatal(err)
 		}
 		go func() { span.End(stopping); ended = true }()
-		if synctest.Wait(); ended || !errors.Is(context.Cause(ctx), stopping) {
+		synctest.Wait()
+		if ended || !errors.Is(context.Cause(ctx), stopping) {
 			t.Errorf("ended: %v; the work was told %v", ended, context.Cause(ctx))
 		}
 		if _, _, err := span.Begin(t.Context()); !errors.Is(err, stopping) {
 			t.Errorf("later work got %v", err)
 		}
 		done()
-		if synctest.Wait(); !ended {
+		synctest.Wait()
+		if !ended {
 			t.Error("End still waits")
 		}
 	})

@@ -73,7 +73,7 @@ func (s *Service) withSession(ctx context.Context, work func(context.Context, *s
 		}
 		// A node that learns of a loss of rights just hangs up, and says why at the next hello.
 		if fault.From(err).Kind == fault.Unreachable {
-			v.Recheck(ctx)
+			v.AskAgain(ctx)
 		}
 		if clearance.Err() != nil {
 			return context.Cause(clearance)

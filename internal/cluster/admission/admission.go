@@ -5,7 +5,8 @@
 // A joiner shows its token's secret only to the node whose key is in the token, and accepts
 // only a certificate that the token's cluster key has signed. The inviting node records the
 // token as spent before the certificate leaves. The joiner stores its identity last, so a
-// join that was cut off can be made again with the same token and folder.
+// join that was cut off can be made again with the same token and folder, even after the
+// token has expired.
 package admission
 
 import (

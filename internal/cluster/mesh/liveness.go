@@ -109,7 +109,7 @@ func (m *member) checkLiveness(ctx context.Context, tunnels *relay.Table) (chang
 		} else {
 			l.bypassed = 0
 		}
-		// Over TCP a ping can be stuck behind bulk data, so that is left to its own timeout.
+		// Over TCP a ping can be stuck behind bulk data, so that is left to yamux's keepalive, which takes 40 s.
 		if c.quic != nil && (l.bypassed >= graceTicks || silentTicks >= deadTicks) {
 			go c.close(network.ConnSupplanted)
 		}

@@ -60,6 +60,9 @@ import (
 
 // Version is the version of all that nodes say to each other. Nodes of different
 // versions learn each other's names and go no further.
+//
+// Protocol names, signing purposes and msgpack keys are part of it, so they do not follow
+// the names in the code: a clone is a "twin" on the wire.
 const Version = 2
 
 // DefaultListen is where a node listens unless told otherwise.

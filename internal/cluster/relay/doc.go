@@ -8,8 +8,8 @@
 // [Forwarder] joins two legs and copies bytes that it cannot read. The ends run a
 // [Tunnel] over them, with TLS and a hello of its own. So any node may relay, whatever
 // its level: it learns who talks, when and how much, and can delay or drop the
-// traffic, but a stream that it alters or cuts short fails. A path has one relay,
-// since tunnels do not nest.
+// traffic, or draw more by claiming good links, but a stream that it alters or cuts
+// short fails. A path has one relay, since tunnels do not nest.
 //
 // A [Table] holds the tunnels that end at a node, so that a stream costs no round trip.
 // A [Dialer] makes them, which takes up to three. A [Search] and a [Selector] choose
