@@ -151,6 +151,6 @@ func readLine(r *bufio.Reader) (line []byte, tooLarge bool, err error) {
 	if errors.Is(err, io.EOF) && (tooLarge || len(line) > 0) {
 		err = nil
 	}
-	// Where files were joined, each may bring its byte-order mark.
-	return bytes.TrimSpace(charset.TrimBOM(bytes.TrimSpace(line))), tooLarge, err
+	// Where files were joined, each may bring its byte-order mark, even an empty one.
+	return bytes.TrimSpace(bytes.TrimLeft(bytes.TrimSpace(line), charset.BOM)), tooLarge, err
 }

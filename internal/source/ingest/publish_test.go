@@ -19,6 +19,7 @@ func TestLinesHoweverSaved(t *testing.T) {
 	inputs := map[string]string{
 		"clean": clean, "no last break": strings.TrimSpace(clean), "bom": "\ufeff" + clean, "crlf": strings.ReplaceAll(clean, "\n", "\r\n"),
 		"blank lines": "\n \t\r\n" + strings.ReplaceAll(clean, "\n", " \n\n"), "two files": strings.ReplaceAll(clean, "{", "\ufeff{"),
+		"an empty file between": strings.ReplaceAll(clean, "{", "\ufeff\ufeff{"),
 	}
 	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
 		inputs[fmt.Sprint("utf-16 ", order)], _ = unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(clean)
