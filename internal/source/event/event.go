@@ -49,7 +49,7 @@ func reject(format string, args ...any) error {
 	return &rejection{text, text}
 }
 
-// rejectQuoting returns an error that quotes the event, but for [Redacted].
+// rejectQuoting returns an error that quotes the event. [Redacted] gives redacted in its place.
 func rejectQuoting(redacted, format string, args ...any) error {
 	return &rejection{fmt.Sprintf(format, args...), redacted}
 }

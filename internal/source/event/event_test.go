@@ -240,3 +240,18 @@ func BenchmarkParser(b *testing.B) {
 		line, _, _ = p.Append(line[:0], event, "")
 	}
 }
+
+func TestARedactedCauseQuotesNothingOfTheEvent(t *testing.T) {
+	number, _ := ParseType("BIGINT")
+	p := NewParser(Format{Schema: []Column{{Name: "n", Type: number}}})
+	for event, want := range map[string]string{
+		`secret`:          "it is not valid JSON",
+		`["secret"]`:      "it is not a JSON object",
+		`{"n": "secret"}`: "field n does not suit its type",
+		`{"secret": 1,` + strings.Repeat(" ", quoted) + `secret}`: "it is not valid JSON",
+	} {
+		if _, _, err := p.Append(nil, []byte(event), ""); err == nil || Redacted(err) != want {
+			t.Errorf("%s: %v is redacted as %q, want %q", event, err, Redacted(err), want)
+		}
+	}
+}

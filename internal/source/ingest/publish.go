@@ -31,9 +31,9 @@ type Flaw struct {
 	Cause string `json:"cause"`
 }
 
-// receipt is a publisher's tally as it will be once a batch is durable. The queue's
+// pendingTally is a publisher's tally as it will be once a batch is durable. The queue's
 // lock guards the tally until the batch is done.
-type receipt struct {
+type pendingTally struct {
 	batch *batch
 	tally Tally
 }
@@ -41,14 +41,14 @@ type receipt struct {
 // Publish stores each line of JSON as it comes, and skips the bad ones. It calls tell
 // after each batch, and returns once all are durable. With an error, the tally is of what was stored before it.
 func (s *Stream) Publish(ctx context.Context, input io.Reader, tell func(Tally)) (Tally, error) {
-	p := publisher{feed: feed{queue: s.queue, incidents: s.incidents}, current: &receipt{}, receipts: make(chan *receipt, 4)}
+	p := publisher{feed: feed{queue: s.queue, incidents: s.incidents}, current: &pendingTally{}, tallies: make(chan *pendingTally, 4)}
 	var durable Tally
 	var lost error
 	var telling sync.WaitGroup
-	telling.Go(func() { durable, lost = report(p.receipts, tell) })
+	telling.Go(func() { durable, lost = report(p.tallies, tell) })
 	err := p.addLines(ctx, newLineReader(input))
 	p.Hurry()
-	close(p.receipts)
+	close(p.tallies)
 	telling.Wait()
 	if lost != nil {
 		return durable, lost
@@ -57,8 +57,8 @@ func (s *Stream) Publish(ctx context.Context, input io.Reader, tell func(Tally))
 }
 
 // report waits for each batch in turn, and tells its tally unless it or an earlier one is lost.
-func report(receipts <-chan *receipt, tell func(Tally)) (durable Tally, lost error) {
-	for r := range receipts {
+func report(tallies <-chan *pendingTally, tell func(Tally)) (durable Tally, lost error) {
+	for r := range tallies {
 		<-r.batch.done
 		lost = cmp.Or(lost, r.batch.err)
 		if lost == nil {
@@ -73,9 +73,9 @@ func report(receipts <-chan *receipt, tell func(Tally)) (durable Tally, lost err
 type publisher struct {
 	feed
 	tally Tally
-	// current is the receipt for the batch of its last event, and has been sent to receipts.
-	current  *receipt
-	receipts chan *receipt
+	// current is for the batch of its last event, and has been sent to tallies.
+	current *pendingTally
+	tallies chan *pendingTally
 }
 
 func (p *publisher) addLines(ctx context.Context, lines *bufio.Reader) error {
@@ -96,7 +96,7 @@ func (p *publisher) addLines(ctx context.Context, lines *bufio.Reader) error {
 			return err
 		}
 		if p.current != previous {
-			p.receipts <- p.current
+			p.tallies <- p.current
 		}
 	}
 }
@@ -113,7 +113,7 @@ func (p *publisher) addLine(line []byte, tooLarge bool) {
 	}
 	p.tally.Stored++
 	if p.current.batch != p.last {
-		p.current = &receipt{batch: p.last}
+		p.current = &pendingTally{batch: p.last}
 	}
 	p.current.tally = p.tally
 }

@@ -32,7 +32,7 @@ type queue struct {
 	columns                   []catalog.Column
 	eventParser, resultParser *event.Parser
 
-	// watermark and next are as of after the pending events, and durable after those in the log.
+	// watermark and next count the pending events. durable is the watermark of the log's events alone.
 	watermark, durable event.Watermark
 	next               int64
 	// pending takes new events while inFlight, if there is one, is written.
@@ -49,7 +49,7 @@ type queue struct {
 	waiters waiters
 }
 
-// health is what is wrong with the way in.
+// health is what is wrong with a stream's disk, its broker or its senders' clocks.
 type health struct {
 	// writeErr is that of the last write.
 	writeErr error

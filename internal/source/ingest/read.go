@@ -23,7 +23,8 @@ type Wait struct {
 	// Await returns at once if Log is not this log's, or else as soon as the log's head
 	// is at least Next, or its mark at least Mark. For event.Never, it never is.
 	Next, Mark int64
-	// It also returns once the stream's being quiet for its idle time, or stalled, differs from these.
+	// Quiet and Stalled are what the reader last saw: whether the stream had been quiet for its
+	// idle time, and whether it was stalled. Await also returns once either has changed.
 	Quiet, Stalled bool
 }
 
@@ -41,7 +42,7 @@ type Progress struct {
 	Quiet time.Duration
 	// Idle is the config's.
 	Idle time.Duration
-	// Guess is the mark if silence is believed. It is at least Mark, and no more while More holds.
+	// Guess is the mark if no earlier event is still to come. It is at least Mark, and equals it while More holds.
 	Guess int64
 	// Stalled says why events may be waiting elsewhere. It quotes no data and no address.
 	Stalled string

@@ -86,8 +86,8 @@ func (l *Log) Append(b Batch, keep Retention) error {
 	}
 
 	end := last.size + int64(len(data))
-	acknowledge := func() error { return l.head.write(l.headAt(last.number, end, times)) }
-	if err := l.tail.append(data, acknowledge); err != nil {
+	writeHead := func() error { return l.head.write(l.headAt(last.number, end, times)) }
+	if err := l.tail.append(data, writeHead); err != nil {
 		return l.dir.cannotWrite(err)
 	}
 	l.age.times = times
