@@ -5,11 +5,13 @@ package tables
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"testing"
 	"time"
 
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/engine/enginetest"
+	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/privacy"
 )
 
@@ -42,5 +44,26 @@ func TestAReloadNeverPutsItsLabelOnTheOldRows(t *testing.T) {
 			scan.Close()
 		}
 		<-applied
+	}
+}
+
+func TestARemovedTableStaysClosedToItsScans(t *testing.T) {
+	e := open(t)
+	e.Set.Close() // no poll
+	f := newFolder(t, e, "path = 'a.csv'", files{"a.csv": "k\n1\n"})
+	e.Recheck(t.Context())
+	scan, err := e.Scan(t.Context(), "t", e.Shards()[0].Schema())
+	must(t, err)
+	defer scan.Close()
+
+	// These are the steps of a second scan, with a reload between its load and its look at the shard.
+	table := e.get("t")
+	f.write("a.csv", "k,v\n1,2\n")
+	e.refresh(t.Context(), table, onDemand)
+	e.configure(nil, privacy.Member{})
+	table.shard()
+
+	if policy, revised := scan.Revised(); !revised || !reflect.DeepEqual(policy.Label, catalog.Closed) {
+		t.Errorf("the first scan's label is %v, and revised is %t", policy.Label, revised)
 	}
 }

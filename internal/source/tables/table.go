@@ -82,6 +82,7 @@ func (t *table) replace(next outcome) (unused *version) {
 // updatePolicy brings the labels up to date with the columns.
 func (t *table) updatePolicy() {
 	switch {
+	case t.removed: // it stays closed
 	case t.labels.needsBaseline() && t.isLoaded():
 		t.labels.saveBaseline(t.columns)
 		t.labels.apply(t.columns)
