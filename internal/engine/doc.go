@@ -1,5 +1,5 @@
-// Package engine is the node's DuckDB: it binds queries and runs fragments. It and
-// the packages below it are the only cgo.
+// Package engine is the node's DuckDB: it binds queries and runs fragments. In the
+// daemon, it and the packages below it are the only cgo.
 //
 // An engine has two instances. The [Binder] is sealed off from files and holds only
 // empty stubs, so any text may be given to it. The worker holds the data, and is given

@@ -46,7 +46,7 @@ func withCanonicalTypes(ctx context.Context, b *engine.Binder, specs []tablespec
 // requirement is a label or a release rule, as something that a table's columns must suit.
 type requirement struct {
 	line int
-	// what names it. It is stored with the notes of CheckColumns, so its wording must not change.
+	// what names it. It is part of the keys that CheckColumns returns, which are stored, so its wording must not change.
 	what string
 	// problem says why the columns do not suit it, or is "".
 	problem func([]catalog.Column) string
@@ -87,17 +87,17 @@ func ruleProblem(r release.Rule, columns []catalog.Column) string {
 }
 
 // CheckColumns refuses a label or a release rule that does not suit its table's
-// files. It returns a note of each that does.
+// files. It returns a key for each that does.
 //
-// What has a note from an earlier call is not refused: it is the files that have
+// One whose key is among the earlier ones is not refused: it is the files that have
 // changed since, and that must not keep a node from starting or reloading.
-func (s *Set) CheckColumns(ctx context.Context, specs []tablespec.Table, origin tablespec.Origin, earlier []string) (notes []string, err error) {
+func (s *Set) CheckColumns(ctx context.Context, specs []tablespec.Table, origin tablespec.Origin, earlier []string) (passed []string, err error) {
 	for _, spec := range specs {
 		read := sync.OnceValue(func() []catalog.Column { return s.columnsOf(ctx, spec) })
 		for _, r := range requirementsOf(spec) {
-			note := fmt.Sprintf("%q %q", spec.Path, r.what)
-			if slices.Contains(earlier, note) {
-				notes = append(notes, note)
+			key := fmt.Sprintf("%q %q", spec.Path, r.what)
+			if slices.Contains(earlier, key) {
+				passed = append(passed, key)
 				continue
 			}
 			columns := read()
@@ -108,10 +108,10 @@ func (s *Set) CheckColumns(ctx context.Context, specs []tablespec.Table, origin 
 			if why := r.problem(columns); why != "" {
 				return nil, origin.Errorf(r.line, "table %s cannot have %s: %s", spec.Name, r.what, why).Fix("Its columns are %s.", listColumns(columns))
 			}
-			notes = append(notes, note)
+			passed = append(passed, key)
 		}
 	}
-	return notes, context.Cause(ctx)
+	return passed, context.Cause(ctx)
 }
 
 // columnsOf returns the columns that a table would be loaded with, or nil.

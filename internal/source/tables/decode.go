@@ -25,8 +25,8 @@ const tarMagicAt = 257
 
 const repack = "unpack it, or pack each file by itself with gzip or zstd"
 
-// strangers are the files that are most often mistaken for text, by how they start.
-var strangers = []struct{ magic, is, remedy string }{
+// binaryFormats are those that are most often mistaken for text, by how they start.
+var binaryFormats = []struct{ magic, is, remedy string }{
 	{sqlitefile.Magic, "an SQLite database; set table", "set table to the name of one of its tables"},
 	{"PK\x03\x04", "a workbook or a zip file", "save it as CSV, or unpack it"},
 	{"\xd0\xcf\x11\xe0", "a workbook", "save it as CSV"},
@@ -38,6 +38,7 @@ var strangers = []struct{ magic, is, remedy string }{
 	{"PAR1\x15", "Parquet", "give it a name that ends in .parquet"},
 }
 
+// packing returns the ending that tells a file's compression, or "".
 func packing(path string) string {
 	if ending := strings.ToLower(filepath.Ext(path)); ending == ".gz" || ending == ".zst" {
 		return ending
@@ -46,14 +47,15 @@ func packing(path string) string {
 }
 
 // withText calls use with a file's text as UTF-8. If the file is packed and stops
-// short, mayStop says whether that is its end for now. If encoding decodes the file, decoded gets its bytes as they were.
-func withText(path string, raw io.Reader, encoding string, decoded io.Writer, mayStop func() bool, use func(io.Reader) error) error {
+// short, mayStop says whether that is its end for now. If the text is converted from
+// the named encoding, original gets a copy of it from before the conversion.
+func withText(path string, raw io.Reader, encoding string, original io.Writer, mayStop func() bool, use func(io.Reader) error) error {
 	unpacked := &unpacker{Reader: raw, path: path, mayStop: mayStop}
 	switch packing(path) {
 	case ".gz":
 		r, err := gzip.NewReader(raw)
 		if err != nil {
-			if err = unpacked.explain(err); !errors.Is(err, io.EOF) {
+			if err := unpacked.explain(err); !errors.Is(err, io.EOF) {
 				return err
 			}
 			return use(strings.NewReader(""))
@@ -72,9 +74,9 @@ func withText(path string, raw io.Reader, encoding string, decoded io.Writer, ma
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	for _, s := range strangers {
-		if bytes.HasPrefix(start, []byte(s.magic)) {
-			return &tabular.Problem{Public: "one of its files is " + s.is, Detail: path + ": " + s.remedy}
+	for _, f := range binaryFormats {
+		if bytes.HasPrefix(start, []byte(f.magic)) {
+			return &tabular.Problem{Public: "one of its files is " + f.is, Detail: path + ": " + f.remedy}
 		}
 	}
 	if magic := string(start[min(len(start), tarMagicAt):]); magic == "ustar\x0000" || magic == "ustar  \x00" {
@@ -84,7 +86,7 @@ func withText(path string, raw io.Reader, encoding string, decoded io.Writer, ma
 	if e.IsUTF8() || charset.BOMSize(start) > 0 {
 		return use(e.NewReader(text))
 	}
-	return use(e.NewReader(io.TeeReader(text, decoded)))
+	return use(e.NewReader(io.TeeReader(text, original)))
 }
 
 // unpacker words the errors of a packed file.

@@ -22,7 +22,7 @@ type Table struct {
 	Escape string
 	// Decimal is "." or ",".
 	Decimal string
-	// Encoding is a name that [Encoding] knows.
+	// Encoding is a name that charset.Lookup knows.
 	Encoding   string
 	DateFormat string
 	Skip       *int
