@@ -36,7 +36,8 @@ func tracked(t *testing.T, ask queryFunc) *query.Tracker {
 	tracker := new(query.Tracker)
 	var asking sync.WaitGroup
 	asking.Go(func() {
-		_, _ = ask(t.Context(), query.Request{SQL: "FROM t", Without: []string{"placement"}, Tracker: tracker})
+		_, err := ask(t.Context(), query.Request{SQL: "FROM t", Without: []string{"placement"}, Tracker: tracker})
+		t.Logf("the query ended with %v, at %+v", err, tracker.Now())
 	})
 	t.Cleanup(asking.Wait)
 	meshtest.Eventually(t, "one site is done", func() bool { return tracker.Now().Done == 1 })
