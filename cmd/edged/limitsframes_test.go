@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"os"
@@ -47,24 +48,26 @@ func wantHangUp(t *testing.T, s *mesh.Stream, what string, frame []byte) {
 	}
 }
 
-// namedIn returns what the pattern's group matches in the files.
-func namedIn(t *testing.T, pattern string, globs ...string) (names []string) {
-	for _, glob := range globs {
-		paths, err := filepath.Glob(glob)
-		must(t, err)
-		for _, path := range paths {
-			text, err := os.ReadFile(path)
-			must(t, err)
-			for _, m := range regexp.MustCompile(pattern).FindAllSubmatch(text, -1) {
-				names = append(names, string(m[1]))
-			}
+// peerProtocols returns every protocol that the module's source names, at whatever depth.
+func peerProtocols(t *testing.T) (names []string) {
+	protocol := regexp.MustCompile(`= "(/edged/[^"]+)"`)
+	must(t, filepath.WalkDir("../..", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || filepath.Ext(path) != ".go" || strings.HasSuffix(path, "_test.go") {
+			return err
 		}
-	}
+		text, err := os.ReadFile(path)
+		for _, m := range protocol.FindAllSubmatch(text, -1) {
+			names = append(names, string(m[1]))
+		}
+		return err
+	}))
 	slices.Sort(names)
-	if len(names) < 10 {
-		t.Fatalf("%s has only %q", globs, names)
+	names = slices.Compact(names)
+	const known = 25
+	if len(names) < known {
+		t.Fatalf("the source names only %d protocols, of %d: %q", len(names), known, names)
 	}
-	return slices.Compact(names)
+	return names
 }
 
 func TestFramesPastTheLimits(t *testing.T) {
@@ -86,8 +89,7 @@ func TestFramesPastTheLimits(t *testing.T) {
 	member := meshtest.Start(t, mesh.Config{Identity: identity})
 	must(t, member.Dialer.DialAddr(t.Context(), b.status().Listen))
 	// Serf's streams, probes and tunnels do not begin with a frame.
-	protocols := slices.DeleteFunc(namedIn(t, `rotocol += "(/edged/[^"]+)"`, "../../*/*.go", "../../internal/*/*.go", "../../internal/*/*/*.go"),
-		regexp.MustCompile("serf-stream|probe|tunnel").MatchString)
+	protocols := slices.DeleteFunc(peerProtocols(t), regexp.MustCompile("serf-stream|probe|tunnel").MatchString)
 	for what, frame := range badFrames {
 		var sending sync.WaitGroup
 		for _, protocol := range protocols {
