@@ -48,8 +48,8 @@ var completers = map[string]cobra.CompletionFunc{
 
 const completionHelp = `Print the script for bash, zsh, fish or powershell. It completes commands, flags,
 and the names of tables, streams, members, jobs, standing queries and tokens.
-The .deb package installs the first three, and a tarball has them in
-completions/. Bash also needs its bash-completion package.`
+The .deb package installs the scripts for bash, zsh and fish, and a tarball has
+them in completions/. Bash also needs its bash-completion package.`
 
 var completionExamples = map[string]string{
 	"bash":       "  source <(edged completion bash)\n  edged completion bash | sudo tee /etc/bash_completion.d/edged",

@@ -120,7 +120,7 @@ const nodeFlag = "node"
 
 // addNodeFlag adds the flag that [dirFlag.service] reads.
 func addNodeFlag(cmd *cobra.Command) {
-	cmd.Flags().String(nodeFlag, "", "for a user, the `NAME` of the node at which to enter (default the nearest)")
+	cmd.Flags().String(nodeFlag, "", "for a user, the `NAME` of the node to ask; exit 4 if it is down (default the nearest)")
 }
 
 // service returns the member's: a client for a node's daemon, or the user itself.

@@ -41,10 +41,11 @@ With --analyze the query runs, its rows are dropped, and each measurement stands
 beside its estimate.
 
 With --as, it says whether another member would be answered, and exits 3 with
-the reason if not. That takes no right to the rows, only to see the columns.
+the reason if not. You need no right to the rows, only to see the columns. It
+does not go with --analyze, and a query with a window takes neither.
 
-With --format json, each fragment also has its SQL. For a query with a window it
-shows one step, and takes neither --analyze nor --as.`,
+With --format json it is one object, with estimated_ms, measured_ms, exact and
+fragments. Each fragment there also has its SQL.`,
 		Example: `  edged explain "SELECT ward, avg(cost) FROM visits GROUP BY ward"
   edged explain --analyze -f report.sql
   edged explain --as kiosk "SELECT diagnosis FROM visits"

@@ -16,7 +16,7 @@ import (
 
 func addFormatFlag(cmd *cobra.Command) *render.Format {
 	format := render.Table
-	cmd.Flags().Var(&format, "format", "table, csv, json, jsonl, or spreadsheet (CSV in which formulas stay text)")
+	cmd.Flags().Var(&format, "format", "table, csv, json, jsonl, or spreadsheet, which is CSV in which formulas stay text")
 	return &format
 }
 

@@ -31,6 +31,7 @@ With --replace, the name gets the level and tags given here, not its old ones.`,
 	dir, member := addDirFlag(cmd), addMemberFlags(cmd)
 	ttl := ttlFlag(pki.DefaultTTL)
 	cmd.Flags().Var(&ttl, "ttl", "how long the token can be redeemed, such as 30m, 12h or 7d")
+	cmd.Flag("ttl").DefValue = fmt.Sprintf("%gh", pki.DefaultTTL.Hours())
 	user := cmd.Flags().Bool("user", false, "make a user, which has no tables and runs no daemon")
 	replace := cmd.Flags().Bool("replace", false, "give an existing name to a reflashed board; the old key is shut out when the token is redeemed")
 	cmd.RunE = dir.withClient(func(cmd *cobra.Command, client *api.Client, _ []string) error {

@@ -46,16 +46,17 @@ func newRootCommand() *cobra.Command {
 		Long: `edged turns a few Linux boxes into a private cluster with no server.
 
 A member of the cluster is a folder. It holds your optional edged.toml, the
-member's keys in state/, and a running daemon's control socket. A command uses
-the first of these:
+member's keys in state/, and a running daemon's socket, edged.sock. Whoever may
+open that acts as the node. A command uses the first of these folders:
 
   --dir DIR
   $EDGED_DIR
   /var/lib/edged, if it exists
   edged in $XDG_CONFIG_HOME, or in ~/.config
 
-A node runs a daemon, which commands talk to. A user runs none: it can query,
-run jobs and list, and any command that needs a daemon exits 2.
+A node runs a daemon, which commands talk to. A user runs none, but can use
+query, explain, tables, task, status, peers, member list, audit and doctor. The
+commands that need a node exit 2 in its folder.
 
 Results go to standard output, and all else to standard error. An error is a
 line of cause and a line of remedy. Commands that print rows take --format:
@@ -63,8 +64,12 @@ line of cause and a line of remedy. Commands that print rows take --format:
   table        aligned columns, for people (the default)
   csv          a header and rows; NULL is an empty field, and empty text is ""
   spreadsheet  CSV with a byte-order mark, in which formulas stay text
-  json         one array of objects; lists, structs and NaN are strings
+  json         one array of objects
   jsonl        an object on each line
+
+In JSON, numbers keep all their digits, a query's lists, structs and NaN are
+strings, and a repeated column name a becomes a_1. In a table, and in any format
+on a terminal, control characters are escaped.
 
 Exit codes:
 

@@ -21,10 +21,11 @@ func newQueryCommand() *cobra.Command {
 The answer is the one that a single database with all the data would give, or an
 error: exit 3 if this member may not see some of the data, and 4 if some cannot
 be reached. No row is printed until the whole answer is here. Ctrl-C cancels the
-work on every node. A user asks the nearest node, or the one that --node names.
+work on every node. --allow-partial never leaves out a shard for its label.
 
 With no SQL, from a pipe or a file, it runs each statement as it arrives. It
-stops at the first that fails, names its line, and exits with its code.
+stops at the first that fails, names its line, and exits with its code. SQL is
+UTF-8, or UTF-16 with a byte-order mark.
 
 With no SQL, at a terminal, it opens a shell. EXPLAIN, SHOW TABLES, DESCRIBE NAME
 and psql's \dt and \d work there, and these commands:

@@ -12,7 +12,7 @@ func newTablesCommand() *cobra.Command {
 		Short: "List the cluster's tables, or one table's columns",
 		Long: `List each shard of each table and stream, those on nodes that are down too.
 
-  level, allow  the label in force
+  level, allow  the label in force; for a replica, the strictest of all copies
   rows          an upper bound, since the count is rounded up to a power of two,
                 16 at least; in CSV and JSON it is the number rows_approx
   state         ready; unavailable if its files cannot be read; missing from its

@@ -30,7 +30,10 @@ output becomes DIR/NAME.out. A job file can also cut large files into chunks,
 sweep a grid of parameters, and chain stages. Flags outrank the file. If outputs
 are already there, give --skip-existing or --overwrite.
 
-It ends with a row for each node, in which left says why a node gave the job up.
+With --dry-run, each node has a verdict and a reason for each stage, and its gain
+is the share of the work that it would take.
+
+A run ends with a row for each node, whose column left says why it gave up.
 The exit code is 1 if a unit keeps failing, and 4 if no node is suitable. After
 Ctrl-C or a crash, "edged task resume" goes on. A job with --detach goes on by
 itself, even after a restart, but a user has no daemon to leave one to.`,

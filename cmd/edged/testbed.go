@@ -64,7 +64,7 @@ func newTestbedCommand() *cobra.Command {
 		Short: "Run a whole cluster on this machine, with slow links and faults",
 		Long: `Run the cluster of a topology file on this machine: its nodes with their levels,
 tables and caps, and its links with their delays, rates and losses. A command
-that the testbed's back end cannot do exits 2.`,
+that the testbed's back end cannot do exits 2. Each takes --name, not --dir.`,
 		Example: `  edged testbed up examples/farm/topology.toml --detach
   edged testbed run office edged query "SELECT count(*) FROM readings"
   edged testbed link office barn --delay 300ms --rate 256kbit
@@ -126,7 +126,11 @@ func newTestbedRunCommand(name *testbedName) *cobra.Command {
 		Use:   "run NODE PROGRAM [ARG...]",
 		Short: "Run a program on a node's host",
 		Long: `Run a program on a node's host, with EDGED_DIR set to the node's folder and edged
-in its PATH. Its input, output and exit code are this command's.`,
+in its PATH. Its input, output and exit code are this command's. Give --name
+before NODE.
+
+On the process back end its traffic crosses no link. A container has only edged
+and each --program of "edged testbed up".`,
 		Example: `  edged testbed run office edged peers
   edged testbed run office ping 10.77.0.2    # on the namespaces back end`,
 		Args: cobra.MinimumNArgs(2),
@@ -181,8 +185,11 @@ func newTestbedLinkCommand(name *testbedName) *cobra.Command {
 
 func newTestbedMoveCommand(name *testbedName) *cobra.Command {
 	return &cobra.Command{
-		Use:     "move NODE ADDRESS",
-		Short:   "Give a node's host another address, with no word to its daemon (namespaces)",
+		Use:   "move NODE ADDRESS",
+		Short: "Give a node's host another address, with no word to its daemon (namespaces)",
+		Long: `Give a node's host any free address in 10.77.0.0/24, with no word to its daemon.
+It needs the namespaces back end. Links carry no mDNS, so leave one node where
+it is, for the others to find.`,
 		Example: "  edged testbed move barn 10.77.0.99",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {

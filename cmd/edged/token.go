@@ -36,7 +36,7 @@ to the named streams, whatever their labels, and do nothing else.`,
 	cmd.Flags().StringVar(&req.Name, "name", "", "a `NAME` by which to list, audit and revoke it (default a random one)")
 	level := cmd.Flags().Int("level", 0, "the highest `LEVEL` of data that it may see (default the node's)")
 	cmd.Flags().BoolVar(&req.ReadOnly, "read-only", false, "do not let it publish events or cancel jobs")
-	cmd.Flags().Var((*ttlFlag)(&req.TTL), "ttl", "how long it works, such as 30m, 12h or 7d (default until it is revoked)")
+	cmd.Flags().Var((*ttlFlag)(&req.TTL), "ttl", "how long it and its connections last, such as 30m, 12h or 7d (default until it is revoked)")
 	cmd.Flags().Lookup("ttl").DefValue = ""
 	cmd.Flags().StringArrayVar(&req.Publish, "publish", nil, "let it publish to this `STREAM`, and read nothing; repeat it for more")
 	cmd.RunE = addDirFlag(cmd).withClient(func(cmd *cobra.Command, client *api.Client, _ []string) error {

@@ -14,7 +14,7 @@ func newVersionCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "version",
 		Short:   "Print this binary's version",
-		Long:    "Print this binary's version. Nodes work together if their protocol is the same.",
+		Long:    "Print this binary's version, as --version does. Nodes work together if their\nprotocol is the same.",
 		Example: "  edged version",
 		Args:    cobra.NoArgs,
 	}

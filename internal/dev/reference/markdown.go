@@ -110,7 +110,7 @@ func (p *page) flagTable(flags []*pflag.Flag) {
 			name = "-" + flag.Shorthand + ", " + name
 		}
 		if !slices.Contains([]string{"", "0", "false", "[]"}, flag.DefValue) {
-			usage += " (default " + flag.DefValue + ")"
+			usage += " (default `" + flag.DefValue + "`)"
 		}
 		rows = append(rows, fmt.Sprintf("| `%s` | %s |", name, escape(usage)))
 	}
