@@ -53,7 +53,7 @@ func (f *inflicter) follow(steps []step) {
 			err = f.heal(s.fault)
 		} else {
 			strikes++
-			if !s.hasty {
+			if !s.early {
 				f.awaitAwake(f.unready)
 				f.awaitQueries(2 * strikes)
 			}

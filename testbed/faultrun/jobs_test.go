@@ -57,15 +57,15 @@ func newJobs(r *run) *jobs {
 
 // invent makes a job of one command, of one module, or of two stages and a gather step.
 // It is public or has its initiator's level.
-func (js *jobs) invent(dice *rand.Rand, node string) (*job, error) {
+func (js *jobs) invent(random *rand.Rand, node string) (*job, error) {
 	js.lock.Lock()
 	js.started++
 	name := fmt.Sprint("job", js.started)
 	js.lock.Unlock()
 	input := filepath.Join(js.dir, name)
 	j := &job{node, input + ".toml", filepath.Join(js.cluster.Dir(node), name), map[string]string{}, map[string]bool{}}
-	spec := fmt.Sprintf("input = %q\noutput = %q\nlevel = %d\n", input, j.output, dice.IntN(2)*int(levels[node]))
-	form := dice.IntN(6)
+	spec := fmt.Sprintf("input = %q\noutput = %q\nlevel = %d\n", input, j.output, random.IntN(2)*int(levels[node]))
+	form := random.IntN(6)
 	staged := form < 3 && slices.Contains(signers, node)
 	switch {
 	case staged:
@@ -80,9 +80,9 @@ func (js *jobs) invent(dice *rand.Rand, node string) (*job, error) {
 	}
 	for i := range unitCount {
 		// A small unit travels with the messages, and a large one by itself.
-		unit, text := fmt.Sprintf("u%02d", i), make([]byte, pick(dice, []int{10, 3000, 3000, 150_000}))
+		unit, text := fmt.Sprintf("u%02d", i), make([]byte, pick(random, []int{10, 3000, 3000, 150_000}))
 		for i := range text {
-			text[i] = byte('a' + dice.IntN(26))
+			text[i] = byte('a' + random.IntN(26))
 		}
 		j.want[unit+".out"] = strings.ToUpper(string(text))
 		if staged {
@@ -96,11 +96,11 @@ func (js *jobs) invent(dice *rand.Rand, node string) (*job, error) {
 	return j, os.WriteFile(j.file, []byte(spec), 0o600)
 }
 
-func (js *jobs) runOne(dice *rand.Rand) { js.runAt(dice, pick(dice, nodes)) }
+func (js *jobs) runOne(random *rand.Rand) { js.runAt(random, pick(random, nodes)) }
 
 // runAt sees a job through, as its owner would: by resuming it until it is done.
-func (js *jobs) runAt(dice *rand.Rand, node string) {
-	j, err := js.invent(dice, node)
+func (js *jobs) runAt(random *rand.Rand, node string) {
+	j, err := js.invent(random, node)
 	if err != nil {
 		js.fail("cannot make a job: %v", err)
 		return

@@ -103,8 +103,8 @@ func (d *tables) grouped(key func(order) (key int, kept bool)) string {
 	return text.String()
 }
 
-func (r *run) askSomething(dice *rand.Rand) {
-	r.ask(pick(dice, nodes), pick(dice, questions)(r.tables, dice.IntN(1000)))
+func (r *run) askSomething(random *rand.Rand) {
+	r.ask(pick(random, nodes), pick(random, questions)(r.tables, random.IntN(1000)))
 }
 
 func (q question) args() []string {

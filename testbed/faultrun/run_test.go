@@ -26,7 +26,7 @@ var (
 	binary = flag.String("edged", "", "the program to test; by default it is built")
 )
 
-// maxRepeats keeps one failure that recurs from burying the rest. The diary has them all.
+// maxRepeats keeps one failure that recurs from burying the rest. The trace has them all.
 const maxRepeats = 3
 
 // run is a cluster under work and faults.
@@ -46,8 +46,8 @@ type run struct {
 	inFlight map[string]int // commands, by node
 	counts   map[string]int
 	failures map[string]int // by format
-	// diary has every step and command, in order.
-	diary *os.File
+	// trace has every step and command, in order.
+	trace *os.File
 }
 
 func TestFaultRun(t *testing.T) {
@@ -69,8 +69,8 @@ func TestFaultRun(t *testing.T) {
 	}
 	for i, once := range loops {
 		work.Go(func() {
-			for dice := rand.New(rand.NewPCG(*seed, uint64(2+i))); pause(r.working, time.Duration(dice.IntN(800))*time.Millisecond); {
-				once(dice)
+			for random := rand.New(rand.NewPCG(*seed, uint64(2+i))); pause(r.working, time.Duration(random.IntN(800))*time.Millisecond); {
+				once(random)
 			}
 		})
 	}
@@ -116,7 +116,7 @@ func start(t *testing.T, edged string) *run {
 	r := &run{t: t, tables: newTables(rand.New(rand.NewPCG(*seed, 1))), inFlight: map[string]int{}, counts: map[string]int{}, failures: map[string]int{}}
 	r.ctx, r.giveUp = context.WithCancel(t.Context())
 	var err error
-	r.diary, err = os.Create(filepath.Join(t.ArtifactDir(), "diary"))
+	r.trace, err = os.Create(filepath.Join(t.ArtifactDir(), "trace"))
 	must(t, err)
 	r.cluster, err = testbed.Up(r.ctx, r.tables.topology(t), testbed.Options{Backend: testbed.Namespaces, Binary: edged})
 	must(t, err)
@@ -141,7 +141,7 @@ func (r *run) note(format string, args ...any) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	line := time.Now().UTC().Format("15:04:05.000 ") + fmt.Sprintf(format, args...)
-	fmt.Fprintln(r.diary, line)
+	fmt.Fprintln(r.trace, line)
 	return line
 }
 
@@ -207,7 +207,7 @@ func (r *run) checkCoverage(underFaults map[string]int) {
 	}
 }
 
-// report logs the counts, and leaves the diary and the daemons' logs as artifacts.
+// report logs the counts, and leaves the trace and the daemons' logs as artifacts.
 func (r *run) report() {
 	counts := r.tally()
 	text := fmt.Sprintf("-seed %d -faults %d took %v", *seed, *faults, time.Since(r.began).Round(time.Second))
@@ -215,7 +215,7 @@ func (r *run) report() {
 		text += fmt.Sprintf("\n%7d %s", counts[what], what)
 	}
 	r.t.Log(text)
-	must(r.t, r.diary.Close())
+	must(r.t, r.trace.Close())
 	for _, node := range nodes {
 		must(r.t, os.WriteFile(filepath.Join(r.t.ArtifactDir(), node+".log"), []byte(r.log(node)), 0o600))
 	}

@@ -47,9 +47,9 @@ type fault struct {
 	// A fault that is held is not healed until the work in flight has ended. So
 	// whatever would wait for the heal hangs.
 	held bool
-	// A hasty fault strikes while daemons are still starting. Others wait for them, and
+	// An early fault strikes while daemons are still starting. Others wait for them, and
 	// for some queries, or on a slow machine nothing would ever work.
-	hasty bool
+	early bool
 }
 
 func (f fault) String() string {
@@ -83,71 +83,71 @@ type step struct {
 }
 
 type planner struct {
-	dice  *rand.Rand
-	now   time.Duration
-	steps []step
-	// awake and roomy say when each node's last kill or freeze, and its last fill, ends.
-	awake, roomy map[string]time.Duration
-	addresses    map[string]netip.Addr
-	vacated      []netip.Addr
+	random *rand.Rand
+	now    time.Duration
+	steps  []step
+	// awake and unfilled say when each node's last kill or freeze, and its last fill, ends.
+	awake, unfilled map[string]time.Duration
+	addresses       map[string]netip.Addr
+	vacated         []netip.Addr
 }
 
 // schedule returns the steps of so many faults, in order. They depend on the seed
 // alone, and a longer run starts with the faults of a shorter one.
 func schedule(seed uint64, faults int) []step {
 	p := planner{
-		dice:  rand.New(rand.NewPCG(seed, 0)),
-		awake: map[string]time.Duration{}, roomy: map[string]time.Duration{}, addresses: map[string]netip.Addr{},
+		random: rand.New(rand.NewPCG(seed, 0)),
+		awake:  map[string]time.Duration{}, unfilled: map[string]time.Duration{}, addresses: map[string]netip.Addr{},
 	}
 	for i, node := range nodes {
 		p.addresses[node] = shaper.Addr(i)
 	}
-	var hand []kind
+	var dealt []kind
 	for i := range faults {
 		if i%len(deck) == 0 {
-			hand = shuffled(p.dice, deck)
+			dealt = shuffled(p.random, deck)
 		}
 		p.now += p.upTo(2 * meanGap)
 		length := 200*time.Millisecond + p.upTo(p.upTo(16*time.Second))
-		if p.dice.IntN(longOneIn) == 0 && i >= len(deck) {
+		if p.random.IntN(longOneIn) == 0 && i >= len(deck) {
 			length = long
 		}
-		p.add(fault{kind: hand[i%len(deck)], held: (i+1)%(len(deck)/holdsInDeck) == 0, hasty: p.dice.IntN(4) == 0}, length)
+		p.add(fault{kind: dealt[i%len(deck)], held: (i+1)%(len(deck)/holdsInDeck) == 0, early: p.random.IntN(4) == 0}, length)
 	}
 	slices.SortStableFunc(p.steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
 	return p.steps
 }
 
-func shuffled[T any](dice *rand.Rand, items []T) []T {
+func shuffled[T any](random *rand.Rand, items []T) []T {
 	items = slices.Clone(items)
-	dice.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
+	random.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
 	return items
 }
 
-func pick[T any](dice *rand.Rand, items []T) T { return items[dice.IntN(len(items))] }
+func pick[T any](random *rand.Rand, items []T) T { return items[random.IntN(len(items))] }
 
 func (p *planner) upTo(most time.Duration) time.Duration {
-	return time.Duration(p.dice.Int64N(most.Milliseconds()+1)) * time.Millisecond
+	return time.Duration(p.random.Int64N(most.Milliseconds()+1)) * time.Millisecond
 }
 
 func (p *planner) add(f fault, length time.Duration) {
-	order := shuffled(p.dice, nodes)
+	order := shuffled(p.random, nodes)
 	switch f.kind {
 	case kill, freeze:
 		f.nodes = p.take(order, p.awake, length)
 	case fill:
-		f.nodes = p.take(order, p.roomy, length)
+		f.nodes = p.take(order, p.unfilled, length)
 	case cut:
 		f.nodes, f.others = order[:1], order[1:2]
 	case split:
-		side := 1 + p.dice.IntN(2)
+		side := 1 + p.random.IntN(2)
 		f.nodes, f.others = order[:side], order[side:]
 	case loss:
-		f.nodes, f.others, f.loss = order[:1], order[1:], 0.05+0.45*p.dice.Float64()
+		f.nodes, f.others, f.loss = order[:1], order[1:], 0.05+0.45*p.random.Float64()
 	case move:
 		// Links carry no mDNS, so one node stays where all can find it.
 		f.nodes = slices.DeleteFunc(order, func(node string) bool { return node == hub })[:1]
-		f.address = p.rehouse(f.nodes[0])
+		f.address = p.readdress(f.nodes[0])
 	case blackout:
 		p.blackOut(order, f.held)
 		return
@@ -177,11 +177,11 @@ func (p *planner) blackOut(order []string, held bool) {
 	}
 }
 
-// rehouse gives a node a free address: often one that another has left.
-func (p *planner) rehouse(node string) netip.Addr {
+// readdress gives a node a free address: often one that another has left.
+func (p *planner) readdress(node string) netip.Addr {
 	to := shaper.Addr(len(nodes) + len(p.vacated))
-	if len(p.vacated) > 0 && (p.dice.IntN(2) == 0 || !shaper.Assignable(to)) {
-		p.vacated = shuffled(p.dice, p.vacated)
+	if len(p.vacated) > 0 && (p.random.IntN(2) == 0 || !shaper.Assignable(to)) {
+		p.vacated = shuffled(p.random, p.vacated)
 		to, p.vacated = p.vacated[0], p.vacated[1:]
 	}
 	p.vacated, p.addresses[node] = append(p.vacated, p.addresses[node]), to

@@ -125,10 +125,10 @@ func (s *source) sent() []event {
 	return slices.Clip(s.events)
 }
 
-func (s *source) publish(dice *rand.Rand) {
+func (s *source) publish(random *rand.Rand) {
 	batch := make([]event, batchSize)
 	for i := range batch {
-		batch[i] = event{second: int(time.Since(s.began).Seconds()), customer: dice.IntN(customerCount), value: dice.IntN(1000)}
+		batch[i] = event{second: int(time.Since(s.began).Seconds()), customer: random.IntN(customerCount), value: random.IntN(1000)}
 	}
 	s.send(batch)
 }
@@ -170,8 +170,8 @@ func (s *source) send(batch []event) (problem string) {
 }
 
 // readBack asks any node for a source's latest events whose fate is known.
-func (s *streams) readBack(dice *rand.Rand) {
-	from := pick(dice, s.sources)
+func (s *streams) readBack(random *rand.Rand) {
+	from := pick(random, s.sources)
 	sent := from.sent()
 	first, last := len(sent), len(sent)
 	for first > 0 && last-first < 10*batchSize && sent[first-1].fate != uncertain {
@@ -184,7 +184,7 @@ func (s *streams) readBack(dice *rand.Rand) {
 		}
 	}
 	if q.want != "" {
-		s.ask(pick(dice, nodes), q)
+		s.ask(pick(random, nodes), q)
 		pause(s.working, time.Second)
 	}
 }

@@ -55,16 +55,16 @@ var shards = []shard{
 	{"patients", 0, 1, "", 2, []string{clinic}},
 }
 
-func newTables(dice *rand.Rand) *tables {
+func newTables(random *rand.Rand) *tables {
 	column := func(rows, values int) (c []int) {
 		for range rows {
-			c = append(c, dice.IntN(values))
+			c = append(c, random.IntN(values))
 		}
 		return c
 	}
 	d := &tables{region: column(customerCount, 7), weight: column(partCount, 50), ward: column(patientCount, 5)}
 	for range orderCount {
-		d.orders = append(d.orders, order{dice.IntN(customerCount), dice.IntN(partCount), dice.IntN(1000), dice.Uint64()})
+		d.orders = append(d.orders, order{random.IntN(customerCount), random.IntN(partCount), random.IntN(1000), random.Uint64()})
 	}
 	return d
 }

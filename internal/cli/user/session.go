@@ -54,12 +54,12 @@ func (s *Service) withSession(ctx context.Context, work func(context.Context, *s
 		if err := m.Ousted(); err != nil {
 			return err
 		}
-		v, err := discovery.StartClient(discovery.Config{Mesh: m, Dir: string(s.folder), Peers: s.config.Peers, MDNS: s.usesMDNS(), Rates: s.config.Rates})
+		nodes, err := discovery.StartClient(discovery.Config{Mesh: m, Dir: string(s.folder), Peers: s.config.Peers, MDNS: s.usesMDNS(), Rates: s.config.Rates})
 		if err != nil {
 			return err
 		}
-		defer func() { s.warnIfUnsaved("where the nodes are", v.Close()) }()
-		c := &session{m, v}
+		defer func() { s.warnIfUnsaved("where the nodes are", nodes.Close()) }()
+		c := &session{m, nodes}
 		if err := s.enter(ctx, c); err != nil {
 			return err
 		}
@@ -73,7 +73,7 @@ func (s *Service) withSession(ctx context.Context, work func(context.Context, *s
 		}
 		// A node that learns of a loss of rights just hangs up, and says why at the next hello.
 		if fault.From(err).Kind == fault.Unreachable {
-			v.AskAgain(ctx)
+			nodes.AskAgain(ctx)
 		}
 		if clearance.Err() != nil {
 			return context.Cause(clearance)

@@ -3,7 +3,11 @@
 //
 // Five sites hold the data, as a layout says, and the client is on the fifth. edged is told
 // nothing of the links. All sites and the shaper share this machine's cores, so the systems
-// take turns, and one's servers are down while the other is measured.
+// take turns, and one's servers are down while the other is measured. It needs root, a TUN
+// device, and Debian's postgresql (15 or later) and util-linux.
+//
+// layout.go has each site's tables and each link's delay and rate. postgres.go and federation.go
+// have PostgreSQL's settings, and baseline.go its tunings.
 //
 // # What is measured
 //
@@ -32,4 +36,13 @@
 // These are the same daemons, with a part of the planner switched off for the query. no-placement
 // ships everything to the client's node, no-links is blind to the links' delays and rates, and
 // no-reductions orders and places joins but reduces nothing.
+//
+// # Targets
+//
+// Each run says whether these hold. A missed target does not fail it, as a wrong answer does.
+//
+//   - The geometric mean is at least 5 times as fast as postgres_fdw's.
+//   - On Silos no query is slower, and the traffic is at most a fifth.
+//   - With --labels, labels that forbid nothing add under 5%.
+//   - With --memory-limit, each daemon peaks under 512 MiB.
 package bench

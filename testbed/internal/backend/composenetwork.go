@@ -21,7 +21,7 @@ const (
 // composeNetwork works the links as a person would, by `edged testbed` in the shaper's container.
 type composeNetwork struct {
 	nodes []Node
-	// shaper is the container of that service.
+	// service names the shaper in errors, and shaper is its container's ID.
 	service, shaper string
 }
 
