@@ -1,6 +1,7 @@
 package sqlsplit
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -45,16 +46,38 @@ func (q *Query) Plan(p joinplan.Problem, placed map[*Read]Placement, facts Facts
 	pl := &planner{topology: where, facts: facts, mayHash: !q.off.has(HashedKeys), mapping: newMapping()}
 	p.Query = pl.block(q.root)
 	p.NoKeyFilters = q.off.has(KeyFilters)
+	search := joinplan.Search
 	if q.off.has(Blocks) {
-		p.Query.Width = mostRows // so that the answer is not worth sending
+		search = searchAtRequester
 	}
-	found, err := joinplan.Search(p)
+	found, err := search(p)
 	if err != nil {
 		return nil, err
 	}
 	plan := &Plan{Time: found.Time, Exact: found.Exact, mapping: pl.mapping, learns: facts != nil}
 	plan.Fragments, plan.Hashes = emit(found, where, pl.mapping)
 	return plan, nil
+}
+
+// searchAtRequester finds a plan that finishes at the requester, if the links allow one. It
+// tells the search that the answer is too wide to send, and then restores the true estimates.
+func searchAtRequester(p joinplan.Problem) (*joinplan.Plan, error) {
+	width := p.Query.Width
+	p.Query.Width = mostRows
+	found, err := joinplan.Search(p)
+	p.Query.Width = width
+	if err != nil {
+		return nil, err
+	}
+	root := found.Root
+	root.Bytes = root.Rows * max(width, 1)
+	if root.Site != p.Requester {
+		link := p.Links[root.Site][p.Requester]
+		// Capped, since an estimate of rows can be past what a Duration holds.
+		sending := min(root.Bytes/link.Rate*float64(time.Second), math.MaxInt64/4)
+		found.Time = min(root.Ready, math.MaxInt64/2) + p.Overhead + link.RTT/2 + time.Duration(sending)
+	}
+	return found, nil
 }
 
 // topology is the sites of one plan, and where its shards are.

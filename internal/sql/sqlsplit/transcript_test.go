@@ -41,7 +41,7 @@ var update = flag.Bool("update", false, "rewrite the transcripts in testdata")
 //
 //	query SQL                           indented lines continue it
 //	split [without=RULE,...] [cells=USE,...]
-//	plan NODE [without=RULE,...] [cells=USE,...] [down=NODE,...]
+//	plan NODE [without=RULE,...] [cells=USE,...] [down=NODE,...] [broken=FROM>TO,...]
 //	learn FRAGMENT=ROWS...              what the last plan's fragments yielded
 //
 // The lines that begin with "|" are the transcript, which -update rewrites.
@@ -331,16 +331,24 @@ func (s *scenario) showPlan(requester string) (string, error) {
 }
 
 func (s *scenario) problem(requester string) joinplan.Problem {
-	p := joinplan.Problem{Overhead: time.Millisecond}
-	p.Requester = slices.IndexFunc(s.members, func(m privacy.Member) bool { return m.Name == requester })
-	if p.Requester < 0 {
-		s.t.Fatalf("no node %s", requester)
-	}
+	p := joinplan.Problem{Overhead: time.Millisecond, Requester: s.site(requester)}
 	for _, m := range s.members {
 		p.Sites = append(p.Sites, joinplan.Site{Member: m, Speed: 1e7})
 		p.Links = append(p.Links, slices.Repeat([]joinplan.Link{{RTT: 10 * time.Millisecond, Rate: 20e6 / 8}}, len(s.members)))
 	}
+	for _, link := range s.list("broken") {
+		from, to, _ := strings.Cut(link, ">")
+		p.Links[s.site(from)][s.site(to)].Rate = 0
+	}
 	return p
+}
+
+func (s *scenario) site(node string) int {
+	i := slices.IndexFunc(s.members, func(m privacy.Member) bool { return m.Name == node })
+	if i < 0 {
+		s.t.Fatalf("no node %s", node)
+	}
+	return i
 }
 
 // place offers every copy whose node is up. Released cells stand in for rows that the requester may not read.
