@@ -69,4 +69,8 @@
 // and keys as spread evenly. Where links are missing, a search past its budget can
 // report [ErrUnreachable] although a plan exists. It never refuses wrongly, since
 // refusals are decided before the search.
+//
+// A block that is used twice is planned, and run, twice. The budget does not bound
+// the rounds of pairs, so dozens of tables that each have a shard on dozens of
+// sites can take seconds to plan.
 package joinplan

@@ -109,7 +109,7 @@ func (a *aggregates) describe(d dialect.Dialect, in aggregateInput) (texts []str
 // selfMerging aggregates give the whole's value when applied to the parts' values.
 var selfMerging = []string{"any_value", "bit_and", "bit_or", "bit_xor", "bool_and", "bool_or", "max", "min", "product", "sum"}
 
-var spreads = []string{"stddev", "stddev_pop", "stddev_samp", "var_pop", "var_samp", "variance"}
+var variances = []string{"stddev", "stddev_pop", "stddev_samp", "var_pop", "var_samp", "variance"}
 
 // stateAndMerge returns the state of an aggregate call whose argument has the type, and
 // the merge of a column of such states. They are empty if it has no exact merge.
@@ -122,7 +122,7 @@ func stateAndMerge(function, call, typ, column string) (state, merge string) {
 		return call, fmt.Sprintf("CAST(coalesce(sum(%s), 0) AS BIGINT)", column)
 	case function == "count_if" || function == "countif":
 		return call, fmt.Sprintf("sum(%s)", column)
-	case slices.Contains(spreads, function):
+	case slices.Contains(variances, function):
 		layout, typ = "count UBIGINT, mean DOUBLE, dsquared DOUBLE", "DOUBLE"
 	case function != "avg" && function != "mean":
 		return "", ""

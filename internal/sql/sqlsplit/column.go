@@ -58,7 +58,7 @@ func refs(columns []*column) (list []*sqltree.Node) {
 }
 
 // portable reports whether every value of the columns can be made apart from its reader
-// and sent to another node. Only most variants can, and an untyped NULL would take a type.
+// and sent to another node. Some VARIANT values cannot, and an untyped NULL would take a type.
 func portable(columns ...catalog.Column) bool {
 	return !slices.ContainsFunc(columns, func(c catalog.Column) bool {
 		t := sqltype.Of(c.Type)

@@ -32,8 +32,8 @@ type emitter struct {
 }
 
 // emit returns the fragments of a plan, and whether any uses a Bloom filter.
-func emit(plan *joinplan.Plan, where topology, m *mapping) (fragments []*Fragment, hashes bool) {
-	e := &emitter{topology: where, mapping: m, readers: map[*joinplan.Step]int{}, emitted: map[*joinplan.Step]int{}}
+func emit(plan *joinplan.Plan, t topology, m *mapping) (fragments []*Fragment, hashes bool) {
+	e := &emitter{topology: t, mapping: m, readers: map[*joinplan.Step]int{}, emitted: map[*joinplan.Step]int{}}
 	root := plan.Root
 	e.countReaders(root)
 	id := e.fragment(root)

@@ -196,13 +196,13 @@ func (fb *feedback) correctJoin(step *joinplan.Step, actual float64) {
 	for _, i := range applied {
 		expected *= fb.shift(b.predicates[i].signature)
 	}
-	whole := actual / max(expected, 1)
-	left := whole
+	ratio := actual / max(expected, 1)
+	unexplained := ratio
 	for _, r := range guesses {
 		signature := fb.mapping.leaves[r].signature
 		before := fb.shift(signature)
-		fb.scale(r, math.Pow(whole, 1/float64(len(guesses))), false)
-		left /= fb.shift(signature) / before
+		fb.scale(r, math.Pow(ratio, 1/float64(len(guesses))), false)
+		unexplained /= fb.shift(signature) / before
 	}
 	// A predicate and the one that undoes it cancel out, so neither can be at fault.
 	counts := func(i int) bool {
@@ -211,7 +211,7 @@ func (fb *feedback) correctJoin(step *joinplan.Step, actual float64) {
 	}
 	if i := slices.IndexFunc(step.Predicates, counts); i >= 0 {
 		p := b.predicates[step.Predicates[i]]
-		fb.shifts[p.signature] = fb.shift(p.signature) * left
+		fb.shifts[p.signature] = fb.shift(p.signature) * unexplained
 		fb.measured(p.signature, min(max(fb.mapping.corrections[p]*fb.shifts[p.signature], 1/mostCorrection), mostCorrection))
 	}
 }

@@ -42,8 +42,8 @@ func (q *Query) Plan(p joinplan.Problem, placed map[*Read]Placement, facts Facts
 	if q.ignoresFacts {
 		facts = nil
 	}
-	where := topology{sites: p.Sites, requester: p.Requester, placed: placed, outsiders: q.outsiders}
-	pl := &planner{topology: where, facts: facts, mayHash: !q.off.has(HashedKeys), mapping: newMapping()}
+	t := topology{sites: p.Sites, requester: p.Requester, placed: placed, outsiders: q.outsiders}
+	pl := &planner{topology: t, facts: facts, mayHash: !q.off.has(HashedKeys), mapping: newMapping()}
 	p.Query = pl.block(q.root)
 	p.NoKeyFilters = q.off.has(KeyFilters)
 	search := joinplan.Search
@@ -55,7 +55,7 @@ func (q *Query) Plan(p joinplan.Problem, placed map[*Read]Placement, facts Facts
 		return nil, err
 	}
 	plan := &Plan{Time: found.Time, Exact: found.Exact, mapping: pl.mapping, learns: facts != nil}
-	plan.Fragments, plan.Hashes = emit(found, where, pl.mapping)
+	plan.Fragments, plan.Hashes = emit(found, t, pl.mapping)
 	return plan, nil
 }
 

@@ -72,9 +72,9 @@ func (s *secrecy) reachesBarred(root *block, members []privacy.Member) bool {
 	for scan := range root.scans() {
 		for _, part := range scan.parts {
 			short := secret.ShortOf(members, []*catalog.Part{part})
-			mayHaveRows := func(name string) bool { return part.HeldBy(name) || !short.Has(name) }
+			involved := func(name string) bool { return part.HeldBy(name) || !short.Has(name) }
 			// Cells may go to members that fall short of the rows.
-			if scan.table.Source != nil || slices.ContainsFunc(barred, mayHaveRows) {
+			if scan.table.Source != nil || slices.ContainsFunc(barred, involved) {
 				return true
 			}
 		}

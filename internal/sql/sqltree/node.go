@@ -10,9 +10,7 @@
 // [CheckGrowth] reject a query before DuckDB works on it.
 package sqltree
 
-import (
-	"slices"
-)
+import "slices"
 
 type jsonKind uint8
 

@@ -1,8 +1,6 @@
 package sqltree
 
-import (
-	"strconv"
-)
+import "strconv"
 
 // Class returns the class of an expression, such as "FUNCTION", and "" for any
 // other node.

@@ -53,7 +53,7 @@ func NumberUses(query *sqltree.Node) *sqltree.Node {
 }
 
 // NoteUnread notes on each table of a numbered query the columns that it need not give.
-// It reports false if DuckDB cannot show the plan, and then none is left out.
+// It reports false if DuckDB cannot show the plan, as with USING KEY, and then none is left out.
 func NoteUnread(query *sqltree.Node, tables catalog.Catalog, d dialect.Dialect, separator string) (*sqltree.Node, bool) {
 	shaping, err := shapingOf(query, d, separator)
 	if err != nil {

@@ -8,7 +8,11 @@
 // To compare is to meet in a comparison, in IN or LIKE, or in a function of several
 // arguments such as contains. Arithmetic alone, as in sum(cost * 1.2), does not count.
 // Literals and columns are followed through aliases, derived tables, CTEs, VALUES,
-// set operations and USING.
+// set operations and USING. Over a single table, `_node = 'name'` or `_node IN (…)`
+// counts only the labels of the shards that it names.
+//
+// No plan depends on a secret's value. One does depend on the number of literals,
+// and on whether two subqueries are written exactly alike.
 package secret
 
 import (
