@@ -108,7 +108,8 @@ func (p *parser) statement() (*statement, error) {
 	var st *statement
 	switch verb := sqltree.Fold(p.tokens[0].text); {
 	case slices.Contains(writes, verb):
-		return refused(failure(readOnly, "edged is read-only, so it cannot run %s", strings.ToUpper(verb)).hint("%s", sqltree.ReadOnlyRemedy(p.text[p.from:]))), nil
+		remedy := sqltree.ReadOnlyRemedy(p.text[p.from:p.tokens[len(p.tokens)-1].end()])
+		return refused(failure(readOnly, "edged is read-only, so it cannot run %s", strings.ToUpper(verb)).hint("%s", remedy)), nil
 	case verb == "copy":
 		return refused(failure(readOnly, "edged is read-only, and has no COPY in either direction").hint("For CSV, use psql --csv or `edged query --format csv`.")), nil
 	case slices.Contains([]string{"prepare", "execute", "listen", "move"}, verb):
