@@ -75,7 +75,7 @@ func (n *Node) Query(ctx context.Context, query string, params ...string) (*Answ
 	return a, nil
 }
 
-// validUTF8 replaces each byte that is no part of a character with U+FFFD.
+// validUTF8 replaces each byte that is no part of a character with U+FFFD, as JSON does on the socket.
 func validUTF8(text string) string { return string([]rune(text)) }
 
 // Rows yields the rows that have not been read yet, with each value as DuckDB prints it.

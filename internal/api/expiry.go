@@ -9,11 +9,11 @@ import (
 // expiryCheck bounds the wait for a token's end, since the clock may be set, or the machine sleep, meanwhile.
 const expiryCheck = 10 * time.Second
 
-// expire brings the leases up to date, and ends the tokens whose leases have run out. They
+// expire brings the lifetimes up to date, and ends the tokens whose own have run out. They
 // leave the disk too, so that no clock can bring them back. The caller holds the lock.
 func (s *TokenStore) expire() {
 	now := s.clock()
-	wait, leased := expiryCheck, false
+	wait, expiring := expiryCheck, false
 	s.tokens = slices.DeleteFunc(s.tokens, func(t *liveToken) bool {
 		if t.Lifetime == nil {
 			return false
@@ -25,7 +25,7 @@ func (s *TokenStore) expire() {
 			return true
 		}
 		wait = min(wait, t.Lifetime.Left)
-		leased = true
+		expiring = true
 		return false
 	})
 	if s.unsaved && !s.closed {
@@ -33,7 +33,7 @@ func (s *TokenStore) expire() {
 		s.unsaved = s.saveErr != nil
 	}
 	s.stopTimer()
-	if !s.closed && (leased || s.unsaved) {
+	if !s.closed && (expiring || s.unsaved) {
 		s.timer = time.AfterFunc(wait, func() {
 			s.lockAndExpire()
 			s.mu.Unlock()
@@ -69,7 +69,7 @@ func (s *TokenStore) expiryWarnings() (warnings []string) {
 	return warnings
 }
 
-// Close saves what is left of each lease, which a reboot would otherwise give back if it also set the clock back.
+// Close saves what is left of each lifetime, which a reboot would otherwise give back if it also set the clock back.
 func (s *TokenStore) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -13,17 +13,17 @@ import (
 
 const day = 24 * time.Hour
 
-// leased is a node with one token, which was made to last a day.
-type leased struct {
+// expiring is a node with one token, which was made to last a day.
+type expiring struct {
 	*TokenStore
 	t      *testing.T
 	board  *clocktest.Board
 	secret string
 }
 
-// newLeased makes the token while the clock is wrong by so much, and then sets that right.
-func newLeased(t *testing.T, wrong time.Duration) *leased {
-	l := &leased{t: t, board: clocktest.New()}
+// newExpiring makes the token while the clock is wrong by so much, and then sets that right.
+func newExpiring(t *testing.T, wrong time.Duration) *expiring {
+	l := &expiring{t: t, board: clocktest.New()}
 	l.TokenStore = OpenTokenStore(state.Folder(t.TempDir()), levelOne, l.board.Read)
 	t.Cleanup(func() { l.stop() })
 	l.board.Step(wrong)
@@ -36,14 +36,14 @@ func newLeased(t *testing.T, wrong time.Duration) *leased {
 	return l
 }
 
-func (l *leased) stop() {
+func (l *expiring) stop() {
 	if err := l.Close(); err != nil {
 		l.t.Fatal(err)
 	}
 }
 
 // cutPower stops it with no last write.
-func (l *leased) cutPower() {
+func (l *expiring) cutPower() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.closed = true
@@ -51,14 +51,14 @@ func (l *leased) cutPower() {
 }
 
 // boot starts it again after so long, with the clock stepped.
-func (l *leased) boot(off, step time.Duration) {
+func (l *expiring) boot(off, step time.Duration) {
 	l.board.Pass(off)
 	l.board.Step(step)
 	l.board.Reboot()
 	l.TokenStore = OpenTokenStore(l.folder, levelOne, l.board.Read)
 }
 
-func (l *leased) wantToWork(works bool) {
+func (l *expiring) wantToWork(works bool) {
 	l.t.Helper()
 	if (l.find(l.secret) != nil) != works {
 		l.t.Errorf("whether the token works is not %v", works)
@@ -68,7 +68,7 @@ func (l *leased) wantToWork(works bool) {
 func TestATokenLastsItsRealTimeAndNoClockRevivesIt(t *testing.T) {
 	for _, wrong := range []time.Duration{-10 * day, 0, 10 * day} {
 		synctest.Test(t, func(t *testing.T) {
-			l := newLeased(t, wrong)
+			l := newExpiring(t, wrong)
 			session := l.find(l.secret).span
 			<-time.After(day - time.Second)
 			l.wantToWork(true)
@@ -90,7 +90,7 @@ func TestATokenLastsItsRealTimeAndNoClockRevivesIt(t *testing.T) {
 
 func TestAfterARebootATokenEndsByEitherClock(t *testing.T) {
 	// The time for which the board was off counts.
-	l := newLeased(t, -10*day)
+	l := newExpiring(t, -10*day)
 	l.stop()
 	l.boot(23*time.Hour, 0)
 	l.wantToWork(true)
@@ -98,7 +98,7 @@ func TestAfterARebootATokenEndsByEitherClock(t *testing.T) {
 	l.wantToWork(false)
 
 	// So does its uptime, though each boot sets the clock back.
-	l = newLeased(t, 0)
+	l = newExpiring(t, 0)
 	for range 2 {
 		l.board.Pass(20 * time.Minute)
 		l.stop()
@@ -110,7 +110,7 @@ func TestAfterARebootATokenEndsByEitherClock(t *testing.T) {
 	l.wantToWork(false)
 
 	// A clock that is plainly behind proves nothing, until it is set.
-	l = newLeased(t, 0)
+	l = newExpiring(t, 0)
 	l.cutPower()
 	l.boot(time.Hour, -1000*day)
 	l.wantToWork(false)

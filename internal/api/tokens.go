@@ -72,7 +72,7 @@ type TokenStore struct {
 
 	mu     sync.Mutex
 	tokens []*liveToken
-	// timer runs while any token has a lease.
+	// timer runs while any token has a lifetime.
 	timer *time.Timer
 	// unsaved says that the disk has yet to learn of an expiry, and saveErr why.
 	unsaved, closed bool
@@ -81,7 +81,7 @@ type TokenStore struct {
 
 // liveToken is a token that is in force.
 type liveToken struct {
-	// TokenStore.mu guards its lease, and the rest never changes.
+	// TokenStore.mu guards its lifetime, and the rest never changes.
 	state.Token
 	// span ends when it is revoked or expires. It holds no work, so to end it never blocks.
 	span *life.Span

@@ -29,6 +29,8 @@ paths:
             The default is that of the first type in Accept, or else json.
             json, jsonl, csv and spreadsheet are as `edged query` prints them.
             grid has the types and the warnings, and each value as text.
+            In parquet a HUGEINT, which any sum of integers is, becomes DECIMAL(38,0), and one of
+            39 digits is an error. An INTERVAL, a TIMETZ and a nested VARIANT become text.
           schema: { type: string, enum: [json, jsonl, csv, spreadsheet, parquet, grid] }
         - $ref: "#/components/parameters/allow_partial"
         - $ref: "#/components/parameters/param"

@@ -29,10 +29,10 @@ func TestTheCacheKeepsItsOrderWhenTheClockStepsBack(t *testing.T) {
 		}
 	}
 	hashes = append(hashes, add(t, m, []byte("c")))
-	m.Has(hashes[0])
+	m.has(hashes[0])
 	m.limit = folderSize(m.dir)
 	hashes = append(hashes, add(t, m, []byte("d")))
-	if gone := slices.DeleteFunc(slices.Clone(hashes), m.Has); !slices.Equal(gone, hashes[1:2]) {
+	if gone := slices.DeleteFunc(slices.Clone(hashes), m.has); !slices.Equal(gone, hashes[1:2]) {
 		t.Errorf("%q are gone, of %q", gone, hashes)
 	}
 }

@@ -201,7 +201,7 @@ func TestNotACommand(t *testing.T) {
 func TestAdd(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "modules")
 	m, hash := open(t, dir), strings.Repeat("a", 64)
-	if _, err := m.Load(t.Context(), hash, 0); !errors.Is(err, fs.ErrNotExist) || m.Has(hash) || m.Has("..") || m.Add("../x", nil) == nil {
+	if _, err := m.Load(t.Context(), hash, 0); !errors.Is(err, fs.ErrNotExist) || m.has(hash) || m.has("..") || m.Add("../x", nil) == nil {
 		t.Errorf("a module is there: %v", err)
 	}
 	if _, err := os.Stat(dir); err == nil {
@@ -260,10 +260,10 @@ func TestLeastRecentlyUsedGoes(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	m.Has(hashes[1])
+	m.has(hashes[1])
 	m.limit = folderSize(m.dir)
 	hashes = append(hashes, add(t, m, []byte("c")))
-	if gone := slices.DeleteFunc(slices.Clone(hashes), m.Has); !slices.Equal(gone, hashes[2:3]) {
+	if gone := slices.DeleteFunc(slices.Clone(hashes), m.has); !slices.Equal(gone, hashes[2:3]) {
 		t.Errorf("%q are gone, of %q", gone, hashes)
 	}
 }

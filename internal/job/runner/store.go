@@ -39,16 +39,6 @@ func checkHash(hash string) error {
 	return nil
 }
 
-// Has reports whether the module is in the cache. That counts as a use.
-func (m *Modules) Has(hash string) bool {
-	if checkHash(hash) != nil {
-		return false
-	}
-	m.touch(hash)
-	_, err := os.Stat(filepath.Join(m.dir, hash, moduleFile))
-	return err == nil
-}
-
 // touch makes a module the latest used. Its time passes every other's, even if the clock has stepped back.
 func (m *Modules) touch(hash string) {
 	used := time.Now()

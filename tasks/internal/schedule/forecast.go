@@ -140,7 +140,7 @@ func (p *round) forecast(w *worker) {
 			scale := l.weight * float64(w.jobs)
 			r.guess = max(r.guess, late(seconds(st.work.value/w.Speed*scale), p.now-l.start).Seconds()/scale)
 			// Only a local run tells of the stage, if there is one: a remote one may be waiting for its link.
-			if local := p.initiator(l.stage); local == nil || local == w {
+			if local := p.localWorker(l.stage); local == nil || local == w {
 				st.guess = max(st.guess, r.guess*w.Speed)
 			}
 		}
@@ -154,8 +154,8 @@ func (p *round) forecast(w *worker) {
 	}
 }
 
-// initiator returns the local worker, if it runs the stage.
-func (sc *Scheduler) initiator(stage int) *worker {
+// localWorker returns the initiator's own, if it runs the stage.
+func (sc *Scheduler) localWorker(stage int) *worker {
 	if i := slices.IndexFunc(sc.workers, func(w *worker) bool { return w.Local && w.Stages[stage] }); i >= 0 {
 		return sc.workers[i]
 	}

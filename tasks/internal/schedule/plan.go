@@ -40,7 +40,7 @@ func (sc *Scheduler) Plan(now time.Duration, link Links) (orders []Order, lost [
 		p.forecast(w)
 		w.topUp = w.free()-now < p.cover(w)/2
 	}
-	// Later stages first, so that outputs come home early and little waits in between.
+	// Later stages first, so that outputs come back early and little waits in between.
 	for s := range slices.Backward(sc.stages) {
 		p.assign(s)
 	}
@@ -86,7 +86,7 @@ func (p *round) candidates(u *unit) []*worker {
 
 // costsMoreToSend reports whether the initiator would spend longer on sending a unit than on running it.
 func (p *round) costsMoreToSend(w *worker, u *unit) bool {
-	local := p.initiator(u.stage)
+	local := p.localWorker(u.stage)
 	if local == nil || w == local || u.source != nil {
 		return false
 	}

@@ -3,7 +3,7 @@
 // A worker holds leases, enough to keep its slots busy for a round trip, and gets
 // more as it returns them, so a fast one does more. It gets a unit only if it
 // would finish that before the others could finish everything, which keeps units
-// at home when sending costs more than it saves, and keeps slow workers off the
+// at the initiator when sending costs more than it saves, and slow workers off the
 // last ones. With nothing left to hand out, a unit moves to a worker that would
 // finish it sooner, or is copied there if it has begun.
 //
@@ -86,7 +86,7 @@ type lease struct {
 	weight float64
 	// arrives is when its input should be in. start and end are the latest forecast.
 	arrives, start, end time.Duration
-	// made says that it has run. Its output has size bytes and a label, and should be home by due.
+	// made says that it has run. Its output has size bytes and a label, and should reach the initiator by due.
 	made  bool
 	size  int64
 	label privacy.Label
@@ -223,7 +223,7 @@ func (sc *Scheduler) Made(id uint64, size int64, label privacy.Label, ran, now t
 	sc.requeue(u)
 }
 
-// Delivered says that a last stage's output is local, and reports whether it is the one that counts.
+// Delivered says that a last stage's output has reached the initiator, and reports whether it is the one that counts.
 func (sc *Scheduler) Delivered(id uint64) bool {
 	l := sc.leases[id]
 	if l == nil {
