@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	checkProtocol = "/edged/alarm/1"
+	checkProtocol = "/edged/check/1"
 	// A link is checked on request up to checkAllowance times at once, and then once in each checkInterval.
 	checkAllowance = 4
 	checkInterval  = time.Second

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	viewProtocol   = "/edged/brief/1"
+	viewProtocol   = "/edged/view/1"
 	maxViewRequest = 256
 )
 

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	cloneProtocol = "/edged/twin/1"
+	cloneProtocol = "/edged/clone/1"
 	clonePurpose  = "twin/1"
 	// challengeTimeout, and four round trips, is how long the incarnation in use has to answer.
 	challengeTimeout = time.Second
