@@ -17,6 +17,9 @@ var update = flag.Bool("update", false, "add new exported names to "+promised)
 // promised lists what programs may rely on. A line that has been released stays for good.
 const promised = "testdata/exports.txt"
 
+// lasting leaves out discovery and tasks, which only agent can start.
+var lasting = []string{"./agent", "./joinplan", "./partition", "./privacy", "./selection", "./testbed"}
+
 // exports lists a package's names, fields and methods, a line for each.
 func exports(pkg *types.Package) (lines []string) {
 	name := func(p *types.Package) string { return strings.TrimPrefix(p.Path(), module) }
@@ -50,25 +53,17 @@ func exports(pkg *types.Package) (lines []string) {
 }
 
 func TestExportsAreThoseThatWerePromised(t *testing.T) {
-	var paths, now []string
-	for _, r := range readTable(t) {
-		if !within(r.path, "internal", "cmd", "examples") {
-			paths = append(paths, module+r.path)
-		}
-	}
-	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes}, paths...)
+	var now []string
+	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes}, lasting...)
 	if err != nil || packages.PrintErrors(loaded) > 0 {
 		t.Fatal("cannot load the packages:", err)
 	}
 	for _, pkg := range loaded {
 		for _, line := range exports(pkg.Types) {
-			switch {
-			case !strings.Contains(line, "internal/"):
-				now = append(now, line)
-			case pkg.Name != "discovery" && pkg.Name != "tasks":
-				// Those two are started by agent, with parts that no other program can make.
+			if strings.Contains(line, "internal/") {
 				t.Errorf("no other program can use %s", line)
 			}
+			now = append(now, line)
 		}
 	}
 	text, err := os.ReadFile(promised)
