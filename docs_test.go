@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 func must(t *testing.T, err error) {
@@ -31,11 +33,11 @@ func hasAnchor(page []byte, anchor string) bool {
 }
 
 func TestEveryPageIsListedAndItsLinksLeadSomewhere(t *testing.T) {
-	pages, err := filepath.Glob("docs/*.md")
+	pages, err := doublestar.FilepathGlob("docs/**/*.md")
 	must(t, err)
 	readme, err := os.ReadFile("README.md")
 	must(t, err)
-	for _, page := range append(pages, "README.md") {
+	for _, page := range append(pages, "README.md", "CHANGELOG.md") {
 		if page != "README.md" && !strings.Contains(string(readme), "]("+page+") |") {
 			t.Errorf("the README's table lacks %s", page)
 		}
