@@ -36,7 +36,8 @@ func tracked(t *testing.T, ask queryFunc) *query.Tracker {
 	tracker := new(query.Tracker)
 	var asking sync.WaitGroup
 	asking.Go(func() {
-		_, err := ask(t.Context(), query.Request{SQL: "FROM t", Without: []string{"placement"}, Tracker: tracker})
+		// By links measured on a busy machine, the slow site's rows may best go by way of the quick one, which is then never done.
+		_, err := ask(t.Context(), query.Request{SQL: "FROM t", Without: []string{"placement", "links"}, Tracker: tracker})
 		t.Logf("the query ended with %v, at %+v", err, tracker.Now())
 	})
 	t.Cleanup(asking.Wait)
