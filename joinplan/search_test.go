@@ -12,7 +12,10 @@ import (
 	"github.com/edged/edged/joinplan"
 )
 
-var cases = flag.Int("cases", 5000, "how many random problems to compare with the exhaustive search")
+var (
+	cases     = flag.Int("cases", 5000, "how many random problems to compare with the exhaustive search")
+	firstSeed = flag.Int("seed", 0, "that of the first")
+)
 
 // seeded names the case in a failure, at less cost than a subtest for each.
 type seeded struct {
@@ -27,7 +30,7 @@ func (s seeded) Fatalf(format string, args ...any) {
 
 func TestSearchEqualsExhaustiveSearch(t *testing.T) {
 	covered := map[string]int{}
-	for seed := range *cases {
+	for seed := *firstSeed; seed < *firstSeed+*cases; seed++ {
 		t, p := seeded{t, seed}, smallProblem(seed)
 		want := exhaust(&p)
 		plan, err := joinplan.Search(p)

@@ -15,13 +15,16 @@ import (
 	"github.com/edged/edged/internal/sql/sqltype"
 )
 
-var valueSeeds = flag.Int("values", 120, "how many random types to send through a piece")
+var (
+	valueSeeds = flag.Int("values", 120, "how many random types to send through a piece")
+	firstSeed  = flag.Int("seed", 0, "that of the first")
+)
 
 // TestValuesOfEveryTypeSurviveAPiece compares, beside each value's text, what that hides: a union's tag and a variant's type.
 func TestValuesOfEveryTypeSurviveAPiece(t *testing.T) {
 	t.Parallel()
 	e := open(t)
-	for seed := range *valueSeeds {
+	for seed := *firstSeed; seed < *firstSeed+*valueSeeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			sample := sqlgen.Values(seed)
 			t.Log(sample.Type)
