@@ -42,14 +42,18 @@ func (s *Site) ServeOrder(stream *mesh.Stream) {
 	stopBeats := order.Heartbeat().Send(ctx, func() {
 		reports.send(protocol.Report{Made: r.slots.allWhole(), Awaits: r.Awaited()}, exchange.Provenance{})
 	})
+	delivered := false
+	// Deferred, since the mesh outlives a handler's panic, and the run would keep its place and its shards.
+	defer func() {
+		hangUp()
+		stopBeats()
+		r.Close(nil, !delivered)
+	}()
 	r.Work()
-	delivered := ctx.Err() == nil
+	delivered = ctx.Err() == nil
 	if delivered {
 		reports.send(protocol.Report{Done: true}, exchange.Provenance{})
 	}
-	hangUp()
-	stopBeats()
-	r.Close(nil, !delivered)
 }
 
 // accept is [Site.Open] for another node's order.
