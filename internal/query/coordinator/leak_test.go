@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"testing"
 	"time"
 
@@ -41,6 +42,9 @@ func TestQueriesLeaveNothingBehindHoweverTheyEnd(t *testing.T) {
 		return runtime.NumGoroutine(), len(open)
 	}
 	mix(3)
+	// A collection would close a forgotten file, and hide the leak.
+	runtime.GC()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	goroutines, descriptors := held()
 	mix(rounds)
 	// Gossip and tunnels come and go, but one leak in each round would pass the margin.

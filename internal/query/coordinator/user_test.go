@@ -12,6 +12,7 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/cluster/relay"
 	"github.com/edged/edged/internal/query/client"
 	"github.com/edged/edged/internal/query/protocol"
 	"github.com/edged/edged/privacy"
@@ -45,7 +46,7 @@ func TestALowEntryNodeIsSentNothingButTheQuestion(t *testing.T) {
 	var questions, others atomic.Int32
 	kiosk.mesh.Unhandle(protocol.Coordinate)
 	kiosk.mesh.Handle(protocol.Coordinate, func(s *mesh.Stream) { questions.Add(1); kiosk.ServeQuestion(s) })
-	for _, name := range []string{protocol.Run, protocol.Piece, "/edged/relay/1", "/edged/tunnel/1"} {
+	for _, name := range []string{protocol.Run, protocol.Piece, relay.ForwardProtocol, relay.TunnelProtocol} {
 		kiosk.mesh.Unhandle(name)
 		kiosk.mesh.Handle(name, func(*mesh.Stream) { others.Add(1) })
 	}
