@@ -113,7 +113,7 @@ func (d *driver) runPlan(ctx context.Context, q *queryState) (*outcome, error) {
 func (d *driver) applyRemedy(ctx context.Context, q *queryState, failure *retryable) {
 	switch failure.remedy {
 	case disableRules:
-		q.off = q.off.Union(failure.rules)
+		q.disabled = q.disabled.Union(failure.rules)
 	case dropSite, reconnectSite:
 		q.loseSite(failure, q.plan.snap, d.cluster.Snapshot())
 	case suspectSite:
@@ -122,7 +122,7 @@ func (d *driver) applyRemedy(ctx context.Context, q *queryState, failure *retrya
 		q.alone = append(q.alone, failure.site)
 	case dropLink:
 		q.brokenLinks[failure.link] = true
-		q.off.Detours = true
+		q.disabled.Detours = true
 	case refreshSite:
 		refresh(ctx, d.cluster, func(n discovery.Node) bool { return n.Member.Name == failure.site })
 	case refreshAll:

@@ -34,7 +34,7 @@ func (pr *planner) plan(ctx context.Context, q *queryState) (*plan, error) {
 	snap.Self = who.Coordinator.Name // another node, for a plan that is only shown
 	v = v.with(q.Overlay)
 	proven := v.proofs.get().visibleTo(who.Requester, v.tables)
-	c, paths, err := pr.compiler.compileFor(ctx, v, q.Request, q.off.Split, who.Requester, proven)
+	c, paths, err := pr.compiler.compileFor(ctx, v, q.Request, q.disabled.Split, who.Requester, proven)
 	if err != nil {
 		return nil, pr.compiler.blameLabel(ctx, err, q.SQL, who, v, snap)
 	}
@@ -58,11 +58,11 @@ func (pr *planner) plan(ctx context.Context, q *queryState) (*plan, error) {
 	if err := placed.checkAdverts(snap, v.known, &q.history); err != nil {
 		return nil, err
 	}
-	if placed.lacksRestrictedTable() && q.off.Split&sqlsplit.Blocks == 0 {
+	if placed.lacksRestrictedTable() && q.disabled.Split&sqlsplit.Blocks == 0 {
 		return nil, retryWithout(query.Placement, fault.New(fault.Unreachable, "a table has no shard in reach"))
 	}
 
-	p := &plan{snap: snap, view: v, off: q.off, columns: c.columns, placement: placed, facts: pr.facts.of(who.Requester), pairs: c.Asked}
+	p := &plan{snap: snap, view: v, off: q.disabled, columns: c.columns, placement: placed, facts: pr.facts.of(who.Requester), pairs: c.Asked}
 	if slices.Contains(slices.Collect(maps.Values(c.Asked)), true) {
 		p.versions = proven.versions
 	}

@@ -122,8 +122,8 @@ func reportedFailure(report protocol.Report, site, self string, off query.Rules)
 type history struct {
 	// attempts counts the present one too.
 	attempts int
-	// off is the rules that the next plan must not use.
-	off query.Rules
+	// disabled is the rules that the next plan must not use: those that the query began without, and those that failed it.
+	disabled query.Rules
 	// lost holds the sites to do without, and why.
 	lost        map[string]error
 	brokenLinks map[protocol.Route]bool
@@ -135,8 +135,8 @@ type history struct {
 	refreshedAll, refreshedStale bool
 }
 
-func newHistory(off query.Rules) history {
-	return history{off: off, lost: map[string]error{}, brokenLinks: map[protocol.Route]bool{}}
+func newHistory(disabled query.Rules) history {
+	return history{disabled: disabled, lost: map[string]error{}, brokenLinks: map[protocol.Route]bool{}}
 }
 
 // loseSite does without a site from now on, unless it is worth one more try, as it has restarted or is reached another way.

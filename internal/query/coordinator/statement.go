@@ -78,7 +78,7 @@ type Scope struct {
 // ScopeKey is for a cache of what is compiled in a scope.
 type ScopeKey struct {
 	viewers string
-	schemas uint64
+	version uint64
 }
 
 // BindError is a failure of some SQL to bind in a scope. Fresher adverts may cure it, or a label may be behind it.
@@ -100,7 +100,7 @@ func (c *Coordinator) Compile(ctx context.Context, bearer exchange.Bearer, compi
 	return retryOnce(ctx, c.views.cluster, func() error {
 		who := ownParties(c.mesh.Self(), bearer)
 		snap, v := c.views.get(ctx, who)
-		err := compile(ctx, Scope{Tables: v.tables, Snapshot: snap, Parties: who, Key: ScopeKey{v.viewers, v.schemas}})
+		err := compile(ctx, Scope{Tables: v.tables, Snapshot: snap, Parties: who, Key: ScopeKey{v.viewers, v.version}})
 		if unbound, ok := errors.AsType[*BindError](err); ok {
 			return c.compiler.blameLabel(ctx, &retryable{err: unbound.Err}, unbound.SQL, who, v, snap)
 		}

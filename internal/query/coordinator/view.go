@@ -35,14 +35,14 @@ type epoch struct {
 	known *inventory.Known
 	// parts has the shards as this node knows them, with their columns not united.
 	parts catalog.Catalog
-	// uncounted has the shards without the counts of streams, and schemas changes when they do.
+	// uncounted has the shards, less the counts of streams. Each change in it raises version.
 	uncounted []catalog.Copy
-	schemas   uint64
+	version   uint64
 
 	proofs  *proofStore
 	views   *lru.Cache[string, *view]
 	queries *lru.Cache[queryKey, *compiled]
-	// These two last for as long as schemas is the same.
+	// These two last for as long as version is the same.
 	descriptions *lru.Cache[descriptionKey, query.Description]
 	overlays     *lru.Cache[overlayKey, *view]
 }
@@ -70,9 +70,9 @@ func newEpoch(ctx context.Context, binder *engine.Binder, known *inventory.Known
 	case last == nil:
 	case reflect.DeepEqual(e.uncounted, last.uncounted) && reflect.DeepEqual(known.Unreadable, last.known.Unreadable):
 		// A log grows all the time, and that need not spoil what does not rest on its count.
-		e.schemas, e.descriptions, e.overlays = last.schemas, last.descriptions, last.overlays
+		e.version, e.descriptions, e.overlays = last.version, last.descriptions, last.overlays
 	default:
-		e.schemas = last.schemas + 1
+		e.version = last.version + 1
 	}
 	return e
 }
