@@ -69,3 +69,46 @@ func TestTheAskerIsToldOfDoubtfulRows(t *testing.T) {
 	f.tells("", "n")
 	f.tells("…looks like a total…", "item")
 }
+
+func TestAColumnThatSomeFilesLackIsToldToItsReaders(t *testing.T) {
+	t.Parallel()
+	e := open(t)
+	for _, tc := range []struct {
+		ending, settings string
+		// write makes a file with the columns plot and another, and with one row or none.
+		write func(f *folder, name, column string, rows int)
+	}{
+		{".csv", "", func(f *folder, name, column string, rows int) {
+			f.write(name, "plot,"+column+"\n"+strings.Repeat("A,10\n", rows))
+		}},
+		{".parquet", "", func(f *folder, name, column string, rows int) {
+			f.parquet(name, fmt.Sprintf("SELECT 'A' AS plot, 10::BIGINT AS %s LIMIT %d", column, rows))
+		}},
+		{".db", "table = 't'\n", func(f *folder, name, column string, rows int) {
+			f.database(name, fmt.Sprintf("CREATE TABLE t(plot, %s); INSERT INTO t SELECT 'A', 10 LIMIT %d;", column, rows))
+		}},
+	} {
+		t.Run(tc.ending, func(t *testing.T) {
+			settings := "path = '*'\n" + tc.settings
+			f := newFolder(t, e, settings, nil)
+			tc.write(f, "1"+tc.ending, "kg", 1)
+			tc.write(f, "2"+tc.ending, "kgs", 0)
+			f.tells("", "kg")
+
+			tc.write(f, "3"+tc.ending, "kgs", 1)
+			tc.write(f, "4"+tc.ending, "KGS", 1)
+			f.tells(`in table t, column "kg" is missing from some files, so it is NULL in their rows; `+
+				`its owner can give it one name in every file, or set columns."kg".type to accept that`, "plot", "KG")
+			f.tells("", "plot")
+
+			must(t, f.configure(settings+"columns.kgs.type = 'BIGINT'"))
+			f.tells("", "kgs")
+			f.is("…: A,10,NULL|A,NULL,10|A,NULL,10 NOTE 3" + tc.ending + ` has no column "kg"…`)
+			if notes := f.e.Problems(); len(notes) != 1 {
+				t.Errorf("the owner is told %q", notes)
+			}
+		})
+	}
+	newFolder(t, e, "path = '*'", files{"a.jsonl": `{"k":1}`, "b.jsonl": `{"v":2}`}).tells("", "k", "v")
+	newFolder(t, e, "path = '*'", files{"a.csv": "k,v,\na,1,\n", "b.csv": "k,v\nb,2\n"}).is("k VARCHAR,v BIGINT: a,1|b,2")
+}

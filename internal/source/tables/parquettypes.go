@@ -4,9 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/edged/edged/internal/source/castloss"
+	"github.com/edged/edged/internal/source/tabular"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
@@ -45,7 +47,7 @@ func (l *loader) typeParquet(ctx context.Context, v *version) error {
 	return nil
 }
 
-// checkUnion notes what each file's columns lose by taking the united types.
+// checkUnion notes what each file's columns lose by taking the united types, and which of the united columns it lacks.
 func (l *loader) checkUnion(ctx context.Context, v *version, united []catalog.Column) error {
 	groups, err := l.bySchema(ctx, v.files)
 	if err != nil || len(groups) == 1 {
@@ -54,6 +56,9 @@ func (l *loader) checkUnion(ctx context.Context, v *version, united []catalog.Co
 	for _, files := range groups {
 		columns, err := l.store.Describe(ctx, readParquet(files[:1]))
 		if err != nil {
+			return err
+		}
+		if err := l.noteMissing(ctx, v, files, columns, united); err != nil {
 			return err
 		}
 		var checks []castloss.Check
@@ -72,6 +77,26 @@ func (l *loader) checkUnion(ctx context.Context, v *version, united []catalog.Co
 		}
 		if err := l.noteLosses(ctx, v, checks, readParquet(files), files[0].path+" and the files like it: "); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// noteMissing notes each united column with no declared type that some files of one schema lack, unless they have no rows.
+func (l *loader) noteMissing(ctx context.Context, v *version, files []file, own, united []catalog.Column) error {
+	missing := slices.DeleteFunc(slices.Clone(united), func(c catalog.Column) bool { return catalog.Find(own, c.Name) >= 0 || l.hasType(c.Name) })
+	if len(missing) == 0 {
+		return nil
+	}
+	var first sql.NullString
+	err := l.store.QueryRow(ctx, fmt.Sprintf("SELECT min(file_name) FROM parquet_file_metadata(%s) WHERE num_rows > 0", parquetPaths(files)), &first)
+	if err != nil || !first.Valid {
+		return err
+	}
+	for _, c := range missing {
+		note := tabular.MissingColumn(c.Name, first.String)
+		if !slices.ContainsFunc(v.notes, func(n tabular.Note) bool { return n.Warning == note.Warning }) {
+			v.notes = append(v.notes, note)
 		}
 	}
 	return nil

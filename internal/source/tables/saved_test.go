@@ -277,7 +277,7 @@ func TestGlobs(t *testing.T) {
 		{"gzip", "*", files{"a.CSV.GZ": gzipped(encoded(utf16LE, "Secret\r\n"+swapped(clean, ",", ";", ".", ",")))}, cleanTable},
 		{"gzipped JSON", "*", files{"a.jsonl.gz": gzipped("\ufeff"+cleanJSON[:200]) + gzipped(cleanJSON[200:])}, cleanTable},
 		{"zstd", "*", files{"a.csv.zst": string(packer.EncodeAll([]byte("\ufeff"+clean), nil))}, cleanTable},
-		{"order and case", "**/*.csv", files{"a[1].csv": "k,v\n1,x\n", "a1.csv": "k\n2\n", "it's/b*.csv": "V , K\ny,3\n"}, "k BIGINT,v VARCHAR: 2,NULL|1,x|3,y"},
+		{"order and case", "**/*.csv", files{"a[1].csv": "k,v\n1,x\n", "a1.csv": "k\n2\n", "it's/b*.csv": "V , K\ny,3\n"}, "k BIGINT,v VARCHAR: 2,NULL|1,x|3,y NOTE a1.csv has no column \"v\"…"},
 		{"dialects", "*", files{
 			"a.csv": "d,n\n04/25/2026,\"1,234.5\"\n04/01/2026,1\n", "b.csv": encoded(utf16LE, "Title\nN;D\n1.234,5;25/04/2026\n1.000;04/01/2026\n"), "c.tsv.gz": gzipped("n\td\n7\t2026-01-01 10:00\n"),
 		}, "d TIMESTAMP,n DOUBLE: 2026-04-25 00:00:00,1234.5|2026-04-01 00:00:00,1.0|2026-04-25 00:00:00,1234.5|2026-01-04 00:00:00,1000.0|2026-01-01 10:00:00,7.0"},

@@ -118,7 +118,7 @@ func TestSQLiteValuesStayAsTheyAre(t *testing.T) {
 	}
 	f.database("b.db", "CREATE TABLE v(extra, s); INSERT INTO v VALUES (1, 'b');")
 	must(t, f.configure("path = '*.db'\ntable = 'v'"))
-	f.is("S VARCHAR,extra BIGINT: 007,NULL|,NULL|b,1")
+	f.is("S VARCHAR,extra BIGINT: 007,NULL|,NULL|b,1 NOTE …b.db has no column \"extra\"…")
 	f.write("c.db", "k\n1\n")
 	f.is("unavailable: one of its files is not an SQLite database: c.db…")
 }

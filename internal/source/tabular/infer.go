@@ -89,7 +89,29 @@ func (s *schema) infer() (columns []Column, err error) {
 		c.slot = len(columns)
 		columns = append(columns, s.typed(c))
 	}
+	s.noteMissing()
 	return columns, nil
+}
+
+// noteMissing notes each column with no declared type that a file with rows lacks. The keys of JSON are optional.
+func (s *schema) noteMissing() {
+	noted, has := make([]bool, len(s.columns)), make([]bool, len(s.columns))
+	for _, p := range s.parts {
+		if p.json || !p.HasRows() {
+			continue
+		}
+		clear(has)
+		for _, f := range p.fields {
+			has[f.column] = true
+		}
+		for i, c := range s.columns {
+			if !has[i] && !noted[i] && c.slot >= 0 && c.declared == "" {
+				noted[i] = true
+				n := MissingColumn(c.name, p.file)
+				s.notes.add(n.Warning, n.Detail)
+			}
+		}
+	}
 }
 
 // checkHeaders refuses a CSV file that lacks the header which the others have, or may.

@@ -59,6 +59,12 @@ func ColumnWarning(column, predicate, remedy string, unusable bool) Warning {
 	return Warning{Column: column, Cause: fmt.Sprintf("column %q %s", column, predicate), Remedy: strings.Replace(remedy, "%s", key, 1), Unusable: unusable}
 }
 
+// MissingColumn returns the note on a column that a file with rows lacks, as it does if the column was renamed.
+func MissingColumn(column, file string) Note {
+	w := ColumnWarning(column, "is missing from some files, so it is NULL in their rows", "give it one name in every file, or set %s to accept that", false)
+	return Note{w, fmt.Sprintf("%s has no column %q, so it is NULL in those rows; %s", file, column, w.Remedy)}
+}
+
 // addText notes a column that is text, though its owner may not think so.
 func (l *noteList) addText(c *column) {
 	example, typed := cmp.Or(c.word, c.odd), c.filled-c.gaps-c.words

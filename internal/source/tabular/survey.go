@@ -30,7 +30,11 @@ type Part struct {
 	own convention
 	// twice has each column whose name the header repeats.
 	twice []int
+	rows  int
 }
+
+// HasRows reports whether any of the file is data.
+func (p *Part) HasRows() bool { return p.rows > 0 }
 
 // field is one of a file's columns.
 type field struct {
@@ -52,7 +56,6 @@ type survey struct {
 
 	names    []string
 	profiles []profile
-	rows     int
 }
 
 func (s *survey) note(w Warning, line int, format string, args ...any) {
