@@ -112,3 +112,27 @@ func TestAColumnThatSomeFilesLackIsToldToItsReaders(t *testing.T) {
 	newFolder(t, e, "path = '*'", files{"a.jsonl": `{"k":1}`, "b.jsonl": `{"v":2}`}).tells("", "k", "v")
 	newFolder(t, e, "path = '*'", files{"a.csv": "k,v,\na,1,\n", "b.csv": "k,v\nb,2\n"}).is("k VARCHAR,v BIGINT: a,1|b,2")
 }
+
+func TestACopyOfAFileCountsWithAWarning(t *testing.T) {
+	t.Parallel()
+	e := open(t)
+	const feb, told = "k,n\na,1\n", "in table t, a file looks like a copy of another, and the rows of both count; its owner can remove the copy…"
+	f := newFolder(t, e, "path = '*'", files{"feb.csv": feb, "feb - Copy.csv": feb, "feb (1).csv": feb})
+	f.tells(told)
+	f.is("k VARCHAR,n BIGINT: a,1|a,1|a,1 NOTE feb (1).csv looks like a copy of feb.csv… NOTE feb - Copy.csv looks like a copy of feb.csv…")
+	newFolder(t, e, "path = '**'", files{"feb.jsonl": `{"n":1}`, "old/feb.jsonl": `{"n":1}`}).tells(told, "n")
+	newFolder(t, e, "path = '*'", files{"feb.csv.gz": gzipped(feb), "Copy of feb.csv.gz": gzipped(feb)}).tells(told, "n")
+
+	for _, content := range []files{
+		{"feb.csv": feb, "mar.csv": feb},
+		{"feb.csv": feb, "feb (1).csv": "k,n\na,2\n"},
+		{"jan.csv": feb, "feb.csv": "k,n\n", "feb (1).csv": "k,n\n"},
+	} {
+		newFolder(t, e, "path = '*'", content).tells("", "n")
+	}
+
+	// That two files are the same is a fact of every column.
+	f = newFolder(t, e, "path = '*'\nlevel = 0\ncolumns.k.level = 2", files{"feb.csv": feb, "feb (1).csv": feb})
+	f.tells("", "n")
+	f.tells(told, "k")
+}

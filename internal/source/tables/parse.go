@@ -48,6 +48,7 @@ func (l *loader) parse(ctx context.Context, v *version) error {
 	awaitTick(v.files)
 
 	parts := make([]*tabular.Part, len(readers))
+	var withRows []*textFile
 	for i, r := range readers {
 		parts[i], err = r.survey(ctx, table)
 		if err != nil {
@@ -56,7 +57,11 @@ func (l *loader) parse(ctx context.Context, v *version) error {
 		if f, ok := r.(*sqliteFile); ok && f.readsClock {
 			v.volatile = true
 		}
+		if f, ok := r.(*textFile); ok && parts[i].HasRows() {
+			withRows = append(withRows, f)
+		}
 	}
+	noteCopies(withRows, table.Note)
 	columns, err := l.infer(table, files, parts)
 	if err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 // The warnings about a shard's files. Those about what is in them are [tabular]'s.
 var (
 	twinFile       = tabular.Warning{Cause: "a packed file is left out as a copy of another", Remedy: "rename it if it has other rows, or else remove one"}
+	copiedFile     = tabular.Warning{Cause: "a file looks like a copy of another, and the rows of both count", Remedy: "remove the copy, or give it an unrelated name if both should count", AnyColumn: true}
 	unfinishedFile = tabular.Warning{Cause: "a file is left out, since it is not whole yet", Remedy: "finish or remove it"}
 	openFile       = tabular.Warning{Cause: "a file is still open for writing, and is read as far as it goes", Remedy: "set growing = true if it is a log"}
 	garbledText    = tabular.Warning{Cause: "a file that looks like UTF-8 is read in another encoding", Remedy: "correct encoding", AnyColumn: true}
