@@ -136,3 +136,14 @@ func TestACopyOfAFileCountsWithAWarning(t *testing.T) {
 	f.tells("", "n")
 	f.tells(told, "k")
 }
+
+func TestTheRemedyForASubtotalKeepsTheFooterOut(t *testing.T) {
+	t.Parallel()
+	e := open(t)
+	const rows = "item,n\na,4\nb,5\nSubtotal,9\nc,1\n"
+	for settings, footer := range map[string]string{"footer = 2": "Subtotal,1\nTotal,10\n", "": "Printed by the till today\n"} {
+		f := newFolder(t, e, "path = '*'\n"+settings, files{"a.csv": rows + footer})
+		f.tells("…a row that looks like a total is read as data; its owner can remove it, or have queries leave it out with WHERE", "n")
+		f.is("…|c,1 NOTE …a.csv, line 4: …leave them out with WHERE")
+	}
+}

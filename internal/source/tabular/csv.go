@@ -90,6 +90,8 @@ type csvSurvey struct {
 	held []row
 	// warned says that a row has been noted as a likely total, and summaries that the data has words such as "Average".
 	warned, summaries bool
+	// total describes a likely total among the data, for the owner.
+	total string
 }
 
 // run takes in all the rows.
@@ -191,7 +193,7 @@ func (c *csvSurvey) take(r row) error {
 		return c.problem(raggedRows, r.line, "it has %d, and line %d has %d; mend it, or set skip to pass over a title, footer for lines at the end, or delimiter", len(r.cells), line, width)
 	}
 	r.cells = r.cells[:len(r.cells)-len(spare.cells)]
-	c.warnOfTotal(r)
+	c.findTotal(r)
 	c.add(r)
 	return nil
 }

@@ -106,8 +106,8 @@ func (c *csvSurvey) hasNumber(r row) bool {
 	return slices.ContainsFunc(r.cells, func(cell Cell) bool { return c.rules.family(cell)&numeric != 0 })
 }
 
-// warnOfTotal notes the first row of totals that is taken as data, since a sum would count its parts twice.
-func (c *csvSurvey) warnOfTotal(r row) {
+// findTotal records the first row of totals that is taken as data, since a sum would count its parts twice.
+func (c *csvSurvey) findTotal(r row) {
 	if footer := c.footerRows; c.warned || footer != nil && *footer == 0 {
 		return
 	}
@@ -120,6 +120,17 @@ func (c *csvSurvey) warnOfTotal(r row) {
 		c.warned = caption == total && c.hasNumber(r)
 	}
 	if c.warned {
-		c.note(keptTotal, r.line, "%s is read as data, but looks like a total; remove such rows or leave them out with WHERE, or set footer = 0 if they are data", r.shown())
+		c.total = c.at(r.line, "%s is read as data, but looks like a total; remove such rows or leave them out with WHERE", r.shown())
+	}
+}
+
+// noteTotal notes what findTotal found. It offers footer = 0 only if that would bring no footer back.
+func (c *csvSurvey) noteTotal() {
+	switch {
+	case c.total == "":
+	case c.footerRows != nil || c.end != noEnd:
+		c.notes.add(keptSubtotal, c.total)
+	default:
+		c.notes.add(keptTotal, c.total+", or set footer = 0 if they are data")
 	}
 }

@@ -42,6 +42,7 @@ var (
 	droppedFooter  = Warning{Cause: "a last row that may be data is left out as a footer", Remedy: "set footer", AnyColumn: true}
 	keptFooter     = Warning{Cause: "a last row that looks like a footer is read as data", Remedy: "set footer", AnyColumn: true}
 	keptTotal      = Warning{Cause: "a row that looks like a total is read as data", Remedy: "remove it, or set footer = 0 if it is data", AnyColumn: true}
+	keptSubtotal   = Warning{Cause: keptTotal.Cause, Remedy: "remove it, or have queries leave it out with WHERE", AnyColumn: true}
 )
 
 // noteList collects a table's notes, and keeps each warning at least once.

@@ -74,6 +74,7 @@ func (t *Table) SurveyCSV(name string, from io.Reader, finished func() bool) (*P
 	if err := c.run(newCSVRows(b, layout, t.set.Units), finished); err != nil {
 		return nil, err
 	}
+	c.noteTotal()
 	return s.close(top.Delimiter + strings.Join(names, top.Delimiter)), nil
 }
 
