@@ -87,7 +87,7 @@ func (in *Initiator) Forecast(ctx context.Context, spec job.Spec) (job.Forecast,
 	bids := in.auctions.first(ctx, r.demand(work), false)
 	f := job.Forecast{Units: len(work.Units), Bytes: work.Bytes(), Warnings: r.status.snapshot().Warnings, Choices: bids.verdicts.choices(r.stages)}
 	if i := bids.verdicts.unmet(); i >= 0 {
-		f.Problem = errNoWorker(r.stages[i], bids.verdicts[i], nil)
+		f.Problem = errCannotStart(r.stages[i], bids.verdicts[i], r.credentials.Provenance.Label)
 	}
 	return f, context.Cause(ctx)
 }
@@ -198,7 +198,10 @@ func (in *Initiator) prepare(r *run, resumed bool) (*director, error) {
 		return nil, context.Cause(r.ctx)
 	}
 	if i := bids.verdicts.unmet(); i >= 0 {
-		return nil, errNoWorker(r.stages[i], bids.verdicts[i], nil)
+		if resumed {
+			return nil, errNoWorker(r.stages[i], bids.verdicts[i], nil)
+		}
+		return nil, errCannotStart(r.stages[i], bids.verdicts[i], r.credentials.Provenance.Label)
 	}
 	if !resumed {
 		if err := r.outputs.Open(); err != nil {

@@ -143,6 +143,34 @@ func TestWithNoSuitableNodeEachGivesItsReason(t *testing.T) {
 	wantFault(t, err, fault.Invalid, "1, so its outputs could not come home")
 }
 
+func TestTheRemedyNamesTheFlagThatShutsANodeOut(t *testing.T) {
+	home := startCluster(t, member{level("home", 3), idle}, member{level("barn", 2), upper})[0]
+	for _, tc := range []struct {
+		level                *privacy.Level
+		allow                privacy.List
+		command              string
+		wantLevel, wantAllow bool
+	}{
+		{nil, nil, "upper", true, false},
+		{new(privacy.Level(2)), privacy.List{"home"}, "upper", false, true},
+		{nil, privacy.List{"home"}, "upper", true, true},
+		{new(privacy.Level(2)), nil, "other", false, false},
+	} {
+		spec := newJob(t, words(1), job.Stage{Command: tc.command})
+		spec.Level, spec.Allow = tc.level, tc.allow
+		forecast, err := home.Forecast(t.Context(), spec)
+		must(t, err)
+		_, err = home.try(t.Context(), job.Request{Spec: spec})
+		for _, err := range []error{err, forecast.Problem} {
+			wantFault(t, err, fault.Unreachable, "[commands."+tc.command+"]")
+			says := func(text string) bool { return strings.Contains(err.Error(), text) }
+			if says("--level") != tc.wantLevel || says("this member's level by default") != tc.wantLevel || says("--allow") != tc.wantAllow {
+				t.Errorf("%+v: %v", tc, err)
+			}
+		}
+	}
+}
+
 func TestAWorkerChecksAnAssignmentThatNoBidInvited(t *testing.T) {
 	c := startCluster(t, plain("home", idle), member{level("a", 1), upper + "commands.upper.level = 1"})
 	for want, stage := range map[string]job.Stage{"keeps its command": upperStage, "has no command": {Command: "sh"}} {

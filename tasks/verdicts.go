@@ -121,3 +121,20 @@ func errNoWorker(stage job.Stage, nodes []selection.Verdict, quit map[string]str
 	}
 	return e.Fix("Mend one of those. A node needs a slot, the right to see the job, and [commands.%s] in its edged.toml.", stage.Command)
 }
+
+// errCannotStart is [errNoWorker] for a new job. Its label can still be changed, so the remedy says how if that shuts a node out.
+func errCannotStart(stage job.Stage, nodes []selection.Verdict, label privacy.Label) *fault.Error {
+	var below, unlisted bool
+	for _, v := range nodes {
+		_, excluded := label.Excluding(v.Node.Member)
+		below, unlisted = below || v.Node.Member.Level < label.Level, unlisted || excluded
+	}
+	e := errNoWorker(stage, nodes, nil)
+	if below {
+		e = e.Fix("%s\nA job has this member's level by default. If a node below level %d may see its data, pass a lower --level.", e.Remedy, label.Level)
+	}
+	if unlisted {
+		e = e.Fix("%s\nIf a node that is not on the job's allow list may see its data, add it with --allow.", e.Remedy)
+	}
+	return e
+}
