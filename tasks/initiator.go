@@ -75,6 +75,7 @@ func (in *Initiator) Close() {
 func (in *Initiator) Jobs() job.List { return in.jobs.list() }
 
 // Forecast returns a job's size and every node's verdict, and runs nothing.
+// Outputs that are in the way give a warning, and their units count.
 func (in *Initiator) Forecast(ctx context.Context, spec job.Spec) (job.Forecast, error) {
 	r, err := newRun(journal.Record{Spec: spec}, in.mesh.Self(), in.door.Issue(), in.jobs.journal)
 	if err != nil {
@@ -83,6 +84,11 @@ func (in *Initiator) Forecast(ctx context.Context, spec job.Spec) (job.Forecast,
 	work, err := r.listWork(ctx, false)
 	if err != nil {
 		return job.Forecast{}, err
+	}
+	if err := r.outputs.CheckNames(work, false); err != nil {
+		e := fault.From(err)
+		r.status.warn("%s, which a real run will not replace. %s", e.Cause, strings.TrimSuffix(e.Remedy, "."))
+		work.Units = append(work.Units, work.Conflicts...)
 	}
 	bids := in.auctions.first(ctx, r.demand(work), false)
 	f := job.Forecast{Units: len(work.Units), Bytes: work.Bytes(), Warnings: r.status.snapshot().Warnings, Choices: bids.verdicts.choices(r.stages)}
@@ -190,6 +196,9 @@ func (in *Initiator) prepare(r *run, resumed bool) (*director, error) {
 		var err error
 		work, err = r.listWork(r.ctx, resumed)
 		if err != nil {
+			return nil, err
+		}
+		if err := r.outputs.CheckNames(work, resumed); err != nil {
 			return nil, err
 		}
 	}

@@ -57,6 +57,25 @@ func TestANodeAloneWorksAtHomeAndSendsNothing(t *testing.T) {
 	}
 }
 
+func TestAForecastWarnsOfOutputsThatAreInTheWay(t *testing.T) {
+	home := startCluster(t, plain("home", upper))[0]
+	spec := newJob(t, tree{"a": "x", "b": "y"}, upperStage)
+	spec.Gather = &job.Gather{File: "all"}
+	there := tree{"a.out": "mine", "all": "mine"}
+	there.write(t, spec.Output)
+	f, err := home.Forecast(t.Context(), spec)
+	must(t, err)
+	if f.Problem != nil || len(f.Choices) != 1 || f.Units != 2 || f.Bytes != 2 ||
+		!strings.Contains(fmt.Sprint(f.Warnings), "already has a.out, all, which a real run will not replace. Pass --skip-existing") {
+		t.Errorf("got %+v", f)
+	}
+	there.wantIn(t, spec.Output)
+
+	spec.Gather.File = "b.out"
+	_, err = home.Forecast(t.Context(), spec)
+	wantFault(t, err, fault.Invalid, "is also a unit's output")
+}
+
 func TestExistingOutputsAreNeverReplacedUnasked(t *testing.T) {
 	home := startCluster(t, plain("home", upper+shell("sneak", `echo mine > "$1"; cat`)))[0]
 	spec := newJob(t, tree{"a": "x", "b": "y"}, upperStage)

@@ -118,7 +118,7 @@ func hashModules(stages []job.Stage, record journal.Record) ([]string, error) {
 	return hashes, nil
 }
 
-// listWork returns the units that there are to run now. It fails if the job may not write an output.
+// listWork returns the units that there are to run now.
 func (r *run) listWork(ctx context.Context, resumed bool) (files.Work, error) {
 	batch, warnings, err := r.inputs.List(ctx)
 	if err != nil {
@@ -133,7 +133,7 @@ func (r *run) listWork(ctx context.Context, resumed bool) (files.Work, error) {
 	if err != nil {
 		return work, err
 	}
-	return work, r.outputs.CheckNames(work, resumed)
+	return work, r.outputs.CheckGatherName(batch)
 }
 
 // workIn returns the units of a batch that need running, and counts all of them in the status.

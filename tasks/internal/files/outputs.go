@@ -68,7 +68,7 @@ func NewOutputs(record journal.Record, j journal.Dir) *Outputs {
 	}
 }
 
-// Open makes the folder if need be. Until then, only Missing and CheckNames may be called.
+// Open makes the folder if need be. Until then, only Missing and the checks of names may be called.
 func (o *Outputs) Open() (err error) {
 	if err := disk.MakeDir(o.spec.Output, 0o777); err != nil {
 		return o.cannotWrite(err)

@@ -104,19 +104,22 @@ func (o *Outputs) foreignChunks(b Batch) (warnings []string) {
 	return warnings
 }
 
+// CheckGatherName fails if the gather step's file is also the output of a unit of the batch.
+func (o *Outputs) CheckGatherName(b Batch) error {
+	if g := o.spec.Gather; g != nil && b.makes(g.File) {
+		return fault.New(fault.Invalid, "the gather step's file %s is also a unit's output", g.File).Fix("Give it another name.")
+	}
+	return nil
+}
+
 // CheckNames returns why a job cannot begin, if the name of any of its outputs is taken.
 func (o *Outputs) CheckNames(w Work, resumed bool) error {
 	var taken []string
 	for _, u := range w.Conflicts {
 		taken = append(taken, u.OutputName())
 	}
-	if g := o.spec.Gather; g != nil {
-		if w.Batch.makes(g.File) {
-			return fault.New(fault.Invalid, "the gather step's file %s is also a unit's output", g.File).Fix("Give it another name.")
-		}
-		if !o.progress.has(g.File) && o.spec.Existing == job.Refuse && o.exists(g.File) {
-			taken = append(taken, g.File)
-		}
+	if g := o.spec.Gather; g != nil && !o.progress.has(g.File) && o.spec.Existing == job.Refuse && o.exists(g.File) {
+		taken = append(taken, g.File)
 	}
 	if len(taken) == 0 {
 		return nil
