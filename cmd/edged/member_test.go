@@ -144,7 +144,14 @@ func TestAUser(t *testing.T) {
 	ana.run("run").fails(2, "ana is a user")
 	ana.run("invite", "--name", "tom").fails(2, "ana is a user", "one that holds the cluster key")
 	ana.run("tls").fails(2, "only a node has listeners")
-	ana.run("member revoke", "lab").fails(2, "ana is a user")
+	ana.run("member revoke", "lab").fails(2, "ana is a user", "one that holds the cluster key")
+	ana.run("member set", "lab", "--level", "1").fails(2, "ana is a user", "one that holds the cluster key")
+	for _, r := range []result{ana.run("watch", "FROM s [NOW]"), ana.run("tables forget", "t", "--node", "lab"), ana.run("reload")} {
+		r.fails(2, "ana is a user", "Run it on a node")
+		if strings.Contains(r.stderr, "cluster key") {
+			t.Errorf("a command that needs no key says %q", r.stderr)
+		}
+	}
 	ana.importKey(hub.run("key export").ok()).fails(2, "ana is a user")
 	hub.run("invite", "--name", "ana", "--replace").fails(2, "Add --user")
 	hub.run("member revoke", "ana").ok()

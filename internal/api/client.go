@@ -50,7 +50,7 @@ func (c *Client) Peers(ctx context.Context) ([]Peer, error) {
 
 // Invite implements [Service].
 func (c *Client) Invite(ctx context.Context, req InviteRequest) (Invitation, error) {
-	return call[Invitation](ctx, c.conn, http.MethodPost, invitePath, req)
+	return changeMembers[Invitation](ctx, c.conn, invitePath, req)
 }
 
 // Reload implements [Reloader]. It takes as long as the tables do.
@@ -181,12 +181,12 @@ func (c membersClient) Members(ctx context.Context) ([]Member, error) {
 
 // SetMember implements [Members].
 func (c membersClient) SetMember(ctx context.Context, req SetRequest) (Outcome, error) {
-	return call[Outcome](ctx, c.conn, http.MethodPost, membersPath, req)
+	return changeMembers[Outcome](ctx, c.conn, membersPath, req)
 }
 
 // Revoke implements [Members].
 func (c membersClient) Revoke(ctx context.Context, req RevokeRequest) (Outcome, error) {
-	return call[Outcome](ctx, c.conn, http.MethodPost, revokePath, req)
+	return changeMembers[Outcome](ctx, c.conn, revokePath, req)
 }
 
 // ImportKey implements [Members].

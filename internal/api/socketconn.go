@@ -109,7 +109,7 @@ func (c *socketConn) explain(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
-		return noDaemonError{c.noDaemon()}
+		return c.noDaemon().Wrap(ErrNoDaemon)
 	case errors.Is(err, fs.ErrPermission) && systemd.Owns(c.dir):
 		return fault.New(fault.Failed, "this user may not use the edged service in %s", c.dir).
 			Fix("Run the command with sudo, or run `sudo usermod -aG %s $USER` and log in again.", systemd.Account)
@@ -123,20 +123,37 @@ func (c *socketConn) explain(ctx context.Context, err error) error {
 // ErrNoDaemon is in the chain of the error for a folder in which none runs.
 var ErrNoDaemon = errors.New("no daemon")
 
-type noDaemonError struct{ fault *fault.Error }
-
-func (e noDaemonError) Error() string   { return e.fault.Error() }
-func (e noDaemonError) Unwrap() []error { return []error{e.fault, ErrNoDaemon} }
-
 func (c *socketConn) noDaemon() *fault.Error {
 	if !state.Folder(c.dir).IdentityFile().Exists() {
 		return fault.New(fault.Unreachable, "%s holds no member of a cluster, so no daemon is running there", c.dir).Fix("%s", joinHint(c.dir))
 	}
-	if id, err := state.Folder(c.dir).IdentityFile().Load(); err == nil && id.Certificate.User() {
-		return fault.New(fault.Invalid, "%s is a user, and this command needs a node's daemon", id.Certificate.Name()).
-			Fix("Run it on a node; `edged member list` names them. Only one that holds the cluster key can change the members.")
+	if name, ok := c.user(); ok {
+		return fault.New(fault.Invalid, "%s is a user, and this command needs a node's daemon", name).
+			Fix("Run it on a node; `edged member list` names them.")
 	}
 	return fault.New(fault.Unreachable, "no daemon is running in %s", c.dir).Fix("%s", startHint(c.dir))
+}
+
+// user returns the name of the folder's member, if that is a user.
+func (c *socketConn) user() (name string, ok bool) {
+	id, err := state.Folder(c.dir).IdentityFile().Load()
+	if err != nil || !id.Certificate.User() {
+		return "", false
+	}
+	return id.Certificate.Name(), true
+}
+
+// changeMembers posts a request that needs the cluster key, and tells a user that not any node will do.
+func changeMembers[Resp any](ctx context.Context, c *socketConn, path string, request any) (Resp, error) {
+	resp, err := call[Resp](ctx, c, http.MethodPost, path, request)
+	if !errors.Is(err, ErrNoDaemon) {
+		return resp, err
+	}
+	if _, ok := c.user(); ok {
+		e := fault.From(err)
+		err = e.Fix("%s Only one that holds the cluster key can change the members.", e.Remedy).Wrap(ErrNoDaemon)
+	}
+	return resp, err
 }
 
 func startHint(dir string) string {
