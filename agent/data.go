@@ -5,12 +5,14 @@ import (
 	"log/slog"
 	"runtime"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/edged/edged/agent/internal/quiet"
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/host"
 	"github.com/edged/edged/internal/base/life"
 	"github.com/edged/edged/internal/cluster/mesh"
@@ -26,6 +28,8 @@ import (
 	"github.com/edged/edged/internal/source/ingest"
 	"github.com/edged/edged/internal/source/shards"
 	"github.com/edged/edged/internal/source/tables"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/internal/stream"
 	"github.com/edged/edged/privacy"
 	"github.com/edged/edged/tasks"
@@ -262,6 +266,27 @@ func (d *dataPlane) reportCondition(ctx context.Context) {
 func (d *dataPlane) queried() bool {
 	asCoordinator, asSite := d.queries.Worked(), d.site.Worked()
 	return asCoordinator || asSite
+}
+
+// findStream returns one of the node's streams. If it has none by that name, the error
+// names the nodes that do, which every member and token may know.
+func (d *dataPlane) findStream(name string) (*ingest.Stream, error) {
+	found, err := d.streams.Find(name)
+	if found != nil {
+		return found, err
+	}
+	snap, known := d.inventory.Known()
+	var owners []string
+	for _, cp := range known.Copies {
+		if cp.Stream && cp.Missing == catalog.Declared && cp.Node != snap.Self && sqltree.Same(cp.Table, name) {
+			owners = append(owners, cp.Node)
+		}
+	}
+	if len(owners) == 0 {
+		return nil, err
+	}
+	e := fault.From(err)
+	return nil, e.Fix("%s Or use a node that has %s: %s.", e.Remedy, name, strings.Join(owners, ", "))
 }
 
 func (d *dataPlane) forget(table, node string) error {

@@ -55,7 +55,7 @@ func (s *service) Snapshot() discovery.Snapshot { return s.data.discovery.Snapsh
 func (s *service) Ousted() error                { return s.mesh.Ousted() }
 func (s *service) Clearance() context.Context   { return s.mesh.Clearance() }
 
-func (s *service) Stream(name string) (*ingest.Stream, error) { return s.data.streams.Find(name) }
+func (s *service) Stream(name string) (*ingest.Stream, error) { return s.data.findStream(name) }
 
 // CreateToken refuses a stream that the node lacks, as its name is likely mistyped.
 func (s *service) CreateToken(ctx context.Context, req api.TokenRequest) (api.NewToken, error) {

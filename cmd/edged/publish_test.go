@@ -95,7 +95,8 @@ func TestAStreamsShardsAreReadLikeATable(t *testing.T) {
 	for _, sql := range []string{"FROM door", "SELECT count(*) FROM door WHERE who = 'ann'"} {
 		lobby.run("query", sql).fails(3, "who")
 	}
-	lobby.publish("door", "{}").fails(2, "this node has no stream", "[streams.NAME]")
+	lobby.publish("door", "{}").fails(2, "this node has no stream", "[streams.NAME]", "Or use a node that has door: north, south.")
+	north.publish("gate", "{}").fails(2, "Name one that it has: door.\n")
 
 	// A node that stops with events to write is still known to have its shard.
 	p := south.command("publish", "door")
