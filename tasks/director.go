@@ -267,7 +267,10 @@ func (d *director) deliver(w *workerConn, res jobwire.Result, out *files.Output)
 // gather makes one file of all the outputs, as one more unit.
 func (d *director) gather() {
 	r := d.run
-	r.status.addUnits(1)
+	r.status.update(func(s *job.Status) {
+		s.Units++
+		s.Gathers++
+	})
 	u, warnings, err := r.outputs.Gather(r.inputs, d.listed)
 	r.status.warnAll(warnings)
 	if err != nil {

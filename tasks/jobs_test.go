@@ -166,7 +166,7 @@ func TestChunksHaveTheirHeaderAndAreGatheredInOrder(t *testing.T) {
 	spec := newJob(t, tree{"big.csv": "id,note\n" + rows}, job.Stage{Command: "rows"})
 	spec.Input, spec.Cut, spec.Gather = filepath.Join(spec.Input, "big.csv"), &partition.Cut{CSV: true, Records: 2}, &job.Gather{File: "all"}
 	s := c[0].do(spec)
-	if got, err := os.ReadFile(filepath.Join(spec.Output, "all")); err != nil || string(got) != rows || s.Units != 14 {
+	if got, err := os.ReadFile(filepath.Join(spec.Output, "all")); err != nil || string(got) != rows || s.Units != 14 || s.Gathers != 1 {
 		t.Errorf("gathered %q of %d units, %v", got, s.Units, err)
 	}
 }

@@ -43,6 +43,8 @@ type Status struct {
 	Done    int `json:"done"`
 	Earlier int `json:"earlier"`
 	Failed  int `json:"failed"`
+	// Gathers is how many of the Units are the gather step, which is repeated if an input changes.
+	Gathers int `json:"gathers,omitzero"`
 
 	Nodes    []Share   `json:"nodes"`
 	Failures []Failure `json:"failures,omitzero"`

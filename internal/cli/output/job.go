@@ -18,14 +18,27 @@ func JobSummary(s job.Status) string {
 	if s.State == job.Failed {
 		verb = "has"
 	}
-	text := fmt.Sprintf("Job %s %s %s: %d of %d units", s.ID, verb, s.State, s.Done, s.Units)
-	if s.Earlier > 0 {
-		text += fmt.Sprintf(" (%d from before)", s.Earlier)
-	}
+	text := fmt.Sprintf("Job %s %s %s: %s", s.ID, verb, s.State, unitsText(s))
 	if s.Elapsed >= 50*time.Millisecond {
 		text += " in " + roughly(s.Elapsed)
 	}
 	return text + ", in " + s.Output + "."
+}
+
+// unitsText names the gather step apart, since a status counts it as a unit, though it may be no node's run.
+func unitsText(s job.Status) string {
+	units := s.Units - s.Gathers
+	text := fmt.Sprintf("%d of %d units", min(s.Done, units), units)
+	if s.Earlier > 0 {
+		text += fmt.Sprintf(" (%d from before)", s.Earlier)
+	}
+	switch {
+	case s.Gathers == 0:
+		return text
+	case s.Done == s.Units:
+		return text + " and the gather step"
+	}
+	return text + " but not the gather step"
 }
 
 // failureText has the last lines of the unit's standard error beneath it.
