@@ -17,7 +17,7 @@ import (
 // JobProtocol carries one job between its initiator and one worker. The initiator
 // sends an [Assignment] and then each [Dispatch], and the worker sends each [Report].
 // To end the stream from either side ends all its leases.
-const JobProtocol = "/edged/job/1"
+const JobProtocol = "/edged/job/2"
 
 // Heartbeat holds in both directions of a job's stream. Any message renews the leases.
 var Heartbeat = heartbeat.Policy{Interval: time.Second, Timeout: 8 * time.Second}

@@ -17,7 +17,7 @@ import (
 )
 
 // Protocol carries a [Request], and the holder's parcel with the item's bytes.
-const Protocol = "/edged/fetch/1"
+const Protocol = "/edged/fetch/2"
 
 // Request names an item of a job.
 type Request struct {
