@@ -1,0 +1,149 @@
+package vector
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Batch is some rows. It may have rows and no columns.
+type Batch struct {
+	Columns []Vector
+	Rows    int
+}
+
+// NewBatch returns one with no rows.
+func NewBatch(types []Type) Batch {
+	b := Batch{Columns: make([]Vector, len(types))}
+	for i, t := range types {
+		b.Columns[i].Type = t
+	}
+	return b
+}
+
+// Types returns those of its columns.
+func (b Batch) Types() []Type {
+	types := make([]Type, len(b.Columns))
+	for i := range b.Columns {
+		types[i] = b.Columns[i].Type
+	}
+	return types
+}
+
+// Pick returns some of its columns, which it shares.
+func (b Batch) Pick(columns []int) Batch {
+	picked := Batch{make([]Vector, len(columns)), b.Rows}
+	for i, c := range columns {
+		picked.Columns[i] = b.Columns[c]
+	}
+	return picked
+}
+
+// Take returns a copy of some rows.
+func (b Batch) Take(rows []int32) Batch {
+	taken := Batch{make([]Vector, len(b.Columns)), len(rows)}
+	for i := range b.Columns {
+		taken.Columns[i] = b.Columns[i].Take(rows)
+	}
+	return taken
+}
+
+// Slice returns the rows from one up to another, which it shares.
+func (b Batch) Slice(from, to int) Batch {
+	part := Batch{make([]Vector, len(b.Columns)), to - from}
+	for i := range b.Columns {
+		part.Columns[i] = b.Columns[i].Slice(from, to)
+	}
+	return part
+}
+
+// Extend adds the rows of a batch with the same types. The zero batch takes any.
+func (b *Batch) Extend(o Batch) {
+	if b.Columns == nil {
+		*b = Batch{NewBatch(o.Types()).Columns, b.Rows}
+	}
+	for i := range o.Columns {
+		b.Columns[i].Extend(&o.Columns[i])
+	}
+	b.Rows += o.Rows
+}
+
+// Size returns about how many bytes it holds.
+func (b Batch) Size() (size int) {
+	for i := range b.Columns {
+		size += b.Columns[i].Size()
+	}
+	return size
+}
+
+// All lists the rows of a batch that has so many.
+func All(count int) []int32 {
+	rows := make([]int32, count)
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	return rows
+}
+
+// Changes are rows that enter or leave a relation.
+type Changes struct {
+	Batch
+	// At is each row's instant, and Diff how many copies of it enter then. That is negative if they leave.
+	At, Diff []int64
+}
+
+// NewChanges returns none, of the given types.
+func NewChanges(types []Type) Changes { return Changes{Batch: NewBatch(types)} }
+
+// Take returns a copy of some rows.
+func (c Changes) Take(rows []int32) Changes {
+	return Changes{c.Batch.Take(rows), take(c.At, rows), take(c.Diff, rows)}
+}
+
+// Slice returns the rows from one up to another, which it shares.
+func (c Changes) Slice(from, to int) Changes {
+	return Changes{c.Batch.Slice(from, to), slice(c.At, from, to), slice(c.Diff, from, to)}
+}
+
+// Extend adds others with the same types. The zero value takes any.
+func (c *Changes) Extend(o Changes) {
+	c.Batch.Extend(o.Batch)
+	c.At, c.Diff = append(c.At, o.At...), append(c.Diff, o.Diff...)
+}
+
+// Add adds a row that [Batch.AppendRow] has encoded. It reports false if the bytes are no such row.
+func (c *Changes) Add(row string, at, diff int64) bool {
+	c.At, c.Diff = append(c.At, at), append(c.Diff, diff)
+	return c.AddRow(row)
+}
+
+// Where returns the rows for which a test holds.
+func (c Changes) Where(test func(row int) bool) Changes {
+	rows := make([]int32, 0, c.Rows)
+	for i := range c.Rows {
+		if test(i) {
+			rows = append(rows, int32(i))
+		}
+	}
+	if len(rows) == c.Rows {
+		return c
+	}
+	return c.Take(rows)
+}
+
+// Sorted returns them by instant, and within one in the order that they have.
+func (c Changes) Sorted() Changes {
+	if slices.IsSorted(c.At) {
+		return c
+	}
+	rows := All(c.Rows)
+	slices.SortFunc(rows, func(a, b int32) int {
+		if c.At[a] != c.At[b] {
+			return cmp.Compare(c.At[a], c.At[b])
+		}
+		return int(a - b)
+	})
+	return c.Take(rows)
+}
+
+// Size returns about how many bytes they hold.
+func (c Changes) Size() int { return c.Batch.Size() + 16*c.Rows }
