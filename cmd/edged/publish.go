@@ -43,7 +43,7 @@ func reportPublished(stderr io.Writer, t ingest.Tally, err error) error {
 	for _, flaw := range t.Flaws {
 		output.Tell(stderr, "line %d: %s", flaw.Line, flaw.Cause)
 	}
-	stored := ingest.Events(t.Stored)
+	stored := ingest.CountEvents(t.Stored)
 	switch {
 	case err != nil:
 		e := fault.From(err)

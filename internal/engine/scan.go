@@ -40,6 +40,8 @@ type Scan struct {
 	Source
 	// Hidden are the columns that Input takes beside the shard's.
 	Hidden []catalog.Column
+	// Begins is nil unless retention has dropped some of a stream's events. It is then the time, in microseconds, from which none is missing.
+	Begins *int64
 }
 
 // Input returns the named columns, and no others, as a fragment's input.

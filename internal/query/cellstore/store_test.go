@@ -91,7 +91,7 @@ func (o *owner) release(rule int) (rows []string, oldest time.Time, err error) {
 	ctx, e := o.t.Context(), o.cfg.Engine
 	o.tables.Recheck(ctx)
 	shard, _ := o.cfg.Shards.Shard("t")
-	scan, err := o.cfg.Shards.Scan(ctx, "t", shard.Schema())
+	scan, err := o.cfg.Shards.Scan(ctx, "t", shard.Schema(), shards.Times{})
 	must(o.t, err)
 	defer scan.Close()
 	cells, err := o.Cells(ctx, scan, scan.Policy, scan.Releases[rule].Rule)

@@ -13,6 +13,7 @@ import (
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query/protocol"
+	"github.com/edged/edged/internal/source/shards"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/privacy"
@@ -73,7 +74,7 @@ func newChecksummer(e *engine.Engine, door *exchange.Door, reader *shardReader) 
 // sum answers a request, if the member that the answer goes to may read its columns.
 func (c *checksummer) sum(ctx context.Context, pass exchange.Pass, to privacy.Member, request protocol.ChecksumRequest) (protocol.Sum, exchange.Provenance, error) {
 	shard, _ := c.reader.local.Shard(request.Table)
-	scan, err := c.reader.local.Scan(ctx, request.Table, shard.Schema())
+	scan, err := c.reader.local.Scan(ctx, request.Table, shard.Schema(), shards.Times{})
 	if err != nil {
 		return protocol.Sum{}, exchange.Provenance{}, err
 	}

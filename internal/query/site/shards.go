@@ -43,7 +43,7 @@ func (sr *shardReader) open(ctx context.Context, order *protocol.Order, ticket e
 		return nil, err
 	}
 	if !order.Events {
-		return sr.local.Scan(ctx, in.Table, schema)
+		return sr.local.Scan(ctx, in.Table, schema, shards.Times{})
 	}
 	var events query.LogRange
 	if i := slices.IndexFunc(order.Ranges, func(r query.LogRange) bool { return sqltree.Same(r.Stream, in.Table) }); i >= 0 {

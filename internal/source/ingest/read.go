@@ -9,45 +9,6 @@ import (
 	"github.com/edged/edged/internal/source/streamlog"
 )
 
-// Wait says where a reader has got to, and what it waits for.
-type Wait struct {
-	// Log is the log's identity, and 0 on first contact. If it is another log's, the reader starts at the oldest event.
-	Log uint64
-	// From is the first offset not yet read. With Log 0, the reader starts at the first
-	// batch that arrived within Age, or at the oldest if Age is negative.
-	From int64
-	Age  time.Duration
-	// Most is about the most events to cover, or 0 for all. Progress.Next is always the edge of a batch.
-	Most int64
-
-	// Await returns at once if Log is not this log's, or else as soon as the log's head
-	// is at least Next, or its mark at least Mark. For event.Never, it never is.
-	Next, Mark int64
-	// Quiet and Stalled are what the reader last saw: whether the stream had been quiet for its
-	// idle time, and whether it was stalled. Await also returns once either has changed.
-	Quiet, Stalled bool
-}
-
-// Progress is how far a stream has got. Marks are in microseconds.
-type Progress struct {
-	Log uint64
-	// The events [From, Next) are durable. From is past Wait.From if retention took some.
-	From, Next int64
-	// Mark is at most the stored mark of every event from Next on, or is event.NoTime.
-	Mark int64
-	// More says that the log goes on past Next.
-	More bool
-	// Quiet is the time since the last event that was not early, or since the start or the
-	// broker's connection if that is later. It is 0 while such an event is pending, and for arrival time.
-	Quiet time.Duration
-	// Idle is the config's.
-	Idle time.Duration
-	// Guess is the mark if no earlier event is still to come. It is at least Mark, and equals it while More holds.
-	Guess int64
-	// Stalled says why events may be waiting elsewhere. It quotes no data and no address.
-	Stalled string
-}
-
 // Await returns once the stream has got as far as w asks. It has pending events
 // written if that would do. It returns an error once the stream is removed or closed.
 func (s *Stream) Await(ctx context.Context, w Wait) (p Progress, err error) {
@@ -61,8 +22,8 @@ func (s *Stream) Await(ctx context.Context, w Wait) (p Progress, err error) {
 	}
 	// Before the span, so that all that came before the quiet is in the log.
 	activity := s.queue.activity()
-	p = Progress{Log: s.log.ID(), Quiet: activity.quiet, Idle: activity.idle, Stalled: activity.stalled}
-	span, err := s.log.Span(w.From, w.Most)
+	p = Progress{Position: Position{Log: s.log.ID()}, Quiet: activity.quiet, Idle: activity.idle, Stalled: activity.stalled}
+	span, err := s.log.Span(w.From, 0)
 	if errors.Is(err, streamlog.ErrGone) {
 		return p, fault.New(fault.Failed, "the log of stream %s ends before events that were read from it", s.name).
 			Fix("It may have been restored from a backup; start the query afresh.")

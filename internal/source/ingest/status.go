@@ -96,17 +96,17 @@ func (i *incidents) describe(broken error, h health) (problems []string) {
 	}
 	if i.rejected > 0 {
 		problems = append(problems, fmt.Sprintf("has rejected %s, the latest %s ago because %s. Mend what its sender publishes, or the stream's schema.",
-			Events(i.rejected), formatMicros(time.Since(i.when).Microseconds()), i.cause))
+			CountEvents(i.rejected), formatMicros(time.Since(i.when).Microseconds()), i.cause))
 	}
 	if h.early > 0 {
 		problems = append(problems, fmt.Sprintf("has had %s early, the latest %s ahead of this node's clock. Check both clocks, and the stream's zone and time_unit.",
-			Events(h.early), formatMicros(h.ahead)))
+			CountEvents(h.early), formatMicros(h.ahead)))
 	}
 	return problems
 }
 
-// Events words a count of them.
-func Events(count int64) string {
+// CountEvents words a count of them.
+func CountEvents(count int64) string {
 	if count == 1 {
 		return "1 event"
 	}

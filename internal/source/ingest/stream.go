@@ -13,7 +13,9 @@ import (
 
 const (
 	// MaxAppend is the most bytes of events in one Append.
-	MaxAppend = 4 << 20
+	MaxAppend = 32 << 20
+	// MaxTag is the most bytes in a tag.
+	MaxTag = 64 << 10
 
 	maxWriters    = 1024
 	maxWriterName = 512

@@ -45,7 +45,10 @@ type Head struct {
 }
 
 // Tag says how far a named writer has got.
-type Tag struct{ At, Rows int64 }
+type Tag struct {
+	At, Rows int64
+	Data     []byte `msgpack:",omitempty"`
+}
 
 // Tagging sets a writer's tag, or forgets it.
 type Tagging struct {

@@ -19,6 +19,8 @@ const (
 	EventTime = "_time"
 	// EventWatermark likewise has the watermark at the event's arrival.
 	EventWatermark = "_mark"
+	// EventArrival has the time at which the event reached its node.
+	EventArrival = "_arrived"
 	// EventOffset has the event's place in the log.
 	EventOffset = "_offset"
 	// Untyped is the type of a text file's column that holds no value, so that
