@@ -75,7 +75,7 @@ func TestEveryStreamKeyAndItsDefault(t *testing.T) {
 func TestAStreamsLabels(t *testing.T) {
 	c, owner := loadStreams(t, t.TempDir(), everyStreamKey), privacy.Member{Name: "hub", Level: 3}
 	air := c.Streams[0].Policy(owner)
-	for column, want := range map[string]privacy.Level{"pm25": 1, "ts": 2, catalog.EventTime: 2, catalog.EventWatermark: 2} {
+	for column, want := range map[string]privacy.Level{"pm25": 1, "ts": 2, catalog.EventTime: 2, catalog.EventArrival: 2} {
 		if got := air.Of(column).Level; got != want {
 			t.Errorf("%s has the level %d, want %d", column, got, want)
 		}

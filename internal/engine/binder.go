@@ -46,7 +46,7 @@ type Binder struct {
 	// mu is read-locked while the stubs are in use.
 	mu sync.RWMutex
 	// stubs holds the column list of each stub, by the table's folded name.
-	stubs map[string]string
+	stubs map[string]stub
 }
 
 // binderMemory is the memory_limit of an instance that holds no rows.
@@ -54,13 +54,13 @@ const binderMemory = 64_000_000
 
 func newBinder() (*Binder, error) {
 	db, err := openInstance(url.Values{"async_threads": {"0"}, "memory_limit": {fmt.Sprint(binderMemory, "B")}},
-		"CREATE SCHEMA "+stubSchema+"; CREATE SCHEMA "+sqltree.NodeSchema+";"+clockMacros("TIMESTAMPTZ '2001-01-01 00:00:00+00'")+seal("memory_limit"))
+		"CREATE SCHEMA "+stubSchema+"; CREATE SCHEMA "+sqltree.ExposedSchema+";"+clockMacros("TIMESTAMPTZ '2001-01-01 00:00:00+00'")+seal("memory_limit"))
 	if err != nil {
 		return nil, err
 	}
 	db.SetMaxOpenConns(maxBinding)
 	db.SetMaxIdleConns(maxBinding)
-	b := &Binder{db: db, stubs: map[string]string{}}
+	b := &Binder{db: db, stubs: map[string]stub{}}
 	b.kinds = sync.OnceValues(b.loadKinds)
 	// Only a size below 1 is an error.
 	b.types, _ = lru.New[string, string](cacheSize)

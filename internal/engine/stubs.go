@@ -19,14 +19,10 @@ type Stubs struct {
 
 // WithStubs calls use with stubs of the tables, whose types must have passed [Binder.ValidateTypes].
 func (b *Binder) WithStubs(ctx context.Context, tables catalog.Catalog, use func(Stubs) error) error {
-	want := map[string]string{}
+	want := map[string]stub{}
 	for _, t := range tables {
-		var list []string
-		for _, c := range t.Columns {
-			list = append(list, sqltree.Ident(c.Name)+" "+c.Type)
-		}
-		if len(list) > 0 {
-			want[sqltree.Fold(t.Name)] = strings.Join(list, ", ")
+		if len(t.Columns) > 0 {
+			want[sqltree.Fold(t.Name)] = stubOf(t)
 		}
 	}
 	b.mu.RLock()
@@ -43,17 +39,31 @@ func (b *Binder) WithStubs(ctx context.Context, tables catalog.Catalog, use func
 	return use(Stubs{b, ctx})
 }
 
+// stub is a table's columns as SQL: all of them with their types, and the names of the hidden ones.
+type stub struct{ all, hidden string }
+
+func stubOf(t *catalog.Table) stub {
+	var all, hidden []string
+	for i, c := range t.AllColumns() {
+		all = append(all, sqltree.Ident(c.Name)+" "+c.Type)
+		if i >= len(t.Columns) {
+			hidden = append(hidden, sqltree.Ident(c.Name))
+		}
+	}
+	return stub{strings.Join(all, ", "), strings.Join(hidden, ", ")}
+}
+
 // The stubs are seen through views, because a table has a rowid, which no shard could give.
 const (
 	stubSchema = "stubs"
-	dropStub   = "DROP VIEW IF EXISTS " + sqltree.PlainSchema + ".%[1]s; DROP VIEW IF EXISTS " + sqltree.NodeSchema + ".%[1]s; DROP TABLE IF EXISTS " + stubSchema + ".%[1]s;"
-	makeStub   = dropStub + "CREATE TABLE " + stubSchema + ".%[1]s (%[2]s, " + catalog.NodeColumn + " VARCHAR);" +
-		"CREATE VIEW " + sqltree.NodeSchema + ".%[1]s AS FROM " + stubSchema + ".%[1]s;" +
-		"CREATE VIEW " + sqltree.PlainSchema + ".%[1]s AS SELECT * EXCLUDE (" + catalog.NodeColumn + ") FROM " + stubSchema + ".%[1]s"
+	dropStub   = "DROP VIEW IF EXISTS " + sqltree.PlainSchema + ".%[1]s; DROP VIEW IF EXISTS " + sqltree.ExposedSchema + ".%[1]s; DROP TABLE IF EXISTS " + stubSchema + ".%[1]s;"
+	makeStub   = dropStub + "CREATE TABLE " + stubSchema + ".%[1]s (%[2]s);" +
+		"CREATE VIEW " + sqltree.ExposedSchema + ".%[1]s AS FROM " + stubSchema + ".%[1]s;" +
+		"CREATE VIEW " + sqltree.PlainSchema + ".%[1]s AS SELECT * EXCLUDE (%[3]s) FROM " + stubSchema + ".%[1]s"
 )
 
 // install makes the stubs those that are wanted. The caller holds mu.
-func (b *Binder) install(want map[string]string) error {
+func (b *Binder) install(want map[string]stub) error {
 	for name, columns := range b.stubs {
 		if want[name] != columns {
 			delete(b.stubs, name)
@@ -64,7 +74,7 @@ func (b *Binder) install(want map[string]string) error {
 	}
 	for name, columns := range want {
 		if b.stubs[name] != columns {
-			if _, err := b.db.Exec(fmt.Sprintf(makeStub, sqltree.Ident(name), columns)); err != nil {
+			if _, err := b.db.Exec(fmt.Sprintf(makeStub, sqltree.Ident(name), columns.all, columns.hidden)); err != nil {
 				return err
 			}
 			b.stubs[name] = columns

@@ -60,7 +60,11 @@ func obstaclesAt(p Path, cp catalog.Copy, m privacy.Member, title string) (found
 		// A column that only has its table's label would say nothing new.
 		stricter := c.Label.Level > cp.Label.Level || len(c.Label.Allow) > 0
 		if isRead && (!tableDenied || stricter) {
-			check("column "+c.Column+" of ", "["+kind+"s."+cp.Table+".columns."+c.Column+"]", c.Column, c.Label)
+			declared := c.Column
+			if catalog.Find(cp.HiddenColumns(), c.Column) >= 0 {
+				declared = cp.Time
+			}
+			check("column "+c.Column+" of ", "["+kind+"s."+cp.Table+".columns."+declared+"]", c.Column, c.Label)
 		}
 	}
 	return found

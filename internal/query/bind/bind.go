@@ -29,7 +29,7 @@ func Query(stubs engine.Stubs, tables catalog.Catalog, text string, tree *sqltre
 			return nil, nil, query.Unavailable(t, t.Parts[0].Copies[0])
 		}
 	}
-	exposed, err := resolve.ExposeNode(resolved, tables, stubs)
+	exposed, err := resolve.Expose(resolved, tables, stubs)
 	if err != nil {
 		return nil, nil, err
 	}

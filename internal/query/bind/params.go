@@ -52,7 +52,7 @@ func inferTypes(stubs engine.Stubs, tables catalog.Catalog, tree *sqltree.Node, 
 		if err != nil {
 			return nil, err
 		}
-		exposed, err := resolve.ExposeNode(resolved, tables, stubs)
+		exposed, err := resolve.Expose(resolved, tables, stubs)
 		if err != nil {
 			return nil, err
 		}

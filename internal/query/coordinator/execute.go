@@ -89,7 +89,7 @@ func (e *executor) execute(ctx context.Context, q *queryState) (*outcome, error)
 func (e *executor) commonOrder(q *queryState) protocol.Order {
 	order := protocol.Order{
 		Ticket: q.pass.Ticket(), Requester: q.requesterCertificate(e.mesh), Earlier: q.earlier, Clock: e.clock(q),
-		WantVersions: q.wantVersions, Direct: q.plan.off.Detours, Events: q.Events, Parquet: q.Parquet || q.AsPiece,
+		WantVersions: q.wantVersions, Direct: q.plan.off.Detours, Parquet: q.Parquet || q.AsPiece,
 	}
 	if q.plan.Hashes {
 		order.Hash = e.engine.Hash
@@ -102,7 +102,6 @@ func orderFor(name string, order protocol.Order, q *queryState) protocol.Order {
 	order.Fragments = q.plan.packed[name]
 	order.FastFailover = q.attempts <= fastFailoverAttempts && q.plan.canSpare(name)
 	order.Alone = slices.Contains(q.alone, name)
-	order.Ranges = slices.DeleteFunc(slices.Clone(q.Ranges), func(r query.LogRange) bool { return r.Node != name })
 	order.Versions = slices.DeleteFunc(slices.Clone(q.plan.versions), func(v protocol.Version) bool { return v.Node != name })
 	return order
 }

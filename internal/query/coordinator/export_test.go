@@ -41,12 +41,7 @@ type Trial struct {
 
 func (t *Trial) state() *queryState {
 	q := newQuery(t.Request)
-	if t.Adjust != nil {
-		q.Variants = func(p joinplan.Problem) []joinplan.Problem {
-			t.Adjust(&p)
-			return []joinplan.Problem{p}
-		}
-	}
+	q.adjust = t.Adjust
 	if t.Pass != nil {
 		q.remote = &remoteRequester{name: t.Pass.Ticket().Requester, passes: []exchange.Pass{*t.Pass}}
 	}

@@ -35,20 +35,6 @@ type physicalPlan struct {
 	packed map[string][]byte
 }
 
-// quickestPlan returns the best of the plans for some variants of a problem. Only the first must have one.
-func (c *compiled) quickestPlan(problems []joinplan.Problem, shards shardPlacements, facts sqlsplit.Facts) (*physicalPlan, error) {
-	best, err := c.planFor(problems[0], shards, facts)
-	if err != nil {
-		return nil, err
-	}
-	for _, problem := range problems[1:] {
-		if other, err := c.planFor(problem, shards, facts); err == nil && other.Time < best.Time {
-			best = other
-		}
-	}
-	return best, nil
-}
-
 // planFor returns the query's last plan if that is still valid, or else a new one.
 func (c *compiled) planFor(problem joinplan.Problem, shards shardPlacements, facts sqlsplit.Facts) (*physicalPlan, error) {
 	if last := c.lastPlan.Load(); last != nil && last.valid(problem, shards, facts) {

@@ -15,7 +15,6 @@ import (
 	"github.com/edged/edged/internal/query/internal/ordered"
 	"github.com/edged/edged/internal/query/protocol"
 	"github.com/edged/edged/internal/sql/sqlsplit"
-	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/joinplan"
 )
 
@@ -37,9 +36,6 @@ func (pr *planner) plan(ctx context.Context, q *queryState) (*plan, error) {
 	c, paths, err := pr.compiler.compileFor(ctx, v, q.Request, q.disabled.Split, who.Requester, proven)
 	if err != nil {
 		return nil, pr.compiler.blameLabel(ctx, err, q.SQL, who, v, snap)
-	}
-	if q.Events {
-		paths = withRanges(paths, q.Ranges)
 	}
 	if err := checkLabels(who, paths, c.Wide, snap); err != nil {
 		return nil, retryIfRefused(err)
@@ -67,23 +63,15 @@ func (pr *planner) plan(ctx context.Context, q *queryState) (*plan, error) {
 		p.versions = proven.versions
 	}
 	problem := p.network().problem(nodes.chooseSites(placed.shards), q.brokenLinks)
-	problems := []joinplan.Problem{problem}
-	if q.Variants != nil {
-		problems = q.Variants(problem)
+	if q.adjust != nil {
+		q.adjust(&problem)
 	}
-	p.physicalPlan, err = c.quickestPlan(problems, placed.shards, p.estimates())
+	p.physicalPlan, err = c.planFor(problem, placed.shards, p.estimates())
 	if err != nil {
 		return nil, explainNoPlan(err, q.brokenLinks)
 	}
 	p.warnings = ordered.Union(placed.warnings, missingColumnWarnings(p), releaseWarnings(placed, nil))
 	return p, nil
-}
-
-// withRanges keeps the paths to the shards of which some events are wanted.
-func withRanges(paths []access.Path, ranges []query.LogRange) []access.Path {
-	return slices.DeleteFunc(paths, func(p access.Path) bool {
-		return !slices.ContainsFunc(ranges, func(r query.LogRange) bool { return r.Node == p.Part.Name && sqltree.Same(r.Stream, p.Table.Name) })
-	})
 }
 
 func checkLabels(who access.Parties, paths []access.Path, wide bool, snap discovery.Snapshot) error {

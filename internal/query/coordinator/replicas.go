@@ -56,7 +56,7 @@ func (c *comparison) add(path access.Path, copies []string) {
 	c.nodes = slices.DeleteFunc(slices.Clone(c.nodes), func(node string) bool { return !slices.Contains(copies, node) })
 	for _, name := range path.Sources() {
 		if catalog.Find(c.request.Columns, name) < 0 {
-			column := path.Table.Columns[catalog.Find(path.Table.Columns, name)]
+			column := path.Table.Column(catalog.Find(path.Table.AllColumns(), name))
 			c.request.Columns = append(c.request.Columns, catalog.Column{Name: name, Type: column.Type})
 		}
 	}

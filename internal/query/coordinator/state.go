@@ -8,6 +8,7 @@ import (
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/query/access"
 	"github.com/edged/edged/internal/query/internal/ordered"
+	"github.com/edged/edged/joinplan"
 	"github.com/edged/edged/privacy"
 )
 
@@ -22,6 +23,8 @@ type queryState struct {
 	whatIf *access.Parties
 	// wantVersions asks for the versions of the shards that are read.
 	wantVersions bool
+	// adjust lets a test change what the planner is told of the cluster.
+	adjust func(*joinplan.Problem)
 
 	history
 	// plan is that of the latest attempt, or nil if that failed before it had one.

@@ -10,7 +10,6 @@ import (
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/query/access"
 	"github.com/edged/edged/internal/sql/catalog"
-	"github.com/edged/edged/joinplan"
 )
 
 // Statement is a query that another service of the node has written. It is checked, planned
@@ -26,12 +25,6 @@ type Statement struct {
 	Overlay *Overlay
 	// Locals are the rows of tables that the overlay adds.
 	Locals []query.LocalTable
-	// Events says that it reads only Ranges of streams' logs. A shard with no range is left out.
-	Events bool
-	Ranges []query.LogRange
-	// Variants, if set, turns the cluster as the planner would be told of it into one or more
-	// others. Each is planned for, and the quickest plan is taken. No answer depends on it.
-	Variants func(joinplan.Problem) []joinplan.Problem
 }
 
 // Overlay is a change to the cluster's tables, for some statements alone.

@@ -19,7 +19,7 @@ func missingColumnWarnings(p *plan) (warnings []string) {
 		for _, name := range path.Sources() {
 			var nodes []string
 			for _, cp := range path.Part.Copies {
-				if catalog.Find(cp.Columns, name) < 0 && slices.Contains(p.readAt(path), cp.Node) {
+				if catalog.Find(path.Table.ColumnsAt(cp.Shard), name) < 0 && slices.Contains(p.readAt(path), cp.Node) {
 					nodes = append(nodes, cp.Node)
 				}
 			}

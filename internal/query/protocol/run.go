@@ -7,14 +7,13 @@ import (
 	"github.com/edged/edged/internal/base/heartbeat"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/sql/sqlsplit"
 )
 
 const (
 	// Run is the protocol on which a coordinator sends one [Order]. The site sends a [Report] at each
 	// heartbeat, on a failure and when it is done. To end the stream from either side cancels the work.
-	Run = "/edged/query/2"
+	Run = "/edged/query/3"
 	// OrderTimeout is the longest that an order may take to arrive, and so that a piece which overtook it waits.
 	OrderTimeout = time.Minute
 	// MaxFragments is the most fragments in one order, and the most inputs of one.
@@ -46,9 +45,6 @@ type Order struct {
 	Alone bool `msgpack:",omitempty"`
 	// Parquet says that the answer is to be a piece like any other, and not text.
 	Parquet bool `msgpack:",omitempty"`
-	// Events says that the scans are of streams' logs, and Ranges which of the site's events to read.
-	Events bool             `msgpack:",omitempty"`
-	Ranges []query.LogRange `msgpack:",omitempty"`
 }
 
 // Heartbeat returns the one that the site keeps while it works on the order.

@@ -44,7 +44,7 @@ type pinnedShard struct {
 func pin(ctx context.Context, reader *shardReader, order *protocol.Order, ticket exchange.Ticket, in sqlsplit.Scan) *pinnedShard {
 	p := &pinnedShard{reader: reader, order: order, cells: map[string]func() (cellstore.Cells, error){}}
 	p.load = sync.OnceValue(func() error {
-		scan, err := reader.open(ctx, order, ticket, in)
+		scan, err := reader.open(ctx, ticket, in)
 		if err != nil {
 			return err
 		}
@@ -83,12 +83,8 @@ func (p *pinnedShard) release(ctx context.Context, id string) (cellstore.Cells, 
 
 // labelUnder returns a scan's label by a policy. The shard must be loaded.
 func (p *pinnedShard) labelUnder(policy catalog.Policy, in sqlsplit.Scan) privacy.Label {
-	switch {
-	case in.Rule != "":
+	if in.Rule != "" {
 		return policy.OfCells(in.Rule)
-	case p.order.Events:
-		// A range of a log is chosen by its events' times, and so tells of them.
-		return policy.Of(append(slices.Clip(in.Columns), p.scan.Time)...)
 	}
 	return policy.Of(in.Columns...)
 }

@@ -37,19 +37,12 @@ func (sr *shardReader) policyOf(own catalog.Shard) catalog.Policy {
 }
 
 // open returns the rows of a scan's shard as they are now.
-func (sr *shardReader) open(ctx context.Context, order *protocol.Order, ticket exchange.Ticket, in sqlsplit.Scan) (*engine.Scan, error) {
+func (sr *shardReader) open(ctx context.Context, ticket exchange.Ticket, in sqlsplit.Scan) (*engine.Scan, error) {
 	schema, err := sr.checkSchema(ticket, in)
 	if err != nil {
 		return nil, err
 	}
-	if !order.Events {
-		return sr.local.Scan(ctx, in.Table, schema, shards.Times{})
-	}
-	var events query.LogRange
-	if i := slices.IndexFunc(order.Ranges, func(r query.LogRange) bool { return sqltree.Same(r.Stream, in.Table) }); i >= 0 {
-		events = order.Ranges[i]
-	}
-	return sr.local.ScanEvents(ctx, in.Table, schema, events.Cut)
+	return sr.local.Scan(ctx, in.Table, schema, shards.Times{})
 }
 
 // checkSchema returns the whole schema of a scan's shard, if the plan had right as much of it as its parties may see.

@@ -2,6 +2,7 @@
 package streamspec
 
 import (
+	"slices"
 	"time"
 
 	"github.com/edged/edged/internal/source/event"
@@ -34,13 +35,17 @@ type Stream struct {
 	Idle time.Duration
 }
 
-// Policy returns the labels that the stream has at its owner. The hidden columns
-// that are made from the time column have its label.
+// Policy returns the labels that the stream has at its owner. The hidden times have that of the time column.
 func (s Stream) Policy(owner privacy.Member) catalog.Policy {
 	p := s.Declared.Policy(owner)
 	for _, c := range p.Labelled {
-		if sqltree.Same(c.Column, s.Time) {
-			p.Labelled = append(p.Labelled, catalog.ColumnLabel{Column: catalog.EventTime, Label: c.Label}, catalog.ColumnLabel{Column: catalog.EventWatermark, Label: c.Label})
+		if !sqltree.Same(c.Column, s.Time) {
+			continue
+		}
+		for _, name := range []string{catalog.EventTime, catalog.EventArrival} {
+			if !slices.ContainsFunc(s.Schema, func(real event.Column) bool { return sqltree.Same(real.Name, name) }) {
+				p.Labelled = append(p.Labelled, catalog.ColumnLabel{Column: name, Label: c.Label})
+			}
 		}
 	}
 	return p

@@ -62,7 +62,7 @@ func (t *Table) Base() *Table { return cmp.Or(t.Source, t) }
 
 // Measure returns the measure that a column holds, if it holds one.
 func (t *Table) Measure(column int) (release.Aggregate, bool) {
-	if i := column - len(t.Base().Columns); i >= 0 {
+	if i := column - len(t.Base().Columns); i >= 0 && i < len(t.Measures) {
 		return t.Measures[i], true
 	}
 	return release.Aggregate{}, false

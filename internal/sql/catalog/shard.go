@@ -13,14 +13,8 @@ import (
 )
 
 const (
-	// NodeColumn is the hidden column that names each row's shard.
-	NodeColumn = "_node"
-	// EventTime is a stream's hidden BIGINT column of each event's time, in microseconds.
-	EventTime = "_time"
-	// EventWatermark likewise has the watermark at the event's arrival.
+	// EventWatermark is the column of a stream's log that has the watermark at the event's arrival.
 	EventWatermark = "_mark"
-	// EventArrival has the time at which the event reached its node.
-	EventArrival = "_arrived"
 	// EventOffset has the event's place in the log.
 	EventOffset = "_offset"
 	// Untyped is the type of a text file's column that holds no value, so that
@@ -92,10 +86,7 @@ func (s Shard) Schema() uint64 {
 		if c.Blank {
 			c.Type += " blank"
 		}
-		// A continuous query sees the hidden ones too, which are always the same.
-		if !s.Stream || !slices.Contains(EventColumns, c.Name) {
-			_, _ = fmt.Fprintf(h, "%q%q", c.Name, c.Type)
-		}
+		_, _ = fmt.Fprintf(h, "%q%q", c.Name, c.Type)
 	}
 	return h.Sum64()
 }

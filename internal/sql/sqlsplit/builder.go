@@ -185,15 +185,16 @@ func (b *builder) tableLeaf(ref *sqltree.Node) *leaf {
 	if len(ref.Items("column_name_alias")) > 0 {
 		renamed = b.binder.Columns(sqltree.Select(ref, sqltree.Star()))
 	}
-	for i, c := range t.Columns {
+	for i, c := range resolve.Columns(ref, b.tables) {
+		if i >= len(t.Columns) && c.Name == catalog.NodeColumn {
+			b.columns.add(l, c, nodeIndex)
+			continue
+		}
 		if i < len(renamed) {
 			c.Name = renamed[i].Name
 		}
 		col := b.columns.add(l, c, i)
 		col.origin, col.unread = originOf(t, i), rewrite.IsUnread(ref, i)
-	}
-	if ref.Text("schema_name") == sqltree.NodeSchema {
-		b.columns.add(l, catalog.Column{Name: catalog.NodeColumn, Type: "VARCHAR", Distinct: uint64(len(t.Parts))}, nodeIndex)
 	}
 	return l
 }

@@ -47,7 +47,7 @@ func (c *column) declared() (catalog.Column, bool) {
 	if _, isMeasure := c.leaf.table.Measure(c.index); isMeasure || c.isNode() {
 		return catalog.Column{}, false
 	}
-	return c.leaf.table.Columns[c.index], true
+	return c.leaf.table.Column(c.index), true
 }
 
 func refs(columns []*column) (list []*sqltree.Node) {

@@ -89,7 +89,7 @@ func (r *shardReader) scan(l *leaf, relies bool) string {
 	if !found {
 		return stub(l.travelling())
 	}
-	s := &shardScan{own: own.Columns}
+	s := &shardScan{own: l.table.ColumnsAt(own.Shard)}
 	s.Scan = Scan{Name: "shard" + strconv.Itoa(len(r.fragment.Scans)+1), Table: own.Table, Schema: own.Schema(), Relies: relies}
 	// A key filter's second source has no reads of its own.
 	if at < len(l.reads) && r.placed[l.reads[at]].Rule != nil {
@@ -123,7 +123,7 @@ func (r *shardReader) restoreTypes(l *leaf, rows string) string {
 	if !found {
 		return rows
 	}
-	s := &shardScan{Scan: Scan{Table: own.Table}, own: own.Columns}
+	s := &shardScan{Scan: Scan{Table: own.Table}, own: l.table.ColumnsAt(own.Shard)}
 	var list []string
 	for _, c := range l.travelling() {
 		value := sqltree.Ident(c.id)
@@ -157,9 +157,9 @@ func (s *shardScan) value(c *column) string {
 	case c.unread:
 		return nullOf(c.Type)
 	case !isMeasure:
-		return s.column(table.Columns[c.index])
+		return s.column(table.Column(c.index))
 	case s.Rule != "":
-		return cast(s.converted(s.released(m, c.Type), table.Columns[c.index]))
+		return cast(s.converted(s.released(m, c.Type), table.Column(c.index)))
 	case m == release.Rows:
 		// With no rule, each row is a cell.
 		return cast(m.OfRow(""))

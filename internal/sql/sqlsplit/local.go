@@ -24,7 +24,7 @@ type locality struct {
 // proof covers the copy that it read, so replicas are left out.
 func originOf(t *catalog.Table, index int) *Key {
 	replicated := slices.ContainsFunc(t.Parts, func(p *catalog.Part) bool { return p.Copies[0].Replica != "" })
-	if len(t.Parts) < 2 || t.Source != nil || t.Conflicts[index] != "" || replicated {
+	if len(t.Parts) < 2 || t.Source != nil || index >= len(t.Columns) || t.Conflicts[index] != "" || replicated {
 		return nil
 	}
 	return &Key{t.Name, t.Columns[index].Name}

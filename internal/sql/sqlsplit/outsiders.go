@@ -32,7 +32,8 @@ func outsidersOf(root *block, query *sqltree.Node, tables catalog.Catalog, membe
 	for l := range root.scans() {
 		for _, c := range l.read() {
 			declared, ok := c.declared()
-			if !ok {
+			// Everyone knows the names of hidden columns.
+			if !ok || c.index >= len(l.table.Columns) {
 				continue
 			}
 			var read []string

@@ -39,7 +39,7 @@ func (l *leaf) storedNames() (names []string, measures []release.Aggregate) {
 		if m, ok := l.table.Measure(c.index); ok {
 			measures = append(measures, m)
 		} else {
-			names = append(names, l.table.Columns[c.index].Name)
+			names = append(names, l.table.Column(c.index).Name)
 		}
 	}
 	return names, measures

@@ -156,7 +156,7 @@ func (r *keyRule) sourceOf(k *keyFilter) *leaf {
 		return nil
 	}
 	leftOut := func(c *column) bool {
-		return !c.isNode() && scan.table.IsLabelled(scan.table.Columns[c.index].Name) && !slices.Contains(keyIDs, c.id)
+		return !c.isNode() && scan.table.IsLabelled(scan.table.Column(c.index).Name) && !slices.Contains(keyIDs, c.id)
 	}
 	if !slices.ContainsFunc(scan.stored(), leftOut) {
 		return nil

@@ -31,6 +31,7 @@ var update = flag.Bool("update", false, "rewrite the transcripts in testdata")
 //
 //	node NAME... [level=0]
 //	shard TABLE at=NODE,... rows=N [level=0] [replica=NAME] COLUMN:TYPE[:DISTINCT]...
+//	stream TABLE [time=COLUMN]          its shards so far are a stream's
 //	label TABLE COLUMN level=N
 //	release TABLE by=COLUMN,... gives=AGGREGATE,... level=N
 //	prove TABLE.COLUMN TABLE.COLUMN     no value of either is on two nodes
@@ -159,6 +160,11 @@ func (s *scenario) run(line string) (transcript string) {
 		s.addNodes(args)
 	case "shard":
 		s.addShards(args[0], args[1:])
+	case "stream":
+		column := s.option("time")
+		for _, shard := range s.shardsOf(args[0]) {
+			shard.Stream, shard.Time = true, column
+		}
 	case "label":
 		s.addLabel(args[0], args[1])
 	case "release":
@@ -299,7 +305,7 @@ func (s *scenario) split() (q *Query, err error) {
 		if err != nil {
 			return err
 		}
-		exposed, err := resolve.ExposeNode(resolved, tables, stubs)
+		exposed, err := resolve.Expose(resolved, tables, stubs)
 		if err != nil {
 			return err
 		}

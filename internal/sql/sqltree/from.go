@@ -3,17 +3,17 @@ package sqltree
 import "cmp"
 
 // The schemas in which the binder keeps its stubs: each table as it is, and with
-// _node as a last column.
+// its hidden columns after the others.
 const (
 	PlainSchema = "main"
-	NodeSchema  = "with_node"
+	ExposedSchema  = "exposed"
 )
 
 // IsStored reports whether n names a table in one of those schemas. Once a query's
 // names are resolved, those are the cluster's tables, and any other name is a CTE.
 func IsStored(n *Node) bool {
 	schema := n.Text("schema_name")
-	return n.IsTable() && (schema == PlainSchema || schema == NodeSchema)
+	return n.IsTable() && (schema == PlainSchema || schema == ExposedSchema)
 }
 
 // Aliased returns a table in FROM with an alias, so that it keeps its name if it is renamed.

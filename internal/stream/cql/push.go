@@ -89,7 +89,7 @@ func (c *cut) has(name string) bool {
 	return catalog.Find(c.table.Columns, name) >= 0 && !c.isBound(name) || c.showsNode() && sqltree.Same(name, catalog.NodeColumn)
 }
 
-func (c *cut) showsNode() bool { return c.ref.Text("schema_name") == sqltree.NodeSchema }
+func (c *cut) showsNode() bool { return c.ref.Text("schema_name") == sqltree.ExposedSchema }
 
 // mapAggregates rewrites each aggregate of a SELECT through f. It returns nil if there is
 // none, if f returns nil for one, or if a subquery may have one that is this SELECT's.

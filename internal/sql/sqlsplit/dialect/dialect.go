@@ -10,7 +10,7 @@ import (
 )
 
 // Dialect is a DuckDB that holds an empty stub of each table, in
-// sqltree.PlainSchema and sqltree.NodeSchema.
+// sqltree.PlainSchema and sqltree.ExposedSchema.
 type Dialect interface {
 	// Print returns the text of each query.
 	Print(queries ...*sqltree.Node) ([]string, error)

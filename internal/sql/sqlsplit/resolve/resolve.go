@@ -1,6 +1,6 @@
 // Package resolve settles what the table names in a query mean, before the query
-// is bound and split. [Query] tells tables from CTEs, and [ExposeNode] gives _node
-// to the SELECTs that name it. Neither changes an answer or the name of a column.
+// is bound and split. [Query] tells tables from CTEs, and [Expose] gives hidden
+// columns to the SELECTs that name them. Neither changes an answer or the name of a column.
 package resolve
 
 import (
@@ -62,12 +62,12 @@ func isUnorderedDenseRank(n *sqltree.Node) bool {
 // pinNames gives an alias to each select item whose text we will change, since a
 // column with none is named after its text.
 func pinNames(query *sqltree.Node, d dialect.Dialect) (*sqltree.Node, error) {
-	exposesNode := namesNode(query)
+	exposes := namesAny(query, catalog.HiddenNames...)
 	names := map[*sqltree.Node]*string{}
 	out := dialect.Printer{}
 	for q := range query.All() {
 		for _, item := range q.Items("select_list") {
-			if isNamedByText(item) && (exposesNode || item.Contains(isRespelled)) {
+			if isNamedByText(item) && (exposes || item.Contains(isRespelled)) {
 				names[item] = new(string)
 				out.Expr(item, names[item])
 			}

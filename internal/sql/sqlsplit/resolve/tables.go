@@ -25,6 +25,14 @@ func Table(n *sqltree.Node, tables catalog.Catalog) *catalog.Table {
 	return tables.Table(n.Text("table_name"))
 }
 
+// Columns returns those of a table in FROM, with its hidden ones if [Expose] has given it those.
+func Columns(ref *sqltree.Node, tables catalog.Catalog) []catalog.Column {
+	if ref.Text("schema_name") == sqltree.ExposedSchema {
+		return Table(ref, tables).AllColumns()
+	}
+	return Table(ref, tables).Columns
+}
+
 // Declared returns the folded names that a tree defines: its aliases, and the
 // columns of its tables.
 func Declared(root *sqltree.Node, tables catalog.Catalog) map[string]bool {
@@ -39,8 +47,8 @@ func Declared(root *sqltree.Node, tables catalog.Catalog) map[string]bool {
 		add(n.Texts("column_name_alias")...)
 		add(n.Texts("aliases")...)
 		add(sqltree.LambdaParameters(n)...)
-		if t := Table(n, tables); t != nil {
-			for _, c := range t.Columns {
+		if Table(n, tables) != nil {
+			for _, c := range Columns(n, tables) {
 				add(c.Name)
 			}
 		}

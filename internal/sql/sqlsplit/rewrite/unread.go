@@ -64,7 +64,7 @@ func NoteUnread(query *sqltree.Node, tables catalog.Catalog, d dialect.Dialect, 
 			return ref
 		}
 		var unread []string
-		for i := range resolve.Table(ref, tables).Columns {
+		for i := range resolve.Columns(ref, tables) {
 			if !shaping.Columns[lineage.Column{Source: UseOf(ref), Index: i}] {
 				unread = append(unread, strconv.Itoa(i))
 			}

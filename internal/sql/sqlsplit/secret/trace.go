@@ -224,20 +224,15 @@ func (t tracer) table(ref, q *sqltree.Node) (r relation) {
 		parts = namedParts(parts, q.Get("where_clause"))
 	}
 	plain := ShortOf(t.members, parts)
-	for _, c := range table.Columns {
+	for _, c := range resolve.Columns(ref, t.tables) {
 		own := taint{short: plain}
-		// Only a continuous query's own arithmetic meets these.
-		if table.IsStream() && slices.Contains(catalog.EventColumns, c.Name) {
+		if c.Name == catalog.NodeColumn {
 			own.short = nil
 		} else if table.Guarded() {
 			own.short = ShortOf(t.members, parts, c.Name)
 		}
 		r.names = append(r.names, c.Name)
 		r.taints = append(r.taints, own)
-	}
-	if ref.Text("schema_name") == sqltree.NodeSchema {
-		r.names = append(r.names, catalog.NodeColumn)
-		r.taints = append(r.taints, taint{})
 	}
 	return r
 }
