@@ -23,6 +23,8 @@ const (
 	maxBinding = 4
 	// cacheSize is how many checked fragments and types are remembered.
 	cacheSize = 1024
+	// programsChecked is how many programs are, at about 100 bytes each.
+	programsChecked = 32 << 10
 	// compact leaves out the fields that DuckDB would default.
 	compact = "skip_empty := true, skip_null := true"
 )
@@ -39,6 +41,7 @@ type Binder struct {
 	kinds     func() (map[string]sqltree.Kind, error)
 	types     *lru.Cache[string, string]
 	fragments *lru.Cache[[sha256.Size]byte, binding]
+	programs  *lru.Cache[programKey, struct{}]
 
 	// statements is a rough count, by which a sweep falls due.
 	statements atomic.Int64
@@ -65,6 +68,7 @@ func newBinder() (*Binder, error) {
 	// Only a size below 1 is an error.
 	b.types, _ = lru.New[string, string](cacheSize)
 	b.fragments, _ = lru.New[[sha256.Size]byte, binding](cacheSize)
+	b.programs, _ = lru.New[programKey, struct{}](programsChecked)
 	return b, nil
 }
 

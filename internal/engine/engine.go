@@ -38,12 +38,16 @@ type Engine struct {
 	Hash uint64
 
 	worker       *sql.DB
+	evaluator    *Evaluator
 	sessions     *sessions
 	budget       *budget
 	spill        *spillLimit
 	sweeper      *sweeper
 	stopSweeping func()
 }
+
+// evaluatorShare is the part of memory_limit that open statements may take beside it.
+const evaluatorShare = 4
 
 // hashProbe hashes a value of each type that a Bloom filter may.
 const hashProbe = `hash(-7::BIGINT, 'short', repeat('long', 9), 'x'::BLOB, '00000000-0000-4000-8000-00000000002a'::UUID, DATE '2001-02-03', TIMESTAMP '2001-02-03 04:05:06', NULL::BIGINT)`
@@ -98,10 +102,14 @@ func assemble(opts Options) (*Engine, error) {
 		Speed:  measureSpeed(threads),
 
 		worker: worker, sessions: &sessions{db: worker}, budget: budget, spill: spill,
+		evaluator:    NewEvaluator(opts.Memory / evaluatorShare),
 		sweeper:      &sweeper{binder: binder, worker: worker, budget: budget, opts: opts},
 		stopSweeping: func() {},
 	}
 	if err := worker.QueryRow("SELECT " + hashProbe).Scan(&e.Hash); err != nil {
+		return nil, errors.Join(cannotStart(err), e.Close())
+	}
+	if err := registerDirect(worker); err != nil {
 		return nil, errors.Join(cannotStart(err), e.Close())
 	}
 	e.Zone, err = adoptZone(worker)
@@ -126,5 +134,5 @@ func openWorker(opts Options, threads int) (*sql.DB, error) {
 func (e *Engine) Close() error {
 	e.stopSweeping()
 	e.budget.close()
-	return errors.Join(e.sessions.close(), e.worker.Close(), e.db.Close())
+	return errors.Join(e.evaluator.Close(), e.sessions.close(), e.worker.Close(), e.db.Close())
 }

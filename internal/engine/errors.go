@@ -132,6 +132,21 @@ func bindProblem(err error) error {
 	return refuse("%s", classPrefix.ReplaceAllString(internals.ReplaceAllString(err.Error(), ""), ""))
 }
 
+// sourceColumn matches where DuckDB's message names a column, as a program's user never did.
+var sourceColumn = regexp.MustCompile(` when casting from source column .*`)
+
+// expressionProblem turns the driver's failure on a row into a reason for the user who wrote the expression.
+func expressionProblem(err error) string {
+	if isOutOfMemory(err.Error()) {
+		return "it needs too much memory"
+	}
+	return strings.TrimSuffix(sourceColumn.ReplaceAllString(bindProblem(err).Error(), ""), ".")
+}
+
+func isVolatileInTry(err error) bool {
+	return strings.HasPrefix(err.Error(), "Binder Error: TRY can not be used in combination with a volatile function")
+}
+
 const tooLargeToBind = "the query is too large for this node's memory\nUse smaller constants and fewer columns, or ask at a node with more memory."
 
 // problemIn returns the error that one of DuckDB's json_serialize functions has answered with.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"strings"
 
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqltree"
@@ -36,9 +37,13 @@ func openInstance(own url.Values, setup string) (*sql.DB, error) {
 
 func cannotStart(err error) error { return fmt.Errorf("cannot start DuckDB: %w", err) }
 
-// seal returns the script that cuts an instance off from files for good, and locks every setting but one.
-func seal(except string) string {
-	return "SET temp_directory = ''; SET enable_external_access = false; SET allowed_configs = [" + sqltree.Literal(except) + "]; SET lock_configuration = true"
+// seal returns the script that cuts an instance off from files for good, and locks every setting but some.
+func seal(except ...string) string {
+	names := make([]string, len(except))
+	for i, name := range except {
+		names[i] = sqltree.Literal(name)
+	}
+	return "SET temp_directory = ''; SET enable_external_access = false; SET allowed_configs = [" + strings.Join(names, ", ") + "]; SET lock_configuration = true"
 }
 
 // eachRow runs a statement, and calls each for every row.

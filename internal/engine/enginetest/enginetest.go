@@ -19,6 +19,13 @@ func Open(t testing.TB, memory uint64) *engine.Engine {
 	return e
 }
 
+// Evaluator returns one with no engine, which closes with the test.
+func Evaluator(t testing.TB) *engine.Evaluator {
+	e := engine.NewEvaluator(64 << 20)
+	t.Cleanup(func() { must(t, e.Close()) })
+	return e
+}
+
 // Text returns a query's answer, with commas between values and bars between rows.
 func Text(t testing.TB, e *engine.Engine, sql string, inputs ...engine.Input) string {
 	t.Helper()

@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/edged/edged/internal/engine/direct"
+	"github.com/edged/edged/internal/sql/vector"
+)
+
+const (
+	// An expression's texts in one call may come to maxText bytes, plus textGrowth times the input's size.
+	maxText, textGrowth = 32 << 20, 8
+	// A few rows are not measured, since that would cost as much as to evaluate them.
+	fewRows = 16
+)
+
+// Evaluator is a [vector.Evaluator] with an instance of its own, which can reach no file and
+// opens at the first use. Its programs must have passed [Binder.CheckProgram], or be trusted.
+//
+// TRY confines most failures to their rows. One that it does not catch ends the statement: then
+// the program is split until the expression is alone, and the rows are halved until the row is.
+type Evaluator struct {
+	statements *statements
+	// programs lets equal ones share what is learnt of them.
+	programs *lru.Cache[programKey, *program]
+}
+
+// NewEvaluator returns one that belongs to no engine. The statements that it keeps open take about so much memory at most.
+func NewEvaluator(memory uint64) *Evaluator {
+	programs, _ := lru.New[programKey, *program](cacheSize) // only a size below 1 is an error
+	return &Evaluator{newStatements(memory), programs}
+}
+
+// Evaluator returns the engine's own.
+func (e *Engine) Evaluator() vector.Evaluator { return e.evaluator }
+
+// Close waits for the calls that are running, and frees all that it holds.
+func (e *Evaluator) Close() error { return e.statements.close() }
+
+// Prepare implements [vector.Evaluator].
+func (e *Evaluator) Prepare(p vector.Program) vector.Func { return e.prepare(p) }
+
+func (e *Evaluator) prepare(p vector.Program) *program {
+	key := keyOf(p)
+	prepared, ok := e.programs.Get(key)
+	if !ok {
+		prepared = &program{Program: p, key: key, evaluator: e}
+		e.programs.Add(key, prepared)
+	}
+	return prepared
+}
+
+type programKey [sha256.Size]byte
+
+func keyOf(p vector.Program) programKey {
+	return sha256.Sum256(fmt.Appendf(nil, "%#v", p))
+}
+
+// program is a prepared one.
+type program struct {
+	vector.Program
+	key       programKey
+	evaluator *Evaluator
+	// split says that its halves are run apart, and bare that its one expression is run without TRY.
+	split atomic.Pointer[[2]*program]
+	bare  atomic.Bool
+}
+
+// part returns the program of some of its expressions.
+func (p *program) part(from, to int) *program {
+	return p.evaluator.prepare(vector.Program{Inputs: p.Inputs, SQL: p.SQL[from:to], Outputs: p.Outputs[from:to], Zone: p.Zone})
+}
+
+// Eval implements [vector.Func].
+func (p *program) Eval(in vector.Batch) (out vector.Batch, failed [][]int32, err error) {
+	if len(p.SQL) != len(p.Outputs) {
+		return vector.Batch{}, nil, errUntyped
+	}
+	result := p.newResult(in)
+	if len(p.SQL) > 0 {
+		err = p.eval(in, result, 0)
+	}
+	if err != nil {
+		return vector.Batch{}, nil, err
+	}
+	return vector.Batch{Columns: result.Columns, Rows: in.Rows}, result.Failed, nil
+}
+
+var errUntyped = errors.New("a program does not have one type for each expression")
+
+func (p *program) newResult(in vector.Batch) *direct.Result {
+	result := &direct.Result{Columns: vector.NewBatch(p.Outputs).Columns, MostText: maxText}
+	if in.Rows > fewRows {
+		for i := range result.Columns {
+			result.Columns[i].Grow(in.Rows)
+		}
+		result.MostText += textGrowth * int64(in.Size())
+	}
+	return result
+}
+
+// eval adds its values for some rows to a result, in which its expressions are those from first on.
+func (p *program) eval(in vector.Batch, into *direct.Result, first int) error {
+	if in.Rows == 0 {
+		return nil
+	}
+	if halves := p.split.Load(); halves != nil {
+		if err := halves[0].eval(in, into, first); err != nil {
+			return err
+		}
+		return halves[1].eval(in, into, first+len(halves[0].SQL))
+	}
+	before := into.Columns[first].Len()
+	form := statementKey{p.key, !p.bare.Load()}
+	err := p.evaluator.statements.run(form, p.Program, in, into, first)
+	if err == nil {
+		return nil
+	}
+	rest := in.Slice(into.Columns[first].Len()-before, in.Rows)
+	_, ended := errors.AsType[*endedError](err)
+	volatile := !ended && form.guarded && isVolatileInTry(err)
+	switch {
+	case !ended && !volatile:
+		return err
+	case len(p.SQL) > 1:
+		half := len(p.SQL) / 2
+		p.split.Store(&[2]*program{p.part(0, half), p.part(half, len(p.SQL))})
+	case volatile:
+		p.bare.Store(true)
+	case rest.Rows > 1:
+		if err := p.eval(rest.Slice(0, rest.Rows/2), into, first); err != nil {
+			return err
+		}
+		rest = rest.Slice(rest.Rows/2, rest.Rows)
+	case in.Rows == 1:
+		into.Fail(first)
+		return nil
+	}
+	return p.eval(rest, into, first)
+}
+
+// Why implements [vector.Func].
+func (p *program) Why(in vector.Batch, row, expr int) string {
+	one, in := p.part(expr, expr+1), in.Slice(row, row+1)
+	err := p.evaluator.statements.run(statementKey{one.key, false}, one.Program, in, one.newResult(in), 0)
+	if err != nil {
+		return expressionProblem(err)
+	}
+	return "its values are too long, or it fails only by chance"
+}
