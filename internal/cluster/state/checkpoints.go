@@ -1,7 +1,6 @@
 package state
 
 import (
-	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -17,7 +16,7 @@ const (
 	watchesDir = "watches"
 )
 
-// Checkpoints holds one for each standing query: a frame of msgpack, and then its state's bytes.
+// Checkpoints holds a file for each standing query.
 type Checkpoints struct{ dir string }
 
 // Checkpoints returns the folder's.
@@ -37,34 +36,43 @@ func (c Checkpoints) Names() (names []string, err error) {
 	return names, nil
 }
 
-// Load decodes a standing query's checkpoint into head, and returns its state's bytes.
-func (c Checkpoints) Load(name string, head any) ([]byte, error) {
+// Checkpoint is a standing query's file.
+type Checkpoint struct {
+	// Version is 2, whose Content is a head in msgpack, or 1, whose Content is a frame of msgpack and then a state.
+	Version int
+	Content []byte
+	path    string
+}
+
+// Load reads a standing query's file.
+func (c Checkpoints) Load(name string) (Checkpoint, error) {
 	path := filepath.Join(c.dir, name)
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return nil, unreadable(path, err)
+		return Checkpoint{}, unreadable(path, err)
 	}
-	content, err := unseal(path, watchKind, data)
-	if err != nil {
-		return nil, err
-	}
-	body := bytes.NewBuffer(content)
-	if wire.Read(body, head) != nil {
-		return nil, damaged(path)
-	}
-	return body.Bytes(), nil
+	found, content, err := unseal(path, watchKind, data)
+	return Checkpoint{Version: found, Content: content, path: path}, err
 }
 
-// Save replaces a standing query's checkpoint. The name must be one that a member could have.
-func (c Checkpoints) Save(name string, head any, body []byte) error {
-	var frame bytes.Buffer
-	if err := wire.Write(&frame, head); err != nil {
+// Decode gives the head of a file of version 2.
+func (c Checkpoint) Decode(head any) error {
+	if c.Version != version(watchKind) || wire.Unmarshal(c.Content, head) != nil {
+		return damaged(c.path)
+	}
+	return nil
+}
+
+// Save replaces a standing query's file with one of version 2. The name must be one that a member could have.
+func (c Checkpoints) Save(name string, head any) error {
+	data, err := encode(watchKind, head)
+	if err != nil {
 		return err
 	}
 	if err := disk.Room(filepath.Dir(c.dir)); err != nil {
 		return disk.CannotWrite(filepath.Join(c.dir, name), err)
 	}
-	return disk.Replace(filepath.Join(c.dir, name), seal(watchKind, frame.Bytes(), body))
+	return disk.Replace(filepath.Join(c.dir, name), data)
 }
 
 // Remove forgets a standing query, durably.

@@ -44,7 +44,7 @@ func everyFile(f Folder) []storedFile {
 		{ledgerFile, func(n byte) error { return f.LedgerFile().Save(pki.Ledger{Invitations: make([]pki.Invitation, n)}) }, func() (any, error) { return f.LedgerFile().Load() }},
 		{peersFile, func(n byte) error { return f.PeersFile().Save([]Peer{{Certificate: []byte{n}}}) }, func() (any, error) { return f.PeersFile().Load() }},
 		{"adverts/a", func(n byte) error { return f.Adverts().Save("a", Advert{Body: []byte{n}}) }, func() (any, error) { return f.Adverts().Load("a") }},
-		{"watches/w", func(n byte) error { return f.Checkpoints().Save("w", "head", []byte{n}) }, func() (any, error) { return f.Checkpoints().Load("w", new(string)) }},
+		{"watches/w", func(n byte) error { return f.Checkpoints().Save("w", []byte{n}) }, func() (any, error) { return f.Checkpoints().Load("w") }},
 	}
 }
 
@@ -131,7 +131,7 @@ func TestBulkDataLeavesRoomForARevocation(t *testing.T) {
 	f := Folder(testenv.SmallDisk(t, 1<<20).Dir)
 	var err error
 	for name := "w"; err == nil; name += "w" {
-		err = f.Checkpoints().Save(name, "head", make([]byte, 8000))
+		err = f.Checkpoints().Save(name, make([]byte, 8000))
 	}
 	wantFault(t, err, "the disk is full")
 	must(t, f.RosterFile().Save([][]byte{make([]byte, 10000)}))

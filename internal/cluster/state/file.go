@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"strconv"
 	"syscall"
 
@@ -17,10 +16,7 @@ import (
 	"github.com/edged/edged/internal/base/wire"
 )
 
-const (
-	formatVersion = 1
-	maxFile       = wire.MaxFrame + 64
-)
+const maxFile = wire.MaxFrame + 64
 
 // One of these is in the chain of the error for a file that cannot be used.
 var (
@@ -51,42 +47,50 @@ func encode(kind string, v any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return seal(kind, body), nil
+	return checksum.IEEE.Seal(append([]byte(header(kind)), body...)), nil
 }
 
-func header(kind string) string { return fmt.Sprintf("edged %s %d\n", kind, formatVersion) }
-
-// checkHeader returns an error unless a file's data starts with the line for its kind.
-func checkHeader(path, kind string, data []byte) error {
-	if bytes.HasPrefix(data, []byte(header(kind))) {
-		return nil
+// version returns the format in which files of a kind are written. Each earlier one can be read.
+func version(kind string) int {
+	if kind == watchKind {
+		return 2
 	}
+	return 1
+}
+
+func header(kind string) string { return headerAt(kind, version(kind)) }
+
+func headerAt(kind string, version int) string { return fmt.Sprintf("edged %s %d\n", kind, version) }
+
+// readHeader returns the version in the line with which a file's data starts, if that is one for its kind.
+func readHeader(path, kind string, data []byte) (int, error) {
 	line, _, _ := bytes.Cut(data, []byte("\n"))
-	number, ok := bytes.CutPrefix(line, []byte("edged "+kind+" "))
-	if version, err := strconv.Atoi(string(number)); ok && err == nil && version > formatVersion {
-		return Newer(path, version, formatVersion)
+	found, err := strconv.Atoi(string(bytes.TrimPrefix(line, []byte("edged "+kind+" "))))
+	switch {
+	case err != nil || found < 1 || !bytes.HasPrefix(data, []byte(headerAt(kind, found))):
+		return 0, damaged(path)
+	case found > version(kind):
+		return 0, Newer(path, found, version(kind))
 	}
-	return damaged(path)
+	return found, nil
 }
 
-func seal(kind string, content ...[]byte) []byte {
-	return checksum.IEEE.Seal(slices.Concat(append([][]byte{[]byte(header(kind))}, content...)...))
-}
-
-// unseal returns what lies between a file's first line and its checksum.
-func unseal(path, kind string, data []byte) ([]byte, error) {
-	if err := checkHeader(path, kind, data); err != nil {
-		return nil, err
+// unseal returns a file's version, and what lies between its first line and its checksum.
+func unseal(path, kind string, data []byte) (found int, content []byte, err error) {
+	found, err = readHeader(path, kind, data)
+	if err != nil {
+		return 0, nil, err
 	}
 	sealed, whole := checksum.IEEE.Open(data)
-	if !whole || len(sealed) < len(header(kind)) {
-		return nil, damaged(path)
+	content, hasHeader := bytes.CutPrefix(sealed, []byte(headerAt(kind, found)))
+	if !whole || !hasHeader {
+		return 0, nil, damaged(path)
 	}
-	return sealed[len(header(kind)):], nil
+	return found, content, nil
 }
 
 func decode(path, kind string, data []byte, v any) error {
-	content, err := unseal(path, kind, data)
+	_, content, err := unseal(path, kind, data)
 	if err == nil && wire.Unmarshal(content, v) != nil {
 		return damaged(path)
 	}
@@ -140,7 +144,7 @@ func (f File[T]) Save(value T) error {
 	if bytes.Equal(old, data) && !disk.Unsynced(f.path) {
 		return nil
 	}
-	if err := checkHeader(f.path, f.kind, old); errors.Is(err, ErrNewer) {
+	if _, err := readHeader(f.path, f.kind, old); errors.Is(err, ErrNewer) {
 		return err
 	}
 	return disk.Replace(f.path, data)

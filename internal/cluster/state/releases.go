@@ -80,7 +80,7 @@ func unsealRelease(path string, file *os.File) (*io.SectionReader, error) {
 		return nil, unreadable(path, err)
 	}
 	line, _ := bufio.NewReader(file).ReadSlice('\n') // a file with no first line is found damaged
-	if err := checkHeader(path, releaseKind, line); err != nil {
+	if _, err := readHeader(path, releaseKind, line); err != nil {
 		return nil, err
 	}
 	start := int64(len(line))
