@@ -132,6 +132,20 @@ func bindProblem(err error) error {
 	return refuse("%s", classPrefix.ReplaceAllString(internals.ReplaceAllString(err.Error(), ""), ""))
 }
 
+// NeedsMemory reports whether a query has failed by [ErrMemory], here or at another node.
+func NeedsMemory(err error) bool {
+	return err != nil && strings.HasSuffix(fault.From(err).Cause, ErrMemory.Cause)
+}
+
+// rowError matches the start of a query's failure that values can cause, with the node at which it happened.
+var rowError = regexp.MustCompile(`^(on node \S+: )?(Conversion|Invalid Input|Out of Range|Divide by Zero|Decimal|Not implemented|Syntax) Error: `)
+
+// RowProblem words a query's failure for a user who never saw its text, and reports whether some row's values caused it.
+func RowProblem(err error) (why string, byRows bool) {
+	cause := sourceColumn.ReplaceAllString(fault.From(err).Cause, "")
+	return rowError.ReplaceAllString(cause, ""), rowError.MatchString(cause)
+}
+
 // sourceColumn matches where DuckDB's message names a column, as a program's user never did.
 var sourceColumn = regexp.MustCompile(` when casting from source column .*`)
 
