@@ -83,6 +83,27 @@ func (g Grid) Pane(t int64) int64 {
 	return t - mod(t-g.w.Shift, g.pane)
 }
 
+// Around returns some times, from one up to another, that include a time and all have its Pane.
+func (g Grid) Around(t int64) (from, to int64) {
+	if !g.w.Closes() {
+		return t, t + 1
+	}
+	from = g.Pane(t)
+	if g.zone == nil {
+		return from, from + g.pane
+	}
+	from -= offset(g.zone, t)
+	to = from + g.pane
+	start, end := time.UnixMicro(t).In(g.zone).ZoneBounds()
+	if !start.IsZero() {
+		from = max(from, start.UnixMicro())
+	}
+	if !end.IsZero() {
+		to = min(to, end.UnixMicro())
+	}
+	return from, to
+}
+
 // FirstEnd returns the end of the first hopping window that does not end before a pane does.
 func (g Grid) FirstEnd(pane int64) int64 { return g.Next(pane + g.pane) }
 
