@@ -48,7 +48,7 @@ func (h *Held) index(columns []int) *hashIndex {
 // hashIndex chains the rows that have each key, in their order.
 type hashIndex struct {
 	first map[string]int32
-	// next has -1 for the last row of a key.
+	// next has noRow for the last row of a key.
 	next []int32
 }
 
@@ -65,19 +65,10 @@ func newHashIndex(keys vector.Batch) *hashIndex {
 	return x
 }
 
-// find returns the first row with a key, or -1.
+// find returns the first row with a key, or noRow.
 func (x *hashIndex) find(key []byte) int32 {
 	if row, ok := x.first[string(key)]; ok {
 		return row
 	}
-	return -1
-}
-
-func hasNull(b vector.Batch, row int) bool {
-	for i := range b.Columns {
-		if b.Columns[i].IsNull(row) {
-			return true
-		}
-	}
-	return false
+	return noRow
 }
