@@ -1,32 +1,45 @@
 package render
 
-import (
-	"bytes"
-	"encoding/json"
-	"strconv"
-	"strings"
-)
+import "strconv"
 
-// jsonEncoder writes an object a line, alone or inside one array.
-type jsonEncoder struct {
-	columns []Column
-	// keys holds each column's `"name":`.
-	keys    [][]byte
-	array   bool
-	started bool
-
-	scratch bytes.Buffer
-	quoter  *json.Encoder
+// Field is a value beside a row's own, which only JSON has room for.
+type Field struct {
+	Column
+	Value *string
 }
 
-func newJSONEncoder(columns []Column, array bool) *jsonEncoder {
-	e := &jsonEncoder{columns: columns, array: array}
-	e.quoter = json.NewEncoder(&e.scratch)
-	e.quoter.SetEscapeHTML(false)
+// Objects encodes rows as JSON objects. It is safe for concurrent use.
+type Objects struct {
+	columns []Column
+	// keys holds each column's `"name":`.
+	keys []string
+}
+
+// NewObjects returns an encoder of rows that have the columns.
+func NewObjects(columns []Column) Objects {
+	o := Objects{columns: columns}
 	for _, name := range distinctNames(columns) {
-		e.keys = append(e.keys, append(e.appendString(nil, &name), ':'))
+		o.keys = append(o.keys, string(appendString(nil, name))+":")
 	}
-	return e
+	return o
+}
+
+// Append appends an object with a row's values, unless the row is nil, and then some more fields. It has no line break.
+func (o Objects) Append(out []byte, row Row, more []Field) []byte {
+	out = append(out, '{')
+	for i, value := range row {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = appendValue(append(out, o.keys[i]...), o.columns[i].Kind, value)
+	}
+	for i, f := range more {
+		if len(row)+i > 0 {
+			out = append(out, ',')
+		}
+		out = appendValue(append(appendString(out, f.Name), ':'), f.Kind, f.Value)
+	}
+	return append(out, '}')
 }
 
 // distinctNames renames a repeated a to a_1, a_2 and so on, as DuckDB does,
@@ -48,25 +61,26 @@ func distinctNames(columns []Column) []string {
 	return distinct
 }
 
-func (e *jsonEncoder) row(out []byte, row Row) []byte {
+// jsonEncoder writes an object a line, alone or inside one array.
+type jsonEncoder struct {
+	objects Objects
+	array   bool
+	started bool
+}
+
+func (e *jsonEncoder) row(out []byte, row Row) []byte { return e.object(out, row, nil) }
+
+func (e *jsonEncoder) object(out []byte, row Row, more []Field) []byte {
 	switch {
-	case e.array && e.started:
+	case !e.array:
+		return append(e.objects.Append(out, row, more), '\n')
+	case e.started:
 		out = append(out, ",\n"...)
-	case e.array:
+	default:
 		out = append(out, "[\n"...)
 	}
 	e.started = true
-	out = append(out, '{')
-	for i, value := range row {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		out = e.appendValue(append(out, e.keys[i]...), e.columns[i].Kind, value)
-	}
-	if e.array {
-		return append(out, '}')
-	}
-	return append(out, "}\n"...)
+	return e.objects.Append(out, row, more)
 }
 
 func (*jsonEncoder) flush(out []byte) []byte { return out }
@@ -79,49 +93,4 @@ func (e *jsonEncoder) end(out []byte) []byte {
 		return append(out, "\n]\n"...)
 	}
 	return append(out, "[]\n"...)
-}
-
-func (e *jsonEncoder) appendValue(out []byte, kind Kind, value *string) []byte {
-	if value == nil {
-		return append(out, "null"...)
-	}
-	switch text := *value; kind {
-	case Number:
-		if withNumber, ok := appendNumber(out, text); ok {
-			return withNumber
-		}
-	case Bool:
-		if text == "true" || text == "false" {
-			return append(out, text...)
-		}
-	case RawJSON:
-		// Compact, so that a value laid out on many lines stays on its row's one.
-		e.scratch.Reset()
-		if err := json.Compact(&e.scratch, []byte(text)); err == nil {
-			return append(out, e.scratch.Bytes()...)
-		}
-	}
-	return e.appendString(out, value)
-}
-
-// appendNumber keeps every digit, which a trip through float64 would not.
-func appendNumber(out []byte, text string) ([]byte, bool) {
-	start := len(out)
-	digits, negative := strings.CutPrefix(text, "-")
-	if negative {
-		out = append(out, '-')
-	}
-	if strings.HasPrefix(digits, ".") { // as DuckDB prints a DECIMAL(2, 2)
-		out = append(out, '0')
-	} else if digits == "" || digits[0] < '0' || digits[0] > '9' {
-		return nil, false
-	}
-	out = append(out, digits...)
-	return out, json.Valid(out[start:])
-}
-
-func (e *jsonEncoder) appendString(out []byte, text *string) []byte {
-	e.scratch.Reset()
-	_ = e.quoter.Encode(text) // every string encodes, and a buffer takes every write
-	return append(out, bytes.TrimSuffix(e.scratch.Bytes(), []byte("\n"))...)
 }

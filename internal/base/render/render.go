@@ -95,7 +95,7 @@ func NewWriter(w io.Writer, format Format, columns []Column) *Writer {
 	case Spreadsheet:
 		e = newSpreadsheetEncoder(columns)
 	case JSON, JSONLines:
-		e = newJSONEncoder(columns, format == JSON)
+		e = &jsonEncoder{objects: NewObjects(columns), array: format == JSON}
 	default:
 		e = &tableEncoder{columns: columns}
 	}
@@ -109,6 +109,19 @@ func (w *Writer) Write(row Row) error {
 	}
 	_, err := w.out.Write(w.encoder.row(w.out.AvailableBuffer(), row))
 	return err
+}
+
+// WriteWith is Write for a row that has more fields, or only those if it is nil. Formats other than JSON leave them out.
+func (w *Writer) WriteWith(row Row, more []Field) error {
+	e, isJSON := w.encoder.(*jsonEncoder)
+	switch {
+	case isJSON && (row == nil || len(row) == w.columns):
+		_, err := w.out.Write(e.object(w.out.AvailableBuffer(), row, more))
+		return err
+	case row == nil:
+		return nil
+	}
+	return w.Write(row)
 }
 
 // Flush prints the rows so far, and leaves the result open.
