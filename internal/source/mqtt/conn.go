@@ -151,6 +151,16 @@ func (c *conn) send(p packets.Packet) error {
 	return c.flush()
 }
 
+// write sends packets that are already encoded.
+func (c *conn) write(encoded []byte) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, err := c.out.Write(encoded); err != nil {
+		return err
+	}
+	return c.out.Flush()
+}
+
 // read returns the next packet. Of a message that is too large to hold, it skips the payload.
 func (c *conn) read() (_ packets.Packet, skipped bool, err error) {
 	front, size, err := c.peekHeader()

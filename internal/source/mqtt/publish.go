@@ -2,125 +2,224 @@ package mqtt
 
 import (
 	"context"
-	"math"
+	"crypto/rand"
+	"errors"
 	"sync"
+	"time"
 
 	"github.com/eclipse/paho.golang/packets"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/life"
 )
 
 const (
-	// maxWindow is the most messages that a publisher leaves unacknowledged.
-	maxWindow = 1024
-	// packetOverhead is the most that a message adds to its topic and payload.
-	packetOverhead = 10
+	// The pause between tries at a broker doubles between these.
+	firstRedial = 50 * time.Millisecond
+	lastRedial  = 2 * time.Second
+	// lastWrite is how long a connection is kept once it is to end.
+	lastWrite = 250 * time.Millisecond
 )
 
-// Publisher is one connection for sending. It is safe for concurrent use.
-type Publisher struct {
-	conn *conn
-	// acks has each acknowledgement's reason code. It is closed, with err set, when the connection ends.
-	acks    chan byte
-	err     error
-	reading sync.WaitGroup
+var errPublisherClosed = fault.New(fault.Unreachable, "the connection to the broker is closed")
 
+// Publisher sends the messages of many queues over one connection, at QoS 1. It connects when it
+// has something to send, and tries until the broker has answered each. It is safe for concurrent use.
+type Publisher struct {
+	broker Broker
+	stop   func()
+	// closed is closed once it has stopped.
+	closed chan struct{}
+	// wake tells the writer that there may be something to send.
+	wake chan struct{}
+
+	// mu also guards the queues.
 	mu     sync.Mutex
-	lastID uint16
+	outbox outbox
+	// problem is why the broker is out of reach, or "".
+	problem string
 }
 
-// Dial connects with a clean session. The context bounds only that.
+// NewPublisher returns one that has yet to connect.
+func NewPublisher(b Broker) *Publisher { return startPublisher(b, nil) }
+
+// Dial is NewPublisher, but connects at once. The context bounds only that.
 func Dial(ctx context.Context, b Broker, clientID string) (*Publisher, error) {
-	if clientID != "" && !isText(clientID) {
-		return nil, fault.New(fault.Invalid, "%.80q cannot be an MQTT client's ID", clientID).Fix("Use printable text.")
+	c, err := connectToPublish(ctx, b, clientID)
+	if err != nil {
+		return nil, err
 	}
+	return startPublisher(b, c), nil
+}
+
+func startPublisher(b Broker, c *conn) *Publisher {
+	p := &Publisher{broker: b, wake: make(chan struct{}, 1), closed: make(chan struct{})}
+	p.stop = life.Start(context.Background(), func(ctx context.Context) { p.run(ctx, c) })
+	return p
+}
+
+// Publish sends some payloads in order, and returns once the broker has answered. It fails if any was refused.
+func (p *Publisher) Publish(ctx context.Context, topic string, payloads [][]byte) error {
+	messages := make([]Outgoing, len(payloads))
+	for i, payload := range payloads {
+		messages[i].Payload = payload
+	}
+	q := p.Queue(topic)
+	defer q.Close()
+	if err := q.Put(ctx, messages); err != nil {
+		return err
+	}
+	if err := q.Sync(ctx); err != nil {
+		return err
+	}
+	if status := q.Status(); status.Passed > 0 {
+		return fault.New(fault.Failed, "%s", status.Why).Fix("Change the message, or what the broker allows.")
+	}
+	return nil
+}
+
+// Close ends the connection, and drops what is unsent.
+func (p *Publisher) Close() { p.stop() }
+
+func (p *Publisher) signal() {
+	select {
+	case p.wake <- struct{}{}:
+	default:
+	}
+}
+
+// run serves one connection after another, of which c may be the first.
+func (p *Publisher) run(ctx context.Context, c *conn) {
+	defer close(p.closed)
+	for pause := firstRedial; c != nil || p.awaitWork(ctx); c = nil {
+		var err error
+		if c == nil {
+			c, err = connectToPublish(ctx, p.broker, "edged-"+rand.Text()[:16])
+		}
+		if err == nil {
+			err = p.serve(ctx, c)
+		}
+		p.mu.Lock()
+		p.problem = fault.From(err).Cause
+		if p.outbox.progressed {
+			pause, p.outbox.progressed = firstRedial, false
+		}
+		p.mu.Unlock()
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		pause = min(2*pause, lastRedial)
+	}
+}
+
+// awaitWork reports false if ctx ends before there is a message to send.
+func (p *Publisher) awaitWork(ctx context.Context) bool {
+	for ctx.Err() == nil {
+		p.mu.Lock()
+		busy := p.outbox.bytes > 0
+		if !busy {
+			p.problem = ""
+		}
+		p.mu.Unlock()
+		if busy {
+			return true
+		}
+		select {
+		case <-p.wake:
+		case <-ctx.Done():
+		}
+	}
+	return false
+}
+
+func connectToPublish(ctx context.Context, b Broker, clientID string) (*conn, error) {
 	c, err := connect(ctx, b, &packets.Connect{ClientID: clientID, CleanStart: true})
 	if err != nil {
 		return nil, err
 	}
-	window, offer := maxWindow, c.connack.Properties
-	if offer.MaximumQOS != nil && *offer.MaximumQOS == 0 {
+	if most := c.connack.Properties.MaximumQOS; most != nil && *most == 0 {
 		c.close()
 		return nil, fault.New(fault.Failed, "the broker at %s acknowledges no messages", b.URL).Fix("Let it take QoS 1.")
 	}
-	if offer.ReceiveMaximum != nil {
-		window = max(1, min(window, int(*offer.ReceiveMaximum)))
-	}
-	p := &Publisher{conn: c, acks: make(chan byte, window)}
-	p.reading.Go(func() {
-		p.err = c.lost(p.read())
-		close(p.acks)
+	return c, nil
+}
+
+// serve uses a connection until it fails or ctx ends, and returns why.
+func (p *Publisher) serve(ctx context.Context, c *conn) error {
+	p.mu.Lock()
+	p.problem = ""
+	p.outbox.connected(c.url, c.connack.Properties)
+	p.mu.Unlock()
+
+	// Once the connection is to end, a write that is stuck gets only a little longer.
+	writing, stopWriting := context.WithCancel(ctx)
+	defer stopWriting()
+	context.AfterFunc(writing, func() { time.AfterFunc(lastWrite, c.close) })
+	var readErr error
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		readErr = p.readAcks(c)
 		c.close()
+		stopWriting()
 	})
-	return p, nil
-}
-
-func (p *Publisher) read() error {
-	for {
-		packet, _, err := p.conn.read()
-		if err != nil {
-			return err
-		}
-		if ack, ok := packet.(*packets.Puback); ok {
-			if len(p.acks) == cap(p.acks) {
-				return errMalformed
-			}
-			p.acks <- ack.ReasonCode
-		}
+	err := p.write(writing, c)
+	if ctx.Err() != nil {
+		_ = c.send(&packets.Disconnect{}) // the connection closes in any case
+		c.close()
 	}
-}
-
-// Publish sends the payloads in order at QoS 1, and returns once the broker has acknowledged
-// them all. After an error some may have arrived, and the publisher is of no more use.
-func (p *Publisher) Publish(ctx context.Context, topic string, payloads [][]byte) error {
+	// After a failed write, the reader may yet learn why.
+	stopWriting()
+	reading.Wait()
+	if _, told := errors.AsType[disconnected](readErr); told || err == nil || isHangUp(readErr) {
+		err = readErr
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	defer context.AfterFunc(ctx, p.conn.close)()
-	err := p.publish(topic, payloads)
-	if err == nil {
-		return nil
-	}
-	p.conn.close()
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
+	p.outbox.disconnected(err)
+	return c.lost(err)
 }
 
-func (p *Publisher) publish(topic string, payloads [][]byte) error {
-	if !IsTopic(topic) {
-		return fault.New(fault.Invalid, "%.80q is not a topic that can be published to", topic).Fix("Use printable text with no + or #.")
-	}
-	for sent, acked := 0, 0; acked < len(payloads); acked++ {
-		for ; sent < len(payloads) && sent-acked < cap(p.acks) && len(p.acks) == 0; sent++ {
-			if most := p.conn.connack.Properties.MaximumPacketSize; most != nil && uint32(len(topic)+len(payloads[sent])+packetOverhead) > *most {
-				return fault.New(fault.Failed, "the broker at %s takes messages of at most %d bytes", p.conn.url, *most).Fix("Select fewer columns, or raise its limit.")
+// write sends messages as the window lets it. It returns nil once ctx ends.
+func (p *Publisher) write(ctx context.Context, c *conn) error {
+	var buf []byte
+	for ctx.Err() == nil {
+		p.mu.Lock()
+		buf = p.outbox.fill(buf[:0])
+		p.mu.Unlock()
+		if len(buf) == 0 {
+			select {
+			case <-p.wake:
+			case <-ctx.Done():
 			}
-			p.lastID = p.lastID%math.MaxUint16 + 1
-			if err := p.conn.queue(&packets.Publish{Topic: topic, Payload: payloads[sent], QoS: 1, PacketID: p.lastID}); err != nil {
-				return p.conn.lost(err)
-			}
+		} else if err := c.write(buf); err != nil {
+			return err
 		}
-		if err := p.conn.flush(); err != nil {
-			return p.conn.lost(err)
-		}
-		code, ok := <-p.acks
-		if !ok {
-			return p.err
-		}
-		if code >= firstErrorCode {
-			return fault.New(fault.Failed, "the broker at %s refuses a message to %q: %s", p.conn.url, topic, reason(code)).Fix("Let this user write to that topic, at the broker.")
+		if cap(buf) > 4*bufferSize {
+			buf = nil
 		}
 	}
 	return nil
 }
 
-// Close ends the connection, and any Publish that is under way.
-func (p *Publisher) Close() {
-	if p.mu.TryLock() {
-		_ = p.conn.send(&packets.Disconnect{}) // the connection closes in any case
+func (p *Publisher) readAcks(c *conn) error {
+	for {
+		packet, _, err := c.read()
+		if err != nil {
+			return err
+		}
+		ack, isAck := packet.(*packets.Puback)
+		p.mu.Lock()
+		known := !isAck || p.outbox.acknowledge(ack.PacketID, ack.ReasonCode)
+		more := p.outbox.hasUnsent()
 		p.mu.Unlock()
+		if !known {
+			return errMalformed
+		}
+		// Acknowledgements that came together open the window together.
+		if more && c.in.Buffered() == 0 {
+			p.signal()
+		}
 	}
-	p.conn.close()
-	p.reading.Wait()
 }
