@@ -1,0 +1,154 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/source/ingest"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/stream/plan"
+)
+
+// stream is a sink that stores each result exactly once, with the progress that made it.
+type stream struct {
+	gate
+	set  *Set
+	to   Destination
+	id   string
+	step stepper
+	// target and writer are nil before the first result. unsynced says that the writer has some queued.
+	target   *ingest.Stream
+	writer   *ingest.Writer
+	unsynced bool
+
+	mu      sync.Mutex
+	trouble Trouble
+}
+
+func newStream(s *Set, d Destination, id string) *stream {
+	return &stream{gate: gate{door: s.Door}, set: s, to: d, id: id, step: stepper{most: batchBytes}}
+}
+
+// find returns the stream as it is configured now.
+func (s *stream) find() (*ingest.Stream, exchange.Outlet, error) {
+	name := s.to.Stream
+	target := s.set.Streams.Get(name)
+	if target == nil {
+		return nil, exchange.Outlet{}, fault.New(fault.Invalid, "node %s has no stream %s", s.set.Mesh.Self().Name, name).
+			Fix("Add this to its edged.toml, and run `edged reload`:\n  [streams.%q]\n  %s", name, schemaFor(s.columns))
+	}
+	return target, exchange.Outlet{
+		Name: s.to.String(), Label: target.Policy().Label,
+		Remedy: "Give it that label under [streams." + name + "], or leave the labelled columns out.",
+	}, nil
+}
+
+func schemaFor(columns []catalog.Column) string {
+	var fields []string
+	for _, c := range columns {
+		fields = append(fields, fmt.Sprintf("%q = %q", c.Name, c.Type))
+	}
+	return "schema = { " + strings.Join(fields, ", ") + " }"
+}
+
+func (s *stream) Admit(columns []catalog.Column, p exchange.Provenance) error {
+	s.setColumns(columns)
+	target, outlet, err := s.find()
+	if err != nil {
+		return err
+	}
+	shard := target.Shard()
+	for i, c := range columns {
+		if catalog.Find(shard.Columns, c.Name) < 0 || catalog.Find(columns, c.Name) != i {
+			return fault.New(fault.Invalid, "stream %s has no column of its own for the results' %q", s.to.Stream, c.Name).
+				Fix("Name the results' columns with AS, or give the stream this: %s", schemaFor(columns))
+		}
+	}
+	if shard.Time != "" && catalog.Find(columns, shard.Time) < 0 {
+		return fault.New(fault.Invalid, "the results have no column %q, which is the time of stream %s", shard.Time, s.to.Stream).Fix("Select one, such as window_end AS %s.", shard.Time)
+	}
+	return s.door.Covers(outlet, p)
+}
+
+func (s *stream) Put(ctx context.Context, results []plan.Result, p exchange.Provenance, progress func() []byte) error {
+	if len(results) == 0 {
+		return nil
+	}
+	target, outlet, err := s.find()
+	if err != nil {
+		return err
+	}
+	if err := s.attach(ctx, target); err != nil {
+		return err
+	}
+	return s.step.put(results, s.encoder().objects, progress, func(batch ingest.Results, size int) error {
+		return s.write(outlet, p, len(batch.Events), size, func() error { return s.append(ctx, batch) })
+	})
+}
+
+// attach takes up the writing of a stream, which a reload may have opened anew.
+func (s *stream) attach(ctx context.Context, target *ingest.Stream) error {
+	if target == s.target {
+		return nil
+	}
+	if err := s.Sync(ctx); err != nil {
+		return err
+	}
+	stored, _, err := readTag(target, s.id)
+	if err != nil {
+		return err
+	}
+	s.target, s.writer = target, target.Writer(s.id)
+	s.step.resume(stored)
+	return nil
+}
+
+// append queues a batch, less the results that do not suit the stream.
+func (s *stream) append(ctx context.Context, batch ingest.Results) error {
+	s.unsynced = true
+	for {
+		err := s.writer.Append(ctx, batch)
+		unsuited, ok := errors.AsType[*ingest.UnsuitedError](err)
+		if !ok {
+			return err
+		}
+		s.pass(1, fault.From(unsuited).Cause)
+		batch.Events = slices.Delete(batch.Events, unsuited.Index, unsuited.Index+1)
+		if batch.Groups != nil {
+			batch.Groups = slices.Delete(batch.Groups, unsuited.Index, unsuited.Index+1)
+		}
+	}
+}
+
+func (s *stream) pass(count int64, why string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.trouble.Passed += count
+	s.trouble.Why = why
+}
+
+func (s *stream) Sync(ctx context.Context) error {
+	if !s.unsynced {
+		return nil
+	}
+	err := s.writer.Sync(ctx)
+	s.unsynced = err != nil
+	return err
+}
+
+func (s *stream) Trouble() Trouble {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.trouble
+}
+
+// Close waits for what is queued, so that the stored tag is the last word when the query starts again.
+func (s *stream) Close() {
+	_ = s.Sync(context.Background()) // the tag tells what was lost
+}
