@@ -17,6 +17,7 @@ import (
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqlparam"
 	"github.com/edged/edged/internal/sql/sqlsplit"
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/privacy"
 )
@@ -25,6 +26,8 @@ import (
 type compiled struct {
 	*sqlsplit.Query
 	columns []catalog.Column
+	// doubt may keep it from running in a zone other than UTC.
+	doubt resolve.Doubt
 	// members are those for whose clearances it was split.
 	members []privacy.Member
 	// lastPlan is used again for as long as it is valid.
@@ -111,6 +114,10 @@ func (cr *compiler) compile(ctx context.Context, v *view, key queryKey, params [
 		bound, columns, err := bind.WithParams(stubs, v.tables, key.text, tree, params)
 		if err != nil {
 			return &retryable{err: query.Locate(err, key.text)}
+		}
+		bound, c.doubt, err = resolve.InUTC(bound, v.tables, stubs)
+		if err != nil {
+			return err
 		}
 		split, err := sqlsplit.Split(bound, v.withCells, stubs, sqlsplit.Options{Off: key.off, Proven: proven.holds, Cells: cells, Members: members})
 		if err != nil {

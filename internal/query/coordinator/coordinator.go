@@ -85,7 +85,7 @@ func newCoordinator(cfg Config) *Coordinator {
 	}
 	c.driver = &driver{
 		node: node, door: cfg.Door, cluster: cfg.Cluster, whyBroken: cfg.WhyBroken, life: c.life, queue: c.queue,
-		planner:  &planner{mesh: cfg.Mesh, views: c.views, compiler: c.compiler, facts: newFactCache(), suspects: newSuspects()},
+		planner:  &planner{mesh: cfg.Mesh, views: c.views, compiler: c.compiler, facts: newFactCache(), suspects: newSuspects(), zone: cfg.Engine.Zone},
 		executor: &executor{node: node, mesh: cfg.Mesh, door: cfg.Door, engine: cfg.Engine, site: cfg.Site},
 		replicas: &replicaChecker{node: node, mesh: cfg.Mesh, site: cfg.Site},
 	}

@@ -77,7 +77,7 @@ func TestWrongSQL(t *testing.T) {
 		"FROM duckdb_settings()":                             {"closed"},
 		"FROM information_schema.tables":                     {"no table"},
 		"FROM pg_settings":                                   {"no table"},
-		"FROM exposed.flights":                             {"no table"},
+		"FROM exposed.flights":                               {"no table"},
 		"SHOW TABLES":                                        {"edged tables"},
 		"SELECT current_setting('temp_directory')":           {"closed"},
 		"SELECT 'threads'.current_setting()":                 {"closed"},

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -25,6 +26,8 @@ type planner struct {
 	compiler *compiler
 	facts    *factCache
 	suspects *suspects
+	// zone is the node's.
+	zone string
 }
 
 func (pr *planner) plan(ctx context.Context, q *queryState) (*plan, error) {
@@ -39,6 +42,9 @@ func (pr *planner) plan(ctx context.Context, q *queryState) (*plan, error) {
 	}
 	if err := checkLabels(who, paths, c.Wide, snap); err != nil {
 		return nil, retryIfRefused(err)
+	}
+	if err := c.doubt.Check(cmp.Or(q.Zone, pr.zone)); err != nil {
+		return nil, query.Locate(err, q.SQL)
 	}
 	if q.remote != nil {
 		if err := q.remote.checkSigned(paths); err != nil {

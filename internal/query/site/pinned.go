@@ -12,6 +12,7 @@ import (
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query/cellstore"
 	"github.com/edged/edged/internal/query/protocol"
+	"github.com/edged/edged/internal/source/shards"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqlsplit"
 	"github.com/edged/edged/privacy"
@@ -30,9 +31,11 @@ type pinnedShard struct {
 	scans []sqlsplit.Scan
 	// cells makes, once, those of each rule that the scans name.
 	cells map[string]func() (cellstore.Cells, error)
-	// load sets scan and policy, once.
+	// load sets scan, policy and times, once.
 	load   func() error
 	policy catalog.Policy
+	// times has the range that each of the scans needs, by its [sqlsplit.Scan.Times].
+	times map[string]shards.Times
 
 	// mu guards scan against those who have not called load, and released.
 	mu       sync.Mutex
@@ -44,7 +47,10 @@ type pinnedShard struct {
 func pin(ctx context.Context, reader *shardReader, order *protocol.Order, ticket exchange.Ticket, in sqlsplit.Scan) *pinnedShard {
 	p := &pinnedShard{reader: reader, order: order, cells: map[string]func() (cellstore.Cells, error){}}
 	p.load = sync.OnceValue(func() error {
-		scan, err := reader.open(ctx, ticket, in)
+		if err := p.findTimes(ctx); err != nil {
+			return err
+		}
+		scan, err := reader.open(ctx, ticket, in, hull(p.times))
 		if err != nil {
 			return err
 		}
@@ -55,6 +61,21 @@ func pin(ctx context.Context, reader *shardReader, order *protocol.Order, ticket
 		return nil
 	})
 	return p
+}
+
+func (p *pinnedShard) findTimes(ctx context.Context) error {
+	p.times = map[string]shards.Times{}
+	for _, in := range p.scans {
+		if _, known := p.times[in.Times]; known {
+			continue
+		}
+		times, err := p.reader.timesOf(ctx, in.Times, p.order.Clock)
+		if err != nil {
+			return err
+		}
+		p.times[in.Times] = times
+	}
+	return nil
 }
 
 // addScan must be called before any fragment runs.
@@ -86,7 +107,15 @@ func (p *pinnedShard) labelUnder(policy catalog.Policy, in sqlsplit.Scan) privac
 	if in.Rule != "" {
 		return policy.OfCells(in.Rule)
 	}
+	if in.Times != "" {
+		// Which events are read then tells of their times.
+		return p.labelWithTime(policy, in)
+	}
 	return policy.Of(in.Columns...)
+}
+
+func (p *pinnedShard) labelWithTime(policy catalog.Policy, in sqlsplit.Scan) privacy.Label {
+	return policy.Of(append(slices.Clip(in.Columns), p.scan.Time)...)
 }
 
 // provenance returns that of a scan, which is given only the columns that its label covers.
@@ -103,7 +132,8 @@ func (p *pinnedShard) read(in sqlsplit.Scan) (input engine.Input, metadata proto
 	if err := p.scan.Usable(columns); err != nil {
 		return input, metadata, err
 	}
-	for _, notice := range p.scan.Notices(columns) {
+	mayKnowTimes := reflect.DeepEqual(p.labelUnder(p.policy, in), p.labelWithTime(p.policy, in))
+	for _, notice := range slices.Concat(p.scan.Notices(columns), retentionNotices(p.scan, p.times[in.Times], mayKnowTimes)) {
 		metadata.Notices = append(metadata.Notices, fmt.Sprintf("on node %s, %s", p.reader.node, notice))
 	}
 	if in.Rule != "" {

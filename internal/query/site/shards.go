@@ -22,6 +22,7 @@ import (
 type shardReader struct {
 	node      string
 	mesh      *mesh.Mesh
+	engine    *engine.Engine
 	local     *shards.Local
 	inventory *inventory.Inventory
 	cells     *cellstore.Store
@@ -36,13 +37,13 @@ func (sr *shardReader) policyOf(own catalog.Shard) catalog.Policy {
 	return known.Part(catalog.Copy{Node: sr.node, Shard: own}).Policy(sr.node)
 }
 
-// open returns the rows of a scan's shard as they are now.
-func (sr *shardReader) open(ctx context.Context, ticket exchange.Ticket, in sqlsplit.Scan) (*engine.Scan, error) {
+// open returns the rows of a scan's shard as they are now. Of a stream it may leave out the events of other times.
+func (sr *shardReader) open(ctx context.Context, ticket exchange.Ticket, in sqlsplit.Scan, times shards.Times) (*engine.Scan, error) {
 	schema, err := sr.checkSchema(ticket, in)
 	if err != nil {
 		return nil, err
 	}
-	return sr.local.Scan(ctx, in.Table, schema, shards.Times{})
+	return sr.local.Scan(ctx, in.Table, schema, times)
 }
 
 // checkSchema returns the whole schema of a scan's shard, if the plan had right as much of it as its parties may see.

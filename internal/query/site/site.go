@@ -73,7 +73,7 @@ type Site struct {
 // Start serves the protocols of a site on the mesh.
 func Start(cfg Config) *Site {
 	name := cfg.Mesh.Self().Name
-	reader := &shardReader{node: name, mesh: cfg.Mesh, local: cfg.Shards, inventory: cfg.Inventory, cells: cfg.Cells}
+	reader := &shardReader{node: name, mesh: cfg.Mesh, engine: cfg.Engine, local: cfg.Shards, inventory: cfg.Inventory, cells: cfg.Cells}
 	s := &Site{
 		name: name, mesh: cfg.Mesh, cluster: cfg.Cluster, engine: cfg.Engine, door: cfg.Door, trace: cfg.Trace, life: life.New(),
 		reader: reader, runs: newRegistry(name), partials: newPartialStore(), checksums: newChecksummer(cfg.Engine, cfg.Door, reader),

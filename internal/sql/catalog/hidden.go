@@ -1,6 +1,10 @@
 package catalog
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/edged/edged/internal/sql/sqltree"
+)
 
 // The hidden columns, which a query can name but which are not in *.
 const (
@@ -61,4 +65,10 @@ func (t *Table) Column(index int) Column {
 func (t *Table) ColumnsAt(s Shard) []Column {
 	// A real column of another shard takes the name.
 	return slices.Concat(s.Columns, slices.DeleteFunc(s.HiddenColumns(), func(c Column) bool { return Find(t.Columns, c.Name) >= 0 }))
+}
+
+// IsTimeAt reports whether one of the table's columns has the times of a shard's events.
+func (t *Table) IsTimeAt(s Shard, column string) bool {
+	isHidden := sqltree.Same(column, EventTime) && Find(t.Columns, column) < 0
+	return s.Stream && (isHidden || s.Time != "" && sqltree.Same(column, s.Time))
 }

@@ -93,6 +93,7 @@ func (a *assembler) print(d *draft) error {
 		for i, f := range l.filters {
 			out.Expr(f, &l.where[i])
 		}
+		a.noteTimes(l, &out)
 	}
 	for _, p := range d.predicates {
 		out.Expr(p.expr, &p.sql)

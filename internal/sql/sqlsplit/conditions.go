@@ -3,6 +3,7 @@ package sqlsplit
 import (
 	"slices"
 
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
@@ -33,7 +34,7 @@ func rejectsNull(term *sqltree.Node) bool {
 func cannotFail(term *sqltree.Node) bool {
 	return !term.Contains(func(n *sqltree.Node) bool {
 		computes := n.Class() == "CAST" || n.Class() == "FUNCTION" && !slices.Contains(likeOperators, n.Function())
-		return computes && n.Contains((*sqltree.Node).IsColumn)
+		return computes && !resolve.FromUTC(n).IsColumn() && n.Contains((*sqltree.Node).IsColumn)
 	})
 }
 

@@ -43,11 +43,27 @@ func (r *shardReader) rows(l *leaf, relies bool) (sql string) {
 // where returns the leaf's filters that the node may see. Any other also runs above the leaf.
 func (r *shardReader) where(l *leaf) (where []string) {
 	for i, text := range l.where {
-		if r.isRequester || !l.barred[i].Has(r.node) {
+		if r.maySee(l, i) {
 			where = append(where, text)
 		}
 	}
 	return where
+}
+
+func (r *shardReader) maySee(l *leaf, filter int) bool {
+	return r.isRequester || !l.barred[filter].Has(r.node)
+}
+
+// times returns the ranges that those filters put on the times of a shard's events.
+func (r *shardReader) times(l *leaf, own catalog.Shard) (ranges []timeRange) {
+	for i, implied := range l.times {
+		for _, times := range implied {
+			if r.maySee(l, i) && l.table.IsTimeAt(own, times.column) {
+				ranges = append(ranges, times)
+			}
+		}
+	}
+	return ranges
 }
 
 // join joins a local block's leaves as they come, which puts each after those that it needs.
@@ -108,10 +124,14 @@ func (r *shardReader) scan(l *leaf, relies bool) string {
 		}
 		list = append(list, value+" AS "+sqltree.Ident(c.id))
 	}
+	s.Times = timesSQL(r.times(l, own.Shard))
 	r.fragment.Scans = append(r.fragment.Scans, s.Scan)
-	if s.Rule != "" {
+	switch {
+	case s.Rule != "":
 		r.fragment.note("release cells of " + l.name)
-	} else {
+	case s.Times != "":
+		r.fragment.note("scan " + l.name + " by time")
+	default:
 		r.fragment.note("scan " + l.name)
 	}
 	return l.filtered(fmt.Sprintf("SELECT %s FROM %s", selectList(list), s.Name), r.where(l))

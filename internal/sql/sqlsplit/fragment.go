@@ -41,6 +41,9 @@ type Scan struct {
 	Relies bool
 	// Rule, if set, is the ID of the release rule whose cells are read, whole, in place of the rows.
 	Rule string `msgpack:",omitempty"`
+	// Times, if set, is a query of no table that gives two BIGINTs. The fragment needs only those of a
+	// stream's events whose times, in microseconds, are at least the first and less than the second.
+	Times string `msgpack:",omitempty"`
 }
 
 // Piece is a fragment's read of an earlier one's output.

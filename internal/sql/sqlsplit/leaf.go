@@ -29,6 +29,8 @@ type leaf struct {
 	filters []*sqltree.Node
 	where   []string
 	barred  []secret.Members
+	// times has, for each filter of a stream, the ranges of time that follow from it.
+	times [][]timeRange
 	// selectivity is the estimated share of rows that pass the filters.
 	selectivity float64
 	// signature is the same for a leaf of another query that has the same rows.

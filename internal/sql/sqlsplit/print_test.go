@@ -206,6 +206,11 @@ func (o *outline) fragment(f *Fragment) {
 	if len(inputs) > 0 {
 		o.line("reads %s", strings.Join(inputs, ", "))
 	}
+	for _, scan := range f.Scans {
+		if scan.Times != "" {
+			o.line("times of %s: %s", scan.Name, scan.Times)
+		}
+	}
 	if f.SQL != "" {
 		o.sql("", f.SQL)
 	}

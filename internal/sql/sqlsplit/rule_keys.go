@@ -176,6 +176,7 @@ func (r *keyRule) sourceOf(k *keyFilter) *leaf {
 		l.filters = append(l.filters, f)
 		l.where = append(l.where, scan.where[i])
 		l.barred = append(l.barred, scan.barred[i])
+		l.times = append(l.times, scan.times[i])
 		for _, c := range read {
 			c.filtered = true
 		}

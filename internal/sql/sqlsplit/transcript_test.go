@@ -103,6 +103,8 @@ type scenario struct {
 
 	sql  string
 	last *Plan
+	// doubt is that of the last split.
+	doubt resolve.Doubt
 	// options are those of the current command that it has not read yet.
 	options map[string]string
 }
@@ -306,6 +308,10 @@ func (s *scenario) split() (q *Query, err error) {
 			return err
 		}
 		exposed, err := resolve.Expose(resolved, tables, stubs)
+		if err != nil {
+			return err
+		}
+		exposed, s.doubt, err = resolve.InUTC(exposed, tables, stubs)
 		if err != nil {
 			return err
 		}

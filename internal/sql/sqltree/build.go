@@ -84,6 +84,11 @@ func QualifiedColumn(table, column string) *Node {
 	return object().With("table", String(table)).With("column", String(column))
 }
 
+// Replacement returns an entry of a star's replace_list.
+func Replacement(column string, value *Node) *Node {
+	return object().With("key", String(column)).With("value", value)
+}
+
 // Call returns a call of a function.
 func Call(name string, args ...*Node) *Node {
 	return RenameCall(expression("FUNCTION", "FUNCTION"), name).With("order_bys", typed("ORDER_MODIFIER")).WithArgs(args...)

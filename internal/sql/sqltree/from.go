@@ -5,8 +5,8 @@ import "cmp"
 // The schemas in which the binder keeps its stubs: each table as it is, and with
 // its hidden columns after the others.
 const (
-	PlainSchema = "main"
-	ExposedSchema  = "exposed"
+	PlainSchema   = "main"
+	ExposedSchema = "exposed"
 )
 
 // IsStored reports whether n names a table in one of those schemas. Once a query's

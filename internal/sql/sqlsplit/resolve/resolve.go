@@ -1,6 +1,7 @@
 // Package resolve settles what the table names in a query mean, before the query
 // is bound and split. [Query] tells tables from CTEs, and [Expose] gives hidden
 // columns to the SELECTs that name them. Neither changes an answer or the name of a column.
+// [InUTC] then settles what a stream's TIMESTAMP means beside a TIMESTAMPTZ.
 package resolve
 
 import (
@@ -23,7 +24,8 @@ func (e *UnknownTable) Error() string { return "the cluster has no table " + sql
 // on a name with no schema is a CTE. It also removes the spellings that would
 // hide a column or the clock from us.
 func Query(query *sqltree.Node, tables catalog.Catalog, d dialect.Dialect) (*sqltree.Node, error) {
-	query, err := pinNames(query, d)
+	exposes := namesAny(query, catalog.HiddenNames...)
+	query, err := pinNames(query, d, func(n *sqltree.Node) bool { return exposes || isRespelled(n) })
 	query = sqltree.MapTables(query, nil, func(ref *sqltree.Node, cte *sqltree.CTE) *sqltree.Node {
 		if cte != nil {
 			return ref
@@ -59,32 +61,34 @@ func isUnorderedDenseRank(n *sqltree.Node) bool {
 	return n.Type() == "WINDOW_RANK_DENSE" && len(n.Items("orders"))+len(n.Items("arg_orders")) == 0
 }
 
-// pinNames gives an alias to each select item whose text we will change, since a
+// edit returns what takes the place of a node, given the node with its children edited.
+type edit func(n, rebuilt *sqltree.Node) *sqltree.Node
+
+// rebuild applies an edit to every node of a tree, children first.
+func rebuild(n *sqltree.Node, change edit) *sqltree.Node {
+	return change(n, n.Map(func(child *sqltree.Node) *sqltree.Node { return rebuild(child, change) }))
+}
+
+// pinNames gives an alias to each select item with a part that may change, since a
 // column with none is named after its text.
-func pinNames(query *sqltree.Node, d dialect.Dialect) (*sqltree.Node, error) {
-	exposes := namesAny(query, catalog.HiddenNames...)
+func pinNames(query *sqltree.Node, d dialect.Dialect, changes func(*sqltree.Node) bool) (*sqltree.Node, error) {
 	names := map[*sqltree.Node]*string{}
 	out := dialect.Printer{}
 	for q := range query.All() {
 		for _, item := range q.Items("select_list") {
-			if isNamedByText(item) && (exposes || item.Contains(isRespelled)) {
+			if isNamedByText(item) && item.Contains(changes) {
 				names[item] = new(string)
 				out.Expr(item, names[item])
 			}
 		}
 	}
-	if len(names) == 0 {
-		return query, nil
-	}
 	err := out.Run(d)
-	var pin func(n *sqltree.Node) *sqltree.Node
-	pin = func(n *sqltree.Node) *sqltree.Node {
+	return rebuild(query, func(n, rebuilt *sqltree.Node) *sqltree.Node {
 		if name := names[n]; name != nil {
-			return n.Map(pin).As(*name)
+			return rebuilt.As(*name)
 		}
-		return n.Map(pin)
-	}
-	return pin(query), err
+		return rebuilt
+	}), err
 }
 
 // isRespelled reports whether [Query] changes a node's text.
