@@ -8,6 +8,7 @@ import (
 	"time"
 	_ "time/tzdata" // a small image has no zone files
 
+	"github.com/edged/edged/internal/base/host"
 	"github.com/edged/edged/internal/base/quantity"
 	"github.com/edged/edged/internal/source/event"
 	"github.com/edged/edged/internal/source/mqtt"
@@ -124,6 +125,12 @@ func (r *streamReader) readTime() (err error) {
 	s.Zone, err = time.LoadLocation(doc.Zone)
 	if err != nil || doc.Zone == "Local" {
 		return at.with("zone").invalid("is %.80q, which is not a time zone", doc.Zone).Fix(`Name one like this: zone = "Asia/Shanghai"`)
+	}
+	if doc.Zone == "" {
+		s.Zone, err = host.Zone()
+	}
+	if err != nil {
+		return err
 	}
 	s.Idle, err = at.with("idle").duration(doc.Idle, "15s", "100ms", "3650d")
 	if err != nil {

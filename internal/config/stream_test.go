@@ -47,7 +47,16 @@ func loadStreams(t *testing.T, dir, text string) *Config {
 	return c
 }
 
+func TestAStreamsZoneIsItsNodes(t *testing.T) {
+	t.Setenv("TZ", "Europe/Oslo")
+	c := loadStreams(t, t.TempDir(), "[streams.a]\nschema = { v = 'INT' }\n[streams.b]\nschema = { v = 'INT' }\nzone = 'UTC'")
+	if a, b := c.Streams[0].Zone.String(), c.Streams[1].Zone.String(); a != "Europe/Oslo" || b != "UTC" {
+		t.Errorf("the zones are %s and %s", a, b)
+	}
+}
+
 func TestEveryStreamKeyAndItsDefault(t *testing.T) {
+	t.Setenv("TZ", "")
 	dir := t.TempDir()
 	streams := loadStreams(t, dir, everyStreamKey).Streams
 	wants := []streamspec.Stream{{

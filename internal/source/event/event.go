@@ -1,19 +1,15 @@
-// Package event turns a JSON object into the line of CSV that a stream stores,
-// and judges from the events' times how far the stream has got. Whatever it
-// accepts, DuckDB reads back as the declared types. Times are in microseconds.
+// Package event turns a JSON object into the row of values that a stream stores, and judges
+// from the events' times how far the stream has got. Times are in microseconds.
 package event
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strings"
 	"time"
-	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
+	"github.com/edged/edged/internal/sql/vector"
 )
 
 const (
@@ -23,11 +19,10 @@ const (
 	MaxSize = 256 << 10
 	// MaxColumns is the most columns in a schema.
 	MaxColumns = 1024
-	// MaxLine bounds an event's line. Quoting at most doubles the event and a topic of
-	// 64 KiB, and no other value grows by more than 50 bytes. An event's size counts the quotes that NaN gets.
-	MaxLine = 768 << 10
 
 	maxDepth = 100
+	// maxKeptKey is the longest name that a parser remembers.
+	maxKeptKey = 256
 	// quoted is how many characters of a value an error shows.
 	quoted = 60
 )
@@ -54,7 +49,7 @@ func rejectQuoting(redacted, format string, args ...any) error {
 	return &rejection{fmt.Sprintf(format, args...), redacted}
 }
 
-// Redacted says why [Parser.Append] refused an event, with none of its data. That suits a log, which others may read.
+// Redacted says why [Parser.Parse] refused an event, with none of its data. That suits a log, which others may read.
 func Redacted(err error) string {
 	if r, ok := errors.AsType[*rejection](err); ok {
 		return r.redacted
@@ -88,22 +83,47 @@ type Parser struct {
 	fromQuery bool
 	// exact and folded give a column's index by its name.
 	exact, folded map[string]int
-	fields        []field
+	// timeColumn and topicColumn are indexes, or -1.
+	timeColumn, topicColumn int
+	// keys has the last event's, in its order. A sender's events are alike, so this spares the maps.
+	keys []key
+	// local has the state of each column's local times.
+	local []localTimes
+
+	members []member
+	fields  []field
+	row     []vector.Value
 }
 
+// key is a member's name as it is written, and the index of its column or -1.
+type key struct {
+	raw    string
+	column int
+	exact  bool
+}
+
+// field is a column's value as JSON, or "".
 type field struct {
-	gjson.Result
+	raw   string
 	exact bool
 }
 
 // NewParser returns a parser for the events that devices and people send.
 func NewParser(f Format) *Parser {
-	p := &Parser{format: f, exact: map[string]int{}, folded: map[string]int{}, fields: make([]field, len(f.Schema))}
+	count := len(f.Schema)
+	p := &Parser{
+		format: f, exact: map[string]int{}, folded: map[string]int{}, timeColumn: -1, topicColumn: -1,
+		local: make([]localTimes, count), fields: make([]field, count), row: make([]vector.Value, count),
+	}
 	for i, c := range f.Schema {
 		p.exact[c.Name], p.folded[strings.ToLower(c.Name)] = i, i
-	}
-	if f.Zone == nil {
-		p.format.Zone = time.UTC
+		p.local[i] = newLocalTimes(f.Zone)
+		switch c.Name {
+		case f.Time:
+			p.timeColumn = i
+		case f.TopicColumn:
+			p.topicColumn = i
+		}
 	}
 	return p
 }
@@ -117,115 +137,80 @@ func NewResultParser(f Format) *Parser {
 	return p
 }
 
-// Append adds an event's values to line, each followed by a comma, and returns its
-// time, which is NoTime if the format has none. The topic is "" unless the event
-// came by MQTT. An error leaves line as it was, and may quote the event.
-func (p *Parser) Append(line, event []byte, topic string) (_ []byte, at int64, err error) {
-	if err := p.read(event, topic); err != nil {
-		return line, NoTime, err
+// Parse returns the values of an event that arrives now, and its time, which is NoTime if the format
+// has none. The row is good until the next call, and its texts are parts of the event. The topic
+// is "" unless the event came by MQTT. An error may quote the event.
+func (p *Parser) Parse(event, topic string, now int64) (row []vector.Value, at int64, err error) {
+	escaped, err := p.read(event)
+	if err != nil {
+		return nil, NoTime, err
 	}
-	out, at := line, int64(NoTime)
+	at = NoTime
 	for i := range p.fields {
-		c, v, when := &p.format.Schema[i], &p.fields[i].Result, int64(NoTime)
-		if v.Type != gjson.Null {
-			out, when, err = p.value(out, &c.Type, v)
-			if err != nil {
-				return line, NoTime, rejectQuoting("field "+c.Name+" does not suit its type", "field %s is %s, which %v", c.Name, excerpt(v.Raw), err)
-			}
+		c, raw, when := &p.format.Schema[i], p.fields[i].raw, int64(NoTime)
+		value := &p.row[i]
+		*value = vector.Value{}
+		switch {
+		case i == p.topicColumn && topic != "":
+			value.Text = strings.ToValidUTF8(topic, "\ufffd")
+		case raw == "" || raw == "null":
+			value.Null = true
+		case c.Type.IsTime():
+			value.Int, when, err = parseTime(c.Type.kind, unquote(raw, escaped), p.format.TimeUnit, &p.local[i], now)
+		default:
+			err = p.parseValue(value, &c.Type, raw, escaped)
 		}
-		if c.Name == p.format.Time {
+		if err != nil {
+			return nil, NoTime, rejectQuoting("field "+c.Name+" does not suit its type", "field %s is %s, which %v", c.Name, excerpt(raw), err)
+		}
+		if i == p.timeColumn {
 			at = when
 			if at == NoTime {
-				return line, NoTime, reject("it has no time in field %s", c.Name)
+				return nil, NoTime, reject("it has no time in field %s", c.Name)
 			}
 		}
-		out = append(out, ',')
 	}
-	return out, at, nil
+	return p.row, at, nil
 }
 
-// read finds each column's value.
-func (p *Parser) read(event []byte, topic string) error {
+// read finds each column's value, and reports whether the event may have an escape in it.
+func (p *Parser) read(event string) (escaped bool, err error) {
 	if len(event) > MaxSize {
-		return ErrTooLarge
+		return false, ErrTooLarge
 	}
-	text := string(event)
-	if err := checkJSON(text); err != nil {
-		text = quoteNonFinite(text)
-		if len(text) > MaxSize || checkJSON(text) != nil {
-			return err
-		}
-	}
-	object := gjson.Parse(text)
-	if !object.IsObject() {
-		return rejectQuoting("it is not a JSON object", "it is not a JSON object: %s", excerpt(text))
+	p.members, escaped, err = readObject(p.members[:0], event)
+	if err != nil {
+		return false, err
 	}
 	clear(p.fields)
-	object.ForEach(func(key, value gjson.Result) bool {
-		i, exact := p.exact[key.Str]
-		found := exact
-		if !found {
-			i, found = p.folded[strings.ToLower(key.Str)]
+	for place, m := range p.members {
+		k := p.keyAt(place, m.name)
+		if k.column >= 0 && (k.exact || !p.fields[k.column].exact) {
+			p.fields[k.column] = field{m.value, k.exact}
 		}
-		if found && (exact || !p.fields[i].exact) {
-			p.fields[i] = field{value, exact}
-		}
-		return true
-	})
-	if topic != "" && p.format.TopicColumn != "" {
-		p.fields[p.exact[p.format.TopicColumn]].Result = gjson.Result{Type: gjson.String, Str: strings.ToValidUTF8(topic, "\ufffd")}
 	}
-	return nil
+	return escaped, nil
 }
 
-func checkJSON(text string) error {
-	switch {
-	case !utf8.ValidString(text):
-		return reject("it is not UTF-8")
-	case tooDeep(text):
-		return reject("it is nested more than %d deep", maxDepth)
-	case !gjson.Valid(text):
-		// The flaw may lie past what is quoted.
-		if e, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok && e.Offset > quoted {
-			return rejectQuoting("it is not valid JSON", "it is not valid JSON at byte %d: %v", e.Offset, e)
-		}
-		return rejectQuoting("it is not valid JSON", "it is not valid JSON: %s", excerpt(text))
+// keyAt looks up the name of the member at a place in its object.
+func (p *Parser) keyAt(place int, raw string) key {
+	if place < len(p.keys) && p.keys[place].raw == raw {
+		return p.keys[place]
 	}
-	return nil
-}
-
-// textOrNonFinite matches a text too, so that nothing within one is taken for a value.
-var textOrNonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?(?i:nan|inf(?:inity)?)`)
-
-// quoteNonFinite makes JSON of the NaN and Infinity that Python and C's printf write bare.
-func quoteNonFinite(text string) string {
-	return textOrNonFinite.ReplaceAllStringFunc(text, func(token string) string {
-		if token[0] == '"' {
-			return token
-		}
-		return `"` + token + `"`
-	})
-}
-
-// tooDeep guards the stacks of the validator and of DuckDB's JSON functions.
-func tooDeep(text string) bool {
-	if len(text) <= maxDepth || strings.Count(text, "[")+strings.Count(text, "{") <= maxDepth {
-		return false
+	name, k := unquote(raw, true), key{column: -1}
+	if i, found := p.exact[name]; found {
+		k.column, k.exact = i, true
+	} else if i, found := p.folded[strings.ToLower(name)]; found {
+		k.column = i
 	}
-	depth, inString := 0, false
-	for i := 0; i < len(text) && depth <= maxDepth; i++ {
-		switch c := text[i]; {
-		case c == '"':
-			inString = !inString
-		case inString && c == '\\':
-			i++
-		case !inString && (c == '[' || c == '{'):
-			depth++
-		case !inString && (c == ']' || c == '}'):
-			depth--
+	if place <= len(p.keys) && place < MaxColumns && len(raw) <= maxKeptKey {
+		k.raw = strings.Clone(raw)
+		if place == len(p.keys) {
+			p.keys = append(p.keys, k)
 		}
+		p.keys[place] = k
 	}
-	return depth > maxDepth
+	return k
 }
 
 func excerpt(text string) string {

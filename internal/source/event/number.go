@@ -3,9 +3,11 @@ package event
 import (
 	"errors"
 	"fmt"
-	"math"
+	"math/bits"
 	"strconv"
 	"strings"
+
+	"github.com/edged/edged/internal/sql/vector"
 )
 
 var errNotNumber = errors.New("is not a number")
@@ -74,64 +76,109 @@ func (n number) rounded() string {
 
 func outOfRange(t *Type) error { return fmt.Errorf("is out of the range of %s", t.name) }
 
-func appendInteger(out []byte, t *Type, text string) ([]byte, error) {
+// parseSmall reads an integer of up to 18 digits, which is how most numbers come.
+func parseSmall(text string) (n int64, ok bool) {
+	digits, negative := strings.CutPrefix(text, "-")
+	if digits == "" || len(digits) > 18 {
+		return 0, false
+	}
+	for i := range len(digits) {
+		digit := digits[i] - '0'
+		if digit > 9 {
+			return 0, false
+		}
+		n = n*10 + int64(digit)
+	}
+	if negative {
+		return -n, true
+	}
+	return n, true
+}
+
+// wideOf returns the number that has the digits, modulo 2^128.
+func wideOf(digits string, negative bool) vector.Int128 {
+	var hi, lo uint64
+	for i := range len(digits) {
+		over, low := bits.Mul64(lo, 10)
+		sum, carry := bits.Add64(low, uint64(digits[i]-'0'), 0)
+		hi, lo = hi*10+over+carry, sum
+	}
+	if negative {
+		low, borrow := bits.Sub64(0, lo, 0)
+		hi, lo = -hi-borrow, low
+	}
+	return vector.Int128{Hi: int64(hi), Lo: lo}
+}
+
+// setWhole stores an integer, or the digits of a decimal, in the form of its type.
+func setWhole(v *vector.Value, t *Type, n vector.Int128) {
+	if t.form == vector.Int {
+		v.Int = int64(n.Lo)
+		return
+	}
+	v.Wide = vector.Int128{Hi: n.Hi ^ t.bias(), Lo: n.Lo}
+}
+
+func parseInteger(v *vector.Value, t *Type, text string) error {
+	if n, ok := parseSmall(text); ok && n >= t.least && n <= t.most {
+		setWhole(v, t, vector.Widen(n))
+		return nil
+	}
 	n, ok := parseNumber(text)
 	limit := t.above
 	if n.negative {
-		limit, out = t.below, append(out, '-')
+		limit = t.below
 	}
 	switch {
 	case !ok:
-		return out, errNotNumber
-	case n.digits == "":
-		return append(out, '0'), nil
+		return errNotNumber
 	case n.point < len(n.digits):
-		return out, errors.New("is not a whole number")
+		return errors.New("is not a whole number")
 	case n.point > len(limit) || n.point == len(limit) && n.digits > limit:
-		return out, outOfRange(t)
+		return outOfRange(t)
 	}
-	return append(out, n.magnitude()...), nil
+	setWhole(v, t, wideOf(n.magnitude(), n.negative))
+	return nil
 }
 
-func appendDecimal(out []byte, t *Type, text string) ([]byte, error) {
+func parseDecimal(v *vector.Value, t *Type, text string) error {
 	n, ok := parseNumber(text)
 	if !ok {
-		return out, errNotNumber
+		return errNotNumber
 	}
 	if n.digits != "" {
 		n.point += t.scale
 	}
 	if n.point > t.width {
-		return out, outOfRange(t)
+		return outOfRange(t)
 	}
 	digits := n.rounded()
 	if len(digits) > t.width {
-		return out, outOfRange(t)
+		return outOfRange(t)
 	}
-	if n.negative && digits != "" {
-		out = append(out, '-')
-	}
-	digits = strings.Repeat("0", max(t.scale+1-len(digits), 0)) + digits
-	point := len(digits) - t.scale
-	out = append(out, digits[:point]...)
-	if t.scale > 0 {
-		out = append(append(out, '.'), digits[point:]...)
-	}
-	return out, nil
+	setWhole(v, t, wideOf(digits, n.negative))
+	return nil
 }
 
-func appendFloat(out []byte, t *Type, text string) ([]byte, error) {
-	if strings.EqualFold(text, "-nan") {
-		text = "nan"
-	}
+func parseFloat(t *Type, text string) (float64, error) {
 	f, err := strconv.ParseFloat(text, t.width)
 	switch {
+	case err == nil && !isGoLiteral(text):
+		return f, nil
 	case errors.Is(err, strconv.ErrRange):
-		return out, outOfRange(t)
-	case err != nil || strings.ContainsAny(text, "xX_"):
-		return out, errNotNumber
-	case math.IsInf(f, 1):
-		return append(out, "Inf"...), nil
+		return 0, outOfRange(t)
+	case strings.EqualFold(text, "-nan"):
+		return parseFloat(t, "nan")
 	}
-	return strconv.AppendFloat(out, f, 'g', -1, t.width), nil
+	return 0, errNotNumber
+}
+
+// isGoLiteral reports whether a number is in hexadecimal or has underscores, which only Go's parser takes.
+func isGoLiteral(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c == 'x' || c == 'X' || c == '_' {
+			return true
+		}
+	}
+	return false
 }

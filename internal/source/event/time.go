@@ -4,8 +4,17 @@ import (
 	"errors"
 	"math"
 	"strconv"
-	"strings"
 	"time"
+)
+
+const (
+	day = 24 * 3600 * second
+	// The years 1 to 9999 are the times from firstTime up to endOfTime.
+	firstTime = -62135596800 * second
+	endOfTime = 253402300800 * second
+	// DuckDB's infinity is the greatest value of its type, and -infinity the negative of that.
+	infiniteDate = math.MaxInt32
+	infiniteTime = math.MaxInt64
 )
 
 var (
@@ -14,53 +23,87 @@ var (
 	errTimeRange = errors.New("is not in the years 1 to 9999")
 )
 
-// appendTime appends a DATE as the day that was written, and any other time in UTC.
-func (p *Parser) appendTime(out []byte, k kind, text string) (_ []byte, at int64, err error) {
-	if text == "infinity" || text == "-infinity" {
-		return append(out, text...), NoTime, nil
+// parseTime returns a DATE as the day that was written, and any other time in UTC. It also returns the instant, if there is one.
+func parseTime(k kind, text string, unit time.Duration, local *localTimes, now int64) (value, at int64, err error) {
+	switch text {
+	case "infinity":
+		return infinity(k), NoTime, nil
+	case "-infinity":
+		return -infinity(k), NoTime, nil
 	}
-	t, ok := parseISO(text, p.format.Zone)
-	if !ok {
-		t, err = p.parseEpoch(text)
-		if err != nil {
-			return out, NoTime, err
-		}
+	written, isISO := parseISO(text)
+	switch {
+	case !isISO:
+		at, err = parseEpoch(text, unit)
+	case k == date:
+	case written.zoned:
+		at = written.clock - written.offset
+	default:
+		at = local.instant(written.clock, now)
 	}
-	layout := time.RFC3339Nano
-	if k == date {
-		year, month, day := t.Date()
-		at = time.Date(year, month, day, 0, 0, 0, 0, p.format.Zone).UnixMicro()
-		layout = time.DateOnly
-	} else {
-		t, at = t.UTC(), t.UnixMicro()
+	if err != nil {
+		return 0, NoTime, err
 	}
-	if year := t.Year(); year < 1 || year > 9999 {
-		return out, NoTime, errTimeRange
+	if k != date {
+		return at, at, checkYear(at)
 	}
-	return t.AppendFormat(out, layout), at, nil
+	if !isISO {
+		written.clock = at + local.offset(at)
+	}
+	days := floorDiv(written.clock, day)
+	return days, local.midnight(days), checkYear(written.clock)
 }
 
-func (p *Parser) parseEpoch(text string) (time.Time, error) {
+func infinity(k kind) int64 {
+	if k == date {
+		return infiniteDate
+	}
+	return infiniteTime
+}
+
+func checkYear(at int64) error {
+	if at < firstTime || at >= endOfTime {
+		return errTimeRange
+	}
+	return nil
+}
+
+// floorDiv rounds down, so that no time crosses into the next window.
+func floorDiv(n, by int64) int64 {
+	if n%by < 0 {
+		return n/by - 1
+	}
+	return n / by
+}
+
+func parseEpoch(text string, unit time.Duration) (int64, error) {
+	if n, ok := parseSmall(text); ok && unit >= time.Microsecond {
+		scale := unit.Microseconds()
+		if max(n, -n) > endOfTime/scale {
+			return 0, errTimeRange
+		}
+		return n * scale, nil
+	}
 	n, ok := parseNumber(text)
 	switch {
 	case !ok:
-		return time.Time{}, errNotTime
-	case p.format.TimeUnit == 0:
-		return time.Time{}, errNoUnit
+		return 0, errNotTime
+	case unit == 0:
+		return 0, errNoUnit
 	}
-	n.point += int(math.Round(math.Log10(float64(p.format.TimeUnit)))) - 3
+	n.point += int(math.Round(math.Log10(float64(unit)))) - 3
 	if n.digits != "" && n.point > 18 {
-		return time.Time{}, errTimeRange
+		return 0, errTimeRange
 	}
 	micros, _ := strconv.ParseInt(n.magnitude(), 10, 64) // no digits are zero
 	if n.negative {
-		// Down, as for any other time, so that none crosses into the next window.
+		// Down, as for any other time.
 		micros = -micros
 		if n.point < len(n.digits) {
 			micros--
 		}
 	}
-	return time.UnixMicro(micros).In(p.format.Zone), nil
+	return micros, nil
 }
 
 // cursor reads a time's text. The time package would need a layout for each of its many forms.
@@ -71,14 +114,16 @@ type cursor struct {
 
 // skip passes over one of the characters, if it comes next.
 func (c *cursor) skip(set string) bool {
-	if c.rest == "" || strings.IndexByte(set, c.rest[0]) < 0 {
-		return false
+	for i := 0; i < len(set) && c.rest != ""; i++ {
+		if c.rest[0] == set[i] {
+			c.rest = c.rest[1:]
+			return true
+		}
 	}
-	c.rest = c.rest[1:]
-	return true
+	return false
 }
 
-func (c *cursor) atDigit() bool { return c.rest != "" && allDigits(c.rest[:1]) }
+func (c *cursor) atDigit() bool { return c.rest != "" && c.rest[0]-'0' <= 9 }
 
 // digits reads a number of so many digits, up to most.
 func (c *cursor) digits(count, most int) (n int) {
@@ -105,55 +150,71 @@ func (c *cursor) clock() (parts [3]int, count int) {
 	return parts, count
 }
 
+// isoTime is a time as it is written.
+type isoTime struct {
+	// clock is the date and the time of day, counted as if they were in UTC.
+	clock int64
+	// offset is how far that is ahead of UTC, if it is zoned.
+	offset int64
+	zoned  bool
+}
+
 // parseISO reads ISO 8601, also with slashes, and the form that DuckDB prints, to the microsecond.
-func parseISO(text string, zone *time.Location) (time.Time, bool) {
+func parseISO(text string) (t isoTime, ok bool) {
 	c := cursor{rest: text}
 	year, dashed := c.digits(4, 9999), c.skip("-/")
 	month := c.digits(2, 12)
 	dashedAgain := c.skip("-/")
 	c.bad = c.bad || dashedAgain != dashed
-	day := c.digits(2, 31)
+	monthDay := c.digits(2, 31)
 	// Eight digits alone are a number.
-	if c.bad || !dashed && c.rest == "" || month == 0 || time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Day() != day {
-		return time.Time{}, false
+	if c.bad || !dashed && c.rest == "" || month == 0 || monthDay == 0 {
+		return t, false
 	}
-	var clock [3]int
-	var count, nanos int
+	midnight := time.Date(year, time.Month(month), monthDay, 0, 0, 0, 0, time.UTC)
+	if monthDay > 28 && midnight.Day() != monthDay {
+		return t, false
+	}
+	t.clock = midnight.Unix() * second
 	if c.skip("Tt ") {
-		clock, count = c.clock()
-		if count == len(clock) {
-			nanos = c.fraction()
+		parts, count := c.clock()
+		t.clock += microsOf(parts)
+		if count == len(parts) {
+			t.clock += c.fraction()
 		}
-		zone = c.zone(zone)
+		t.offset, t.zoned = c.zone()
 	}
-	return time.Date(year, time.Month(month), day, clock[0], clock[1], clock[2], nanos, zone), !c.bad && c.rest == ""
+	return t, !c.bad && c.rest == ""
 }
 
-// fraction reads any fraction of a second, to the microsecond, and returns its nanoseconds.
-func (c *cursor) fraction() (nanos int) {
+func microsOf(parts [3]int) int64 { return int64(parts[0]*3600+parts[1]*60+parts[2]) * second }
+
+// fraction reads any fraction of a second, to the microsecond.
+func (c *cursor) fraction() (micros int64) {
 	if point := c.skip(".,"); !point {
 		return 0
 	}
 	c.bad = c.bad || !c.atDigit()
-	for weight := 100_000; c.atDigit(); weight /= 10 {
-		nanos += c.digits(1, 9) * weight * 1000
+	for weight := second / 10; c.atDigit(); weight /= 10 {
+		micros += int64(c.rest[0]-'0') * weight
+		c.rest = c.rest[1:]
 	}
-	return nanos
+	return micros
 }
 
 // zone reads any offset.
-func (c *cursor) zone(otherwise *time.Location) *time.Location {
+func (c *cursor) zone() (offset int64, zoned bool) {
 	c.skip(" ")
 	if c.rest == "Z" || c.rest == "z" || c.rest == "UTC" {
 		c.rest = ""
-		return time.UTC
+		return 0, true
 	}
-	sign := 1
+	sign := int64(1)
 	if c.skip("-") {
 		sign = -1
 	} else if !c.skip("+") {
-		return otherwise
+		return 0, false
 	}
-	offset, _ := c.clock()
-	return time.FixedZone("", sign*(offset[0]*3600+offset[1]*60+offset[2]))
+	parts, _ := c.clock()
+	return sign * microsOf(parts), true
 }

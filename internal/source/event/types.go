@@ -2,9 +2,12 @@ package event
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/edged/edged/internal/sql/vector"
 )
 
 type kind uint8
@@ -29,10 +32,16 @@ type Type struct {
 	below, above string
 	// width is a float's bits or a decimal's digits.
 	width, scale int
+	// least and most are an integer's range, as far as an int64 holds it.
+	least, most int64
+	form        vector.Form
 }
 
 func whole(name, below, above string) Type {
-	return Type{name: name, kind: integer, below: below, above: above}
+	// One that is out of range comes back as the nearest that is not.
+	least, _ := strconv.ParseInt("-0"+below, 10, 64)
+	most, _ := strconv.ParseInt(above, 10, 64)
+	return Type{name: name, kind: integer, below: below, above: above, least: least, most: most}
 }
 
 var types = []struct {
@@ -71,6 +80,13 @@ var (
 
 // ParseType reads a type in any of its usual spellings.
 func ParseType(text string) (Type, bool) {
+	t, ok := lookUpType(text)
+	held, _ := vector.TypeOf(t.name) // a vector holds each of them
+	t.form = held.Form
+	return t, ok
+}
+
+func lookUpType(text string) (Type, bool) {
 	text = textLength.ReplaceAllString(strings.ToUpper(strings.Join(strings.Fields(text), " ")), "VARCHAR")
 	for _, t := range types {
 		for alias := range strings.SplitSeq(t.aliases, ",") {
@@ -91,6 +107,17 @@ func ParseType(text string) (Type, bool) {
 
 // String returns DuckDB's own spelling.
 func (t Type) String() string { return t.name }
+
+// Vector returns the type as a vector has it.
+func (t Type) Vector() vector.Type { return vector.Type{Name: t.name, Form: t.form} }
+
+// bias is what a vector flips in the high word of a value, so that it sorts as a signed number.
+func (t Type) bias() int64 {
+	if t.kind == uuid || t.name == "UHUGEINT" {
+		return math.MinInt64
+	}
+	return 0
+}
 
 // IsTime reports whether a column of the type can hold an event's time.
 func (t Type) IsTime() bool { return t.kind == date || t.kind == timestamp }

@@ -5,83 +5,70 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 
-	"github.com/tidwall/gjson"
+	"github.com/edged/edged/internal/sql/vector"
 )
 
-var uuidText = regexp.MustCompile(`^[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$`)
+var uuidText = regexp.MustCompile(`^(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$`)
 
-// value appends one that is not null, and returns the time that it holds, if any.
+// parseValue sets a zero value from JSON that is not null. Its type is no time.
 // An error is a predicate, such as "is not a number".
-func (p *Parser) value(out []byte, t *Type, v *gjson.Result) (_ []byte, at int64, err error) {
-	text := v.Raw
-	if v.Type == gjson.String {
-		text = v.Str
-	}
+func (p *Parser) parseValue(v *vector.Value, t *Type, raw string, escaped bool) error {
+	text := unquote(raw, escaped)
 	switch t.kind {
-	case date, timestamp:
-		return p.appendTime(out, t.kind, text)
-	case boolean:
-		out, err = appendBoolean(out, text)
-	case integer:
-		out, err = appendInteger(out, t, text)
-	case decimal:
-		out, err = appendDecimal(out, t, text)
-	case float:
-		out, err = appendFloat(out, t, text)
-	case uuid:
-		text = strings.ToLower(text)
-		if !uuidText.MatchString(text) {
-			err = errors.New("is not a UUID")
-		}
-		out = append(out, text...)
 	case varchar:
-		if v.Type == gjson.JSON {
-			return out, NoTime, errors.New("is not text; a column of the type JSON would take it")
+		if raw[0] == '{' || raw[0] == '[' {
+			return errors.New("is not text; a column of the type JSON would take it")
 		}
-		out, err = appendQuoted(out, text), checkEscapes(v.Raw)
+		v.Text = text
 	case document:
-		if !p.fromQuery || checkJSON(text) != nil {
-			text = v.Raw
+		if p.fromQuery && checkJSON(text) == nil {
+			raw = text
 		}
-		out, err = appendQuoted(out, text), checkEscapes(text)
+		v.Text = raw
+	default:
+		return parseScalar(v, t, text)
 	}
-	return out, NoTime, err
+	if !escaped {
+		return nil
+	}
+	return checkEscapes(raw)
 }
 
-func appendBoolean(out []byte, text string) ([]byte, error) {
+// parseScalar sets a zero value from the text of a boolean, a number or a UUID.
+func parseScalar(v *vector.Value, t *Type, text string) (err error) {
+	switch t.kind {
+	case integer:
+		err = parseInteger(v, t, text)
+	case float:
+		v.Float, err = parseFloat(t, text)
+	case decimal:
+		err = parseDecimal(v, t, text)
+	case boolean:
+		v.Int, err = parseBoolean(text)
+	default:
+		v.Wide, err = parseUUID(t, text)
+	}
+	return err
+}
+
+func parseBoolean(text string) (int64, error) {
 	truth, err := strconv.ParseBool(text)
-	if err != nil {
-		return out, errors.New("is neither true nor false")
+	switch {
+	case err != nil:
+		return 0, errors.New("is neither true nor false")
+	case truth:
+		return 1, nil
 	}
-	return strconv.AppendBool(out, truth), nil
+	return 0, nil
 }
 
-// appendQuoted quotes every text, since an empty one would otherwise be NULL.
-func appendQuoted(out []byte, text string) []byte {
-	return append(append(append(out, '"'), strings.ReplaceAll(text, `"`, `""`)...), '"')
-}
-
-// checkEscapes refuses half of a surrogate pair in valid JSON. It is no character, and DuckDB refuses it too.
-func checkEscapes(raw string) error {
-	const escape = len(`\u0000`)
-	code := func() rune {
-		if !strings.HasPrefix(raw, `\u`) {
-			return 0
-		}
-		n, _ := strconv.ParseUint(raw[2:escape], 16, 16)
-		return rune(n)
+func parseUUID(t *Type, text string) (vector.Int128, error) {
+	if !uuidText.MatchString(text) {
+		return vector.Int128{}, errors.New("is not a UUID")
 	}
-	for i := strings.IndexByte(raw, '\\'); i >= 0; i = strings.IndexByte(raw, '\\') {
-		raw = raw[i:]
-		if first := code(); utf16.IsSurrogate(first) {
-			raw = raw[escape:]
-			if utf16.DecodeRune(first, code()) == '\ufffd' {
-				return errors.New("has half of a surrogate pair")
-			}
-		}
-		raw = raw[2:]
-	}
-	return nil
+	digits := strings.ReplaceAll(text, "-", "")
+	hi, _ := strconv.ParseUint(digits[:16], 16, 64) // the pattern has checked them
+	lo, _ := strconv.ParseUint(digits[16:], 16, 64)
+	return vector.Int128{Hi: int64(hi) ^ t.bias(), Lo: lo}, nil
 }

@@ -8,8 +8,8 @@ import (
 
 const (
 	second = int64(time.Second / time.Microsecond)
-	// earlyBy is how far ahead of the node's clock an event is early.
-	earlyBy = second
+	// EarlyBy is how far ahead of the node's clock an event is early.
+	EarlyBy = second
 	// An event is live if it is within lateness and transit of the clock. It is believed at
 	// once, unless that would be a step of more than maxStep.
 	transit = 2 * second
@@ -37,10 +37,10 @@ type Marks struct {
 var NoMarks = Marks{NoTime, NoTime, NoTime}
 
 // Watermark tells how far a stream's time has got: the time that it believes, less the
-// lateness. The mark never goes back. A copy of a Watermark is independent of it.
+// lateness. The mark goes back only with the clock. A copy of a Watermark is independent of it.
 //
 // One device's wrong clock must not make the others late, so an event's time is not always believed:
-//   - An event more than earlyBy ahead of the node's clock never moves the mark.
+//   - An event more than EarlyBy ahead of the node's clock never moves the mark.
 //   - A live one moves it at once, by a step of up to maxStep.
 //   - Others, as in a replay, vote. After each block of them, the mark moves to the
 //     time that three quarters have reached.
@@ -82,6 +82,14 @@ func (w *Watermark) Advance(now int64) {
 	}
 }
 
+// Rewind tells it that the clock was fast, and has been set back. Nothing else lowers the mark.
+func (w *Watermark) Rewind(now int64) {
+	if limit := now - w.lateness; w.Marks().Guess > limit {
+		w.mark, w.guess, w.count = min(w.mark, limit), NoTime, 0
+	}
+	w.settleAt = min(w.settleAt, now+silence)
+}
+
 // Due returns when the clock alone may next bring the mark to want, or Never.
 func (w *Watermark) Due(want int64) int64 {
 	if w.byArrival {
@@ -107,7 +115,7 @@ func (w *Watermark) Observe(at, now int64) Stamp {
 		s.Time = w.mark
 		w.mark += tick
 		return s
-	case at > now+earlyBy:
+	case at > now+EarlyBy:
 		s.Early, w.anyEarly = true, true
 		return s
 	}

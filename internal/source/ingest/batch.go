@@ -11,13 +11,11 @@ import (
 const (
 	// linger is the longest that an event waits for others to share its write, which spares an SD card.
 	linger = time.Second
-	// largeBatch is the bytes of lines at which a batch is written, and takes no more.
-	largeBatch = 1 << 20
-	// A burst is so many events within burstSpan. A pause after one suggests a sender
-	// that waits for them to be acknowledged.
-	burst      = 10
-	burstSpan  = 10 * time.Millisecond
-	burstPause = 2 * time.Millisecond
+	// markSpacing is the least time between two writes that are made for a reader's watermark.
+	markSpacing = 100 * time.Millisecond
+	// A batch is written, and takes no more, once it has fullEvents or takes fullBytes of memory.
+	fullEvents = 16384
+	fullBytes  = 4 << 20
 )
 
 // batch is events that become durable together. The queue's lock guards it until it is done.
@@ -25,23 +23,44 @@ type batch struct {
 	streamlog.Batch
 	// watermark is as of after its events. It is set when the batch is taken for writing.
 	watermark event.Watermark
-	began     time.Time
-	// An urgent batch is written at once. So is a sealed one, which also takes no more.
-	urgent, sealed bool
-	// active says that one of its events was not early.
-	active bool
+	// began is the uptime at its first event or tag.
+	began time.Duration
+	// bytes is about how much memory it holds.
+	bytes int
+	// tagged has the index in Tags of each writer's.
+	tagged map[string]int
+	// An urgent batch is written at once. So is a full one, which also takes no more. A wanted one holds back a watermark that a reader waits for.
+	urgent, full, wanted bool
 
 	// done is closed once it is durable, or lost for the reason in err.
 	done chan struct{}
 	err  error
 }
 
-func newBatch(buffer []byte) *batch {
-	return &batch{Batch: streamlog.Batch{Lines: buffer[:0]}, done: make(chan struct{})}
+func newBatch(schema streamlog.Schema, first int64) *batch {
+	return &batch{Batch: streamlog.Batch{Schema: schema, Rows: streamlog.NewRows(schema.Vectors(), first)}, done: make(chan struct{})}
 }
 
+func (b *batch) count() int    { return b.Rows.Rows }
+func (b *batch) isEmpty() bool { return b.count() == 0 && b.Tags == nil }
+
+// tag adds a tagging, in place of the writer's last.
+func (b *batch) tag(t streamlog.Tagging) {
+	if i, found := b.tagged[t.Writer]; found {
+		b.bytes += len(t.Tag.Data) - len(b.Tags[i].Tag.Data)
+		b.Tags[i] = t
+		return
+	}
+	if b.tagged == nil {
+		b.tagged = map[string]int{}
+	}
+	b.tagged[t.Writer], b.Tags = len(b.Tags), append(b.Tags, t)
+	b.bytes += len(t.Writer) + len(t.Tag.Data)
+}
+
+// finish lets go of the events, since senders keep their last batch for long.
 func (b *batch) finish(err error) {
-	b.Lines, b.err = nil, err
+	b.Batch, b.tagged, b.err = streamlog.Batch{}, nil, err
 	close(b.done)
 }
 
@@ -57,22 +76,3 @@ func (b *batch) wait(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 }
-
-// burstDetector knows when the latest events came.
-type burstDetector struct {
-	times [burst]time.Time
-	last  int
-	// bursting says that they were a burst.
-	bursting bool
-}
-
-// observe takes an arrival, and reports whether it begins a burst.
-func (d *burstDetector) observe(now time.Time) bool {
-	was := d.bursting
-	d.last = (d.last + 1) % burst
-	d.times[d.last] = now
-	d.bursting = now.Sub(d.times[(d.last+1)%burst]) <= burstSpan
-	return d.bursting && !was
-}
-
-func (d *burstDetector) latest() time.Time { return d.times[d.last] }

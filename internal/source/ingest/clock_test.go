@@ -3,6 +3,8 @@ package ingest
 import (
 	"testing"
 	"time"
+
+	"github.com/edged/edged/internal/source/event"
 )
 
 func TestEventsStoredUnderAWrongClockAreKeptForTheirRealTime(t *testing.T) {
@@ -42,4 +44,57 @@ func TestEventsOutliveARestartIntoALaterYear(t *testing.T) {
 	n := &node{t: t, dir: dir}
 	n.restart(counter)
 	same(t, n.values(), values)
+}
+
+// closesNextSecond waits for a window of one second to close, and returns how long that took.
+func (n *node) closesNextSecond() time.Duration {
+	p, _ := n.await(Wait{})
+	_, took := n.await(Wait{Log: p.Log, From: p.Next, Next: event.Never, Mark: p.Mark + 1e6})
+	return took.Round(time.Millisecond)
+}
+
+func TestAClockThatIsAnHourFastForThreeSecondsStopsNoWindow(t *testing.T) {
+	for _, restarts := range []bool{false, true} {
+		bubble(t, func(t *testing.T) {
+			n, began := start(t, counter), time.Now()
+			n.board.Step(time.Hour)
+			for range 3 {
+				n.store(`{"n": 1}`)
+				same(t, n.closesNextSecond(), time.Second)
+			}
+			n.board.Step(-time.Hour)
+			if restarts {
+				n.restart(counter)
+			}
+			n.store(`{"n": 1}`)
+			same(t, n.closesNextSecond(), time.Second)
+			for i, at := range n.read(Read{To: event.Never}).Time {
+				same(t, time.UnixMicro(at).Sub(began).Round(time.Millisecond), time.Duration(i)*time.Second)
+			}
+		})
+	}
+}
+
+func TestAStreamFollowsAClockThatStaysSet(t *testing.T) {
+	for _, step := range []time.Duration{time.Hour, -time.Hour} {
+		for _, restarts := range []bool{false, true} {
+			bubble(t, func(t *testing.T) {
+				n := start(t, counter)
+				n.store(`{"n": 1}`)
+				n.board.Step(step)
+				if restarts {
+					n.restart(counter)
+				}
+				if took := n.closesNextSecond(); took > 2*time.Second {
+					t.Errorf("just after a step of %v, a second takes %v", step, took)
+				}
+				pass(11 * time.Minute)
+				n.store(`{"n": 2}`)
+				same(t, n.read(Read{To: event.Never}).Time[1], n.board.Read().Wall.UnixMicro())
+				same(t, n.closesNextSecond(), time.Second)
+				p, _ := n.await(Wait{Age: time.Minute})
+				same(t, p.From, 1)
+			})
+		}
+	}
 }

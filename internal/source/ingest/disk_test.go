@@ -1,14 +1,12 @@
 package ingest
 
 import (
-	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/source/mqtt/mqtttest"
-	"github.com/edged/edged/internal/source/streamlog"
 )
 
 func TestAStreamThatBeginsOnAFullDiskOpensOnceThereIsRoom(t *testing.T) {
@@ -55,18 +53,4 @@ func TestNoMessageIsAcknowledgedToAFullDisk(t *testing.T) {
 	n.awaitProblem("the disk is full")
 	free()
 	n.awaitValues(values)
-}
-
-func TestAStreamsWritersAreBounded(t *testing.T) {
-	n := start(t, counter)
-	s := n.Get("s")
-	for i := range maxWriters {
-		s.queue.mu.Lock()
-		s.queue.pending.Tags = append(s.queue.pending.Tags, streamlog.Tagging{Writer: fmt.Sprint(i)})
-		s.queue.mu.Unlock()
-	}
-	must(t, s.Append(t.Context(), nil, "0", Tag{}))
-	holds(t, s.Append(t.Context(), nil, "more", Tag{}), "at most 1024 writers")
-	s.Forget("0")
-	must(t, s.Append(t.Context(), nil, "more", Tag{}))
 }

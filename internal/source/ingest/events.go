@@ -52,7 +52,7 @@ type Column struct {
 type Read struct {
 	// To is event.Never for no end.
 	From, To int64
-	// Columns may name catalog.EventTime, EventArrival and EventOffset.
+	// Columns may name catalog.EventTime, EventArrival and EventOffset. Any other that is not in the schema now is NULL.
 	Columns []Column
 	// Eager takes the events that are not yet synced too.
 	Eager bool

@@ -16,21 +16,20 @@ type feed struct {
 }
 
 // withRoom runs add under the queue's lock, once the feed can add an event.
-func (f *feed) withRoom(ctx context.Context, add func()) error {
+func (f *feed) withRoom(ctx context.Context, add func() error) error {
 	return f.queue.withRoom(ctx, func() error {
 		if f.last != nil && f.last.err != nil {
 			return f.last.err
 		}
-		add()
-		return nil
+		return add()
 	})
 }
 
 // add queues an event, or counts it and says what is wrong. The caller holds the queue's lock.
-func (f *feed) add(text []byte, tooLarge bool, topic string) (flaw error) {
+func (f *feed) add(text string, tooLarge bool, topic string) (flaw error) {
 	flaw = event.ErrTooLarge
 	if !tooLarge {
-		flaw = f.queue.add(f.queue.eventParser, text, topic)
+		flaw = f.queue.addEvent(text, topic)
 	}
 	if flaw != nil {
 		f.incidents.reject(flaw, topic)

@@ -8,37 +8,31 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"go.uber.org/goleak"
 
 	"github.com/edged/edged/internal/base/clock/clocktest"
 	"github.com/edged/edged/internal/config"
-	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/source/event"
+	"github.com/edged/edged/internal/sql/vector"
 	"github.com/edged/edged/privacy"
 )
 
 // counter is the section of the stream s, whose events have a number.
 const counter = "[streams.s]\nschema = { n = 'BIGINT' }\n"
 
-var (
-	owner       = privacy.Member{Name: "hub", Level: 3}
-	unpacker, _ = zstd.NewReader(nil)
-)
+var owner = privacy.Member{Name: "hub", Level: 3}
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // bubble runs a test on a clock of its own.
-func bubble(t *testing.T, test func(*testing.T)) {
-	// The first write makes the compressor that all logs share, whose channel must be of no bubble.
-	start(t, counter).store("{}")
-	synctest.Test(t, test)
-}
+var bubble = synctest.Test
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -158,23 +152,50 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
-// values returns the retained events' lines, without the hidden columns.
+// read returns all the events that a reader is given, and its last progress.
+func (n *node) read(r Read) (all Events) {
+	n.t.Helper()
+	for more := true; more; more = all.More && all.Next < r.To {
+		e, err := n.Get("s").Read(r)
+		must(n.t, err)
+		all.Extend(e.Batch)
+		all.Offset, all.Time = append(all.Offset, e.Offset...), append(all.Time, e.Time...)
+		all.Mark, all.Arrived = append(all.Mark, e.Mark...), append(all.Arrived, e.Arrived...)
+		if e.Retracts == nil {
+			e.Retracts = slices.Repeat([]int64{-1}, e.Rows)
+		}
+		all.Retracts, all.Progress, r.From = append(all.Retracts, e.Retracts...), e.Progress, e.Next
+	}
+	return all
+}
+
+// values returns the retained events, once those that are pending are durable. Texts are in quotes.
 func (n *node) values() string {
 	n.t.Helper()
-	p, err := n.Get("s").Retained(n.t.Context())
-	must(n.t, err)
-	defer p.Close()
-	var text []byte
-	for _, part := range p.Parts {
-		packed, err := io.ReadAll(io.NewSectionReader(part.File, part.Start, part.End-part.Start))
-		must(n.t, err)
-		text, err = unpacker.DecodeAll(packed, text)
-		must(n.t, err)
+	s := n.Get("s")
+	must(n.t, s.queue.sync(n.t.Context()))
+	r := Read{To: event.Never}
+	for _, c := range s.Shard().Columns {
+		t, _ := vector.TypeOf(c.Type)
+		r.Columns = append(r.Columns, Column{c.Name, t})
 	}
-	var events []string
-	for line := range strings.Lines(string(text)) {
-		fields := strings.Split(line, ",")
-		events = append(events, strings.Join(fields[:len(fields)-len(catalog.EventColumns)], ","))
+	return text(n.read(r).Batch)
+}
+
+func text(b vector.Batch) string {
+	events := make([]string, b.Rows)
+	for i := range events {
+		values := make([]string, len(b.Columns))
+		for c, v := range b.Columns {
+			switch t, _ := event.ParseType(v.Type.Name); {
+			case v.IsNull(i):
+			case t.IsText():
+				values[c] = `"` + v.Texts[i] + `"`
+			default:
+				values[c] = t.Text(v.Value(i))
+			}
+		}
+		events[i] = strings.Join(values, ",")
 	}
 	return strings.Join(events, " ")
 }

@@ -59,8 +59,8 @@ func (o *offer) rows() uint64 {
 	if o.log == nil {
 		return 0
 	}
-	oldest, head := o.log.Bounds()
-	rows := catalog.Blur(uint64(head.Next - oldest))
+	before, after := o.log.Bounds()
+	rows := catalog.Blur(uint64(after.Next - before.Next))
 	if old := o.shard.Load(); old != nil && rows < old.Rows && rows*8 > old.Rows {
 		return old.Rows
 	}

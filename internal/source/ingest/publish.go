@@ -7,14 +7,19 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 
 	"github.com/edged/edged/internal/base/charset"
 	"github.com/edged/edged/internal/source/event"
 )
 
-// maxFlaws is how many bad lines a tally names.
-const maxFlaws = 5
+const (
+	// maxFlaws is how many bad lines a tally names.
+	maxFlaws = 5
+	// linesAtOnce is about the most bytes that are parsed under one hold of the queue's lock.
+	linesAtOnce = 64 << 10
+)
 
 // Tally is what has become of a publisher's first Lines lines.
 type Tally struct {
@@ -78,32 +83,45 @@ type publisher struct {
 	tallies chan *pendingTally
 }
 
-func (p *publisher) addLines(ctx context.Context, lines *bufio.Reader) error {
+func (p *publisher) addLines(ctx context.Context, input *bufio.Reader) error {
 	for {
-		line, tooLarge, err := readLine(lines)
+		lines, tooLarge, err := readLines(input)
 		if errors.Is(err, io.EOF) {
 			return nil
+		}
+		for err == nil && (lines != "" || tooLarge) {
+			previous := p.current
+			err = p.withRoom(ctx, func() error {
+				lines, tooLarge = p.fill(lines, tooLarge), false
+				return nil
+			})
+			if p.current != previous {
+				p.tallies <- p.current
+			}
 		}
 		if err != nil {
 			return err
 		}
-		if len(line) == 0 && !tooLarge {
-			p.tally.Lines++
-			continue
-		}
-		previous := p.current
-		if err := p.withRoom(ctx, func() { p.addLine(line, tooLarge) }); err != nil {
-			return err
-		}
-		if p.current != previous {
-			p.tallies <- p.current
-		}
 	}
 }
 
-// addLine adds a line to the batch and the tally. The caller holds the queue's lock.
-func (p *publisher) addLine(line []byte, tooLarge bool) {
+// fill adds lines until the pending batch is full, and returns the rest. The caller holds the queue's lock.
+func (p *publisher) fill(lines string, tooLarge bool) (rest string) {
+	for more := true; more; more = lines != "" && !p.queue.isFull() {
+		var line string
+		line, lines, _ = strings.Cut(lines, "\n")
+		p.addLine(trimLine(line), tooLarge)
+		tooLarge = false
+	}
+	return lines
+}
+
+// addLine adds a line to the batch and the tally.
+func (p *publisher) addLine(line string, tooLarge bool) {
 	p.tally.Lines++
+	if line == "" && !tooLarge {
+		return
+	}
 	if flaw := p.add(line, tooLarge, ""); flaw != nil {
 		p.tally.Rejected++
 		if len(p.tally.Flaws) < maxFlaws {
@@ -119,17 +137,17 @@ func (p *publisher) addLine(line []byte, tooLarge bool) {
 }
 
 // hint names the cure for a bad line of a file that is JSON, but not JSON Lines.
-func hint(line []byte, tooLarge bool) string {
+func hint(line string, tooLarge bool) string {
 	switch {
 	case tooLarge:
 		// Only its end is at hand.
-	case bytes.Contains(line, []byte{0}):
+	case strings.Contains(line, "\x00"):
 		return " (UTF-16 needs a byte-order mark)"
 	case line[0] == '[':
 		return " (`jq -c '.[]'` puts each element of an array on a line)"
-	case string(line) == "{":
+	case line == "{":
 		return " (`jq -c .` puts each object on one line)"
-	case bytes.Contains(line, []byte("}\r{")):
+	case strings.Contains(line, "}\r{"):
 		return " (a carriage return alone does not end a line)"
 	}
 	return ""
@@ -140,10 +158,10 @@ func newLineReader(input io.Reader) *bufio.Reader {
 	return bufio.NewReaderSize(charset.NewReader(input), event.MaxSize+len(charset.BOM+"\r\n"))
 }
 
-// readLine returns the next line with no space around it, or skips one that is too
-// large. The last needs no line break, unless the input was cut off.
-func readLine(r *bufio.Reader) (line []byte, tooLarge bool, err error) {
-	line, err = r.ReadSlice('\n')
+// readLines waits for the next line, and returns it with the whole ones that have come after it. If the
+// first is too large, it has only its end. The last needs no line break, unless the input was cut off.
+func readLines(r *bufio.Reader) (lines string, tooLarge bool, err error) {
+	line, err := r.ReadSlice('\n')
 	for errors.Is(err, bufio.ErrBufferFull) {
 		tooLarge = true
 		line, err = r.ReadSlice('\n')
@@ -151,6 +169,17 @@ func readLine(r *bufio.Reader) (line []byte, tooLarge bool, err error) {
 	if errors.Is(err, io.EOF) && (tooLarge || len(line) > 0) {
 		err = nil
 	}
-	// Where files were joined, each may bring its byte-order mark, even an empty one.
-	return bytes.TrimSpace(bytes.TrimLeft(bytes.TrimSpace(line), charset.BOM)), tooLarge, err
+	// Neither call reads the input, so neither fails, and the line stays good.
+	more, _ := r.Peek(min(r.Buffered(), linesAtOnce))
+	more = more[:bytes.LastIndexByte(more, '\n')+1]
+	_, _ = r.Discard(len(more))
+	return string(line) + string(more), tooLarge, err
+}
+
+// trimLine removes the space around one. Where files were joined, each may bring its byte-order mark, even an empty one.
+func trimLine(line string) string {
+	if line != "" && line[0] == '{' {
+		return strings.TrimSpace(line)
+	}
+	return strings.TrimSpace(strings.TrimLeft(strings.TrimSpace(line), charset.BOM))
 }

@@ -3,50 +3,55 @@ package ingest
 import (
 	"context"
 	"log/slog"
-	"slices"
-	"strconv"
 	"sync"
 	"time"
 
+	"github.com/edged/edged/internal/base/clock"
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/source/event"
 	"github.com/edged/edged/internal/source/streamlog"
 	"github.com/edged/edged/internal/source/streamspec"
-	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/vector"
 )
 
-// queue holds the events that a stream has taken and that are not yet durable. It gives each its
-// offset and watermark, decides when a batch is due, and wakes whoever waits for the stream to move.
+// queue holds a stream's latest events. It gives each its offset, arrival and watermark, decides
+// when a batch is due, serves the readers that keep up, and wakes those that wait for the stream to move.
 type queue struct {
 	name   string
 	logger *slog.Logger
 	// log is nil if the stream is broken.
-	log logBounds
-	// wake makes the writer look again at what is due.
+	log   logBounds
+	clock clock.Clock
+	// wake makes the flusher look again at what is due.
 	wake chan struct{}
 
-	mu     sync.Mutex
-	spec   streamspec.Stream
-	closed bool
-	// columns are as the log keeps them.
-	columns                   []catalog.Column
+	mu                        sync.Mutex
+	spec                      streamspec.Stream
+	closed                    bool
+	schema                    streamlog.Schema
 	eventParser, resultParser *event.Parser
 
-	// watermark and next count the pending events. durable is the watermark of the log's events alone.
+	// now and uptime are as of the last call of readClock.
+	arrivals event.Clock
+	now      int64
+	uptime   time.Duration
+
+	// watermark counts the pending events. durable is that of the log's events alone.
 	watermark, durable event.Watermark
-	next               int64
-	// pending takes new events while inFlight, if there is one, is written.
-	pending, inFlight *batch
-	spare             []byte
-	arrivals          burstDetector
-	// active is when the last event came that was not early, or the stream began to listen.
-	active time.Time
+	tail
+	// room is closed when a full batch gives way to another.
+	room chan struct{}
+	// active is the uptime when the last event came that was not early, or the stream began to listen. activeNext is the offset after that event.
+	active     time.Duration
+	activeNext int64
+	// tags is nil until there is a writer.
+	tags *tagBudget
 
 	status health
-	// retryAt is when to see whether a write's failure has passed.
-	retryAt time.Time
+	// retryAt is the uptime at which to see whether a write's failure has passed, and markAt that before which no write is made for a watermark.
+	retryAt, markAt time.Duration
 
-	waiters waiters
+	waiters []*waiter
 }
 
 // health is what is wrong with a stream's disk, its broker or its senders' clocks.
@@ -70,37 +75,17 @@ func (h health) stalled() string {
 	return ""
 }
 
-// waiters is the readers and senders that wait for a queue to change.
-type waiters struct {
-	// changed is closed when they should look again. Each reader that still waits
-	// then lowers next and mark to the offset and the watermark that it wants.
-	changed    chan struct{}
-	next, mark int64
-}
-
-func newWaiters() waiters {
-	return waiters{changed: make(chan struct{}), next: event.Never, mark: event.Never}
-}
-
-func (w *waiters) wakeAll() {
-	close(w.changed)
-	*w = newWaiters()
-}
-
-// wants reports whether a reader would be content with an offset and a watermark.
-func (w *waiters) wants(next, mark int64) bool { return next >= w.next || mark >= w.mark }
-
-func newQueue(spec streamspec.Stream, log logBounds, logger *slog.Logger) *queue {
-	q := &queue{
-		name: spec.Name, logger: logger, log: log, wake: make(chan struct{}, 1),
-		spec: spec, pending: newBatch(nil), active: time.Now(), waiters: newWaiters(),
-	}
+func newQueue(spec streamspec.Stream, log logBounds, now clock.Clock, logger *slog.Logger) *queue {
+	q := &queue{name: spec.Name, logger: logger, log: log, clock: now, wake: make(chan struct{}, 1), room: make(chan struct{}), spec: spec}
+	var head streamlog.Head
 	if log != nil {
-		_, head := log.Bounds()
-		q.next, q.watermark = head.Next, watermarkOf(spec, head.Marks)
-		q.durable = q.watermark
-		q.configure(spec)
+		_, head = log.Bounds()
 	}
+	reading := now()
+	q.arrivals, q.active = event.NewClock(reading, max(head.Arrival, head.Mark)), reading.Uptime
+	q.watermark = watermarkOf(spec, head.Marks)
+	q.durable, q.tail = q.watermark, tail{pending: newBatch(q.schema, head.Next), synced: head.Next, arrival: head.Arrival}
+	q.configure(spec)
 	return q
 }
 
@@ -113,24 +98,27 @@ func (q *queue) configure(spec streamspec.Stream) {
 			q.inFlight.watermark = watermarkOf(spec, q.inFlight.watermark.Marks())
 		}
 	}
-	columns := columnsOf(spec)
-	// A batch has one schema, so this one takes no more.
-	if q.pending.Count > 0 && !slices.Equal(columns, q.columns) {
-		q.pending.sealed = true
+	q.spec, q.schema = spec, schemaOf(spec)
+	// A batch has one schema.
+	switch b := q.pending; {
+	case b.count() == 0:
+		b.Schema, b.Rows = q.schema, streamlog.NewRows(q.schema.Vectors(), b.First)
+	case !b.Schema.Equal(q.schema):
+		b.full = true
 	}
-	q.spec, q.columns = spec, columns
 	q.eventParser, q.resultParser = event.NewParser(spec.Format), event.NewResultParser(spec.Format)
-	q.wakeWriter()
-	q.waiters.wakeAll()
+	q.wakeFlusher()
+	q.wakeAll()
 }
 
-// close refuses all further events. The writer still stores those that are pending.
+// close refuses all further events. The flusher still stores those that are pending.
 func (q *queue) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.closed = true
-	q.wakeWriter()
-	q.waiters.wakeAll()
+	q.wakeFlusher()
+	q.makeRoom()
+	q.wakeAll()
 }
 
 func (q *queue) setBrokerErr(e *fault.Error) {
@@ -138,9 +126,10 @@ func (q *queue) setBrokerErr(e *fault.Error) {
 	defer q.mu.Unlock()
 	q.status.brokerErr = e
 	if e == nil {
-		q.active = time.Now()
+		q.readClock()
+		q.active = q.uptime
 	}
-	q.waiters.wakeAll()
+	q.wakeAll()
 }
 
 func (q *queue) health() health {
@@ -149,14 +138,69 @@ func (q *queue) health() health {
 	return q.status
 }
 
-func (q *queue) wakeWriter() {
+// time returns the arrival of an event that came now.
+func (q *queue) time() int64 {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.readClock()
+	return q.now
+}
+
+// withRoom runs add under the lock, once the pending batch takes more. All that it adds arrives at one time.
+func (q *queue) withRoom(ctx context.Context, add func() error) error {
+	for {
+		room, err := q.tryAdding(add)
+		if room == nil {
+			return err
+		}
+		select {
+		case <-room:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// tryAdding runs add, or returns what to wait for first.
+func (q *queue) tryAdding(add func() error) (room <-chan struct{}, err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if err := q.usable(); err != nil {
+		return nil, err
+	}
+	b := q.pending
+	if b.full {
+		return q.room, nil
+	}
+	q.readClock()
+	wasEmpty := b.isEmpty()
+	if wasEmpty {
+		b.began = q.uptime
+	}
+	err = add()
+	b.full = q.isFull()
+	if b.full || wasEmpty && !b.isEmpty() {
+		q.wakeFlusher()
+	}
+	q.notify()
+	return nil, err
+}
+
+// The caller of each of the rest holds the lock.
+
+func (q *queue) wakeFlusher() {
 	select {
 	case q.wake <- struct{}{}:
 	default:
 	}
 }
 
-// usable says why the stream takes and gives no events, or is nil. The caller holds the lock.
+func (q *queue) makeRoom() {
+	close(q.room)
+	q.room = make(chan struct{})
+}
+
+// usable says why the stream takes and gives no events, or is nil.
 func (q *queue) usable() error {
 	switch {
 	case q.closed:
@@ -167,97 +211,64 @@ func (q *queue) usable() error {
 	return nil
 }
 
-// withRoom runs add under the lock, once the pending batch takes more.
-func (q *queue) withRoom(ctx context.Context, add func() error) error {
-	for {
-		q.mu.Lock()
-		err := q.usable()
-		full, changed := err == nil && q.pending.sealed, q.waiters.changed
-		if err == nil && !full {
-			err = add()
-		}
-		q.mu.Unlock()
-		if !full {
-			return err
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
+// readClock brings the time, and so the watermark, up to date.
+func (q *queue) readClock() {
+	reading := q.clock()
+	now, rewound := q.arrivals.Now(reading)
+	q.now, q.uptime = now, reading.Uptime
+	if rewound {
+		q.logger.Warn("the clock has been set back, and the stream's time with it")
+		q.watermark.Rewind(now)
+		q.durable.Rewind(now)
+		q.wakeAll()
 	}
+	q.watermark.Advance(now)
 }
 
-// add puts an event in the pending batch, or says what is wrong with it. The caller holds the lock.
-func (q *queue) add(parser *event.Parser, text []byte, topic string) error {
+// isFull reports whether the pending batch should take no more. It must be a small part of what the log keeps.
+func (q *queue) isFull() bool {
 	b := q.pending
-	lines, at, err := parser.Append(b.Lines, text, topic)
-	if err != nil {
-		return err
-	}
-	now := time.Now()
-	stamp := q.watermark.Observe(at, now.UnixMicro())
-	lines = append(strconv.AppendInt(lines, stamp.Time, 10), ',')
-	lines = append(strconv.AppendInt(lines, stamp.Mark, 10), ',')
-	b.Lines = append(strconv.AppendInt(lines, q.next, 10), '\n')
-	q.next++
-	b.Count++
-	if b.Count == 1 {
-		b.began, b.Columns = now, q.columns
-	}
-	b.Arrival = now.UnixMicro()
-	b.sealed = int64(len(b.Lines)) >= min(largeBatch, q.spec.RetainSize/8)
+	return b.count() >= fullEvents || !b.isEmpty() && int64(b.bytes) >= min(fullBytes, q.spec.RetainSize/4)
+}
 
+// rowBytes is about how much memory an event takes beside its texts.
+func (q *queue) rowBytes() int { return 16*len(q.schema.Columns) + 32 }
+
+// addEvent puts one in the pending batch, or says what is wrong with it.
+func (q *queue) addEvent(text, topic string) error {
+	row, at, err := q.eventParser.Parse(text, topic, q.now)
+	// A bad line may share its memory with a good one.
+	q.pending.bytes += len(text) + len(topic)
+	if err == nil {
+		q.add(row, q.observe(at))
+	}
+	return err
+}
+
+// observe tells the watermark of the next event, and returns its stamp.
+func (q *queue) observe(at int64) streamlog.Stamp {
+	stamp := q.watermark.Observe(at, q.now)
 	if stamp.Early {
 		q.status.early++
-		q.status.ahead = at - now.UnixMicro()
+		q.status.ahead = at - q.now
 	} else {
-		if wasIdle := !b.active && now.Sub(q.active) >= q.spec.Idle; wasIdle {
-			q.waiters.wakeAll()
-		}
-		q.active, b.active = now, true
+		q.active, q.activeNext = q.uptime, q.pending.Next()+1
 	}
-	burstBegins := q.arrivals.observe(now)
-	if burstBegins || b.Count == 1 || b.sealed || q.waiters.wants(q.next, q.watermark.Mark()) {
-		q.wakeWriter()
-	}
-	return nil
+	return streamlog.Stamp{Time: stamp.Time, Mark: stamp.Mark, Retracts: -1}
 }
 
-// addResults adds all of a query's results, or none. The caller holds the lock.
-func (q *queue) addResults(events [][]byte) (err error) {
-	pending, watermark, next, active, status := *q.pending, q.watermark, q.next, q.active, q.status
-	defer func() {
-		if err != nil {
-			*q.pending, q.watermark, q.next, q.active, q.status = pending, watermark, next, active, status
-		}
-	}()
-	size := 0
-	for _, text := range events {
-		size += len(text)
-		if size > MaxAppend || len(q.pending.Lines) > streamlog.MaxBatch-largeBatch {
-			return fault.New(fault.Invalid, "stream %s takes at most %d MiB of results at once", q.name, MaxAppend>>20).Fix("Select fewer rows or columns.")
-		}
-		if err := q.add(q.resultParser, text, ""); err != nil {
-			return fault.New(fault.Invalid, "a result does not suit stream %s: %v", q.name, err).Fix("Change the query, or the stream's schema.")
-		}
-	}
-	return nil
-}
-
-// addTag adds a tagging to the pending batch, which it hurries and returns. The caller holds the lock.
-func (q *queue) addTag(t streamlog.Tagging) *batch {
-	q.pending.Tags = append(q.pending.Tags, t)
-	return q.hurry()
+func (q *queue) add(row []vector.Value, stamp streamlog.Stamp) {
+	stamp.Arrived = q.now
+	q.pending.Add(row, stamp)
+	q.pending.bytes += q.rowBytes()
 }
 
 // hurry has all that is pending written at once, and returns the last batch to wait for, or nil.
-// The caller holds the lock.
 func (q *queue) hurry() *batch {
-	if q.pending.Count == 0 && q.pending.Tags == nil {
+	if q.pending.isEmpty() {
 		return q.inFlight
 	}
 	q.pending.urgent = true
-	q.wakeWriter()
+	q.wakeFlusher()
 	return q.pending
 }

@@ -6,54 +6,41 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 )
 
-// This file is the queue as its writer uses it.
+// This file is the queue as its flusher uses it.
 
-// due is when a queue next needs its writer.
-type due struct {
-	// flush is how much longer the pending batch may wait, and watermark how long
-	// until the clock alone may move the watermark to where a reader wants it.
-	flush, watermark time.Duration
-	closed           bool
-}
-
-// tick tells the queue of the time, and returns what is due.
-func (q *queue) tick(now time.Time) due {
+// tick tells the queue of the time, and returns how much longer the pending batch may wait.
+func (q *queue) tick() (flushIn time.Duration, closed bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.watermark.Advance(now.UnixMicro())
-	d := due{flush: maxSleep, watermark: until(q.watermark.Due(q.waiters.mark), now), closed: q.closed}
+	q.readClock()
+	q.notify()
+	q.forget(q.uptime)
 	switch b := q.pending; {
-	case b.urgent || b.sealed || q.waiters.wants(q.next, q.watermark.Mark()) || q.closed && b.Count > 0:
-		d.flush = 0
-	case b.Count > 0 && q.arrivals.bursting:
-		d.flush = min(b.began.Add(linger).Sub(now), q.arrivals.latest().Add(burstPause).Sub(now))
-	case b.Count > 0:
-		d.flush = b.began.Add(linger).Sub(now)
+	case b.urgent || b.full || q.closed && !b.isEmpty():
+		return 0, q.closed
+	case b.wanted:
+		return min(q.markAt, b.began+linger) - q.uptime, q.closed
+	case !b.isEmpty():
+		return b.began + linger - q.uptime, q.closed
 	case q.status.writeErr != nil && !q.closed:
-		d.flush = q.retryAt.Sub(now)
+		return q.retryAt - q.uptime, q.closed
 	}
-	return d
+	return maxSleep, q.closed
 }
 
-// until returns the wait for a time in microseconds, up to maxSleep.
-func until(at int64, now time.Time) time.Duration {
-	from := now.UnixMicro()
-	return time.Duration(min(max(at, from), from+maxSleep.Microseconds())-from) * time.Microsecond
-}
-
-// take returns the pending batch for writing, and begins another. Even with no events a
-// batch has the watermark, which readers are told only once it is durable.
+// take returns the pending batch for writing, and begins another.
 func (q *queue) take() *batch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	b := q.pending
 	b.watermark, b.Marks = q.watermark, q.watermark.Marks()
-	if b.Count == 0 {
-		b.Columns = q.columns
+	q.inFlight, q.pending = b, newBatch(q.schema, b.Next())
+	if b.wanted {
+		q.markAt = q.uptime + markSpacing
 	}
-	q.inFlight, q.pending = b, newBatch(q.spare)
-	if b.sealed {
-		q.waiters.wakeAll()
+	if b.full {
+		q.pending.Grow(min(b.count(), fullEvents))
+		q.makeRoom()
 	}
 	return b
 }
@@ -63,32 +50,31 @@ func (q *queue) take() *batch {
 func (q *queue) finish(b *batch, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	defer q.waiters.wakeAll()
-	q.inFlight, q.spare = nil, nil
-	// A buffer is kept only while the stream is busy.
-	if b.sealed && cap(b.Lines) <= 2*largeBatch {
-		q.spare = b.Lines
-	}
-	b.finish(err)
-
+	q.readClock()
+	q.inFlight = nil
 	wasFailing := q.status.writeErr != nil
 	q.status.writeErr = err
 	if err == nil {
 		q.durable = b.watermark
+		q.keep(b, q.uptime)
+		b.finish(nil)
 		if wasFailing {
-			q.active = time.Now()
+			q.active = q.uptime
 			q.logger.Info("storing events again")
 		}
+		q.notify()
 		return
 	}
 	if !wasFailing {
 		e := fault.From(err)
 		q.logger.Error("cannot store events", "why", e.Cause, "remedy", e.Remedy)
 	}
+	b.finish(err)
 	q.pending.finish(err)
-	_, head := q.log.Bounds()
-	q.pending, q.watermark, q.next = newBatch(nil), q.durable, head.Next
-	q.retryAt = time.Now().Add(retryEvery)
+	q.pending, q.watermark, q.tags = newBatch(q.schema, q.synced), q.durable, nil
+	q.activeNext, q.retryAt = min(q.activeNext, q.synced), q.uptime+retryEvery
+	q.makeRoom()
+	q.wakeAll()
 }
 
 func (q *queue) isClosed() bool {

@@ -14,6 +14,10 @@ func columnsOf(spec streamspec.Stream) (columns []catalog.Column) {
 	return columns
 }
 
+func schemaOf(spec streamspec.Stream) streamlog.Schema {
+	return streamlog.Schema{Columns: columnsOf(spec), Time: spec.Time}
+}
+
 func retentionOf(spec streamspec.Stream) streamlog.Retention {
 	return streamlog.Retention{Age: spec.Retain, Size: spec.RetainSize}
 }
@@ -28,5 +32,5 @@ func watermarkOf(spec streamspec.Stream, from event.Marks) event.Watermark {
 
 // logBounds is what the queue and the offer need of a [streamlog.Log].
 type logBounds interface {
-	Bounds() (oldest int64, head streamlog.Head)
+	Bounds() (before, after streamlog.Head)
 }

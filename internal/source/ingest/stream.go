@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"context"
 	"log/slog"
 
 	"github.com/edged/edged/internal/base/fault"
@@ -11,24 +10,15 @@ import (
 	"github.com/edged/edged/privacy"
 )
 
-const (
-	// MaxAppend is the most bytes of events in one Append.
-	MaxAppend = 32 << 20
-	// MaxTag is the most bytes in a tag.
-	MaxTag = 64 << 10
-
-	maxWriters    = 1024
-	maxWriterName = 512
-)
-
 // Stream is a node's shard of one. It is safe for concurrent use.
 type Stream struct {
 	name   string
 	logger *slog.Logger
-	// If broken is set, it says why there is no log and no writer.
-	broken error
-	log    *streamlog.Log
-	writer *writer
+	// If broken is set, it says why there is no log, and nothing that writes one.
+	broken  error
+	log     *streamlog.Log
+	flusher *flusher
+	sealer  *sealer
 
 	queue     *queue
 	offer     *offer
@@ -40,17 +30,19 @@ type Stream struct {
 func open(dir string, spec streamspec.Stream, owner privacy.Member, opts Options) *Stream {
 	logger := opts.Log.With("stream", spec.Name)
 	s := &Stream{name: spec.Name, logger: logger, incidents: &incidents{logger: logger}}
-	log, err := streamlog.Open(dir, columnsOf(spec), opts.Clock)
+	log, err := streamlog.Open(dir, schemaOf(spec), opts.Clock)
 	if err != nil {
 		e := fault.From(err)
 		logger.Error("stream is unavailable", "why", e.Cause, "remedy", e.Remedy)
-		s.broken, s.queue, s.offer = err, newQueue(spec, nil, logger), newOffer(spec, owner, nil)
+		s.broken, s.queue, s.offer = err, newQueue(spec, nil, opts.Clock, logger), newOffer(spec, owner, nil)
 		return s
 	}
 	// Before any reader can see what expired while the node was down.
-	_, _ = log.Trim(retentionOf(spec)) // the writer tries again, and reports it
-	s.log, s.queue, s.offer = log, newQueue(spec, log, logger), newOffer(spec, owner, log)
-	s.writer = startWriter(log, s.queue, retentionOf(spec), logger, func() {
+	_, _ = log.Trim(retentionOf(spec)) // the flusher tries again, and reports it
+	s.log, s.queue, s.offer = log, newQueue(spec, log, opts.Clock, logger), newOffer(spec, owner, log)
+	s.sealer = startSealer(log, s.incidents)
+	s.flusher = startFlusher(log, s.queue, retentionOf(spec), logger, func() {
+		s.sealer.check()
 		if s.offer.recount() {
 			opts.Changed()
 		}
@@ -62,7 +54,7 @@ func open(dir string, spec streamspec.Stream, owner privacy.Member, opts Options
 func (s *Stream) configure(spec streamspec.Stream, owner privacy.Member) {
 	// The labels first, so that they hold for each event and each reader that the rest lets through.
 	s.offer.configure(spec, owner)
-	s.writer.setRetention(retentionOf(spec))
+	s.flusher.setRetention(retentionOf(spec))
 	s.queue.configure(spec)
 }
 
@@ -92,7 +84,8 @@ func (s *Stream) close() {
 	if s.broken != nil {
 		return
 	}
-	s.writer.wait()
+	s.flusher.wait()
+	s.sealer.stop()
 	if err := s.log.Close(); err != nil {
 		s.logger.Warn("cannot save the age of its events, which may be kept longer", "why", fault.From(err).Cause)
 	}
@@ -110,52 +103,3 @@ func (s *Stream) Policy() catalog.Policy { return s.offer.shard.Load().Policy }
 
 // Shard is what the node says of the stream.
 func (s *Stream) Shard() catalog.Shard { return *s.offer.shard.Load() }
-
-// Tag says how far a named writer has got.
-type Tag = streamlog.Tag
-
-// Append stores a query's results, as JSON events, and the writer's tag in one atomic
-// and durable batch, or none of them if any is bad. Their times with no zone are in UTC.
-// Once it has begun to write it sees that through, so an error means that nothing is stored.
-func (s *Stream) Append(ctx context.Context, events [][]byte, writer string, tag Tag) error {
-	var b *batch
-	err := s.queue.withRoom(ctx, func() error {
-		if _, known, writers := s.log.Tag(writer); !known && writers >= maxWriters || len(writer) > maxWriterName {
-			return fault.New(fault.Invalid, "stream %s takes at most %d writers, with names of up to %d bytes", s.name, maxWriters, maxWriterName).
-				Fix("Drop some of the queries that write to it.")
-		}
-		if err := s.queue.addResults(events); err != nil {
-			return err
-		}
-		b = s.queue.addTag(streamlog.Tagging{Writer: writer, Tag: tag})
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return b.wait(context.WithoutCancel(ctx))
-}
-
-// Written returns the tag of the writer's last Append, if there was one.
-func (s *Stream) Written(writer string) (Tag, bool) {
-	if s.broken != nil {
-		return Tag{}, false
-	}
-	tag, found, _ := s.log.Tag(writer)
-	return tag, found
-}
-
-// Forget removes a writer's tag. If the disk fails, the tag stays.
-func (s *Stream) Forget(writer string) {
-	if _, found := s.Written(writer); !found {
-		return
-	}
-	var b *batch
-	err := s.queue.withRoom(context.Background(), func() error {
-		b = s.queue.addTag(streamlog.Tagging{Writer: writer, Forget: true})
-		return nil
-	})
-	if err == nil {
-		<-b.done
-	}
-}

@@ -1,9 +1,10 @@
 // Package ingest is a node's streams. It takes events from publishers, brokers and
 // standing queries, stores them in batches, and tells readers how far each stream has got.
 //
-// Senders add events to a stream's queue, which gathers them into a batch and keeps the
-// watermark. One writer moves each batch to the [streamlog.Log] and applies retention. Readers
-// wait on the queue and read from the log, so they see only what is durable.
+// Senders add events to a stream's queue, which gathers them into a batch of columns and keeps the
+// watermark. A flusher moves each batch to the [streamlog.Log] and applies retention, and a sealer turns
+// full segments into Parquet. A reader that keeps up is served from the queue's memory, and any other from
+// the log. Only an eager reader sees what is not yet durable.
 package ingest
 
 import (
@@ -36,7 +37,7 @@ type Options struct {
 	// Changed is called when a shard's rounded count has changed, or it has become
 	// available. It may ask for the shards, but must not configure them.
 	Changed func()
-	// Clock measures the age of events. It is this machine's by default.
+	// Clock tells when events arrive, and their age. It is this machine's by default.
 	Clock clock.Clock
 }
 

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/edged/edged/internal/source/streamlog"
 )
 
 func TestAnIdleStreamWritesNothing(t *testing.T) {
@@ -42,11 +44,15 @@ func TestATrickleSharesOneWriteASecond(t *testing.T) {
 			same(t, n.durable(), (i+1)/10*10)
 			same(t, s.told.Stored, n.durable())
 		}
-		// A sender that stops after a burst may be waiting to hear of it.
-		events, _ := numbered(0, burst)
-		s.send(events...)
-		pass(burstPause)
-		same(t, s.told.Stored, 30+burst)
+		// So do bursts, until their sender waits to hear of them.
+		events, _ := numbered(0, 100)
+		for range 9 {
+			s.send(events...)
+			pass(linger / 10)
+		}
+		same(t, n.durable(), 30)
+		s.end()
+		same(t, s.told.Stored, 930)
 	})
 }
 
@@ -96,7 +102,7 @@ func TestARemovedStreamShutsItsReadersOutAndKeepsItsLog(t *testing.T) {
 	n.reload("[streams.other]\nschema = { n = 'INT' }")
 	_, err := n.Find("s")
 	holds(t, err, "Name one that it has: other.")
-	_, err = old.Retained(t.Context())
+	_, err = old.Retained(t.Context(), streamlog.Everything, nil)
 	holds(t, err, "has been removed")
 	same(t, old.Policy().Label.Admits(owner), false)
 	n.reload(counter)
@@ -110,7 +116,7 @@ func TestANewSchemaTakesEffectBetweenTwoEvents(t *testing.T) {
 		s.send(`{"n": 1, "m": 2}`)
 		n.reload("[streams.s]\nschema = { m = 'INT', n = 'BIGINT' }")
 		s.send(`{"n": 3, "m": 4}`)
-		same(t, n.values(), "1 4,3")
+		same(t, n.values(), ",1 4,3")
 	})
 }
 
@@ -129,7 +135,7 @@ func TestEachNameHasAFolderOfItsOwn(t *testing.T) {
 func TestADamagedLogStopsOnlyItsStreamUntilAReload(t *testing.T) {
 	const settings = counter + "[streams.other]\nschema = { n = 'INT' }"
 	n := start(t, settings)
-	segment := filepath.Join(n.dir, "s", "000000000001.csv.zst")
+	segment := filepath.Join(n.dir, "s", "000000000001.journal")
 	must(t, os.WriteFile(segment, []byte("rubbish"), 0o600))
 	n.restart(settings)
 	holds(t, n.Problems(), "stream s is unavailable: "+segment+" is damaged")
@@ -169,22 +175,4 @@ func TestAFailedDiskLosesOnlyWhatWasNotAcknowledged(t *testing.T) {
 		n.store(`{"n": 4}`)
 		same(t, n.values(), "1 4")
 	})
-}
-
-func TestResultsAndTheirTagAreStoredTogetherOrNotAtAll(t *testing.T) {
-	n := start(t, counter)
-	add := func(at int64, events ...[]byte) error {
-		return n.Get("s").Append(t.Context(), events, "query", Tag{At: at})
-	}
-	must(t, add(1, []byte(`{"n": 1}`)))
-	holds(t, add(2, []byte(`{"n": 2}`), []byte(`{"n": "x"}`)), "a result does not suit stream s")
-	holds(t, add(3, slices.Repeat([][]byte{[]byte(`{}` + strings.Repeat(" ", 1<<16))}, 64)...), "at most 4 MiB")
-	n.restart(counter)
-	same(t, n.values(), "1")
-	tag, _ := n.Get("s").Written("query")
-	same(t, tag.At, 1)
-	n.Get("s").Forget("query")
-	n.restart(counter)
-	_, found := n.Get("s").Written("query")
-	same(t, found, false)
 }

@@ -108,7 +108,10 @@ func (k *sink) Take(ctx context.Context, m mqtt.Message) (mqtt.Receipt, error) {
 		return nil, nil
 	}
 	var flaw error
-	err := k.withRoom(ctx, func() { flaw = k.add(charset.TrimBOM(m.Payload), m.Skipped, m.Topic) })
+	err := k.withRoom(ctx, func() error {
+		flaw = k.add(string(charset.TrimBOM(m.Payload)), m.Skipped, m.Topic)
+		return nil
+	})
 	if err != nil || flaw != nil {
 		return nil, err
 	}

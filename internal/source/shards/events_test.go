@@ -7,10 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/engine"
@@ -27,6 +30,7 @@ type streaming struct {
 	*Local
 	engine *engine.Engine
 	t      testing.TB
+	dir    string
 }
 
 func openStream(t testing.TB, settings string) streaming {
@@ -35,7 +39,7 @@ func openStream(t testing.TB, settings string) streaming {
 	e := enginetest.Open(t, 64e6)
 	none := tables.Start(tables.Options{Engine: e, Log: log})
 	t.Cleanup(func() { streams.Close(); none.Close() })
-	s := streaming{NewLocal(none, streams, e.Spool), e, t}
+	s := streaming{NewLocal(none, streams, e.Spool), e, t, filepath.Join(dir, "streams", "s")}
 	s.set(settings)
 	return s
 }
@@ -51,18 +55,33 @@ func (s streaming) add(events ...string) error {
 	for _, text := range events {
 		all = append(all, []byte(text))
 	}
-	return s.streams.Get("s").Append(s.t.Context(), all, "test", ingest.Tag{})
+	return s.write(ingest.Results{Events: all})
+}
+
+func (s streaming) write(r ingest.Results) error {
+	w := s.streams.Get("s").Writer("test")
+	return errors.Join(w.Append(s.t.Context(), r), w.Sync(s.t.Context()))
+}
+
+// sealed waits until only the last segment is a journal, and returns the others.
+func (s streaming) sealed() []string {
+	for tick, deadline := time.Tick(time.Millisecond), time.Now().Add(time.Minute); time.Now().Before(deadline); <-tick {
+		if journals, _ := filepath.Glob(filepath.Join(s.dir, "*.journal")); len(journals) == 1 {
+			paths, _ := filepath.Glob(filepath.Join(s.dir, "*.parquet"))
+			return paths
+		}
+	}
+	s.t.Fatal("the journals are not sealed")
+	return nil
 }
 
 func (s streaming) schema() uint64 { return s.Shards()[0].Schema() }
 
-func (s streaming) cut(from, to, floor int64) (*engine.Scan, error) {
-	p, err := s.streams.Get("s").Await(s.t.Context(), ingest.Wait{})
-	must(s.t, err)
-	return s.ScanEvents(s.t.Context(), "S", s.schema(), Cut{p.Log, from, to, floor})
+func (s streaming) during(times Times) (*engine.Scan, error) {
+	return s.Scan(s.t.Context(), "s", s.schema(), times)
 }
 
-func (s streaming) all() (*engine.Scan, error) { return s.Scan(s.t.Context(), "s", s.schema()) }
+func (s streaming) all() (*engine.Scan, error) { return s.during(Times{}) }
 
 // ask runs SQL over the scan as the table s, and closes it.
 func (s streaming) ask(sql string) func(*engine.Scan, error) string {
@@ -145,33 +164,86 @@ func TestHardTextsSurviveEveryBufferEdge(t *testing.T) {
 	same(t, s.ask("SELECT count(j), min(strlen(j)) FROM s")(s.all()), fmt.Sprintf("6,%d", len(largest)-6))
 }
 
-func TestACutHasItsEventsAndTheHiddenColumns(t *testing.T) {
-	s := openStream(t, "time = \"ts\"\ntime_unit = \"s\"\nlateness = \"0s\"\n"+`schema = { ts = "TIMESTAMP", c1 = "INT" }`)
-	same(t, s.ask("SELECT count(*) FROM s")(s.all()), "0")
-	var events []string
-	for i := range 20 {
-		events = append(events, fmt.Sprintf(`{"ts": %d, "c1": %d}`, i, 100+i))
-	}
-	must(t, s.add(events...))
-	must(t, s.add(`{"ts": 1}`))
-	const sql = "SELECT _offset, _time, _mark, c1 FROM s"
-	same(t, s.ask(sql)(s.cut(15, 17, event.NoTime)), "15,15000000,-9223372036854775808,115|16,16000000,3000000,116")
-	same(t, s.ask(sql)(s.cut(15, 17, 7)), "15,15000000,7,115|16,16000000,3000000,116")
-	same(t, s.ask("SELECT _offset, c1 FROM s")(s.cut(19, 21, 0)), "19,119|20,NULL")
-	same(t, s.ask(sql)(s.ScanEvents(t.Context(), "s", s.schema(), Cut{From: 99, To: 99})), "")
+const bySecond = "time = 'ts'\ntime_unit = 's'\nschema = { ts = 'TIMESTAMP', c1 = 'INT', v = 'VARCHAR' }\n"
 
-	if _, err := s.cut(20, 22, 0); !errors.Is(err, engine.ErrStale) {
-		t.Errorf("a cut past the end: %v", err)
+// addSeconds adds an event for each second from one up to another, with a text that does not compress.
+func (s streaming) addSeconds(from, to int) {
+	random := rand.New(rand.NewPCG(uint64(from), 0))
+	var events []string
+	for ; from < to; from++ {
+		events = append(events, fmt.Sprintf(`{"ts": %d, "c1": %[1]d, "v": "%x"}`, from, random.Uint64()))
 	}
-	if _, err := s.ScanEvents(t.Context(), "s", s.schema(), Cut{Log: 2, To: 1}); !errors.Is(err, engine.ErrStale) {
-		t.Errorf("a cut of another log: %v", err)
-	}
+	must(s.t, s.add(events...))
+}
+
+func TestAScanHasTheHiddenTimes(t *testing.T) {
+	s := openStream(t, bySecond)
+	same(t, s.ask("SELECT count(*), max(_time) FROM s")(s.all()), "0,NULL")
+	s.addSeconds(0, 20)
+	same(t, s.ask("SELECT typeof(_time), epoch(_time), typeof(_arrived), _arrived > now() - INTERVAL 1 HOUR, c1 FROM s")(s.during(Times{15e6, 16e6})),
+		"TIMESTAMP WITH TIME ZONE,15.0,TIMESTAMP WITH TIME ZONE,true,15")
 	scan, err := s.all()
 	must(t, err)
 	defer scan.Close()
 	if _, err := scan.Input("s", []string{catalog.EventOffset}); err == nil {
-		t.Error("a scan of the whole stream has a hidden column")
+		t.Error("a scan has the offsets")
 	}
+}
+
+func TestColumnsMayHaveTheNamesOfStamps(t *testing.T) {
+	s := openStream(t, `schema = { _arrived = "INT", _retracts = "INT" }`)
+	must(t, s.add(`{"_arrived": 1, "_retracts": 2}`))
+	same(t, s.ask("SELECT _arrived, _retracts FROM s")(s.all()), "1,2")
+}
+
+func TestOnlyTheWantedRowGroupsAreReadAndVerified(t *testing.T) {
+	s := openStream(t, bySecond+"retain_size = '4MB'")
+	for i := range 12 {
+		s.addSeconds(i*5000, (i+1)*5000)
+	}
+	const sql = "SELECT count(v), min(c1), max(c1) FROM s"
+	first := s.sealed()[0]
+	same(t, s.ask(sql)(s.all()), "60000,0,59999")
+	same(t, s.ask(sql)(s.during(Times{4000e6, 58000e6})), "54000,4000,57999")
+
+	data, err := os.ReadFile(first)
+	must(t, err)
+	clear(data[400:20000])
+	must(t, os.WriteFile(first, data, 0o600))
+	same(t, s.ask(sql)(s.during(Times{5000e6, math.MaxInt64})), "55000,5000,59999")
+	if _, err := s.during(Times{4999e6, math.MaxInt64}); err == nil || !strings.Contains(fmt.Sprint(s.streams.Problems()), first+" is damaged") {
+		t.Errorf("got %v, and %v", err, s.streams.Problems())
+	}
+}
+
+func TestEventsThatWereTimedOtherwiseAreNotSkipped(t *testing.T) {
+	s := openStream(t, strings.Replace(bySecond, "time = 'ts'", "", 1))
+	s.addSeconds(0, 10)
+	s.set(bySecond)
+	s.addSeconds(10, 20)
+	same(t, s.ask("SELECT count(*) FROM s WHERE ts < '1971-01-01'")(s.during(Times{math.MinInt64, 365 * 86400e6})), "20")
+}
+
+func TestAScanShowsOnlyTheLatestRevision(t *testing.T) {
+	s := openStream(t, bySecond)
+	revise := func(group uint64, values ...int) {
+		r := ingest.Results{Replace: []uint64{group}}
+		for _, value := range values {
+			r.Events, r.Groups = append(r.Events, fmt.Appendf(nil, `{"ts": %d, "c1": %d}`, group, value)), append(r.Groups, group)
+		}
+		must(t, s.write(r))
+	}
+	revise(1, 10, 11)
+	revise(2, 20)
+	revise(3, 30)
+	s.set(strings.Replace(bySecond, ", v = 'VARCHAR'", "", 1))
+	revise(1, 12)
+	revise(2)
+	revise(1, 13, 14)
+	s.sealed()
+	const sql = "SELECT list(c1 ORDER BY c1) FROM s"
+	same(t, s.ask(sql)(s.all()), "[13, 14, 30]")
+	same(t, s.ask(sql)(s.during(Times{1e6, 3e6})), "[13, 14]")
 }
 
 func TestOldEventsAreReadByTheirColumnsNames(t *testing.T) {
@@ -181,7 +253,7 @@ func TestOldEventsAreReadByTheirColumnsNames(t *testing.T) {
 	s.set(`schema = { at = "TIMESTAMPTZ", new = "BOOL", A = "INT" }`)
 	must(t, s.add(`{"a": 8, "new": true}`))
 	same(t, s.ask(`SELECT a, new, epoch("at") FROM s`)(s.all()), "7,NULL,1451606400.0|NULL,NULL,NULL|8,true,NULL")
-	if _, err := s.Scan(t.Context(), "s", before); !errors.Is(err, engine.ErrStale) {
+	if _, err := s.Scan(t.Context(), "s", before, Times{}); !errors.Is(err, engine.ErrStale) {
 		t.Errorf("a scan with the old schema: %v", err)
 	}
 }
@@ -200,8 +272,11 @@ func TestAScanOutlastsRetentionAndSeesNewLabels(t *testing.T) {
 	scan, err := s.all()
 	must(t, err)
 	fill(30)
-	if _, err := s.cut(0, 5, 0); !errors.Is(err, engine.ErrStale) {
-		t.Errorf("a cut that retention took: %v", err)
+	later, err := s.all()
+	must(t, err)
+	later.Close()
+	if scan.Begins != nil || later.Begins == nil {
+		t.Errorf("before retention it begins at %v, and after at %v", scan.Begins, later.Begins)
 	}
 	if _, changed := scan.Revised(); changed {
 		t.Error("the policy changed with no reload")
@@ -217,21 +292,27 @@ func TestAScanOutlastsRetentionAndSeesNewLabels(t *testing.T) {
 	same(t, s.ask("SELECT count(DISTINCT v) FROM s")(scan, nil), "5")
 }
 
-func BenchmarkScanEvents(b *testing.B) {
-	s := openStream(b, "time = \"ts\"\n"+`schema = { ts = "TIMESTAMP", station = "VARCHAR", pm25 = "DOUBLE" }`)
-	for i := range 1001 {
-		events := make([]string, 1000)
-		for j := range events {
-			events[j] = fmt.Sprintf(`{"ts": "2016-01-01T00:%02d:%02d", "station": "s%d", "pm25": %.1f}`, i/60, i%60, j%12, rand.Float64()*300)
-		}
-		must(b, s.add(events...))
-	}
-	for _, count := range []int64{1000, 1_000_000} {
-		b.Run(fmt.Sprint(count), func(b *testing.B) {
-			for b.Loop() {
-				s.ask("SELECT station, avg(pm25), max(ts), max(_time) FROM s GROUP BY ALL")(s.cut(1_000_000-count, 1_000_000, 0))
+// The stream has 1,000 events a second.
+func BenchmarkScan(b *testing.B) {
+	for _, seconds := range []int64{100, 5000} {
+		s := openStream(b, "time = 'ts'\ntime_unit = 'ms'\nschema = { ts = 'TIMESTAMP', station = 'VARCHAR', pm25 = 'DOUBLE' }")
+		w := s.streams.Get("s").Writer("test")
+		for i := range seconds {
+			events := make([][]byte, 1000)
+			for j := range events {
+				events[j] = fmt.Appendf(nil, `{"ts": %d, "station": "s%d", "pm25": %.1f}`, i*1000+int64(j), j%12, rand.Float64()*300)
 			}
-		})
+			must(b, w.Append(b.Context(), ingest.Results{Events: events}))
+		}
+		must(b, w.Sync(b.Context()))
+		s.sealed()
+		for name, times := range map[string]Times{"all": {}, "last minute": {(seconds - 60) * 1e6, math.MaxInt64}} {
+			b.Run(fmt.Sprint(name, " of ", seconds*1000), func(b *testing.B) {
+				for b.Loop() {
+					s.ask("SELECT station, avg(pm25), max(ts) FROM s GROUP BY ALL")(s.during(times))
+				}
+			})
+		}
 	}
 }
 

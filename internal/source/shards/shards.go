@@ -8,7 +8,6 @@ import (
 	"github.com/edged/edged/internal/base/spool"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/source/ingest"
-	"github.com/edged/edged/internal/source/streamlog"
 	"github.com/edged/edged/internal/source/tables"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqltree"
@@ -54,14 +53,12 @@ func (l *Local) Shard(name string) (catalog.Shard, bool) {
 // Why says in full, and so only for the owner, why a table's shard is unavailable. It is "" if that is not so.
 func (l *Local) Why(name string) string { return l.tables.Why(name) }
 
-// Times is the events whose _time is in [Since, Until), in microseconds. The zero value is all of them.
-type Times struct{ Since, Until int64 }
-
 // Scan pins the rows that a table or a stream has now, or returns
 // [engine.ErrStale] unless it has the given schema. The caller closes the scan.
-func (l *Local) Scan(ctx context.Context, name string, schema uint64, _ Times) (*engine.Scan, error) {
+// It may leave out the events of a stream that do not have the times.
+func (l *Local) Scan(ctx context.Context, name string, schema uint64, times Times) (*engine.Scan, error) {
 	if l.tables.Has(name) {
 		return l.tables.Scan(ctx, name, schema)
 	}
-	return l.scanStream(name, schema, nil, func(s *ingest.Stream) (streamlog.Pinned, error) { return s.Retained(ctx) })
+	return l.scanStream(ctx, name, schema, times)
 }

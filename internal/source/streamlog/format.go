@@ -12,20 +12,22 @@ import (
 	"github.com/edged/edged/internal/sql/catalog"
 )
 
-// A segment is a zstd file, so that DuckDB reads it where it lies and `zstd -dc` prints its
-// events. The lines of each batch are a frame. All else is in meta frames, which zstd skips:
-// a magic number, a length, a body and a CRC-32C. Fixed-width numbers are little-endian.
+// A segment is written as a journal, and is sealed as a Parquet file once it is full. What describes the
+// events is in meta frames: a magic number, a length, a body and a CRC-32C. Fixed-width numbers are little-endian.
 //
-//	segment = meta(segmentHeader) { meta(batchHeader) [frame] }
+//	journal = meta(segmentHeader) { meta(batchHeader) taggings chunks }
+//	sealed  = "PAR1" meta(segmentHeader) { pages meta(places) } meta(contents) position footer
 //
 // A log changes its version only with a new segment.
 const (
-	formatVersion = 1
+	formatVersion = 2
 	segmentMagic  = 0x184D2A5E
 	batchMagic    = 0x184D2A5B
+	placesMagic   = 0x184D2A5A
+	contentsMagic = 0x184D2A59
 	// metaFront is the size of the magic number and the length.
 	metaFront = 8
-	maxMeta   = wire.MaxFrame
+	maxMeta   = 16 << 20
 )
 
 var (
@@ -39,12 +41,15 @@ var (
 type Head struct {
 	// Next is the offset of the next event.
 	Next int64
-	// Arrival is that of the last event, in microseconds. It never goes back.
+	// Arrival is that of the last event, in microseconds.
 	Arrival int64
 	event.Marks
+	// Latest is the greatest time of any event so far, or event.NoTime if that is unknown. A time
+	// that was early counts as its arrival, so that one wrong date does not stand for ever.
+	Latest int64
 }
 
-// Tag says how far a named writer has got.
+// Tag says how far a named writer has got. Version 1 stored At and Rows, and version 2 stores Data.
 type Tag struct {
 	At, Rows int64
 	Data     []byte `msgpack:",omitempty"`
@@ -60,27 +65,22 @@ type Tagging struct {
 // segmentHeader is all that a segment needs of those before it, so that they can be removed.
 // Its body is the format's version and then this, in msgpack.
 type segmentHeader struct {
+	version uint32
+
 	Log     uint64
 	Columns []catalog.Column
-	Head    Head
-	Tags    []Tagging
-	// Previous is the size of the segment before.
+	// Time names the column that holds the events' time.
+	Time string `msgpack:",omitempty"`
+	Head Head
+	// Carried is the size of a journal's first batch, which has the tags of the segments before, or 0.
+	// Version 1 has those in Tags.
+	Carried int64     `msgpack:",omitempty"`
+	Tags    []Tagging `msgpack:",omitempty"`
+	// Previous is the size of the journal before.
 	Previous int64
 	// PreviousEnded is the log's time at that segment's last event. Older logs have none.
 	PreviousEnded *time.Duration `msgpack:",omitempty"`
 }
-
-// batchHeader describes the batch that follows it. Its body is this and then any taggings, in msgpack.
-type batchHeader struct {
-	Count int32
-	// Size and Sum are of the batch's frame. A batch of no events has none.
-	Size, Sum uint32
-	After     Head
-}
-
-var batchHeaderSize = binary.Size(batchHeader{})
-
-func (h batchHeader) first() int64 { return h.After.Next - int64(h.Count) }
 
 func metaFrame(magic uint32, body []byte) []byte {
 	data := append(order.AppendUint32(order.AppendUint32(nil, magic), uint32(len(body)+checksum.Size)), body...)
@@ -89,7 +89,7 @@ func metaFrame(magic uint32, body []byte) []byte {
 
 // readMeta returns the body of the meta frame at a position, and where that frame ends.
 func readMeta(r io.ReaderAt, at int64, magic uint32) (body []byte, end int64, err error) {
-	// One read suffices for a batch with no taggings.
+	// One read suffices for a batch's header.
 	data := make([]byte, metaFront+batchHeaderSize+checksum.Size)
 	n, err := r.ReadAt(data, at)
 	size := int(min(order.Uint32(data[4:]), maxMeta)) + metaFront
@@ -110,13 +110,34 @@ func readMeta(r io.ReaderAt, at int64, magic uint32) (body []byte, end int64, er
 	return content[metaFront:], at + int64(size), nil
 }
 
-func (h segmentHeader) encode() ([]byte, error) {
-	body, err := wire.Marshal(h)
-	return metaFrame(segmentMagic, append(order.AppendUint32(nil, formatVersion), body...)), err
+// readFull fills data from a position. A file that ends too soon is damaged.
+func readFull(r io.ReaderAt, data []byte, at int64) error {
+	n, err := r.ReadAt(data, at)
+	switch {
+	case n == len(data):
+		return nil
+	case errors.Is(err, io.EOF):
+		return errDamaged
+	}
+	return err
 }
 
-func readSegmentHeader(r io.ReaderAt) (h segmentHeader, end int64, err error) {
-	body, end, err := readMeta(r, 0, segmentMagic)
+// readSummed is readFull for bytes that have a checksum elsewhere.
+func readSummed(r io.ReaderAt, data []byte, at int64, sum uint32) error {
+	err := readFull(r, data, at)
+	if err == nil && checksum.Castagnoli.Sum(data) != sum {
+		return errDamaged
+	}
+	return err
+}
+
+func (h segmentHeader) encode() ([]byte, error) {
+	body, err := wire.Marshal(h)
+	return metaFrame(segmentMagic, append(order.AppendUint32(nil, h.version), body...)), err
+}
+
+func readSegmentHeader(r io.ReaderAt, at int64) (h segmentHeader, end int64, err error) {
+	body, end, err := readMeta(r, at, segmentMagic)
 	switch {
 	case err != nil:
 		return h, 0, err
@@ -128,39 +149,47 @@ func readSegmentHeader(r io.ReaderAt) (h segmentHeader, end int64, err error) {
 	if err := wire.Unmarshal(body[4:], &h); err != nil {
 		return h, 0, errDamaged
 	}
+	h.version = order.Uint32(body)
+	if h.version < formatVersion {
+		h.Head.Latest = event.NoTime
+	}
 	return h, end, nil
 }
 
-func (h batchHeader) encode(tags []Tagging, frame []byte) ([]byte, error) {
-	h.Size, h.Sum = uint32(len(frame)), checksum.Castagnoli.Sum(frame)
-	body, err := binary.Append(nil, order, h)
-	if err == nil && len(tags) > 0 {
-		var packed []byte
-		packed, err = wire.Marshal(tags)
-		body = append(body, packed...)
-	}
-	return append(metaFrame(batchMagic, body), frame...), err
+// cursor reads numbers and byte strings. After the first that is not there it gives zeros, and is bad.
+type cursor struct {
+	rest []byte
+	bad  bool
 }
 
-// storedBatch is a batch in its segment: its header is at start, and its frame ends at end.
-type storedBatch struct {
-	batchHeader
-	tags       []Tagging
-	start, end int64
+func (c *cursor) number() int64 {
+	n, size := binary.Varint(c.rest)
+	if size <= 0 {
+		c.rest, c.bad = nil, true
+		return 0
+	}
+	c.rest = c.rest[size:]
+	return n
 }
 
-func readBatch(r io.ReaderAt, at int64) (b storedBatch, err error) {
-	body, end, err := readMeta(r, at, batchMagic)
-	if err != nil {
-		return b, err
+func (c *cursor) bytes() []byte {
+	size := c.number()
+	if size < 0 || size > int64(len(c.rest)) {
+		c.rest, c.bad = nil, true
+		return nil
 	}
-	n, err := binary.Decode(body, order, &b.batchHeader)
-	if err == nil && n < len(body) {
-		err = wire.Unmarshal(body[n:], &b.tags)
+	data := c.rest[:size:size]
+	c.rest = c.rest[size:]
+	return data
+}
+
+func appendNumbers(out []byte, numbers ...int64) []byte {
+	for _, n := range numbers {
+		out = binary.AppendVarint(out, n)
 	}
-	if err != nil {
-		return b, errDamaged
-	}
-	b.start, b.end = at, end+int64(b.Size)
-	return b, nil
+	return out
+}
+
+func appendBytes(out, data []byte) []byte {
+	return append(binary.AppendVarint(out, int64(len(data))), data...)
 }

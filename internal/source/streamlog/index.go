@@ -5,243 +5,179 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"time"
-
-	"github.com/edged/edged/internal/sql/catalog"
 )
 
-// segment is a file of batches.
-type segment struct {
-	number  int64
-	columns []catalog.Column
-	// The batches lie from start to size, and take the log from before to after.
-	start, size   int64
-	before, after Head
-	// ended is the log's time at its last event, from the next segment's header.
-	ended *time.Duration
-}
-
-func (s segment) empty() bool { return s.before.Next == s.after.Next }
-
-// index is what the log knows of its segments, and finds batches in them for readers.
+// index is what the log knows of its segments and its writers. It is safe for concurrent use.
 type index struct {
 	dir directory
 
-	// mu guards what follows against the log's writer, which alone changes the
-	// segments and the tags, and so reads them with no lock.
-	mu        sync.Mutex
-	segments  []segment
-	tags      map[string]Tag
-	positions positionCache
+	mu       sync.Mutex
+	segments []segment
+	tags     map[string]Tag
+	// sealing is the number of the segment that is being sealed, or 0. unsealable has those that proved damaged.
+	sealing    int64
+	unsealable []int64
 }
 
 func newIndex(dir directory) *index { return &index{dir: dir, tags: map[string]Tag{}} }
 
-// load reads the headers of the segments, and returns the log's identity. It reads none of their batches.
-func (x *index) load(numbers []int64) (log uint64, err error) {
+// load reads the segments but for the last one's batches, and returns the log's identity. The last keeps the size of its file.
+func (x *index) load(files []segmentFile) (log uint64, err error) {
 	var tags []Tagging
-	for i, number := range numbers {
-		path := x.dir.segment(number)
-		header, start, size, err := statSegment(path)
+	for i, f := range files {
+		path := x.dir.segment(f.number, f.suffix)
+		s, header, err := loadSegment(path, f.number, f.suffix == sealedSuffix, i == len(files)-1)
+		if err == nil && s.suffix() != f.suffix {
+			err = errDamaged
+		}
+		if err == nil && i > 0 && (header.Log != log || !x.last().precedes(f.number, header)) {
+			err = errGap
+		}
 		if err != nil {
 			return 0, x.dir.cannotRead(path, err)
 		}
-		if i > 0 && (header.Log != log || x.last().number != number-1 || x.last().size != header.Previous) {
-			return 0, x.dir.cannotRead(path, errGap)
-		}
-		x.addSegment(number, header, start, size)
+		x.addSegment(s, header)
 		log, tags = header.Log, header.Tags
 	}
 	x.retag(tags)
 	return log, nil
 }
 
-// statSegment returns a segment's header, where that ends, and the file's size.
-func statSegment(path string) (header segmentHeader, start, size int64, err error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return header, 0, 0, err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return header, 0, 0, err
-	}
-	header, start, err = readSegmentHeader(f)
-	return header, start, info.Size(), err
+// precedes reports whether it ends where a segment with the header begins.
+func (s segment) precedes(number int64, h segmentHeader) bool {
+	return s.number == number-1 && (s.sealed || s.size == h.Previous) && (s.damage != nil || s.after.Next == h.Head.Next)
 }
 
-// last, hasEvents, size and taggings take no lock, so only the writer may call them freely.
-
-func (x *index) last() *segment { return &x.segments[len(x.segments)-1] }
-
-func (x *index) hasEvents() bool { return x.segments[0].before.Next < x.last().after.Next }
-
-func (x *index) size() (bytes int64) {
-	for _, s := range x.segments {
-		bytes += s.size
-	}
-	return bytes
-}
-
-func (x *index) taggings() (all []Tagging) {
-	for _, writer := range slices.Sorted(maps.Keys(x.tags)) {
-		all = append(all, Tagging{Writer: writer, Tag: x.tags[writer]})
-	}
-	return all
-}
-
-// addSegment takes in a segment by its header, which also says how the one before ended.
-func (x *index) addSegment(number int64, h segmentHeader, start, size int64) {
+func (x *index) last() segment {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if len(x.segments) > 0 {
-		x.last().after, x.last().ended = h.Head, h.PreviousEnded
+	return x.segments[len(x.segments)-1]
+}
+
+// oldest also returns how many segments there are, and the bytes of all but their carried tags.
+func (x *index) oldest() (s segment, count int, bytes int64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for i := range x.segments {
+		bytes += x.segments[i].size - x.segments[i].carried
 	}
-	x.segments = append(x.segments, segment{number: number, columns: h.Columns, start: start, size: size, before: h.Head, after: h.Head})
+	return x.segments[0], len(x.segments), bytes
+}
+
+// bounds returns the log as it was before its oldest event, and as it is after its last.
+func (x *index) bounds() (before, after Head) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.segments[0].before, x.segments[len(x.segments)-1].after
+}
+
+func (x *index) hasEvents() bool {
+	before, after := x.bounds()
+	return before.Next < after.Next
+}
+
+// addSegment takes in a segment with its header, which also says how the one before ended.
+func (x *index) addSegment(s segment, h segmentHeader) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if count := len(x.segments); count > 0 {
+		x.segments[count-1].after, x.segments[count-1].ended = h.Head, h.PreviousEnded
+	}
+	x.segments = append(x.segments, s)
 }
 
 // addBatch takes in a batch at the end of the last segment.
 func (x *index) addBatch(b storedBatch) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	last := x.last()
-	last.size, last.after = b.end, b.After
+	x.segments[len(x.segments)-1].addBatch(b)
 	x.retag(b.tags)
-	x.positions.add(position{last.number, b.start, b.first()})
 }
 
 func (x *index) retag(tags []Tagging) {
 	for _, t := range tags {
-		if t.Forget {
-			delete(x.tags, t.Writer)
-		} else {
+		delete(x.tags, t.Writer)
+		if !t.Forget {
+			t.Tag.Data = slices.Clone(t.Tag.Data)
 			x.tags[t.Writer] = t.Tag
 		}
 	}
 }
 
-// removeOldest deletes the file under the lock, so that a reader which has found a segment can open it.
-func (x *index) removeOldest() error {
+func (x *index) taggings() (all []Tagging) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if err := x.dir.remove(x.segments[0].number); err != nil {
-		return err
+	for _, writer := range slices.Sorted(maps.Keys(x.tags)) {
+		all = append(all, Tagging{Writer: writer, Tag: x.tags[writer]})
 	}
-	x.segments = x.segments[1:]
+	return all
+}
+
+// removeOldest deletes the file under the lock, so that a reader which has found a segment can open it.
+// It leaves one that is being sealed.
+func (x *index) removeOldest() (removed bool, err error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.segments[0].number == x.sealing {
+		return false, nil
+	}
+	if err := x.dir.remove(x.segments[0].number); err != nil {
+		return false, err
+	}
+	x.segments = slices.Delete(x.segments, 0, 1)
+	return true, nil
+}
+
+// open opens a segment's file. The caller holds the lock.
+func (x *index) open(s *segment) (openSegment, error) {
+	path := x.dir.segment(s.number, s.suffix())
+	if s.damage != nil {
+		return openSegment{}, x.dir.cannotRead(path, s.damage)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return openSegment{}, x.dir.cannotRead(path, err)
+	}
+	return openSegment{*s, file}, nil
+}
+
+// unsealed returns the oldest journal that is full and can be sealed, or nil. The caller holds the lock.
+func (x *index) unsealed() *segment {
+	for i := range len(x.segments) - 1 {
+		if s := &x.segments[i]; !s.sealed && !s.empty() && !slices.Contains(x.unsealable, s.number) {
+			return s
+		}
+	}
 	return nil
 }
 
-func (x *index) bounds() (oldest int64, head Head) {
+// beginSealing opens that journal, which then stays until endSealing.
+func (x *index) beginSealing() (_ openSegment, found bool, err error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return x.segments[0].before.Next, x.last().after
+	s := x.unsealed()
+	if s == nil {
+		return openSegment{}, false, nil
+	}
+	opened, err := x.open(s)
+	switch {
+	case err == nil:
+		x.sealing = s.number
+	case s.damage != nil:
+		x.unsealable = append(x.unsealable, s.number)
+	}
+	return opened, true, err
 }
 
-func (x *index) tag(writer string) (tag Tag, found bool, writers int) {
+// endSealing puts the sealed segment, if there is one, in its journal's place.
+func (x *index) endSealing(sealed *segment, damaged bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	tag, found = x.tags[writer]
-	return tag, found, len(x.tags)
-}
-
-// openSegment is a segment as it was at one moment. Its file outlasts its removal.
-type openSegment struct {
-	segment
-	file    *os.File
-	growing bool
-}
-
-func closeAll(segments []openSegment) {
-	for _, s := range segments {
-		s.file.Close()
+	if sealed != nil {
+		x.segments[sealed.number-x.segments[0].number] = *sealed
 	}
-}
-
-// openRange opens the segments that have the events [from, to), or returns ErrGone.
-func (x *index) openRange(from, to int64) ([]openSegment, error) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	if from < x.segments[0].before.Next || to < from || to > x.last().after.Next {
-		return nil, ErrGone
+	if damaged {
+		x.unsealable = append(x.unsealable, x.sealing)
 	}
-	return x.open(len(x.segments), func(s segment) bool { return max(from, s.before.Next) < min(to, s.after.Next) })
-}
-
-// open opens the segments for which wanted holds, up to most. The caller holds the lock.
-func (x *index) open(most int, wanted func(segment) bool) (found []openSegment, err error) {
-	for _, s := range x.segments {
-		if s.empty() || len(found) == most || !wanted(s) {
-			continue
-		}
-		file, err := os.Open(x.dir.segment(s.number))
-		if err != nil {
-			closeAll(found)
-			return nil, x.dir.cannotRead(x.dir.segment(s.number), err)
-		}
-		found = append(found, openSegment{s, file, s.number == x.last().number})
-	}
-	return found, nil
-}
-
-// find returns the log's first batch that ends as wanted, if there is one. None before the offset does.
-func (x *index) find(offset int64, wanted func(Head) bool) (b storedBatch, found bool, err error) {
-	x.mu.Lock()
-	segments, err := x.open(1, func(s segment) bool { return wanted(s.after) })
-	x.mu.Unlock()
-	if len(segments) == 0 {
-		return b, false, err
-	}
-	defer closeAll(segments)
-	s := segments[0]
-	b, err = x.seek(s, offset, func(h Head) bool { return h.Next > s.before.Next && wanted(h) })
-	return b, err == nil, err
-}
-
-// seek returns a segment's first batch that ends as wanted. None before the offset does.
-func (x *index) seek(s openSegment, offset int64, wanted func(Head) bool) (storedBatch, error) {
-	x.mu.Lock()
-	at := x.positions.before(s.segment, offset)
-	x.mu.Unlock()
-	for {
-		b, err := readBatch(s.file, at)
-		if err != nil {
-			return b, x.dir.cannotRead(s.file.Name(), err)
-		}
-		if wanted(b.After) {
-			x.mu.Lock()
-			defer x.mu.Unlock()
-			x.positions.add(position{s.number, b.start, b.first()})
-			return b, nil
-		}
-		at = b.end
-	}
-}
-
-// position is where a batch starts, and the offset of its first event.
-type position struct{ segment, at, first int64 }
-
-// positionCache has those last written or found. A reader goes on from where it
-// stopped, so this serves in place of a list of all batches, which would grow with the log.
-type positionCache struct {
-	ring [128]position
-	next int
-}
-
-func (c *positionCache) add(p position) {
-	if !slices.Contains(c.ring[:], p) {
-		c.ring[c.next] = p
-		c.next = (c.next + 1) % len(c.ring)
-	}
-}
-
-// before returns the last known position in a segment that is not past an offset.
-func (c *positionCache) before(s segment, offset int64) int64 {
-	at := s.start
-	for _, known := range c.ring {
-		if known.segment == s.number && known.first <= offset {
-			at = max(at, known.at)
-		}
-	}
-	return at
+	x.sealing = 0
 }

@@ -1,145 +1,111 @@
 package streamlog
 
 import (
-	"errors"
-	"os"
+	"slices"
+	"sort"
 
-	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/source/event"
 )
 
-// ErrGone says that the log does not have all the events that were asked for.
-var ErrGone = errors.New("the events are no longer in the log")
-
-// Since returns the offset of the first batch that arrived after a time, or of the log's end.
-func (l *Log) Since(arrival int64) (int64, error) {
-	_, head := l.Bounds()
-	b, found, err := l.index.find(-1, func(h Head) bool { return h.Arrival > arrival })
-	if !found {
-		return head.Next, err
-	}
-	return b.first(), nil
-}
-
-// Span is a run of events, and the log as it was after them.
-type Span struct {
-	From int64
-	Head
-	// More says that the log goes on.
-	More bool
-}
-
-// Span returns about so many events from an offset, or from the oldest if that is
-// later. It ends with a batch. If most is not above 0, it ends with the log.
-func (l *Log) Span(from, most int64) (Span, error) {
-	for {
-		oldest, head := l.Bounds()
-		from = max(from, oldest)
-		if from > head.Next {
-			return Span{}, ErrGone
-		}
-		if most <= 0 || most >= head.Next-from {
-			return Span{From: from, Head: head}, nil
-		}
-		last := from + most - 1
-		b, found, err := l.index.find(last, past(last))
-		switch {
-		case err != nil:
-			return Span{}, err
-		case !found || b.first() > last:
-			// Retention has just taken them.
-		case b.After.Next == head.Next:
-			return Span{From: from, Head: head}, nil
-		default:
-			return Span{From: from, Head: b.After, More: true}, nil
-		}
-	}
-}
-
-func past(offset int64) func(Head) bool { return func(h Head) bool { return h.Next > offset } }
-
-// Part is whole batches in one segment. The bytes from Start to End are a zstd file of their lines.
-type Part struct {
-	File       *os.File
-	Start, End int64
-	// Whole says that those are all the file's batches, and that it will get no more.
-	Whole   bool
-	Columns []catalog.Column
-}
-
-// Pinned is the events [From, To) of a log, which stay readable until Close.
-// The first part and the last may also have others.
-type Pinned struct {
-	Log      uint64
+// Query asks for the events [From, To).
+type Query struct {
 	From, To int64
-	Parts    []Part
+	Columns  []Column
+	// Wanted is nil, or says whether events that are so summarised are.
+	Wanted func(Summary) bool
 }
 
-// Close lets go of the files.
-func (p Pinned) Close() {
-	for _, part := range p.Parts {
-		part.File.Close()
-	}
+// Wants reports whether the query needs events that are so summarised.
+func (q Query) Wants(s Summary) bool { return q.Wanted == nil || q.Wanted(s) }
+
+// Run is the next events that a query wants. If there are none, it lies at the end of those that were asked for.
+type Run struct {
+	Rows
+	// From is where the search began: at the query's offset, or at the oldest event if that is later.
+	From int64
+	// After is at most the mark of each later event, and Arrival about that of the next. Either may be event.NoTime.
+	After, Arrival int64
 }
 
-// PinAll returns all that the log holds.
-func (l *Log) PinAll() (Pinned, error) {
-	for {
-		oldest, head := l.Bounds()
-		if p, err := l.Pin(oldest, head.Next); !errors.Is(err, ErrGone) {
-			return p, err
+// Read returns the wanted events of the first block that has any. It verifies all that it decodes.
+func (l *Log) Read(q Query) (Run, error) {
+	s, b, from, end, err := l.index.find(q)
+	first := max(from, b.First)
+	if err == nil && s.file == nil {
+		// It gives none, but looks at the event that follows.
+		s, b, first, _, err = l.index.find(Query{From: end, To: end + 1})
+		if first > end {
+			// Retention has just taken it.
+			from, end = first, first
 		}
 	}
-}
-
-// Pin returns the events [from, to), or ErrGone.
-func (l *Log) Pin(from, to int64) (Pinned, error) {
-	segments, err := l.index.openRange(from, to)
+	if err != nil || s.file == nil {
+		return Run{Rows: NewRows(q.Columns, end), From: from, After: event.NoTime, Arrival: event.NoTime}, err
+	}
+	defer s.file.Close()
+	next := min(end, b.After.Next)
+	rows, err := s.read(b, first, min(next+1, b.After.Next), q.Columns)
 	if err != nil {
-		return Pinned{}, err
+		return Run{}, l.dir.cannotRead(s.file.Name(), err)
 	}
-	p := Pinned{Log: l.id, From: from, To: to}
-	for _, s := range segments {
-		part, err := l.partOf(s, from, to)
-		if err != nil {
-			closeAll(segments)
-			return Pinned{}, err
-		}
-		p.Parts = append(p.Parts, part)
+	run := Run{Rows: rows.Slice(first, next), From: from, After: b.After.Mark, Arrival: rows.Arrived[rows.Rows-1]}
+	if next < b.After.Next {
+		run.After = rows.Mark[rows.Rows-1]
 	}
-	return p, nil
+	return run, nil
 }
 
-// partOf returns the batches of a segment that have any of the events [from, to).
-func (l *Log) partOf(s openSegment, from, to int64) (Part, error) {
-	part := Part{File: s.file, Start: s.start, End: s.size, Columns: s.columns}
-	first := s.before.Next
-	if from > s.before.Next {
-		b, err := l.index.seek(s, from, past(from))
-		if err != nil {
-			return Part{}, err
+// find opens the segment of the first block that a query wants, if there is one. It also returns the query's offsets within the log's.
+func (x *index) find(q Query) (_ openSegment, _ block, from, end int64, err error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	from = max(q.From, x.segments[0].before.Next)
+	end = max(from, min(q.To, x.segments[len(x.segments)-1].after.Next))
+	for i := sort.Search(len(x.segments), func(i int) bool { return x.segments[i].after.Next > from }); i < len(x.segments); i++ {
+		s := &x.segments[i]
+		if max(from, s.before.Next) >= min(end, s.after.Next) || !q.Wants(s.summary) {
+			continue
 		}
-		part.Start, first = b.start, b.first()
-	}
-	if to < s.after.Next {
-		b, err := l.index.seek(s, to-1, past(to-1))
-		if err != nil {
-			return Part{}, err
+		if s.damage != nil {
+			_, err := x.open(s)
+			return openSegment{}, block{}, from, end, err
 		}
-		part.End = b.end
+		for b := range s.blocks(from) {
+			if b.First < end && q.Wants(b.Summary) {
+				opened, err := x.open(s)
+				return opened, b, from, end, err
+			}
+		}
 	}
-	part.Whole = part.Start == s.start && part.End == s.size && !s.growing
-	if err := part.verify(first); err != nil {
-		return Part{}, l.dir.cannotRead(s.file.Name(), err)
-	}
-	return part, nil
+	return openSegment{}, block{}, from, end, nil
 }
 
-// verify refuses a damaged part, which DuckDB could read as fewer events with no error.
-func (p Part) verify(first int64) error {
-	if p.Whole {
-		if _, _, err := readMeta(p.File, 0, segmentMagic); err != nil {
-			return err
+// Since returns the offset after the last event whose arrival is old, or that of the oldest event.
+func (l *Log) Since(isOld func(arrival int64) bool) (int64, error) {
+	from := l.index.afterLastBlock(isOld)
+	run, err := l.Read(Query{From: from, To: Everything.Max})
+	for i, arrival := range slices.Backward(run.Arrived) {
+		if isOld(arrival) {
+			return run.First + int64(i) + 1, nil
 		}
 	}
-	return verify(p.File, p.Start, p.End, first, func(storedBatch) {})
+	return run.From, err
+}
+
+// afterLastBlock returns the offset after the last block whose last event is old, or 0.
+func (x *index) afterLastBlock(isOld func(arrival int64) bool) (offset int64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for i := len(x.segments) - 1; i >= 0 && offset == 0; i-- {
+		s := &x.segments[i]
+		if isOld(s.after.Arrival) {
+			return s.after.Next
+		}
+		for b := range s.blocks(0) {
+			if isOld(b.After.Arrival) {
+				offset = b.After.Next
+			}
+		}
+	}
+	return offset
 }

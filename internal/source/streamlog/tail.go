@@ -8,6 +8,9 @@ import (
 	"github.com/edged/edged/internal/base/disk"
 )
 
+// tornSearch is how far past a bad batch a sound one is looked for.
+const tornSearch = 64 << 20
+
 // tail is the file of the last segment, the only one that grows.
 type tail struct {
 	dir  directory
@@ -23,19 +26,20 @@ type tail struct {
 // recover opens a segment, gives each whole batch to found, and cuts off a torn one.
 // Only what is past its durable bytes can be a torn write.
 func (t *tail) recover(s segment, durable int64, found func(storedBatch)) error {
-	file, err := os.OpenFile(t.dir.segment(s.number), os.O_RDWR, 0)
+	file, err := os.OpenFile(t.dir.segment(s.number, s.suffix()), os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
 	t.file, t.size = file, s.start
 	next := s.before.Next
-	err = verify(file, s.start, s.size, next, func(b storedBatch) {
+	err = readBatches(file, s.version, s.start, s.size, next, func(b storedBatch) error {
 		t.size, next = b.end, b.After.Next
 		found(b)
+		return nil
 	})
 	switch {
 	case errors.Is(err, errDamaged) && t.size >= durable:
-		return t.truncateTorn(s.size, next)
+		return t.truncateTorn(s, next)
 	case err != nil:
 		return err
 	case t.size < durable && durable != unknownSize:
@@ -47,12 +51,12 @@ func (t *tail) recover(s segment, durable int64, found func(storedBatch)) error 
 
 // truncateTorn removes the bad batch that should have had the offset next. Each batch is synced
 // before another is written, so one that has another after it was whole once, and was acknowledged.
-func (t *tail) truncateTorn(fileSize, next int64) error {
-	rest, err := io.ReadAll(io.NewSectionReader(t.file, t.size+1, min(fileSize-t.size, 2*MaxBatch)))
+func (t *tail) truncateTorn(s segment, next int64) error {
+	rest, err := io.ReadAll(io.NewSectionReader(t.file, t.size+1, min(s.size-t.size, tornSearch)))
 	if err != nil {
 		return err
 	}
-	if hasBatch(rest, next) {
+	if hasBatch(rest, s.version, next) {
 		return errDamaged
 	}
 	return errors.Join(t.file.Truncate(t.size), t.file.Sync())
@@ -79,15 +83,18 @@ func (t *tail) append(data []byte, commit func() error) error {
 	return nil
 }
 
-// begin makes a segment that has only its header, and moves on to it.
+// begin makes a segment that has no events yet, and moves on to it.
 func (t *tail) begin(number int64, header []byte) error {
 	if err := t.repair(); err != nil {
 		return err
 	}
+	if err := t.dir.markVersion(); err != nil {
+		return err
+	}
 	var file *os.File
-	err := disk.Replace(t.dir.segment(number), header)
+	err := disk.Replace(t.dir.segment(number, journalSuffix), header)
 	if err == nil {
-		file, err = os.OpenFile(t.dir.segment(number), os.O_RDWR, 0)
+		file, err = os.OpenFile(t.dir.segment(number, journalSuffix), os.O_RDWR, 0)
 	}
 	if err != nil {
 		// Left there, it would hide all that the last segment gets from now on.

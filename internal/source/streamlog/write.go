@@ -1,33 +1,25 @@
 package streamlog
 
 import (
-	"slices"
-	"sync"
 	"time"
-
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/edged/edged/internal/base/disk"
 	"github.com/edged/edged/internal/source/event"
-	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/source/streamlog/parquet"
 )
 
 const (
-	// MaxBatch is the most bytes of lines in a batch.
-	MaxBatch = 32 << 20
+	// MaxEvents is the most events in a batch, and MaxBytes the most memory that they may take.
+	MaxEvents = 1 << 24
+	MaxBytes  = parquet.MaxChunk / 2
 	// Retention removes whole segments, each a sixteenth of what it keeps. They are smaller
-	// where that lets a reader copy part of one in memory, unless there would be too many.
+	// where that lets a reader copy a journal in memory, unless there would be too many.
 	segmentsKept = 16
 	smallSegment = 8 << 20
 	maxSegments  = 1024
+	// sealingWait is how soon retention looks again at a segment that was being sealed.
+	sealingWait = 100 * time.Millisecond
 )
-
-// compressor is shared by all logs, and made at the first write.
-var compressor = sync.OnceValue(func() *zstd.Encoder {
-	w, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(256<<10), // only a wrong option is an error
-		zstd.WithEncoderConcurrency(2), zstd.WithLowerEncoderMem(true))
-	return w
-})
 
 // Retention bounds a log: by the time since its events were stored, and by its bytes on disk.
 type Retention struct {
@@ -41,14 +33,22 @@ func (r Retention) segmentSize() int64 {
 
 // Batch is what one write stores.
 type Batch struct {
-	// Lines has a line of CSV for each event: its Columns, and then catalog.EventColumns.
-	Columns []catalog.Column
-	Lines   []byte
-	Count   int
-	// Arrival is that of the last event, and Marks are as of after it.
-	Arrival int64
-	Marks   event.Marks
-	Tags    []Tagging
+	Schema Schema
+	// Rows begin where the log ends.
+	Rows
+	// Marks are as of after the last.
+	Marks event.Marks
+	Tags  []Tagging
+}
+
+// header returns its own, but for the sizes and the sum.
+func (b *Batch) header(before Head) batchHeader {
+	h := batchHeader{Count: int32(b.Rows.Rows), After: before, Summary: b.Summary()}
+	h.After.Next, h.After.Marks = before.Next+int64(h.Count), b.Marks
+	for i, arrival := range b.Arrived {
+		h.After.Arrival, h.After.Latest = arrival, max(h.After.Latest, min(b.Time[i], max(arrival+event.EarlyBy, b.Mark[i])))
+	}
+	return h
 }
 
 // Append stores a batch durably, with one sync. After an error the log is as it was.
@@ -56,29 +56,29 @@ func (l *Log) Append(b Batch, keep Retention) error {
 	if err := disk.Room(l.dir.path); err != nil {
 		return l.dir.cannotWrite(err)
 	}
-	last := *l.index.last()
-	h := batchHeader{Count: int32(b.Count), After: Head{Next: last.after.Next + int64(b.Count), Arrival: last.after.Arrival, Marks: b.Marks}}
-	var frame []byte
-	if b.Count > 0 {
-		h.After.Arrival = max(h.After.Arrival, b.Arrival)
-		frame = compressor().EncodeAll(b.Lines, make([]byte, 0, len(b.Lines)/4))
+	last := l.index.last()
+	h := b.header(last.after)
+	var chunks []parquet.Chunk
+	if h.Count > 0 {
+		chunks = encodeRows(b.Rows, h.Summary)
 	}
-	data, err := h.encode(b.Tags, frame)
+	data, err := h.encode(b.Tags, chunks)
 	if err != nil {
 		return err
 	}
 
 	now := l.age.now()
-	full := last.size > last.start && last.size+int64(len(data)) > keep.segmentSize()
+	// However large the tags are, to carry them at most doubles what is written.
+	full := last.size > last.start+last.carried && last.size-last.carried+int64(len(data)) > max(keep.segmentSize(), last.carried)
 	old := !last.empty() && now-l.age.times.Began > keep.Age/segmentsKept
-	if full || old || b.Count > 0 && !slices.Equal(b.Columns, last.columns) {
-		if err := l.roll(last, b.Columns); err != nil {
+	if full || old || last.version < formatVersion || h.Count > 0 && !b.Schema.Equal(last.schema) {
+		if err := l.roll(last, b.Schema); err != nil {
 			return err
 		}
-		last = *l.index.last()
+		last = l.index.last()
 	}
 	times := l.age.times
-	if b.Count > 0 {
+	if h.Count > 0 {
 		times.Ended = now
 	}
 	if last.empty() {
@@ -96,19 +96,29 @@ func (l *Log) Append(b Batch, keep Retention) error {
 }
 
 // roll begins a segment after the last.
-func (l *Log) roll(last segment, columns []catalog.Column) error {
-	header := segmentHeader{
-		Log: l.id, Columns: columns, Head: last.after, Tags: l.index.taggings(),
-		Previous: last.size, PreviousEnded: new(l.age.times.Ended),
+func (l *Log) roll(last segment, schema Schema) error {
+	var carried []byte
+	if tags := l.index.taggings(); tags != nil {
+		var err error
+		carried, err = (&batchHeader{After: last.after, Summary: noEvents}).encode(tags, nil)
+		if err != nil {
+			return err
+		}
 	}
-	data, err := header.encode()
+	header := segmentHeader{
+		version: formatVersion, Log: l.id, Columns: schema.Columns, Time: schema.Time, Head: last.after,
+		Carried: int64(len(carried)), Previous: last.size, PreviousEnded: new(l.age.times.Ended),
+	}
+	front, err := header.encode()
 	if err != nil {
 		return err
 	}
-	if err := l.tail.begin(last.number+1, data); err != nil {
+	if err := l.tail.begin(last.number+1, append(front, carried...)); err != nil {
 		return l.dir.cannotWrite(err)
 	}
-	l.index.addSegment(last.number+1, header, int64(len(data)), int64(len(data)))
+	s := newSegment(last.number+1, header, int64(len(front)))
+	s.size += s.carried
+	l.index.addSegment(s, header)
 	return nil
 }
 
@@ -120,13 +130,19 @@ func (l *Log) Trim(keep Retention) (left time.Duration, err error) {
 	if err != nil || !l.index.hasEvents() {
 		return left, err
 	}
+	// So that it is sealed, though no event may come.
+	if last := l.index.last(); last.version < formatVersion {
+		if err := l.roll(last, last.schema); err != nil {
+			return left, err
+		}
+	}
 	return left, l.age.saveIfDue(func() error { return l.saveHead(false) })
 }
 
 func (l *Log) removeExpired(keep Retention) (left time.Duration, err error) {
-	now, size := l.age.now(), l.index.size()
-	for {
-		oldest, only := l.index.segments[0], len(l.index.segments) == 1
+	for now := l.age.now(); ; {
+		oldest, count, size := l.index.oldest()
+		only := count == 1
 		if only && oldest.empty() {
 			return keep.Age, nil
 		}
@@ -135,18 +151,18 @@ func (l *Log) removeExpired(keep Retention) (left time.Duration, err error) {
 			return left, nil
 		}
 		if only {
-			if err := l.roll(oldest, oldest.columns); err != nil {
+			if err := l.roll(oldest, oldest.schema); err != nil {
 				return 0, err
 			}
 		}
-		if err := l.index.removeOldest(); err != nil {
-			return 0, l.dir.cannotWrite(err)
+		removed, err := l.index.removeOldest()
+		if err != nil || !removed {
+			return sealingWait, l.dir.cannotWrite(err)
 		}
 		// Or a power cut could bring it back without the next, which leaves a gap.
 		if err := l.dir.sync(); err != nil {
 			return 0, l.dir.cannotWrite(err)
 		}
-		size -= oldest.size
 	}
 }
 

@@ -118,12 +118,19 @@ func (s *stream) append(ctx context.Context, batch ingest.Results) error {
 		if !ok {
 			return err
 		}
-		s.pass(1, fault.From(unsuited).Cause)
-		batch.Events = slices.Delete(batch.Events, unsuited.Index, unsuited.Index+1)
-		if batch.Groups != nil {
-			batch.Groups = slices.Delete(batch.Groups, unsuited.Index, unsuited.Index+1)
+		s.pass(int64(len(unsuited.Indexes)), fault.From(unsuited).Cause)
+		batch.Events, batch.Groups = without(batch.Events, unsuited.Indexes), without(batch.Groups, unsuited.Indexes)
+	}
+}
+
+// without returns a list less the elements at some indexes, which are in order.
+func without[T any](list []T, indexes []int) (kept []T) {
+	for i, element := range list {
+		if _, left := slices.BinarySearch(indexes, i); !left {
+			kept = append(kept, element)
 		}
 	}
+	return kept
 }
 
 func (s *stream) pass(count int64, why string) {
