@@ -143,13 +143,19 @@ func (p *page) encode(buf []byte) []byte {
 	return buf
 }
 
-// decodePage returns a block's page. The data may start with rows that have since been removed.
-func decodePage(b *block, types []vector.Type, data []byte) (*page, error) {
+// withRoom returns no changes, with room for so many.
+func withRoom(types []vector.Type, count int) vector.Changes {
 	c := vector.NewChanges(types)
 	for i := range c.Columns {
-		c.Columns[i].Grow(b.count)
+		c.Columns[i].Grow(count)
 	}
-	c.At, c.Diff = make([]int64, 0, b.count), make([]int64, 0, b.count)
+	c.At, c.Diff = slices.Grow(c.At, count), slices.Grow(c.Diff, count)
+	return c
+}
+
+// decodePage returns a block's page. The data may start with rows that have since been removed.
+func decodePage(b *block, types []vector.Type, data []byte) (*page, error) {
+	c := withRoom(types, b.count)
 	var at int64
 	for rest := string(data); rest != ""; c.Rows++ {
 		head := data[len(data)-len(rest):]

@@ -121,13 +121,21 @@ func (t *Timeline) Horizon(rows int) int64 {
 
 // Pop removes the rows before an instant. It returns them by instant, and within one as they were pushed.
 func (t *Timeline) Pop(upto int64) vector.Changes {
-	if i := t.reaching(upto); i < len(t.blocks) && t.blocks[i].first < upto {
-		// The rest of this block stays, so it is read once for both steps.
-		t.fetch(t.blocks[i])
+	whole := t.reaching(upto)
+	count, parts := 0, whole
+	for _, b := range t.blocks[:whole] {
+		count += b.count
+	}
+	// The rest of this block stays, so it is cached.
+	if whole < len(t.blocks) && t.blocks[whole].first < upto && t.fetch(t.blocks[whole]) {
+		count, parts = count+t.blocks[whole].page.before(upto), parts+1
 	}
 	var popped vector.Changes
+	if parts > 1 {
+		popped = withRoom(t.types, count)
+	}
 	for part := range t.Range(t.First(), upto) {
-		if popped.Rows == 0 {
+		if parts == 1 {
 			popped = part
 		} else {
 			popped.Extend(part)
