@@ -11,8 +11,13 @@ import (
 	"github.com/edged/edged/internal/stream/plan"
 )
 
-// batchBytes is about the most JSON in one of a stream's atomic batches.
-const batchBytes = 24 << 20
+const (
+	// batchBytes is about the most in one of a stream's atomic batches. Beside its JSON, the log holds about rowBytes for each result.
+	batchBytes = ingest.MaxAppend * 3 / 4
+	rowBytes   = 64
+	// slabBytes is about the most JSON that shares an allocation.
+	slabBytes = 64 << 10
+)
 
 // tag is what a stream stores with each batch of a query's results.
 //
@@ -68,26 +73,31 @@ func (s *stepper) put(results []plan.Result, objects render.Objects, progress fu
 		replace = append(replace, s.tag.Undo)
 	}
 	batch, undo := ingest.Results{Replace: replace}, uint64(0)
-	var buf []byte
+	var slab []byte
+	var size int
 	for i, r := range results {
 		id := groupOf(r).group
 		if r.Row == nil || i < starts[id] {
 			continue
 		}
-		if len(buf) >= s.most {
+		if size+rowBytes*len(batch.Events) >= s.most {
 			if undo == 0 {
 				undo = math.MaxUint64 - rand.Uint64N(1<<48)
 			}
-			if err := s.send(batch, s.unfinished(batch, undo, results), len(buf), store); err != nil {
+			if err := s.send(batch, s.unfinished(batch, undo, results), size, store); err != nil {
 				return err
 			}
-			batch, buf = ingest.Results{}, nil
+			batch, size = ingest.Results{}, 0
 		}
-		start := len(buf)
-		buf = objects.Append(buf, r.Row, nil)
-		batch.Events, batch.Groups = append(batch.Events, buf[start:]), append(batch.Groups, id)
+		if len(slab) >= slabBytes {
+			slab = make([]byte, 0, slabBytes+slabBytes/8)
+		}
+		start := len(slab)
+		slab = objects.Append(slab, r.Row, nil)
+		size += len(slab) - start
+		batch.Events, batch.Groups = append(batch.Events, slab[start:]), append(batch.Groups, id)
 	}
-	return s.send(batch, tag{Progress: progress(), Whole: true, Redo: s.redo}, len(buf), store)
+	return s.send(batch, tag{Progress: progress(), Whole: true, Redo: s.redo}, size, store)
 }
 
 // unfinished makes a batch one that can be undone, and returns its tag.

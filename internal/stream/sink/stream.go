@@ -22,10 +22,9 @@ type stream struct {
 	to   Destination
 	id   string
 	step stepper
-	// target and writer are nil before the first result. unsynced says that the writer has some queued.
-	target   *ingest.Stream
-	writer   *ingest.Writer
-	unsynced bool
+	// target and writer are nil before the first result.
+	target *ingest.Stream
+	writer *ingest.Writer
 
 	mu      sync.Mutex
 	trouble Trouble
@@ -111,7 +110,6 @@ func (s *stream) attach(ctx context.Context, target *ingest.Stream) error {
 
 // append queues a batch, less the results that do not suit the stream.
 func (s *stream) append(ctx context.Context, batch ingest.Results) error {
-	s.unsynced = true
 	for {
 		err := s.writer.Append(ctx, batch)
 		unsuited, ok := errors.AsType[*ingest.UnsuitedError](err)
@@ -141,12 +139,10 @@ func (s *stream) pass(count int64, why string) {
 }
 
 func (s *stream) Sync(ctx context.Context) error {
-	if !s.unsynced {
+	if s.writer == nil {
 		return nil
 	}
-	err := s.writer.Sync(ctx)
-	s.unsynced = err != nil
-	return err
+	return s.writer.Sync(ctx)
 }
 
 func (s *stream) Trouble() Trouble {
@@ -155,7 +151,4 @@ func (s *stream) Trouble() Trouble {
 	return s.trouble
 }
 
-// Close waits for what is queued, so that the stored tag is the last word when the query starts again.
-func (s *stream) Close() {
-	_ = s.Sync(context.Background()) // the tag tells what was lost
-}
+func (*stream) Close() {}
