@@ -27,6 +27,7 @@ var completers = map[string]cobra.CompletionFunc{
 	"member revoke": fromService(memberNames),
 	"token revoke":  fromService(tokenNames),
 	"watch drop":    fromService(watchNames),
+	"watch list":    fromService(watchNames),
 	"task status":   fromService(jobIDs(func(job.State) bool { return true })),
 	"task resume":   fromService(jobIDs(job.State.Resumable)),
 	"task cancel":   fromService(jobIDs(func(s job.State) bool { return s == job.Running || s.Resumable() })),

@@ -27,10 +27,11 @@ func (f *fromFlag) Set(text string) error {
 func addWatchFlags(cmd *cobra.Command) func(args []string) (api.WatchRequest, error) {
 	statement, from := addStatementFlags(cmd), new(fromFlag)
 	cmd.Flags().Var(from, "from", "start, to run over the retained events first, or now")
-	cmd.Flags().Lookup("allow-partial").Usage = "go on without a source that stays unreachable, and name it"
+	final := cmd.Flags().Bool("final", false, "wait for every source, leave late events out, and never revise a result")
+	cmd.Flags().Lookup("allow-partial").Usage = "go on without a joined table's unreachable shards, and under --final without a source"
 	return func(args []string) (api.WatchRequest, error) {
 		req, err := statement.request(cmd, args)
-		return api.WatchRequest{SQL: req.SQL, FromStart: bool(*from), AllowPartial: req.AllowPartial}, err
+		return api.WatchRequest{SQL: req.SQL, FromStart: bool(*from), AllowPartial: req.AllowPartial, Final: *final}, err
 	}
 }
 
@@ -50,9 +51,14 @@ A window with a SLIDE, or a session, gives its rows when it closes, and has
 window_start and window_end. For the others, SELECT ISTREAM gives the rows that are
 new to the result, DSTREAM those that have left it, and RSTREAM all of it.
 
-Warnings tell of late events, and of sources that the results wait for.`,
+A query of one event at a time answers as each arrives. A window that has closed is
+revised by late events: its new rows replace all of its earlier ones. If a source
+stays unreachable, the window closes as partial, and is revised on its return. In
+JSON such rows have _revision and _partial, and a window that is left with no rows
+gives one object with "_retracted": true. In other formats, warnings tell of them.`,
 		Example: `  edged watch "SELECT window_start, station, avg(pm25) FROM air [RANGE 1 MINUTE SLIDE 1 MINUTE] GROUP BY ALL"
-  edged watch --from start --format jsonl "SELECT * FROM air [NOW] WHERE pm25 > 150"`,
+  edged watch --from start --format jsonl "SELECT * FROM air [NOW] WHERE pm25 > 150"
+  edged watch --final --format csv "SELECT window_end, count(*) FROM air [RANGE 1 HOUR SLIDE 1 HOUR] GROUP BY ALL"`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	dir, format, request := addDirFlag(cmd), addFormatFlag(cmd), addWatchFlags(cmd)

@@ -1,13 +1,9 @@
 package main
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/edged/edged/internal/api"
-	"github.com/edged/edged/internal/base/render"
 	"github.com/edged/edged/internal/cli/output"
 )
 
@@ -18,14 +14,20 @@ func newWatchCreateCommand() *cobra.Command {
 		Long: `Start a standing query at this node. It writes its results to one of the node's
 streams, exactly once, or to an MQTT topic, at least once.
 
+Late events revise a window's results. A stream shows only the latest revision. On a
+topic the new rows follow the old, with _revision; if its readers cannot take that,
+use --final. Each message has the MQTT property id, which a repeat shares.
+
 A topic is a way out of the cluster. It counts as public unless --level and --allow
 say who can read it, and results with a stricter label are refused.`,
 		Example: `  edged watch create hourly --into hourly -f hourly.sql
-  edged watch create smog --mqtt tcp://127.0.0.1:1883 --topic alerts/smog "SELECT * FROM air [NOW] WHERE pm25 > 150"`,
+  edged watch create smog --mqtt tcp://127.0.0.1:1883 --topic alerts/smog "SELECT * FROM air [NOW] WHERE pm25 > 150"
+  edged watch create hourly --replace --into hourly -f better.sql`,
 		Args: cobra.RangeArgs(1, 2),
 	}
 	dir, request, flags := addDirFlag(cmd), addWatchFlags(cmd), cmd.Flags()
 	var req api.CreateWatchRequest
+	flags.BoolVar(&req.Replace, "replace", false, "change the standing query of this name, if there is one")
 	flags.StringVar(&req.Into, "into", "", "write to this node's `STREAM`")
 	flags.StringVar(&req.MQTT, "mqtt", "", "publish to the broker at `URL`")
 	flags.StringVar(&req.Topic, "topic", "", "the `TOPIC` to publish to")
@@ -56,52 +58,6 @@ say who can read it, and results with a stricter label are refused.`,
 		}
 		return err
 	}
-	return cmd
-}
-
-var watchColumns = []render.Column{
-	{Name: "name"}, {Name: "state"}, {Name: "into"}, {Name: "rate", Kind: render.Number}, {Name: "lag_seconds", Kind: render.Number},
-	{Name: "events", Kind: render.Number}, {Name: "results", Kind: render.Number}, {Name: "late", Kind: render.Number}, {Name: "lost", Kind: render.Number},
-	{Name: "unreachable", Kind: render.RawJSON}, {Name: "sql"},
-}
-
-func newWatchListCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "List this node's standing queries",
-		Long: `List this node's standing queries, and warn of what holds each up.
-
-  state        starting; running; waiting for a source, a table or a broker; or
-               failed, after which it is tried again
-  rate         the events that it has read in a second, lately
-  lag_seconds  how far its results are behind the foremost source, or how long
-               they have waited for another
-  late, lost   the events that came too late, and those that retention dropped
-  unreachable  the nodes whose events it cannot get`,
-		Example: "  edged watch list",
-		Args:    cobra.NoArgs,
-	}
-	dir, format := addDirFlag(cmd), addFormatFlag(cmd)
-	cmd.RunE = dir.withClient(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-		list, err := client.ListWatches(cmd.Context())
-		if err != nil {
-			return err
-		}
-		rows := make([]render.Row, len(list))
-		for i, w := range list {
-			if w.Problem != "" {
-				output.Tell(cmd.ErrOrStderr(), "warning: %s is %s: %s", w.Name, w.State, w.Problem)
-			}
-			if *format == render.Table {
-				w.SQL = strings.Join(strings.Fields(w.SQL), " ")
-			}
-			rows[i] = render.Row{
-				&w.Name, &w.State, &w.Into, new(fmt.Sprintf("%.1f", w.Rate)), new(fmt.Sprintf("%.1f", w.Lag.Seconds())),
-				output.IntCell(w.Events), output.IntCell(w.Results), output.IntCell(w.Late), output.IntCell(w.Lost), output.ListCell(*format, w.Unreachable), &w.SQL,
-			}
-		}
-		return render.All(cmd.OutOrStdout(), *format, watchColumns, rows)
-	})
 	return cmd
 }
 

@@ -144,16 +144,8 @@ type watchesClient struct{ conn *socketConn }
 
 // Watch implements [Watches].
 func (c watchesClient) Watch(ctx context.Context, req WatchRequest, out Results) error {
-	return readLines(ctx, c.conn, watchPath, req, func(l line) error {
-		switch {
-		case l.Warning != "":
-			out.Warn(l.Warning)
-			return nil
-		case l.Pause:
-			return out.Flush()
-		}
-		return l.giveTo(out)
-	})
+	reader := resultReader{out: out}
+	return readLines(ctx, c.conn, watchPath, req, reader.take)
 }
 
 // CreateWatch implements [Watches]. It takes as long as trying the query does.
@@ -163,7 +155,9 @@ func (c watchesClient) CreateWatch(ctx context.Context, req CreateWatchRequest) 
 
 // ListWatches implements [Watches].
 func (c watchesClient) ListWatches(ctx context.Context) ([]stream.Status, error) {
-	return call[[]stream.Status](ctx, c.conn, http.MethodGet, watchesPath, nil)
+	ctx, cancel := context.WithTimeoutCause(ctx, replyTimeout, c.conn.silent())
+	defer cancel()
+	return awaitUpTo[[]stream.Status](ctx, c.conn, maxListBytes, http.MethodGet, watchesPath, nil)
 }
 
 // DropWatch implements [Watches].

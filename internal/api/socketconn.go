@@ -25,6 +25,8 @@ const (
 	// knows, so that a frozen one cannot hang a script.
 	replyTimeout  = 10 * time.Second
 	maxReplyBytes = 64 << 20
+	// maxListBytes holds the list of a node's standing queries, which has the whole text of each.
+	maxListBytes = 4 << 30
 	// origin is made up, since the socket alone names the daemon.
 	origin = "http://edged"
 )
@@ -55,13 +57,17 @@ func (c *socketConn) silent() error {
 }
 
 // await makes a request whose reply is one JSON value, and waits as long as it takes.
-func await[Resp any](ctx context.Context, c *socketConn, method, path string, request any) (resp Resp, err error) {
+func await[Resp any](ctx context.Context, c *socketConn, method, path string, request any) (Resp, error) {
+	return awaitUpTo[Resp](ctx, c, maxReplyBytes, method, path, request)
+}
+
+func awaitUpTo[Resp any](ctx context.Context, c *socketConn, most int64, method, path string, request any) (resp Resp, err error) {
 	r, err := c.open(ctx, method, path, request)
 	if err != nil {
 		return resp, err
 	}
 	defer r.Close()
-	if err := json.NewDecoder(io.LimitReader(r, maxReplyBytes)).Decode(&resp); err != nil {
+	if err := json.NewDecoder(io.LimitReader(r, most)).Decode(&resp); err != nil {
 		return resp, c.explain(ctx, err)
 	}
 	return resp, nil

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
 
 	"github.com/edged/edged/internal/query"
@@ -20,7 +21,10 @@ type line struct {
 	Failure *problem  `json:"failure,omitempty"`
 	// A continuous query has these too, and no end.
 	Warning string `json:"warning,omitempty"`
-	Pause   bool   `json:"pause,omitempty"`
+	// Size is the length of a block of results that follows the line. Pause says that there are no more for now.
+	Size  int  `json:"size,omitempty"`
+	Pause bool `json:"pause,omitempty"`
+	block []byte
 }
 
 func (l line) giveTo(out Rows) error {
@@ -36,7 +40,7 @@ func (l line) giveTo(out Rows) error {
 	return out.Row(l.Row)
 }
 
-// lineWriter is the [Results] that a request on the socket writes to.
+// lineWriter is the [Rows] that a request on the socket writes to.
 // Where it cannot return an error, the client has gone, and that ends the request.
 type lineWriter struct {
 	encoder  *json.Encoder
@@ -53,11 +57,12 @@ func newLineWriter(w http.ResponseWriter) lineWriter {
 func (w lineWriter) Head(head Head) error        { return w.encoder.Encode(line{Head: &head}) }
 func (w lineWriter) Row(row []*string) error     { return w.encoder.Encode(line{Row: row}) }
 func (w lineWriter) Progress(now query.Progress) { _ = w.sendNow(line{Progress: &now}) }
-func (w lineWriter) Warn(warning string)         { _ = w.sendNow(line{Warning: warning}) }
-func (w lineWriter) Flush() error                { return w.sendNow(line{Pause: true}) }
 
 func (w lineWriter) sendNow(l line) error {
 	if err := w.encoder.Encode(l); err != nil {
+		return err
+	}
+	if _, err := w.buffer.Write(l.block); err != nil {
 		return err
 	}
 	if err := w.buffer.Flush(); err != nil {
@@ -83,11 +88,20 @@ func serveRows(s Service) http.HandlerFunc {
 	})
 }
 
-func serveWatch(s Watches) http.HandlerFunc {
-	return withRequest(func(ctx context.Context, w http.ResponseWriter, req WatchRequest) {
-		out := newLineWriter(w)
-		out.end(s.Watch(ctx, req, out))
-	})
+func readLine(from *bufio.Reader) (l line, err error) {
+	text, err := from.ReadBytes('\n')
+	if err != nil {
+		return l, err
+	}
+	if err := json.Unmarshal(text, &l); err != nil {
+		return l, err
+	}
+	if l.Size < 0 || l.Size > maxBlockBytes {
+		return l, errBadBlock
+	}
+	l.block = make([]byte, l.Size)
+	_, err = io.ReadFull(from, l.block)
+	return l, err
 }
 
 // readLines makes a request, and calls take with each line before the last.
@@ -97,10 +111,10 @@ func readLines[Req any](ctx context.Context, c *socketConn, path string, req Req
 		return err
 	}
 	defer r.Close()
-	lines := json.NewDecoder(r)
+	lines := bufio.NewReaderSize(r, blockBytes)
 	for {
-		var l line
-		if err := lines.Decode(&l); err != nil {
+		l, err := readLine(lines)
+		if err != nil {
 			return c.explain(ctx, err)
 		}
 		switch {

@@ -7,7 +7,8 @@ import (
 	"github.com/edged/edged/internal/source/mqtt"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/stream"
-	"github.com/edged/edged/internal/stream/cql"
+	"github.com/edged/edged/internal/stream/plan"
+	"github.com/edged/edged/internal/stream/sink"
 	"github.com/edged/edged/privacy"
 )
 
@@ -25,6 +26,8 @@ type WatchRequest struct {
 	SQL          string `json:"sql"`
 	FromStart    bool   `json:"from_start,omitempty"`
 	AllowPartial bool   `json:"allow_partial,omitempty"`
+	// Final waits for every source, and never revises a result.
+	Final bool `json:"final,omitempty"`
 }
 
 // CreateWatchRequest is a standing query. It has either a stream to write Into, or a broker and a topic.
@@ -40,6 +43,8 @@ type CreateWatchRequest struct {
 	// Level and Allow are the topic's label.
 	Level privacy.Level `json:"level,omitempty"`
 	Allow privacy.List  `json:"allow,omitempty"`
+	// Replace lets it take the place of the one that has its name.
+	Replace bool `json:"replace,omitempty"`
 }
 
 // DropWatchRequest names the standing query to end.
@@ -55,24 +60,45 @@ type Results interface {
 	Flush() error
 }
 
-var errNoEngine = fault.New(fault.Invalid, "a continuous query needs an SQL engine where it is asked").Fix("Run the command on an arm64 or amd64 node.")
-
-type output struct{ Results }
-
-func (o output) Head(columns []catalog.Column) error {
-	if err := o.Results.Head(Head{Columns: columnsOf(columns)}); err != nil {
-		return err
-	}
-	return o.Flush()
+// RevisableResults is [Results] that can be told which rows are revised, partial or retracted.
+type RevisableResults interface {
+	Results
+	// Result is called in place of Row.
+	Result(result plan.Result) error
 }
 
-func (o output) Rows(rows []cql.Row) error {
-	for _, row := range rows {
-		if err := o.Row(row); err != nil {
+// give gives out a result, or only its row if that is all that out takes.
+func give(out Results, result plan.Result) error {
+	if receiver, ok := out.(RevisableResults); ok {
+		return receiver.Result(result)
+	}
+	if result.Row == nil {
+		return nil
+	}
+	return out.Row(result.Row)
+}
+
+var errNoEngine = fault.New(fault.Invalid, "a continuous query needs an SQL engine where it is asked").Fix("Run the command on an arm64 or amd64 node.")
+
+// output is the [sink.Output] of a watch.
+type output struct{ to Results }
+
+func (o output) Warn(warning string) { o.to.Warn(warning) }
+
+func (o output) Head(columns []catalog.Column) error {
+	if err := o.to.Head(Head{Columns: columnsOf(columns)}); err != nil {
+		return err
+	}
+	return o.to.Flush()
+}
+
+func (o output) Results(results []plan.Result) error {
+	for _, result := range results {
+		if err := give(o.to, result); err != nil {
 			return err
 		}
 	}
-	return o.Flush()
+	return o.to.Flush()
 }
 
 // Watch implements [Watches].
@@ -90,8 +116,8 @@ func (d Data) CreateWatch(ctx context.Context, req CreateWatchRequest) (stream.S
 	}
 	broker := mqtt.Broker{URL: req.MQTT, Username: req.Username, PasswordFile: req.PasswordFile, CA: req.CA}
 	return d.Continuous.Create(ctx, stream.Definition{
-		Name: req.Name, Request: stream.Request(req.WatchRequest),
-		Destination: stream.Destination{Stream: req.Into, Broker: broker, Topic: req.Topic, Level: req.Level, Allow: req.Allow},
+		Name: req.Name, Request: stream.Request(req.WatchRequest), Replace: req.Replace,
+		Destination: sink.Destination{Stream: req.Into, Broker: broker, Topic: req.Topic, Level: req.Level, Allow: req.Allow},
 	})
 }
 

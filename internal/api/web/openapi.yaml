@@ -142,6 +142,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/event_format"
         - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/final"
         - $ref: "#/components/parameters/allow_partial"
       requestBody: { $ref: "#/components/requestBodies/SQL" }
       responses:
@@ -154,6 +155,7 @@ paths:
         - { name: sql, in: query, required: true, schema: { type: string } }
         - $ref: "#/components/parameters/event_format"
         - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/final"
         - $ref: "#/components/parameters/allow_partial"
       responses:
         "200": { $ref: "#/components/responses/Events" }
@@ -163,6 +165,7 @@ paths:
     get:
       operationId: listWatches
       summary: List this node's standing queries, or none for a token below the node's level
+      parameters: [{ name: limit, in: query, description: "The most to list. If there are more, those in trouble come first.", schema: { type: integer, minimum: 0 } }]
       responses:
         "200": { description: The standing queries, content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Standing" } } } } }
         default: { $ref: "#/components/responses/Failure" }
@@ -222,6 +225,7 @@ components:
       description: The values of $1, $2 and so on, in order. Each is text that DuckDB casts to the type which its place in the query calls for.
       schema: { type: array, items: { type: string } }
     from: { name: from, in: query, description: "With start, reads the retained events first.", schema: { type: string, enum: [now, start], default: now } }
+    final: { name: final, in: query, description: "Waits for every source, leaves late events out, and never revises a result.", schema: { type: boolean } }
     event_format: { name: format, in: query, description: "A row is an object for json, and a list of texts for grid.", schema: { type: string, enum: [json, grid], default: json } }
 
   requestBodies:
@@ -240,6 +244,11 @@ components:
       description: |
         Server-sent events, each with JSON. `columns` comes first. An event with no name is a row,
         and `warning` is a sentence. `error` is a Problem, and the last.
+
+        An object that is revised or partial also has `_revision` and `_partial`, the list of missing sources.
+        A revision replaces all the rows of its window. One that leaves none is an object with the window's
+        bounds, `_revision` and `"_retracted": true`. In a grid, a `group` event comes before a window's rows
+        instead, with its `id`, `revision` and `partial`, or with null before rows that belong to none.
       content: { text/event-stream: {} }
 
   schemas:
@@ -425,7 +434,7 @@ components:
         error: { $ref: "#/components/schemas/Problem" }
     Standing:
       type: object
-      required: [name, sql, into, state, events_per_second, lag_ms, events, results, late, lost]
+      required: [name, sql, into, state, events_per_second, lag_ms, events, results, late, lost, revisions, failed]
       properties:
         name: { type: string }
         sql: { type: string }
@@ -438,6 +447,9 @@ components:
         results: { type: integer }
         late: { type: integer }
         lost: { type: integer }
+        revisions: { description: The windows that were given again, type: integer }
+        failed: { description: "The rows on which an expression failed, or that could not be written", type: integer }
+        failure: { description: The cause of the latest of those, type: string }
     AuditEntry:
       type: object
       required: [time, query, to, requester, tables, label, rows, bytes, allowed]

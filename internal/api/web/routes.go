@@ -34,9 +34,9 @@ var routes = []route{
 	{"GET /v1/jobs/{id}", serveJob, nil},
 	{"POST /v1/jobs/{id}/cancel", serveCancel, nil},
 	{publishPattern, servePublish, nil},
-	{"POST /v1/watch", serveWatch, []string{"format", "from", "allow_partial"}},
-	{"GET /v1/watch", serveWatch, []string{"sql", "format", "from", "allow_partial"}},
-	{"GET /v1/watches", serveWatches, nil},
+	{"POST /v1/watch", serveWatch, []string{"format", "from", "allow_partial", "final"}},
+	{"GET /v1/watch", serveWatch, []string{"sql", "format", "from", "allow_partial", "final"}},
+	{"GET /v1/watches", serveWatches, []string{"limit"}},
 	{"GET /v1/audit", serveAudit, []string{"limit"}},
 	{"GET /metrics", serveMetrics, nil},
 }

@@ -2,22 +2,26 @@ package web
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strconv"
 	"sync"
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/base/heartbeat"
-	"github.com/edged/edged/internal/base/render"
+	"github.com/edged/edged/internal/stream/plan"
+	"github.com/edged/edged/internal/stream/sink"
 )
 
 // heartbeatsPerTimeout gives a comment every 15 s, which keeps a proxy's connection open and finds a dead client.
 const heartbeatsPerTimeout = 4
 
+// eventBytes is the most that is held back while more results follow.
+const eventBytes = 32 << 10
+
 func serveWatch(c *call) (err error) {
-	req := api.WatchRequest{SQL: c.options.Get("sql"), FromStart: c.choice("from", "now", "start") == "start", AllowPartial: c.flag("allow_partial")}
+	req := api.WatchRequest{SQL: c.options.Get("sql"), FromStart: c.choice("from", "now", "start") == "start", AllowPartial: c.flag("allow_partial"), Final: c.flag("final")}
 	out := &events{call: c, grid: c.choice("format", "json", gridFormat) == gridFormat}
 	if c.badOption != nil {
 		return c.badOption
@@ -45,11 +49,11 @@ type events struct {
 
 	mu sync.Mutex
 	// buffer is nil until the query has begun, so that a refusal has its status. Warnings wait in early.
-	buffer *bufio.Writer
-	early  []string
-	// objects prints each row into line.
-	objects *render.Writer
-	line    bytes.Buffer
+	buffer  *bufio.Writer
+	early   []string
+	objects *sink.JSON
+	// group is that of a grid's last row.
+	group *plan.Group
 }
 
 // sendEvent relies on JSON's having no raw line break.
@@ -63,7 +67,7 @@ func (e *events) Head(head api.Head) error {
 	defer e.mu.Unlock()
 	e.Header().Set("Content-Type", "text/event-stream")
 	e.Header().Set("X-Accel-Buffering", "no") // or nginx holds the events back
-	e.buffer, e.objects = bufio.NewWriter(e.call), render.NewWriter(&e.line, render.JSONLines, head.Rendered())
+	e.buffer, e.objects = bufio.NewWriterSize(e.call, eventBytes), sink.NewJSON(head.Rendered())
 	sendEvent(e, "columns", head.Columns)
 	for _, warning := range e.early {
 		sendEvent(e, "warning", warning)
@@ -71,25 +75,47 @@ func (e *events) Head(head api.Head) error {
 	return nil
 }
 
-func (e *events) Row(row []*string) error {
+func (e *events) Row(row []*string) error { return e.Result(plan.Result{Row: row}) }
+
+func (e *events) Result(r plan.Result) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if err := e.printLine(row); err != nil {
-		return err
+	if e.grid {
+		return e.sendGridRow(r)
 	}
-	_, err := fmt.Fprintf(e.buffer, "data: %s\n", e.line.Bytes())
+	_, err := e.buffer.Write(append(e.objects.Append(append(e.buffer.AvailableBuffer(), "data: "...), r), "\n\n"...))
 	return err
 }
 
-func (e *events) printLine(row []*string) error {
-	e.line.Reset()
-	if e.grid {
-		return json.NewEncoder(&e.line).Encode(row)
+// gridGroup says what the rows after it belong to, since a list of texts has no room for that.
+type gridGroup struct {
+	ID       string   `json:"id,omitempty"`
+	Revision int64    `json:"revision"`
+	Partial  []string `json:"partial"`
+}
+
+func (e *events) sendGridRow(r plan.Result) error {
+	if r.Group != e.group {
+		e.group = r.Group
+		sendEvent(e, "group", gridGroupOf(r.Group))
 	}
-	if err := e.objects.Write(row); err != nil {
-		return err
+	if r.Row == nil {
+		return nil
 	}
-	return e.objects.Flush()
+	data, _ := json.Marshal(r.Row) // texts cannot fail
+	_, err := fmt.Fprintf(e.buffer, "data: %s\n\n", data)
+	return err
+}
+
+func gridGroupOf(g *plan.Group) *gridGroup {
+	if g == nil {
+		return nil
+	}
+	shown := &gridGroup{Revision: g.Revision, Partial: append([]string{}, g.Partial...)}
+	if g.ID != 0 {
+		shown.ID = strconv.FormatUint(g.ID, 16)
+	}
+	return shown
 }
 
 func (e *events) Warn(warning string) {

@@ -1,10 +1,14 @@
 package web
 
 import (
+	"cmp"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/job"
+	"github.com/edged/edged/internal/stream"
 	"github.com/edged/edged/privacy"
 )
 
@@ -72,24 +76,46 @@ func serveCancel(c *call) error {
 }
 
 type standingQuery struct {
-	Name    string  `json:"name"`
-	SQL     string  `json:"sql"`
-	Into    string  `json:"into"`
-	State   string  `json:"state"`
-	Problem string  `json:"problem,omitempty"`
-	Rate    float64 `json:"events_per_second"`
-	Lag     float64 `json:"lag_ms"`
-	Events  int64   `json:"events"`
-	Results int64   `json:"results"`
-	Late    int64   `json:"late"`
-	Lost    int64   `json:"lost"`
+	Name      string  `json:"name"`
+	SQL       string  `json:"sql"`
+	Into      string  `json:"into"`
+	State     string  `json:"state"`
+	Problem   string  `json:"problem,omitempty"`
+	Rate      float64 `json:"events_per_second"`
+	Lag       float64 `json:"lag_ms"`
+	Events    int64   `json:"events"`
+	Results   int64   `json:"results"`
+	Late      int64   `json:"late"`
+	Lost      int64   `json:"lost"`
+	Revisions int64   `json:"revisions"`
+	Failed    int64   `json:"failed"`
+	Failure   string  `json:"failure,omitempty"`
 }
 
 func serveWatches(c *call) error {
+	limit := c.count("limit", math.MaxInt64)
+	if c.badOption != nil {
+		return c.badOption
+	}
 	all, err := c.session.ListWatches(c.context())
+	if int64(len(all)) > limit {
+		slices.SortStableFunc(all, func(a, b stream.Status) int { return cmp.Compare(urgency(b), urgency(a)) })
+		all = all[:limit]
+	}
 	watches := []standingQuery{}
 	for _, w := range all {
-		watches = append(watches, standingQuery{w.Name, w.SQL, w.Into, w.State, w.Problem, w.Rate, api.Millis(w.Lag), w.Events, w.Results, w.Late, w.Lost})
+		watches = append(watches, standingQuery{w.Name, w.SQL, w.Into, w.State, w.Problem, w.Rate, api.Millis(w.Lag), w.Events, w.Results, w.Late, w.Lost, w.Revisions, w.Failed, w.Failure})
 	}
 	return reply(c, watches, err)
+}
+
+// urgency ranks the queries that a short list must not leave out.
+func urgency(w stream.Status) int {
+	switch {
+	case w.Problem != "":
+		return 2
+	case w.Failure != "":
+		return 1
+	}
+	return 0
 }

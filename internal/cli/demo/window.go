@@ -55,17 +55,12 @@ var errSeenEnough = errors.New("seen enough")
 
 // firstRows prints so many results, and then ends the query.
 type firstRows struct {
-	output.WatchPrinter
-	left int
-}
-
-func (f *firstRows) Row(row []*string) error {
-	f.left--
-	return f.WatchPrinter.Row(row)
+	*output.WatchPrinter
+	most int64
 }
 
 func (f *firstRows) Flush() error {
-	if err := f.WatchPrinter.Flush(); err != nil || f.left > 0 {
+	if err := f.WatchPrinter.Flush(); err != nil || f.Count() < f.most {
 		return err
 	}
 	return errSeenEnough

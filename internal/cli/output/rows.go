@@ -1,7 +1,6 @@
 package output
 
 import (
-	"context"
 	"io"
 
 	"github.com/edged/edged/internal/api"
@@ -29,9 +28,13 @@ func (p *RowPrinter) Count() int64 { return p.count }
 
 // Head implements [api.Rows].
 func (p *RowPrinter) Head(head api.Head) error {
-	Warn(p.stderr, head.Warnings...)
-	p.rows = render.NewWriter(p.stdout, p.format, head.Rendered())
+	p.begin(head.Warnings, head.Rendered())
 	return nil
+}
+
+func (p *RowPrinter) begin(warnings []string, columns []render.Column) {
+	Warn(p.stderr, warnings...)
+	p.rows = render.NewWriter(p.stdout, p.format, columns)
 }
 
 // Row implements [api.Rows].
@@ -49,26 +52,4 @@ func (p *RowPrinter) Finish(err error) error {
 		_ = p.rows.Flush() // err is the failure to report
 	}
 	return err
-}
-
-// WatchPrinter prints the results of a continuous query as they come.
-type WatchPrinter struct{ *RowPrinter }
-
-// NewWatchPrinter returns one that prints warnings to stderr.
-func NewWatchPrinter(stdout, stderr io.Writer, format render.Format) WatchPrinter {
-	return WatchPrinter{NewRowPrinter(stdout, stderr, format)}
-}
-
-// Warn prints a warning that comes while the query runs.
-func (p WatchPrinter) Warn(warning string) { Warn(p.stderr, warning) }
-
-// Flush prints the rows so far.
-func (p WatchPrinter) Flush() error { return p.rows.Flush() }
-
-// End takes the watch's error. Ctrl-C is how one is meant to end.
-func (p WatchPrinter) End(ctx context.Context, err error) error {
-	if ctx.Err() != nil && p.rows != nil {
-		err = nil
-	}
-	return p.Finish(err)
 }

@@ -33,6 +33,7 @@ func (s *Session) commands() []backslashCommand {
 		s.setting("timing", "on", "off", &s.timing, "Say how long each query took"),
 		s.setting("partial", "on", "off", &s.allowPartial, "Leave out the shards that cannot be reached"),
 		s.setting("from", "start", "now", &s.fromStart, "Begin a continuous query with the retained events, or not"),
+		s.setting("final", "on", "off", &s.final, "Have a continuous query wait for every source, and never revise"),
 		{names: []string{"help", "?", "h"}, about: "Show this", run: s.help},
 		{names: []string{"quit", "q", "exit"}, about: "Leave", run: func(context.Context, string) error { return errQuit }},
 	}

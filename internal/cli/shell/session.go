@@ -41,8 +41,8 @@ type Session struct {
 	daemon         func() (*api.Client, error)
 	stdout, stderr io.Writer
 
-	format                          render.Format
-	timing, allowPartial, fromStart bool
+	format                                 render.Format
+	timing, allowPartial, fromStart, final bool
 	// last is the latest statement.
 	last string
 	// interactive says that a person is at the terminal.
@@ -110,7 +110,7 @@ func (s *Session) watch(ctx context.Context, cql string) error {
 		return err
 	}
 	out := &announcedWatch{output.NewWatchPrinter(s.stdout, s.stderr, s.format), s.stderr}
-	err = out.End(ctx, client.Watch(ctx, api.WatchRequest{SQL: cql, FromStart: s.fromStart, AllowPartial: s.allowPartial}, out))
+	err = out.End(ctx, client.Watch(ctx, api.WatchRequest{SQL: cql, FromStart: s.fromStart, AllowPartial: s.allowPartial, Final: s.final}, out))
 	if err == nil {
 		output.Tell(s.stderr, "\n%s", output.Counted(out.Count(), "row"))
 	}
@@ -119,7 +119,7 @@ func (s *Session) watch(ctx context.Context, cql string) error {
 
 // announcedWatch says how to get the prompt back.
 type announcedWatch struct {
-	output.WatchPrinter
+	*output.WatchPrinter
 	stderr io.Writer
 }
 

@@ -85,9 +85,9 @@ export async function answerFile({ sql, partial }, format, signal) {
   };
 }
 
-/** Gives a continuous query's events to on.columns, on.row and on.warning. It ends only by throwing. */
-export async function watch({ sql, partial }, fromStart, on, signal) {
-  const options = { format: 'grid', from: fromStart && 'start', allow_partial: partial };
+/** Gives a continuous query's events to on.columns, on.group, on.row and on.warning. It ends only by throwing. */
+export async function watch({ sql, partial, final }, fromStart, on, signal) {
+  const options = { format: 'grid', from: fromStart && 'start', allow_partial: partial, final };
   const response = await call('POST', 'watch', { options, body: sql, signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   for (let pending = ''; ;) {
