@@ -3,6 +3,7 @@ package operator
 import (
 	"fmt"
 	"strconv"
+	"syscall"
 	"testing"
 
 	"github.com/edged/edged/internal/sql/vector"
@@ -28,8 +29,18 @@ func forKeys(b *testing.B, name string, bench func(b *testing.B, keys int)) {
 	}
 }
 
-func perChange(b *testing.B, changes int) {
-	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/float64(changes), "ns/change")
+// measure reports the processor time for each of the changes that some work makes, which unlike the clock holds on a busy machine.
+func measure(b *testing.B, changes int, work func()) {
+	used := func() int64 {
+		var usage syscall.Rusage
+		must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		return usage.Utime.Nano() + usage.Stime.Nano()
+	}
+	start := used()
+	for b.Loop() {
+		work()
+	}
+	b.ReportMetric(float64(used()-start)/float64(b.N)/float64(changes), "cpu-ns/change")
 }
 
 var average = []plan.Call{callOf(plan.Sum, vector.Double, 1), callOf(plan.Count, vector.Bigint, 1)}
@@ -63,10 +74,11 @@ func BenchmarkSliding(b *testing.B) {
 			}
 			g := NewGraph(stageOf(plan.Continuous, plan.Sliding, readingTypes, 2, tc.Node), newWorld().env())
 			run(b, g, 0, events.Slice(0, ring/2), stations)
-			for from := 0; b.Loop(); from = (from + benchStep) % changes.Rows {
+			from := 0
+			measure(b, benchStep, func() {
 				run(b, g, 0, changes.Slice(from, from+benchStep), vector.Changes{})
-			}
-			perChange(b, benchStep)
+				from = (from + benchStep) % changes.Rows
+			})
 		})
 	}
 }
@@ -80,11 +92,10 @@ func BenchmarkClosing(b *testing.B) {
 		}
 		g := NewGraph(stageOf(plan.Closing, plan.Hopping, readingTypes, 1, aggregateOf(0, readingTypes, []int{0}, average...)), Env{})
 		s := Step{Instants: make([]int64, in.At[in.Rows-1]+1)}
-		for b.Loop() {
+		measure(b, in.Rows, func() {
 			_, err := g.Step(s, []vector.Changes{in})
 			must(b, err)
-		}
-		perChange(b, in.Rows)
+		})
 	})
 }
 
@@ -99,7 +110,7 @@ func BenchmarkFeeder(b *testing.B) {
 				Select: plan.Projection{Items: []plan.Item{{Type: vector.Varchar}, {Type: vector.Double, Index: 1}}},
 				Roll:   &plan.Aggregate{Keys: []int{0}, Calls: average},
 			}, nil, Env{})
-			for b.Loop() {
+			measure(b, pane, func() {
 				for from := 0; from < pane; from += benchStep {
 					part := events.Slice(from, from+benchStep)
 					must(b, f.Add(Events{Batch: part.Batch, Time: part.At}, kept))
@@ -108,8 +119,7 @@ func BenchmarkFeeder(b *testing.B) {
 					}
 				}
 				f.Flush()
-			}
-			perChange(b, pane)
+			})
 		})
 	}
 }

@@ -18,7 +18,9 @@ type call struct {
 	out []vector.Vector
 	// least and most bound a sum of integers.
 	least, most vector.Int128
-	buf         []byte
+	// buf and total are room to work in.
+	buf   []byte
+	total fixed
 }
 
 // calls are all of an aggregate's. A group has a cell for each.
@@ -103,14 +105,14 @@ const mergeCounts plan.Func = 255
 func presence(count int64) int64 { return min(max(count, 0), 1) }
 
 // put adds a group's results to the columns. If a sum is out of range, it gives NULL there and returns its type.
-func (cs calls) put(cells []cell) (overflow *vector.Type) {
+func (cs calls) put(cells []cell) (outOfRange *vector.Type) {
 	for i := range cs {
 		c, cell := &cs[i], &cells[i]
 		switch {
 		case c.Func == plan.Count || c.Func == mergeCounts:
 			addInt(&c.out[0], cell.count)
 		case c.Func == plan.Spread:
-			cell.putSpread(c.out)
+			cell.putSpread(c.out, &c.total)
 		case cell.count <= 0:
 			for j := range c.out {
 				c.out[j].Append(vector.Value{Null: true})
@@ -120,10 +122,10 @@ func (cs calls) put(cells []cell) (overflow *vector.Type) {
 		case c.out[0].Type.Form == vector.Float:
 			addFloat(&c.out[0], cell.floatSum())
 		case !cell.putInteger(&c.out[0], c.least, c.most):
-			overflow = &c.Types[0]
+			outOfRange = &c.Types[0]
 		}
 	}
-	return overflow
+	return outOfRange
 }
 
 // describeOverflow returns a function for Env.Fail.

@@ -75,10 +75,8 @@ func (c *cell) decode(r *reader) {
 	}
 }
 
-const cellBytes = int(unsafe.Sizeof(cell{}))
-
 func (c *cell) size() int {
-	size := cellBytes + 8*cap(c.sum.large) + len(c.best.key)
+	size := int(unsafe.Sizeof(*c)) + 8*cap(c.sum.large) + len(c.best.key)
 	if x := c.extra; x != nil {
 		size += int(unsafe.Sizeof(*x)) + 8*cap(x.squares.large) + x.values.size()
 	}

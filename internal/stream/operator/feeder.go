@@ -69,14 +69,19 @@ func (f *Feeder) Add(e Events, kept []int32) error {
 		good := matching(len(rows), func(i int) bool { return positions[i] != noRow })
 		c, rows = c.Take(good), gather(rows, good)
 	}
+	sparse := 2*c.Rows < e.Batch.Rows
 	if f.roller == nil {
-		f.hold(c, 2*c.Rows < e.Batch.Rows)
+		f.hold(c, sparse)
 		return nil
 	}
 	f.note(c)
-	if e.Diff != nil || e.Revisable != nil {
-		alone := func(i int) bool { return c.Diff[i] != 1 || e.Revisable != nil && e.Revisable[rows[i]] }
-		f.hold(f.roller.rollEach(c.Where(alone)), false)
+	if closes := f.feed.Window.Closes(); !closes || e.Diff != nil || e.Revisable != nil {
+		// Where each time is a pane, an event whose neighbours have other times is not worth a group.
+		alone := func(i int) bool {
+			return c.Diff[i] != 1 || e.Revisable != nil && e.Revisable[rows[i]] ||
+				!closes && (i == 0 || c.At[i-1] != c.At[i]) && (i+1 == c.Rows || c.At[i+1] != c.At[i])
+		}
+		f.hold(f.roller.rollEach(c.Where(alone)), sparse)
 		c = c.Where(func(i int) bool { return !alone(i) })
 	}
 	f.roller.add(c)
@@ -265,7 +270,7 @@ func (f *Feeder) Size() int {
 	if f.roller == nil {
 		return f.size
 	}
-	return f.size + f.roller.size
+	return f.size + f.roller.size()
 }
 
 // Due returns the least watermark that settles a result for which it holds a row, or plan.Never.

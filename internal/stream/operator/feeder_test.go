@@ -117,6 +117,18 @@ func twinRoll(f *plan.Feed, rows []row) (out []row) {
 func flushed(t *testing.T, f *Feeder) (got tally, late int64) {
 	size := f.Size()
 	c, late := f.Flush()
+	if !f.feed.Window.Closes() {
+		// Events of one time may have been left apart.
+		c = Consolidate(c)
+		for i, copies := range c.Diff {
+			one := c.Slice(i, i+1)
+			one.Diff = []int64{min(copies, 1)}
+			for range max(copies, 1) {
+				f.Merge(one)
+			}
+		}
+		c, _ = f.Flush()
+	}
 	requireWellFormed(t, c, f.feed.Types())
 	if (size == 0) != (c.Rows == 0) || f.Size() != 0 || f.Due() != plan.Never {
 		t.Fatalf("held %d rows in %d bytes, and then %d bytes that are due at %d", c.Rows, size, f.Size(), f.Due())
@@ -132,6 +144,8 @@ func TestFeedersAgreeWithTheTwin(t *testing.T) {
 	for seed := range 600 {
 		d, env := newDice(seed, 3), newWorld().env()
 		feed := d.feed()
+		// The mean of a part is rounded.
+		spreads := feed.Roll != nil && slices.ContainsFunc(feed.Roll.Calls, func(c plan.Call) bool { return c.Func == plan.Spread })
 		direct, merger := NewFeeder(feed, nil, env), NewFeeder(feed, nil, env)
 		var rows []row
 		var wantLate int64
@@ -149,8 +163,6 @@ func TestFeedersAgreeWithTheTwin(t *testing.T) {
 		if got, late := flushed(t, direct); !maps.Equal(got, want) || late != wantLate {
 			t.Fatalf("seed %d: %d late, and not %d\ngot  %v\nwant %v", seed, late, wantLate, got, want)
 		}
-		// The mean of a part is rounded.
-		spreads := feed.Roll != nil && slices.ContainsFunc(feed.Roll.Calls, func(c plan.Call) bool { return c.Func == plan.Spread })
 		if got, _ := flushed(t, merger); len(got) != len(want) || !spreads && !maps.Equal(got, want) {
 			t.Fatalf("seed %d, merged:\ngot  %v\nwant %v", seed, got, want)
 		}

@@ -83,6 +83,7 @@ func (j *join) step(s *step, in []vector.Changes) (vector.Changes, error) {
 		p.padding = strings.Repeat("\x00", j.rightWidth)
 	}
 	left, right := inputOf(in[0], j.LeftKeys), inputOf(in[1], j.RightKeys)
+	p.pending = make([]probe, 0, min(left.Rows+right.Rows, bulkRows))
 	if s.continuous {
 		p.revise(left, right)
 	} else {

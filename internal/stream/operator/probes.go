@@ -63,6 +63,9 @@ func (p *probes) settle() {
 	if p.on != nil && len(p.found) > 0 && p.err == nil {
 		p.filter()
 	}
+	if p.on == nil && givesPairs(p.Kind) {
+		reserve(&p.out, len(p.found))
+	}
 	start := 0
 	for i := 0; i < len(p.pending) && p.err == nil; i++ {
 		c := &p.pending[i]
@@ -82,9 +85,7 @@ func (p *probes) settle() {
 // filter leaves no copies of the rows that were found and do not pass On.
 func (p *probes) filter() {
 	pairs := vector.NewChanges(p.pairTypes)
-	for i := range pairs.Columns {
-		pairs.Columns[i].Grow(len(p.found))
-	}
+	reserve(&pairs, len(p.found))
 	for i := range p.pending {
 		for c := &p.pending[i]; pairs.Rows < c.end && p.err == nil; {
 			other := p.found[pairs.Rows]

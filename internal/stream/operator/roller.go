@@ -17,8 +17,10 @@ type roller struct {
 	events, rolled plan.Aggregate
 	groups         rollup
 	bags           bags
-	// size is about the bytes of the groups, and usual how many there were at the last flush.
-	size, usual int
+	// width is the number of the feed's columns, and usual that of the groups at the last flush.
+	width, usual int
+	// cellBytes is what the groups' cells took when they were new.
+	cellBytes int
 }
 
 func newRoller(f *plan.Feed, fail func(int64, func() string)) *roller {
@@ -47,6 +49,7 @@ func newRoller(f *plan.Feed, fail func(int64, func() string)) *roller {
 		r.rolled.Calls = append(r.rolled.Calls, c)
 		next += len(c.Types)
 	}
+	r.width = next
 	return r
 }
 
@@ -66,88 +69,92 @@ func shifted(columns []int, by int) []int {
 	return moved
 }
 
-// bind returns an aggregate's calls and keys over some rows. The last key is the pane.
-func (r *roller) bind(a *plan.Aggregate, c vector.Changes) (calls, vector.Batch) {
-	cs := newCalls(a.Calls, true, &r.bags)
-	cs.read(c.Batch)
-	return cs, withColumn(c.Pick(a.Keys), bigints(c.At))
-}
-
 // add takes rows that each stand for an event, and merge those of another roller.
 func (r *roller) add(c vector.Changes)   { r.take(&r.events, c) }
 func (r *roller) merge(c vector.Changes) { r.take(&r.rolled, c) }
-
-// groupBytes is about what a group takes besides its key and its cells.
-const groupBytes = 64
 
 func (r *roller) take(a *plan.Aggregate, c vector.Changes) {
 	if c.Rows == 0 {
 		return
 	}
-	cs, keys := r.bind(a, c)
-	before := len(r.groups.keys)
-	if before == 0 {
-		r.groups.reserve(min(r.usual, c.Rows), len(cs))
+	cs := newCalls(a.Calls, true, &r.bags)
+	cs.read(c.Batch)
+	known := len(r.groups.cells)
+	if known == 0 {
+		r.groups.reserve(min(r.usual, 4*c.Rows), len(cs))
 	}
-	r.groups.add(cs, keys, 0, c.Rows, nil)
-	for _, key := range r.groups.keys[before:] {
-		r.size += groupBytes + len(key)
-	}
-	for i := before * len(cs); i < len(r.groups.cells); i++ {
-		r.size += r.groups.cells[i].size()
+	// The pane is the last key.
+	r.groups.add(cs, withColumn(c.Pick(a.Keys), bigints(c.At)), 0, c.Rows, nil)
+	for i := known; i < len(r.groups.cells); i++ {
+		r.cellBytes += r.groups.cells[i].size()
 	}
 }
+
+func (r *roller) size() int { return r.groups.indexBytes() + r.cellBytes }
 
 // rollEach returns a row for each event by itself, which depends on nothing but that event.
 func (r *roller) rollEach(c vector.Changes) vector.Changes {
 	if c.Rows == 0 {
 		return vector.Changes{}
 	}
-	cs, keys := r.bind(&r.events, c)
-	var groups rollup
-	var key []byte
-	groups.reserve(c.Rows, len(cs))
+	cs := newCalls(r.events.Calls, true, &r.bags)
+	cs.read(c.Batch)
+	cs.write(c.Rows)
+	cells := make([]cell, len(cs))
+	var overflows []overflow
 	for row := range c.Rows {
-		key = keys.AppendKey(key[:0], row)
-		group := groups.open(string(key), len(cs))
-		cs.add(groups.cells[group*len(cs):], row, 1)
+		clear(cells)
+		cs.add(cells, row, 1)
+		if t := cs.put(cells); t != nil {
+			overflows = append(overflows, overflow{row, t})
+		}
 	}
-	return r.drain(&groups, c.Diff)
+	c.Batch = pickCanonical(c.Batch, r.events.Keys)
+	return r.assemble(c, cs, overflows)
 }
 
 func (r *roller) flush() vector.Changes {
-	groups := r.groups
-	if len(groups.keys) == 0 {
+	groups, count := r.groups, r.groups.len()
+	if count == 0 {
 		return vector.Changes{}
 	}
-	r.groups, r.size, r.usual = rollup{}, 0, len(groups.keys)
-	return r.drain(&groups, repeat(1, len(groups.keys)))
-}
-
-// drain returns the feed's row for each group. The events of one whose sum is out of range are counted, and are then as rejected ones.
-func (r *roller) drain(groups *rollup, diff []int64) vector.Changes {
-	types, count := r.feed.Types(), len(groups.keys)
-	cs := newCalls(r.rolled.Calls, true, &r.bags)
-	results, keys := cs.write(count), make([]vector.Vector, len(r.rolled.Keys)+1)
-	for i, column := range r.rolled.Keys {
-		keys[i].Type = types[column]
+	r.groups, r.usual, r.cellBytes = rollup{}, count, 0
+	types, last := r.feed.Types(), len(r.rolled.Keys)
+	keys := make([]vector.Vector, last+1)
+	for i := range keys {
+		keys[i].Type = vector.Bigint
+		if i < last {
+			keys[i].Type = types[r.rolled.Keys[i]]
+		}
 		keys[i].Grow(count)
 	}
-	pane := &keys[len(keys)-1]
-	*pane = bigints(make([]int64, 0, count))
-	groups.drain(cs, keys, func(group int, t *vector.Type) {
-		keys[0].Ints[group] = 0
-		if diff[group] > 0 {
-			r.fail(results[0].Ints[group], describeOverflow(t))
-		}
-	})
-	out := vector.Changes{Batch: vector.Batch{Columns: make([]vector.Vector, len(types)), Rows: count}, At: pane.Ints, Diff: diff}
+	cs := newCalls(r.rolled.Calls, true, &r.bags)
+	cs.write(count)
+	overflows := groups.drain(cs, keys)
+	return r.assemble(vector.Changes{Batch: vector.Batch{Columns: keys[:last], Rows: count}, At: keys[last].Ints, Diff: repeat(1, count)}, cs, overflows)
+}
+
+// assemble returns the feed's rows, given their keys and the calls that have put their results.
+// The events of a row whose sum is out of range are counted, and are then as rejected ones.
+func (r *roller) assemble(keys vector.Changes, cs calls, overflows []overflow) vector.Changes {
+	out := keys
+	out.Columns = make([]vector.Vector, r.width)
 	for i, column := range r.rolled.Keys {
-		out.Columns[column] = keys[i]
+		out.Columns[column] = keys.Columns[i]
 	}
-	for i := range cs {
-		for j, column := range cs[i].Args {
+	for i, c := range r.rolled.Calls {
+		for j, column := range c.Args {
 			out.Columns[column] = cs[i].out[j]
+		}
+	}
+	kept := &out.Columns[plan.KeptColumn]
+	if overflows != nil {
+		kept.Ints = slices.Clone(kept.Ints)
+	}
+	for _, o := range overflows {
+		kept.Ints[o.group] = 0
+		if out.Diff[o.group] > 0 {
+			r.fail(out.Columns[plan.CountColumn].Ints[o.group], describeOverflow(o.of))
 		}
 	}
 	return r.blankRejected(out)

@@ -1,70 +1,119 @@
 package operator
 
 import (
+	"bytes"
+	"hash/maphash"
 	"slices"
 
 	"github.com/edged/edged/internal/sql/vector"
 )
 
 // rollup holds groups that only grow, in memory and in the order in which they were first seen.
+// It has a hash table of its own, since a map would allocate each key, and most groups are short-lived.
 type rollup struct {
-	// index has each group's number by its encoded keys.
-	index map[string]int
-	keys  []string
+	// keys has each group's encoded keys in turn, and ends says where each ends.
+	keys []byte
+	ends []int
 	// cells has those of each group in turn.
 	cells []cell
+	// slots are probed linearly, and at most half are used.
+	slots []slot
 	buf   []byte
 }
 
+type slot struct {
+	hash uint32
+	// group counts from 1, so that the zero slot is free.
+	group int32
+}
+
+var hashSeed = maphash.MakeSeed()
+
+func (r *rollup) len() int { return len(r.ends) }
+
+// indexBytes returns about what its groups take besides their cells.
+func (r *rollup) indexBytes() int { return len(r.keys) + 32*len(r.ends) }
+
 // add takes some rows into their groups. diff has each row's copies, or is nil if all have one.
 func (r *rollup) add(cs calls, keys vector.Batch, from, to int, diff []int64) {
+	key := r.buf
 	for row := from; row < to; row++ {
-		r.buf = keys.AppendKey(r.buf[:0], row)
-		group, ok := r.index[string(r.buf)]
-		if !ok {
-			if r.index == nil {
-				r.index = make(map[string]int, cap(r.keys))
-			}
-			group = r.open(string(r.buf), len(cs))
-			r.index[r.keys[group]] = group
+		key = keys.AppendKey(key[:0], row)
+		cs.add(r.find(key, len(cs)), row, entering(diff, int32(row)))
+	}
+	r.buf = key
+}
+
+// find returns the cells of a group, which it starts if there is none. They are good until the next call.
+func (r *rollup) find(key []byte, width int) []cell {
+	if 2*r.len() >= len(r.slots) {
+		r.reserve(max(r.len(), 1), width)
+	}
+	hash := uint32(maphash.Bytes(hashSeed, key))
+	for i := hash; ; i++ {
+		s := &r.slots[i&uint32(len(r.slots)-1)]
+		if s.group == 0 {
+			r.keys, r.cells = append(r.keys, key...), append(r.cells, make([]cell, width)...)
+			r.ends = append(r.ends, len(r.keys))
+			*s = slot{hash, int32(r.len())}
+		} else if s.hash != hash || !bytes.Equal(r.key(int(s.group-1)), key) {
+			continue
 		}
-		if copies := entering(diff, int32(row)); copies > 0 {
-			cs.add(r.cells[group*len(cs):], row, copies)
-		}
+		return r.cells[int(s.group-1)*width:]
 	}
 }
 
-// open starts a group that add does not know of, and returns its number.
-func (r *rollup) open(key string, width int) int {
-	if len(r.keys) == cap(r.keys) {
-		r.reserve(max(len(r.keys), 1), width)
+func (r *rollup) key(group int) []byte {
+	if group == 0 {
+		return r.keys[:r.ends[0]]
 	}
-	r.keys, r.cells = append(r.keys, key), append(r.cells, make([]cell, width)...)
-	return len(r.keys) - 1
+	return r.keys[r.ends[group-1]:r.ends[group]]
 }
 
 // reserve makes room for so many more groups.
 func (r *rollup) reserve(groups, width int) {
-	r.keys = slices.Grow(r.keys, groups)
-	r.cells = slices.Grow(r.cells, (cap(r.keys)-len(r.keys))*width)
+	r.keys = slices.Grow(r.keys, groups*len(r.keys)/max(r.len(), 1))
+	r.ends, r.cells = slices.Grow(r.ends, groups), slices.Grow(r.cells, groups*width)
+	size := minSlots
+	for size <= 2*(r.len()+groups) {
+		size *= 2
+	}
+	old := r.slots
+	r.slots = make([]slot, size)
+	for _, s := range old {
+		if s.group == 0 {
+			continue
+		}
+		i := s.hash & uint32(size-1)
+		for r.slots[i].group != 0 {
+			i = (i + 1) & uint32(size-1)
+		}
+		r.slots[i] = s
+	}
+}
+
+const minSlots = 8
+
+// overflow is a group whose sum is out of the range of a type.
+type overflow struct {
+	group int
+	of    *vector.Type
 }
 
 // drain adds each group's keys to some columns and has the calls put its results, and then forgets them all.
-// It tells overflowed the number of each group that has a sum out of range.
-func (r *rollup) drain(cs calls, keys []vector.Vector, overflowed func(group int, t *vector.Type)) {
-	// To clear a map costs by its greatest size, which is too much for the small instants after a large one.
-	few := len(r.keys) < cap(r.keys)/fewRows
-	for group, key := range r.keys {
-		vector.AddValues(keys, key)
+func (r *rollup) drain(cs calls, keys []vector.Vector) (overflows []overflow) {
+	encoded := string(r.keys)
+	for group := range r.ends {
+		encoded, _ = vector.AddValues(keys, encoded)
 		if t := cs.put(r.cells[group*len(cs):]); t != nil {
-			overflowed(group, t)
-		}
-		if few {
-			delete(r.index, key)
+			overflows = append(overflows, overflow{group, t})
 		}
 	}
-	if !few {
-		clear(r.index)
+	// The small instants after a large one must not each clear its slots.
+	if len(r.slots) > minSlots*max(2*r.len(), 1) {
+		r.slots = r.slots[:minSlots]
 	}
-	r.keys, r.cells = r.keys[:0], r.cells[:0]
+	clear(r.slots)
+	r.keys, r.ends, r.cells = r.keys[:0], r.ends[:0], r.cells[:0]
+	return overflows
 }

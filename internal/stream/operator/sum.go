@@ -128,7 +128,7 @@ func (c *cell) addSpread(args []vector.Vector, row int, diff int64) {
 
 // putSpread adds its count, its mean and the sum of squared differences from that. With no
 // value the last two are NULL, and if one is not finite they are NaN.
-func (c *cell) putSpread(out []vector.Vector) {
+func (c *cell) putSpread(out []vector.Vector, total *fixed) {
 	addInt(&out[0], c.count)
 	switch {
 	case c.count <= 0:
@@ -139,16 +139,16 @@ func (c *cell) putSpread(out []vector.Vector) {
 		addFloat(&out[2], math.NaN())
 	default:
 		addFloat(&out[1], c.sum.over(c.count))
-		addFloat(&out[2], c.squaredDifferences())
+		addFloat(&out[2], c.squaredDifferences(total))
 	}
 }
 
-// squaredDifferences works out (count*squares - sum*sum) / count, and rounds once.
-func (c *cell) squaredDifferences() float64 {
+// squaredDifferences works out (count*squares - sum*sum) / count in total, and rounds once.
+func (c *cell) squaredDifferences(total *fixed) float64 {
 	sum, _ := c.sum.magnitude(make([]uint64, 0, 8))
 	squares, negative := c.extra.squares.magnitude(make([]uint64, 0, 8))
 	sumLow, squaresLow := int(c.sum.low), int(c.extra.squares.low)
-	var total fixed
+	total.size = 0
 	total.widen(min(2*sumLow, squaresLow), max(2*(sumLow+len(sum)), squaresLow+len(squares)+1)+1)
 	for i, w := range squares {
 		total.addTimes(0, w, 64*(squaresLow+i), negative, c.count)
