@@ -155,6 +155,11 @@ func Send[T any](d *Door, pass Pass, s *mesh.Stream, p Parcel[T], body io.Reader
 	if err := d.record(entry, p.Provenance); err != nil {
 		return err
 	}
+	return write(d, pass, s, p, body)
+}
+
+// write sends a parcel that is permitted and on record.
+func write[T any](d *Door, pass Pass, s *mesh.Stream, p Parcel[T], body io.Reader) error {
 	err := wire.Write(deadlineWriter{s}, p)
 	if err == nil && p.Size > 0 {
 		_, err = io.CopyN(guardedWriter{deadlineWriter{s}, func() error { return d.Permit(pass, s.Peer(), p.Provenance) }}, body, p.Size)
