@@ -4,19 +4,18 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/source/ingest"
 	"github.com/edged/edged/internal/sql/vector"
 	"github.com/edged/edged/internal/stream/plan"
+	"github.com/edged/edged/internal/stream/push/scan"
+	"github.com/edged/edged/privacy"
 )
 
-// Cursor is how far a query has read one shard. It is stored.
-type Cursor struct {
-	Node string
-	ingest.Position
-	// Fresh is the first offset that is new to the query, and First the first that it could have
-	// been given. The source sets them at the first contact.
-	Fresh, First int64
-}
+type (
+	// Cursor is how far a query has read one shard. It is stored.
+	Cursor = scan.Cursor
+	// Progress is how far one shard has got.
+	Progress = scan.Progress
+)
 
 // Request asks the shards of a stream for a feed's rows.
 type Request struct {
@@ -29,30 +28,16 @@ type Request struct {
 	// Of the events before Fresh, only those from Since on are given. For a Rows window, so are at
 	// least the last Size of each key before that. plan.Never skips them all, and plan.Dawn none.
 	Since int64
-	// At a first contact, the events that arrived after Created are fresh.
+	// At a first contact, the events that arrived after Created are fresh. By default that is now.
 	Created time.Time
+	// Timed says that the reader follows the watermark. Otherwise it hears only of rows, counts and problems.
+	Timed bool
 	// Eager takes events before their sync.
 	Eager bool
 	// Blind lists the nodes that may not know of the feed's literals. They send its bare columns, and the home runs it.
 	Blind []string
-}
-
-// Progress is how far one shard has got.
-type Progress struct {
-	Cursor
-	// Mark, Guess, Quiet and Idle are as in [plan.Watermark], as they were at Reported by this
-	// node's clock. Quiet is 0 until the stream has been quiet for its idle time.
-	Mark, Guess int64
-	Quiet, Idle time.Duration
-	Reported    time.Time
-	// More says that the log goes on past the cursor.
-	More bool
-	// Problem says why the node, or its broker or disk, is out of reach. It is "" if none is.
-	Problem string
-	// Behind is how long ago the first unread event arrived, or 0 if the reader keeps up.
-	Behind time.Duration
-	// Begins is the time from which the log is known to be whole, or plan.Dawn.
-	Begins int64
+	// Label is that of what the feed reads of all its shards. A node that merges their panes must satisfy it.
+	Label privacy.Label
 }
 
 // Update is the next part of a subscription.
@@ -71,6 +56,9 @@ type Update struct {
 	Provenance exchange.Provenance
 	// Err is a refusal, or the feed's own failure. Nothing follows it.
 	Err error
+
+	// isCutOff says that the Problem is one that keeps the shard from being read at all.
+	isCutOff bool
 }
 
 // Sharing is what a request has in common with the home's subscriptions under the same bearer.
