@@ -35,6 +35,7 @@ import (
 	"github.com/edged/edged/internal/query/inventory"
 	"github.com/edged/edged/internal/query/protocol"
 	"github.com/edged/edged/internal/query/site"
+	"github.com/edged/edged/internal/source/ingest"
 	"github.com/edged/edged/internal/source/shards"
 	"github.com/edged/edged/internal/source/tables"
 	"github.com/edged/edged/internal/sql/catalog"
@@ -63,6 +64,7 @@ type node struct {
 	dir       string
 	config    string
 	tables    *tables.Set
+	streams   *ingest.Streams
 	audit     *exchange.Audit
 	discovery *discovery.Discovery
 	stop      func()
@@ -113,7 +115,8 @@ func startNode(t testing.TB, m *mesh.Mesh, dir string) *node {
 	n.engine, err = engine.Open(engine.Options{Scratch: filepath.Join(n.dir, "scratch"), Memory: 256e6, Log: log})
 	must(t, err)
 	n.tables = tables.Start(tables.Options{Engine: n.engine, Log: log, Baselines: state.Folder(dir).Baselines(), Changed: n.publish})
-	n.local = shards.NewLocal(n.tables, nil, n.engine.Spool)
+	n.streams = ingest.New(ingest.Options{Dir: filepath.Join(dir, "streams"), Log: log, Changed: n.publish})
+	n.local = shards.NewLocal(n.tables, n.streams, n.engine.Spool)
 	n.audit = exchange.NewAudit(n.dir)
 	n.door = exchange.NewDoor(m, n.audit)
 	n.inventory = inventory.New(m, n.discovery, n.own)
@@ -128,6 +131,7 @@ func startNode(t testing.TB, m *mesh.Mesh, dir string) *node {
 		n.Close()
 		n.site.Close()
 		n.cells.Close()
+		n.streams.Close()
 		n.discovery.Close()
 		n.tables.Close()
 		n.engine.Close()
@@ -193,6 +197,7 @@ func (n *node) configure(text string) {
 	apply, err := n.tables.Prepare(n.t.Context(), cfg.Tables, cfg, n.mesh.Self())
 	must(n.t, err)
 	apply()
+	n.streams.Configure(cfg.Streams, n.mesh.Self())
 	n.tables.Recheck(n.t.Context())
 	n.publish()
 }
