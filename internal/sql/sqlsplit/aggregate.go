@@ -1,13 +1,10 @@
 package sqlsplit
 
 import (
-	"fmt"
-	"slices"
-
+	"github.com/edged/edged/internal/sql/aggregate"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/sqlsplit/dialect"
 	"github.com/edged/edged/internal/sql/sqltree"
-	"github.com/edged/edged/internal/sql/sqltype"
 )
 
 // aggregates is the calls that shards compute for a top, each with the placeholder
@@ -16,11 +13,6 @@ import (
 type aggregates struct {
 	calls        []*sqltree.Node
 	placeholders []string
-}
-
-// isPlainAggregate reports whether a call has neither an ORDER BY nor EXPORT_STATE.
-func isPlainAggregate(call *sqltree.Node) bool {
-	return !call.Bool("export_state") && len(call.Items("order_bys", "orders")) == 0
 }
 
 // add returns the placeholder for a resolved call.
@@ -70,7 +62,8 @@ func (a *aggregates) decompose(d dialect.Dialect, in aggregateInput) (states, me
 		if in.padded && call.Function() == "count_star" {
 			column = "coalesce(" + column + ", 1)"
 		}
-		state, merge := stateAndMerge(call.Function(), texts[i], args[i].Type, column)
+		types := []string{args[i].Type}[:len(call.Args())]
+		state, merge := aggregate.Of(call.Function(), types...).SQL(texts[i], column)
 		if state == "" || !portable(args[i]) && call.Function() != "count" {
 			return nil, nil, false
 		}
@@ -104,36 +97,4 @@ func (a *aggregates) describe(d dialect.Dialect, in aggregateInput) (texts []str
 	}
 	args, err := d.Describe(fillOne(probe, in.placeholder, stub(in.columns)))
 	return texts, args, err == nil
-}
-
-// selfMerging aggregates give the whole's value when applied to the parts' values.
-var selfMerging = []string{"any_value", "bit_and", "bit_or", "bit_xor", "bool_and", "bool_or", "max", "min", "product", "sum"}
-
-var variances = []string{"stddev", "stddev_pop", "stddev_samp", "var_pop", "var_samp", "variance"}
-
-// stateAndMerge returns the state of an aggregate call whose argument has the type, and
-// the merge of a column of such states. They are empty if it has no exact merge.
-func stateAndMerge(function, call, typ, column string) (state, merge string) {
-	var layout string
-	switch {
-	case slices.Contains(selfMerging, function):
-		return call, fmt.Sprintf("%s(%s)", function, column)
-	case function == "count" || function == "count_star":
-		return call, fmt.Sprintf("CAST(coalesce(sum(%s), 0) AS BIGINT)", column)
-	case function == "count_if" || function == "countif":
-		return call, fmt.Sprintf("sum(%s)", column)
-	case slices.Contains(variances, function):
-		layout, typ = "count UBIGINT, mean DOUBLE, dsquared DOUBLE", "DOUBLE"
-	case function != "avg" && function != "mean":
-		return "", ""
-	case typ == "DOUBLE" || typ == "FLOAT":
-		layout, typ = "count UBIGINT, value DOUBLE", "DOUBLE"
-	case sqltype.Of(typ).Is("SMALLINT", "INTEGER", "BIGINT", "HUGEINT", sqltype.Decimal):
-		layout = "count UBIGINT, value HUGEINT"
-	default:
-		return "", ""
-	}
-	// DuckDB's own state, so that the last digit is the one that it would give.
-	return fmt.Sprintf("CAST((%s EXPORT_STATE) AS STRUCT(%s))", call, layout),
-		fmt.Sprintf("finalize(combine_aggr(to_aggregate_state(%s, '%s', [%s])))", column, function, sqltree.Literal(typ))
 }

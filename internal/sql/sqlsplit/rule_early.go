@@ -3,6 +3,7 @@ package sqlsplit
 import (
 	"slices"
 
+	"github.com/edged/edged/internal/sql/aggregate"
 	"github.com/edged/edged/internal/sql/sqlsplit/dialect"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
@@ -161,7 +162,7 @@ var safeOperators = []string{"+", "-", "*", "~~", "!~~"}
 
 // movable reports whether a leaf can compute an aggregate's state before its join.
 func (r *earlyRule) movable(call *sqltree.Node, l *leaf) bool {
-	if !within(r.columns.leavesIn(call), l) || !isPlainAggregate(call) || !r.secrecy.mayRunAt(call, l) {
+	if !within(r.columns.leavesIn(call), l) || !aggregate.IsPlain(call) || !r.secrecy.mayRunAt(call, l) {
 		return false
 	}
 	// A padded row has no state, which must mean what its NULLs would have.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edged/edged/internal/sql/aggregate"
 	"github.com/edged/edged/internal/sql/sqlsplit/dialect"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
@@ -244,7 +245,7 @@ func (g *shardGrouping) takeAggregates(n *sqltree.Node) *sqltree.Node {
 		return n.Map(g.takeAggregates)
 	}
 	call := g.resolver.resolve(n.As(""), g.scope, sqltree.Aggregate)
-	if call == nil || !isPlainAggregate(n) {
+	if call == nil || !aggregate.IsPlain(n) {
 		g.failed = true
 		return n
 	}

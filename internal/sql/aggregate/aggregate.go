@@ -1,0 +1,130 @@
+// Package aggregate says which of DuckDB's aggregates can be worked out in parts, and how the parts merge.
+// One-off queries split by shard, and continuous ones by source and pane, both by this table.
+package aggregate
+
+import (
+	"fmt"
+
+	"github.com/edged/edged/internal/sql/sqltree"
+	"github.com/edged/edged/internal/sql/sqltype"
+)
+
+// Kind is a way to merge.
+type Kind uint8
+
+const (
+	// Whole aggregates need all their values in one place.
+	Whole Kind = iota
+	// Count adds up counts, and is 0 for none.
+	Count
+	// Sum adds up sums.
+	Sum
+	// Min and Max keep the row whose last argument is the least or the greatest, and give its first.
+	Min
+	Max
+	// Self is any other that gives the whole's value when applied to the parts' values.
+	Self
+	// Mean has a state of a count and a sum.
+	Mean
+	// Variance has one of a count, a mean, and a sum of squared differences from that.
+	Variance
+	// Sketch has one of HyperLogLog's registers, each of which is a maximum.
+	Sketch
+)
+
+// SketchBits is how many of a hash's low bits choose its register. The rest give its rank by their trailing zeros.
+const SketchBits = 10
+
+// function is how a name merges, if it is called with so many arguments.
+type function struct {
+	kind Kind
+	args int
+}
+
+var functions = map[string]function{
+	"count_star": {Count, 0}, "count": {Count, 1},
+	"sum": {Sum, 1}, "count_if": {Sum, 1}, "countif": {Sum, 1},
+	"min": {Min, 1}, "bool_and": {Min, 1}, "arg_min": {Min, 2}, "argmin": {Min, 2}, "min_by": {Min, 2}, "arg_min_null": {Min, 2},
+	"max": {Max, 1}, "bool_or": {Max, 1}, "arg_max": {Max, 2}, "argmax": {Max, 2}, "max_by": {Max, 2}, "arg_max_null": {Max, 2},
+	"any_value": {Self, 1}, "bit_and": {Self, 1}, "bit_or": {Self, 1}, "bit_xor": {Self, 1}, "product": {Self, 1},
+	"avg": {Mean, 1}, "mean": {Mean, 1},
+	"stddev": {Variance, 1}, "stddev_pop": {Variance, 1}, "stddev_samp": {Variance, 1},
+	"var_pop": {Variance, 1}, "var_samp": {Variance, 1}, "variance": {Variance, 1},
+	"approx_count_distinct": {Sketch, 1},
+}
+
+// Split is how one call merges.
+type Split struct {
+	Kind Kind
+	// Fields are those of DuckDB's own state, for a Mean or a Variance. DuckDB finishes
+	// that, so that the last digit is the one that it would give.
+	Fields []Field
+
+	function string
+	// over is the type of argument for which the state is made.
+	over string
+}
+
+// Field is a part of a state.
+type Field struct{ Name, Type string }
+
+// IsPlain reports whether a call has neither an ORDER BY nor EXPORT_STATE, as one must to be split.
+func IsPlain(call *sqltree.Node) bool {
+	return !call.Bool("export_state") && len(call.Items("order_bys", "orders")) == 0
+}
+
+// Of returns how a function merges when its arguments have some types.
+func Of(name string, args ...string) Split {
+	f, known := functions[name]
+	if !known || f.args != len(args) {
+		return Split{}
+	}
+	s, count := Split{Kind: f.kind, function: name}, Field{"count", "UBIGINT"}
+	switch {
+	case f.kind == Variance:
+		s.Fields, s.over = []Field{count, {"mean", "DOUBLE"}, {"dsquared", "DOUBLE"}}, "DOUBLE"
+	case f.kind != Mean:
+	case sqltype.Of(args[0]).Is("DOUBLE", "FLOAT"):
+		s.Fields, s.over = []Field{count, {"value", "DOUBLE"}}, "DOUBLE"
+	case sqltype.Of(args[0]).Is(sqltype.Decimal) || sqltype.Of(args[0]).IsInteger() && args[0] != "UHUGEINT":
+		s.Fields, s.over = []Field{count, {"value", "HUGEINT"}}, args[0]
+	default:
+		return Split{}
+	}
+	return s
+}
+
+// SkipsNullValues reports whether a Min or a Max of two arguments passes over a row whose first is NULL.
+func (s Split) SkipsNullValues() bool {
+	return s.function != "arg_min_null" && s.function != "arg_max_null"
+}
+
+// State returns the tree of DuckDB's state, from a value for each of the Fields.
+func (s Split) State(values ...*sqltree.Node) *sqltree.Node {
+	fields := make([]*sqltree.Node, len(values))
+	for i, f := range s.Fields {
+		fields[i] = sqltree.Cast(values[i], f.Type).As(f.Name)
+	}
+	return sqltree.Call("to_aggregate_state", sqltree.Struct(fields...), sqltree.Text(s.function), sqltree.Call("list_value", sqltree.Text(s.over)))
+}
+
+// SQL returns one value that holds a part's result, given the call's text, and the merge of a column of those.
+// They are empty if no one value does.
+func (s Split) SQL(call, column string) (part, merge string) {
+	switch {
+	case s.Kind == Whole || s.Kind == Sketch || functions[s.function].args > 1:
+		return "", ""
+	case s.Kind == Count:
+		return call, fmt.Sprintf("CAST(coalesce(sum(%s), 0) AS BIGINT)", column)
+	case s.Kind == Sum:
+		return call, fmt.Sprintf("sum(%s)", column)
+	case s.Fields == nil:
+		return call, fmt.Sprintf("%s(%s)", s.function, column)
+	}
+	layout := s.Fields[0].Name + " " + s.Fields[0].Type
+	for _, f := range s.Fields[1:] {
+		layout += ", " + f.Name + " " + f.Type
+	}
+	return fmt.Sprintf("CAST((%s EXPORT_STATE) AS STRUCT(%s))", call, layout),
+		fmt.Sprintf("finalize(combine_aggr(to_aggregate_state(%s, '%s', [%s])))", column, s.function, sqltree.Literal(s.over))
+}
