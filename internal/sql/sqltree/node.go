@@ -10,7 +10,10 @@
 // [CheckGrowth] reject a query before DuckDB works on it.
 package sqltree
 
-import "slices"
+import (
+	"slices"
+	"strconv"
+)
 
 type jsonKind uint8
 
@@ -102,3 +105,6 @@ func (n *Node) With(key string, val *Node) *Node {
 	}
 	return out
 }
+
+// Boolean returns a JSON true or false.
+func Boolean(b bool) *Node { return &Node{text: strconv.FormatBool(b)} }

@@ -60,5 +60,13 @@ func TypeOf(name string) (Type, bool) {
 	return Type{name, Wide}, t.Is(sqltype.Decimal)
 }
 
+// HeldAs returns the type that DuckDB spells so, or VARCHAR if no vector holds that.
+func HeldAs(name string) Type {
+	if t, ok := TypeOf(name); ok {
+		return t
+	}
+	return Varchar
+}
+
 // Ordered reports whether Go compares the type's values as DuckDB does. Only those can be keys.
 func (t Type) Ordered() bool { return t.Name != "INTERVAL" }

@@ -4,12 +4,16 @@ package compile
 
 import (
 	"context"
+	"time"
+	_ "time/tzdata" // a scratch image has no zones
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/query/bind"
 	"github.com/edged/edged/internal/query/coordinator"
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/internal/stream/cql"
 	"github.com/edged/edged/internal/stream/plan"
 )
@@ -51,30 +55,87 @@ type Compiled struct {
 	plan.Query
 	// Zone is the session's time zone.
 	Zone string
+	// Wide says that a * counts as all columns in a query of its form, which a refusal explains.
+	Wide bool `msgpack:",omitempty"`
 }
-
-// Admission is what a query reads of the cluster as it is now.
-type Admission struct {
-	// Sources has the shards of each of the first stage's.
-	Sources    []Shards
-	Provenance exchange.Provenance
-	Warnings   []string
-}
-
-// Shards are the nodes that a source is read from, and those of them that may not know of its feed's literals.
-type Shards struct{ Nodes, Blind []string }
 
 // Compile compiles a query and admits it, or refuses it.
-func (c *Compiler) Compile(ctx context.Context, text string, bearer exchange.Bearer, o Options) (*Compiled, error) {
-	return nil, fault.New(fault.Failed, "not yet")
+func (c *Compiler) Compile(ctx context.Context, text string, bearer exchange.Bearer, o Options) (q *Compiled, err error) {
+	err = c.coordinator.Compile(ctx, bearer, func(ctx context.Context, scope coordinator.Scope) (err error) {
+		q, err = c.compileIn(ctx, scope, text, o)
+		return err
+	})
+	return q, err
 }
 
-// Admit checks a compiled query against the cluster as it is now.
-func (c *Compiler) Admit(ctx context.Context, q *Compiled, bearer exchange.Bearer) (Admission, error) {
-	return Admission{}, fault.New(fault.Failed, "not yet")
+func (c *Compiler) compileIn(ctx context.Context, scope coordinator.Scope, text string, o Options) (*Compiled, error) {
+	if len(text) > query.MaxSQL {
+		return nil, query.ErrTooLong
+	}
+	st, err := cql.Parse(text)
+	if err != nil {
+		return nil, query.Locate(err, text)
+	}
+	tree, err := c.engine.Parse(ctx, st.SQL)
+	if err != nil {
+		return nil, query.Locate(err, text)
+	}
+	levels, err := st.Levels(tree)
+	if err != nil {
+		return nil, query.Locate(err, text)
+	}
+	q := &Compiled{Zone: c.engine.Zone}
+	for i := 0; i < len(levels) && err == nil; i++ {
+		err = c.addLevel(ctx, scope, q, levels[i], st.SQL, o)
+	}
+	if err == nil {
+		_, err = c.admitIn(scope, q)
+	}
+	// A cancelled binder fails every check, which could make a plan that is right but too poor to keep.
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if err != nil {
+		return nil, &coordinator.BindError{SQL: st.SQL, Err: query.Locate(err, text)}
+	}
+	for i := range q.Stages {
+		for j := range q.Stages[i].Sources {
+			q.Stages[i].Sources[j].Feed.Final = o.Final
+		}
+	}
+	return q, nil
 }
 
-// Key returns what stays the same for as long as [Compiler.Admit] would answer the bearer alike.
-func (c *Compiler) Key(ctx context.Context, bearer exchange.Bearer) (key coordinator.ScopeKey) {
-	return key
+// addLevel binds one level of a statement's SQL, and adds its stage to the query.
+func (c *Compiler) addLevel(ctx context.Context, scope coordinator.Scope, q *Compiled, level cql.Level, sql string, o Options) error {
+	draft, err := level.Match(scope.Tables, &q.Query, cql.Zones{Find: time.LoadLocation, Now: time.Now()})
+	if err != nil {
+		return err
+	}
+	if !draft.Verbatim {
+		sql = ""
+	}
+	return c.engine.WithStubs(ctx, draft.Tables, func(stubs engine.Stubs) error {
+		exposed, columns, err := bind.Query(stubs, draft.Tables, sql, draft.Tree)
+		if err != nil {
+			return cql.Advise(err)
+		}
+		tree, doubt, err := resolve.InUTC(exposed, draft.Tables, stubs)
+		if err != nil {
+			return err
+		}
+		if err := doubt.Check(q.Zone); err != nil {
+			return err
+		}
+		r := newReads(exposed, draft.Tables, stubs, q)
+		b := cql.Binding{Dialect: stubs, Evaluator: c.engine.Evaluator(), Zone: q.Zone, Tree: tree, Columns: columns, Members: members(scope), Reads: r.ofStreams}
+		b.General, err = r.checkTables(scope)
+		if err != nil {
+			return err
+		}
+		if o.General {
+			b.General = "the request"
+		}
+		return draft.Compile(b, &q.Query)
+	})
 }

@@ -1,334 +1,233 @@
-// Package cql turns a continuous query into plain SQL, and holds its rules of time.
+// Package cql turns a continuous query into a plan.
 //
-// The model is CQL's (Arasu, Babu and Widom, 2006): a window makes a relation of a
-// stream at each instant, SQL runs on relations, and an operator makes a stream of
-// the results. Nothing here evaluates SQL. For
+// The model is CQL's (Arasu, Babu and Widom, 2006): a window makes a relation of a stream at each
+// instant, SQL runs on relations, and an operator makes a stream of the results. The phases are:
 //
-//	SELECT station, avg(pm25) FROM air [RANGE 1 HOUR SLIDE 10 MINUTES] WHERE pm25 > 0 GROUP BY ALL
+//  1. [Parse] takes the windows and operators out of the text, and leaves SQL for DuckDB's parser.
+//  2. [Statement.Levels] cuts the tree wherever a window is over another query's results.
+//  3. [Level.Match] gives each stream its window. The caller then has DuckDB bind the level.
+//  4. [Draft.Compile] adds it to the plan as a stage. Package translate makes operators of it if it can, and else
+//     package general leaves it to DuckDB. Package algebra moves work to the sources, and lowers either to nodes.
 //
-// it writes:
-//
-//   - a feed, which the planner runs over each source's new events. It filters them,
-//     and gives a sum and a count for each station and pane of ten minutes.
-//   - statements over the state, which is what the feeds gave and a window still
-//     needs. They find the next instants, deal panes out to them, and trim.
-//   - the user's query over those panes, which the planner runs too.
-//
-// A row of the state is in the relation from one instant until another, whatever
-// the kind of window. So many instants can be worked out in one statement.
+// DuckDB gives every type and value throughout, by way of package scalar.
 package cql
 
 import (
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqlsplit/dialect"
+	"github.com/edged/edged/internal/sql/sqlsplit/secret"
 	"github.com/edged/edged/internal/sql/sqltree"
+	"github.com/edged/edged/internal/sql/vector"
+	"github.com/edged/edged/internal/stream/cql/algebra"
+	"github.com/edged/edged/internal/stream/cql/general"
+	"github.com/edged/edged/internal/stream/cql/scalar"
+	"github.com/edged/edged/internal/stream/cql/shape"
+	"github.com/edged/edged/internal/stream/cql/translate"
+	"github.com/edged/edged/internal/stream/plan"
+	"github.com/edged/edged/privacy"
 )
 
-// The columns that a window which closes adds to its stream's.
-const (
-	startColumn = "window_start"
-	endColumn   = "window_end"
-)
-
-// maxSources is the most windows in one query.
-const maxSources = 8
-
-// Query is a continuous query as plain SQL. It is stored with its state, so that
-// a standing query outlives a change in how queries are compiled.
-type Query struct {
-	Emit Emit
-	// Columns are those of the results.
-	Columns []catalog.Column
-	Sources []Source
-	// Shift is what a zone adds to the bounds of hopping windows that follow no local clock.
-	Shift int64
-	// Linear says that a row which enters a window adds its own rows to the result, whatever else is there.
-	Linear bool
-
-	// Survey reads each source's state and Params. It gives the next instants, in order.
-	Survey string
-	// One reads each source's Table for a single instant, and gives the result.
-	// Many does so for all in InstantsTable, with each one's number first. It may be empty.
-	One, Many string
-	// Bounds tells how the last columns of the results are made from those of the statements.
-	Bounds []Bound
-}
-
-// Source is one stream in FROM.
-type Source struct {
-	Stream string
-	Window Window
-	// Feed reads the stream's new events, with their hidden columns, and gives rows for the state.
-	Feed string
-	// Does names what the feed does, for a plan.
-	Does []string
-	// Deal reads the state, Params and Due. It gives the rows of Table.
-	Deal, Table string
-	// Trim reads the state and Params, and gives the state that later instants need.
-	Trim string
-}
-
-// Dialect is what the compiler asks of DuckDB, which holds a stub of each table of [Draft.Tables].
+// Dialect is a DuckDB that holds a stub of each of [Draft.Tables].
 type Dialect interface {
-	Print(queries ...*sqltree.Node) ([]string, error)
-	Describe(sql string) ([]catalog.Column, error)
-	Kind(function string) sqltree.Kind
+	dialect.Dialect
+	// Reparse returns the tree of a text, or nil if it is no query that a node would run.
+	Reparse(sql string) *sqltree.Node
 }
 
-// Draft is a statement whose windows have found their streams.
-type Draft struct {
-	// Tables is the cluster's, as the query sees them.
-	Tables catalog.Catalog
-	// Needs lists by stream the columns that the windows themselves read.
-	Needs map[*catalog.Table][]string
-
-	emit Emit
-	// windows holds each stream's by the offset of its name.
-	windows map[int]Window
+// Binding is what is known of a draft that binds.
+type Binding struct {
+	Dialect   Dialect
+	Evaluator vector.Evaluator
+	// Zone is the session's time zone.
+	Zone string
+	// Tree is the draft's as package resolve leaves it, and Columns are those of its result.
+	Tree    *sqltree.Node
+	Columns []catalog.Column
+	// Members are all that a table's query could reach.
+	Members []privacy.Member
+	// Reads returns, by the name of each stream, the columns that shape the result. It is dear.
+	Reads func() (map[string][]string, error)
+	// General, unless it is empty, says why all of the level is to be left to DuckDB.
+	General string
 }
 
-// Match gives each stream in the statement's tree its window.
-func (s Statement) Match(tree *sqltree.Node, tables catalog.Catalog) (*Draft, error) {
-	d := &Draft{Tables: slices.Clone(tables), Needs: map[*catalog.Table][]string{}, emit: s.emit, windows: map[int]Window{}}
-	var refs, others []*sqltree.Node
-	sqltree.MapTables(tree, nil, func(ref *sqltree.Node, cte *sqltree.CTE) *sqltree.Node {
-		if t := tables.Table(ref.Text("table_name")); cte == nil && t != nil && t.IsStream() {
-			refs, d.windows[ref.Position()] = append(refs, ref), Window{Text: "[UNBOUNDED]"}
-		} else {
-			others = append(others, ref)
-		}
-		return ref
-	})
-	for _, w := range s.windows {
-		ref := owner(w, slices.Concat(refs, others))
-		if _, ok := d.windows[ref.Position()]; ref == nil {
-			return nil, &sqltree.Problem{Position: w.at, Message: "a window must follow the name of a stream"}
-		} else if !ok {
-			return nil, ref.Errorf("the cluster has no stream %s\n`edged tables` lists the streams; a table or a CTE takes no window.", sqltree.Ident(ref.Text("table_name")))
-		}
-		d.windows[ref.Position()] = w.Window
-	}
-	if len(refs) == 0 {
-		return nil, &sqltree.Problem{Position: -1, Message: "the query reads no stream\n`edged tables` lists the streams, and `edged query` answers a query once."}
-	}
-	first := d.windows[refs[0].Position()]
-	if first.Closes() && s.emit == Dstream {
-		return nil, &sqltree.Problem{Position: s.emitAt, Message: "a window that closes gives its rows once, so none is ever deleted\nLeave DSTREAM out, or take a window with no SLIDE."}
-	}
-	for i, ref := range refs {
-		w := d.windows[ref.Position()]
-		if why := mismatch(first, w); i > 0 && why != "" {
-			return nil, ref.Errorf("%s", why)
-		} else if i == maxSources {
-			return nil, ref.Errorf("the query has more than %d windows", maxSources)
-		}
-		if err := d.admit(ref, w); err != nil {
-			return nil, err
-		}
-	}
-	return d, nil
+// compilation is a level on its way to being a stage.
+type compilation struct {
+	*Draft
+	Binding Binding
+	mode    plan.Mode
+	// tree gives the stage's columns, and inlined is the same with no CTE.
+	tree, inlined *sqltree.Node
+	columns       []catalog.Column
 }
 
-// owner returns the item of FROM whose name is the nearest before a window.
-func owner(w written, refs []*sqltree.Node) *sqltree.Node {
-	for _, at := range w.after {
-		if i := slices.IndexFunc(refs, func(ref *sqltree.Node) bool { return ref.Position() == at }); i >= 0 {
-			return refs[i]
+// Compile adds the level to a query as a stage, and gives the query its columns. The last level gives it its Output.
+func (d *Draft) Compile(b Binding, q *plan.Query) error {
+	c := &compilation{Draft: d, Binding: b, columns: b.Columns}
+	ctx := c.context()
+	c.tree, _ = secret.Find(markClock(ctx.Env, b.Tree, d.Tables), d.Tables, b.Members)
+	c.tree = withPlainTables(c.tree, d.Tables)
+	c.inlined = shape.InlineCTEs(c.tree)
+	c.mode = c.findMode(ctx)
+	ctx.Mode = c.mode
+
+	out := &output{Context: ctx}
+	if d.level.isLast {
+		c.tree, out = takeOutput(ctx, c.tree)
+	}
+	if len(out.items) > 0 && ctx.Err() == nil {
+		var err error
+		c.inlined = shape.InlineCTEs(c.tree)
+		c.columns, err = dialect.Describe(ctx, c.tree)
+		ctx.Fail(err)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	stage, err := c.stage()
+	if err != nil {
+		return err
+	}
+	q.Stages, q.Columns = append(q.Stages, stage), c.columns
+	if d.level.isLast {
+		out.build(q, c.columns, stage.Nodes[len(stage.Nodes)-1].Types, b.Columns)
+		return refusal(ctx.Err())
+	}
+	for i, column := range c.columns {
+		if _, held := vector.TypeOf(column.Type); !held {
+			return c.tree.Errorf("a window cannot be over the column %s of a query, whose type is %s\nCast it to VARCHAR or JSON there.", sqltree.Ident(column.Name), column.Type)
+		}
+		if i < len(b.Columns) {
+			q.Columns[i].Name = b.Columns[i].Name
 		}
 	}
 	return nil
 }
 
-// mismatch says why two windows have no instants in common, or is "".
-func mismatch(a, b Window) string {
-	switch {
-	case a.Kind == Session || b.Kind == Session:
-		return "a query with a SESSION window can read no second stream\nWrite the sessions to a stream with `edged watch create`, and join that."
-	case a.Closes() != b.Closes():
-		return "one window has a SLIDE and another does not\nGive a SLIDE to all of them, or to none."
-	case a.Closes() && (a.Slide != b.Slide || a.Zone != b.Zone || (a.Size-b.Size)%a.Slide != 0):
-		return "these windows do not close together\nGive them the same SLIDE and ZONE, and ranges that differ by whole slides."
+// context returns a new one, which has no columns and has not failed.
+func (c *compilation) context() *algebra.Context {
+	d := oneOff{c.Binding.Dialect, c.Tables}
+	return &algebra.Context{
+		Env: scalar.NewEnv(d, c.Binding.Evaluator, c.Binding.Zone), Mode: c.mode, Tables: c.Tables, Streams: c.streams,
 	}
-	return ""
 }
 
-// admit checks a window against its stream, and gives the stream the window's columns.
-func (d *Draft) admit(ref *sqltree.Node, w Window) error {
-	t := d.Tables.Table(ref.Text("table_name"))
-	for _, part := range t.Parts {
-		if cp := part.Copies[0]; !cp.Stream {
-			return ref.Errorf("%s is a stream on some nodes, and a table on node %s\nRename one of them.", t.Name, cp.Node)
+// findMode says how the level's instants relate to each other.
+func (c *compilation) findMode(ctx *algebra.Context) plan.Mode {
+	w, emit := c.first.Window, c.level.word.emit
+	if w.Closes() {
+		return plan.Closing
+	}
+	var refs []*sqltree.Node
+	for n := range c.inlined.All() {
+		if _, ok := ctx.StreamAt(n); ok {
+			refs = append(refs, n)
 		}
 	}
-	if _, seen := d.Needs[t]; !seen && w.Closes() {
-		wide := *t
-		// Queries that wrote a stream often have left these two in it. The new window's take their place.
-		wide.Columns = slices.Clone(t.Columns)
-		for _, name := range []string{startColumn, endColumn} {
-			if i := catalog.Find(wide.Columns, name); i >= 0 {
-				wide.Columns[i].Type = boundType(t)
-			} else {
-				wide.Columns = append(wide.Columns, catalog.Column{Name: name, Type: boundType(t)})
-			}
-		}
-		d.Tables[slices.Index(d.Tables, t)], t = &wide, &wide
+	passes := w.Kind == plan.Sliding && w.Size == 1 && emit != plan.Dstream
+	// A row that stays could meet a condition on now() later.
+	stays := w.Kind == plan.Unbounded && emit == plan.Istream && !c.inlined.With("select_list", nil).Contains(scalar.IsNow)
+	if len(refs) == 1 && (passes || stays) && shape.IsLinear(ctx.Binder, c.inlined, refs[0]) {
+		return plan.EachEvent
 	}
-	needs := d.Needs[t]
-	for _, name := range w.columns() {
-		if catalog.Find(t.Columns, name) < 0 && !sqltree.Same(name, catalog.NodeColumn) || w.isBound(name) {
-			return ref.Errorf("the window names %s, which is no column of stream %s", sqltree.Ident(name), t.Name)
-		}
-		needs = append(needs, name)
-	}
-	d.Needs[t] = needs
-	return nil
+	return plan.Continuous
 }
 
-func (w Window) columns() []string {
-	if w.Stratum != "" {
-		return append(slices.Clip(w.By), w.Stratum)
-	}
-	return w.By
-}
-
-func (w Window) isBound(name string) bool {
-	return w.Closes() && (sqltree.Same(name, startColumn) || sqltree.Same(name, endColumn))
-}
-
-// Advise gives a remedy to the binder's error for a bound that the query's window does not have.
-func Advise(err error) error {
-	p, ok := errors.AsType[*sqltree.Problem](err)
-	for _, name := range []string{startColumn, endColumn} {
-		if ok && strings.HasPrefix(p.Message, `Referenced column "`+name+`" not found`) {
-			return &sqltree.Problem{Position: p.Position, Message: "there is no " + name + " here\nOnly a window with a SLIDE, or a SESSION, has one."}
+// stage makes operators of the level, or else leaves it to DuckDB.
+func (c *compilation) stage() (plan.Stage, error) {
+	why := c.Binding.General
+	if why == "" {
+		stage, err := c.incremental(c.context())
+		unsupported, ok := errors.AsType[scalar.Unsupported](err)
+		if !ok {
+			return stage, err
 		}
+		why = string(unsupported)
+	}
+	stage, err := c.general(c.context(), why)
+	return stage, refusal(err)
+}
+
+// refusal words what not even DuckDB can be given.
+func refusal(err error) error {
+	if unsupported, ok := errors.AsType[scalar.Unsupported](err); ok {
+		return &sqltree.Problem{Position: -1, Message: "a continuous query cannot have " + string(unsupported)}
 	}
 	return err
 }
 
-const zonedType = "TIMESTAMP WITH TIME ZONE"
-
-// boundType returns the type of a window's bounds, so that they compare with the stream's own times.
-func boundType(t *catalog.Table) string {
-	if i := catalog.Find(t.Columns, t.Parts[0].Copies[0].Time); i >= 0 && t.Columns[i].Type == zonedType {
-		return zonedType
-	}
-	return "TIMESTAMP"
-}
-
-// IsWindowed reports whether an item of FROM is one of the statement's streams.
-func (d *Draft) IsWindowed(n *sqltree.Node) bool {
-	_, ok := d.windows[n.Position()]
-	return ok && n.IsTable()
-}
-
-// Binding is what the binder has found of a draft.
-type Binding struct {
-	// Tree is resolved, and its streams have _node where the query names it.
-	Tree    *sqltree.Node
-	Columns []catalog.Column
-	// Reads lists by stream the columns that shape the result.
-	Reads map[*catalog.Table][]string
-	// FindZone finds a zone by its name, and Now is the time.
-	FindZone func(name string) (*time.Location, error)
-	Now      time.Time
-}
-
-// compiler holds a query while its streams are taken out of it one by one.
-type compiler struct {
-	duck Dialect
-	*Draft
-	Binding
-	query *Query
-	err   error
-}
-
-// Compile writes the draft's statements.
-func (d *Draft) Compile(dialect Dialect, b Binding) (*Query, error) {
-	c := &compiler{duck: dialect, Draft: d, Binding: b, query: &Query{Emit: d.emit, Columns: slices.Clone(b.Columns)}}
-	var refs []*sqltree.Node
-	for n := range b.Tree.All() {
-		if d.IsWindowed(n) {
-			refs = append(refs, n)
+func (c *compilation) incremental(ctx *algebra.Context) (stage plan.Stage, err error) {
+	for _, s := range c.streams {
+		if s.Window.Percent > 0 && ctx.Calls(c.tree, sqltree.Aggregate) {
+			return stage, scalar.Unsupported("the aggregates of a sample")
 		}
 	}
-	q, first := c.query, d.windows[refs[0].Position()]
-	if first.Closes() {
-		q.Emit = Rstream
+	result, names := translate.Query(ctx, c.inlined)
+	if ctx.Err() != nil {
+		return stage, ctx.Err()
 	}
-	if first.Zone != "" {
-		zone, err := b.FindZone(first.Zone)
-		if err != nil || first.Zone == "Local" {
-			return nil, refs[0].Errorf("there is no zone %s\nName one such as 'Asia/Shanghai'.", sqltree.Literal(first.Zone))
-		}
-		if !first.isLocal() {
-			q.Shift = mod(-offset(zone, b.Now.UnixMicro()), first.Slide)
-		}
-	}
-	q.Linear = q.Emit != Rstream && len(refs) == 1 && c.isLinear(b.Tree, refs[0])
-	order, sortable := sortOrder(b.Tree)
-
-	cuts := make([]*cut, len(refs))
-	for i, ref := range refs {
-		cuts[i] = &cut{compiler: c, index: i, ref: ref, table: d.Tables.Table(ref.Text("table_name")), Window: d.windows[ref.Position()]}
-		cuts[i].push(len(refs) == 1)
-	}
-	for _, cut := range cuts {
-		cut.findColumns()
-		q.Sources = append(q.Sources, cut.source())
-	}
-	q.Survey = survey(cuts)
-	var names []string
-	for i := range q.Columns {
-		names = append(names, fmt.Sprint("c", i+1))
-	}
-	result, sorted := "result("+strings.Join(names, ", ")+")", strings.Join(append(order, names...), ", ")
-	if q.One = c.over(cuts, false); sortable {
-		q.One = fmt.Sprintf("SELECT * FROM (%s) AS %s ORDER BY %s", q.One, result, sorted)
-		if c.decorrelates(c.Tree) {
-			q.Many = fmt.Sprintf("SELECT * FROM %s, LATERAL (%s) AS %s ORDER BY %s, %s",
-				sqltree.Ident(InstantsTable), c.over(cuts, true), result, sqltree.Ident(instantColumn), sorted)
+	// DuckDB's own reading of the query is the check on ours.
+	types := ctx.Types(result.Values...)
+	for i := range max(len(types), len(c.columns)) {
+		if len(types) != len(c.columns) || types[i] != c.columns[i].Type || names[i] != "" && !sqltree.Same(names[i], c.columns[i].Name) && catalog.Find(c.columns[:i], names[i]) < 0 {
+			ctx.Reject("a select list that DuckDB reads in a way of its own")
+			return stage, ctx.Err()
 		}
 	}
-	return q, c.err
+	stage = c.lower(ctx, result)
+	if len(stage.Sources) > maxSources || len(stage.Sources) > 1 && (c.first.Window.Kind == plan.Session || c.first.Results != nil) {
+		ctx.Reject("a window that is read in several ways")
+	}
+	if ctx.Err() != nil {
+		return stage, ctx.Err()
+	}
+	full, err := givesRowsForNothing(&stage, c.Binding.Evaluator)
+	keepRejected(&stage, full)
+	return stage, err
 }
 
-func (c *compiler) print(query *sqltree.Node) string {
-	texts, err := c.duck.Print(query)
+func (c *compilation) general(ctx *algebra.Context, why string) (stage plan.Stage, err error) {
+	reads, err := c.Binding.Reads()
 	if err != nil {
-		c.err = err
-		return ""
+		return stage, err
 	}
-	return texts[0]
-}
-
-func (c *compiler) printExpr(expr *sqltree.Node) string {
-	return strings.TrimPrefix(c.print(sqltree.Select(nil, expr.As(""))), "SELECT ")
-}
-
-func (c *compiler) calls(n *sqltree.Node, kinds sqltree.Kind) bool {
-	return n.Contains(func(m *sqltree.Node) bool {
-		return m.Class() == "WINDOW" && kinds&sqltree.Window != 0 || m.Function() != "" && c.duck.Kind(m.Function())&kinds != 0
-	})
-}
-
-// over prints the query with each stream's Table in its place: all of it, or one instant's part.
-func (c *compiler) over(cuts []*cut, many bool) string {
-	tree := c.Tree
-	for _, cut := range cuts {
-		tree = replace(tree, cut.ref, cut.relation(many))
+	result, columns := general.Build(ctx, general.Query{Tree: c.tree, Columns: c.columns, Why: why, Shapes: func(t *catalog.Table, column string) bool {
+		return sqltree.ContainsName(reads[t.Name], column)
+	}})
+	if ctx.Err() != nil {
+		return stage, ctx.Err()
 	}
-	return c.print(tree)
+	c.columns = columns
+	stage = c.lower(ctx, result)
+	keepRejected(&stage, !shape.NeedsEvents(ctx.Binder, c.inlined, func(n *sqltree.Node) bool {
+		_, is := ctx.StreamAt(n)
+		return is
+	}))
+	return stage, ctx.Err()
 }
 
-func replace(n, old, with *sqltree.Node) *sqltree.Node {
-	if n == old {
-		return with
+// lower returns the stage that gives a result. A value that no vector holds is given as VARCHAR.
+func (c *compilation) lower(ctx *algebra.Context, r algebra.Result) plan.Stage {
+	types := make([]vector.Type, len(c.columns))
+	for i, column := range c.columns {
+		types[i] = vector.HeldAs(column.Type)
 	}
-	return n.Map(func(child *sqltree.Node) *sqltree.Node { return replace(child, old, with) })
+	stage := algebra.Lower(ctx, r, types)
+	stage.Emit = plan.Rstream
+	if c.mode == plan.Continuous {
+		stage.Emit = c.level.word.emit
+	}
+	if r.Sorted || c.mode == plan.EachEvent || stage.Emit != plan.Rstream {
+		return stage
+	}
+	// A whole result is sorted, so that it does not depend on the order in which its events arrived.
+	for i, typ := range types {
+		if typ.Ordered() && !slices.ContainsFunc(stage.Order, func(key plan.SortKey) bool { return key.Column == i }) {
+			stage.Order = append(stage.Order, plan.SortKey{Column: i})
+		}
+	}
+	return stage
 }

@@ -4,11 +4,10 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/edged/edged/internal/sql/sqltree"
+	"github.com/edged/edged/internal/stream/plan"
 )
 
 // Statement is a continuous query, parted into its SQL and what CQL adds to that.
@@ -16,21 +15,37 @@ type Statement struct {
 	// SQL has spaces in place of the additions, so that its offsets are those of the user's text.
 	SQL string
 
-	emit    Emit
-	emitAt  int
 	windows []written
+	selects []selectWord
+}
+
+// selectWord is a SELECT, and the output operator that follows it.
+type selectWord struct {
+	at int
+	// outermost says that it is the first in no brackets.
+	outermost bool
+	emit      plan.Emit
+	// emitAt is 0 if it has no operator.
+	emitAt int
+}
+
+func (w selectWord) misplaced() error {
+	return &sqltree.Problem{Position: w.emitAt, Message: fmt.Sprintf(
+		"%v belongs to the whole query\nPut it after the first SELECT that is in no brackets, or that of a query which has a window of its own.", w.emit)}
 }
 
 // written is a window, and where it stands.
 type written struct {
-	Window
+	plan.Window
 	at int
 	// after holds the offsets at which the name of its stream may begin.
 	after []int
 }
 
 // IsContinuous reports whether the text has anything that plain SQL does not.
-func (s Statement) IsContinuous() bool { return len(s.windows) > 0 || s.emitAt > 0 }
+func (s Statement) IsContinuous() bool {
+	return len(s.windows) > 0 || slices.ContainsFunc(s.selects, func(w selectWord) bool { return w.emitAt > 0 })
+}
 
 type word struct {
 	at   int
@@ -68,7 +83,9 @@ func Parse(text string) (s Statement, err error) {
 			if depth == 0 {
 				selects++
 			}
-			p.operator(&s, depth == 0 && selects == 1)
+			w := selectWord{at: p.words[first].at, outermost: depth == 0 && selects == 1}
+			p.operator(&w)
+			s.selects = append(s.selects, w)
 		default:
 			p.next++
 		}
@@ -122,19 +139,17 @@ func (p *parser) blank(from, to int) {
 var isName = regexp.MustCompile(`^(?s:[A-Za-z_[:^ascii:]].*|".+")$`).MatchString
 
 // operator takes ISTREAM or its kin after a SELECT, and the brackets that CQL's authors put around the list.
-func (p *parser) operator(s *Statement, outermost bool) {
-	emit := Emit(slices.Index([]string{"istream", "dstream", "rstream"}, p.peek(0)))
+func (p *parser) operator(w *selectWord) {
+	emit := plan.Emit(slices.Index([]string{"istream", "dstream", "rstream"}, p.peek(0)))
 	if emit < 0 || slices.Contains([]string{",", ".", "from", "as", ""}, p.peek(1)) {
 		return
 	}
-	if !outermost {
-		p.failAt(p.next, "%v belongs to the whole query\nPut it after the first SELECT that is in no brackets.", emit)
-	}
-	s.emit, s.emitAt = emit, p.words[p.next].at
+	w.emit, w.emitAt = emit, p.words[p.next].at
 	p.blank(p.next, p.next+1)
 	p.next++
 	for i, depth := 0, 0; p.peek(0) == "(" && p.peek(i) != ""; i++ {
-		if depth += strings.Count("(", p.peek(i)) - strings.Count(")", p.peek(i)); depth > 0 {
+		depth += nesting(p.peek(i))
+		if depth > 0 {
 			continue
 		}
 		if p.peek(i+1) == "from" {
@@ -147,7 +162,7 @@ func (p *parser) operator(s *Statement, outermost bool) {
 
 // opensWindow tells a window from a list or an index, in which no two words stand side by side.
 func (p *parser) opensWindow() bool {
-	if p.peek(0) != "[" || !isName(p.peek(-1)) {
+	if p.peek(0) != "[" || !isName(p.peek(-1)) && p.peek(-1) != ")" {
 		return false
 	}
 	switch after := p.peek(2); p.peek(1) {
@@ -159,151 +174,21 @@ func (p *parser) opensWindow() bool {
 	return false
 }
 
-// namesBefore returns the offsets of the words before one that may be a table's name and alias.
+// nesting returns what a word adds to the depth of brackets.
+func nesting(word string) int { return strings.Count("(", word) - strings.Count(")", word) }
+
+// namesBefore returns the offsets before a word at which an item of FROM may begin, the nearest first.
+// Those are of the words that may be its name and alias, and of the brackets that may hold its query.
 func (p *parser) namesBefore(i int) (offsets []int) {
-	const longest = len("a.b.c") + 2
-	for i--; i >= 0 && len(offsets) < longest && (isName(p.words[i].text) || p.words[i].text == "."); i-- {
+	const longest = len("a.b.c") + 3
+	for i--; i >= 0 && len(offsets) < longest; i-- {
+		if text := p.words[i].text; !isName(text) && text != "." && text != ")" {
+			break
+		}
+		for depth := nesting(p.words[i].text); depth < 0 && i > 0; depth += nesting(p.words[i].text) {
+			i--
+		}
 		offsets = append(offsets, p.words[i].at)
 	}
 	return offsets
-}
-
-func (p *parser) window() (w Window) {
-	first := p.next
-	p.next++
-	switch {
-	case p.take("now"):
-		w.Kind, w.Size = Sliding, 1
-	case p.take("unbounded"):
-		w.Kind = Unbounded
-	case p.take("session"):
-		if w.Kind, w.Size = Session, p.duration(); p.take("by") {
-			w.By = p.names()
-		}
-	case p.take("range"):
-		p.timeWindow(&w)
-	default:
-		const example = "[PARTITION BY clerk ROWS 5]"
-		if p.take("partition") {
-			p.expect("by", example)
-			w.By = p.names()
-		}
-		p.expect("rows", example)
-		if p.take("unbounded") {
-			w = Window{Kind: Unbounded}
-		} else {
-			w.Kind, w.Size = Rows, p.rows()
-		}
-	}
-	p.expect("]", "[RANGE 1 HOUR SLIDE 10 MINUTES ZONE 'Europe/Oslo']")
-	if p.peek(0) == "sample" && !isName(p.peek(1)) {
-		p.sample(&w)
-	}
-	if why := w.flaw(); why != "" {
-		p.failAt(first, "%s", why)
-	}
-	return w
-}
-
-func (p *parser) timeWindow(w *Window) {
-	if p.take("unbounded") {
-		w.Kind = Unbounded
-		return
-	}
-	if w.Kind, w.Size = Sliding, p.duration(); p.take("slide") {
-		w.Kind, w.Slide = Hopping, p.duration()
-	}
-	if p.take("zone") {
-		if name := p.peek(0); len(name) < 3 || name[0] != '\'' || name[len(name)-1] != '\'' {
-			p.failAt(p.next, "a zone's name in single quotes is missing here\nWrite it like this: ZONE 'Asia/Shanghai'")
-			return
-		}
-		w.Zone = strings.Trim(p.words[p.next].text, "'")
-		p.next++
-	}
-}
-
-func (p *parser) sample(w *Window) {
-	p.next++
-	first := p.next
-	if w.Percent = p.number(); !(w.Percent > 0 && w.Percent <= 100) {
-		p.failAt(first, "a sample must be above 0 and at most 100 percent")
-	}
-	if !p.take("%") {
-		p.expect("percent", "SAMPLE 10 PERCENT BY station")
-	}
-	if p.take("by") {
-		w.Stratum = p.name()
-	}
-}
-
-var isNumber = regexp.MustCompile(`^\d[\d_]*$`).MatchString
-
-func (p *parser) number() float64 {
-	text := p.peek(0)
-	if !isNumber(text) {
-		p.failAt(p.next, "a number is missing here\nPut a space between a number and its unit, as in 10 MINUTES.")
-		return 1
-	}
-	if p.next++; p.peek(0) == "." && isNumber(p.peek(1)) {
-		text, p.next = text+"."+p.peek(1), p.next+2
-	}
-	n, _ := strconv.ParseFloat(strings.ReplaceAll(text, "_", ""), 64) // one that is too large is infinite, and past every limit
-	return n
-}
-
-func (p *parser) rows() int64 {
-	first := p.next
-	n := p.number()
-	if n < 1 || n > maxRows || n != float64(int64(n)) {
-		p.failAt(first, "a window holds a whole number of rows, from 1 to %d", maxRows)
-		return 1
-	}
-	return int64(n)
-}
-
-var units = map[string]time.Duration{
-	"millisecond": time.Millisecond, "second": time.Second, "minute": time.Minute, "hour": time.Hour, "day": 24 * time.Hour, "week": 7 * 24 * time.Hour,
-}
-
-// duration returns microseconds.
-func (p *parser) duration() int64 {
-	first := p.next
-	n := p.number()
-	unit, ok := units[strings.TrimSuffix(p.peek(0), "s")]
-	if !ok {
-		p.failAt(p.next, "a unit of time is missing here\nThe units are MILLISECONDS, SECONDS, MINUTES, HOURS, DAYS and WEEKS.")
-		return 1
-	}
-	p.next++
-	micros := n*float64(unit.Microseconds()) + 0.5
-	if micros < 1000 || micros > maxSpan+1 {
-		p.failAt(first, "a window's times are from 1 millisecond to 3,660 days")
-		return 1
-	}
-	return int64(micros)
-}
-
-func (p *parser) name() string {
-	if !isName(p.peek(0)) {
-		p.failAt(p.next, "a column's name is missing here")
-		return ""
-	}
-	// A doubled quote ends one word and begins the next.
-	name := p.words[p.next].text
-	for p.next++; name[0] == '"' && strings.HasPrefix(p.peek(0), `"`) && p.words[p.next].at == p.end(); p.next++ {
-		name += p.words[p.next].text
-	}
-	if name[0] == '"' {
-		return strings.ReplaceAll(strings.TrimSuffix(name[1:], `"`), `""`, `"`)
-	}
-	return name
-}
-
-func (p *parser) names() []string {
-	names := []string{p.name()}
-	for p.take(",") {
-		names = append(names, p.name())
-	}
-	return names
 }

@@ -7,23 +7,24 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/sql/sqltree"
+	"github.com/edged/edged/internal/stream/plan"
 )
 
 func TestWindowsAreTakenOut(t *testing.T) {
-	const minute = hour / 60
-	for text, want := range map[string]Window{
-		"[RANGE 10 MINUTES]":                             {Kind: Sliding, Size: 10 * minute},
-		"[range 1.5 hour slide 30 Minutes]":              {Kind: Hopping, Size: 90 * minute, Slide: 30 * minute},
-		"[RANGE 1 DAY SLIDE 1 DAY ZONE 'Asia/Shanghai']": {Kind: Hopping, Size: 24 * hour, Slide: 24 * hour, Zone: "Asia/Shanghai"},
-		`[SESSION 5 MINUTES BY device, "a ""b"""]`:       {Kind: Session, Size: 5 * minute, By: []string{"device", `a "b"`}},
-		"[ ROWS /* many */ 1_000 ]":                      {Kind: Rows, Size: 1000},
-		"[PARTITION BY clerk ROWS 5]":                    {Kind: Rows, Size: 5, By: []string{"clerk"}},
-		"[NOW] SAMPLE 0.5 PERCENT BY städte":             {Kind: Sliding, Size: 1, Percent: 0.5, Stratum: "städte"},
+	const minute, hour = 60e6, 3600e6
+	for text, want := range map[string]plan.Window{
+		"[RANGE 10 MINUTES]":                             {Kind: plan.Sliding, Size: 10 * minute},
+		"[range 1.5 hour slide 30 Minutes]":              {Kind: plan.Hopping, Size: 90 * minute, Slide: 30 * minute},
+		"[RANGE 1 DAY SLIDE 1 DAY ZONE 'Asia/Shanghai']": {Kind: plan.Hopping, Size: 24 * hour, Slide: 24 * hour, Zone: "Asia/Shanghai"},
+		`[SESSION 5 MINUTES BY device, "a ""b"""]`:       {Kind: plan.Session, Size: 5 * minute, By: []string{"device", `a "b"`}},
+		"[ ROWS /* many */ 1_000 ]":                      {Kind: plan.Rows, Size: 1000},
+		"[PARTITION BY clerk ROWS 5]":                    {Kind: plan.Rows, Size: 5, By: []string{"clerk"}},
+		"[NOW] SAMPLE 0.5 PERCENT BY städte":             {Kind: plan.Sliding, Size: 1, Percent: 0.5, Stratum: "städte"},
 		"[UNBOUNDED] SAMPLE 10%":                         {Percent: 10},
 		"[RANGE UNBOUNDED]":                              {},
 	} {
 		s, err := Parse("SELECT RSTREAM(a, (b)) FROM air " + text + " x")
-		if want.Text = text; err != nil || len(s.windows) != 1 || !reflect.DeepEqual(s.windows[0].Window, want) || s.emit != Rstream {
+		if want.Text = text; err != nil || len(s.windows) != 1 || !reflect.DeepEqual(s.windows[0].Window, want) || s.selects[0].emit != plan.Rstream {
 			t.Errorf("%s gives %+v, %v", text, s, err)
 		} else if got := strings.Join(strings.Fields(strings.Replace(s.SQL, "/* many */", "", 1)), " "); got != "SELECT a, (b) FROM air x" {
 			t.Errorf("%s leaves %q", text, got)
@@ -59,7 +60,6 @@ func TestEachProblemHasItsPlace(t *testing.T) {
 		"s ^[RANGE 90 MINUTES SLIDE 90 MINUTES ZONE 'UTC']": "a change of the clocks",
 		"s [NOW] SAMPLE ^101 PERCENT":                       "at most 100",
 		"s [NOW] SAMPLE 10 ^ROWS":                           "PERCENT is missing",
-		"FROM (SELECT ^ISTREAM a FROM s)":                   "the whole query",
 	} {
 		_, err := Parse(strings.Replace(marked, "^", "", 1))
 		if p, ok := errors.AsType[*sqltree.Problem](err); !ok || p.Position != strings.Index(marked, "^") || !strings.Contains(p.Message, want) {

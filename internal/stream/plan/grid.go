@@ -17,8 +17,8 @@ type Grid struct {
 
 // Grid returns the window's, given the zone that it names.
 func (w Window) Grid(zone *time.Location) Grid {
-	g := Grid{w: w, phase: w.Size + w.Shift, pane: w.pane()}
-	if w.isLocal() {
+	g := Grid{w: w, phase: w.Size + w.Shift, pane: w.Pane()}
+	if w.IsLocal() {
 		g.zone = zone
 	}
 	return g

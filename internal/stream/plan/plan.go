@@ -64,12 +64,16 @@ type Source struct {
 	Bound vector.Type
 	// Shards, if set, is a BOOLEAN program over a shard's _node. One for which it is not true is not read.
 	Shards *vector.Program `msgpack:",omitempty"`
+	// Position is the offset of the stream's name in the query's text.
+	Position int
 }
 
 // Table is the answer to a one-off query, which the home holds and keeps up to date.
 type Table struct {
 	SQL   string
 	Types []vector.Type
+	// Names has each column in the user's words.
+	Names []string `msgpack:",omitempty"`
 }
 
 // Node is a relational operator. One of its pointers is set.

@@ -75,18 +75,18 @@ func (w Window) Flaw() string {
 	case w.Kind != Hopping:
 	case w.Size/w.Slide > MaxOverlap:
 		return "the RANGE is more than 10,000 times the SLIDE\nMake the SLIDE longer."
-	case w.isLocal() && (w.Slide%hour != 0 || w.Size%hour != 0):
+	case w.IsLocal() && (w.Slide%hour != 0 || w.Size%hour != 0):
 		return "a change of the clocks could cut this window in two\nWith a ZONE, make the SLIDE divide an hour, or make it and the RANGE whole hours."
 	}
 	return ""
 }
 
-// isLocal reports whether the window's bounds are readings of a local clock. Those
+// IsLocal reports whether the window's bounds are readings of a local clock. Those
 // of a short slide are the same in summer and winter, and need only be shifted.
-func (w Window) isLocal() bool { return w.Zone != "" && hour%w.Slide != 0 }
+func (w Window) IsLocal() bool { return w.Zone != "" && hour%w.Slide != 0 }
 
-// pane returns the longest time into which both the window and its slide divide.
-func (w Window) pane() int64 {
+// Pane returns the longest time into which both the window and its slide divide.
+func (w Window) Pane() int64 {
 	a, b := w.Size, w.Slide
 	for b != 0 {
 		a, b = b, a%b
@@ -98,7 +98,7 @@ func mod(a, m int64) int64 { return (a%m + m) % m }
 
 // Aligned returns the window with the Shift that its zone has at a time.
 func (w Window) Aligned(zone *time.Location, now time.Time) Window {
-	if w.Zone != "" && !w.isLocal() {
+	if w.Zone != "" && !w.IsLocal() {
 		w.Shift = mod(-offset(zone, now.UnixMicro()), w.Slide)
 	}
 	return w
