@@ -25,6 +25,8 @@ type Plan struct {
 	MeasuredMS *float64 `json:"measured_ms,omitempty"`
 	// Exact says that the search left no plan out.
 	Exact bool `json:"exact"`
+	// Continuous says that it is a continuous query's. The estimates of what reads a stream are then 0.
+	Continuous bool `json:"continuous,omitempty"`
 	// Fragments come each after its inputs. The last yields the answer.
 	Fragments []Fragment `json:"fragments"`
 	Warnings  []string   `json:"warnings,omitempty"`
@@ -92,7 +94,7 @@ func (d Data) explain(ctx context.Context, req ExplainRequest) (*query.Explanati
 }
 
 func planOf(ex *query.Explanation, ran bool) Plan {
-	plan := Plan{EstimatedMS: Millis(ex.Estimated), Exact: ex.Exact, Warnings: ex.Warnings}
+	plan := Plan{EstimatedMS: Millis(ex.Estimated), Exact: ex.Exact, Continuous: ex.Continuous, Warnings: ex.Warnings}
 	if ran {
 		plan.MeasuredMS = new(Millis(ex.Measured))
 	}

@@ -1,149 +1,171 @@
 package stream
 
 import (
-	"bytes"
 	"errors"
-	"io"
+	"fmt"
 	"time"
 
 	"github.com/edged/edged/internal/base/disk"
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/wire"
 	stored "github.com/edged/edged/internal/cluster/state"
-	"github.com/edged/edged/internal/engine"
-	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/stream/sink"
+	"github.com/edged/edged/internal/stream/statedb"
 )
 
-// saveEvery is the least time between routine checkpoints. The sources' logs stand
-// in for the rest, so it only has to be well within their retention.
-const saveEvery = 30 * time.Second
+const (
+	// statesFile holds the state and the progress of all standing queries.
+	statesFile = "watches.db"
+	// A query that has only read on is saved after so long, or so many events. The
+	// sources' logs stand in for the rest, so these only have to be well within their retention.
+	saveIdleAfter  = 10 * time.Minute
+	saveIdleEvents = 1 << 18
+)
 
-// checkpoint heads a standing query's file. The pieces' bytes follow it.
-type checkpoint struct {
-	ID          string
+// record is a standing query's file.
+type record struct {
 	Name        string
-	Destination Destination
-	Standpoint  standpoint
-	Positions   []position
-	Pieces      []storedPiece
+	Destination sink.Destination
+	Spec        spec
+	// Start is its progress until it has a checkpoint.
+	Start progress
 }
 
-type storedPiece struct {
-	Source      int
-	Columns     []catalog.Column
-	Rows, Bytes int64
+func (r *record) definition() Definition {
+	return Definition{Name: r.Name, Request: r.Spec.Request, Destination: r.Destination}
 }
 
-func (w *standing) rest(r *runner, o outlook) error {
-	w.observe(r, o)
-	moved := r.Done != w.savedAs.Done || r.Events != w.savedAs.Events
-	if !r.urgent && !w.saved.IsZero() && (!moved || time.Since(w.saved) < saveEvery) {
-		return nil
-	}
-	err := w.save(r)
-	switch {
-	case err == nil:
-		w.saved, w.savedAs, r.urgent = time.Now(), r.standpoint, false
-	case !disk.Failed(err):
-	case r.urgent || w.saved.IsZero():
-		w.saved = time.Time{}
-	default:
-		// An alert must not stop for a full disk. A restart only has further to replay.
-		w.saved, err = time.Now(), nil
-		w.warn("a standing query goes on with no new checkpoint, as its disk is full or failing")
-	}
-	return err
+// fits reports whether some progress is that of the query.
+func (s *spec) fits(p *progress) bool {
+	return s.Plan != nil && len(s.Plan.Stages) > 0 && p.Edition == s.Edition && len(p.Circuit.Stages) == len(s.Plan.Stages) &&
+		len(p.Shards) == len(s.Plan.Stages[0].Sources) && len(s.Since) == len(p.Shards)
 }
 
-// awaitsDisk reports whether the query has run, and stopped for want of a checkpoint.
-func (w *standing) awaitsDisk() bool { return w.saved.IsZero() && w.savedAs.Query != nil }
-
-func (w *standing) save(r *runner) error {
-	c := checkpoint{ID: w.ID, Name: w.Name, Destination: w.Destination, Standpoint: r.standpoint}
-	for _, s := range r.sources {
-		c.Positions = append(c.Positions, s.position)
+func (h *home) load(name string) (*record, error) {
+	rec := &record{}
+	file, err := h.Folder.Checkpoints().Load(name)
+	if err == nil {
+		err = file.Decode(rec)
 	}
-	var body bytes.Buffer
-	for i, pieces := range r.state {
-		for _, p := range pieces {
-			c.Pieces = append(c.Pieces, storedPiece{i, p.Columns, p.Rows, p.Data.Size()})
-			if _, err := io.Copy(&body, p.Data.Reader()); err != nil {
-				return err
-			}
-		}
-	}
-	return w.Folder.Checkpoints().Save(w.Name, c, body.Bytes())
-}
-
-// fits reports whether the checkpoint's parts agree with each other, and with a body of that size.
-func (c checkpoint) fits(size int64) bool {
-	if c.Standpoint.Query == nil {
-		return false
-	}
-	for _, p := range c.Pieces {
-		if p.Source < 0 || p.Source >= len(c.Standpoint.Query.Sources) || p.Bytes < 0 || p.Bytes > size {
-			return false
-		}
-		size -= p.Bytes
-	}
-	return size == 0
-}
-
-func loadCheckpoint(folder stored.Folder, name string) (c checkpoint, body []byte, err error) {
-	if body, err = folder.Checkpoints().Load(name, &c); err == nil && !c.fits(int64(len(body))) {
-		err = fault.New(fault.Failed, "the checkpoint of %s is damaged", name)
+	if err == nil && !rec.Spec.fits(&rec.Start) {
+		err = fault.New(fault.Failed, "the file of standing query %s is damaged", name)
 	}
 	if err != nil && !errors.Is(err, stored.ErrNewer) {
 		err = fault.From(err).Fix("Drop it with `edged watch drop %s`, and create it again.", name)
 	}
-	return c, body, err
+	return rec, err
 }
 
-// restore returns a runner that stands where the checkpoint does.
-func (w *standing) restore() (*runner, error) {
-	// To replay up to the same failure would repeat its results each time.
-	if w.awaitsDisk() {
-		if err := w.Folder.Trouble(); err != nil {
-			return nil, fault.New(fault.Unreachable, "%s", fault.From(err).Cause)
-		}
+// saved returns a query's state, and its progress as of that.
+func (h *home) saved(rec *record, pressed func()) (*statedb.Stored, progress, error) {
+	space, err := h.states.Space(rec.Spec.Edition, pressed)
+	if err != nil || space.Record() == nil {
+		return space, rec.Start, err
 	}
-	c, body, err := loadCheckpoint(w.Folder, w.Name)
+	var p progress
+	if wire.Unmarshal(space.Record(), &p) != nil || !rec.Spec.fits(&p) {
+		space.Close()
+		return nil, p, fault.New(fault.Failed, "the checkpoint of %s is damaged", rec.Name).Fix("Drop it with `edged watch drop %s`, and create it again.", rec.Name)
+	}
+	return space, p, nil
+}
+
+// restore gives the query a runner that stands where its checkpoint does, or its stream if that has got further.
+func (w *standing) restore() error {
+	rec, err := w.load(w.Name)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	r := w.newRunner(w.Request, w)
-	r.standpoint, r.state = c.Standpoint, make(state, len(c.Standpoint.Query.Sources))
-	w.saved, w.savedAs = time.Now(), c.Standpoint
-	for _, p := range c.Positions {
-		r.sources = append(r.sources, &source{position: p, bulk: r.bulk})
+	space, at, err := w.saved(rec, w.wake)
+	if err != nil {
+		return err
 	}
-	for _, p := range c.Pieces {
-		data, err := w.Engine.Spool.New()
-		if err == nil {
-			r.state[p.Source] = append(r.state[p.Source], &piece{Columns: p.Columns, Encoding: engine.ParquetFast, Rows: p.Rows, Data: data})
-			_, err = data.Write(body[:p.Bytes])
-		}
-		if body = body[p.Bytes:]; err != nil {
-			r.close()
-			return nil, err
-		}
+	own := rec.Spec
+	outlet := w.sinks.Open(rec.Destination, own.ID)
+	w.outlet.Store(&outlet)
+	w.runner = &runner{home: w.home, spec: &own, progress: at, ctx: w.ctx, owner: w, board: &w.board, space: space, sink: outlet, toStream: rec.Destination.Stream != ""}
+	w.checkpoint.took(w.runner)
+	if err := w.runner.open(); err != nil {
+		return err
 	}
-	return r, nil
+	written, err := w.written(rec, at)
+	if err != nil || written.Puts == at.Puts {
+		return err
+	}
+	return w.runner.recover(written)
 }
 
-// resume takes up the stored queries. One whose file is damaged is listed as failed, and can
-// be dropped. If one is from a newer build, none is started.
-func (s *Service) resume() error {
-	names, err := s.Folder.Checkpoints().Names()
-	var all []*standing
-	for _, name := range names {
-		c, _, err := loadCheckpoint(s.Folder, name)
-		if errors.Is(err, stored.ErrNewer) {
+// written returns the progress that a query's stream has stored with its last results, or else a checkpoint's, if that is as far.
+func (h *home) written(rec *record, saved progress) (p progress, err error) {
+	tag, found, err := h.sinks.Written(rec.Destination, rec.Spec.ID)
+	if err != nil || !found || len(tag.Data) == 0 {
+		return saved, err
+	}
+	if err := wire.Unmarshal(tag.Data, &p); err != nil {
+		return saved, fmt.Errorf("cannot read how far the results in stream %s have got: %w", rec.Destination.Stream, err)
+	}
+	// The tag may be of the query that this one has replaced.
+	if !rec.Spec.fits(&p) || p.Puts <= saved.Puts {
+		return saved, nil
+	}
+	return p, nil
+}
+
+// checkpointer decides when a standing query is saved.
+type checkpointer struct {
+	// The counts and the frontier are as of the last checkpoint.
+	puts, events, frontier int64
+}
+
+func (c *checkpointer) took(r *runner) {
+	*c = checkpointer{r.Puts, r.Events, r.Circuit.Frontier(&r.Plan.Query)}
+	r.savedAt, r.urgent = time.Now(), false
+}
+
+// rest saves the query if it must be, or if the clock says that it is time and it has something to save.
+func (c *checkpointer) rest(r *runner, due bool) error {
+	pressed := r.space.Pressed()
+	if due {
+		if err := r.catchUp(); err != nil {
 			return err
 		}
-		all = append(all, &standing{Service: s, Definition: Definition{name, c.Standpoint.Request, c.Destination}, ID: c.ID})
+		read := r.Events - c.events
+		due = r.Puts != c.puts || r.space.Changed() || read >= saveIdleEvents || read > 0 && time.Since(r.savedAt) >= saveIdleAfter
 	}
-	for _, w := range all {
-		s.launch(w)
+	if !due && !pressed && !r.urgent {
+		return nil
+	}
+	err := c.save(r)
+	if disk.Failed(err) && !errors.Is(err, errSink) && !pressed {
+		// An alert must not stop for a full disk. A restart only has further to replay.
+		r.owner.warn("a standing query goes on with no new checkpoint, as its disk is full or failing")
+		r.urgent = false
+		return nil
+	}
+	return err
+}
+
+func (c *checkpointer) saveIfMoved(r *runner) error {
+	if *c == (checkpointer{r.Puts, r.Events, r.Circuit.Frontier(&r.Plan.Query)}) && !r.urgent && !r.space.Changed() {
+		return nil
+	}
+	return c.save(r)
+}
+
+// errSink marks the failure of a sink that has lost results, which only a restart can give again.
+var errSink = errors.New("the results were not stored")
+
+func (c *checkpointer) save(r *runner) (err error) {
+	r.owner.block(func() {
+		// A checkpoint must not be past results that could still be lost.
+		if err = r.sink.Sync(r.ctx); err != nil {
+			err = errors.Join(err, errSink)
+			return
+		}
+		err = r.space.Save(r.progress.encode())
+	})
+	if err == nil {
+		c.took(r)
 	}
 	return err
 }

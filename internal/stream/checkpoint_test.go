@@ -3,93 +3,104 @@
 package stream
 
 import (
-	"bytes"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
-	"time"
 
 	"github.com/edged/edged/internal/base/fault"
-	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	stored "github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/dev/testenv"
-	"github.com/edged/edged/internal/stream/cql"
+	"github.com/edged/edged/internal/sql/vector"
+	"github.com/edged/edged/internal/stream/sink"
 )
 
 const tenSecondSums = "SELECT k, sum(v) AS total FROM s [RANGE 10 SECONDS SLIDE 10 SECONDS] GROUP BY k"
 
-func TestAStandingQueryGoesOnWhileItsCheckpointsFail(t *testing.T) {
-	disk := testenv.SmallDisk(t, 1<<20)
+// logbook is a log that a test can read while it is written.
+type logbook struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *logbook) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *logbook) has(text string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return strings.Contains(l.text.String(), text)
+}
+
+// onSmallDisk returns a node with one standing query, which it keeps on a disk apart from its streams.
+func onSmallDisk(t *testing.T, sql string) (*node, testenv.Disk, *logbook) {
+	disk, logged := testenv.SmallDisk(t, 16<<20), &logbook{}
 	n := sources(t, 1, "idle = '1h'")[0]
 	n.configure(section("s", "lateness = '0s'", "idle = '1h'") + outSection)
-	n.Folder = stored.Folder(disk.Dir)
-	must(t, n.create("q", tenSecondSums, Destination{Stream: "out"}))
-	first, free := n.checkpoint(), disk.Fill()
-	wantFault(t, n.create("other", tenSecondSums, Destination{Stream: "out"}), fault.Failed, "the disk is full")
+	n.stop()
+	n.Folder, n.Log, n.Memory = stored.Folder(disk.Dir), slog.New(slog.NewTextHandler(logged, nil)), 4<<20
+	n.start()
+	must(t, n.create("q", sql, sink.Destination{Stream: "out"}))
+	return n, disk, logged
+}
+
+func TestAStandingQueryGoesOnWhileItsCheckpointsFail(t *testing.T) {
+	n, disk, logged := onSmallDisk(t, tenSecondSums)
+	free := disk.Fill()
+	wantFault(t, n.create("other", tenSecondSums, sink.Destination{Stream: "out"}), fault.Failed, "the disk is full")
 	n.publish("s", event(1, "a", 1), event(11, "a", 2))
 	n.holds("a,1")
-	if n.restart(nil); !bytes.Equal(n.checkpoint(), first) || len(n.List()) != 1 {
-		t.Fatalf("a failed write has changed what is stored: %+v", n.List())
-	}
+	// By hand, so as not to wait for a routine checkpoint.
+	w, _ := n.find("q")
+	w.checkDue.Store(true)
+	w.wake()
+	meshtest.Eventually(t, "the log tells of it", func() bool { return logged.has("goes on with no new checkpoint") })
+	n.restart()
 	n.publish("s", event(21, "a", 4))
 	n.holds("a,1|a,2")
-	n.Close()
-
-	// The query by hand, so as not to wait for a routine checkpoint.
-	var logged bytes.Buffer
-	n.Log = slog.New(slog.NewTextHandler(&logged, nil))
-	w := &standing{Service: n.Service, Definition: Definition{Name: "q"}}
-	r, err := w.restore()
-	must(t, err)
-	defer r.close()
-	r.Events, w.saved = r.Events+1, time.Now().Add(-saveEvery)
-	if must(t, w.rest(r, outlook{})); !strings.Contains(logged.String(), "no new checkpoint") {
-		t.Errorf("the log has %q", &logged)
-	}
-	r.urgent = true
-	wantFault(t, w.rest(r, outlook{}), fault.Failed, "the disk is full")
-	_, err = w.restore()
-	wantFault(t, err, fault.Unreachable, "the disk is full")
 	free()
-	again, err := w.restore()
-	must(t, err)
-	again.close()
+	if len(n.List()) != 1 || n.restart() == nil {
+		t.Errorf("it has no checkpoint though there is room: %+v", n.List())
+	}
 }
 
-func TestANewerCheckpointStartsNothingAndIsLeftAlone(t *testing.T) {
+func TestAQueryThatCannotSpillWaitsUntilItsDiskHasRoom(t *testing.T) {
+	testenv.Long(t)
+	n, disk, _ := onSmallDisk(t, "SELECT 'keys' AS k, count(DISTINCT k) AS total FROM s HAVING total % 30000 = 0")
+	free := disk.Fill()
+	for chunk := range slices.Chunk(vector.All(30_002), 1000) {
+		var events []string
+		for _, i := range chunk {
+			events = append(events, event(int(i), fmt.Sprint("a key that is rather long ", i), 0))
+		}
+		n.publish("s", events...)
+	}
+	meshtest.Eventually(t, "it waits for the disk", func() bool {
+		s := n.List()[0]
+		return s.State == "waiting" && strings.Contains(s.Problem, "the disk is full")
+	})
+	free()
+	n.holds("keys,30000")
+}
+
+func TestANewerFileStartsNothingAndIsLeftAlone(t *testing.T) {
 	n := sources(t, 1, "idle = '1h'")[0]
 	n.configure(section("s", "lateness = '0s'", "idle = '1h'") + outSection)
-	must(t, n.create("a", tenSecondSums, Destination{Stream: "out"}))
+	must(t, n.create("a", tenSecondSums, sink.Destination{Stream: "out"}))
 	meshtest.Eventually(t, "it runs", func() bool { return n.List()[0].State == "running" })
-	n.Close()
-	const newer = "edged watch 2\nanything"
-	must(t, os.WriteFile(n.Folder.Path("watches", "q"), []byte(newer), 0o600))
-	if _, err := Start(n.Config); !errors.Is(err, stored.ErrNewer) || string(n.checkpoint()) != newer {
-		t.Errorf("got %v, and the file has %q", err, n.checkpoint())
+	n.stop()
+	const newer = "edged watch 3\nanything"
+	n.write("watches/q", newer)
+	_, err := Start(n.Config)
+	if kept, _ := os.ReadFile(n.Folder.Path("watches", "q")); !errors.Is(err, stored.ErrNewer) || string(kept) != newer {
+		t.Errorf("got %v, and the file has %q", err, kept)
 	}
-}
-
-// FuzzCheckpoint gets behind the checksum. It wants a checkpoint that is accepted to have its pieces within its body.
-func FuzzCheckpoint(f *testing.F) {
-	for _, pieces := range [][]storedPiece{{{Bytes: 1}, {Source: 1, Bytes: 3}}, {{Bytes: -1}, {Bytes: 5}}, {{Source: 2, Bytes: 4}}} {
-		head, err := wire.Marshal(checkpoint{Standpoint: standpoint{Query: &cql.Query{Sources: make([]cql.Source, 2)}}, Pieces: pieces})
-		must(f, err)
-		f.Add(head, []byte("body"))
-	}
-	f.Fuzz(func(t *testing.T, head, body []byte) {
-		var c checkpoint
-		if wire.Unmarshal(head, &c) != nil || !c.fits(int64(len(body))) {
-			return
-		}
-		held := make([][]byte, len(c.Standpoint.Query.Sources))
-		for _, p := range c.Pieces {
-			held[p.Source], body = body[:p.Bytes:len(body)], body[p.Bytes:]
-		}
-		if len(body) > 0 {
-			t.Errorf("%d bytes are of no piece", len(body))
-		}
-	})
 }

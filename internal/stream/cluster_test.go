@@ -3,14 +3,12 @@
 package stream
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -30,8 +28,8 @@ import (
 	"github.com/edged/edged/internal/source/ingest"
 	"github.com/edged/edged/internal/source/shards"
 	"github.com/edged/edged/internal/source/tables"
-	"github.com/edged/edged/internal/sql/catalog"
-	"github.com/edged/edged/internal/stream/cql"
+	"github.com/edged/edged/internal/stream/compile"
+	"github.com/edged/edged/internal/stream/plan"
 	"github.com/edged/edged/privacy"
 )
 
@@ -52,6 +50,8 @@ type node struct {
 	audit     *exchange.Audit
 	// offering orders the offers.
 	inventory *inventory.Inventory
+	cluster   cluster
+	stopped   bool
 }
 
 type cluster []*node
@@ -59,6 +59,9 @@ type cluster []*node
 func newCluster(t testing.TB, members ...privacy.Member) (c cluster) {
 	for _, m := range meshtest.New(t, members...) {
 		c = append(c, startNode(t, m))
+	}
+	for _, n := range c {
+		n.cluster = c
 	}
 	c.settle()
 	return c
@@ -96,7 +99,7 @@ func startNode(t testing.TB, m *mesh.Mesh) *node {
 	must(t, err)
 	must(t, n.inventory.Change(func() {}))
 	t.Cleanup(func() {
-		n.Close()
+		n.stop()
 		m.Close()
 		cfg.Queries.Close()
 		querySite.Close()
@@ -148,7 +151,9 @@ func (n *node) publish(stream string, events ...string) {
 	for _, e := range events {
 		batch = append(batch, []byte(e))
 	}
-	must(n.t, n.Streams.Get(stream).Append(n.t.Context(), batch, "test", ingest.Tag{}))
+	writer := n.Streams.Get(stream).Writer("test")
+	must(n.t, writer.Append(n.t.Context(), ingest.Results{Events: batch}))
+	must(n.t, writer.Sync(n.t.Context()))
 }
 
 // ask answers a one-off query as flat prints it.
@@ -163,125 +168,10 @@ func (n *node) ask(sql string) string {
 }
 
 // flat prints a row as "a,NULL".
-func flat(row cql.Row) string {
+func flat(row plan.Row) string {
 	var a oracle.Answer
 	a.Add(row)
 	return strings.ReplaceAll(strings.Join(a.Rows[0], ","), oracle.Null, "NULL")
-}
-
-// watcher is a sink that keeps all that it is given.
-type watcher struct {
-	t    testing.TB
-	stop func()
-
-	mu       sync.Mutex
-	results  []result
-	warnings []string
-	at       standpoint
-	single   bool
-	err      error
-}
-
-func (*watcher) admit([]catalog.Column, exchange.Provenance) error { return nil }
-func (*watcher) stalled(string)                                    {}
-
-func (w *watcher) locked(f func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	f()
-}
-
-func (w *watcher) put(_ context.Context, results []result, _ exchange.Provenance) error {
-	w.locked(func() { w.results = append(w.results, results...) })
-	return nil
-}
-
-func (w *watcher) warn(warning string) { w.locked(func() { w.warnings = append(w.warnings, warning) }) }
-
-func (w *watcher) rest(r *runner, o outlook) error {
-	w.locked(func() {
-		if w.single = !r.failed.IsZero(); r.resting && !o.worth {
-			w.at = r.standpoint
-			w.at.Frontier = o.target
-		}
-	})
-	return nil
-}
-
-// watch starts a query over the retained events and those to come.
-func (n *node) watch(t testing.TB, sql string, adjust ...func(*runner)) *watcher {
-	t.Helper()
-	ctx, cancel := context.WithCancel(t.Context())
-	w := &watcher{t: t, at: standpoint{Frontier: cql.Dawn}}
-	r := n.newRunner(Request{SQL: sql, FromStart: true}, w)
-	if err := r.begin(ctx); err != nil {
-		cancel()
-		r.close()
-		t.Fatalf("%s\n%v", sql, err)
-	}
-	for _, f := range adjust {
-		f(r)
-	}
-	var running sync.WaitGroup
-	running.Go(func() {
-		defer r.close()
-		err := r.run(ctx)
-		w.locked(func() { w.err = err })
-	})
-	w.stop = func() { cancel(); running.Wait() }
-	t.Cleanup(w.stop)
-	return w
-}
-
-func (w *watcher) await(what string, condition func() bool) {
-	w.t.Helper()
-	meshtest.Eventually(w.t, what, func() (met bool) {
-		w.locked(func() {
-			if met = condition(); !met && w.err != nil {
-				w.t.Fatalf("before %s: %v", what, w.err)
-			}
-		})
-		return met
-	})
-}
-
-// upTo waits until no more can come before a time, and returns the rows so far.
-func (w *watcher) upTo(frontier time.Time) (rows string) {
-	w.t.Helper()
-	w.await("the frontier is reached", func() bool { return w.at.Frontier >= frontier.UnixMicro() })
-	return w.rows()
-}
-
-func (w *watcher) rows() string {
-	var rows []string
-	w.locked(func() {
-		for _, r := range w.results {
-			rows = append(rows, flat(r.row))
-		}
-	})
-	return strings.Join(rows, "|")
-}
-
-// gives waits for as many rows as are wanted, and checks them.
-func (w *watcher) gives(want string) {
-	w.t.Helper()
-	w.await("it gives "+want, func() bool { return len(w.results) > strings.Count(want, "|") })
-	if got := w.rows(); got != want {
-		w.t.Errorf("got  %s\nwant %s", got, want)
-	}
-}
-
-func (w *watcher) warns(text string) {
-	w.t.Helper()
-	w.await("it warns of "+text, func() bool {
-		return slices.ContainsFunc(w.warnings, func(s string) bool { return strings.Contains(s, text) })
-	})
-}
-
-func (w *watcher) fails(kind fault.Kind, texts ...string) {
-	w.t.Helper()
-	w.await("it fails", func() bool { return w.err != nil })
-	wantFault(w.t, w.err, kind, texts...)
 }
 
 func wantFault(t testing.TB, err error, kind fault.Kind, texts ...string) {
@@ -294,9 +184,33 @@ func wantFault(t testing.TB, err error, kind fault.Kind, texts ...string) {
 // refuses checks that a query cannot begin.
 func (n *node) refuses(sql string, kind fault.Kind, texts ...string) {
 	n.t.Helper()
-	r := n.newRunner(Request{SQL: sql}, &watcher{})
-	defer r.close()
-	wantFault(n.t, r.begin(n.t.Context()), kind, texts...)
+	w, err := n.newWatch(n.t.Context(), Request{SQL: sql}, exchange.Bearer{}, &watcher{}, compile.Options{})
+	if err == nil {
+		w.runner.close()
+	}
+	wantFault(n.t, err, kind, texts...)
+}
+
+// stop ends the node's part in continuous queries, which to other homes is as if it were cut off. start resumes it.
+func (n *node) stop() {
+	if !n.stopped {
+		n.stopped = true
+		n.Close()
+	}
+}
+
+func (n *node) start() {
+	var err error
+	n.Service, err = Start(n.Config)
+	must(n.t, err)
+	n.stopped = false
+}
+
+// head returns the offset after the last event of one of its streams.
+func (n *node) head(stream string) int64 {
+	p, err := n.Streams.Get(stream).Await(n.t.Context(), ingest.Wait{})
+	must(n.t, err)
+	return p.Head
 }
 
 // section declares a stream of times, keys and values.

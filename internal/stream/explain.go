@@ -2,111 +2,156 @@ package stream
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/sql/sqlsplit"
-	"github.com/edged/edged/internal/stream/cql"
+	"github.com/edged/edged/internal/sql/vector"
+	"github.com/edged/edged/internal/stream/compile"
+	"github.com/edged/edged/internal/stream/plan"
+	"github.com/edged/edged/internal/stream/push"
 )
 
-// explaining is the Output of a query that only begins.
-type explaining struct {
-	Output
-	warnings []string
-}
-
-func (e *explaining) Warn(warning string) { e.warnings = append(e.warnings, warning) }
-
-// Explain plans one step of a continuous query, in which every source has events.
+// Explain says where each part of a continuous query would run, and what it would share with the bearer's others.
 func (s *Service) Explain(ctx context.Context, req Request, bearer exchange.Bearer) (*query.Explanation, error) {
-	out := &explaining{}
-	r := s.newWatcher(req, bearer, out)
-	defer r.close()
-	if err := r.prepare(ctx); err != nil {
-		return nil, err
-	}
-	var cuts []query.LogRange
-	for _, shard := range r.compiled.shards {
-		cuts = append(cuts, query.LogRange{Node: shard.Node, Stream: shard.Stream})
-	}
-	all := &query.Explanation{Exact: true, Pass: s.Door.IssueFor(bearer)}
-	windows := map[string]int{}
-	for _, source := range r.Query.Sources {
-		window := query.Explained{Node: s.name(), Fragment: &sqlsplit.Fragment{SQL: source.Deal, Does: []string{"keep " + source.Stream + " " + source.Window.Text}}}
-		for _, step := range feeds(source, cuts, s.Snapshot(), bearer) {
-			step.AllowPartial = req.AllowPartial
-			plan, err := s.Queries.Plan(ctx, step)
-			if err != nil {
-				return nil, err
-			}
-			last := graft(all, plan, func(f *sqlsplit.Fragment) { describeFeed(f, source) })
-			from := all.Fragments[last]
-			window.Pieces, window.RuledOut = append(window.Pieces, sqlsplit.Piece{Fragment: last}), slices.Concat(window.RuledOut, from.RuledOut)
-			window.Rows, window.Bytes, window.Ready, window.Label = window.Rows+from.Rows, window.Bytes+from.Bytes, max(window.Ready, from.Ready), window.Label.Join(from.Label)
-		}
-		window.RuledOut = slices.CompactFunc(slices.SortedStableFunc(slices.Values(window.RuledOut), byNode), func(a, b query.RuledOut) bool { return a.Node == b.Node })
-		windows[source.Table], all.Fragments, all.Estimated = len(all.Fragments), append(all.Fragments, window), max(all.Estimated, window.Ready)
-		r.Provenance = r.Provenance.Join(exchange.Provenance{Label: window.Label})
-	}
-	step, err := r.evaluation(ctx, []int64{cql.Dawn}, 0, 1)
+	compiled, err := s.compiler.Compile(ctx, req.SQL, bearer, compile.Options{Final: req.Final})
 	if err != nil {
 		return nil, err
 	}
-	plan, err := s.Queries.Plan(ctx, step)
+	admission, err := s.compiler.Admit(ctx, compiled, bearer)
 	if err != nil {
 		return nil, err
 	}
-	last := graft(all, plan, func(f *sqlsplit.Fragment) {
-		f.Ready += all.Estimated
-		for _, scan := range f.Scans {
-			if window, ok := windows[scan.Table]; ok {
-				f.Pieces = append(f.Pieces, sqlsplit.Piece{Fragment: window})
-			}
-		}
-	})
-	all.Provenance.Tables = slices.DeleteFunc(all.Provenance.Tables, func(name string) bool { _, ours := windows[name]; return ours })
-	emit := r.Query.Emit.String()
-	if r.Query.Sources[0].Window.Closes() {
-		emit = "emit as each window closes"
+	e := explainer{home: s.home, spec: &spec{Request: req, Plan: compiled}, admission: admission, bearer: bearer}
+	e.all = &query.Explanation{Exact: true, Continuous: true, Pass: s.Door.IssueFor(bearer), Provenance: admission.Provenance, Warnings: admission.Warnings}
+	var inputs []int
+	for source := range compiled.Stages[0].Sources {
+		inputs = append(inputs, e.sources(source)...)
 	}
-	all.Fragments[last].Does = append(all.Fragments[last].Does, emit)
-	all.Estimated, all.Warnings = all.Estimated+plan.Estimated, append(all.Warnings, out.warnings...)
-	return all, nil
+	for i := range compiled.Stages {
+		stage := &compiled.Stages[i]
+		tables, err := e.tables(ctx, stage)
+		if err != nil {
+			return nil, err
+		}
+		steps := append(stage.Steps(), stage.Timing())
+		if i > 0 {
+			steps = append(stage.Sources[0].Steps(), steps...)
+		}
+		inputs = []int{e.add(s.name(), steps, append(inputs, tables...))}
+	}
+	return e.all, nil
 }
 
-func byNode(a, b query.RuledOut) int { return strings.Compare(a.Node, b.Node) }
+// explainer puts a continuous query's plan in the form of a one-off query's.
+type explainer struct {
+	*home
+	*spec
+	admission compile.Admission
+	bearer    exchange.Bearer
+	all       *query.Explanation
+}
 
-// graft adds edited copies of a plan's fragments to another, and returns the index of the last.
-func graft(all, plan *query.Explanation, edit func(*sqlsplit.Fragment)) int {
-	base := len(all.Fragments)
-	for _, e := range plan.Fragments {
-		f := *e.Fragment
-		f.Does, f.Pieces = slices.Clone(f.Does), slices.Clone(f.Pieces)
+// add adds a fragment with the label of all that is read so far, and returns its index.
+func (e *explainer) add(node string, steps []string, inputs []int) int {
+	f := &sqlsplit.Fragment{Does: steps, Label: e.all.Provenance.Label}
+	for _, input := range inputs {
+		f.Pieces = append(f.Pieces, sqlsplit.Piece{Fragment: input})
+	}
+	e.all.Fragments = append(e.all.Fragments, query.Explained{Fragment: f, Node: node, RuledOut: query.RuleOut(e.Snapshot(), f.Label, node)})
+	return len(e.all.Fragments) - 1
+}
+
+// sources adds what is done at each of a source's nodes, and returns the fragments that reach the home.
+func (e *explainer) sources(source int) (outputs []int) {
+	shards, own := e.admission.Sources[source], &e.Plan.Stages[0].Sources[source]
+	sharing := e.hub.Shared(e.request(source, newShards(shards.Nodes), e.admission, e.bearer))
+	steps := slices.Concat(own.Steps(), shared(sharing, &own.Feed))
+	at := map[string]int{}
+	for _, node := range shards.Nodes {
+		if slices.Contains(shards.Blind, node) {
+			bare := e.add(node, []string{steps[0], "send them all, as it may not know the query's literals"}, nil)
+			at[node] = e.add(e.name(), steps[1:], []int{bare})
+		} else {
+			at[node] = e.add(node, steps, nil)
+		}
+	}
+	for _, group := range sharing.Merges {
+		var inputs []int
+		for _, node := range group {
+			inputs = append(inputs, at[node])
+			delete(at, node)
+		}
+		at[group[0]] = e.add(group[0], []string{"merge"}, inputs)
+	}
+	return slices.Sorted(maps.Values(at))
+}
+
+// shared words what a feed has in common with others.
+func shared(s push.Sharing, feed *plan.Feed) (steps []string) {
+	var parts []string
+	for _, part := range []struct {
+		what  string
+		count int
+	}{{"the scan", s.Scan}, {"the index", s.Index}, {"the panes", s.Panes}} {
+		if part.what == "the panes" && feed.Roll == nil {
+			part.what = "all of this"
+		}
+		if part.count > 0 {
+			parts = append(parts, fmt.Sprintf("%s with %d", part.what, part.count))
+		}
+	}
+	if s.Term >= 0 {
+		steps = append(steps, "index "+feed.Term(s.Term))
+	}
+	if len(parts) > 0 {
+		steps = append(steps, "share "+strings.Join(parts, ", ")+" of the running queries")
+	}
+	return steps
+}
+
+// tables adds the plans by which a stage reads the cluster's tables, and returns the last fragment of each.
+func (e *explainer) tables(ctx context.Context, stage *plan.Stage) (outputs []int, err error) {
+	for _, table := range stage.Tables {
+		planned, err := e.home.tables.PlanTable(ctx, table, e.lookupOptions(e.bearer, e.all.Provenance))
+		if err != nil {
+			return nil, err
+		}
+		outputs = append(outputs, e.graft(planned))
+	}
+	for _, node := range stage.Nodes {
+		if node.General == nil {
+			continue
+		}
+		var types [][]vector.Type
+		for _, input := range node.Inputs {
+			types = append(types, stage.Nodes[input].Types)
+		}
+		planned, err := e.home.tables.PlanGeneral(ctx, node.General, types, e.lookupOptions(e.bearer, e.all.Provenance))
+		if err != nil {
+			return nil, err
+		}
+		outputs = append(outputs, e.graft(planned))
+	}
+	return outputs, nil
+}
+
+// graft adds copies of a plan's fragments, and returns the index of the last.
+func (e *explainer) graft(planned *query.Explanation) int {
+	all, base := e.all, len(e.all.Fragments)
+	for _, explained := range planned.Fragments {
+		f := *explained.Fragment
+		f.Pieces = slices.Clone(f.Pieces)
 		for i := range f.Pieces {
 			f.Pieces[i].Fragment += base
 		}
-		e.Fragment = &f
-		edit(&f)
-		all.Fragments = append(all.Fragments, e)
+		explained.Fragment = &f
+		all.Fragments = append(all.Fragments, explained)
 	}
-	all.Exact, all.Warnings, all.Provenance = all.Exact && plan.Exact, append(all.Warnings, plan.Warnings...), all.Provenance.Join(plan.Provenance)
+	all.Exact, all.Warnings, all.Provenance = all.Exact && planned.Exact, slices.Concat(all.Warnings, planned.Warnings), all.Provenance.Join(planned.Provenance)
 	return len(all.Fragments) - 1
-}
-
-// describeFeed words a feed's steps by what they mean for the user's query.
-func describeFeed(f *sqlsplit.Fragment, source cql.Source) {
-	var does []string
-	for _, step := range f.Does {
-		switch {
-		case strings.HasPrefix(step, "scan "):
-			does = append(append(does, "read new events of "+source.Stream), source.Does...)
-		case step == "aggregate" && len(f.Pieces) > 0:
-			does = append(does, "merge")
-		case !strings.HasSuffix(step, "aggregate"):
-			does = append(does, step)
-		}
-	}
-	f.Does = does
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/stream/compile"
 	"github.com/edged/edged/privacy"
 )
 
@@ -18,31 +18,20 @@ func TestAFeedKeepsALiteralFromASourceThatFallsShortOfIt(t *testing.T) {
 	kiosk.configure(section("s", "lateness = '0s'", "level = 0"))
 	clinic.configure(section("s", "lateness = '0s'", "level = 2"))
 	c.settle()
-	feedAt := func(node, sql string) (text string) {
-		compiled, err := doctor.compiler.compile(t.Context(), sql, exchange.Bearer{})
+	blind := func(sql string) string {
+		d, err := doctor.draft(t.Context(), Request{SQL: sql}, exchange.Bearer{}, compile.Options{})
 		must(t, err)
-		plan, err := doctor.Queries.Plan(t.Context(), feedStatement(compiled.Sources[0].Feed, []query.LogRange{{Node: node, Stream: "s"}}, doctor.name(), exchange.Bearer{}))
-		must(t, err)
-		for _, f := range plan.Fragments {
-			if f.Node == node {
-				text += f.SQL
-			}
-		}
-		return text
+		return strings.Join(d.admission.Sources[0].Blind, " ")
 	}
 	const window = " FROM s [RANGE 10 SECONDS SLIDE 10 SECONDS]"
 	for _, sql := range []string{"SELECT sum(v)" + window + " WHERE k = 'smith'", "SELECT count(*) FILTER (k = 'smith')" + window, "SELECT v FROM s [NOW] WHERE k LIKE 'smith%'"} {
-		if sent := feedAt("kiosk", sql); sent == "" || strings.Contains(sent, "smith") {
-			t.Errorf("%s\nsends the kiosk %q", sql, sent)
+		if got := blind(sql); got != "kiosk" {
+			t.Errorf("%s\nis kept from %q", sql, got)
 		}
 	}
-	if sent := feedAt("clinic", "SELECT v FROM s [NOW] WHERE k = 'smith'"); !strings.Contains(sent, "smith") {
-		t.Errorf("the clinic does not filter its own events: %s", sent)
+	if got := blind("SELECT sum(v)" + window); got != "" {
+		t.Errorf("with no literal, %s does not sum its own events", got)
 	}
-	if sent := feedAt("kiosk", "SELECT sum(v)"+window); !strings.Contains(sent, "sum(") {
-		t.Errorf("with no literal, the kiosk does not sum its own events: %s", sent)
-	}
-
 	kiosk.publish("s", event(1, "smith", 1), event(2, "jones", 10), event(11, "jones", 0))
 	clinic.publish("s", event(1, "smith", 100), event(2, "jones", 1000), event(11, "jones", 0))
 	doctor.watch(t, "SELECT sum(v)"+window+" WHERE k = 'smith'").gives("101")

@@ -6,15 +6,23 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query"
+	"github.com/edged/edged/internal/sql/vector"
+	"github.com/edged/edged/internal/stream/compile"
+	"github.com/edged/edged/internal/stream/plan"
+	"github.com/edged/edged/internal/stream/push"
 	"github.com/edged/edged/privacy"
 )
 
@@ -56,17 +64,91 @@ func TestNoNameIsTaken(t *testing.T) {
 	}
 }
 
-func TestAStateTooLargeFailsAlone(t *testing.T) {
+func TestAStateTooLargeForMemorySpills(t *testing.T) {
+	n := sources(t, 1, "idle = '1h'")[0]
+	n.stop()
+	n.Memory = 8 << 20
+	n.start()
+	const keys = 60_000
+	counts := n.watch(t, "SELECT count(*) FROM (SELECT k FROM s GROUP BY k HAVING count(*) = 2) HAVING count(*) % 30000 = 0")
+	last := n.watch(t, "SELECT sum(v) FROM s [ROWS 70000] HAVING sum(v) % 60000 = 0")
+	for round := range 2 {
+		for chunk := range slices.Chunk(vector.All(keys), 5000) {
+			var events []string
+			for _, i := range chunk {
+				events = append(events, eventAt(second(round).Add(time.Duration(i)*time.Microsecond), fmt.Sprint("key number ", i), 1+round))
+			}
+			n.publish("s", events...)
+		}
+	}
+	n.publish("s", event(3, "end", 1))
+	counts.gives("30000|60000")
+	last.gives("60000|120000")
+	if size := counts.runner.board.read(); size.Failed > 0 || size.Events < 2*keys {
+		t.Errorf("it has %+v", size)
+	}
+	counts.stop()
+	if _, err := os.Stat(n.Folder.Path("scratch", statesFile)); err != nil {
+		t.Errorf("nothing was spilled: %v", err)
+	}
+}
+
+func TestAResultTooLargeFailsAlone(t *testing.T) {
 	n := sources(t, 1, "idle = '1h'")[0]
 	n.Memory = 100_000
-	greedy, modest := n.watch(t, "SELECT median(v) FROM s"), n.watch(t, "SELECT RSTREAM count(*) FROM s")
+	greedy, modest := n.watch(t, "SELECT RSTREAM v FROM s"), n.watch(t, "SELECT RSTREAM count(*) FROM s")
 	var events []string
-	for i := range 2000 {
+	for i := range 4000 {
 		events = append(events, event(1, "a", i))
 	}
 	n.publish("s", append(events, event(2, "a", 0))...)
-	greedy.fails(fault.Failed, "outgrown its share of memory_limit", "Bound s [UNBOUNDED] with a RANGE")
-	modest.gives("2000")
+	greedy.fails(fault.Failed, "outgrown its share of memory_limit", "GROUP BY")
+	modest.gives("4000")
+}
+
+func TestAnExpressionThatFailsOnAnEventStopsNoQuery(t *testing.T) {
+	c := sources(t, 2, "idle = '1h'")
+	const window = " FROM s [RANGE 10 SECONDS SLIDE 10 SECONDS]"
+	want := map[string]string{
+		"SELECT v FROM s [NOW] WHERE CAST(k AS INTEGER) > 5":           "1|3",
+		"SELECT CAST(k AS INTEGER) FROM s":                             "7|9|0",
+		"SELECT sum(CAST(k AS INTEGER))" + window:                      "16",
+		"SELECT CAST(k AS INTEGER), count(*)" + window + " GROUP BY k": "7,1|9,1",
+		"SELECT CAST(max(k) AS INTEGER) FROM s [ROWS 1]":               "7|9",
+	}
+	neighbour := c[0].watch(t, "SELECT v FROM s WHERE v > 1")
+	c[1].publish("s", event(1, "7", 1), event(2, "seven", 2), event(3, "9", 3), event(11, "0", 0))
+	c[0].configure("")
+	c.settle()
+	for sql, rows := range want {
+		w := c[0].watch(t, sql)
+		w.gives(rows)
+		w.warns("1 so far: CAST(")
+		w.warns("'seven'")
+		if told := strings.Join(w.warnings, "\n"); regexp.MustCompile(`\bc\d\b|edged#|LINE`).MatchString(told) {
+			t.Errorf("%s\nis told %s", sql, told)
+		}
+	}
+	neighbour.gives("2|3")
+}
+
+func TestAJoinedTableFollowsItsFile(t *testing.T) {
+	testenv.Long(t)
+	c := sources(t, 2, "idle = '1h'")
+	declare := func(town string) {
+		c[1].write("sites.csv", "k,town\na,"+town+"\n")
+		c[1].configure("[tables.sites]\npath = 'sites.csv'")
+		c.settle()
+	}
+	declare("Oslo")
+	w := c[0].watch(t, "SELECT town FROM s [NOW] JOIN sites USING (k)")
+	c[0].publish("s", event(1, "a", 1))
+	w.gives("Oslo")
+	declare("Bergen")
+	meshtest.Eventually(t, "an event meets the new row", func() bool {
+		c[0].publish("s", event(2, "a", 1))
+		return strings.HasSuffix(w.rows(), "Bergen")
+	})
 }
 
 func TestSourcesSendOnlyPanes(t *testing.T) {
@@ -176,17 +258,20 @@ func TestARestrictedColumnReachesNoLowMember(t *testing.T) {
 	doctor.watch(t, "SELECT k FROM s [NOW]").gives("secret")
 
 	// A node that skips the check of its own is stopped by the source.
-	compiled, err := doctor.compiler.compile(t.Context(), "SELECT k FROM s [NOW]", exchange.Bearer{})
-	must(t, err)
-	_, err = kiosk.Queries.Run(t.Context(), feedStatement(compiled.Sources[0].Feed, []query.LogRange{{Node: "clinic", Stream: "s"}}, kiosk.name(), exchange.Bearer{}))
-	wantFault(t, err, fault.Refused)
-
+	stolen := func(sql string) error {
+		d, err := doctor.draft(t.Context(), Request{SQL: sql}, exchange.Bearer{}, compile.Options{})
+		must(t, err)
+		request := d.request(0, newShards([]string{"clinic"}), d.admission, exchange.Bearer{})
+		request.Cursors[0] = d.heard[0][0].Cursor
+		request.Cursors[0].Next = 2
+		return kiosk.hub.Replay(t.Context(), request, nil, plan.Dawn, plan.Never, func(push.Update) error { return nil })
+	}
+	wantFault(t, stolen("SELECT k FROM s [NOW]"), fault.Refused)
 	// Every window tells of the times, and so does a watermark.
 	declare("columns.ts.level = 2")
 	open.fails(fault.Refused, "level 2")
 	kiosk.refuses("SELECT v FROM s [NOW]", fault.Refused, "column ts of stream s")
-	_, _, err = kiosk.await(t.Context(), Shard{Stream: "s", Node: "clinic"}, (&source{}).wait(0), exchange.Bearer{})
-	wantFault(t, err, fault.Refused, "node clinic refuses")
+	wantFault(t, stolen("SELECT v FROM s [NOW]"), fault.Refused, "node clinic refuses")
 	entries, _, err := clinic.audit.Entries()
 	must(t, err)
 	for _, e := range entries {
@@ -196,26 +281,24 @@ func TestARestrictedColumnReachesNoLowMember(t *testing.T) {
 	}
 }
 
-func TestAQueryIsCompiledAgainForANewLabelButNotForALongerLog(t *testing.T) {
+func TestQueriesAreCheckedAgainForANewLabelButNotForALongerLog(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, privacy.Member{Name: "roof", Level: 1})
-	compile := func() *compiledQuery {
-		compiled, err := c[0].compiler.compile(t.Context(), "FROM s [NOW]", exchange.Bearer{})
-		must(t, err)
-		return compiled
-	}
 	c[0].configure(section("s", "level = 0"))
-	first := compile()
+	compiled, err := c[0].compiler.Compile(t.Context(), "FROM s [NOW]", exchange.Bearer{}, compile.Options{})
+	must(t, err)
+	first := c[0].compiler.Key(t.Context(), exchange.Bearer{})
 	c[0].publish("s", slices.Repeat([]string{event(1, "a", 1)}, 100)...)
 	meshtest.Eventually(t, "the node offers the new count", func() bool {
 		_, tables, err := c[0].Queries.Tables(t.Context(), exchange.Bearer{})
 		return err == nil && tables.Table("s").Parts[0].Copies[0].Rows == 128
 	})
-	if compile() != first {
-		t.Error("it was compiled again for a longer log")
+	if c[0].compiler.Key(t.Context(), exchange.Bearer{}) != first {
+		t.Error("they would be checked again for a longer log")
 	}
 	c[0].configure(section("s", "level = 1"))
-	if got := compile().label; got.Level != 1 {
-		t.Errorf("its label is still %v", got)
+	admission, err := c[0].compiler.Admit(t.Context(), compiled, exchange.Bearer{})
+	if err != nil || admission.Provenance.Label.Level != 1 || c[0].compiler.Key(t.Context(), exchange.Bearer{}) == first {
+		t.Errorf("its label is still %v, or the key is the same: %v", admission.Provenance.Label, err)
 	}
 }

@@ -14,10 +14,13 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/dev/oracle"
+	"github.com/edged/edged/internal/dev/testenv"
+	"github.com/edged/edged/internal/stream/compile"
+	"github.com/edged/edged/internal/stream/plan"
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 0, "the first seed of TestAgainstANaiveReference")
+	firstSeed = flag.Uint64("seed", 0, "the first seed of the generated tests")
 	cases     = flag.Uint64("cases", 60, "how many seeds in a row")
 )
 
@@ -122,11 +125,20 @@ var (
 		"SELECT k FROM limits WHERE k NOT IN (SELECT k FROM @ WHERE v > 6 AND k IS NOT NULL)",
 		"SELECT k, s.v, most FROM @ s FULL JOIN limits USING (k)",
 		"SELECT k, count(*) FROM @ GROUP BY ROLLUP (k)",
+		"SELECT k, round(stddev(v), 6), round(var_pop(v / 3), 6), bool_or(v > 6), count_if(v < 3) FROM @ GROUP BY k",
+		"SELECT k, v FROM @ QUALIFY row_number() OVER (PARTITION BY k ORDER BY v DESC) <= 2",
+		"SELECT max(n), count(*) FROM (SELECT k, count(*) AS n FROM @ WHERE v BETWEEN 2 AND 7 GROUP BY k)",
+		"SELECT k, v FROM @ s WHERE EXISTS (FROM limits l WHERE l.k = s.k AND most < v)",
+		"SELECT v % 3 AS r, min(k), count(DISTINCT v) FROM @ WHERE k IN ('a', 'c') OR v IS NULL GROUP BY r HAVING sum(v) > 3",
+		"SELECT k, n FROM (SELECT k, count(*) AS n FROM @ GROUP BY k) WHERE n >= (SELECT max(most) - 5 FROM limits) ORDER BY n DESC, k LIMIT 2 OFFSET 1",
 	}
 	pairShapes = []string{
 		"SELECT a.k, a.v, b.v FROM @ a JOIN # b ON a.k = b.k AND a.v < b.v",
 		"SELECT k, count(*), sum(a.v) FROM @ a JOIN # b USING (k) WHERE b.v > 2 GROUP BY k",
 		"SELECT k FROM @ EXCEPT SELECT k FROM # WHERE v > 3",
+		"SELECT a.k, a.v, b.v FROM @ a LEFT JOIN # b ON a.k = b.k AND b.v > 6 WHERE a.v > 4",
+		"SELECT k, v FROM @ a WHERE NOT EXISTS (FROM # b WHERE b.k = a.k AND b.v = a.v)",
+		"SELECT k, sum(v) FROM (SELECT k, v FROM @ UNION ALL SELECT k, -v FROM #) GROUP BY k",
 	}
 )
 
@@ -136,22 +148,37 @@ func scatter(dice *rand.Rand, nodes cluster, stream string) (all []reading) {
 		var batch []string
 		for i, clock := 0, int64(0); clock < 30; i++ {
 			clock += []int64{0, 0, 0, 0, 0, 1, 1, 4}[dice.IntN(8)]
-			r := reading{(clock - dice.Int64N(3)) * micros, []string{`'a'`, `'b'`, `'c'`, `'a'`, "NULL"}[dice.IntN(5)], fmt.Sprint(dice.IntN(9)), n.name(), i}
-			if r.v == "0" {
-				r.v = "NULL"
-			}
-			text := fmt.Sprintf(`{"ts":"%s","k":%s,"v":%s}`, epoch.Add(time.Duration(r.t)*time.Microsecond).Format(time.RFC3339), r.k, r.v)
-			if all, batch = append(all, r), append(batch, strings.NewReplacer("'", `"`, "NULL", "null").Replace(text)); dice.IntN(12) == 0 {
+			r := draw(dice, clock-dice.Int64N(3), n, i)
+			all, batch = append(all, r), append(batch, r.json())
+			if dice.IntN(12) == 0 {
 				n.publish(stream, batch...)
 				batch = nil
 			}
 		}
 		n.publish(stream, append(batch, event(1000, "end", 0))...)
 	}
+	return inOrder(all)
+}
+
+func inOrder(all []reading) []reading {
 	slices.SortFunc(all, func(a, b reading) int {
 		return cmp.Or(cmp.Compare(a.t, b.t), cmp.Compare(a.node, b.node), cmp.Compare(a.ordinal, b.ordinal))
 	})
 	return all
+}
+
+// draw returns a node's random event at a second.
+func draw(dice *rand.Rand, second int64, n *node, ordinal int) reading {
+	r := reading{second * micros, []string{`'a'`, `'b'`, `'c'`, `'a'`, "NULL"}[dice.IntN(5)], fmt.Sprint(dice.IntN(9)), n.name(), ordinal}
+	if r.v == "0" {
+		r.v = "NULL"
+	}
+	return r
+}
+
+func (r reading) json() string {
+	text := fmt.Sprintf(`{"ts":"%s","k":%s,"v":%s}`, epoch.Add(time.Duration(r.t)*time.Microsecond).Format(time.RFC3339), r.k, r.v)
+	return strings.NewReplacer("'", `"`, "NULL", "null").Replace(text)
 }
 
 func relation(rows []reading, extra string) string {
@@ -237,77 +264,110 @@ func (c trial) expected() map[int64][]string {
 	return want
 }
 
-// TestAgainstANaiveReference works out each window's rows at each instant, by brute force, and asks one DuckDB.
-func TestAgainstANaiveReference(t *testing.T) {
-	t.Parallel()
+// world is three nodes that have two streams and a table, and one DuckDB that has the table.
+type world struct {
+	cluster
+	oracle *oracle.Oracle
+}
+
+func newWorld(t *testing.T) world {
 	o, err := oracle.Open()
 	must(t, err)
-	defer o.Close()
+	t.Cleanup(func() { o.Close() })
 	_, err = o.Exec("CREATE TABLE limits AS FROM (VALUES ('a', 3::BIGINT, 'x'), ('b', 5, 'x'), ('b', 7, 'y'), ('d', 1, 'z')) l(k, most, label)")
 	must(t, err)
 	nodes := newCluster(t, plain("home", "north", "south")...)
 	nodes[1].write("limits.csv", "k,most,label\na,3,x\nb,5,x\nb,7,y\nd,1,z\n")
+	return world{nodes, o}
+}
+
+// declare gives the first stream to all the nodes, and the second to two of them.
+func (w world) declare(streams []string, more string) {
+	first, second := section(streams[0], "lateness = '2s'", "idle = '1h'"), section(streams[1], "lateness = '2s'", "idle = '1h'")
+	w.cluster[0].configure(first + second + more)
+	w.cluster[1].configure(first + second + "[tables.limits]\npath = 'limits.csv'")
+	w.cluster[2].configure(first)
+	w.settle()
+}
+
+// pick returns a trial with no events. The counts of shapes and windows are coprime, so that enough seeds meet every pair.
+func (w world) pick(t *testing.T, seed uint64, dice *rand.Rand, all []naive) trial {
+	c := trial{T: t, oracle: w.oracle, shape: shapes[seed%uint64(len(shapes))], windows: []naive{all[seed%uint64(len(all))]}}
+	if w := c.windows[0]; dice.IntN(4) == 0 && !strings.Contains(w.text, "SESSION") {
+		if w.holds != nil {
+			w = moving[dice.IntN(len(moving))]
+		}
+		c.shape, c.windows = pairShapes[dice.IntN(len(pairShapes))], append(c.windows, w)
+	}
+	return c
+}
+
+// sql returns the trial's query over some streams.
+func (c trial) sql(streams []string) string {
+	sql := c.fill(func(i int) string { return streams[i] + " " + c.windows[i].text })
+	at := strings.Index(sql, ") SELECT ") + 2
+	if !strings.HasPrefix(sql, "WITH") {
+		at = 0
+	}
+	return sql[:at] + strings.Replace(sql[at:], "SELECT", "SELECT "+c.emit, 1)
+}
+
+// compare checks rows by their instants, up to where the streams end.
+func (c trial) compare(what string, got, want map[int64][]string) {
+	c.Helper()
+	for _, at := range slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(got)), slices.Collect(maps.Keys(want))))) {
+		if at < 900*micros && len(minus(got[at], want[at]))+len(minus(want[at], got[at])) > 0 {
+			c.Fatalf("%s\nat %d µs gives %q\nwant %q", what, at, got[at], want[at])
+		}
+	}
+}
+
+// TestAgainstANaiveReference works out each window's rows at each instant, by brute force, and asks one DuckDB.
+// Both the incremental operators and the general one must agree with that.
+func TestAgainstANaiveReference(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	nodes := newWorld(t)
 	const perWorld = 15
 	var events [][]reading
-	var batched, emitting uint64
+	var incremental, emitting uint64
 	for seed := *firstSeed; seed < *firstSeed+*cases; seed++ {
 		streams := []string{fmt.Sprint("s", seed/perWorld), fmt.Sprint("t", seed/perWorld)}
 		if events == nil || seed%perWorld == 0 {
-			declared := section(streams[0], "lateness = '2s'", "idle = '1h'") + section(streams[1], "lateness = '2s'", "idle = '1h'")
-			nodes[0].configure(declared)
-			nodes[1].configure(declared + "[tables.limits]\npath = 'limits.csv'")
-			nodes[2].configure(section(streams[0], "lateness = '2s'", "idle = '1h'"))
+			nodes.declare(streams, "")
 			dice := rand.New(rand.NewPCG(seed/perWorld, 1))
-			events = [][]reading{scatter(dice, nodes, streams[0]), scatter(dice, nodes[:2], streams[1])}
-			nodes.settle()
+			events = [][]reading{scatter(dice, nodes.cluster, streams[0]), scatter(dice, nodes.cluster[:2], streams[1])}
 		}
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			dice := rand.New(rand.NewPCG(seed, 2))
-			// The counts are coprime, so that enough seeds meet every window with every shape.
-			all := slices.Concat(moving, closing, moving, moving[:3])
-			c := trial{T: t, oracle: o, shape: shapes[seed%uint64(len(shapes))], windows: []naive{all[seed%uint64(len(all))]}}
-			if w := c.windows[0]; dice.IntN(5) == 0 && !strings.Contains(w.text, "SESSION") {
-				if w.holds != nil {
-					w = moving[dice.IntN(len(moving))]
-				}
-				c.shape, c.windows = pairShapes[dice.IntN(len(pairShapes))], append(c.windows, w)
-			}
+			c := nodes.pick(t, seed, dice, slices.Concat(moving, closing, moving, moving[:3]))
 			c.events = events[:len(c.windows)]
-			sql := c.fill(func(i int) string { return streams[i] + " " + c.windows[i].text })
 			if c.windows[0].holds != nil {
 				c.emit = []string{"ISTREAM", "DSTREAM", "RSTREAM"}[dice.IntN(3)]
-				at := strings.Index(sql, ") SELECT ") + 2
-				if !strings.HasPrefix(sql, "WITH") {
-					at = 0
+			}
+			sql, want := c.sql(streams), c.expected()
+			for _, o := range []compile.Options{{}, {General: true}} {
+				w := nodes.cluster[0].watchWith(t, Request{SQL: sql, FromStart: true, Final: dice.IntN(2) == 0}, o)
+				w.upTo(second(900))
+				w.stop()
+				stage := w.runner.Plan.Stages[0]
+				if !slices.ContainsFunc(stage.Nodes, func(n plan.Node) bool { return n.General != nil }) {
+					incremental++
 				}
-				sql = sql[:at] + strings.Replace(sql[at:], "SELECT", "SELECT "+c.emit, 1)
-			}
-			w := nodes[0].watch(t, sql, func(r *runner) {
-				r.batch = 1 + dice.IntN(40)
-				for _, s := range r.sources {
-					s.bulk = []int64{1, 30, 1000}[dice.IntN(3)]
+				emitting += uint64(min(len(w.results), 1))
+				got := map[int64][]string{}
+				for _, r := range w.results {
+					got[r.At-epoch.UnixMicro()] = append(got[r.At-epoch.UnixMicro()], flat(r.Row))
 				}
-			})
-			w.upTo(second(900))
-			if w.stop(); w.at.Query.Many != "" && !w.single {
-				batched++
-			}
-			emitting += uint64(min(len(w.results), 1))
-			got, want := map[int64][]string{}, c.expected()
-			for _, r := range w.results {
-				got[r.at-epoch.UnixMicro()] = append(got[r.at-epoch.UnixMicro()], flat(r.row))
-			}
-			if w.at.Late > 0 || !slices.IsSortedFunc(w.results, func(a, b result) int { return cmp.Compare(a.at, b.at) }) {
-				t.Errorf("%s\n%d events were late, or the results are out of order", sql, w.at.Late)
-			}
-			for _, at := range slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(got)), slices.Collect(maps.Keys(want))))) {
-				if at < 900*micros && len(minus(got[at], want[at]))+len(minus(want[at], got[at])) > 0 {
-					t.Fatalf("%s\nat %d µs gives %q\nwant %q\n%s", sql, at, got[at], want[at], cmp.Or(w.at.Query.Many, w.at.Query.One))
+				sorted := slices.IsSortedFunc(w.results, func(a, b plan.Result) int { return cmp.Compare(a.At, b.At) })
+				if status := w.runner.board.read(); status.Late+status.Failed > 0 || !sorted && stage.Mode != plan.EachEvent || len(w.warnings) > 0 {
+					t.Errorf("%s\nthe results are out of order, or it has %+v and %q", sql, status, w.warnings)
 				}
+				c.compare(fmt.Sprintf("%s\nwith %+v", sql, o), got, want)
 			}
 		})
 	}
-	if *cases >= 50 && min(batched, emitting) < *cases*3/4 {
-		t.Errorf("only %d queries were worked out for many instants at once, and %d gave rows", batched, emitting)
+	if *cases >= 50 && (incremental < *cases/2 || emitting < *cases*3/2) {
+		t.Errorf("only %d queries had no general operator, and %d runs gave rows", incremental, emitting)
 	}
 }

@@ -3,282 +3,184 @@ package stream
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
+	"math"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/exchange"
-	"github.com/edged/edged/internal/stream/cql"
+	"github.com/edged/edged/internal/stream/circuit"
+	"github.com/edged/edged/internal/stream/plan"
+	"github.com/edged/edged/internal/stream/sink"
+	"github.com/edged/edged/internal/stream/statedb"
 )
 
 const (
-	// pace is the least time between the starts of two steps, unless events have piled up.
-	pace = 50 * time.Millisecond
-	// lookEvery is how often a query looks for new shards and changed labels.
-	lookEvery = time.Second
-	// maxFailures is how many steps in a row may fail for no known passing cause.
-	maxFailures = 3
+	// slice is about the longest that a runner works before it lets others.
+	slice = 20 * time.Millisecond
+	// roundRows are taken from the sources before time is advanced, if so many are waiting.
+	roundRows = 1 << 14
+	// again is the wait of a runner that has more to do.
+	again time.Duration = -1
 )
 
-// standpoint is where a query stands between two steps, apart from its state's rows. It is stored.
-type standpoint struct {
-	Request
-	Created time.Time
-	Query   *cql.Query
-	// Frontier is the time behind which events are late, and Done the first instant that is not over.
-	Frontier, Done int64
-	// Provenance is that of all that the state and the frontier derive from.
-	Provenance exchange.Provenance `msgpack:"Mark"`
-	// Events, Late and Lost count those that were read, too late, and dropped unread.
-	Events, Late, Lost, Results int64
+// owner is whoever runs a runner: a terminal, or the node for a standing query.
+type owner interface {
+	// wake asks for a turn. It may be called from any goroutine, and never blocks.
+	wake()
+	// block calls f, which may wait for the network, the disk or a reader.
+	block(f func())
+	warn(warning string)
+	// rest is called between steps, when the state and the progress agree and could be stored.
+	rest() error
 }
 
-// runner is a continuous query at its home. One goroutine uses it.
+// runner is a continuous query at its home. One goroutine uses it at a time, and after an error it can only be closed.
 type runner struct {
-	*Service
-	standpoint
-	// bearer is who watches, if that is not the node's owner.
+	*home
+	*spec
+	progress
+	ctx    context.Context
+	owner  owner
 	bearer exchange.Bearer
-	sink   sink
-	grid   cql.Grid
-	// compiled is the query as the cluster's tables now have it. It gives only the shards, since the state is Query's.
-	compiled *compiledQuery
+	sink   sink.Sink
+	// toTerminal and toStream say what kind of sink that is.
+	toTerminal, toStream bool
+	board                *board
 
-	sources []*source
-	answers chan answer
-	asks    sync.WaitGroup
-	// busy is when all sources were last quiet.
-	busy time.Time
+	space   *statedb.Stored
+	scratch scratch
+	circuit *circuit.Circuit
+	inflow  inflow
+	pacer   pacer
+	reviser reviser
+	notices notices
 
-	state state
-	// due is the next instant that the state has.
-	due     int64
-	emitter *cql.Emitter
-	batching
-	warned map[string]bool
-
-	// urgent says that no result may go out before the next checkpoint.
-	urgent bool
-	// resting says that no step is half taken.
-	resting bool
-	// given is a frontier that the query had reached before it went back to its checkpoint.
-	given int64
+	// readmit says that the cluster's tables or labels have changed. Any goroutine may set it.
+	readmit atomic.Bool
+	// urgent says that a replay from the last checkpoint would not come to the present state.
+	urgent  bool
+	savedAt time.Time
 }
 
-func (s *Service) newRunner(req Request, out sink) *runner {
-	return &runner{
-		Service: s, standpoint: standpoint{Request: req, Created: time.Now(), Frontier: cql.Dawn, Done: cql.Dawn}, sink: out,
-		answers: make(chan answer), busy: time.Now(), batching: batching{batch: firstBatch}, given: cql.Dawn, resting: true, warned: map[string]bool{},
-	}
-}
-
-// newWatcher returns a runner whose results go to whoever asked.
-func (s *Service) newWatcher(req Request, bearer exchange.Bearer, out Output) *runner {
-	r := s.newRunner(req, &terminal{out: out, door: s.Door, pass: s.Door.IssueFor(bearer)})
-	r.bearer = bearer
-	return r
-}
-
-func (r *runner) close() {
-	for _, s := range r.sources {
-		s.stopAsking()
-	}
-	r.asks.Wait()
-	r.state.close()
-}
-
-func (r *runner) look(ctx context.Context) error {
-	c, err := r.compiler.compile(ctx, r.SQL, r.bearer)
-	if err == nil && c != r.compiled {
-		r.compiled, r.Query = c, cmp.Or(r.Query, c.Query)
-		r.follow(c.shards)
-	}
-	return err
-}
-
-// prepare compiles the query, and gives it an empty state unless one was restored.
-func (r *runner) prepare(ctx context.Context) error {
-	if err := r.look(ctx); err != nil {
-		return err
-	}
-	zone, err := time.LoadLocation(r.Query.Zone())
+// open builds the circuit over the runner's space and progress.
+func (r *runner) open() (err error) {
+	r.scratch.db = r.states
+	r.circuit, err = circuit.New(&r.Plan.Query, &r.Circuit, circuit.Env{
+		Eval: r.Engine.Evaluator(), Space: r.space.Space, Scratch: r.scratch.open, Spill: r.scratch.spill,
+		Fail: r.failed, Table: r.table, Ask: r.ask, Zone: r.Plan.Zone, FindZone: r.findZone,
+		Missing: r.missing, Cut: r.cut, Final: r.Final, Salt: xxhash.Sum64String(r.ID), MaxResult: int(min(r.Memory/stateShare, math.MaxInt32)),
+	})
 	if err != nil {
 		return err
 	}
-	r.grid = r.Query.Grid(zone)
-	for i := len(r.state); i < len(r.Query.Sources); i++ {
-		empty, err := r.runStatement(ctx, feedStatement(r.Query.Sources[i].Feed, nil, r.name(), r.bearer))
-		if err != nil {
-			return err
-		}
-		r.state = append(r.state, []*piece{empty.Piece})
-	}
-	r.Provenance.Label = r.Provenance.Label.Join(r.compiled.label)
-	for _, s := range r.Query.Sources {
-		if r.Provenance = r.Provenance.Join(exchange.Provenance{Tables: []string{s.Stream}}); s.Window.Percent > 0 {
-			r.warnOnce(fmt.Sprintf("the results are sampled: they come from about %v%% of stream %s", s.Window.Percent, s.Stream))
-		}
-	}
-	return nil
+	r.pacer = pacer{patient: r.Final && !r.AllowPartial, strict: r.Final, closes: r.circuit.Closes(), busy: time.Now()}
+	r.readmit.Store(true)
+	return r.sink.Admit(r.Plan.Columns, r.Provenance)
 }
 
-// begin prepares the query, and tries each of its statements.
-func (r *runner) begin(ctx context.Context) error {
-	if err := r.prepare(ctx); err != nil {
-		return err
+func (r *runner) close() {
+	r.inflow.close()
+	r.scratch.close()
+	r.space.Close()
+}
+
+// turn does some of what there is to do. It returns how long it may wait for the next, if nothing wakes it: 0 for ever.
+func (r *runner) turn() (wait time.Duration, err error) {
+	for began := time.Now(); ; {
+		r.board.working()
+		took, wait, err := r.round()
+		if errors.Is(err, circuit.ErrTooLarge) {
+			err = fault.New(fault.Failed, "the query's result at one instant has outgrown its share of memory_limit on node %s", r.name()).
+				Fix("Select fewer rows, as with a GROUP BY, a LIMIT or a shorter window, or raise memory_limit.")
+		}
+		if err != nil {
+			return 0, err
+		}
+		r.board.show(r, took)
+		if !took {
+			return sooner(wait, r.notices.tell(r)), nil
+		}
+		if time.Since(began) > slice {
+			r.notices.tell(r)
+			return again, nil
+		}
 	}
-	if err := r.recall(ctx); err != nil {
-		return err
+}
+
+// round takes in what has come, and gives the results that it leads to. It reports whether more may have come.
+func (r *runner) round() (took bool, wait time.Duration, err error) {
+	if r.readmit.Swap(false) {
+		if err := r.admit(); err != nil {
+			return false, 0, err
+		}
 	}
-	_, err := r.survey(ctx, r.Done)
+	if took, err = r.take(); err != nil {
+		return false, 0, err
+	}
+	if r.circuit.Timed() {
+		if wait, err = r.advance(); err != nil {
+			return false, 0, err
+		}
+		untilRevision, err := r.revise()
+		if err != nil {
+			return false, 0, err
+		}
+		wait = sooner(wait, untilRevision)
+	}
+	return took, wait, r.owner.rest()
+}
+
+// advance gives all the results that the sources' watermarks have settled, and asks for the watermark that the next needs.
+func (r *runner) advance() (wait time.Duration, err error) {
+	for {
+		want := r.circuit.Wants()
+		p := r.pacer.pace(&r.progress, want, time.Now())
+		results, more, err := r.circuit.Advance(p.frontier)
+		if err == nil {
+			err = r.put(results)
+		}
+		if err != nil {
+			return 0, err
+		}
+		if p.ask {
+			r.inflow.want(plan.Dawn)
+		}
+		if !more && r.circuit.Wants() == want {
+			r.inflow.want(want)
+			return p.wait, nil
+		}
+		if err := cmp.Or(context.Cause(r.ctx), r.owner.rest()); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// put hands the sink a step's results. The progress must already tell of that step.
+func (r *runner) put(results []plan.Result) (err error) {
+	if len(results) == 0 {
+		return nil
+	}
+	r.Puts++
+	r.Results += int64(len(results))
+	r.board.show(r, true)
+	r.owner.block(func() { err = r.sink.Put(r.ctx, results, r.Provenance, r.progress.encode) })
 	return err
 }
 
-func (r *runner) warnOnce(warning string) {
-	if !r.warned[warning] {
-		r.warned[warning] = true
-		r.sink.warn(warning)
-	}
+func (p *progress) encode() []byte {
+	data, _ := wire.Marshal(p) // it holds nothing that msgpack lacks
+	return data
 }
 
-// outlook is what a step could do now.
-type outlook struct {
-	// target is the frontier that it would reach, and want the one that the next result needs.
-	target, want int64
-	// wait is how long it is until time alone moves the target, or 0.
-	wait time.Duration
-	// worth says that there is reason to take it, and piled that the reason is a source's backlog.
-	worth, piled bool
-}
-
-func (r *runner) outlook() (o outlook) {
-	var marks []cql.Watermark
-	next := r.due
-	for _, s := range r.sources {
-		if !r.AllowPartial || s.problem == "" || time.Since(s.troubled) < partialAfter {
-			marks = append(marks, s.watermark())
-		}
-		if s.unread() {
-			next = min(next, r.grid.Earliest(max(s.Marked, r.Frontier)))
-		}
+// derive notes that the query has taken in data of some provenance.
+func (r *runner) derive(from exchange.Provenance) {
+	if !from.Label.Public() || from.Released || slices.ContainsFunc(from.Tables, func(t string) bool { return !slices.Contains(r.Provenance.Tables, t) }) {
+		r.Provenance = r.Provenance.Join(from)
 	}
-	if cql.AllQuiet(marks) {
-		r.busy = time.Now()
-	}
-	o.want = max(r.grid.Needs(next), cql.Dawn+1)
-	o.target, o.wait = cql.Frontier(marks, time.Since(r.busy), o.want)
-	o.target = max(o.target, r.Frontier)
-	o.piled = slices.ContainsFunc(r.sources, func(s *source) bool { return s.isRipe() && s.Marked < o.want })
-	o.worth = o.piled || o.target >= o.want
-	return o
-}
-
-// confirmed returns the outlook, having asked afresh each source that it takes for idle.
-// Its link may have failed a moment ago, and its silence would then mean nothing.
-// If no result is due, it also asks those that are read beside a full one. Their
-// reports are old, so each would soon be full too, and cost a step of its own.
-func (r *runner) confirmed(ctx context.Context) (outlook, error) {
-	o := r.outlook()
-	stale := func(s *source) bool {
-		beside := o.target < o.want && s.unread() && !s.isFull() && s.Marked < o.target
-		return s.report != nil && s.problem == "" && (s.report.Mark < o.target || beside)
-	}
-	if !o.worth || !slices.ContainsFunc(r.sources, stale) {
-		return o, nil
-	}
-	err := r.poll(ctx, stale)
-	then := r.outlook()
-	then.target = min(then.target, o.target)
-	then.worth = then.piled || then.target >= then.want
-	return then, err
-}
-
-// run takes steps until ctx ends or the query fails.
-func (r *runner) run(ctx context.Context) error {
-	var stepped, looked time.Time
-	for failures := 0; ; {
-		if time.Since(looked) >= lookEvery {
-			if err := r.look(ctx); err != nil {
-				return err
-			}
-			looked = time.Now()
-		}
-		o, err := r.confirmed(ctx)
-		if err != nil {
-			return err
-		}
-		wait := min(cmp.Or(o.wait, lookEvery), lookEvery)
-		if rest := pace - time.Since(stepped); o.worth && !o.piled && rest > 0 {
-			wait = rest
-		} else if o.worth {
-			stepped = time.Now()
-			fed, err := r.feed(ctx, o)
-			if err == nil {
-				if failures, err = 0, r.step(ctx, o, fed); err != nil {
-					return err
-				}
-				continue
-			}
-			if kind := fault.From(err).Kind; kind != fault.Unreachable {
-				if failures++; kind != fault.Failed || failures == maxFailures {
-					return err
-				}
-			}
-			// The sources will say what has become of them.
-			sleep(ctx, retryAfter)
-			if err := r.poll(ctx, (*source).unread); err != nil {
-				return err
-			}
-			continue
-		}
-		if err := r.idle(ctx, o, wait); err != nil {
-			return err
-		}
-	}
-}
-
-// idle waits for the sources, and takes all that they have to say by then.
-func (r *runner) idle(ctx context.Context, o outlook, wait time.Duration) error {
-	for _, s := range r.sources {
-		r.ask(ctx, s, s.wait(o.want))
-	}
-	if err := r.sink.rest(r, o); err != nil {
-		return err
-	}
-	for timeout := time.After(wait); ; timeout = time.After(0) {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-timeout:
-			return nil
-		case a := <-r.answers:
-			if err := r.hear(a); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-// step adds what was fed to the state, gives the results that the target settles, and trims.
-func (r *runner) step(ctx context.Context, o outlook, fed state) error {
-	for i, pieces := range fed {
-		r.state[i] = append(r.state[i], pieces...)
-	}
-	for _, s := range r.sources {
-		// Whether a source was waited for is not in its log, so a replay must be told.
-		passed := s.Marked < o.target || s.Passed && s.Marked < r.given
-		s.Passed, r.urgent = passed, r.urgent || passed != s.Passed
-	}
-	r.Frontier, r.resting = o.target, false
-	if err := r.sink.rest(r, o); err != nil {
-		return err
-	}
-	if err := r.settle(ctx, r.grid.Settled(o.target)); err != nil {
-		return err
-	}
-	err := r.trim(ctx)
-	r.resting = err == nil
-	return err
 }

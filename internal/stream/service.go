@@ -1,19 +1,19 @@
 // Package stream runs continuous queries.
 //
-// The node at which one is asked is its home. The home follows each source's
-// watermark, and when a result may be due it takes a step: it has the sources feed
-// it what is new in their logs, and works out the results that the least watermark
-// has settled. Each statement of a step is an ordinary query.
+// The node at which one is asked is its home. There a runner subscribes to the query's feeds, which
+// [push] runs at the sources, hands their rows to a [circuit], and puts its results in a [sink]. It
+// keeps the query's frontier from the sources' watermarks, and has windows revised from their logs.
 //
-// Sources keep nothing for a query, and nothing is sent unless the home asks. So a
-// slow or dead home costs them nothing, and any step can be taken again.
+// A standing query's definition and plan are a file, and its state and progress are in the node's
+// [statedb]. A runner has a goroutine only while it has work, so that a node can hold thousands.
 package stream
 
 import (
-	"context"
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
+	_ "time/tzdata"
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/base/fault"
@@ -24,13 +24,20 @@ import (
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query/coordinator"
 	"github.com/edged/edged/internal/source/ingest"
+	"github.com/edged/edged/internal/stream/compile"
+	"github.com/edged/edged/internal/stream/lookup"
+	"github.com/edged/edged/internal/stream/push"
+	"github.com/edged/edged/internal/stream/sink"
+	"github.com/edged/edged/internal/stream/statedb"
 )
+
+// a scratch image has no zones
 
 const (
 	// maxWatches is the most terminals that watch at a node, and maxStanding the most standing queries.
-	maxWatches  = 32
-	maxStanding = 32
-	// A query's state may take 1/stateShare of memory_limit, and so may one result.
+	maxWatches  = 256
+	maxStanding = 16_384
+	// All queries' state may take 1/stateShare of memory_limit before it spills, and so may one step's results.
 	stateShare = 4
 )
 
@@ -48,65 +55,78 @@ type Config struct {
 	Log    *slog.Logger
 }
 
-// Service is a node's part in continuous queries. It is safe for concurrent use.
-type Service struct {
+// home is what a node's runners share.
+type home struct {
 	Config
-	compiler *compiler
-	// bulk is about the most events that a step reads of one source.
-	bulk    int64
-	life    *life.Span
-	watches atomic.Int32
-
-	mu       sync.Mutex
-	standing map[string]*standing
+	life     *life.Span
+	compiler *compile.Compiler
+	hub      *push.Hub
+	tables   *lookup.Service
+	states   *statedb.DB
+	sinks    *sink.Set
+	// findZone is time.LoadLocation, once for each name.
+	findZone func(name string) (*time.Location, error)
 }
 
-// Start serves the node's watermarks, and takes up its standing queries.
+func (h *home) name() string { return h.Mesh.Self().Name }
+
+// Service is a node's part in continuous queries. It is safe for concurrent use.
+type Service struct {
+	*home
+	*registry
+	watches atomic.Int32
+}
+
+// Start serves the node's streams to other homes, and takes up its standing queries.
 func Start(cfg Config) (*Service, error) {
-	s := &Service{Config: cfg, compiler: newCompiler(cfg.Queries, cfg.Engine.Binder), bulk: defaultBulk, life: life.New(), standing: map[string]*standing{}}
+	states, err := statedb.Open(statedb.Config{
+		Path: cfg.Folder.Path(statesFile), Scratch: cfg.Folder.Path("scratch", statesFile), Budget: int64(cfg.Memory / stateShare),
+	})
+	if err != nil {
+		return nil, err
+	}
+	h := &home{
+		Config: cfg, life: life.New(), states: states, findZone: zoneFinder(), compiler: compile.New(cfg.Queries, cfg.Engine),
+		hub:    push.Start(push.Config{Mesh: cfg.Mesh, Snapshot: cfg.Snapshot, Door: cfg.Door, Streams: cfg.Streams, Engine: cfg.Engine, Log: cfg.Log}),
+		tables: lookup.New(lookup.Config{Engine: cfg.Engine, Coordinator: cfg.Queries, Node: cfg.Mesh.Self().Name, Memory: cfg.Memory}),
+		sinks:  sink.NewSet(sink.Config{Door: cfg.Door, Streams: cfg.Streams, Mesh: cfg.Mesh, Log: cfg.Log}),
+	}
+	s := &Service{home: h, registry: newRegistry(h)}
 	if err := s.resume(); err != nil {
 		s.Close()
 		return nil, err
 	}
-	s.Mesh.Handle(followProtocol, s.serveFollow)
 	return s, nil
 }
 
 // Close ends all watches, and returns once each standing query has a checkpoint.
 func (s *Service) Close() {
-	s.Mesh.Unhandle(followProtocol)
 	s.life.End(fault.New(fault.Unreachable, "node %s is stopping", s.name()).Fix("Watch at another node, or use `edged watch create`."))
+	s.stopAll()
+	s.hub.Close()
+	s.sinks.Close()
+	s.tables.Close()
+	if err := s.states.Close(); err != nil {
+		s.Log.Warn("cannot close the state of continuous queries", "why", err)
+	}
 }
 
-func (s *Service) name() string { return s.Mesh.Self().Name }
-
-// Request is a continuous query as a user asks it.
-type Request struct {
-	SQL string
-	// FromStart runs it over the retained events first.
-	FromStart bool
-	// AllowPartial lets results go on without a source that stays unreachable.
-	AllowPartial bool
+func zoneFinder() func(string) (*time.Location, error) {
+	var zones sync.Map
+	return func(name string) (*time.Location, error) {
+		if zone, ok := zones.Load(name); ok {
+			return zone.(*time.Location), nil
+		}
+		zone, err := time.LoadLocation(name)
+		if err == nil {
+			zones.Store(name, zone)
+		}
+		return zone, err
+	}
 }
 
-// Watch runs a query until ctx ends or it fails.
-func (s *Service) Watch(ctx context.Context, req Request, bearer exchange.Bearer, out Output) error {
-	ctx, done, err := s.life.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer done()
-	defer s.watches.Add(-1)
-	if s.watches.Add(1) > maxWatches {
-		return fault.New(fault.Failed, "node %s already has %d watches", s.name(), maxWatches).Fix("End one, or watch at another node.")
-	}
-	r := s.newWatcher(req, bearer, out)
-	defer r.close()
-	if err := r.begin(ctx); err != nil {
-		return err
-	}
-	if err := out.Head(r.Query.Columns); err != nil {
-		return err
-	}
-	return r.run(ctx)
-}
+// IsContinuous reports whether a text is meant as a continuous query.
+func IsContinuous(text string) bool { return compile.IsContinuous(text) }
+
+// RejectContinuous returns an error for a continuous query where a one-off query is wanted, and nil for any other text.
+func RejectContinuous(text string) error { return compile.RejectContinuous(text) }

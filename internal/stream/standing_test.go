@@ -3,21 +3,25 @@
 package stream
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/source/mqtt"
+	"github.com/edged/edged/internal/stream/sink"
 	"github.com/edged/edged/privacy"
 )
 
 const outSection = "[streams.out]\nschema = { k = 'VARCHAR', total = 'BIGINT' }\n"
 
-func (n *node) create(name, sql string, to Destination) error {
-	_, err := n.Create(n.t.Context(), Definition{name, Request{SQL: sql, FromStart: true}, to})
+func (n *node) create(name, sql string, to sink.Destination) error {
+	_, err := n.Create(n.t.Context(), Definition{Name: name, Request: Request{SQL: sql, FromStart: true}, Destination: to})
 	return err
 }
 
@@ -33,21 +37,40 @@ func (n *node) holds(want string) {
 	}
 }
 
-// restart starts the service anew. If a checkpoint is given, it is as if the node had crashed with that one on its disk.
-func (n *node) restart(checkpoint []byte) {
-	n.Close()
-	if checkpoint != nil {
-		must(n.t, os.WriteFile(n.Folder.Path("watches", "q"), checkpoint, 0o600))
-	}
-	var err error
-	n.Service, err = Start(n.Config)
-	must(n.t, err)
+// comesTo waits until a one-off query has an answer.
+func (n *node) comesTo(sql, want string) {
+	n.t.Helper()
+	var got string
+	defer func() {
+		if got != want {
+			n.t.Errorf("%s\ngives %s\nwant  %s\n%+v", sql, got, want, n.List())
+		}
+	}()
+	meshtest.Eventually(n.t, "the answer is as wanted", func() bool {
+		got = n.ask(sql)
+		return got == want
+	})
 }
 
-func (n *node) checkpoint() []byte {
-	data, err := os.ReadFile(n.Folder.Path("watches", "q"))
-	must(n.t, err)
-	return data
+// restart starts the service anew, and returns the checkpoints that it stopped with.
+func (n *node) restart() []byte {
+	n.stop()
+	saved, err := os.ReadFile(n.Folder.Path(statesFile))
+	if !errors.Is(err, fs.ErrNotExist) {
+		must(n.t, err)
+	}
+	n.start()
+	return saved
+}
+
+// crash starts it anew as if it had died with some checkpoints on its disk, or with none.
+func (n *node) crash(saved []byte) {
+	n.stop()
+	must(n.t, os.RemoveAll(n.Folder.Path(statesFile)))
+	if saved != nil {
+		must(n.t, os.WriteFile(n.Folder.Path(statesFile), saved, 0o600))
+	}
+	n.start()
 }
 
 func TestARestartLosesNoRowAndRepeatsNone(t *testing.T) {
@@ -63,16 +86,14 @@ func TestARestartLosesNoRowAndRepeatsNone(t *testing.T) {
 			home, north := c[0], c[1]
 			home.configure(outSection)
 			c.settle()
-			must(t, home.create("q", sql, Destination{Stream: "out"}))
-			first := home.checkpoint()
+			must(t, home.create("q", sql, sink.Destination{Stream: "out"}))
 			north.publish("s", event(1, "a", 1), event(2, "b", 2), event(11, "a", 4))
 			home.holds(stages[0])
-			home.restart(nil)
-			later := home.checkpoint()
+			later := home.restart()
 			north.publish("s", event(21, "a", 8))
 			home.holds(stages[0] + stages[1])
-			for _, checkpoint := range [][]byte{first, later} {
-				home.restart(checkpoint)
+			for _, checkpoint := range [][]byte{nil, later} {
+				home.crash(checkpoint)
 				meshtest.Eventually(t, "it has caught up", func() bool { return home.List()[0].Events == 4 })
 			}
 			north.publish("s", event(31, "a", 16))
@@ -84,13 +105,13 @@ func TestARestartLosesNoRowAndRepeatsNone(t *testing.T) {
 func TestAStandingQueryIsCheckedListedAndDropped(t *testing.T) {
 	n := sources(t, 1, "idle = '1h'")[0]
 	const sql = "SELECT k, sum(v) AS total FROM s [RANGE 10 SECONDS SLIDE 10 SECONDS] GROUP BY k"
-	out := Destination{Stream: "out"}
+	out := sink.Destination{Stream: "out"}
 	wantFault(t, n.create("q", sql, out), fault.Invalid, "has no stream out", `schema = { "k" = "VARCHAR", "total" = "HUGEINT" }`)
 	n.configure(section("s", "lateness = '0s'", "idle = '1h'") + outSection)
 	wantFault(t, n.create("../q", sql, out), fault.Invalid, "cannot name")
-	wantFault(t, n.create("q", sql, Destination{}), fault.Invalid, "--into STREAM")
+	wantFault(t, n.create("q", sql, sink.Destination{}), fault.Invalid, "--into STREAM")
 	wantFault(t, n.create("q", "SELECT v FROM s", out), fault.Invalid, `the results' "v"`)
-	wantFault(t, n.create("q", "SELECT k FROM s", Destination{Stream: "s"}), fault.Invalid, `no column "ts"`)
+	wantFault(t, n.create("q", "SELECT k FROM s", sink.Destination{Stream: "s"}), fault.Invalid, `no column "ts"`)
 	wantFault(t, n.create("q", "FROM out", out), fault.Invalid, "its own results")
 	must(t, n.create("q", sql, out))
 	wantFault(t, n.create("q", sql, out), fault.Invalid, "already")
@@ -103,14 +124,18 @@ func TestAStandingQueryIsCheckedListedAndDropped(t *testing.T) {
 	}
 	meshtest.Eventually(t, "the list shows the late event", func() bool {
 		s := n.List()[0]
-		return s.Late == 1 && s.Results == 2 && s.Rate > 0 && s.State == "running"
+		return s.Late == 1 && s.Results == 3 && s.Revisions == 1 && s.Rate > 0 && s.State == "running"
 	})
 
-	n.restart([]byte("edged watch 1\ntorn"))
+	n.comesTo("FROM out ORDER BY total", "a,1|a,2")
+	n.stop()
+	n.write("watches/q", "edged watch 2\ntorn")
+	n.start()
 	meshtest.Eventually(t, "the list shows the damage", func() bool { return strings.Contains(n.List()[0].Problem, "is damaged") })
 	_, err := n.Drop("q")
 	must(t, err)
-	if n.restart(nil); len(n.List()) > 0 {
+	n.restart()
+	if len(n.List()) > 0 {
 		t.Errorf("after the drop there is %+v", n.List())
 	}
 	_, err = n.Drop("q")
@@ -124,10 +149,10 @@ func TestASinksLabelMustCoverTheResults(t *testing.T) {
 	clinic.configure(section("s", "lateness = '0s'", "level = 0", "columns.k.level = 2", "columns.k.allow = ['tag:care']"))
 	c.settle()
 	const sql = "SELECT k, v AS total FROM s [NOW]"
-	topic := Destination{Broker: mqtt.Broker{URL: "tcp://127.0.0.1:1"}, Topic: "t"}
+	topic := sink.Destination{Broker: mqtt.Broker{URL: "tcp://127.0.0.1:1"}, Topic: "t"}
 	for i, label := range []string{"level = 0", "level = 2", "level = 1\nallow = ['tag:care']", "allow = ['tag:care', 'kiosk']"} {
 		home.configure(outSection + label)
-		wantFault(t, home.create(fmt.Sprint("q", i), sql, Destination{Stream: "out"}), fault.Refused, "labelled level 2", "[streams.out]")
+		wantFault(t, home.create(fmt.Sprint("q", i), sql, sink.Destination{Stream: "out"}), fault.Refused, "labelled level 2", "[streams.out]")
 	}
 	wantFault(t, home.create("topic", sql, topic), fault.Refused, "topic t at tcp://127.0.0.1:1 is only public", "--level")
 	topic.Level, topic.Allow = 2, privacy.List{"tag:care"}
@@ -136,11 +161,53 @@ func TestASinksLabelMustCoverTheResults(t *testing.T) {
 	must(t, err)
 
 	home.configure(outSection + "allow = ['tag:care']")
-	must(t, home.create("q", sql, Destination{Stream: "out"}))
+	must(t, home.create("q", sql, sink.Destination{Stream: "out"}))
 	clinic.publish("s", event(1, "secret", 1), event(2, "later", 2))
-	home.holds("secret,1")
+	home.holds("secret,1|later,2")
 	home.configure(outSection + "level = 0")
 	clinic.publish("s", event(3, "end", 3))
 	meshtest.Eventually(t, "the query is refused", func() bool { return strings.HasPrefix(home.List()[0].Problem, "refused") })
-	home.holds("secret,1")
+	home.holds("secret,1|later,2")
+}
+
+func TestAReplacedQueryGoesOnWhereTheOldOneStopped(t *testing.T) {
+	t.Parallel()
+	const window = " FROM s [RANGE 10 SECONDS SLIDE 10 SECONDS] GROUP BY k"
+	for _, tc := range []struct{ old, first, next, then string }{
+		{"SELECT k, sum(v) AS total" + window, "a,1", "SELECT k, max(v) AS total" + window, "|a,4"},
+		{"SELECT k, v AS total FROM s", "a,1|a,4", "SELECT k, -v AS total FROM s", "|a,-2|a,-8"},
+		// With the same text it keeps its state.
+		{"SELECT k, sum(v) AS total FROM s GROUP BY k", "a,1", "SELECT k, sum(v) AS total FROM s GROUP BY k", "|a,5|a,7"},
+	} {
+		t.Run(tc.next, func(t *testing.T) {
+			n := sources(t, 1)[0]
+			n.configure(section("s", "lateness = '0s'", "idle = '1h'") + outSection)
+			replace := func(sql string) error {
+				_, err := n.Create(t.Context(), Definition{Name: "q", Request: Request{SQL: sql}, Destination: sink.Destination{Stream: "out"}, Replace: true})
+				return err
+			}
+			must(t, replace(tc.old))
+			n.publish("s", event(1, "a", 1), event(11, "a", 4))
+			n.holds(tc.first)
+			wantFault(t, replace("SELECT nothing FROM s"), fault.Invalid, "nothing")
+			must(t, replace(tc.next))
+			n.restart()
+			n.publish("s", event(12, "a", 2), event(21, "a", 8))
+			n.holds(tc.first + tc.then)
+			if list := n.List(); len(list) != 1 || list[0].SQL != tc.next {
+				t.Errorf("the list has %+v", list)
+			}
+		})
+	}
+}
+
+func TestAQueryThatCannotKeepUpShowsItsLag(t *testing.T) {
+	n := sources(t, 1, "idle = '1h'")[0]
+	gate := make(chan struct{})
+	w := n.watch(t, "SELECT v FROM s")
+	w.locked(func() { w.gate = gate })
+	n.publish("s", event(1, "a", 1))
+	w.counts("the lag grows", func(s Status) bool { return s.Lag > 300*time.Millisecond })
+	close(gate)
+	w.counts("it has caught up", func(s Status) bool { return s.Lag == 0 && s.Results == 1 })
 }

@@ -299,6 +299,7 @@ components:
         estimated_ms: { type: number }
         measured_ms: { type: number }
         exact: { description: The search left no plan out., type: boolean }
+        continuous: { description: It is a continuous query's. The estimates of what reads a stream are then 0., type: boolean }
         warnings: { $ref: "#/components/schemas/Texts" }
         fragments:
           description: Each comes after its inputs, and the last yields the answer.

@@ -27,15 +27,17 @@ func stepsText(f api.Fragment) string {
 }
 
 // fragmentDetails returns the lines that describe a fragment, below its site and steps.
-func fragmentDetails(f api.Fragment, labelled bool) []string {
-	lines := []string{"estimated " + outputText(f.Estimated)}
+func fragmentDetails(plan api.Plan, f api.Fragment) (lines []string) {
+	if !plan.Continuous || f.Estimated != (api.Output{}) {
+		lines = append(lines, "estimated "+outputText(f.Estimated))
+	}
 	if f.Measured != nil {
 		lines = append(lines, "measured  "+outputText(*f.Measured))
 	}
 	for _, d := range f.Detours {
 		lines = append(lines, fmt.Sprintf("sent      to %s through %s", d.To, d.Via))
 	}
-	if labelled {
+	if hasLabels(plan) {
 		lines = append(lines, "label     "+f.Label.String())
 	}
 	// Sites that fall short in the same way share a line.
@@ -64,6 +66,9 @@ func planSummary(plan api.Plan) string {
 		sites[f.Site] = true
 	}
 	text := "Estimated " + Milliseconds(plan.EstimatedMS)
+	if plan.Continuous {
+		text = "Continuous"
+	}
 	if plan.MeasuredMS != nil {
 		text += ", measured " + Milliseconds(*plan.MeasuredMS)
 	}
@@ -90,7 +95,7 @@ func PlanTree(w io.Writer, plan api.Plan) error {
 		if len(f.Inputs) > 0 {
 			stem = "│  "
 		}
-		for _, line := range fragmentDetails(f, hasLabels(plan)) {
+		for _, line := range fragmentDetails(plan, f) {
 			fmt.Fprintf(&b, "%s%s%s\n", indent, stem, render.Printable(line))
 		}
 		for i, id := range f.Inputs {
@@ -120,7 +125,7 @@ func PlanDot(w io.Writer, plan api.Plan) error {
 	var b strings.Builder
 	fmt.Fprintf(&b, "digraph plan {\n  rankdir=BT; label=%s; node [shape=box];\n", dotText(planSummary(plan)))
 	for _, f := range plan.Fragments {
-		text := dotText(append([]string{fmt.Sprintf("#%d %s", f.ID, stepsText(f))}, fragmentDetails(f, hasLabels(plan))...)...)
+		text := dotText(append([]string{fmt.Sprintf("#%d %s", f.ID, stepsText(f))}, fragmentDetails(plan, f)...)...)
 		fmt.Fprintf(&b, "  subgraph %q { label=%s; f%d [label=%s]; }\n", "cluster_"+f.Site, dotText(f.Site), f.ID, text)
 		for _, id := range f.Inputs {
 			fmt.Fprintf(&b, "  f%d -> f%d;\n", id, f.ID)

@@ -22,11 +22,7 @@ func explain(p *plan, out *outcome) *query.Explanation {
 	ex := &query.Explanation{Estimated: p.Time, Exact: p.Exact, Warnings: p.warnings}
 	for _, f := range p.Fragments {
 		e := query.Explained{Fragment: f, Node: p.siteOf(f)}
-		for _, n := range p.snap.Nodes {
-			if why := f.Label.Shortfall(n.Member); why != "" && n.Member.Name != e.Node {
-				e.RuledOut = append(e.RuledOut, query.RuledOut{Node: n.Member.Name, Why: why})
-			}
-		}
+		e.RuledOut = query.RuleOut(p.snap, f.Label, e.Node)
 		for _, in := range f.Pieces {
 			from := &ex.Fragments[in.Fragment]
 			if via, _ := protocol.BestRoute(p.snap, from.Node, e.Node, from.Bytes, from.Label); via != "" && !p.off.Detours {

@@ -1,0 +1,48 @@
+package circuit
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+var errDamaged = errors.New("the stored state of a window is not as it was written")
+
+func appendInts(buf []byte, numbers ...int64) []byte {
+	for _, n := range numbers {
+		buf = binary.AppendVarint(buf, n)
+	}
+	return buf
+}
+
+func appendBytes[T []byte | string](buf []byte, text T) []byte {
+	return append(appendInts(buf, int64(len(text))), text...)
+}
+
+// reader reads what those have written. After an error it gives zeros.
+type reader struct {
+	data []byte
+	err  error
+}
+
+func (r *reader) more() bool { return len(r.data) > 0 }
+
+func (r *reader) int() int64 {
+	n, size := binary.Varint(r.data)
+	if size <= 0 {
+		r.data, r.err = nil, errDamaged
+		return 0
+	}
+	r.data = r.data[size:]
+	return n
+}
+
+func (r *reader) text() string {
+	size := r.int()
+	if size < 0 || size > int64(len(r.data)) {
+		r.data, r.err = nil, errDamaged
+		return ""
+	}
+	text := string(r.data[:size])
+	r.data = r.data[size:]
+	return text
+}

@@ -1,0 +1,189 @@
+package circuit
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/edged/edged/internal/sql/vector"
+	"github.com/edged/edged/internal/stream/operator"
+	"github.com/edged/edged/internal/stream/plan"
+	"github.com/edged/edged/internal/stream/state"
+)
+
+// relation is the state of a kind of window that does not close.
+type relation interface {
+	// change takes a feed's rows, in order, and returns all that enters and leaves before an instant.
+	change(rows vector.Changes, upto int64) (vector.Changes, error)
+	// due returns the next instant at which a row leaves, and horizon one before which about so many do.
+	due() int64
+	horizon(rows int) int64
+}
+
+// continuous is a stage that keeps its result up to date as rows enter and leave.
+type continuous struct {
+	*base
+	// waiting has each source's rows until the frontier passes them.
+	waiting   []*state.Timeline
+	relations []relation
+	// result is kept only for RSTREAM.
+	result *wholeResult
+	begun  *state.Cell[bool]
+	// longest is the most time for which any window holds a row, of those that go by time.
+	longest int64
+}
+
+func newContinuous(b *base) *continuous {
+	s := &continuous{base: b, begun: state.NewCell[bool](b.env.Space, b.prefix+"begun")}
+	for i, source := range b.plan.Sources {
+		s.waiting = append(s.waiting, state.NewTimeline(b.env.Space, b.name(i, "waiting"), source.Feed.Types()))
+		switch w := source.Feed.Window; w.Kind {
+		case plan.Rows:
+			s.relations = append(s.relations, newLastRows(b, i))
+		case plan.Sliding:
+			s.relations, s.longest = append(s.relations, newSliding(b, i)), max(s.longest, w.Size)
+		default:
+			s.relations = append(s.relations, unbounded{b.feed(i)})
+		}
+	}
+	if b.plan.Emit == plan.Rstream {
+		s.result = newWholeResult(b)
+	}
+	return s
+}
+
+func (s *continuous) add(source int, rows vector.Changes, _ bool) (emission, error) {
+	for i, at := range rows.At {
+		if at < s.clock.Done && rows.Diff[i] > 0 {
+			s.progress.Late += rows.Columns[plan.CountColumn].Ints[i]
+		}
+	}
+	s.waiting[source].Push(rows)
+	return emission{}, nil
+}
+
+func (s *continuous) due() int64 {
+	due := s.graph.Due()
+	for i, waiting := range s.waiting {
+		due = min(due, waiting.First(), s.relations[i].due())
+	}
+	return due
+}
+
+func (s *continuous) wants() int64 { return s.grids[0].Needs(s.due()) }
+
+func (s *continuous) step(frontier int64) (emission, bool, error) {
+	clock, due := s.clock, s.due()
+	upto := max(frontier, clock.Done)
+	switch {
+	case due >= upto:
+		clock.Frontier, clock.Done = upto, upto
+		return emission{}, false, nil
+	case !s.begun.Get():
+		s.begun.Set(true)
+		_, _, err := s.work(plan.Dawn, plan.Dawn+1)
+		return emission{}, true, err
+	case due < clock.Done:
+		// Late events take their own instants, in order, over the relations as they are now.
+		upto = clock.Done
+		clock.Repeats++
+	default:
+		upto = min(upto, s.horizon())
+	}
+	rows, repeat, err := s.work(due, upto)
+	if err != nil {
+		return emission{}, false, err
+	}
+	clock.Frontier, clock.Done = upto, upto
+	return s.number(rows, repeat), true, nil
+}
+
+// horizon returns the instant up to which the changes make one step.
+func (s *continuous) horizon() int64 {
+	most := stepRows
+	if s.result != nil {
+		most = max(stepRows/(s.result.rows.Len()+16), 1)
+	}
+	horizon := int64(plan.Never)
+	for i, waiting := range s.waiting {
+		horizon = min(horizon, waiting.Horizon(most), s.relations[i].horizon(most))
+	}
+	return horizon
+}
+
+// work returns the rows that are emitted between two instants, and which repeat of those this is.
+func (s *continuous) work(from, upto int64) (rows vector.Changes, repeat int64, err error) {
+	sources := make([]vector.Changes, len(s.waiting))
+	var arrivals []int64
+	for i, waiting := range s.waiting {
+		events := waiting.Pop(upto)
+		if s.result != nil {
+			arrivals = append(arrivals, events.At...)
+		}
+		if sources[i], err = s.relations[i].change(events, upto); err != nil {
+			return rows, 0, err
+		}
+	}
+	changes, err := s.graph.Step(operator.Step{From: from, Upto: upto, Revisable: s.progress.Revisable}, sources)
+	if err != nil {
+		return rows, 0, err
+	}
+	start := s.clock.Start
+	if from < s.clock.Done {
+		// A late event is news, whatever its time, unless the windows are still being filled.
+		repeat = s.clock.Repeats
+		if s.clock.Done > start {
+			start = plan.Dawn
+		}
+	}
+	if s.result != nil {
+		rows, err = s.result.after(changes, rstreamInstants(arrivals, sources, changes), start)
+		rows = s.emitted(rows)
+	} else {
+		rows = s.difference(changes, start)
+	}
+	if err == nil {
+		rows, err = s.spelled(rows)
+	}
+	return rows, repeat, err
+}
+
+// difference returns the rows that enter the result from an instant on, or for DSTREAM those that leave it.
+func (s *continuous) difference(changes vector.Changes, start int64) vector.Changes {
+	first, _ := slices.BinarySearch(changes.At, start)
+	if first == changes.Rows {
+		return vector.Changes{}
+	}
+	changes = operator.Consolidate(s.emitted(changes.Slice(first, changes.Rows)))
+	if s.plan.Emit == plan.Dstream {
+		return negated(changes)
+	}
+	return changes
+}
+
+// number gives each row an instant of its own. Rows that are emitted together may come in
+// another order when they are worked out again, so a serial goes by the row's values.
+func (s *continuous) number(rows vector.Changes, repeat int64) emission {
+	out := emission{rows, make([]instant, rows.Rows)}
+	out.rows.At = make([]int64, rows.Rows)
+	var group *plan.Group
+	var row, before []byte
+	var place int64
+	for i, at := range rows.At {
+		row, before = rows.AppendRow(before[:0], i), row
+		serial := mix(s.env.Salt, uint64(at), uint64(repeat), xxhash.Sum64(row))
+		place++
+		switch {
+		case i == 0 || at != rows.At[i-1]:
+			place, group = 0, nil
+			if missing := s.env.Missing(at-s.longest, at+1); len(missing) > 0 {
+				group = &plan.Group{Partial: missing}
+			}
+		case bytes.Equal(row, before):
+			serial = mix(out.instants[i-1].serial, 1)
+		}
+		out.rows.At[i], out.instants[i] = int64(i), instant{now: at, time: at, serial: serial, order: repeat<<32 + place, group: group}
+	}
+	return out
+}

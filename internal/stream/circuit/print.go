@@ -1,0 +1,124 @@
+package circuit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/edged/edged/internal/sql/vector"
+	"github.com/edged/edged/internal/stream/operator"
+	"github.com/edged/edged/internal/stream/plan"
+)
+
+// printer turns the last stage's emissions into results.
+type printer struct {
+	query  *plan.Query
+	env    *Env
+	output *operator.Projector
+}
+
+func newPrinter(q *plan.Query, env *Env) *printer {
+	return &printer{q, env, operator.NewProjector(q.Output, operator.Env{Eval: env.Eval, Fail: env.Fail})}
+}
+
+func (p *printer) print(e emission) ([]plan.Result, error) {
+	rows, of, err := p.texts(e)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]plan.Result, 0, len(rows))
+	for i := range e.instants {
+		at := &e.instants[i]
+		if at.emptied != nil {
+			group := *at.group
+			if group.Bounds, err = p.fields(at.emptied); err != nil {
+				return nil, err
+			}
+			results = append(results, plan.Result{At: at.now, Serial: at.serial, Group: &group})
+		}
+		for place := uint64(0); len(of) > 0 && of[0] == int64(i); place++ {
+			result := plan.Result{Row: rows[0], At: at.now, Serial: mix(at.serial, place), Group: at.group}
+			if at.withdrawn {
+				result = p.retraction(result)
+			}
+			results, rows, of = append(results, result), rows[1:], of[1:]
+		}
+	}
+	return results, nil
+}
+
+// texts returns the rows to be printed, and the index of each one's instant.
+func (p *printer) texts(e emission) (rows []plan.Row, of []int64, err error) {
+	in := e.rows
+	if p.query.Stages[len(p.query.Stages)-1].Mode == plan.Closing {
+		// A revision replaces its window's rows, so it need not repeat them.
+		in = in.Where(func(i int) bool { return !e.instants[in.At[i]].withdrawn })
+	}
+	if in.Rows == 0 {
+		return nil, nil, nil
+	}
+	in.Columns = append(slices.Clip(in.Columns), describe(e.instants, in.At)...)
+	out, err := p.output.Apply(in)
+	if err != nil {
+		return nil, nil, err
+	}
+	width := len(out.Columns)
+	cells := make([]*string, out.Rows*width)
+	for c := range out.Columns {
+		column := &out.Columns[c]
+		for i := range out.Rows {
+			if !column.IsNull(i) {
+				cells[i*width+c] = &column.Texts[i]
+			}
+		}
+	}
+	return slices.Collect(slices.Chunk(cells, width)), out.At, nil
+}
+
+// describe returns the columns that the output may read of each row's instant: now(), _revision and _partial.
+func describe(instants []instant, of []int64) []vector.Vector {
+	now, revision, partial := make([]int64, len(of)), make([]int64, len(of)), make([]string, len(of))
+	for i, index := range of {
+		at := &instants[index]
+		now[i], partial[i] = at.now, "[]"
+		if at.group == nil {
+			continue
+		}
+		revision[i] = at.group.Revision
+		if len(at.group.Partial) > 0 {
+			// A node's name needs no escapes.
+			partial[i] = `["` + strings.Join(at.group.Partial, `","`) + `"]`
+		}
+	}
+	return []vector.Vector{{Type: vector.TimestampTZ, Ints: now}, {Type: vector.Bigint, Ints: revision}, {Type: vector.Varchar, Texts: partial}}
+}
+
+// retraction returns the result which says that the row of a retracted event no longer holds.
+func (p *printer) retraction(r plan.Result) plan.Result {
+	group := *r.Group
+	for i, column := range p.query.Columns {
+		group.Bounds = append(group.Bounds, plan.Field{Name: column.Name, Type: column.Type, Value: r.Row[i]})
+	}
+	r.Row, r.Group = nil, &group
+	return r
+}
+
+func (p *printer) fields(b *bounds) ([]plan.Field, error) {
+	program := vector.Program{Inputs: b.row.Types(), Zone: p.env.Zone}
+	for i := range b.names {
+		program.SQL = append(program.SQL, fmt.Sprintf("CAST(c%d AS VARCHAR)", i))
+		program.Outputs = append(program.Outputs, vector.Varchar)
+	}
+	texts, _, err := p.env.Eval.Prepare(program).Eval(b.row) // every value has a text
+	if err != nil {
+		return nil, err
+	}
+	fields := make([]plan.Field, len(b.names))
+	for i, name := range b.names {
+		fields[i] = plan.Field{Name: name, Type: program.Inputs[i].Name}
+		if !texts.Columns[i].IsNull(0) {
+			fields[i].Value = &texts.Columns[i].Texts[0]
+		}
+	}
+	return fields, nil
+}

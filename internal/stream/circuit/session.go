@@ -1,0 +1,212 @@
+package circuit
+
+import (
+	"slices"
+
+	"github.com/edged/edged/internal/sql/vector"
+	"github.com/edged/edged/internal/stream/plan"
+	"github.com/edged/edged/internal/stream/state"
+)
+
+// session is a key's events between two gaps.
+type session struct {
+	First, Last int64
+	// Rows has the payload of so many, one after the other.
+	Rows  []byte
+	Count int
+	// Doubted is plan.Never, or the first instant that was not over when a late or retracted event made
+	// the session's true bounds unknown. Only the logs can then say what it holds.
+	Doubted int64
+}
+
+// open is the sessions of one key that have not ended, in order.
+type open []session
+
+var openCodec = state.Codec[open]{
+	Encode: func(buf []byte, sessions *open) []byte {
+		for _, s := range *sessions {
+			buf = appendBytes(appendInts(buf, s.First, s.Last, s.Doubted, int64(s.Count)), s.Rows)
+		}
+		return buf
+	},
+	Decode: func(data []byte, sessions *open) error {
+		r := reader{data: data}
+		for r.more() {
+			*sessions = append(*sessions, session{First: r.int(), Last: r.int(), Doubted: r.int(), Count: int(r.int()), Rows: []byte(r.text())})
+		}
+		return r.err
+	},
+	Size: func(sessions *open) (size int) {
+		for _, s := range *sessions {
+			size += 64 + cap(s.Rows)
+		}
+		return size
+	},
+}
+
+// sessions holds the windows that last until a key has had no event for a gap.
+type sessions struct {
+	*base
+	gap  int64
+	open *state.Table[open]
+	// timers has each key with an open session, at or before the end of its first.
+	timers *state.Timeline
+}
+
+var timerTypes = []vector.Type{{Name: "BLOB", Form: vector.Text}}
+
+func newSessions(b *base) *sessions {
+	return &sessions{
+		base: b, gap: b.feed(0).Window.Size,
+		open: state.NewTable(b.env.Space, b.name(0, "sessions"), openCodec), timers: state.NewTimeline(b.env.Space, b.name(0, "timers"), timerTypes),
+	}
+}
+
+func addTimer(timers *vector.Changes, key string, at int64) {
+	timers.Columns[0].Texts = append(timers.Columns[0].Texts, key)
+	timers.At, timers.Diff = append(timers.At, at), append(timers.Diff, 1)
+	timers.Rows++
+}
+
+func (w *sessions) add(_ int, rows vector.Changes) []Span {
+	if rows.Rows == 0 {
+		return nil
+	}
+	feed, done := w.feed(0), w.clock.Done
+	keys, values := vector.Batch{Columns: rows.Columns[plan.ByColumn:feed.Extra()]}, vector.Batch{Columns: rows.Columns[feed.Payload():]}
+	kept, firsts, lasts := rows.Columns[plan.KeptColumn].Ints, rows.Columns[feed.Extra()].Ints, rows.Columns[feed.Extra()+1].Ints
+	timers, earliest := vector.NewChanges(timerTypes), int64(plan.Never)
+	var key []byte
+	for i := range rows.Rows {
+		key = keys.AppendKey(key[:0], i)
+		own, isNew := w.open.Edit(key)
+		s := session{First: firsts[i], Last: lasts[i], Doubted: plan.Never}
+		// A session that has closed may reach the event, unless an open one has begun before it.
+		late := s.First+1 < done && (isNew || s.First < (*own)[0].First || (*own)[0].Doubted != plan.Never)
+		if late {
+			earliest = min(earliest, s.First+1)
+		}
+		if (late || rows.Diff[i] < 0) && !w.env.Final {
+			s.Doubted = done
+		}
+		if over := s.Last+w.gap < done && (isNew || s.Last+w.gap <= (*own)[0].First); over || rows.Diff[i] < 0 && w.env.Final {
+			if isNew {
+				w.open.Delete(key)
+			}
+			continue
+		}
+		if isNew || s.Last+w.gap <= (*own)[0].First {
+			addTimer(&timers, string(key), s.Last+w.gap)
+		}
+		joined := own.join(s, w.gap)
+		for n := int64(0); kept[i] != 0 && n < rows.Diff[i]; n++ {
+			joined.Rows = values.AppendRow(joined.Rows, i)
+			joined.Count++
+		}
+	}
+	w.timers.Push(timers)
+	if earliest == plan.Never {
+		return nil
+	}
+	return []Span{{earliest, done}}
+}
+
+// join adds a session with no rows, merges it with those that it touches, and returns the whole.
+func (o *open) join(s session, gap int64) *session {
+	from := len(*o)
+	for from > 0 && (*o)[from-1].Last+gap > s.First {
+		from--
+	}
+	to := from
+	for ; to < len(*o) && (*o)[to].First < s.Last+gap; to++ {
+		other := (*o)[to]
+		s.First, s.Last, s.Doubted = min(s.First, other.First), max(s.Last, other.Last), min(s.Doubted, other.Doubted)
+		s.Count += other.Count
+		if to == from {
+			s.Rows = other.Rows
+		} else {
+			s.Rows = append(s.Rows, other.Rows...)
+		}
+	}
+	*o = slices.Replace(*o, from, to, s)
+	return &(*o)[from]
+}
+
+func (w *sessions) due() int64 { return w.timers.First() }
+
+// ended is a session that has.
+type ended struct {
+	window
+	session
+}
+
+func (w *sessions) deal(upto int64, work work) (done int64, err error) {
+	done = min(upto, w.timers.Horizon(stepRows))
+	all := w.takeEnded(done)
+	slices.SortFunc(all, func(a, b ended) int { return a.compare(b.window) })
+
+	feed := w.feed(0)
+	var windows []window
+	rows := vector.NewChanges(feed.Types()[feed.Payload():])
+	for _, e := range all {
+		switch {
+		case e.instant < w.clock.Start:
+		case e.Doubted != plan.Never:
+			w.clock.withhold(e.key, Span{e.Doubted, e.instant + 1}, w.env.Cut)
+		default:
+			rest, whole := string(e.Rows), true
+			for n := 0; n < e.Count && whole; n++ {
+				rest, whole = vector.AddValues(rows.Columns, rest)
+				rows.At = append(rows.At, int64(len(windows)))
+			}
+			if !whole {
+				return 0, errDamaged
+			}
+			windows = append(windows, e.window)
+		}
+	}
+	if len(windows) == 0 {
+		return done, nil
+	}
+	rows.Rows, rows.Diff = len(rows.At), ones(len(rows.At))
+	return done, work(windows, []vector.Changes{rows}, false)
+}
+
+// takeEnded removes the sessions that end before an instant.
+func (w *sessions) takeEnded(upto int64) (all []ended) {
+	fired, again := w.timers.Pop(upto), vector.NewChanges(timerTypes)
+	seen := make(map[string]bool, fired.Rows)
+	for i := range fired.Rows {
+		key := fired.Columns[0].Texts[i]
+		if seen[key] || w.open.Get([]byte(key)) == nil {
+			continue
+		}
+		seen[key] = true
+		own, _ := w.open.Edit([]byte(key))
+		for len(*own) > 0 && (*own)[0].Last+w.gap < upto {
+			s := (*own)[0]
+			all = append(all, ended{window{s.Last + w.gap, s.First, s.Last + w.gap, key}, s})
+			*own = (*own)[1:]
+		}
+		if len(*own) == 0 {
+			w.open.Delete([]byte(key))
+		} else {
+			addTimer(&again, key, (*own)[0].Last+w.gap)
+		}
+	}
+	w.timers.Push(again)
+	return all
+}
+
+// reach returns the earliest start of a session that ends at an instant or later.
+func (w *sessions) reach(instant int64) int64 {
+	first := int64(plan.Never)
+	for _, own := range w.open.All() {
+		for _, s := range *own {
+			if s.Last+w.gap >= instant {
+				first = min(first, s.First)
+			}
+		}
+	}
+	return first
+}

@@ -1,0 +1,132 @@
+package circuit
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/edged/edged/internal/sql/vector"
+	"github.com/edged/edged/internal/stream/operator"
+	"github.com/edged/edged/internal/stream/plan"
+	"github.com/edged/edged/internal/stream/state"
+)
+
+// base is what every kind of stage has.
+type base struct {
+	plan     *plan.Stage
+	env      *Env
+	progress *Progress
+	clock    *Clock
+	// grids has each source's. They agree on the instants.
+	grids []plan.Grid
+	zone  *time.Location
+	// followsWindows says that its events are the results of other windows.
+	followsWindows bool
+	// prefix starts the names of its state.
+	prefix    string
+	operators operator.Env
+	graph     *operator.Graph
+}
+
+func (c *Circuit) newBase(index int) (*base, error) {
+	stage, env := &c.query.Stages[index], &c.env
+	grids, zone, err := gridsOf(stage, env.FindZone)
+	if err != nil {
+		return nil, err
+	}
+	b := &base{plan: stage, env: env, progress: c.progress, clock: &c.progress.Stages[index], grids: grids, zone: zone, prefix: strconv.Itoa(index) + "/"}
+	b.followsWindows = index > firstTimed(c.query)
+	b.operators = operator.Env{
+		Eval: env.Eval, Space: env.Space, Prefix: b.prefix, Fail: env.Fail, Ask: env.Ask,
+		Scratch: func() *state.Space { return env.Scratch(false) },
+		Table:   func(i int) (*operator.Held, error) { return env.Table(stage.Tables[i]) },
+	}
+	b.graph = operator.NewGraph(stage, b.operators)
+	return b, nil
+}
+
+func gridsOf(stage *plan.Stage, findZone func(string) (*time.Location, error)) (grids []plan.Grid, zone *time.Location, err error) {
+	zone, err = findZone(stage.Sources[0].Feed.Window.Zone)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, source := range stage.Sources {
+		grids = append(grids, source.Feed.Window.Grid(zone))
+	}
+	return grids, zone, nil
+}
+
+func (b *base) feed(source int) *plan.Feed { return &b.plan.Sources[source].Feed }
+
+// name returns that of a part of a source's state.
+func (b *base) name(source int, part string) string {
+	return b.prefix + "source " + strconv.Itoa(source) + " " + part
+}
+
+// payload returns the part of a feed's rows that the query sees, with none of a rejected event.
+func payload(feed *plan.Feed, rows vector.Changes) vector.Changes {
+	if feed.KeepRejected {
+		kept := rows.Columns[plan.KeptColumn].Ints
+		rows = rows.Where(func(i int) bool { return kept[i] != 0 })
+	}
+	rows.Columns = slices.Clip(rows.Columns[feed.Payload():])
+	return rows
+}
+
+// emitted returns the graph's rows as they are emitted: in order, and with no column that only sorts them.
+func (b *base) emitted(rows vector.Changes) vector.Changes {
+	if len(b.plan.Order) > 0 {
+		rows = operator.Sort(rows, b.plan.Order)
+	}
+	rows.Columns = rows.Columns[:b.plan.Width]
+	return rows
+}
+
+// ErrTooLarge says that one step has emitted more than Env.MaxResult.
+var ErrTooLarge = errors.New("the result is too large")
+
+// spelled returns a row for each copy of each that enters.
+func (b *base) spelled(rows vector.Changes) (vector.Changes, error) {
+	var copies int64
+	single := true
+	for _, diff := range rows.Diff {
+		copies += max(diff, 0)
+		single = single && diff == 1
+	}
+	if rows.Rows > 0 && copies > int64(b.env.MaxResult/(rows.Size()/rows.Rows)) {
+		return rows, ErrTooLarge
+	}
+	if single {
+		return rows, nil
+	}
+	list := make([]int32, 0, copies)
+	for i, diff := range rows.Diff {
+		for range diff {
+			list = append(list, int32(i))
+		}
+	}
+	rows = rows.Take(list)
+	rows.Diff = ones(rows.Rows)
+	return rows, nil
+}
+
+func ones(count int) []int64 { return slices.Repeat([]int64{1}, count) }
+
+func negated(rows vector.Changes) vector.Changes {
+	diffs := make([]int64, rows.Rows)
+	for i, diff := range rows.Diff {
+		diffs[i] = -diff
+	}
+	rows.Diff = diffs
+	return rows
+}
+
+// gather returns the rows of a timeline between two instants, sorted.
+func gather(from *state.Timeline, types []vector.Type, start, end int64) vector.Changes {
+	rows := vector.NewChanges(types)
+	for block := range from.Range(start, end) {
+		rows.Extend(block)
+	}
+	return rows.Sorted()
+}

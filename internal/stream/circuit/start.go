@@ -1,0 +1,81 @@
+package circuit
+
+import (
+	"slices"
+	"time"
+
+	"github.com/edged/edged/internal/stream/plan"
+)
+
+// Begin returns the progress of a query that gives its results from a frontier on, which may be plan.Dawn.
+// It also returns for each source the time from which old events are needed to fill its windows.
+func Begin(q *plan.Query, frontier int64, findZone func(string) (*time.Location, error)) (p Progress, since []int64, err error) {
+	p.Stages = make([]Clock, len(q.Stages))
+	from := frontier
+	for i, stage := range slices.Backward(q.Stages) {
+		grids, _, err := gridsOf(&stage, findZone)
+		if err != nil {
+			return p, nil, err
+		}
+		// A later stage that needs no old rows takes all that the query gives from now on.
+		if from == plan.Never && stage.Mode != plan.EachEvent {
+			from = frontier
+		}
+		start := grids[0].Settled(from)
+		since = needs(&stage, grids, start)
+		if stage.Mode == plan.EachEvent && i < len(q.Stages)-1 {
+			since[0] = from
+		}
+		p.Stages[i] = startClock(&stage, from, start, since)
+		from = since[0]
+	}
+	return p, since, nil
+}
+
+func startClock(stage *plan.Stage, frontier, start int64, since []int64) Clock {
+	clock := Clock{Frontier: plan.Dawn, Done: plan.Dawn, Start: start, Ledger: Ledger{Unseen: start}}
+	switch {
+	case slices.Min(since) == plan.Never:
+		// No old event will come, so none of its results is old.
+		clock.Start = plan.Dawn
+	case stage.Sources[0].Feed.Window.Kind == plan.Hopping:
+		// Other windows must pass through their past to be filled.
+		clock.Frontier, clock.Done = frontier, start
+	}
+	return clock
+}
+
+// needs returns for each source the time of the first event that an instant, or a later one, can hold.
+// It is plan.Never where a window begins with the query.
+func needs(stage *plan.Stage, grids []plan.Grid, instant int64) (since []int64) {
+	for i, source := range stage.Sources {
+		w, from := source.Feed.Window, instant
+		switch {
+		case stage.Mode == plan.EachEvent || w.Kind == plan.Unbounded:
+			from = plan.Never
+		case instant <= plan.Dawn || w.Kind == plan.Session:
+			from = plan.Dawn
+		case w.Kind == plan.Hopping:
+			from = grids[i].Time(grids[i].Next(instant) - w.Size)
+		case w.Kind == plan.Sliding:
+			from = instant - w.Size
+		}
+		since = append(since, from)
+	}
+	return since
+}
+
+// Inherit takes over what another query knew of the revisions of its last windows, if they are the
+// same as this one's. So a window that the other has emitted is replaced, and not given anew.
+func (p *Progress) Inherit(q *plan.Query, old Progress, of *plan.Query) {
+	last, oldLast := len(q.Stages)-1, len(of.Stages)-1
+	own, other := q.Stages[last].Sources[0].Feed.Window, of.Stages[oldLast].Sources[0].Feed.Window
+	if !own.Closes() || own.Kind != other.Kind || own.Size != other.Size || own.Slide != other.Slide || own.Zone != other.Zone {
+		return
+	}
+	ledger := old.Stages[oldLast].Ledger
+	for i := range ledger.Stale {
+		ledger.Stale[i].Unknown = true
+	}
+	p.Stages[last].Ledger = ledger
+}
