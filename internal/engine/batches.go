@@ -51,9 +51,6 @@ func (e *Engine) Batches(name string, columns []catalog.Column, each iter.Seq2[v
 // ReadPiece gives a Parquet piece's rows in order. Vectors must hold their types. each may keep the
 // batches, but must not wait for the engine, since it runs in one of the worker's turns.
 func (e *Engine) ReadPiece(ctx context.Context, p *Piece, each func(vector.Batch) error) error {
-	if p.Rows == 0 {
-		return nil
-	}
 	given := 0
 	return e.budget.fit(ctx, func() error {
 		// A second try passes over the rows that the first has given.

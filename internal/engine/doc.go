@@ -11,7 +11,10 @@
 // nothing of where a shard's rows come from: a loader puts them in its [Store], or
 // leaves them in files, and lends them to a query as a [Source].
 //
-// Statements share memory_limit by a budget (budget.go), and what does not fit
+// Continuous queries have a third instance, the [Evaluator], which is sealed too. It works out scalar
+// expressions over rows that Go holds, in statements that stay open (statements.go, package direct).
+//
+// The worker's statements share memory_limit by a budget (budget.go), and what does not fit
 // spills to the scratch folder (spill.go). A fragment that runs out of memory
 // all the same is run again alone (run.go, gather.go).
 package engine

@@ -125,6 +125,8 @@ func openWorker(opts Options, threads int) (*sql.DB, error) {
 		"temp_directory": {opts.Scratch},
 		// A piece's path is a file descriptor, and the next piece may get the same.
 		"enable_external_file_cache": {"false"},
+		// It loses a column of a lateral join over subqueries, and the statement ends in an internal error.
+		"disabled_optimizers": {"projection_pullup"},
 	}
 	setup := fmt.Sprintf("SET threads = %d; CREATE SCHEMA %s;", threads, shardSchema) + clockMacros("CAST(getvariable('now') AS TIMESTAMPTZ)")
 	return openInstance(settings, setup)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/edged/edged/internal/base/disk"
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/engine/direct"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
@@ -143,7 +144,8 @@ var rowError = regexp.MustCompile(`^(on node \S+: )?(Conversion|Invalid Input|Ou
 // RowProblem words a query's failure for a user who never saw its text, and reports whether some row's values caused it.
 func RowProblem(err error) (why string, byRows bool) {
 	cause := sourceColumn.ReplaceAllString(fault.From(err).Cause, "")
-	return rowError.ReplaceAllString(cause, ""), rowError.MatchString(cause)
+	why = rowError.ReplaceAllString(cause, "")
+	return why, why != cause && !strings.HasPrefix(why, direct.InputFailure)
 }
 
 // sourceColumn matches where DuckDB's message names a column, as a program's user never did.

@@ -22,7 +22,8 @@ const (
 // Evaluator is a [vector.Evaluator] with an instance of its own, which can reach no file and
 // opens at the first use. Its programs must have passed [Binder.CheckProgram], or be trusted.
 //
-// TRY confines most failures to their rows. One that it does not catch ends the statement: then
+// A failure on a row ends a statement. The program is then run under TRY, which costs more, but
+// confines most failures to their rows. If TRY does not catch one, or refuses a volatile function,
 // the program is split until the expression is alone, and the rows are halved until the row is.
 type Evaluator struct {
 	statements *statements
@@ -66,10 +67,19 @@ type program struct {
 	vector.Program
 	key       programKey
 	evaluator *Evaluator
-	// split says that its halves are run apart, and bare that its one expression is run without TRY.
+	guard     atomic.Uint32
+	// split is set once its halves are run apart.
 	split atomic.Pointer[[2]*program]
-	bare  atomic.Bool
 }
+
+// A program's guard says whether it is run under TRY. It only rises.
+const (
+	// unguarded is for one that has never failed.
+	unguarded = iota
+	guarded
+	// unguardable is for one expression that TRY refuses.
+	unguardable
+)
 
 // part returns the program of some of its expressions.
 func (p *program) part(from, to int) *program {
@@ -115,23 +125,25 @@ func (p *program) eval(in vector.Batch, into *direct.Result, first int) error {
 		}
 		return halves[1].eval(in, into, first+len(halves[0].SQL))
 	}
-	before := into.Columns[first].Len()
-	form := statementKey{p.key, !p.bare.Load()}
-	err := p.evaluator.statements.run(form, p.Program, in, into, first)
+	before, guard := into.Columns[first].Len(), p.guard.Load()
+	err := p.evaluator.statements.run(statementKey{p.key, guard == guarded}, p.Program, in, into, first)
 	if err == nil {
 		return nil
 	}
-	rest := in.Slice(into.Columns[first].Len()-before, in.Rows)
 	_, ended := errors.AsType[*endedError](err)
-	volatile := !ended && form.guarded && isVolatileInTry(err)
-	switch {
-	case !ended && !volatile:
+	volatile := !ended && guard == guarded && isVolatileInTry(err)
+	if !ended && !volatile {
 		return err
+	}
+	rest := in.Slice(into.Columns[first].Len()-before, in.Rows)
+	switch {
+	case guard == unguarded:
+		p.guard.CompareAndSwap(unguarded, guarded)
 	case len(p.SQL) > 1:
 		half := len(p.SQL) / 2
 		p.split.Store(&[2]*program{p.part(0, half), p.part(half, len(p.SQL))})
 	case volatile:
-		p.bare.Store(true)
+		p.guard.Store(unguardable)
 	case rest.Rows > 1:
 		if err := p.eval(rest.Slice(0, rest.Rows/2), into, first); err != nil {
 			return err

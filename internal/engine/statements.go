@@ -2,13 +2,11 @@ package engine
 
 import (
 	"cmp"
-	"container/list"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -19,11 +17,10 @@ import (
 )
 
 const (
-	// maxStatements is the most that stay open between calls, and statementLife about how long an unused one does.
-	maxStatements = 2048
+	// An unused statement is closed after statementLife, or up to twice that.
 	statementLife = 5 * time.Minute
-	// evaluatorMemory is the instance's memory_limit.
-	evaluatorMemory = 256 << 20
+	// workingMemory is what the instance's memory_limit has for running statements, beside that of the idle ones.
+	workingMemory = 128 << 20
 )
 
 var errEvaluatorClosed = errors.New("the engine is closed")
@@ -42,50 +39,37 @@ type statement struct {
 	*direct.Statement
 	conn *sql.Conn
 	key  statementKey
-	// values is about how many DuckDB holds for each row, and rows the most that it has been given at once.
-	values, rows int
-	// While it is idle, it has a place in the order of use, and stale says that it was idle at the last look.
-	place *list.Element
+	// vectors is about how many its expressions have, and rows the most that it has been given at once.
+	inputs, vectors, rows int
+	// stale says that it has been idle since the pool last aged.
 	stale bool
 }
 
-// size returns about how much memory it has touched.
+// size returns about how much memory it holds. The figures are measured: a vector touches a page even for one row.
 func (s *statement) size() int64 {
-	const fixed, eachVector, eachValue, chunkRows = 64 << 10, 2 << 10, 16, 2048
-	return fixed + int64(s.values)*(eachVector+eachValue*int64(min(s.rows, chunkRows)))
+	const fixed, eachInput, eachVector, eachValue, chunkRows = 80 << 10, 32 << 10, 4 << 10, 4, 2048
+	return fixed + eachInput*int64(s.inputs) + int64(s.vectors)*(eachVector+eachValue*int64(min(s.rows, chunkRows)))
 }
 
-func (s *statement) close() {
-	s.Close()
-	_ = s.conn.Close() // fails only if it is closed already
-}
-
-// statements lends open statements, and closes those that were used longest ago.
+// statements runs programs in an instance, which opens at the first.
 type statements struct {
-	memory int64
+	pool pool
 	// running is read-locked by each call, and locked by one that needs all the memory.
-	running  sync.RWMutex
-	instance func() (*sql.DB, error)
+	running sync.RWMutex
 
-	mu sync.Mutex
-	// db is nil until the instance has opened.
-	db   *sql.DB
-	idle map[statementKey][]*statement
-	// order has the idle ones, the last used first, and size is their sum.
-	order list.List
-	size  int64
-	// expiry is nil unless a look for stale ones is due.
-	expiry *time.Timer
+	mu     sync.Mutex
+	db     *sql.DB
+	closed bool
 }
 
 func newStatements(memory uint64) *statements {
-	s := &statements{memory: int64(memory), idle: map[statementKey][]*statement{}}
-	s.instance = s.openInstance
+	s := &statements{}
+	s.pool = pool{memory: int64(memory), expire: s.expire, byKey: map[statementKey][]*statement{}}
 	return s
 }
 
-// run is [direct.Statement.Run] for a program. If memory runs out on one row, it tries again with
-// all else closed, so that no expression fails for another's greed.
+// run is [direct.Statement.Run] for a program. If memory runs out where the work cannot be
+// divided, it tries again with all else closed, so that no expression fails for another's greed.
 func (s *statements) run(key statementKey, p vector.Program, in vector.Batch, into *direct.Result, first int) error {
 	s.running.RLock()
 	err := s.try(key, p, in, into, first)
@@ -98,19 +82,19 @@ func (s *statements) run(key statementKey, p vector.Program, in vector.Batch, in
 	}
 	s.running.Lock()
 	defer s.running.Unlock()
-	s.closeWhile(func(*statement) bool { return true })
+	s.pool.age(true)
 	return s.try(key, p, in, into, first)
 }
 
 func (s *statements) try(key statementKey, p vector.Program, in vector.Batch, into *direct.Result, first int) (err error) {
-	open := s.take(key)
+	open := s.pool.take(key)
 	if open == nil {
 		open, err = s.open(key, p)
 	}
 	if err != nil {
 		return err
 	}
-	defer s.give(open)
+	defer s.pool.give(open)
 	open.rows = max(open.rows, in.Rows)
 	err = open.Run(in, into, first)
 	if err == nil || errors.Is(err, direct.ErrBatch) {
@@ -119,95 +103,47 @@ func (s *statements) try(key statementKey, p vector.Program, in vector.Batch, in
 	return &endedError{err}
 }
 
-func (s *statements) take(key statementKey) *statement {
+func (s *statements) open(key statementKey, p vector.Program) (*statement, error) {
+	db, err := s.instance()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := db.Conn(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	open := &statement{conn: conn, key: key, inputs: len(p.Inputs)}
+	for _, expr := range p.SQL {
+		const textPerVector = 6
+		open.vectors += 3 + len(expr)/textPerVector
+	}
+	raw, err := direct.Of(conn)
+	if err == nil {
+		_, err = conn.ExecContext(context.Background(), "SET max_streaming_buffer_size = '1B'; SET SESSION TimeZone = "+sqltree.Literal(cmp.Or(p.Zone, "UTC")))
+	}
+	if err == nil {
+		open.Statement, err = raw.Open(p, key.guarded)
+	}
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return open, nil
+}
+
+func (s *statements) instance() (db *sql.DB, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	idle := s.idle[key]
-	if len(idle) == 0 {
-		return nil
-	}
-	open := idle[len(idle)-1]
-	s.remove(open)
-	return open
-}
-
-func (s *statements) remove(open *statement) {
-	idle := slices.DeleteFunc(s.idle[open.key], func(o *statement) bool { return o == open })
-	if len(idle) == 0 {
-		delete(s.idle, open.key)
-	} else {
-		s.idle[open.key] = idle
-	}
-	s.order.Remove(open.place)
-	s.size -= open.size()
-}
-
-func (s *statements) give(open *statement) {
-	s.mu.Lock()
-	s.idle[open.key] = append(s.idle[open.key], open)
-	open.place, open.stale = s.order.PushFront(open), false
-	s.size += open.size()
-	if s.expiry == nil {
-		s.expiry = time.AfterFunc(statementLife, s.expire)
-	}
-	s.mu.Unlock()
-	s.closeWhile(func(oldest *statement) bool {
-		return oldest != open && (s.order.Len() > maxStatements || s.size > s.memory)
-	})
-}
-
-// closeWhile closes the idle statement that was used longest ago, as long as a test holds for it under mu.
-func (s *statements) closeWhile(test func(*statement) bool) {
-	for {
-		s.mu.Lock()
-		oldest := s.order.Back()
-		if oldest == nil || !test(oldest.Value.(*statement)) {
-			s.mu.Unlock()
-			return
-		}
-		s.remove(oldest.Value.(*statement))
-		s.mu.Unlock()
-		oldest.Value.(*statement).close()
-	}
-}
-
-// expire closes the statements that have been idle since it last ran.
-func (s *statements) expire() {
-	s.running.RLock()
-	defer s.running.RUnlock()
-	s.closeWhile(func(oldest *statement) bool { return oldest.stale })
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for e := s.order.Front(); e != nil; e = e.Next() {
-		e.Value.(*statement).stale = true
-	}
-	s.expiry = nil
-	if s.order.Len() > 0 {
-		s.expiry = time.AfterFunc(statementLife, s.expire)
-	}
-}
-
-func (s *statements) close() error {
-	s.running.Lock()
-	defer s.running.Unlock()
-	s.closeWhile(func(*statement) bool { return true })
-	s.instance = func() (*sql.DB, error) { return nil, errEvaluatorClosed }
-	if s.expiry != nil {
-		s.expiry.Stop()
+	if s.closed {
+		return nil, errEvaluatorClosed
 	}
 	if s.db == nil {
-		return nil
+		s.db, err = openScalarInstance(s.pool.memory + workingMemory)
 	}
-	return s.db.Close()
+	return s.db, err
 }
 
-func (s *statements) openInstance() (*sql.DB, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.db != nil {
-		return s.db, nil
-	}
-	db, err := openInstance(url.Values{"async_threads": {"0"}, "memory_limit": {fmt.Sprint(evaluatorMemory, "B")}}, "")
+func openScalarInstance(memory int64) (*sql.DB, error) {
+	db, err := openInstance(url.Values{"async_threads": {"0"}, "memory_limit": {fmt.Sprint(memory, "B")}}, "")
 	if err != nil {
 		return nil, err
 	}
@@ -222,32 +158,24 @@ func (s *statements) openInstance() (*sql.DB, error) {
 	if err != nil {
 		return nil, errors.Join(cannotStart(err), db.Close())
 	}
-	s.db = db
 	return db, nil
 }
 
-func (s *statements) open(key statementKey, p vector.Program) (*statement, error) {
-	db, err := s.instance()
-	if err != nil {
-		return nil, err
+func (s *statements) expire() {
+	s.running.RLock()
+	defer s.running.RUnlock()
+	s.pool.age(false)
+}
+
+func (s *statements) close() error {
+	s.running.Lock()
+	defer s.running.Unlock()
+	s.pool.age(true)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	if s.db == nil {
+		return nil
 	}
-	conn, err := db.Conn(context.Background())
-	if err != nil {
-		return nil, err
-	}
-	open := &statement{conn: conn, key: key, values: len(p.Inputs)}
-	for _, expr := range p.SQL {
-		open.values += 3 + len(expr)/4
-	}
-	raw, err := direct.Of(conn)
-	if err == nil {
-		_, err = conn.ExecContext(context.Background(), "SET max_streaming_buffer_size = '1B'; SET SESSION TimeZone = "+sqltree.Literal(cmp.Or(p.Zone, "UTC")))
-	}
-	if err == nil {
-		open.Statement, err = raw.Open(p, key.guarded)
-	}
-	if err != nil {
-		return nil, errors.Join(err, conn.Close())
-	}
-	return open, nil
+	return s.db.Close()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/edged/edged/internal/base/host"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/engine/enginetest"
+	"github.com/edged/edged/internal/sql/vector"
 )
 
 // It is not parallel, since the ceiling is the whole process's.
@@ -37,6 +38,17 @@ func TestWhatMemoryLimitDoesNotCoverFailsAtTheCeiling(t *testing.T) {
 		if _, err := e.Make(t.Context(), engine.Fragment{SQL: sql, Clock: e.Now(), Encoding: engine.Text}); !errors.Is(err, engine.ErrMemory) {
 			t.Errorf("%s\ngot %v", sql, err)
 		}
+	}
+	greedy := e.Evaluator().Prepare(vector.Program{
+		Inputs: []vector.Type{vector.Bigint}, SQL: []string{"c0", "length(repeat('0123456789', c0))"}, Outputs: []vector.Type{vector.Bigint, vector.Bigint},
+	})
+	in := vector.Batch{Columns: []vector.Vector{{Type: vector.Bigint, Ints: []int64{1, 150000000, 2}}}, Rows: 3}
+	out, failed, err := greedy.Eval(in)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(out.Columns[0].Ints, out.Columns[1].Ints, failed, greedy.Why(in, 1, 1)); got != "[1 150000000 2] [10 0 20] [[] [1]]it needs too much memory" {
+		t.Errorf("a program gives %s", got)
 	}
 	// Each level doubles the columns to bind.
 	doubling := strings.Repeat("SELECT *, * FROM (", 20) + "SELECT '" + strings.Repeat("x", 2000) + "'" + strings.Repeat(")", 20)

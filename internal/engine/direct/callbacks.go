@@ -27,6 +27,9 @@ const (
 	takeFunction = "edged_take"
 )
 
+// assumedRows is what DuckDB plans for. Left to itself it assumes one, and joins by nested loops.
+const assumedRows = 1 << 16
+
 // table is what a call of rowsFunction stands for. Its columns are named c0, c1 and so on.
 type table interface {
 	columns() []layout
@@ -47,7 +50,7 @@ var (
 	numbers  atomic.Int64
 )
 
-var errReleased = errors.New("the rows of an input were read after their release")
+var errReleased = errors.New("they have been released")
 
 func register(value any) int64 {
 	number := numbers.Add(1)
@@ -108,7 +111,7 @@ func edged_bind_rows(pointer unsafe.Pointer) {
 	duckdb.DestroyValue(&parameter)
 	t, ok := registered[table](number)
 	if !ok {
-		duckdb.BindSetError(info, errReleased.Error())
+		duckdb.BindSetError(info, InputFailure+errReleased.Error())
 		return
 	}
 	for i, l := range t.columns() {
@@ -116,6 +119,7 @@ func edged_bind_rows(pointer unsafe.Pointer) {
 		duckdb.BindAddResultColumn(info, fmt.Sprint("c", i), logical)
 		duckdb.DestroyLogicalType(&logical)
 	}
+	duckdb.BindSetCardinality(info, assumedRows, false)
 	duckdb.BindSetBindData(info, boxed(number), C.free)
 }
 
@@ -124,7 +128,7 @@ func edged_start_rows(pointer unsafe.Pointer) {
 	info := duckdb.InitInfo{Ptr: pointer}
 	t, ok := registered[table](unboxed(duckdb.InitGetBindData(info)))
 	if !ok {
-		duckdb.InitSetError(info, errReleased.Error())
+		duckdb.InitSetError(info, InputFailure+errReleased.Error())
 		return
 	}
 	duckdb.InitSetMaxThreads(info, 1)
@@ -136,7 +140,7 @@ func edged_fill_rows(pointer, chunk unsafe.Pointer) {
 	info := duckdb.FunctionInfo{Ptr: pointer}
 	s, _ := registered[scan](unboxed(duckdb.FunctionGetInitData(info)))
 	if err := s.fill(duckdb.DataChunk{Ptr: chunk}); err != nil {
-		duckdb.FunctionSetError(info, err.Error())
+		duckdb.FunctionSetError(info, InputFailure+err.Error())
 	}
 }
 
@@ -152,7 +156,7 @@ func edged_take_values(info, pointer, _ unsafe.Pointer) {
 	chunk := duckdb.DataChunk{Ptr: pointer}
 	s, ok := registered[*Statement](cells[int64](duckdb.DataChunkGetVector(chunk, 0), 1)[0])
 	if !ok {
-		duckdb.ScalarFunctionSetError(duckdb.FunctionInfo{Ptr: info}, errReleased.Error())
+		duckdb.ScalarFunctionSetError(duckdb.FunctionInfo{Ptr: info}, InputFailure+errReleased.Error())
 		return
 	}
 	s.take(chunk)

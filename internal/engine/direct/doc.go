@@ -17,6 +17,9 @@ import (
 // ErrBatch is the caller's mistake of giving a statement a batch that does not have its types.
 var ErrBatch = errors.New("a program was given the wrong rows")
 
+// InputFailure starts the message of a query whose offered rows could not be read, after DuckDB's name for the kind of error.
+const InputFailure = "cannot read the rows of an input: "
+
 // Rows yields batches. Each need last only until the next is asked for.
 type Rows = iter.Seq2[vector.Batch, error]
 

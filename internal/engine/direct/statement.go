@@ -7,11 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/edged/edged/internal/sql/vector"
 )
+
+// DuckDB keeps an expression's intermediate values until its next chunk, and does not count them. Huge
+// ones take long to make, so a statement that has taken slowChunk for a chunk is stopped, which frees them.
+const slowChunk = 50 * time.Millisecond
 
 // Statement is a program that stays open, with no thread of its own. It is for one goroutine at a time.
 //
@@ -72,18 +77,22 @@ func (s *Statement) Close() {
 }
 
 // Run adds the values for some rows to a result, in which its expressions are those from first on. After an
-// error, it has added those of some first rows, and can be run again at the cost of about 100 µs.
+// error, it has added those of some first rows but not of all, and can be run again at the cost of about 100 µs.
 func (s *Statement) Run(in vector.Batch, into *Result, first int) error {
 	if err := conform(in, s.types); err != nil {
 		return fmt.Errorf("%w: %w", ErrBatch, err)
 	}
 	s.in, s.given, s.taken, s.into, s.first = in, 0, 0, into, first
 	defer func() { s.in, s.into = vector.Batch{}, nil }()
+	began := time.Now()
 	for s.taken < in.Rows {
 		more, err := s.query.next(func(duckdb.DataChunk) {})
-		if !more {
+		if !more && s.taken < in.Rows {
 			return cmp.Or(err, errors.New("an open statement has ended"))
 		}
+	}
+	if time.Since(began) > slowChunk*time.Duration(1+in.Rows/chunkRows) {
+		return s.query.stop()
 	}
 	return nil
 }

@@ -2,7 +2,7 @@
 // question are one-off queries, which the coordinator runs under the labels of whoever asks.
 //
 // A table that is joined by key is held at the home, once for all queries, and kept up to date
-// (tables.go, table.go, snapshot.go). Any other SELECT is run over its windows' rows, which stand in
+// (cache.go, table.go, snapshot.go). Any other SELECT is run over its windows' rows, which stand in
 // as tables of the home's (ask.go, window.go).
 package lookup
 
@@ -66,12 +66,12 @@ func (m *Meta) add(o Meta) {
 // Service is safe for concurrent use.
 type Service struct {
 	cluster cluster
-	tables  *tables
+	tables  *cache
 }
 
 // New returns a service, which does nothing until it is asked.
 func New(cfg Config) *Service {
-	return &Service{cluster{cfg}, newTables(cluster{cfg})}
+	return &Service{cluster{cfg}, newCache(cluster{cfg})}
 }
 
 // Close stops the checks of tables, and waits for them. It comes before the coordinator's.
@@ -111,6 +111,9 @@ func (c cluster) read(ctx context.Context, piece *engine.Piece, types []vector.T
 		return vector.Batch{}, errRetyped
 	}
 	rows := vector.NewBatch(types)
+	if piece.Rows == 0 {
+		return rows, nil
+	}
 	err := c.Engine.ReadPiece(ctx, piece, func(b vector.Batch) error {
 		most -= int64(b.Size())
 		if most < 0 {

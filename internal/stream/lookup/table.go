@@ -13,7 +13,7 @@ import (
 
 // table is one that queries share. It is checked only when it is used, and by one goroutine at a time.
 type table struct {
-	all *tables
+	cache *cache
 	plan.Table
 	options Options
 
@@ -61,31 +61,31 @@ func (t *table) get(ctx context.Context) (*operator.Held, Meta, error) {
 
 // checkIfDue returns a check to wait for, if there is one, and until when. With no rows to give, there is no deadline.
 func (t *table) checkIfDue() (check <-chan struct{}, deadline time.Time, err error) {
-	t.all.mu.Lock()
-	defer t.all.mu.Unlock()
+	t.cache.mu.Lock()
+	defer t.cache.mu.Unlock()
 	now := time.Now()
 	if now.Before(t.due) {
 		return nil, time.Time{}, nil
 	}
 	if t.check == nil {
 		old := t.rows
-		if !t.all.checks.Go(func() { t.update(old) }) {
-			return nil, time.Time{}, context.Cause(t.all.checks)
+		if !t.cache.checks.Go(func() { t.update(old) }) {
+			return nil, time.Time{}, context.Cause(t.cache.checks)
 		}
 		t.check, t.began = make(chan struct{}), now
 	}
 	if t.rows == nil {
 		return t.check, time.Time{}, nil
 	}
-	patience := t.all.patience
+	patience := t.cache.patience
 	if t.rows.local {
-		patience = t.all.localPatience
+		patience = t.cache.localPatience
 	}
 	switch {
 	case t.err != nil:
 		return nil, time.Time{}, nil
 	// A table that is in steady use is checked while its rows will still do, so nobody waits.
-	case now.Before(t.due.Add(t.all.fresh / 2)):
+	case now.Before(t.due.Add(t.cache.fresh / 2)):
 		return nil, time.Time{}, nil
 	case t.cost > patience:
 		return t.check, now, nil
@@ -94,8 +94,8 @@ func (t *table) checkIfDue() (check <-chan struct{}, deadline time.Time, err err
 }
 
 func (t *table) outcome(late bool) (*operator.Held, Meta, error) {
-	t.all.mu.Lock()
-	defer t.all.mu.Unlock()
+	t.cache.mu.Lock()
+	defer t.cache.mu.Unlock()
 	if t.rows == nil {
 		return nil, Meta{}, t.err
 	}
@@ -116,34 +116,34 @@ func (t *table) update(old *snapshot) {
 	// Rows that are whole and old are better than a part that is new.
 	options := t.options
 	options.AllowPartial = false
-	rows, err := t.all.cluster.update(t.all.checks, t.Table, options, old)
+	rows, err := t.cache.cluster.update(t.cache.checks, t.Table, options, old)
 	if t.options.AllowPartial && isKind(err, fault.Unreachable) && (old == nil || old.partial) {
-		rows, err = t.all.cluster.update(t.all.checks, t.Table, t.options, old)
+		rows, err = t.cache.cluster.update(t.cache.checks, t.Table, t.options, old)
 	}
 
-	t.all.mu.Lock()
-	defer t.all.mu.Unlock()
+	t.cache.mu.Lock()
+	defer t.cache.mu.Unlock()
 	if err == nil {
-		err = t.all.admit(rows, t.size())
+		err = t.cache.admit(rows, t.size())
 	}
-	t.all.size -= t.size()
+	t.cache.size -= t.size()
 	switch {
 	case err == nil:
 		t.rows = rows
 	case !isKind(err, fault.Unreachable):
 		t.rows = nil
 	}
-	t.all.size += t.size()
+	t.cache.size += t.size()
 	t.err, t.cost = err, time.Since(began)
 	if old == nil && err == nil {
 		// A first load tells little of what a check costs.
 		t.cost = 0
 	}
-	most := t.all.mostFresh
+	most := t.cache.mostFresh
 	if err != nil {
-		most = t.all.retry
+		most = t.cache.retry
 	}
-	t.due = time.Now().Add(min(max(costFactor*t.cost, t.all.fresh), most))
+	t.due = time.Now().Add(min(max(costFactor*t.cost, t.cache.fresh), most))
 	close(t.check)
 	t.check = nil
 }

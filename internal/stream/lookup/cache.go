@@ -51,8 +51,8 @@ type tableKey struct {
 	allowPartial     bool
 }
 
-// tables holds those that are in use.
-type tables struct {
+// cache holds the tables that are in use.
+type cache struct {
 	cluster cluster
 	timing
 	checks *life.Span
@@ -64,58 +64,59 @@ type tables struct {
 	size int64
 }
 
-func newTables(c cluster) *tables {
-	return &tables{cluster: c, timing: defaultTiming, checks: life.New(), byKey: map[tableKey]*table{}}
+func newCache(c cluster) *cache {
+	return &cache{cluster: c, timing: defaultTiming, checks: life.New(), byKey: map[tableKey]*table{}}
 }
 
-func (all *tables) find(t plan.Table, o Options) *table {
+func (c *cache) find(t plan.Table, o Options) *table {
 	var types strings.Builder
 	for _, typ := range t.Types {
 		types.WriteString(typ.Name)
+		types.WriteByte(';')
 	}
 	key := tableKey{t.SQL, types.String(), o.Zone, o.Bearer, o.AllowPartial}
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	found := all.byKey[key]
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	found := c.byKey[key]
 	if found == nil {
-		found = &table{all: all, Table: t, options: Options{Bearer: o.Bearer, AllowPartial: o.AllowPartial, Zone: o.Zone}}
-		found.expiry = time.AfterFunc(all.life, func() { all.expire(key, found) })
-		all.byKey[key] = found
+		found = &table{cache: c, Table: t, options: Options{Bearer: o.Bearer, AllowPartial: o.AllowPartial, Zone: o.Zone}}
+		found.expiry = time.AfterFunc(c.life, func() { c.expire(key, found) })
+		c.byKey[key] = found
 	}
 	found.used = time.Now()
 	return found
 }
 
-func (all *tables) expire(key tableKey, t *table) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	switch left := all.life - time.Since(t.used); {
-	case all.checks.Err() != nil:
+func (c *cache) expire(key tableKey, t *table) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch left := c.life - time.Since(t.used); {
+	case c.checks.Err() != nil:
 	case t.check != nil:
-		t.expiry.Reset(all.life)
+		t.expiry.Reset(c.life)
 	case left > 0:
 		t.expiry.Reset(left)
 	default:
-		all.size -= t.size()
-		delete(all.byKey, key)
+		c.size -= t.size()
+		delete(c.byKey, key)
 	}
 }
 
 // admit returns an error unless there is room for one snapshot in the place of so many bytes.
-func (all *tables) admit(s *snapshot, replaced int64) error {
-	most := int64(all.cluster.Memory / tablesShare)
-	if all.size-replaced+s.size <= most {
+func (c *cache) admit(s *snapshot, replaced int64) error {
+	most := int64(c.cluster.Memory / tablesShare)
+	if c.size-replaced+s.size <= most {
 		return nil
 	}
 	return fault.New(fault.Failed, "with %s, the tables that continuous queries join take over %d MiB, half of memory_limit", nameOf(s.meta.Provenance.Tables), most>>20).
-		Fix("Drop some of those queries, or raise memory_limit on node %s.", all.cluster.Node)
+		Fix("Drop some of those queries, or raise memory_limit on node %s.", c.cluster.Node)
 }
 
-func (all *tables) close() {
-	all.checks.End(query.Stopping(all.cluster.Node))
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	for _, t := range all.byKey {
+func (c *cache) close() {
+	c.checks.End(query.Stopping(c.cluster.Node))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, t := range c.byKey {
 		t.expiry.Stop()
 	}
 }
