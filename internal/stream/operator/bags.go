@@ -42,21 +42,23 @@ func (b *bags) table() *state.Table[page] {
 
 func (b *bags) keyOf(id uint64) []byte { return binary.BigEndian.AppendUint64(b.key[:0], id) }
 
-func (b *bags) get(id uint64) *page {
-	p := b.table().Get(b.keyOf(id))
-	if p == nil {
+// get returns a page's child, which is only to be read. edit returns one to change.
+func (b *bags) get(parent *page, i int) *page {
+	return b.checked(parent, b.table().Get(b.keyOf(parent.children[i])))
+}
+
+func (b *bags) edit(parent *page, i int) *page {
+	child, _ := b.table().Edit(b.keyOf(parent.children[i]))
+	return b.checked(parent, child)
+}
+
+// checked gives an empty leaf for a child that is missing or out of place, so that every descent ends.
+func (b *bags) checked(parent, child *page) *page {
+	if child == nil || len(child.entries) == 0 || child.height != parent.height-1 {
 		b.err = errDamaged
 		return &page{}
 	}
-	return p
-}
-
-func (b *bags) edit(id uint64) *page {
-	p, isNew := b.table().Edit(b.keyOf(id))
-	if isNew {
-		b.err = errDamaged
-	}
-	return p
+	return child
 }
 
 func (b *bags) create(content page) (id uint64, p *page) {
@@ -68,10 +70,10 @@ func (b *bags) create(content page) (id uint64, p *page) {
 	return id, p
 }
 
-// remove deletes a page, and returns what it held.
-func (b *bags) remove(id uint64) page {
-	content := *b.get(id)
-	b.pages.Delete(b.keyOf(id))
+// remove deletes a page's child, and returns what that held.
+func (b *bags) remove(parent *page, i int) page {
+	content := *b.get(parent, i)
+	b.pages.Delete(b.keyOf(parent.children[i]))
 	return content
 }
 
@@ -81,10 +83,10 @@ func (b *bags) add(root *page, it item, diff int64) (had int64) {
 	switch {
 	case len(root.entries) >= maxEntries:
 		id, child := b.create(*root)
-		*root = page{entries: []entry{{}}, children: []uint64{id}, total: root.total}
+		*root = page{entries: []entry{{}}, children: []uint64{id}, total: root.total, height: root.height + 1}
 		b.split(root, 0, child)
 	case len(root.children) == 1:
-		*root = b.remove(root.children[0])
+		*root = b.remove(root, 0)
 	}
 	return had
 }
@@ -96,7 +98,7 @@ func (b *bags) addUnder(p *page, it item, diff int64) (had int64) {
 	}
 	i := p.childFor(it)
 	p.entries[i].count += diff
-	child := b.edit(p.children[i])
+	child := b.edit(p, i)
 	had = b.addUnder(child, it, diff)
 	switch {
 	case b.err != nil:
@@ -120,12 +122,15 @@ func (b *bags) split(parent *page, i int, child *page) {
 
 // merge joins a parent's child and the next, and splits them anew if they are too many.
 func (b *bags) merge(parent *page, i int) {
-	left, right := b.edit(parent.children[i]), b.remove(parent.children[i+1])
+	left, right := b.edit(parent, i), b.remove(parent, i+1)
 	if b.err != nil {
 		return
 	}
-	right.entries[0].item = boundOf(&right, parent.entries[i+1].item)
-	*left = page{append(left.entries, right.entries...), append(left.children, right.children...), left.total + right.total}
+	if right.height > 0 {
+		right.entries[0].item = parent.entries[i+1].item
+	}
+	left.entries, left.children = append(left.entries, right.entries...), append(left.children, right.children...)
+	left.total += right.total
 	parent.entries[i].count = left.total
 	parent.entries, parent.children = slices.Delete(parent.entries, i+1, i+2), slices.Delete(parent.children, i+1, i+2)
 	if len(left.entries) >= maxEntries {
@@ -133,18 +138,10 @@ func (b *bags) merge(parent *page, i int) {
 	}
 }
 
-// boundOf returns the item for a page's first entry, once that follows others.
-func boundOf(p *page, inParent item) item {
-	if p.children == nil {
-		return p.entries[0].item
-	}
-	return inParent
-}
-
 // clear empties a bag.
 func (b *bags) clear(root *page) {
-	for _, id := range root.children {
-		child := b.remove(id)
+	for i := range root.children {
+		child := b.remove(root, i)
 		b.clear(&child)
 	}
 	*root = page{}
@@ -160,7 +157,7 @@ func (b *bags) edge(p *page, greatest bool) item {
 		if p.children == nil {
 			return p.entries[i].item
 		}
-		p = b.get(p.children[i])
+		p = b.get(p, i)
 	}
 	return item{}
 }
@@ -170,7 +167,7 @@ func (b *bags) before(p *page, it item) (count int64) {
 	for p.children != nil {
 		i := p.childFor(it)
 		count += copies(p.entries[:i])
-		p = b.get(p.children[i])
+		p = b.get(p, i)
 	}
 	i, _ := p.search(0, it)
 	return count + copies(p.entries[:i])
@@ -187,7 +184,7 @@ func (b *bags) walk(p *page, skip *int64, yield func(entry) bool) (more bool) {
 		case *skip > 0 && e.count <= *skip:
 			*skip -= e.count
 		case p.children != nil:
-			if !b.walk(b.get(p.children[i]), skip, yield) {
+			if !b.walk(b.get(p, i), skip, yield) {
 				return false
 			}
 		default:

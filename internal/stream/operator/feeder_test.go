@@ -119,14 +119,7 @@ func flushed(t *testing.T, f *Feeder) (got tally, late int64) {
 	c, late := f.Flush()
 	if !f.feed.Window.Closes() {
 		// Events of one time may have been left apart.
-		c = Consolidate(c)
-		for i, copies := range c.Diff {
-			one := c.Slice(i, i+1)
-			one.Diff = []int64{min(copies, 1)}
-			for range max(copies, 1) {
-				f.Merge(one)
-			}
-		}
+		f.Merge(Consolidate(c))
 		c, _ = f.Flush()
 	}
 	requireWellFormed(t, c, f.feed.Types())
@@ -262,4 +255,11 @@ func TestARolledSumOutOfRangeIsAFailure(t *testing.T) {
 	if w.failed != 2 {
 		t.Errorf("counted %d", w.failed)
 	}
+}
+
+func TestCopiesOfAnEventAreRolledUp(t *testing.T) {
+	f, in := NewFeeder(sumFeed(plan.Window{}), nil, Env{}), pairs(0, 5, 3, 6, 2)
+	must(t, f.Add(Events{Batch: in.Batch, Time: in.Columns[0].Ints, Diff: []int64{1e9, -2}}, vector.All(2)))
+	rows, _ := f.Flush()
+	expect(t, rows, "6: -2 1 1 2", "5: +1 1 1000000000 3000000000")
 }

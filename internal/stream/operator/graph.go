@@ -134,12 +134,12 @@ func (g *Graph) operatorFor(index int, n node) operator {
 	case n.Source != nil:
 		source := *n.Source
 		return stateless(func(s *step, _ []vector.Changes) (vector.Changes, error) { return s.sources[source], nil })
-	case n.Node.Table != nil && n.continuous:
+	case n.Table != nil && n.continuous:
 		return newTable(n)
-	case n.Node.Table != nil && g.isOnlyProbed(index):
+	case n.Table != nil && g.isOnlyProbed(index):
 		return stateless(func(*step, []vector.Changes) (vector.Changes, error) { return vector.Changes{}, nil })
-	case n.Node.Table != nil:
-		return repeatedTable(*n.Node.Table)
+	case n.Table != nil:
+		return repeatedTable(*n.Table)
 	case n.Filter != nil:
 		return applying(NewSelector(*n.Filter, n.Env).Apply)
 	case n.Project != nil:

@@ -51,7 +51,7 @@ func TestAProjectorCountsEachRowOnceAndSharesPlainColumns(t *testing.T) {
 		t.Error("plain columns were worked out or copied")
 	}
 	in.Diff = []int64{2, 1, -1}
-	items := append(plain, plan.Item{Type: vector.Bigint, Calculated: true})
+	items := slices.Concat(plain, []plan.Item{{Type: vector.Bigint, Calculated: true}})
 	out, err = NewProjector(plan.Projection{Items: items, Calc: calcOf([]int{0}, "12 // c0", "12 // c0")}, w.env()).Apply(in)
 	must(t, err)
 	expect(t, out, `0: +1 2 "x" 4`)
@@ -192,4 +192,40 @@ func TestDoublesThatAgreeToTwelveDigitsAreOneResult(t *testing.T) {
 	expect(t, result(0, 0.3), "0: +1 0.3")
 	expect(t, result(1, 0.30000000000000004))
 	expect(t, result(2, 0.30000000001), "2: -1 0.3", "2: +1 0.30000000001")
+}
+
+func TestALargeRelationIsAskedAboutInParts(t *testing.T) {
+	const rows, instants = 2*bulkRows + 5, 40
+	w, asked := newWorld(), 0
+	env := w.env()
+	// The result is large too, and its last row is how many rows the input has.
+	env.Ask = func(_ *plan.General, _ []vector.Type, q Question) (a Answer, _ error) {
+		asked++
+		counts := make([]int64, len(q.Instants))
+		for b, err := range q.Inputs[0].Each {
+			must(t, err)
+			for i := range b.Rows {
+				for at := b.Columns[2].Ints[i]; at < b.Columns[3].Ints[i]; at++ {
+					counts[at] += b.Columns[4].Ints[i]
+				}
+			}
+		}
+		for at, count := range counts {
+			result := numbers(0, maxAnswerRows/(instants-10))
+			result.At = repeat(int64(at), result.Rows)
+			addChange(&result, row{null, integer(count)}, int64(at), 1)
+			a.Extend(result)
+		}
+		return a, nil
+	}
+	g := NewGraph(stageOf(plan.Continuous, plan.Sliding, pairTypes, 1, plan.Node{Inputs: []int{0}, Types: pairTypes, General: &plan.General{}}), env)
+	run(t, g, 0, numbers(0, rows))
+	w.disk.spill(t)
+	leaving := negated(numbers(1, instants+1))
+	leaving.At = leaving.Columns[1].Ints
+	out, err := g.Step(Step{From: 1, Upto: instants + 1}, []vector.Changes{leaving})
+	must(t, err)
+	if asked != 3 || out.Rows != 2*instants || out.Columns[1].Ints[out.Rows-1] != rows-instants {
+		t.Errorf("asked %d times, and gave %q", asked, lines(out))
+	}
 }

@@ -46,10 +46,15 @@ type page struct {
 	entries  []entry
 	children []uint64
 	total    int64
+	// height is 0 for a leaf.
+	height int
 }
 
 // A page other than a root has at least minEntries, and all have fewer than maxEntries.
 const minEntries, maxEntries = 16, 64
+
+// maxHeight is more than any disk could hold.
+const maxHeight = 16
 
 // search returns the first entry from one on that is not less than an item, and whether it is that item.
 func (p *page) search(from int, it item) (i int, found bool) {
@@ -91,7 +96,7 @@ func (p *page) addToLeaf(it item, diff int64) (had int64) {
 
 // part returns a copy of it with only some entries.
 func (p *page) part(from, to int) page {
-	part := page{entries: slices.Clone(p.entries[from:to]), total: copies(p.entries[from:to])}
+	part := page{entries: slices.Clone(p.entries[from:to]), total: copies(p.entries[from:to]), height: p.height}
 	if p.children != nil {
 		part.children = slices.Clone(p.children[from:to])
 	}
@@ -120,7 +125,7 @@ func (p *page) encode(buf []byte) []byte {
 	for _, e := range p.entries {
 		buf = binary.AppendVarint(e.encode(buf), e.count)
 	}
-	buf = binary.AppendUvarint(buf, uint64(len(p.children)))
+	buf = binary.AppendUvarint(buf, uint64(p.height))
 	for _, id := range p.children {
 		buf = binary.AppendUvarint(buf, id)
 	}
@@ -133,10 +138,13 @@ func (p *page) decode(r *reader) {
 		p.entries[i] = entry{decodeItem(r), r.int()}
 	}
 	p.total = copies(p.entries)
-	for range r.count(maxEntries) {
-		p.children = append(p.children, r.uint())
+	p.height = r.count(maxHeight)
+	if p.height > 0 {
+		r.require(len(p.entries) > 1)
+		for range p.entries {
+			p.children = append(p.children, r.uint())
+		}
 	}
-	r.require(p.children == nil || len(p.children) == len(p.entries) && len(p.children) > 1)
 }
 
 func (p *page) size() int {

@@ -77,7 +77,7 @@ func (w *ranking) list(rows *page, from, to, sign int64) {
 				w.delta = append(w.delta, placed{entry{e.item, sign}, from + i + 1})
 			}
 		}
-		from += e.count
+		from += max(e.count, 0)
 		if from >= to {
 			return
 		}

@@ -225,9 +225,9 @@ func (d dice) stage(mode plan.Mode, window plan.Kind, kinds []string) *plan.Stag
 			}
 		}
 		if n.Now && mode == plan.Continuous {
-			stage.Nodes = append(nodes, d.timer(input, nodes)...)
+			stage.Nodes = append(stage.Nodes, d.timer(input, nodes)...)
 		} else {
-			stage.Nodes = append(nodes, n)
+			stage.Nodes = append(stage.Nodes, n)
 		}
 		input = len(stage.Nodes) - 1
 	}

@@ -25,9 +25,6 @@ type touched struct {
 	row, old int
 }
 
-// lookahead is how many rows' groups are looked up together, so that their misses of the processor's cache overlap.
-const lookahead = 32
-
 // revise gives the old row and the new of each group at each instant that changes it. Those that are not to be emitted have a Diff of 0.
 func (a *aggregate) revise(s *step, cs calls, in vector.Changes) vector.Changes {
 	most := 2*in.Rows + 1
@@ -42,14 +39,8 @@ func (a *aggregate) revise(s *step, cs calls, in vector.Changes) vector.Changes 
 			r.endInstant(s.From)
 		}
 	}
-	var groups [lookahead]*group
 	for row, at := range in.At {
-		if row%lookahead == 0 {
-			for i := range min(lookahead, in.Rows-row) {
-				groups[i] = r.groupOf(row + i)
-			}
-		}
-		g := groups[row%lookahead]
+		g := r.groupOf(row)
 		r.touch(g, row, at)
 		if diff := in.Diff[row]; diff != 0 {
 			g.rows += diff

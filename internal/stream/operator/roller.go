@@ -69,7 +69,7 @@ func shifted(columns []int, by int) []int {
 	return moved
 }
 
-// add takes rows that each stand for an event, and merge those of another roller.
+// add takes rows that each stand for copies of an event, and merge those of another roller. Their diffs are positive.
 func (r *roller) add(c vector.Changes)   { r.take(&r.events, c) }
 func (r *roller) merge(c vector.Changes) { r.take(&r.rolled, c) }
 
@@ -84,7 +84,7 @@ func (r *roller) take(a *plan.Aggregate, c vector.Changes) {
 		r.groups.reserve(min(r.usual, 4*c.Rows), len(cs))
 	}
 	// The pane is the last key.
-	r.groups.add(cs, withColumn(c.Pick(a.Keys), bigints(c.At)), 0, c.Rows, nil)
+	r.groups.add(cs, withColumn(c.Pick(a.Keys), bigints(c.At)), 0, c.Rows, c.Diff)
 	for i := known; i < len(r.groups.cells); i++ {
 		r.cellBytes += r.groups.cells[i].size()
 	}

@@ -34,12 +34,12 @@ func (r *rollup) len() int { return len(r.ends) }
 // indexBytes returns about what its groups take besides their cells.
 func (r *rollup) indexBytes() int { return len(r.keys) + 32*len(r.ends) }
 
-// add takes some rows into their groups. diff has each row's copies, or is nil if all have one.
+// add takes some rows into their groups. diff has each row's copies, which are positive.
 func (r *rollup) add(cs calls, keys vector.Batch, from, to int, diff []int64) {
 	key := r.buf
 	for row := from; row < to; row++ {
 		key = keys.AppendKey(key[:0], row)
-		cs.add(r.find(key, len(cs)), row, entering(diff, int32(row)))
+		cs.add(r.find(key, len(cs)), row, diff[row])
 	}
 	r.buf = key
 }

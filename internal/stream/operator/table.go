@@ -16,7 +16,7 @@ type table struct {
 }
 
 func newTable(n node) *table {
-	return &table{*n.Node.Table, newRelation(n.Space, n.name+"rows", n.Types), state.NewCell[[]byte](n.Space, n.name+"digest")}
+	return &table{*n.Table, newRelation(n.Space, n.name+"rows", n.Types), state.NewCell[[]byte](n.Space, n.name+"digest")}
 }
 
 func (t *table) step(s *step, _ []vector.Changes) (vector.Changes, error) {
