@@ -12,9 +12,8 @@ import (
 )
 
 const (
-	// batchBytes is about the most in one of a stream's atomic batches. Beside its JSON, the log holds about rowBytes for each result.
+	// batchBytes is about the most in one of a stream's atomic batches.
 	batchBytes = ingest.MaxAppend * 3 / 4
-	rowBytes   = 64
 	// slabBytes is about the most JSON that shares an allocation.
 	slabBytes = 64 << 10
 )
@@ -54,8 +53,8 @@ type revisionID struct {
 
 // stepper turns steps into a stream's batches.
 type stepper struct {
-	// most is the size at which a batch is full.
-	most int
+	// most is the size at which a batch is full. Beside its JSON, each result counts as rowBytes.
+	most, rowBytes int
 	// tag is that of the last batch, and last the group of the last result.
 	tag  tag
 	last revisionID
@@ -80,7 +79,7 @@ func (s *stepper) put(results []plan.Result, objects render.Objects, progress fu
 		if r.Row == nil || i < starts[id] {
 			continue
 		}
-		if size+rowBytes*len(batch.Events) >= s.most {
+		if size+s.rowBytes*len(batch.Events) >= s.most {
 			if undo == 0 {
 				undo = math.MaxUint64 - rand.Uint64N(1<<48)
 			}

@@ -12,13 +12,13 @@ import (
 	"github.com/edged/edged/internal/stream/plan"
 )
 
-type event struct {
+type storedEvent struct {
 	text  string
 	group uint64
 }
 
 // randomSteps returns the steps of a query, and the events that its stream is to end up with.
-func randomSteps(random *rand.Rand) (steps [][]plan.Result, want []event) {
+func randomSteps(random *rand.Rand) (steps [][]plan.Result, want []storedEvent) {
 	var revisions []int64
 	serial := 0
 	for range 12 {
@@ -34,7 +34,7 @@ func randomSteps(random *rand.Rand) (steps [][]plan.Result, want []event) {
 				i := random.IntN(len(revisions))
 				revisions[i]++
 				g, rows = &plan.Group{ID: uint64(i + 1), Revision: revisions[i]}, rows-1
-				want = slices.DeleteFunc(want, func(e event) bool { return e.group == g.ID })
+				want = slices.DeleteFunc(want, func(e storedEvent) bool { return e.group == g.ID })
 			}
 			if rows == 0 {
 				step = append(step, plan.Result{Group: g})
@@ -43,7 +43,7 @@ func randomSteps(random *rand.Rand) (steps [][]plan.Result, want []event) {
 				serial++
 				r := result(serial)
 				r.Group = g
-				step, want = append(step, r), append(want, event{`{"n":` + *r.Row[0] + "}", groupOf(r).group})
+				step, want = append(step, r), append(want, storedEvent{`{"n":` + *r.Row[0] + "}", groupOf(r).group})
 			}
 		}
 		steps = append(steps, step)
@@ -56,21 +56,21 @@ func TestAStreamEndsUpWithEachLatestRevisionOnceThroughCrashes(t *testing.T) {
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		steps, want := randomSteps(random)
-		var got []event
+		var got []storedEvent
 		stored := tag{Progress: []byte{0}}
 		store := func(batch ingest.Results, _ int) error {
 			if random.IntN(5) == 0 {
 				return errCrash
 			}
-			got = slices.DeleteFunc(got, func(e event) bool { return slices.Contains(batch.Replace, e.group) })
+			got = slices.DeleteFunc(got, func(e storedEvent) bool { return slices.Contains(batch.Replace, e.group) })
 			for i, text := range batch.Events {
-				got = append(got, event{string(text), batch.Groups[i]})
+				got = append(got, storedEvent{string(text), batch.Groups[i]})
 			}
 			stored = tag{}
 			return wire.Unmarshal(batch.Tag, &stored)
 		}
 		for int(stored.Progress[0]) < len(steps) {
-			s := stepper{most: []int{3 * rowBytes, batchBytes}[seed%2]}
+			s := stepper{most: []int{20, batchBytes}[seed%2]}
 			s.resume(stored)
 			var err error
 			for i := stored.Progress[0]; int(i) < len(steps) && err == nil; i++ {
@@ -80,7 +80,7 @@ func TestAStreamEndsUpWithEachLatestRevisionOnceThroughCrashes(t *testing.T) {
 				must(t, err)
 			}
 		}
-		if !slices.EqualFunc(got, want, func(a, b event) bool { return a.text == b.text }) {
+		if !slices.EqualFunc(got, want, func(a, b storedEvent) bool { return a.text == b.text }) {
 			t.Fatalf("seed %d: got %v, want %v", seed, got, want)
 		}
 	}

@@ -104,6 +104,8 @@ func (s *stream) attach(ctx context.Context, target *ingest.Stream) error {
 		return err
 	}
 	s.target, s.writer = target, target.Writer(s.id)
+	// The log holds a value for each of its columns, even those that the results lack.
+	s.step.rowBytes = 16*len(target.Shard().Columns) + 32
 	s.step.resume(stored)
 	return nil
 }
