@@ -33,7 +33,7 @@ var (
 	// pure is the cores, and the logic that other folders keep apart from their I/O.
 	pure = append([]string{
 		"internal/stream/push/index", "internal/cli/doctor/diagnosis", "internal/dev/sqlgen", "internal/stream/cql", "internal/stream/plan", "internal/stream/state", "internal/stream/operator", "internal/stream/circuit", "tasks/internal/schedule",
-		"internal/source/tabular", "internal/source/event", "internal/cluster/pki",
+		"internal/source/tabular", "internal/source/event", "internal/source/streamlog/parquet", "internal/cluster/pki",
 		"internal/base/fault", "internal/base/wire", "internal/base/clock",
 		"internal/base/checksum", "internal/base/charset", "internal/base/csvscan",
 	}, cores...)

@@ -1,7 +1,6 @@
 package event
 
 import (
-	"bytes"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
@@ -11,6 +10,8 @@ import (
 	"testing"
 	"time"
 	"unicode/utf8"
+
+	"github.com/edged/edged/internal/sql/vector"
 )
 
 // format takes names and types in turn.
@@ -26,13 +27,29 @@ func format(t testing.TB, columns ...string) (f Format) {
 	return f
 }
 
+// parse returns an event's values as a line of CSV with a comma after each, and its time.
+func parse(p *Parser, event, topic string) (line string, at int64, err error) {
+	row, at, err := p.Parse(event, topic, present)
+	for i, v := range row {
+		switch t := p.format.Schema[i].Type; {
+		case v.Null:
+		case t.kind == varchar || t.kind == document:
+			line += `"` + strings.ReplaceAll(v.Text, `"`, `""`) + `"`
+		default:
+			line += t.Text(v)
+		}
+		line += ","
+	}
+	return line, at, err
+}
+
 // stored returns an event's line with no last comma, or "!" and its error.
 func stored(p *Parser, event string) string {
-	line, _, err := p.Append(nil, []byte(event), "")
+	line, _, err := parse(p, event, "")
 	if err != nil {
 		return "!" + err.Error()
 	}
-	return strings.TrimSuffix(string(line), ",")
+	return strings.TrimSuffix(line, ",")
 }
 
 // check wants a whole line, or else "!" and a part of the error.
@@ -117,16 +134,13 @@ func TestFieldsAndMalformedEvents(t *testing.T) {
 	} {
 		check(t, p, tc[0], tc[1])
 	}
-	if line, _, err := p.Append([]byte("before"), []byte(`{"id": 1, "Name": []}`), ""); err == nil || string(line) != "before" {
-		t.Errorf("a bad event leaves %q, and %v", line, err)
-	}
 }
 
 func TestTheTopicOutranksItsField(t *testing.T) {
 	f := format(t, "from", "TEXT")
 	f.TopicColumn = "from"
 	for topic, want := range map[string]string{`a/"b"`: `"a/""b""",`, "\xff": "\"\ufffd\",", "": `"claimed",`} {
-		if got, _, err := NewParser(f).Append(nil, []byte(`{"from": "claimed"}`), topic); string(got) != want {
+		if got, _, err := parse(NewParser(f), `{"from": "claimed"}`, topic); got != want {
 			t.Errorf("topic %q gives %s, and %v", topic, got, err)
 		}
 	}
@@ -148,17 +162,9 @@ func TestLimits(t *testing.T) {
 	check(t, p, nested(maxDepth+1), "!nested more than 100 deep")
 	check(t, p, `{"x":"\"`+strings.Repeat("[", 2*maxDepth)+`"}`, "")
 
-	// The event, the topic and the columns that grow most when they are stored.
-	f, text := format(t, "v", "JSON", "topic", "TEXT"), "{"
-	for i := len(f.Schema); i < MaxColumns; i++ {
-		f.Schema, text = append(f.Schema, format(t, strconv.Itoa(i), "DECIMAL(38,37)").Schema...), text+`"`+strconv.Itoa(i)+`":-1,`
-	}
-	f.TopicColumn, text = "topic", text+`"v":[`+strings.Repeat(`"",`, (MaxSize-len(text)-8)/3)+"1]}"
-	text += strings.Repeat(" ", MaxSize-len(text))
-	if line, _, err := NewParser(f).Append(nil, []byte(text), strings.Repeat("\"\xff", 1<<15)); err != nil || len(line) > MaxLine-100 {
-		t.Errorf("the largest event takes %d bytes, and %v", len(line), err)
-	}
-	if _, _, err := p.Append(nil, []byte(text+" "), ""); !errors.Is(err, ErrTooLarge) {
+	text := `{"v":1` + strings.Repeat(" ", MaxSize-7) + "}"
+	check(t, p, text, `"1"`)
+	if _, _, err := parse(p, text+" ", ""); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("one byte more gives %v", err)
 	}
 }
@@ -175,7 +181,7 @@ func FuzzParser(f *testing.F) {
 	schema.TimeUnit = time.Second
 	p := NewParser(schema)
 	f.Fuzz(func(t *testing.T, event []byte) {
-		line, _, err := p.Append(nil, event, "")
+		line, _, err := parse(p, string(event), "")
 		if !json.Valid(event) && err == nil {
 			event = []byte(quoteNonFinite(string(event)))
 		}
@@ -187,7 +193,7 @@ func FuzzParser(f *testing.F) {
 			}
 			return
 		}
-		values, err := csv.NewReader(bytes.NewReader(line)).Read()
+		values, err := csv.NewReader(strings.NewReader(line)).Read()
 		if !isObject || err != nil || len(values) != len(schema.Schema)+1 {
 			t.Fatalf("it is stored as %q (%v)", line, err)
 		}
@@ -234,10 +240,28 @@ func agrees(t Type, raw json.RawMessage, got string) bool {
 func BenchmarkParser(b *testing.B) {
 	f := format(b, "ts", "TIMESTAMP", "station", "TEXT", "pm25", "DOUBLE")
 	f.Time = "ts"
-	p, event := NewParser(f), []byte(`{"ts":"2026-01-31T12:00:00.123Z","station":"station-42","pm25":123.4}`)
-	var line []byte
+	p := NewParser(f)
 	for b.Loop() {
-		line, _, _ = p.Append(line[:0], event, "")
+		_, _, _ = p.Parse(`{"ts":"2026-01-31T12:00:00.123Z","station":"station-42","pm25":123.4}`, "", present)
+	}
+}
+
+func TestAValueKeepsItsMeaningInAnotherTypeOrIsNull(t *testing.T) {
+	for _, tc := range [][4]string{
+		{"INT", "BIGINT", "-7", "-7"}, {"BIGINT", "TINYINT", "300", ""}, {"TINYINT", "UTINYINT", "-1", ""}, {"INT", "HUGEINT", "-7", "-7"},
+		{"DOUBLE", "INT", "3", "3"}, {"DOUBLE", "INT", "3.5", ""}, {"FLOAT", "DOUBLE", "0.1", "0.1"}, {"DECIMAL(9,2)", "DECIMAL(30,1)", "1.25", "1.3"},
+		{"TEXT", "JSON", "[1]", "[1]"}, {"TEXT", "JSON", "word", ""}, {"BOOL", "TEXT", "1", "true"},
+		{"TIMESTAMP", "DATE", "2016-01-01 23:00", "2016-01-01"}, {"DATE", "TIMESTAMPTZ", "infinity", "infinity"},
+	} {
+		f := format(t, "was", tc[0], "now", tc[1])
+		was, now := f.Schema[0].Type, f.Schema[1].Type
+		v, got := Convert(vector.Repeat(was.Vector(), was.FromText(tc[2]), 1), now.Vector()), ""
+		if !v.IsNull(0) {
+			got = now.Text(v.Value(0))
+		}
+		if got != tc[3] || v.Type != now.Vector() {
+			t.Errorf("%v gives %q", tc, got)
+		}
 	}
 }
 
@@ -250,7 +274,7 @@ func TestARedactedCauseQuotesNothingOfTheEvent(t *testing.T) {
 		`{"n": "secret"}`: "field n does not suit its type",
 		`{"secret": 1,` + strings.Repeat(" ", quoted) + `secret}`: "it is not valid JSON",
 	} {
-		if _, _, err := p.Append(nil, []byte(event), ""); err == nil || Redacted(err) != want {
+		if _, _, err := parse(p, event, ""); err == nil || Redacted(err) != want {
 			t.Errorf("%s: %v is redacted as %q, want %q", event, err, Redacted(err), want)
 		}
 	}

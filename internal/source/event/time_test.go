@@ -24,7 +24,7 @@ func checkTime(t *testing.T, p *Parser, value, want string) {
 	event := `{"ts": ` + value + `}`
 	check(t, p, event, want)
 	if instant, err := time.Parse(time.RFC3339, want); err == nil {
-		if _, at, _ := p.Append(nil, []byte(event), ""); at != instant.UnixMicro() {
+		if _, at, _ := parse(p, event, ""); at != instant.UnixMicro() {
 			t.Errorf("%s has the time %d, want %d", value, at, instant.UnixMicro())
 		}
 	}
@@ -68,8 +68,8 @@ func TestEpochNumbers(t *testing.T) {
 }
 
 func TestADateBeginsAtLocalMidnight(t *testing.T) {
-	line, at, err := timed(t, "DATE", "Asia/Shanghai", 0).Append(nil, []byte(`{"ts": "1970-01-02"}`), "")
-	if string(line) != "1970-01-02," || at != 16*3600*second {
+	line, at, err := parse(timed(t, "DATE", "Asia/Shanghai", 0), `{"ts": "1970-01-02"}`, "")
+	if line != "1970-01-02," || at != 16*3600*second {
 		t.Errorf("got %s at %d, and %v", line, at, err)
 	}
 }
@@ -83,4 +83,39 @@ func TestRandomTimesAgreeWithTheTimePackage(t *testing.T) {
 		checkTime(t, p, at.Format(`"20060102T150405.000000-0700"`), want)
 		checkTime(t, p, fmt.Sprint(at.UnixMicro()), want)
 	}
+}
+
+func TestOrderTellsTheRepeatedHourApart(t *testing.T) {
+	// Oslo's clocks go back from 03:00 to 02:00 at 01:00 UTC.
+	start := time.Date(2025, 10, 25, 21, 0, 0, 0, time.UTC)
+	for _, every := range []time.Duration{time.Second * 20, 10 * time.Minute, 30 * time.Minute, 40 * time.Minute, time.Hour} {
+		// Each device's clock is so far behind.
+		for _, devices := range [][]time.Duration{{0}, {0, 0, 0}, {0, 10 * time.Second}} {
+			for _, live := range []bool{false, true} {
+				if !live && every == time.Hour && len(devices) == 2 {
+					continue // nothing tells an hour's step from disorder
+				}
+				p := timed(t, "TIMESTAMP", "Europe/Oslo", 0)
+				// Two files in turn.
+				for range 2 {
+					for at := start; at.Before(start.Add(8 * time.Hour)); at = at.Add(every) {
+						for _, behind := range devices {
+							now, want := int64(present), at.Add(-behind)
+							if live {
+								now = at.UnixMicro()
+							}
+							_, got, err := p.Parse(want.In(p.format.Zone).Format(`{"ts": "2006-01-02 15:04:05"}`), "", now)
+							if got != want.UnixMicro() {
+								t.Fatalf("every %v from %v, live %t: %v is read as %v, %v", every, devices, live, want, time.UnixMicro(got).UTC(), err)
+							}
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestATimeThatSpringSkipsIsReadByTheClockBefore(t *testing.T) {
+	checkTime(t, timed(t, "TIMESTAMP", "Europe/Oslo", 0), `"2025-03-30 02:30"`, "2025-03-30T01:30:00Z")
 }

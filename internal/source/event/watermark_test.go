@@ -155,3 +155,61 @@ func TestRandomStreamsKeepTheMarksPromises(t *testing.T) {
 		}
 	}
 }
+
+// Late events are revised in, so the mark need only keep up with the events, and stay behind the clock.
+func TestTheMarkNeitherStallsNorRunsAway(t *testing.T) {
+	for name, tc := range map[string]struct {
+		// at gives the times of the events that arrive in a second.
+		at     func(i int64) []int64
+		behind int64
+	}{
+		"one of two devices is 10 s slow": {func(i int64) []int64 { return []int64{i, i - 10} }, 6},
+		"the only device is 10 s slow":    {func(i int64) []int64 { return []int64{i - 10} }, 17},
+		"both are slow":                   {func(i int64) []int64 { return []int64{i - 30, i - 50} }, 75},
+		"one uploads 40 readings every 40 s": {func(i int64) (times []int64) {
+			for j := i - 39; i%40 == 0 && j <= i; j++ {
+				times = append(times, j)
+			}
+			return times
+		}, 46},
+		"two files in turn, and then live events": {func(i int64) []int64 {
+			if i < 200 {
+				return []int64{i%100 - 86400}
+			}
+			return []int64{i}
+		}, 6},
+		"a wrong date before a pause": {func(i int64) []int64 {
+			switch {
+			case i == 20:
+				return []int64{86400 * 3}
+			case i == 21:
+				return []int64{-3600}
+			case i > 21 && i < 100:
+				return nil
+			}
+			return []int64{i}
+		}, 6},
+	} {
+		w := NewWatermark(5*time.Second, NoMarks)
+		for i := range int64(600) {
+			now := present + i*second
+			for _, at := range tc.at(i) {
+				w.Observe(present+at*second, now)
+			}
+			w.Advance(now + second/2)
+			if w.Mark() > now || i > 300 && w.Mark() < now-tc.behind*second {
+				t.Fatalf("%s: after %d s the mark is %d s behind", name, i, (now-w.Mark())/second)
+			}
+		}
+	}
+}
+
+func TestTheMarkGoesBackWithAClockThatWasFast(t *testing.T) {
+	w := NewWatermark(time.Second, NoMarks)
+	w.Observe(present+hour, present+hour)
+	w.Rewind(present)
+	w.Observe(present+second, present+second)
+	if w.Marks() != (Marks{present, present, present}) {
+		t.Errorf("got %+v", w.Marks())
+	}
+}

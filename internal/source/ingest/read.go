@@ -82,7 +82,7 @@ func (s *Stream) read(query streamlog.Query, eager bool, most int) (streamlog.Ro
 	}
 	query.From, query.To = from, min(query.To, q.head(eager))
 	if from < q.first() {
-		query.To = min(query.To, q.first())
+		query.To, query.Peek = min(query.To, q.first()), query.To < q.first()
 		q.mu.Unlock()
 		return s.readLog(query, eager)
 	}

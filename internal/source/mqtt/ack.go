@@ -1,10 +1,6 @@
 package mqtt
 
-import (
-	"sync/atomic"
-
-	"github.com/eclipse/paho.golang/packets"
-)
+import "sync/atomic"
 
 // pendingAck is a message that has yet to be acknowledged.
 type pendingAck struct {
@@ -23,6 +19,8 @@ type acker struct {
 	// broken says that the connection has failed.
 	broken atomic.Bool
 	done   chan struct{}
+	// count is how many messages it has yet to answer.
+	count atomic.Int32
 
 	// Its goroutine has these until done is closed.
 	failed bool
@@ -35,7 +33,13 @@ func startAcker(c *conn, stop func(error)) *acker {
 	return a
 }
 
-func (a *acker) add(ack pendingAck) { a.pending <- ack }
+func (a *acker) add(ack pendingAck) {
+	a.count.Add(1)
+	a.pending <- ack
+}
+
+// unacknowledged is never more than the broker counts.
+func (a *acker) unacknowledged() int { return int(a.count.Load()) }
 
 // finish waits until each message is durable or lost. It returns those that are durable and were
 // not acknowledged, because the connection was broken or an earlier message was lost.
@@ -52,9 +56,10 @@ func (a *acker) run() {
 			a.fail(err)
 			continue
 		}
+		a.count.Add(-1)
 		if a.failed || a.broken.Load() {
 			a.unsent = append(a.unsent, ack)
-		} else if err := a.conn.queue(&packets.Puback{PacketID: ack.id}); err != nil {
+		} else if err := a.conn.queueAck(ack.id); err != nil {
 			a.unsent = append(a.unsent, ack)
 		}
 		if len(a.pending) == 0 {

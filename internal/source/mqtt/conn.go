@@ -138,6 +138,14 @@ func (c *conn) queue(p packets.Packet) error {
 	return err
 }
 
+// queueAck is queue for the acknowledgement of a message.
+func (c *conn) queueAck(id uint16) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, err := c.out.Write(append(c.out.AvailableBuffer(), packets.PUBACK<<4, 2, byte(id>>8), byte(id)))
+	return err
+}
+
 func (c *conn) flush() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -170,6 +178,10 @@ func (c *conn) read() (_ packets.Packet, skipped bool, err error) {
 	if size > maxPacket {
 		message, err := c.skip(front, int(size))
 		return message, true, err
+	}
+	if front[0]>>4 == packets.PUBLISH {
+		message, err := c.readMessage(front, int(size))
+		return message, false, err
 	}
 	p, err := packets.ReadPacket(c.in)
 	if err != nil {
@@ -204,23 +216,6 @@ type disconnected byte
 func (d disconnected) Error() string { return "it ended the connection: " + reason(byte(d)) }
 
 var errMalformed = errors.New("it sent a malformed packet")
-
-// skip reads of a message only what is needed to acknowledge it.
-func (c *conn) skip(front []byte, size int) (packets.Packet, error) {
-	message := &packets.Publish{QoS: front[0] >> 1 & 3, Duplicate: front[0]&8 != 0}
-	if front[0]>>4 != packets.PUBLISH {
-		return nil, errMalformed
-	}
-	head := make([]byte, len(front)+2+maxText+2)
-	if _, err := io.ReadFull(c.in, head); err != nil {
-		return nil, err
-	}
-	head = head[len(front):]
-	end := 2 + int(binary.BigEndian.Uint16(head))
-	message.Topic, message.PacketID = string(head[2:end]), binary.BigEndian.Uint16(head[end:])
-	_, err := c.in.Discard(size - len(head))
-	return message, err
-}
 
 // disconnect sends DISCONNECT, and reads until the broker hangs up. To close with bytes unread
 // would reset the connection, and could lose the last acknowledgements. No read may be under way.

@@ -78,7 +78,13 @@ type session struct {
 
 func (s *session) Subscribed() { close(s.subscribed) }
 func (s *session) Clash()      {}
-func (s *session) Hurry()      { close(s.hurried) }
+
+func (s *session) Hurry() {
+	select {
+	case s.hurried <- struct{}{}:
+	default:
+	}
+}
 
 func (s *session) Take(_ context.Context, m mqtt.Message) (mqtt.Receipt, error) {
 	h := &held{Message: m, done: make(chan struct{})}
@@ -90,7 +96,7 @@ func (s *session) Take(_ context.Context, m mqtt.Message) (mqtt.Receipt, error) 
 func connect(t *testing.T, sub *mqtt.Subscription) *session {
 	t.Helper()
 	ctx, stop := context.WithCancel(t.Context())
-	s := &session{t, stop, make(chan struct{}), make(chan struct{}), make(chan *held, 100), make(chan error, 1)}
+	s := &session{t, stop, make(chan struct{}), make(chan struct{}, 1), make(chan *held, 100), make(chan error, 1)}
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() { s.ended <- sub.Receive(ctx, s) })
@@ -197,6 +203,8 @@ func TestWhatWasStoredWhileTheBrokerWasAwayIsNotTakenTwice(t *testing.T) {
 	s := connect(t, sub)
 	broker.Publish("a", "same", "same")
 	waiting := s.expect("same", "same")
+	// Once for the broker's silence, and once for the connection's end.
+	receive(t, s.hurried)
 	broker.Stop()
 	receive(t, s.hurried)
 	for _, h := range waiting {

@@ -35,7 +35,7 @@ type Receipt interface {
 	Err() error
 }
 
-// Sink takes the messages of one connection. Its methods are called one at a time.
+// Sink takes the messages of one connection. Its methods but Hurry are called one at a time.
 type Sink interface {
 	// Subscribed says that the broker has granted the subscription.
 	Subscribed()
@@ -44,7 +44,7 @@ type Sink interface {
 	// Clash says that the session is not this subscription's alone: another client has
 	// taken it over, or it has brought a message from outside the filter.
 	Clash()
-	// Hurry says that no more will come, so that what was taken should be stored now.
+	// Hurry says that no more will come until what was taken is stored, so that should be now. It must not block.
 	Hurry()
 }
 
@@ -109,6 +109,8 @@ func (s *Subscription) read(ctx context.Context, c *conn, sink Sink, acks *acker
 		return c.lost(err)
 	}
 	var withheld []uint16
+	window := window{hurry: sink.Hurry}
+	defer window.close()
 	connected := time.Now()
 	for ctx.Err() == nil {
 		// The answers to pings bring it here every few seconds.
@@ -136,6 +138,7 @@ func (s *Subscription) read(ctx context.Context, c *conn, sink Sink, acks *acker
 				sink.Clash()
 				if p.QoS > 0 {
 					withheld = append(withheld, p.PacketID)
+					window.arrived(acks.unacknowledged() + len(withheld))
 				}
 				continue
 			}
@@ -145,6 +148,7 @@ func (s *Subscription) read(ctx context.Context, c *conn, sink Sink, acks *acker
 			}
 			if p.QoS > 0 {
 				acks.add(ack)
+				window.arrived(acks.unacknowledged() + len(withheld))
 			}
 		}
 	}

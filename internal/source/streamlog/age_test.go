@@ -18,8 +18,8 @@ func trim(t *testing.T, l *Log, keep Retention) (oldest int64) {
 	t.Helper()
 	_, err := l.Trim(keep)
 	must(t, err)
-	oldest, _ = l.Bounds()
-	return oldest
+	before, _ := l.Bounds()
+	return before.Next
 }
 
 func TestNoStepRestartOrPowerCutRemovesAnEventEarly(t *testing.T) {
@@ -98,14 +98,14 @@ func TestEventsExpireOnABoardThatRebootsEveryHour(t *testing.T) {
 func withoutTimes(t *testing.T, l *Log) {
 	var previous int64
 	for _, s := range l.index.segments {
-		data := read(t, l.dir.segment(s.number))
-		o, end, err := readSegmentHeader(bytes.NewReader(data))
+		data := read(t, l.dir.segment(s.number, s.suffix()))
+		o, end, err := readSegmentHeader(bytes.NewReader(data), 0)
 		must(t, err)
 		o.PreviousEnded, o.Previous = nil, previous
 		front, err := o.encode()
 		must(t, err)
 		data = append(front, data[end:]...)
-		write(t, l.dir.segment(s.number), data)
+		write(t, l.dir.segment(s.number, s.suffix()), data)
 		previous = int64(len(data))
 	}
 	must(t, os.Remove(l.dir.head()))

@@ -14,9 +14,9 @@ func TestAFullDiskRefusesABatchUntilThereIsRoom(t *testing.T) {
 	l := open(t, disk.Dir)
 	fill(t, l, cramped, 10, 3)
 	// It passes the check for room, and is then cut short.
-	large := next(l, 1, Tagging{Writer: "lost"})
-	large.Lines = make([]byte, 2<<20)
-	rand.Read(large.Lines)
+	noise := make([]byte, 2<<20)
+	rand.Read(noise)
+	large := next(l, 1, Tagging{Writer: "lost", Tag: Tag{Data: noise}})
 	wantError(t, l.Append(large, roomy), "the disk is full")
 	fill(t, l, roomy, 1, 3)
 
@@ -24,6 +24,8 @@ func TestAFullDiskRefusesABatchUntilThereIsRoom(t *testing.T) {
 	for _, keep := range []Retention{roomy, cramped} {
 		wantError(t, l.Append(next(l, 3), keep), "the disk is full")
 	}
+	_, err := l.Seal(t.Context())
+	wantError(t, err, "the disk is full")
 	wantEvents(t, open(t, l.dir.path), 0, 33)
 	free()
 	fill(t, l, cramped, 10, 3)
@@ -51,17 +53,18 @@ func TestWhatWasStoredOrRemovedStaysSoAfterAPowerCut(t *testing.T) {
 	for round := range int64(3) {
 		l := open(t, dir)
 		fill(t, l, cramped, 7, 3)
+		sealAll(t, l)
 		if round > 0 {
-			_, err := l.Trim(Retention{Age: roomy.Age, Size: 1000})
+			_, err := l.Trim(Retention{Age: roomy.Age, Size: 4000})
 			must(t, err)
 		}
-		oldest, head := l.Bounds()
+		before, head := l.Bounds()
 		card.CutPower()
 		wantError(t, l.Append(next(l, 3), cramped), "the disk is failing")
 		l.Close()
 		card.Reboot()
 		l = open(t, dir)
-		wantEvents(t, l, oldest, head.Next)
+		wantEvents(t, l, before.Next, head.Next)
 		l.Close()
 	}
 }

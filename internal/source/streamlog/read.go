@@ -13,6 +13,8 @@ type Query struct {
 	Columns  []Column
 	// Wanted is nil, or says whether events that are so summarised are.
 	Wanted func(Summary) bool
+	// Peek has the next event's mark and arrival read even if no event is wanted.
+	Peek bool
 }
 
 // Wants reports whether the query needs events that are so summarised.
@@ -31,8 +33,7 @@ type Run struct {
 func (l *Log) Read(q Query) (Run, error) {
 	s, b, from, end, err := l.index.find(q)
 	first := max(from, b.First)
-	if err == nil && s.file == nil {
-		// It gives none, but looks at the event that follows.
+	if err == nil && s.file == nil && q.Peek {
 		s, b, first, _, err = l.index.find(Query{From: end, To: end + 1})
 		if first > end {
 			// Retention has just taken it.
