@@ -13,6 +13,7 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/cli/daemon"
+	"github.com/edged/edged/internal/dev/bench/benchtest"
 )
 
 func holder(name string, level int, settings, csv string) spec {
@@ -157,6 +158,10 @@ func TestInterruptCancelsEverywhere(t *testing.T) {
 	eventually(t, "every node runs the query", running(1))
 	query.signal(os.Interrupt).wait().fails(1, "interrupted")
 	eventually(t, "no node runs the query", running(0))
+}
+
+func (n *node) memory(field string) (mib float64) {
+	return benchtest.Mebibytes(n.t, n.daemon.cmd.Process.Pid, field)
 }
 
 // BenchmarkIdleMemory reports the resident memory of a node with a small table:

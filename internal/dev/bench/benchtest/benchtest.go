@@ -24,14 +24,16 @@ func Build(t testing.TB) string {
 	return binary
 }
 
-// Up builds edged and starts a cluster, in namespaces unless the options say otherwise, and lets it measure its links.
+// Up starts a cluster, of a fresh build and in namespaces unless the options say otherwise, and lets it measure its links.
 func Up(t testing.TB, topology testbed.Topology, options testbed.Options) *testbed.Cluster {
 	t.Helper()
 	if options.Backend == "" {
 		testenv.NeedNamespaces(t)
 		options.Backend = testbed.Namespaces
 	}
-	options.Binary = Build(t)
+	if options.Binary == "" {
+		options.Binary = Build(t)
+	}
 	c, err := testbed.Up(t.Context(), topology, options)
 	if err != nil {
 		t.Fatal(err)

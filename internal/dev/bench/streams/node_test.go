@@ -1,0 +1,153 @@
+//go:build cgo
+
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/edged/edged/agent"
+	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/base/cgroup"
+	"github.com/edged/edged/internal/base/life"
+	"github.com/edged/edged/internal/dev/bench/benchtest"
+	"github.com/edged/edged/internal/dev/bench/drive"
+	"github.com/edged/edged/privacy"
+	"github.com/edged/edged/testbed"
+)
+
+// node is a running daemon.
+type node struct {
+	process
+	binary string
+	client *api.Client
+}
+
+// loneNode is one on loopback, with no peers.
+type loneNode struct {
+	node
+	daemon *child
+	caps   cgroup.Group
+}
+
+// newNode returns one that has yet to start.
+func newNode(t testing.TB, binary, config string) *loneNode {
+	client, err := api.NewClient(t.TempDir())
+	must(t, err)
+	n := &loneNode{node: node{process: process{t: t}, binary: binary, client: client}}
+	n.configure(config)
+	must(t, agent.Init(client.Dir(), privacy.Member{Name: "roof"}))
+	return n
+}
+
+func startNode(t testing.TB, binary, config string) *loneNode {
+	n := newNode(t, binary, config)
+	n.start()
+	return n
+}
+
+func (n *loneNode) configure(config string) {
+	must(n.t, os.WriteFile(filepath.Join(n.client.Dir(), "edged.toml"), []byte("listen = '127.0.0.1:0'\nmdns = false\n"+config), 0o600))
+}
+
+// start returns once the daemon answers, and its streams have their brokers.
+func (n *loneNode) start() {
+	line := n.caps.Wrap(n.command("run").Args)
+	cmd := exec.Command(line[0], line[1:]...)
+	cmd.Env = append(os.Environ(), "TZ=UTC")
+	n.daemon = spawn(n.t, cmd)
+	n.process = n.daemon.process
+	n.awaitReady()
+}
+
+func (n *loneNode) reload(config string) {
+	n.configure(config)
+	_, err := n.client.Reload(n.t.Context())
+	must(n.t, err)
+	n.awaitReady()
+}
+
+func (n *loneNode) awaitReady() {
+	eventually(n.t, func() error {
+		n.daemon.mustRun()
+		status, err := n.client.Status(n.t.Context())
+		if problems := slices.Concat(status.StreamProblems, status.TableProblems); len(problems) > 0 {
+			return errors.New(strings.Join(problems, "\n"))
+		}
+		return err
+	})
+}
+
+// startCluster gives each node a network of its own, and returns the nodes in their order.
+func startCluster(t testing.TB, binary string, topology testbed.Topology) (*testbed.Cluster, []node) {
+	cluster := benchtest.Up(t, topology, testbed.Options{Binary: binary})
+	var nodes []node
+	for _, n := range topology.Nodes {
+		client, err := api.NewClient(cluster.Dir(n.Name))
+		must(t, err)
+		nodes = append(nodes, node{process{t, cluster.PID(n.Name)}, binary, client})
+	}
+	return cluster, nodes
+}
+
+func (n node) command(args ...string) *exec.Cmd {
+	return exec.Command(n.binary, append(args, "--dir", n.client.Dir())...)
+}
+
+// publish runs `edged publish`, and returns its processor time. Any goroutine may call it.
+func (n node) publish(stream string, events io.Reader) time.Duration {
+	cmd := n.command("publish", stream)
+	cmd.Stdin = events
+	if out, err := cmd.CombinedOutput(); err != nil {
+		n.t.Errorf("cannot publish to %s: %v\n%s", stream, err, out)
+		return 0
+	}
+	return cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+}
+
+// ask reads the one row of a query's answer into values.
+func (n node) ask(sql string, values ...any) {
+	n.t.Helper()
+	rows, err := drive.Rows(n.t.Context(), n.client, api.QueryRequest{SQL: sql})
+	must(n.t, err)
+	if len(rows) != 1 {
+		n.t.Fatalf("%s gives %d rows", sql, len(rows))
+	}
+	_, err = fmt.Sscan(strings.Join(rows[0], " "), values...)
+	must(n.t, err)
+}
+
+// follow runs a continuous query for the rest of the test, and returns once it has begun.
+func (n node) follow(sql string, each func(row []*string) error) {
+	f, ended := follower{make(chan struct{}), each}, make(chan struct{})
+	n.t.Cleanup(life.Start(n.t.Context(), func(ctx context.Context) {
+		defer close(ended)
+		if err := n.client.Watch(ctx, api.WatchRequest{SQL: sql, FromStart: true}, f); ctx.Err() == nil {
+			n.t.Errorf("%s has ended: %v", sql, err)
+		}
+	}))
+	select {
+	case <-f.began:
+	case <-ended:
+		n.t.FailNow()
+	}
+}
+
+type follower struct {
+	began chan struct{}
+	each  func(row []*string) error
+}
+
+func (f follower) Head(api.Head) error     { close(f.began); return nil }
+func (f follower) Row(row []*string) error { return f.each(row) }
+func (follower) Warn(string)               {}
+func (follower) Flush() error              { return nil }
