@@ -53,6 +53,9 @@ var functions = map[string]function{
 	"approx_count_distinct": {Sketch, 1},
 }
 
+// widened has the type as which DuckDB averages each integer that has no average of its own.
+var widened = map[string]string{"TINYINT": "BIGINT", "UTINYINT": "BIGINT", "USMALLINT": "BIGINT", "UINTEGER": "BIGINT", "UBIGINT": "HUGEINT"}
+
 // Split is how one call merges.
 type Split struct {
 	Kind Kind
@@ -86,8 +89,10 @@ func Of(name string, args ...string) Split {
 	case f.kind != Mean:
 	case sqltype.Of(args[0]).Is("DOUBLE", "FLOAT"):
 		s.Fields, s.over = []Field{count, {"value", "DOUBLE"}}, "DOUBLE"
-	case sqltype.Of(args[0]).Is(sqltype.Decimal) || sqltype.Of(args[0]).IsInteger() && args[0] != "UHUGEINT":
+	case sqltype.Of(args[0]).Is("SMALLINT", "INTEGER", "BIGINT", "HUGEINT", sqltype.Decimal):
 		s.Fields, s.over = []Field{count, {"value", "HUGEINT"}}, args[0]
+	case widened[args[0]] != "":
+		s.Fields, s.over = []Field{count, {"value", "HUGEINT"}}, widened[args[0]]
 	default:
 		return Split{}
 	}

@@ -108,3 +108,6 @@ func (n *Node) With(key string, val *Node) *Node {
 
 // Boolean returns a JSON true or false.
 func Boolean(b bool) *Node { return &Node{text: strconv.FormatBool(b)} }
+
+// Number returns a JSON integer.
+func Number(i int) *Node { return &Node{text: strconv.Itoa(i)} }

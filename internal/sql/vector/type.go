@@ -24,7 +24,7 @@ const (
 type Type struct {
 	// Name is DuckDB's own spelling.
 	Name string
-	Form Form
+	Form Form `msgpack:",omitempty"`
 }
 
 // The types that the stream engine makes itself.

@@ -41,27 +41,29 @@ func (n *node) env(q *Compiled) operator.Env {
 	}
 }
 
-// feed returns the payload that a source gives for all its stream's events, which it takes in two lots.
+// feed returns the payload that a source gives for all its stream's events, which it takes in several lots.
 func (n *node) feed(s *plan.Source, env operator.Env) (rows vector.Changes) {
 	read := ingest.Read{To: event.Never}
 	for _, c := range s.Feed.Columns {
 		read.Columns = append(read.Columns, ingest.Column(c))
 	}
-	events, err := n.streams.Get(s.Feed.Stream).Read(read)
-	must(n.t, err)
-	for i, c := range s.Feed.Columns {
-		if c.Name == catalog.NodeColumn {
-			events.Columns = slices.Clone(events.Columns)
-			events.Columns[i] = vector.Repeat(c.Type, vector.Value{Text: "home"}, events.Rows)
-		}
-	}
-	feeder, all := operator.NewFeeder(&s.Feed, time.UTC, env), vector.All(events.Rows)
-	for _, lot := range [][]int32{all[:len(all)/3], all[len(all)/3:]} {
-		kept, err := operator.NewSelector(s.Feed.Filter, env).Select(events.Batch, lot)
+	feeder := operator.NewFeeder(&s.Feed, time.UTC, env)
+	for more := true; more; {
+		events, err := n.streams.Get(s.Feed.Stream).Read(read)
 		must(n.t, err)
-		must(n.t, feeder.Add(operator.Events{Batch: events.Batch, Node: "home", Time: events.Time, Mark: events.Mark, Offset: events.Offset, Rows: lot}, kept))
-		flushed, _ := feeder.Flush()
-		rows.Extend(flushed.Where(func(row int) bool { return flushed.Columns[plan.KeptColumn].Ints[row] == 1 }))
+		read.From, more = events.Next, events.More
+		if i := slices.Index(s.Feed.Columns, plan.Column{Name: catalog.NodeColumn, Type: vector.Varchar}); i >= 0 {
+			events.Columns = slices.Clone(events.Columns)
+			events.Columns[i] = vector.Repeat(vector.Varchar, vector.Value{Text: "home"}, events.Rows)
+		}
+		all := vector.All(events.Rows)
+		for _, lot := range [][]int32{all[:len(all)/3], all[len(all)/3:]} {
+			kept, err := operator.NewSelector(s.Feed.Filter, env).Select(events.Batch, lot)
+			must(n.t, err)
+			must(n.t, feeder.Add(operator.Events{Batch: events.Batch, Node: "home", Time: events.Time, Mark: events.Mark, Offset: events.Offset, Rows: lot}, kept))
+			flushed, _ := feeder.Flush()
+			rows.Extend(flushed.Where(func(row int) bool { return flushed.Columns[plan.KeptColumn].Ints[row] == 1 }))
+		}
 	}
 	rows.Columns = rows.Columns[s.Feed.Payload():]
 	if s.Feed.Window.Closes() {
@@ -72,16 +74,19 @@ func (n *node) feed(s *plan.Source, env operator.Env) (rows vector.Changes) {
 	return rows
 }
 
-// answer returns the result of a query of one stage for a window that holds all the events. That is worked out for so many instants at once.
-func (n *node) answer(q *Compiled, instants int) []string {
+// answer works out a query of one stage for some instants at once, of which each is full of all the events or is empty. It returns the last's result.
+func (n *node) answer(q *Compiled, full ...bool) []string {
+	instants := len(full)
 	stage, env := q.Stages[0], n.env(q)
 	stage.Mode = plan.Closing
 	sources := make([]vector.Changes, len(stage.Sources))
 	for i := range sources {
 		rows := n.feed(&stage.Sources[i], env)
 		for at := range instants {
-			rows.At = slices.Repeat([]int64{int64(at)}, rows.Rows)
-			sources[i].Extend(rows)
+			if full[at] {
+				rows.At = slices.Repeat([]int64{int64(at)}, rows.Rows)
+				sources[i].Extend(rows)
+			}
 		}
 	}
 	result, err := operator.NewGraph(&stage, env).Step(operator.Step{Instants: slices.Repeat([]int64{instant}, instants)}, sources)

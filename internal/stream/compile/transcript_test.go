@@ -13,6 +13,7 @@ import (
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/wire"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/stream/cql"
 	"github.com/edged/edged/internal/stream/plan"
@@ -23,6 +24,8 @@ var update = flag.Bool("update", false, "rewrite the transcripts in testdata")
 // A file in testdata has a query on each line, and comments that begin with "#". The lines that begin with "|"
 // are its plan or its refusal, which -update rewrites. Each plan must also give one DuckDB's answer.
 func TestTranscripts(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
 	files, err := filepath.Glob("testdata/*.txt")
 	must(t, err)
 	n := world(t)
@@ -101,7 +104,7 @@ func (n *node) check(sql string, q *Compiled) {
 		return
 	}
 	if first.Sources[0].Feed.Window.Percent > 0 {
-		if one, many := n.answer(stored, 1), n.answer(stored, 2); len(one) == 0 || !slices.Equal(one, many) {
+		if one, many := n.answer(stored, true), n.answer(stored, true, true); len(one) == 0 || !slices.Equal(one, many) {
 			n.t.Errorf("the sample gives %v and %v", one, many)
 		}
 		return
@@ -114,7 +117,7 @@ func (n *node) check(sql string, q *Compiled) {
 	if !catalog.SameTypes(columns, q.Columns) || !slices.Equal(twin.Columns, q.Columns) {
 		n.t.Errorf("its columns are %v, its twin's %v, and DuckDB's %v", q.Columns, twin.Columns, columns)
 	}
-	for name, got := range map[string][]string{"it": n.answer(stored, 2), "its twin": n.answer(twin, 1), "its twin, for many instants,": n.answer(twin, 2)} {
+	for name, got := range map[string][]string{"it": n.answer(stored, true, true), "its twin": n.answer(twin, true), "its twin, for many instants,": n.answer(twin, true, true)} {
 		if !strings.Contains(sql[strings.LastIndex(sql, ")")+1:], "ORDER BY") {
 			slices.Sort(got)
 			slices.Sort(want)
@@ -122,5 +125,12 @@ func (n *node) check(sql string, q *Compiled) {
 		if !slices.Equal(got, want) {
 			n.t.Errorf("%s gives\n%.500s, and not\n%.500s", name, strings.Join(got, "|"), strings.Join(want, "|"))
 		}
+	}
+	empty := slices.Sorted(slices.Values(n.answer(stored, false)))
+	if many := slices.Sorted(slices.Values(n.answer(twin, true, false))); !slices.Equal(empty, many) {
+		n.t.Errorf("for an empty window it gives %v, and its twin %v", empty, many)
+	}
+	if feed := first.Sources[0].Feed; len(empty) > 0 && feed.Window.Closes() && len(feed.Filter.Terms) > 0 && !feed.KeepRejected {
+		n.t.Errorf("a window of rejected events would not give %v", empty)
 	}
 }

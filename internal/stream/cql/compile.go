@@ -111,7 +111,7 @@ func (d *Draft) Compile(b Binding, q *plan.Query) error {
 func (c *compilation) context() *algebra.Context {
 	d := oneOff{c.Binding.Dialect, c.Tables}
 	return &algebra.Context{
-		Env: scalar.NewEnv(d, c.Binding.Evaluator, c.Binding.Zone), Mode: c.mode, Tables: c.Tables, Streams: c.streams,
+		Env: scalar.NewEnv(d, c.Binding.Evaluator, c.level.text, c.Binding.Zone), Mode: c.mode, Tables: c.Tables, Streams: c.streams,
 	}
 }
 

@@ -18,6 +18,8 @@ const resultsTable = scalar.Prefix + "results"
 
 // Level is a query whose windows are all over streams, or all over the results of the level before.
 type Level struct {
+	// text is the whole statement's SQL.
+	text string
 	tree *sqltree.Node
 	// windows has each that the text gives, by the offset of its item of FROM.
 	windows map[int]plan.Window
@@ -37,7 +39,7 @@ func (s Statement) Levels(tree *sqltree.Node) ([]Level, error) {
 	if nests {
 		tree = shape.InlineCTEs(tree)
 	}
-	level := Level{windows: windows, isLast: true}
+	level := Level{text: s.SQL, windows: windows, isLast: true}
 	if i := slices.IndexFunc(s.selects, func(w selectWord) bool { return w.outermost }); i >= 0 {
 		level.word = s.selects[i]
 	}
@@ -59,7 +61,7 @@ func (s Statement) Levels(tree *sqltree.Node) ([]Level, error) {
 		ref := sqltree.Table(resultsTable).As(cmp.Or(item.Alias(), "unnamed_subquery")).With("query_location", item.Get("query_location")).With("sample", item.Get("sample"))
 		level.tree, level.results = sqltree.Replace(tree, item, ref), item
 		levels, tree = append(levels, level), item.Query()
-		level = Level{windows: windows, word: s.selectOf(tree)}
+		level = Level{text: s.SQL, windows: windows, word: s.selectOf(tree)}
 	}
 }
 

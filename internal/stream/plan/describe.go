@@ -140,7 +140,9 @@ func (s *Stage) describe(n *Node, in []string, types []vector.Type) (step string
 		return "filter " + n.Filter.describe(in, types), in
 	case n.Project != nil:
 		out = n.Project.names(in)
-		return "select " + cmp.Or(list(out), "no column"), out
+		return "select " + cmp.Or(list(slices.Compact(slices.Clone(out))), "no column"), out
+	case n.Aggregate != nil && slices.ContainsFunc(n.Aggregate.Calls, func(c Call) bool { return c.Merges }):
+		return "merge " + n.Aggregate.describe(in), n.Aggregate.names(in)
 	case n.Aggregate != nil:
 		return "aggregate " + n.Aggregate.describe(in), n.Aggregate.names(in)
 	case n.Join != nil:

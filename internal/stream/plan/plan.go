@@ -170,6 +170,8 @@ type Call struct {
 	Args []int `msgpack:",omitempty"`
 	// Distinct counts each value of the one argument once.
 	Distinct bool `msgpack:",omitempty"`
+	// Merges says that its arguments are the columns of a feed's call. Only its description depends on that.
+	Merges bool `msgpack:",omitempty"`
 	// Types are those of the columns that it gives.
 	Types []vector.Type
 }

@@ -53,13 +53,13 @@ func (e Emit) String() string { return [...]string{"ISTREAM", "DSTREAM", "RSTREA
 type Window struct {
 	Kind        Kind
 	Size, Slide int64
-	Zone        string
+	Zone        string `msgpack:",omitempty"`
 	// Shift is what the zone adds to the bounds of a window that follows no local clock.
-	Shift int64
-	By    []string
+	Shift int64    `msgpack:",omitempty"`
+	By    []string `msgpack:",omitempty"`
 	// Percent is 0 unless the stream is sampled.
-	Percent float64
-	Stratum string
+	Percent float64 `msgpack:",omitempty"`
+	Stratum string  `msgpack:",omitempty"`
 	// Text is as the user wrote it.
 	Text string
 }

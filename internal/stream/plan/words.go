@@ -48,7 +48,7 @@ func (t *Term) describe(in []string, types []vector.Type) string {
 	} else {
 		value, typ = in[t.Column], types[t.Column]
 	}
-	if typ == vector.Boolean && strings.Contains(value, " ") {
+	if typ == vector.Boolean && strings.Contains(value, " ") && !strings.HasPrefix(value, "(") {
 		value = "(" + value + ")"
 	}
 	var values []string
@@ -72,6 +72,9 @@ func (f Func) String() string { return [...]string{"count", "sum", "min", "max",
 
 func (c *Call) describe(in []string) string {
 	args := list(pick(in, c.Args))
+	if c.Merges {
+		return in[c.Args[len(c.Args)-1]]
+	}
 	if args == "" {
 		args = "*"
 	}
@@ -100,12 +103,10 @@ func (a *Aggregate) names(in []string) []string {
 	out := pick(in, a.Keys)
 	for i := range a.Calls {
 		switch c := &a.Calls[i]; {
-		case c.Func == Spread:
-			out = append(out, "count", "mean", "squares")
-		case len(c.Types) > 1:
-			out = slices.Concat(out, pick(in, c.Args[:len(c.Args)-1]), []string{fmt.Sprintf("%v(%s)", c.Func, in[c.Args[len(c.Args)-1]])})
+		case c.Merges:
+			out = append(out, pick(in, c.Args)...)
 		default:
-			out = append(out, c.describe(in))
+			out = append(out, slices.Repeat([]string{c.describe(in)}, len(c.Types))...)
 		}
 	}
 	return out

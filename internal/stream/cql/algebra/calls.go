@@ -15,10 +15,10 @@ import (
 
 // Call is an aggregate that Go keeps.
 type Call struct {
-	Func     plan.Func
-	Args     []*sqltree.Node
-	Distinct bool
-	Out      []*scalar.Column
+	Func             plan.Func
+	Args             []*sqltree.Node
+	Distinct, Merges bool
+	Out              []*scalar.Column
 }
 
 // Calls are those of one grouping.
@@ -40,10 +40,13 @@ func (calls Calls) needed(need []*scalar.Column) Calls {
 // Same reports whether two expressions are written alike.
 func Same(a, b *sqltree.Node) bool { return a == b || secret.Shape(a) == secret.Shape(b) }
 
+// Alike reports whether two expressions are, once a virtual column is replaced by its value.
+func (c *Context) Alike(a, b *sqltree.Node) bool { return Same(c.Expand(a), c.Expand(b)) }
+
 // Add returns the call with a column of each type. One that is there already is not made again.
 func (calls *Calls) Add(c *Context, call Call, types ...string) Call {
 	for _, other := range *calls {
-		if other.Func == call.Func && other.Distinct == call.Distinct && other.Out[0].Type == types[0] && slices.EqualFunc(other.Args, call.Args, Same) {
+		if other.Func == call.Func && other.Distinct == call.Distinct && other.Out[0].Type == types[0] && slices.EqualFunc(other.Args, call.Args, c.Alike) {
 			return other
 		}
 	}
@@ -70,16 +73,16 @@ func (calls *Calls) Build(c *Context, call *sqltree.Node) (Parts, bool) {
 		return p, false
 	}
 	if len(args) == 2 && p.SkipsNullValues() {
-		args[1] = scalar.Case(sqltree.IsNotNull(args[0]), args[1], sqltree.Null())
+		args[1] = c.Named(c.Words(args[1]), scalar.Case(sqltree.IsNotNull(args[0]), args[1], sqltree.Null()))
 	}
 	if p.Kind == aggregate.Variance && types[0] != vector.Double.Name {
 		args[0] = scalar.Cast(args[0], vector.Double.Name)
 	}
 	if filter := call.Get("filter"); filter != nil {
 		if len(args) == 0 {
-			args = append(args, scalar.Int(1))
+			args = append(args, c.Named("*", scalar.True()))
 		}
-		args[len(args)-1] = scalar.Case(filter, args[len(args)-1], sqltree.Null())
+		args[len(args)-1] = Filtered(c, args[len(args)-1], filter)
 	}
 	add := func(f plan.Func, types ...string) {
 		distinct := call.Bool("distinct") && f != plan.Min && f != plan.Max
@@ -104,6 +107,11 @@ func (calls *Calls) Build(c *Context, call *sqltree.Node) (Parts, bool) {
 		return p, false
 	}
 	return p, true
+}
+
+// Filtered returns an aggregate's argument as NULL wherever its FILTER does not hold.
+func Filtered(c *Context, arg, filter *sqltree.Node) *sqltree.Node {
+	return c.Named(c.Words(arg)+" where "+c.Words(filter), scalar.Case(filter, arg, sqltree.Null()))
 }
 
 // takes reports whether Go can keep an aggregate of some types.
@@ -155,12 +163,12 @@ func aggregateOf(c *Context, keys []*sqltree.Node, calls Calls) (a *plan.Aggrega
 		if !typ.Ordered() {
 			c.Reject("grouping by %s, whose type is %s", c.Words(keys[i]), typ.Name)
 		}
-		a.Keys = append(a.Keys, place(&inputs, keys[i]))
+		a.Keys = append(a.Keys, place(c, &inputs, keys[i]))
 	}
 	for _, call := range calls {
-		made := plan.Call{Func: call.Func, Distinct: call.Distinct, Types: c.Held(scalar.Refs(call.Out)...)}
+		made := plan.Call{Func: call.Func, Distinct: call.Distinct, Merges: call.Merges, Types: c.Held(scalar.Refs(call.Out)...)}
 		for _, arg := range call.Args {
-			made.Args = append(made.Args, place(&inputs, arg))
+			made.Args = append(made.Args, place(c, &inputs, arg))
 		}
 		a.Calls = append(a.Calls, made)
 	}
@@ -168,8 +176,8 @@ func aggregateOf(c *Context, keys []*sqltree.Node, calls Calls) (a *plan.Aggrega
 }
 
 // place returns the index of an expression in a list, to which it is added unless it is there.
-func place(list *[]*sqltree.Node, n *sqltree.Node) int {
-	if i := slices.IndexFunc(*list, func(other *sqltree.Node) bool { return Same(other, n) }); i >= 0 {
+func place(c *Context, list *[]*sqltree.Node, n *sqltree.Node) int {
+	if i := slices.IndexFunc(*list, func(other *sqltree.Node) bool { return c.Alike(other, n) }); i >= 0 {
 		return i
 	}
 	*list = append(*list, n)

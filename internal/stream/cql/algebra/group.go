@@ -12,11 +12,15 @@ import (
 // The sources of one of its streams do the first part of that, where they can.
 func Group(c *Context, input Rel, keys []Def, calls Calls, distinct bool) Rel {
 	a := &Aggregate{input, slices.Clone(keys), slices.Clone(calls), distinct}
-	for _, s := range plainScans(input) {
-		if s.MayRoll(c) && a.rollUp(c, s) {
-			break
-		}
+	scans := keep(plainScans(input), func(s *Scan) bool { return s.MayRoll(c) && a.mayRollUp(c, s) })
+	// Only events of one microsecond would merge, which is not worth a second pass before a join of streams.
+	if len(scans) == 0 || c.Mode == plan.Continuous && len(plainScans(input)) > 1 {
+		return a
 	}
+	best := slices.IndexFunc(scans, func(s *Scan) bool {
+		return slices.ContainsFunc(calls, func(call Call) bool { return a.moves(c, s, call) })
+	})
+	a.rollUp(c, scans[max(best, 0)])
 	return a
 }
 
@@ -45,21 +49,29 @@ func MayFail(c *Context, expr *sqltree.Node) (may bool) {
 	return may
 }
 
-// rollUp has a scan's sources make the calls, and the aggregate merge them. It reports false if some call counts rows that it has not made.
-func (a *Aggregate) rollUp(c *Context, s *Scan) bool {
-	// A failure at the source would be counted, though a join or a later filter might have dropped the event.
-	atSource := func(n *sqltree.Node) bool { return s.Owns(c, n) && (a.input == s || !MayFail(c, n)) }
-	moves := func(call Call) bool {
-		return !call.Distinct && !slices.ContainsFunc(call.Args, func(n *sqltree.Node) bool { return !atSource(n) })
-	}
-	if slices.ContainsFunc(a.calls, func(call Call) bool {
-		return !moves(call) && !call.Distinct && call.Func != plan.Min && call.Func != plan.Max
-	}) {
-		return false
-	}
+// atSource reports whether a scan's sources are to work out an expression. A failure there
+// would be counted, though a join or a later filter might have dropped the event.
+func (a *Aggregate) atSource(c *Context, s *Scan, n *sqltree.Node) bool {
+	return s.Owns(c, n) && (a.input == s || !MayFail(c, n))
+}
+
+// moves reports whether they can make a call.
+func (a *Aggregate) moves(c *Context, s *Scan, call Call) bool {
+	return !call.Distinct && !slices.ContainsFunc(call.Args, func(n *sqltree.Node) bool { return !a.atSource(c, s, n) })
+}
+
+// mayRollUp reports whether each call that they cannot make is the same however often a row is repeated.
+func (a *Aggregate) mayRollUp(c *Context, s *Scan) bool {
+	return !slices.ContainsFunc(a.calls, func(call Call) bool {
+		return !a.moves(c, s, call) && !call.Distinct && call.Func != plan.Min && call.Func != plan.Max
+	})
+}
+
+// rollUp has a scan's sources make the calls, and the aggregate merge them.
+func (a *Aggregate) rollUp(c *Context, s *Scan) {
 	var keys []Def
 	asKey := func(n *sqltree.Node) *sqltree.Node {
-		if c.Bare(n) != nil || len(c.Reads(n)) == 0 || !atSource(n) {
+		if c.Bare(n) != nil || len(c.Reads(n)) == 0 || !a.atSource(c, s, n) {
 			return n
 		}
 		keys = append(keys, Store(c, n)...)
@@ -70,7 +82,7 @@ func (a *Aggregate) rollUp(c *Context, s *Scan) bool {
 	}
 	var parts Calls
 	for i, call := range a.calls {
-		if moves(call) {
+		if a.moves(c, s, call) {
 			a.calls[i] = a.merging(c, call, &parts)
 			continue
 		}
@@ -80,7 +92,6 @@ func (a *Aggregate) rollUp(c *Context, s *Scan) bool {
 		}
 	}
 	s.Roll(keys, parts)
-	return true
 }
 
 // merging adds a call to the parts, and returns the one that merges those.
@@ -90,7 +101,7 @@ func (a *Aggregate) merging(c *Context, call Call, parts *Calls) Call {
 		part.Out = append(part.Out, c.Add(scalar.Column{Origin: out.Origin, Type: out.Type}))
 	}
 	*parts = append(*parts, part)
-	merge := Call{Func: call.Func, Args: scalar.Refs(part.Out), Out: call.Out}
+	merge := Call{Func: call.Func, Args: scalar.Refs(part.Out), Merges: true, Out: call.Out}
 	if call.Func != plan.Count {
 		return merge
 	}

@@ -55,7 +55,7 @@ func sortKeys(c *Context, order []Sort, values *[]*sqltree.Node) (keys []plan.So
 		if typ := c.Held(s.Value)[0]; !typ.Ordered() {
 			c.Reject("sorting by %s, whose type is %s", c.Words(s.Value), typ.Name)
 		}
-		keys = append(keys, plan.SortKey{Column: place(values, s.Value), Descending: s.Descending, NullsFirst: s.NullsFirst})
+		keys = append(keys, plan.SortKey{Column: place(c, values, s.Value), Descending: s.Descending, NullsFirst: s.NullsFirst})
 	}
 	return keys
 }
@@ -109,9 +109,9 @@ func (l *lowering) lower(input Rel, need []*scalar.Column) flow {
 		return l.union(r, need)
 	case *General:
 		return l.general(r)
+	default:
+		return l.table(r.(*Table), l.sideOf(need, need))
 	}
-	l.Reject("a table whose rows are kept whether or not a stream's match them")
-	return flow{layout: need}
 }
 
 func (l *lowering) scan(s *Scan, need []*scalar.Column) flow {

@@ -91,7 +91,7 @@ func (s *Scan) Lot(c *Context) *sqltree.Node {
 		c.Fail(s.ref.Errorf("only a stream can be sampled, and not the results of a query\nSample the stream in the inner query."))
 	}
 	place := sqltree.Call("hash", s.events[len(s.events)-1].Ref(), s.Column(catalog.NodeColumn).Ref())
-	return scalar.Cast(scalar.Infix(sqltree.Call("hash", place), ">>", scalar.Int(11)), vector.Bigint.Name)
+	return c.Named("lot", scalar.Cast(scalar.Infix(sqltree.Call("hash", place), ">>", scalar.Int(11)), vector.Bigint.Name))
 }
 
 // IsDrawn returns the condition that an event's lot is low enough for the window's sample.

@@ -1,8 +1,11 @@
 package algebra
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
+	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/internal/sql/vector"
 	"github.com/edged/edged/internal/stream/cql/scalar"
@@ -35,13 +38,12 @@ func span(c *Context, conditions []*sqltree.Node) (from, to *sqltree.Node) {
 			c.Fail(Unscheduled(nowIn(c, condition)))
 		}
 		for _, comparison := range comparisons {
-			op, time, shift, ok := solve(c, comparison)
+			op, t, shift, ok := solve(c, comparison)
 			if !ok || op == plan.NotEqual {
 				c.Fail(Unscheduled(nowIn(c, condition)))
 				continue
 			}
-			micros := sqltree.Call("epoch_us", scalar.Cast(time, vector.TimestampTZ.Name))
-			at, after := scalar.Infix(micros, "+", scalar.Int(shift)), scalar.Infix(micros, "+", scalar.Int(shift+1))
+			at, after := instant(c, t, shift), instant(c, t, shift+1)
 			switch op {
 			case plan.Greater:
 				starts = append(starts, after)
@@ -57,6 +59,16 @@ func span(c *Context, conditions []*sqltree.Node) (from, to *sqltree.Node) {
 		}
 	}
 	return extreme("greatest", starts, plan.Dawn), extreme("least", ends, plan.Never)
+}
+
+// instant returns the microseconds of a time, plus some.
+func instant(c *Context, t *sqltree.Node, shift int64) *sqltree.Node {
+	words := fmt.Sprintf("%s + %v", c.Words(t), time.Duration(shift)*time.Microsecond)
+	value := resolve.FromUTC(t)
+	if value == nil || c.Types(value)[0] != vector.Timestamp.Name {
+		value = scalar.Cast(t, vector.TimestampTZ.Name)
+	}
+	return c.Named(words, scalar.Infix(sqltree.Call("epoch_us", value), "+", scalar.Int(shift)))
 }
 
 // extreme returns the greatest or the least of some instants, or NULL if one is.
@@ -82,8 +94,8 @@ type sum struct {
 	added, taken []*sqltree.Node
 }
 
-// solve returns a comparison as now() op time + shift.
-func solve(c *Context, comparison scalar.Comparison) (op plan.Op, time *sqltree.Node, shift int64, ok bool) {
+// solve returns a comparison as now() op t + shift.
+func solve(c *Context, comparison scalar.Comparison) (op plan.Op, t *sqltree.Node, shift int64, ok bool) {
 	for _, either := range []scalar.Comparison{comparison, comparison.Flipped()} {
 		var s sum
 		if s.add(c, either.Left, 1) && s.add(c, either.Right, -1) && s.now == 1 && len(s.added) == 0 && len(s.taken) == 1 {

@@ -53,13 +53,19 @@ func Build(c *algebra.Context, q Query) (algebra.Result, []catalog.Column) {
 		s.finish()
 		g.Names, g.Inputs, g.Reads = append(g.Names, s.tableName()), append(g.Inputs, s.input), append(g.Reads, s.reads)
 	}
-	for n := range b.Tree.All() {
-		if scalar.IsNow(n) && c.Mode == plan.Continuous {
-			c.Fail(algebra.Unscheduled(n))
-		}
-	}
+	b.refuseNow()
 	b.write(&g.General, order, sortable)
 	return b.result(g, order, sortable), b.Query.Columns
+}
+
+// refuseNow fails if a result that is kept up to date still reads the instant, once the sources have taken their timers.
+func (b *builder) refuseNow() {
+	for n := range b.Tree.All() {
+		if scalar.IsNow(n) && b.Mode == plan.Continuous {
+			b.Fail(n.Errorf("this use of the present time cannot be scheduled in a query that has %s\n"+
+				"In WHERE, compare one stream's own time with now() plus or minus a fixed interval. Or move the rest to a query of its own, under a window.", b.Why))
+		}
+	}
 }
 
 // result gives the node its columns, and says how its rows are sorted.
@@ -191,7 +197,8 @@ func (b *builder) print(query *sqltree.Node) string {
 // decorrelates reports whether DuckDB can be relied on to run the query for many instants at once.
 func (b *builder) decorrelates() bool {
 	return !b.Calls(b.Tree, sqltree.Volatile) && !b.Tree.Contains(func(n *sqltree.Node) bool {
-		return n.Get("sample") != nil || n.Class() == "COLLATE" || slices.Contains([]string{"RECURSIVE_CTE_NODE", "PIVOT", "SHOW_REF"}, n.Type()) ||
+		return n.Get("sample") != nil || n.Class() == "COLLATE" || len(n.Items("group_sets")) > 1 && len(n.Items("group_expressions")) == 0 ||
+			slices.Contains([]string{"RECURSIVE_CTE_NODE", "PIVOT", "SHOW_REF"}, n.Type()) ||
 			n.Type() == "JOIN" && (slices.Contains([]string{"FULL", "OUTER"}, n.Text("join_type")) || !sqltree.IsPlainJoin(n))
 	})
 }

@@ -156,17 +156,17 @@ func (r *rolling) sketch(call *sqltree.Node) *sqltree.Node {
 		return nil
 	}
 	if filter := call.Get("filter"); filter != nil {
-		value = scalar.Case(filter, value, sqltree.Null())
+		value = algebra.Filtered(r.Context, value, filter)
 	}
 	bits := func(operator string, operand int64) *sqltree.Node {
 		return scalar.Cast(scalar.Infix(sqltree.Call("hash", value), operator, scalar.Int(operand)), vector.Bigint.Name)
 	}
 	rest := scalar.Infix(bits(">>", aggregate.SketchBits), "|", scalar.Int(1<<(64-aggregate.SketchBits)))
 	lowestBit := scalar.Infix(rest, "&", scalar.Infix(scalar.Int(0), "-", rest))
-	rank := scalar.Case(sqltree.IsNotNull(value), lowestBit, sqltree.Null())
+	rank := r.Named("its rank", scalar.Case(sqltree.IsNotNull(value), lowestBit, sqltree.Null()))
 	// A source whose DuckDB hashes otherwise cannot tell which value that is, and sends each.
 	register := scalar.Case(r.hashesAlike(), bits("&", 1<<aggregate.SketchBits-1), bits(">>", 1))
-	r.keys = append(r.keys, algebra.Store(r.Context, register)...)
+	r.keys = append(r.keys, algebra.Store(r.Context, r.Named("the register of "+r.Words(value), register))...)
 	setter := r.calls.Add(r.Context, algebra.Call{Func: plan.Max, Args: []*sqltree.Node{value, rank}}, typ.Name, vector.Bigint.Name)
 	return call.WithArgs(r.measure(setter.Out[0])).With("filter", nil)
 }

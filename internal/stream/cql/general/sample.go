@@ -53,7 +53,7 @@ func (s *source) sample(columns []*scalar.Column) {
 func (s *source) stratify(columns []*scalar.Column) {
 	w, lot := s.scan.Window, s.scan.Lot(s.Context)
 	bucket := scalar.Case(s.scan.IsDrawn(s.Context), lot, scalar.Infix(scalar.Int(-1), "-", scalar.Infix(lot, "%", scalar.Int(buckets))))
-	keys := algebra.Store(s.Context, bucket, s.pane())
+	keys := algebra.Store(s.Context, s.Named("bucket", bucket), s.Named("pane", s.pane()))
 	layer := []string{s.read(keys[1].Column)}
 	if w.Stratum != "" {
 		layer = append(layer, s.read(s.scan.Column(w.Stratum)))

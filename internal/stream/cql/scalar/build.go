@@ -89,7 +89,8 @@ const placeholderField = "edged_placeholder"
 
 // Placeholder returns what stands in a syntax tree for a named value, such as now(), in the place of a node.
 func Placeholder(name string, typ, place *sqltree.Node) *sqltree.Node {
-	return sqltree.CastTo(sqltree.Null(), typ).With(placeholderField, sqltree.String(name)).With("query_location", place.Get("query_location"))
+	return sqltree.CastTo(sqltree.Null(), typ).With(placeholderField, sqltree.String(name)).
+		With(startField, place.Get(startField)).With(lengthField, place.Get(lengthField))
 }
 
 // StandsFor returns the name of a [Placeholder], and "" for any other node.
@@ -103,5 +104,5 @@ const NowName = "now()"
 
 // NowAt returns the expression that reads the instant, where its placeholder stands.
 func (e *Env) NowAt(place *sqltree.Node) *sqltree.Node {
-	return e.Now.Ref().With("query_location", place.Get("query_location")).As(place.Alias())
+	return e.Now.Ref().With(startField, place.Get(startField)).As(place.Alias())
 }

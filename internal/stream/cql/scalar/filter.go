@@ -47,6 +47,9 @@ type test struct {
 	ops []plan.Op
 }
 
+// maxExcluded is the longest list of a NOT IN that becomes a term for each item. DuckDB is quicker with more.
+const maxExcluded = 8
+
 func (e *Env) testOf(condition *sqltree.Node) (t test, ok bool) {
 	t.condition, condition = condition, e.Expand(condition)
 	comparisons := Comparisons(condition)
@@ -59,12 +62,17 @@ func (e *Env) testOf(condition *sqltree.Node) (t test, ok bool) {
 	if operands := condition.Items("children"); condition.Type() == "COMPARE_IN" {
 		t.value, t.constants = operands[0], operands[1:]
 	}
+	if negated := condition.Items("children"); condition.Type() == "OPERATOR_NOT" && negated[0].Type() == "COMPARE_IN" {
+		if operands := negated[0].Items("children"); len(operands)-1 <= maxExcluded {
+			t.value, t.constants, t.ops = operands[0], operands[1:], slices.Repeat([]plan.Op{plan.NotEqual}, len(operands)-1)
+		}
+	}
 	return t, len(e.Reads(t.value)) > 0 && len(e.Reads(t.constants...)) == 0
 }
 
 // probe returns a condition that DuckDB makes in the same type.
 func (t test) probe() *sqltree.Node {
-	if len(t.ops) == 1 {
+	if len(t.constants) == 1 {
 		return sqltree.Equal(t.value, t.constants[0])
 	}
 	return Operator("COMPARE_IN", append([]*sqltree.Node{t.value}, t.constants...)...)

@@ -3,6 +3,7 @@ package scalar
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/internal/sql/vector"
@@ -61,7 +62,15 @@ func (e *Env) Projection(exprs []*sqltree.Node, types []vector.Type, layout []*C
 
 // Condition returns the program that tells whether all of some conditions hold.
 func (e *Env) Condition(conditions []*sqltree.Node, layout []*Column) *plan.Calc {
-	return e.calc([]*sqltree.Node{sqltree.And(conditions...)}, []vector.Type{vector.Boolean}, layout)
+	all := conditions[0]
+	if len(conditions) > 1 {
+		var words []string
+		for _, condition := range conditions {
+			words = append(words, "("+e.Words(condition)+")")
+		}
+		all = e.Named(strings.Join(words, " AND "), sqltree.And(conditions...))
+	}
+	return e.calc([]*sqltree.Node{all}, []vector.Type{vector.Boolean}, layout)
 }
 
 // HasLiterals reports whether some expressions hold a constant of the user's.

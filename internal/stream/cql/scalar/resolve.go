@@ -40,7 +40,7 @@ func (r Resolver) Resolve(n *sqltree.Node) (resolved *sqltree.Node, why Unsuppor
 			parameters = slices.Concat(parameters, sqltree.LambdaParameters(n))
 		}
 		inAggregate = inAggregate || r.KindOf(n) == sqltree.Aggregate
-		return n.Map(func(child *sqltree.Node) *sqltree.Node { return visit(child, parameters, inAggregate) })
+		return placed(n.Map(func(child *sqltree.Node) *sqltree.Node { return visit(child, parameters, inAggregate) }), n)
 	}
 	return visit(n.As(""), nil, false), why
 }

@@ -58,18 +58,18 @@ type Env struct {
 	// Now is the result's instant.
 	Now *Column
 
-	eval    vector.Evaluator
-	zone    string
-	columns []*Column
+	eval       vector.Evaluator
+	text, zone string
+	columns    []*Column
 	// texts has what DuckDB has printed, and types the type of each such text.
 	texts map[*sqltree.Node]string
 	types map[string]string
 	err   error
 }
 
-// NewEnv returns one for a session in a time zone.
-func NewEnv(d dialect.Dialect, eval vector.Evaluator, zone string) *Env {
-	e := &Env{Binder: dialect.NewBinder(d), eval: eval, zone: zone, texts: map[*sqltree.Node]string{}, types: map[string]string{}}
+// NewEnv returns one for the query that was parsed from a text, in a session's time zone.
+func NewEnv(d dialect.Dialect, eval vector.Evaluator, text, zone string) *Env {
+	e := &Env{Binder: dialect.NewBinder(d), eval: eval, text: text, zone: zone, texts: map[*sqltree.Node]string{}, types: map[string]string{}}
 	e.Now = e.Add(Column{Name: "now()", Type: vector.TimestampTZ.Name})
 	return e
 }

@@ -3,7 +3,6 @@ package scalar
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -30,7 +29,6 @@ func (e *Env) print(exprs ...*sqltree.Node) {
 		for m := range n.All() {
 			if c := e.named(m); c != nil {
 				add(c.value)
-				add(c.Origin)
 			}
 		}
 	}
@@ -64,50 +62,6 @@ func (e *Env) sql(n *sqltree.Node, inputs []*Column) string {
 		}
 		return fmt.Sprint("c", slices.Index(inputs, c))
 	})
-}
-
-var isPlainName = regexp.MustCompile(`^[A-Za-z_]\w*(\(\))?$`).MatchString
-
-// Words returns an expression as the user would write it.
-func (e *Env) Words(n *sqltree.Node) string {
-	e.print(n)
-	return unbracket(e.spell(n, func(c *Column) string {
-		switch {
-		case c.Name == "":
-			return e.bracketed(c.Origin)
-		case isPlainName(c.Name):
-			return c.Name
-		}
-		return sqltree.Ident(c.Name)
-	}))
-}
-
-func (e *Env) bracketed(n *sqltree.Node) string {
-	words := e.Words(n)
-	if words != e.texts[n] && unbracket(e.texts[n]) != e.texts[n] {
-		return "(" + words + ")"
-	}
-	return words
-}
-
-// unbracket drops the brackets that DuckDB prints around a whole expression.
-func unbracket(text string) string {
-	depth := 0
-	for at, token := range sqltree.Tokens(text) {
-		switch token {
-		case "(":
-			depth++
-		case ")":
-			depth--
-		}
-		if depth == 0 && at > 0 && at == len(text)-1 {
-			return text[1:at]
-		}
-		if depth == 0 {
-			break
-		}
-	}
-	return text
 }
 
 // probe returns a query of no table that has the types of some expressions.

@@ -56,7 +56,7 @@ func (t translator) stream(ref *sqltree.Node) relation {
 
 // table returns an item of FROM that reads only tables, and is no join.
 func (t translator) table(item *sqltree.Node) relation {
-	item = item.As(cmp.Or(sqltree.FromName(item), "unnamed_subquery"))
+	item = item.As(cmp.Or(sqltree.FromName(item), "derived"))
 	var columns, hidden []catalog.Column
 	stored := t.Tables.Table(item.Text("table_name"))
 	if item.IsTable() && stored != nil && len(item.Items("column_name_alias")) == 0 {

@@ -55,7 +55,7 @@ func (s *selection) semiJoin(kind plan.JoinKind, test *sqltree.Node) {
 		switch {
 		case kind == plan.Semi:
 		case closed:
-			s.where(isDecided(value, q))
+			s.where(s.Named("no side of NOT IN is NULL", s.joinSubqueries(isDecided(value, q))))
 		default:
 			// An unknown comparison keeps NOT IN from being true.
 			match = sqltree.Coalesce(match, scalar.True())
@@ -104,7 +104,7 @@ func (s *selection) joinSubqueries(n *sqltree.Node) *sqltree.Node {
 	case !s.isClosed(q):
 		s.Reject("a correlated subquery inside an expression")
 	case s.readsOnlyTables(q):
-		one = s.table(sqltree.Derived(sqltree.Select(nil, n.As("value"))))
+		one = s.table(sqltree.Derived(sqltree.Select(nil, n.As("subquery"))))
 	case n.Text("subquery_type") == "SCALAR" && sqltree.IsFlat(q) && shape.CallsItself(s.Binder, q, sqltree.Aggregate):
 		one = s.translator.from(sqltree.Derived(q))
 	default:

@@ -36,6 +36,8 @@ func (t translator) failed() bool { return t.Err() != nil }
 func (t translator) query(q *sqltree.Node) relation {
 	switch {
 	case t.failed():
+	case t.readsOnlyTables(q) && t.isClosed(q):
+		return t.table(sqltree.Derived(q))
 	case len(q.CTEs()) > 0:
 		t.Reject("a recursive CTE")
 	case q.Type() == "SELECT_NODE":
