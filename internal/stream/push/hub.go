@@ -65,11 +65,12 @@ var defaultTiming = timing{
 // Hub is a node's part in subscriptions, as a home and as a source. It is safe for concurrent use.
 type Hub struct {
 	Config
-	name    string
-	timing  timing
-	life    *life.Span
-	scanner *scan.Scanner
-	quota   quota
+	name     string
+	timing   timing
+	topology func() topology
+	life     *life.Span
+	scanner  *scan.Scanner
+	quota    quota
 
 	mu            sync.Mutex
 	links         map[linkKey]*link
@@ -77,11 +78,11 @@ type Hub struct {
 }
 
 // Start serves the node's streams.
-func Start(cfg Config) *Hub { return start(cfg, defaultTiming) }
+func Start(cfg Config) *Hub { return start(cfg, defaultTiming, recentTopology(cfg.Snapshot)) }
 
-func start(cfg Config, t timing) *Hub {
+func start(cfg Config, t timing, topology func() topology) *Hub {
 	h := &Hub{
-		Config: cfg, name: cfg.Mesh.Self().Name, timing: t, life: life.New(),
+		Config: cfg, name: cfg.Mesh.Self().Name, timing: t, topology: topology, life: life.New(),
 		links: map[linkKey]*link{}, subscriptions: map[*Subscription]struct{}{},
 	}
 	h.scanner = scan.New(h.name, cfg.Engine.Evaluator())

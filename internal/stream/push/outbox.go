@@ -56,7 +56,7 @@ func (o *outbox) run(ctx context.Context, s *session, beat *atomic.Bool) {
 	defer ticks.Stop()
 	defer idle.Stop()
 	fitWindow := func() {
-		link := h.Snapshot().Link(h.name, s.peer.Name)
+		link := h.topology().Link(h.name, s.peer.Name)
 		s.outlet.SetWindow(max(int64(link.Rate*(windowTime+link.RTT).Seconds()), minWindow))
 	}
 	fitWindow()

@@ -164,7 +164,7 @@ func (r *remote) watch(ctx context.Context, stream *mesh.Stream, changed <-chan 
 			}
 		case <-ticks.C:
 			monitor.Tick(!r.heard.Swap(false) && r.beat.Load())
-			if monitor.Missed() > 0 && monitor.Overdue(h.Snapshot().Link(h.name, r.link.key.node).RTT) > 0 {
+			if monitor.Missed() > 0 && monitor.Overdue(h.topology().Link(h.name, r.link.key.node).RTT) > 0 {
 				return errSilent
 			}
 		}

@@ -102,7 +102,7 @@ func (h *Hub) merges(r *Request, nodes []string) (merges [][]string) {
 	if !scan.Gathers(r.Feed) {
 		return nil
 	}
-	snap := h.Snapshot()
+	snap := h.topology()
 	toHome := func(node string) float64 { return snap.Link(node, h.name).Rate }
 	var groups [][]string
 	for _, node := range slices.Sorted(slices.Values(nodes)) {
