@@ -89,7 +89,7 @@ func (r *streamReader) readSchema() error {
 		return in.invalid("has %d columns", len(names)).Fix("Keep at most %d; a column of the type JSON can hold many values.", event.MaxColumns)
 	}
 	for _, name := range names {
-		if name := sqltree.Fold(name); name == catalog.NodeColumn || slices.Contains(catalog.EventColumns, name) {
+		if name := sqltree.Fold(name); name == catalog.NodeColumn || name == catalog.EventTime || name == catalog.EventOffset {
 			return in.invalid("has the column %s, a name that edged keeps for itself", name).Fix("Leave it out, or give the field another name.")
 		}
 		typ, ok := event.ParseType(doc.Schema[name])

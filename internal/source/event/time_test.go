@@ -100,7 +100,7 @@ func TestOrderTellsTheRepeatedHourApart(t *testing.T) {
 				for range 2 {
 					for at := start; at.Before(start.Add(8 * time.Hour)); at = at.Add(every) {
 						for _, behind := range devices {
-							now, want := int64(present), at.Add(-behind)
+							now, want := present, at.Add(-behind)
 							if live {
 								now = at.UnixMicro()
 							}

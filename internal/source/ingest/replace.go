@@ -32,10 +32,12 @@ func (s *Stream) liveEvents(ctx context.Context, writer int64, groups []uint64) 
 		// Retention may have taken some since, and a failed write the rest.
 		start, _ := slices.BinarySearch(offsets, rows.First)
 		end, _ := slices.BinarySearch(offsets, p.Next)
-		if end == 0 || rows.Group == nil {
+		if end == 0 {
 			break
 		}
-		live = append(live, pick(schema.Columns, rows, offsets[start:end]))
+		if rows.Group != nil {
+			live = append(live, pick(schema.Columns, rows, offsets[start:end]))
+		}
 		offsets = offsets[end:]
 	}
 	return live, nil

@@ -108,7 +108,7 @@ func readBatchHeader(r io.ReaderAt, version uint32, at int64) (b storedBatch, er
 	} else {
 		_, err = binary.Decode(body, order, &b.batchHeader)
 	}
-	if err != nil || b.Count < 0 || b.Count > MaxEvents || b.TagSize > b.Size {
+	if err != nil || b.Count < 0 || b.Count > maxEvents || b.TagSize > b.Size {
 		return b, errDamaged
 	}
 	b.start, b.end = at, end+int64(b.Size)

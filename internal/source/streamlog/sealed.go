@@ -14,6 +14,7 @@ import (
 
 // The columns of a sealed segment that a stream's readers do not see.
 const (
+	markColumn   = "_mark"
 	groupColumn  = "_group"
 	writerColumn = "_writer"
 	// RetractsColumn has the offset of the event that each takes back, or -1.
@@ -22,7 +23,7 @@ const (
 
 // StampColumns lists the columns of a Parquet file that follow its schema's.
 var StampColumns = []Column{
-	{catalog.EventTime, vector.TimestampTZ}, {catalog.EventWatermark, vector.Bigint}, {catalog.EventArrival, vector.TimestampTZ},
+	{catalog.EventTime, vector.TimestampTZ}, {markColumn, vector.Bigint}, {catalog.EventArrival, vector.TimestampTZ},
 	{groupColumn, vector.Bigint}, {writerColumn, vector.Bigint}, {RetractsColumn, vector.Bigint}, {catalog.EventOffset, vector.Bigint},
 }
 
@@ -142,7 +143,7 @@ func readContents(file io.ReaderAt, size int64) (contents, error) {
 	if err == nil {
 		_, err = binary.Decode(body[n:], order, blocks)
 	}
-	if err != nil || end != position || slices.ContainsFunc(blocks, func(b block) bool { return b.After.Next <= b.First || b.After.Next-b.First > 2*MaxEvents }) {
+	if err != nil || end != position || slices.ContainsFunc(blocks, func(b block) bool { return b.After.Next <= b.First || b.After.Next-b.First > maxEvents }) {
 		return c, errDamaged
 	}
 	if err := verify(file, footer, size, header.FooterSum); err != nil {

@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	// MaxEvents is the most events in a batch, and MaxBytes the most memory that they may take.
-	MaxEvents = 1 << 24
-	MaxBytes  = parquet.MaxChunk / 2
+	// maxEvents is the most events in a batch.
+	maxEvents = 1 << 24
+	// MaxBytes is the most memory that they may take, at 32 bytes or more for each.
+	MaxBytes = parquet.MaxChunk / 2
 	// Retention removes whole segments, each a sixteenth of what it keeps. They are smaller
 	// where that lets a reader copy a journal in memory, unless there would be too many.
 	segmentsKept = 16

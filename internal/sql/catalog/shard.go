@@ -13,17 +13,12 @@ import (
 )
 
 const (
-	// EventWatermark is the column of a stream's log that has the watermark at the event's arrival.
-	EventWatermark = "_mark"
 	// EventOffset has the event's place in the log.
 	EventOffset = "_offset"
 	// Untyped is the type of a text file's column that holds no value, so that
 	// it takes the type that other shards give it.
 	Untyped = `"NULL"`
 )
-
-// EventColumns lists a stream's hidden columns, as they are stored.
-var EventColumns = []string{EventTime, EventWatermark, EventOffset}
 
 // Column is a column of a table or of a result, with its type in DuckDB's spelling.
 type Column struct {
