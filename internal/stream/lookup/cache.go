@@ -32,8 +32,11 @@ type timing struct {
 	fresh, mostFresh time.Duration
 	// retry is the most time after a failure before the next try.
 	retry time.Duration
-	// A reader of stale rows waits until their check has taken patience, or localPatience if no link is involved.
+	// A reader of rows that are overdue waits for each statement of their check until it has taken
+	// patience, or localPatience if no link is involved.
 	patience, localPatience time.Duration
+	// Rows that no check has confirmed for stale come with a warning, and a site's slowness is forgotten after it.
+	stale time.Duration
 	// life is how long rows outlast their last use.
 	life time.Duration
 }
@@ -42,7 +45,7 @@ const costFactor = 10
 
 var defaultTiming = timing{
 	fresh: time.Second, mostFresh: time.Minute, retry: 5 * time.Second,
-	patience: 200 * time.Millisecond, localPatience: 2 * time.Second, life: 10 * time.Minute,
+	patience: 200 * time.Millisecond, localPatience: 2 * time.Second, stale: 10 * time.Second, life: 10 * time.Minute,
 }
 
 type tableKey struct {

@@ -54,30 +54,14 @@ func (c cluster) readChecksum(ctx context.Context, piece *engine.Piece) (checksu
 	return checksum{row.Columns[0].Value(0), row.Columns[1].Value(0)}, nil
 }
 
-// update returns a table as it is now, given what it was or nil. Its rows travel only if they have changed.
-func (c cluster) update(ctx context.Context, t plan.Table, o Options, old *snapshot) (*snapshot, error) {
-	if old == nil {
-		return c.load(ctx, t, o)
-	}
+// askChecksum returns a table's, as its sites work it out now.
+func (c cluster) askChecksum(ctx context.Context, t plan.Table, o Options) (checksum, Meta, error) {
 	result, err := c.run(ctx, o.statement(checksumSQL("("+t.SQL+"\n)", len(t.Types))))
 	if err != nil {
-		return nil, err
+		return checksum{}, Meta{}, err
 	}
-	theirs, err := c.readChecksum(ctx, result.Piece)
-	if err != nil {
-		return nil, err
-	}
-	if theirs == old.theirs {
-		// A label may have changed, though the rows have not.
-		same := *old
-		same.meta, same.partial = Meta{result.Provenance, result.Warnings}, o.AllowPartial
-		return &same, nil
-	}
-	loaded, err := c.load(ctx, t, o)
-	if err == nil && loaded.own == old.own {
-		loaded.held, loaded.theirs = old.held, theirs
-	}
-	return loaded, err
+	sum, err := c.readChecksum(ctx, result.Piece)
+	return sum, Meta{result.Provenance, result.Warnings}, err
 }
 
 func (c cluster) load(ctx context.Context, t plan.Table, o Options) (*snapshot, error) {

@@ -31,7 +31,7 @@ const twoSites = "k,town\n1,Ely\n2,Rye\n"
 func patientPair(t *testing.T) (home, north *node) {
 	t.Parallel()
 	nodes := newCluster(t, privacy.Member{Name: "home", Level: 1}, privacy.Member{Name: "north", Level: 2})
-	nodes[0].tables.timing = timing{time.Hour, time.Hour, time.Hour, time.Hour, time.Hour, time.Hour}
+	nodes[0].tables.timing = timing{fresh: time.Hour, mostFresh: time.Hour, retry: time.Hour, patience: time.Hour, stale: time.Minute, life: time.Hour}
 	nodes[1].offer(twoSites, 0, nodes[0])
 	return nodes[0], nodes[1]
 }
@@ -41,7 +41,7 @@ func (n *node) age() {
 	n.tables.mu.Lock()
 	defer n.tables.mu.Unlock()
 	for _, t := range n.tables.byKey {
-		t.due = time.Now().Add(-time.Hour)
+		t.due, t.confirmed = time.Now().Add(-time.Hour), time.Now().Add(-time.Hour)
 	}
 }
 
@@ -123,15 +123,23 @@ func TestRowsAreKeptWhileTheirSiteIsSlowOrOutOfReach(t *testing.T) {
 	home.awaitChecks()
 	home.wantSites(partial, "1,Ely|2,Rye|3,Hay", "")
 
+	// After a long quiet, a site is waited for even if it was slow before.
 	home.tables.patience = time.Hour
+	for _, table := range home.tables.byKey {
+		table.cost = 2 * time.Hour
+	}
+	home.offer("k,town\n3,Hay\n4,Ayr\n", 0)
+	home.age()
+	home.wantSites(partial, "1,Ely|2,Rye|3,Hay|4,Ayr", "")
+
 	north.mesh.Close()
 	home.age()
-	home.wantSites(partial, "1,Ely|2,Rye|3,Hay", "north")
+	home.wantSites(partial, "1,Ely|2,Rye|3,Hay|4,Ayr", "north")
 	if _, _, err := home.Table(t.Context(), sites, Options{}); !isKind(err, fault.Unreachable) {
 		t.Errorf("with no rows held, got %v", err)
 	}
 	partial.Zone = "Asia/Tokyo"
-	home.wantSites(partial, "3,Hay", "north")
+	home.wantSites(partial, "3,Hay|4,Ayr", "north")
 }
 
 func TestRowsFollowTheirLabel(t *testing.T) {
