@@ -41,6 +41,7 @@ type merger struct {
 	timer    *time.Timer
 	// sentMark is the least of the marks that the home has.
 	sentMark int64
+	isPaused bool
 }
 
 func (o *opener) startMerger(t *served, g *guard) error {
@@ -121,8 +122,12 @@ func (m *merger) step() {
 	}
 	for !m.isEnded.Load() {
 		if m.IsSpent() {
-			m.Await(m.schedule)
+			m.pause()
 			return
+		}
+		if m.isPaused {
+			m.isPaused = false
+			m.sources.Want(plan.Dawn)
 		}
 		u, ok := m.sources.Take()
 		if !ok && m.isIdle.Swap(false) {
@@ -143,6 +148,21 @@ func (m *merger) step() {
 			return
 		}
 	}
+}
+
+// pause waits for credit, and tells the home that the sources may have more, and may no longer be quiet.
+func (m *merger) pause() {
+	if !m.isPaused {
+		m.isPaused = true
+		for node, p := range m.latest {
+			if p.Log != 0 {
+				p.Quiet, p.More, p.Behind = 0, true, max(p.Behind, 1)
+				m.latest[node], m.unsent[node] = p, p
+			}
+		}
+		m.flush()
+	}
+	m.Await(m.schedule)
 }
 
 func (m *merger) add(u *Update) {
@@ -167,7 +187,7 @@ func (m *merger) add(u *Update) {
 	}
 	for _, p := range u.Progress {
 		before := m.latest[p.Node]
-		m.isUrgent = m.isUrgent || p.Quiet > 0 || before.Quiet > 0 || p.Problem != before.Problem
+		m.isUrgent = m.isUrgent || p.Quiet > 0 || before.Quiet > 0 || p.Problem != before.Problem || before.More && !p.More
 		// A source that has yet to answer has no progress to send.
 		if p.Log != 0 {
 			m.latest[p.Node], m.unsent[p.Node] = p, p

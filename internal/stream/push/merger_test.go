@@ -4,6 +4,7 @@ package push
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -121,4 +122,30 @@ func TestNoGapAndNoRepeatWhileMerging(t *testing.T) {
 	testenv.Long(t)
 	home, sources := newSite(t)
 	shake(t, 7, []*node{home}, sources)
+}
+
+func TestAMergerThatIsOutOfCreditSaysSoAndGoesOn(t *testing.T) {
+	home, sources := newSite(t)
+	f, r := home.started(request(sums(), site...)), rand.New(rand.NewPCG(1, 1))
+	publish := func(s int) {
+		for _, n := range sources {
+			n.publish(slices.Repeat([][]byte{at(s, noise(r, 4000), 1)}, 20)...)
+		}
+	}
+	var big [][]byte
+	for range 100 {
+		big = append(big, at(1, noise(r, 4000), 1))
+	}
+	sources[1].publish(big...)
+	publish(10)
+	meshtest.Eventually(t, "the merger pauses", func() bool {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		return f.shards[0].held > 0 && all(f.shards, func(sh *shard) bool { return sh.More })
+	})
+	publish(11)
+	f.Want(second(11))
+	f.until("it has caught up", func() bool {
+		return f.total.Events == 220 && all(site, func(node string) bool { return !f.at[node].More })
+	})
 }

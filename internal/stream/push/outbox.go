@@ -10,6 +10,7 @@ import (
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/privacy"
 )
 
 const (
@@ -29,13 +30,27 @@ const (
 
 // outbox sends a session's reports through the door.
 type outbox struct {
+	session *session
 	flow    *exchange.Flow[message]
 	reports *queue[*report]
 	abandon func()
+	// sending has the guards of the parcel that is being written.
+	sending []*guard
 }
 
-func newOutbox(flow *exchange.Flow[message], abandon func()) *outbox {
-	return &outbox{flow, newQueue[*report](), abandon}
+func newOutbox(abandon func()) *outbox {
+	return &outbox{reports: newQueue[*report](), abandon: abandon}
+}
+
+// tightened returns a label of the parcel being written that its receiver no longer satisfies, if
+// there is one. On a slow link a parcel takes long, and the door then cuts it short.
+func (o *outbox) tightened() (label privacy.Label) {
+	for _, g := range o.sending {
+		if p, ok := o.session.guards.admits(g); !ok {
+			return p.Label
+		}
+	}
+	return label
 }
 
 func (o *outbox) put(r *report) {
@@ -45,8 +60,8 @@ func (o *outbox) put(r *report) {
 }
 
 // run sends until ctx ends, or the stream fails.
-func (o *outbox) run(ctx context.Context, s *session, beat *atomic.Bool) {
-	h := s.hub
+func (o *outbox) run(ctx context.Context, beat *atomic.Bool) {
+	s, h := o.session, o.session.hub
 	defer func() {
 		if err := o.flow.Close(); err != nil {
 			h.Log.Warn("the audit log lacks the last counts of a subscription", "why", err)
@@ -65,7 +80,7 @@ func (o *outbox) run(ctx context.Context, s *session, beat *atomic.Bool) {
 		case <-ctx.Done():
 			return
 		case <-o.reports.ready:
-			err = o.send(s, o.reports.drain())
+			err = o.send(o.reports.drain())
 		case <-idle.C:
 			s.reportIdle()
 		case <-ticks.C:
@@ -81,6 +96,7 @@ func (o *outbox) run(ctx context.Context, s *session, beat *atomic.Bool) {
 // parcel is reports of one provenance.
 type parcel struct {
 	provenance exchange.Provenance
+	guards     []*guard
 	reports    []*report
 	rows       []byte
 	count      int64
@@ -88,12 +104,13 @@ type parcel struct {
 }
 
 // send sends some reports, each under its own provenance. Those of one tap stay in their order.
-func (o *outbox) send(s *session, reports []*report) error {
+func (o *outbox) send(reports []*report) error {
+	s := o.session
 	var parcels []*parcel
 	byProvenance, byGuard := map[string]*parcel{}, map[*guard]*parcel{}
 	flush := func() error {
 		for _, p := range parcels {
-			if err := o.sendParcel(s, p); err != nil {
+			if err := o.sendParcel(p); err != nil {
 				return err
 			}
 		}
@@ -122,6 +139,9 @@ func (o *outbox) send(s *session, reports []*report) error {
 			}
 			p = byProvenance[key]
 			byGuard[r.guard] = p
+			if r.guard != nil {
+				p.guards = append(p.guards, r.guard)
+			}
 		}
 		p.add(s, r)
 		if p.size >= parcelSize {
@@ -157,7 +177,7 @@ func (p *parcel) add(s *session, r *report) {
 	p.size += r.Size + len(r.Failure) + reportSize*(1+len(r.Progress)) + 9*len(r.Taps)
 }
 
-func (o *outbox) sendParcel(s *session, p *parcel) error {
+func (o *outbox) sendParcel(p *parcel) error {
 	data, compressed, err := encodeReports(p.reports, p.rows)
 	if err != nil {
 		return err
@@ -168,15 +188,17 @@ func (o *outbox) sendParcel(s *session, p *parcel) error {
 	} else {
 		out.Size = int64(len(data))
 	}
+	o.sending = p.guards
 	err = o.flow.Send(out, int64(len(data)), bytes.NewReader(data))
+	o.sending = nil
 	door, isDoors := errors.AsType[*fault.Error](err)
 	if !isDoors || errors.Is(err, exchange.ErrInterrupted) || p.provenance.Tables == nil {
 		return err
 	}
 	// Nothing was written. The taps' next start finds out whether they are refused.
 	for _, r := range p.reports {
-		s.guards.shut(r.guard, door.Cause, nil)
-		s.guards.withhold(r)
+		o.session.guards.shut(r.guard, door.Cause, nil)
+		o.session.guards.withhold(r)
 	}
 	return nil
 }

@@ -21,7 +21,6 @@ type (
 type Request struct {
 	// Feed is kept, and must not change.
 	Feed   *plan.Feed
-	Zone   string
 	Bearer exchange.Bearer
 	// Cursors has one for each shard. Before the first contact, only its Node is set.
 	Cursors []Cursor

@@ -41,15 +41,16 @@ func (h *Hub) serve(stream *mesh.Stream) {
 	}
 	defer h.quota.release(ticket.Requester, usage{sessions: 1})
 
-	out := newOutbox(exchange.NewFlow[message](h.Door, pass, stream), cancel)
+	out := newOutbox(cancel)
 	s := h.newSession(pass, stream.Peer(), h.timing.idle, out.put)
 	defer s.closeAll()
+	out.session, out.flow = s, exchange.NewFlow[message](h.Door, pass.Under(out.tightened), stream)
 	var beat atomic.Bool
 	var work sync.WaitGroup
 	work.Go(func() { s.run(ctx) })
 	work.Go(func() {
 		defer cancel()
-		out.run(ctx, s, &beat)
+		out.run(ctx, &beat)
 	})
 	if err := s.obey(stream, &beat); errors.Is(err, errBadOrder) {
 		h.Log.Warn("a member breaks the protocol of subscriptions", "member", stream.Peer().Name)

@@ -103,7 +103,8 @@ func (c *cohort) feed(g *group, b *batch, p portion) (isSlow bool) {
 		return false
 	}
 	now := clock()
-	isSlow = g.pace.IsSlow(now-start, len(p.rows)+len(p.failed))
+	// Only DuckDB's expressions can be of any cost.
+	isSlow = (g.feed.Select.Calc != nil || len(p.failed) > 0) && g.pace.IsSlow(now-start, len(p.rows)+len(p.failed))
 	if int(end) < b.Rows {
 		g.flush(b.upTo(end))
 		c.park(g, g.taps, b.upTo(end))

@@ -46,6 +46,7 @@ type scan struct {
 	stream              *ingest.Stream
 	eager               bool
 	live, backlog, slow *worker
+	places              places
 }
 
 // New returns the scanner of the named node.

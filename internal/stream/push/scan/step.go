@@ -67,6 +67,7 @@ func (c *cohort) isTakenBack() bool {
 
 // replace has each tap find its place again, since the log no longer goes on from the cohort's.
 func (c *cohort) replace() {
+	c.scan.places.forget()
 	for g := range c.groups {
 		// What a tap has read and not been told of must not count as lost.
 		if g.gate.from == 0 && c.steps > 0 {

@@ -14,17 +14,11 @@ func (t *Tap) contact(ctx context.Context) (ingest.Progress, error) {
 	if err != nil || t.Cursor.Log != 0 {
 		return head, err
 	}
-	oldest, err := t.progressAt(0)
+	oldest, err := t.scan.progressAt(0)
 	if err == nil {
 		t.Cursor = Cursor{Position: oldest.Position, Fresh: head.From, First: oldest.Next}
 	}
 	return head, err
-}
-
-// progressAt returns that at an offset, or at the oldest if that is later.
-func (t *Tap) progressAt(offset int64) (ingest.Progress, error) {
-	none, err := t.scan.stream.Read(ingest.Read{From: offset, To: offset, Eager: t.Eager})
-	return none.Progress, err
 }
 
 func (t *Tap) probe(ctx context.Context) error {
@@ -42,7 +36,7 @@ func (t *Tap) place() error {
 	if cursor.Log != 0 {
 		from = stream.Resume(cursor.Position)
 	}
-	at, err := t.progressAt(from)
+	at, err := t.scan.progressAt(from)
 	if err != nil {
 		return err
 	}
@@ -64,7 +58,7 @@ func (t *Tap) place() error {
 		cursor.Fresh, cursor.First = min(cursor.Fresh, from), min(cursor.First, from)
 	}
 	if fresh := min(cursor.Fresh, at.Head); t.Since >= plan.Never && at.Next < fresh {
-		at, err = t.progressAt(fresh)
+		at, err = t.scan.progressAt(fresh)
 		if err != nil {
 			return err
 		}
