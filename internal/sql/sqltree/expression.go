@@ -30,6 +30,9 @@ func Shape(n *Node) string {
 		if n.IsColumn() {
 			return String(Fold(Strings(n.Names()...).JSON()))
 		}
+		if n.Alias() == "" {
+			n = n.without("alias")
+		}
 		if n.Class() != "" || n.Get("query_location") != nil {
 			n = n.With("query_location", nil).With("query_location_length", nil)
 		}

@@ -111,3 +111,12 @@ func Boolean(b bool) *Node { return &Node{text: strconv.FormatBool(b)} }
 
 // Number returns a JSON integer.
 func Number(i int) *Node { return &Node{text: strconv.Itoa(i)} }
+
+// without returns the object with no field of a name.
+func (n *Node) without(key string) *Node {
+	i := slices.Index(n.keys, key)
+	if i < 0 {
+		return n
+	}
+	return &Node{kind: kindObject, keys: slices.Concat(n.keys[:i], n.keys[i+1:]), vals: slices.Concat(n.vals[:i], n.vals[i+1:])}
+}

@@ -3,12 +3,14 @@
 package compile
 
 import (
+	"bytes"
 	"fmt"
 	"reflect"
 	"slices"
 	"testing"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/privacy"
@@ -142,5 +144,14 @@ func TestASampleIsWarnedOf(t *testing.T) {
 	got := world(t).mustAdmit("SELECT v FROM s [NOW] SAMPLE 2.5 PERCENT").Warnings
 	if !slices.Equal(got, []string{"the results are sampled: they come from about 2.5% of stream s"}) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAFeedQuotesNothingButItsOwnExpressions(t *testing.T) {
+	t.Parallel()
+	q := world(t).mustCompile("SELECT v + x AS w, 'smith' AS name, count(*) FROM s [RANGE 1 DAY] WHERE w /* smith */ > d GROUP BY ALL")
+	packed, err := wire.Marshal(q.Stages[0].Sources[0].Feed)
+	if err != nil || bytes.Contains(packed, []byte("smith")) {
+		t.Errorf("the feed is %q, %v", packed, err)
 	}
 }

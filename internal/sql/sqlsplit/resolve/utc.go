@@ -26,7 +26,7 @@ const (
 // InUTC makes a query take the TIMESTAMPs of streams as UTC wherever they meet a TIMESTAMPTZ. It takes
 // a query from [Expose] that binds, and changes no column's name or type. The caller checks the doubt.
 func InUTC(query *sqltree.Node, tables catalog.Catalog, d dialect.Dialect) (*sqltree.Node, Doubt, error) {
-	if !query.Contains(func(n *sqltree.Node) bool { return len(utcColumns(n, tables)) > 0 }) {
+	if !mayWorkOnUTC(query, tables) {
 		return query, Doubt{}, nil
 	}
 	pinned, err := pinNames(query, d, isMarkable)
@@ -67,6 +67,32 @@ func InUTC(query *sqltree.Node, tables catalog.Catalog, d dialect.Dialect) (*sql
 		return query, doubt, nil
 	}
 	return rebuild(p.query, convert), doubt, nil
+}
+
+// mayWorkOnUTC reports whether a query could do more with a stream's TIMESTAMP than to give it, or to group by it.
+// Most do not, and are spared the binder.
+func mayWorkOnUTC(query *sqltree.Node, tables catalog.Catalog) bool {
+	var names []string
+	isSimple := true
+	for n := range query.All() {
+		if columns := utcColumns(n, tables); len(columns) > 0 {
+			names = append(append(names, columns...), n.Alias())
+		}
+		isSimple = isSimple && (n == query || !n.IsQuery()) && n.Type() != "PIVOT" && n.Text("ref_type") != "NATURAL" && len(n.Items("column_name_alias")) == 0
+	}
+	if len(names) == 0 || !isSimple {
+		return len(names) > 0
+	}
+	rest := slices.DeleteFunc(slices.Concat(query.Items("select_list"), query.Items("group_expressions")), func(n *sqltree.Node) bool {
+		return n.IsColumn() && n.Alias() == "" || sqltree.IsPlainStar(n)
+	})
+	return query.With("select_list", sqltree.List(rest...)).With("group_expressions", nil).Contains(func(n *sqltree.Node) bool {
+		read := n.Texts("using_columns")
+		if path := n.Names(); len(path) > 0 {
+			read = path[len(path)-1:]
+		}
+		return n.Class() == "STAR" || n.Class() == "POSITIONAL_REFERENCE" || slices.ContainsFunc(read, func(name string) bool { return sqltree.ContainsName(names, name) })
+	})
 }
 
 // FromUTC returns x if n is timezone('UTC', x), as [InUTC] writes, and else nil.

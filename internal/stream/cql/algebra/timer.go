@@ -1,7 +1,6 @@
 package algebra
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -63,7 +62,10 @@ func span(c *Context, conditions []*sqltree.Node) (from, to *sqltree.Node) {
 
 // instant returns the microseconds of a time, plus some.
 func instant(c *Context, t *sqltree.Node, shift int64) *sqltree.Node {
-	words := fmt.Sprintf("%s + %v", c.Words(t), time.Duration(shift)*time.Microsecond)
+	words := c.Words(t)
+	if shift != 0 {
+		words += " + " + (time.Duration(shift) * time.Microsecond).String()
+	}
 	value := resolve.FromUTC(t)
 	if value == nil || c.Types(value)[0] != vector.Timestamp.Name {
 		value = scalar.Cast(t, vector.TimestampTZ.Name)

@@ -195,10 +195,19 @@ func (b *builder) print(query *sqltree.Node) string {
 }
 
 // decorrelates reports whether DuckDB can be relied on to run the query for many instants at once.
+// It loses rows of grouping sets, or fails, once they are mixed with joins or subqueries.
 func (b *builder) decorrelates() bool {
+	isPlain := !b.Tree.Contains(func(n *sqltree.Node) bool { return n != b.Tree && n.IsQuery() || n.Type() == "JOIN" })
+	isLimit := func(n *sqltree.Node) bool { return n.Type() == "LIMIT_MODIFIER" }
 	return !b.Calls(b.Tree, sqltree.Volatile) && !b.Tree.Contains(func(n *sqltree.Node) bool {
-		return n.Get("sample") != nil || n.Class() == "COLLATE" || len(n.Items("group_sets")) > 1 && len(n.Items("group_expressions")) == 0 ||
-			slices.Contains([]string{"RECURSIVE_CTE_NODE", "PIVOT", "SHOW_REF"}, n.Type()) ||
-			n.Type() == "JOIN" && (slices.Contains([]string{"FULL", "OUTER"}, n.Text("join_type")) || !sqltree.IsPlainJoin(n))
+		switch n.Type() {
+		case "RECURSIVE_CTE_NODE", "PIVOT", "SHOW_REF", "COLLATE":
+			return true
+		case "JOIN":
+			return !sqltree.IsPlainJoin(n) || slices.Contains([]string{"FULL", "OUTER"}, n.Text("join_type"))
+		case "SET_OPERATION_NODE":
+			return n.Get("children").Contains(isLimit)
+		}
+		return n.Get("sample") != nil || len(n.Items("group_sets")) > 1 && (!isPlain || len(n.Items("group_expressions")) == 0)
 	})
 }

@@ -88,9 +88,9 @@ func node(class, typ string) *sqltree.Node {
 const placeholderField = "edged_placeholder"
 
 // Placeholder returns what stands in a syntax tree for a named value, such as now(), in the place of a node.
-func Placeholder(name string, typ, place *sqltree.Node) *sqltree.Node {
+func Placeholder(name string, typ, at *sqltree.Node) *sqltree.Node {
 	return sqltree.CastTo(sqltree.Null(), typ).With(placeholderField, sqltree.String(name)).
-		With(startField, place.Get(startField)).With(lengthField, place.Get(lengthField))
+		With(startField, at.Get(startField)).With(lengthField, at.Get(lengthField))
 }
 
 // StandsFor returns the name of a [Placeholder], and "" for any other node.
@@ -103,6 +103,6 @@ func IsNow(n *sqltree.Node) bool { return StandsFor(n) == NowName }
 const NowName = "now()"
 
 // NowAt returns the expression that reads the instant, where its placeholder stands.
-func (e *Env) NowAt(place *sqltree.Node) *sqltree.Node {
-	return e.Now.Ref().With(startField, place.Get(startField)).As(place.Alias())
+func (e *Env) NowAt(at *sqltree.Node) *sqltree.Node {
+	return e.Now.Ref().With(startField, at.Get(startField)).As(at.Alias())
 }

@@ -1,6 +1,7 @@
 package scalar
 
 import (
+	"math"
 	"strconv"
 	"strings"
 
@@ -13,29 +14,29 @@ const (
 	lengthField = "query_location_length"
 )
 
-// extent returns the bytes of the query's text that a tree was parsed from. It reports false for one that the compiler has made.
-func extent(tree *sqltree.Node) (from, to int, ok bool) {
-	for n := range tree.All() {
-		at := n.Position()
-		length, _ := strconv.Atoi(n.Text(lengthField)) // a node that has no place has no length
-		if at < 0 {
-			continue
-		}
-		if !ok {
-			from, ok = at, true
-		}
-		from, to = min(from, at), max(to, at+length)
-	}
-	return from, to, ok
+// place returns the bytes of the query's text that a node was parsed from. It reports false for one that the compiler has made.
+func place(n *sqltree.Node) (from, to int, ok bool) {
+	length, _ := strconv.Atoi(n.Text(lengthField)) // a node that has no place has no length
+	return n.Position(), n.Position() + length, n.Position() >= 0
 }
 
 // placed returns an expression at the place of the tree that it was made from, with all that tree's operands.
+// The place holds nothing else of the query, since the words may go where only this expression may.
 func placed(n, tree *sqltree.Node) *sqltree.Node {
-	from, to, ok := extent(tree)
-	if !ok || n.Class() == "" || n.Class() == "CONSTANT" {
+	if n.Class() == "" || n.Class() == "CONSTANT" {
 		return n
 	}
-	return n.With(startField, sqltree.Number(from)).With(lengthField, sqltree.Number(to-from))
+	first, last := math.MaxInt, 0
+	tree.Walk(func(m *sqltree.Node) bool {
+		if from, to, ok := place(m); ok {
+			first, last = min(first, from), max(last, to)
+		}
+		return !m.IsQuery()
+	})
+	if last == 0 {
+		return n
+	}
+	return n.With(startField, sqltree.Number(first)).With(lengthField, sqltree.Number(last-first))
 }
 
 // Named returns an expression that is called by some words.
@@ -53,7 +54,7 @@ func (e *Env) Words(n *sqltree.Node) string {
 	case n.Class() == "CAST" && IsOurs(n):
 		return e.Words(n.Get("child"))
 	}
-	if from, to, ok := extent(n); ok && n.Position() >= 0 && to <= len(e.text) {
+	if from, to, ok := place(n); ok && to <= len(e.text) {
 		return tidy(e.text[from:to])
 	}
 	e.print(n)

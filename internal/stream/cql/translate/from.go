@@ -111,19 +111,25 @@ func (t translator) join(item *sqltree.Node) relation {
 	if sqltree.HidesRight(item) {
 		columns = left.columns
 	}
-	a, leftIsTable := kept.Rel.(*algebra.Table)
-	b, rightIsTable := other.Rel.(*algebra.Table)
-	switch {
-	case kind != plan.Inner && leftIsTable && rightIsTable && t.readsOnlyTables(item) && !t.IsSecret(item):
-		both := &algebra.Table{From: item.With("left", a.From).With("right", b.From), Defs: slices.Concat(a.Defs, b.Defs)}
-		if kept != &left {
-			both.From = item.With("left", b.From).With("right", a.From)
-		}
+	// Tables with no condition between them may each have a key to a stream.
+	if both := t.joinTables(item, left.Rel, right.Rel); both != nil && len(on) > 0 {
 		return relation{Rel: both, columns: columns}
-	case sqltree.List(on...).Contains((*sqltree.Node).IsQuery):
+	}
+	if sqltree.List(on...).Contains((*sqltree.Node).IsQuery) {
 		t.Reject("a subquery in ON")
 	}
 	return relation{Rel: algebra.NewJoin(t.Context, kind, kept.Rel, other.Rel, on...), columns: columns}
+}
+
+// joinTables returns a join as one table, or nil unless both its sides are tables with names of their own.
+func (t translator) joinTables(join *sqltree.Node, left, right algebra.Rel) *algebra.Table {
+	a, leftIsTable := left.(*algebra.Table)
+	b, rightIsTable := right.(*algebra.Table)
+	isNamed := func(item *sqltree.Node) bool { return item.Type() == "JOIN" || sqltree.FromName(item) != "" }
+	if !leftIsTable || !rightIsTable || !isNamed(join.Get("left")) || !isNamed(join.Get("right")) || !t.readsOnlyTables(join) || t.IsSecret(join) {
+		return nil
+	}
+	return &algebra.Table{From: join.With("left", a.From).With("right", b.From), Defs: slices.Concat(a.Defs, b.Defs)}
 }
 
 // store makes a relation's virtual columns real, so that an outer join can pad them with NULLs.
