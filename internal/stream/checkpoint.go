@@ -9,6 +9,7 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/wire"
 	stored "github.com/edged/edged/internal/cluster/state"
+	"github.com/edged/edged/internal/stream/migrate"
 	"github.com/edged/edged/internal/stream/sink"
 	"github.com/edged/edged/internal/stream/statedb"
 )
@@ -29,6 +30,8 @@ type record struct {
 	Spec        spec
 	// Start is its progress until it has a checkpoint.
 	Start progress
+	// old is set if the file has version 1. There is then no plan and no progress yet.
+	old *migrate.Old
 }
 
 func (r *record) definition() Definition {
@@ -44,10 +47,12 @@ func (s *spec) fits(p *progress) bool {
 func (h *home) load(name string) (*record, error) {
 	rec := &record{}
 	file, err := h.Folder.Checkpoints().Load(name)
-	if err == nil {
+	if err == nil && file.Version == 1 {
+		rec, err = recordOf(file.Content)
+	} else if err == nil {
 		err = file.Decode(rec)
 	}
-	if err == nil && !rec.Spec.fits(&rec.Start) {
+	if err == nil && rec.old == nil && !rec.Spec.fits(&rec.Start) {
 		err = fault.New(fault.Failed, "the file of standing query %s is damaged", name)
 	}
 	if err != nil && !errors.Is(err, stored.ErrNewer) {
@@ -73,6 +78,9 @@ func (h *home) saved(rec *record, pressed func()) (*statedb.Stored, progress, er
 // restore gives the query a runner that stands where its checkpoint does, or its stream if that has got further.
 func (w *standing) restore() error {
 	rec, err := w.load(w.Name)
+	if err == nil && rec.old != nil {
+		err = w.migrate(rec)
+	}
 	if err != nil {
 		return err
 	}
@@ -89,10 +97,13 @@ func (w *standing) restore() error {
 		return err
 	}
 	written, err := w.written(rec, at)
-	if err != nil || written.Puts == at.Puts {
-		return err
+	if err == nil && written.Puts != at.Puts {
+		err = w.runner.recover(written)
 	}
-	return w.runner.recover(written)
+	if err == nil && at.Handover.Pending {
+		err = w.runner.answerPending()
+	}
+	return err
 }
 
 // written returns the progress that a query's stream has stored with its last results, or else a checkpoint's, if that is as far.

@@ -77,7 +77,7 @@ func (h *home) store(d Definition, draft *draft) error {
 	if err != nil {
 		return err
 	}
-	return h.save(&record{d.Name, d.Destination, draft.spec, start})
+	return h.save(&record{Name: d.Name, Destination: d.Destination, Spec: draft.spec, Start: start})
 }
 
 func (h *home) save(rec *record) error { return h.Folder.Checkpoints().Save(rec.Name, rec) }
@@ -85,7 +85,7 @@ func (h *home) save(rec *record) error { return h.Folder.Checkpoints().Save(rec.
 // replace writes the file of a query that goes on where a stopped one has left off.
 func (h *home) replace(d Definition, draft *draft) error {
 	old, err := h.load(d.Name)
-	if err != nil {
+	if err != nil || old.old != nil {
 		return h.store(d, draft)
 	}
 	stopped, err := h.lastProgress(old)

@@ -163,8 +163,11 @@ func (r *runner) advance() (wait time.Duration, err error) {
 
 // put hands the sink a step's results. The progress must already tell of that step.
 func (r *runner) put(results []plan.Result) (err error) {
-	if len(results) == 0 {
-		return nil
+	if r.Handover.Overlap != nil {
+		results, err = r.trimOverlap(results)
+	}
+	if err != nil || len(results) == 0 {
+		return err
 	}
 	r.Puts++
 	r.Results += int64(len(results))

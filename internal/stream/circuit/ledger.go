@@ -54,6 +54,8 @@ type Withheld struct {
 type Ledger struct {
 	// Unseen is the instant before which a window was emitted only if it is Numbered.
 	Unseen int64
+	// Sealed, if set, is the instant before which no window is revised.
+	Sealed *int64 `msgpack:",omitempty"`
 	// Stale and Numbered are in order, and their spans do not overlap.
 	Stale    []Stale    `msgpack:",omitempty"`
 	Numbered []Numbered `msgpack:",omitempty"`
@@ -98,6 +100,9 @@ func joinWithin(sorted []Span, gap int64) (joined []Span) {
 
 // spoil notes that windows have become stale. One that is so already keeps its cut.
 func (l *Ledger) spoil(spans []Span, cut func() Cut) {
+	if l.Sealed != nil {
+		spans = after(spans, *l.Sealed)
+	}
 	var before Cut
 	for _, s := range coarse(spans) {
 		for i := 0; s.From < s.To; i++ {

@@ -79,3 +79,17 @@ func (p *Progress) Inherit(q *plan.Query, old Progress, of *plan.Query) {
 	}
 	p.Stages[last].Ledger = ledger
 }
+
+// Resume is [Begin] for a query of one stage whose results before an instant were given in a form that cannot be revised.
+func Resume(q *plan.Query, done int64, findZone func(string) (*time.Location, error)) (Progress, []int64, error) {
+	stage := &q.Stages[0]
+	grids, _, err := gridsOf(stage, findZone)
+	if err != nil {
+		return Progress{}, nil, err
+	}
+	clock := Clock{Frontier: plan.Dawn, Done: plan.Dawn, Start: done, Ledger: Ledger{Unseen: done, Sealed: new(done)}}
+	if stage.Sources[0].Feed.Window.Kind == plan.Hopping && done > plan.Dawn {
+		clock.Frontier, clock.Done = grids[0].Needs(done-1), done
+	}
+	return Progress{Stages: []Clock{clock}}, needs(stage, grids, done), nil
+}
