@@ -212,10 +212,10 @@ func wantFixtureWindows(n *node) {
 	n.wantAnswer(fixtureResults, want)
 }
 
-// newerThan returns a file of a fixture as it would be with version 2.
+// newerThan returns a file of a fixture as it would be with a version that this build does not know.
 func newerThan(name, text string) string {
 	if !strings.HasSuffix(name, ".zst") {
-		return strings.NewReplacer(" 1\n", " 2\n", `{"v":1,`, `{"v":2,`).Replace(text)
+		return strings.NewReplacer("watch 1\n", "watch 3\n", " 1\n", " 2\n", `{"v":1,`, `{"v":2,`).Replace(text)
 	}
 	data := []byte(text)
 	end := 4 + binary.LittleEndian.Uint32(data[4:])

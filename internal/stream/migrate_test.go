@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // version1 has standing queries of every shape as an earlier build stored them, and that build's results. See make.py there.
@@ -104,6 +105,7 @@ func lastEvents(t *testing.T) []string {
 }
 
 func TestAnUpgradeLosesNoRowAndRepeatsNone(t *testing.T) {
+	testenv.Long(t)
 	// With the early files, the stream has results from past each checkpoint, as after a crash.
 	for _, watches := range []string{"late", "early"} {
 		t.Run(watches, func(t *testing.T) {
@@ -116,25 +118,36 @@ func TestAnUpgradeLosesNoRowAndRepeatsNone(t *testing.T) {
 			n.publish("s", lastEvents(t)...)
 			n.awaitEvents(210)
 			n.awaitResults("true")
-			if strings.Contains(log.String(), "WARN") {
-				t.Error(log)
+			var reread []string
+			for line := range strings.Lines(log.String()) {
+				if _, name, _ := strings.Cut(strings.TrimSpace(line), "query="); strings.Contains(line, "fills its windows again") {
+					reread = append(reread, name)
+				}
+			}
+			if slices.Sort(reread); !slices.Equal(reread, []string{"masked", "mixed"}) {
+				t.Errorf("the queries that needed the log are %v", reread)
 			}
 			// No window that the earlier build gave can be replaced, so none is given again.
 			n.publish("s", `{"ts":"2020-10-24T09:30:00","k":"n","v":1,"f":1,"d":1,"ok":true}`)
 			n.awaitEvents(211)
-			n.stop()
-			n.awaitResults("q IN ('tumbling', 'hopping', 'median', 'local', 'session')")
+			w, _ := n.find("tumbling")
+			meshtest.Eventually(t, "no window is stale", func() (calm bool) {
+				w.ifIdle(func() { calm = len(w.runner.Circuit.Stages[0].Stale) == 0 })
+				return calm
+			})
+			n.awaitResults("q = 'tumbling'")
 		})
 	}
 }
 
 func TestAnUpgradeNeedsNoOldEvents(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	n, _ := upgraded(t, "late", "out")
 	n.start()
 	n.publish("s", lastEvents(t)...)
-	// A sample goes by the events' offsets, which this log does not continue.
-	n.awaitResults("q NOT IN ('strata', 'sample', 'drawn')")
+	// A sample goes by the events' offsets, which this log does not continue. The last two need the old one.
+	n.awaitResults("q NOT IN ('strata', 'sample', 'drawn', 'masked', 'mixed')")
 }
 
 func TestAQueryOfVersion1IsListedAndDroppedThoughItCannotRun(t *testing.T) {

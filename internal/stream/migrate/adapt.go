@@ -44,14 +44,16 @@ type adapter struct {
 	old  layout
 	// own is the number of the feed's own columns.
 	own int
-	// matched has the column that stands for each measured expression that the feed works out, and lot that for a sample's lot.
-	matched map[int]int
-	lot     int
-	err     error
+	// standIns has the columns that were added, by the shapes of the expressions that they stand for.
+	standIns map[string]int
+	// matched has the measured expressions that are among those, and readsLots says that a sample's lot is.
+	matched   map[int]bool
+	readsLots bool
+	err       error
 }
 
 func adapt(duck engine.Stubs, feed plan.Feed, old layout) (*adapted, error) {
-	a := &adapter{adapted: adapted{Feed: feed}, duck: duck, old: old, own: len(feed.Columns), matched: map[int]int{}}
+	a := &adapter{adapted: adapted{Feed: feed}, duck: duck, old: old, own: len(feed.Columns), standIns: map[string]int{}, matched: map[int]bool{}}
 	a.Columns, a.origins = slices.Clone(feed.Columns), make([]origin, len(feed.Columns))
 	read := slices.Clone(feed.By)
 	for _, item := range feed.Select.Items {
@@ -72,7 +74,7 @@ func adapt(duck engine.Stubs, feed plan.Feed, old layout) (*adapted, error) {
 			a.origins[column] = a.originOf(a.names([]int{column})[0], feed.Filter)
 		}
 	}
-	if old.hasLots && feed.Window.Kind == plan.Hopping && a.lot == 0 {
+	if old.hasLots && feed.Window.Kind == plan.Hopping && !a.readsLots {
 		a.lack("its sample's offsets")
 	}
 	return &a.adapted, a.err
@@ -107,7 +109,7 @@ func (a *adapter) originOf(name string, filter plan.Filter) origin {
 	case name == catalog.EventTime:
 		return origin{isTime: true}
 	// Once a sample is drawn, these two only tell its events apart.
-	case a.old.hasLots && name == offsetColumn:
+	case a.old.hasLots && name == catalog.EventOffset:
 		return origin{sql: "event.lot"}
 	case a.old.hasLots && name == catalog.NodeColumn:
 		return origin{sql: "''"}
@@ -115,7 +117,7 @@ func (a *adapter) originOf(name string, filter plan.Filter) origin {
 	// Made-up values are good for their measures alone, and not for what the home may work out of them.
 	bare := a.old.find(sqltree.Column(name))
 	for i, m := range a.old.measured {
-		if _, matched := a.matched[i]; i != bare && !matched && slices.Contains(columnsIn(m.expr), name) {
+		if i != bare && !a.matched[i] && slices.Contains(columnsIn(m.expr), name) {
 			a.lack("the values of %s", name)
 		}
 	}
@@ -188,22 +190,21 @@ func (a *adapter) standIn(n *sqltree.Node, c *plan.Calc) (column int, ok bool) {
 		}
 		return m
 	}))
-	if a.old.hasLots && n.Class() == "CAST" && n.Get("child").Function() == ">>" && slices.Contains(columnsIn(named), offsetColumn) {
-		if a.lot == 0 {
-			a.lot = a.add(vector.Bigint, origin{sql: "event.lot"})
-		}
-		return a.lot, true
+	shape := sqltree.Shape(named)
+	if column, ok := a.standIns[shape]; ok {
+		return column, true
 	}
-	i := a.old.find(named)
-	if _, matched := a.matched[i]; i >= 0 && !matched {
-		a.matched[i] = a.add(a.typeOf(n, c), origin{measures: a.old.measured[i].measures})
+	var from origin
+	if a.old.hasLots && n.Class() == "CAST" && n.Get("child").Function() == ">>" && slices.Contains(columnsIn(named), catalog.EventOffset) {
+		from.sql, a.readsLots = "event.lot", true
+	} else if i, measures := a.old.measuresOf(named); i >= 0 {
+		from.measures, a.matched[i] = measures, true
+	} else {
+		return 0, false
 	}
-	return a.matched[i], i >= 0
-}
-
-func (a *adapter) add(t vector.Type, from origin) int {
-	a.Columns, a.origins = append(a.Columns, plan.Column{Type: t}), append(a.origins, from)
-	return len(a.Columns) - 1
+	a.standIns[shape] = len(a.Columns)
+	a.Columns, a.origins = append(a.Columns, plan.Column{Type: a.typeOf(n, c)}), append(a.origins, from)
+	return a.standIns[shape], true
 }
 
 // typeOf returns that of a part of a program.

@@ -65,7 +65,7 @@ func layoutOf(feed *sqltree.Node, w plan.Window) layout {
 	// Rejected events have these too.
 	keys := w.By
 	if w.Kind == plan.Rows {
-		keys = append(slices.Clip(keys), catalog.NodeColumn, offsetColumn)
+		keys = append(slices.Clip(keys), catalog.NodeColumn, catalog.EventOffset)
 	}
 	for i, name := range keys {
 		l.exact[sqltree.Fold(name)] = fmt.Sprint("b", i)
@@ -73,9 +73,6 @@ func layoutOf(feed *sqltree.Node, w plan.Window) layout {
 	l.measured = slices.DeleteFunc(l.measured, func(m measured) bool { return l.hasAll(columnsIn(m.expr)) })
 	return l
 }
-
-// offsetColumn has an event's place in its log.
-const offsetColumn = "_offset"
 
 // keptCase returns the last branch of CASE WHEN late THEN … WHEN passes THEN … END.
 func keptCase(field *sqltree.Node) *sqltree.Node {
@@ -120,6 +117,26 @@ func (l *layout) addMeasure(expr *sqltree.Node, function, column string) {
 func (l *layout) find(expr *sqltree.Node) int {
 	shape := sqltree.Shape(expr)
 	return slices.IndexFunc(l.measured, func(m measured) bool { return sqltree.Shape(m.expr) == shape })
+}
+
+// measuresOf is find for a plan's expression, and also returns the measures that hold of it.
+func (l *layout) measuresOf(expr *sqltree.Node) (int, map[string]string) {
+	if i := l.find(expr); i >= 0 {
+		return i, l.measured[i].measures
+	}
+	// count(*) FILTER (f) was a count of CASE WHEN f THEN 1 END, for which true does as well as 1.
+	check := keptCase(expr)
+	if then := check.Get("then_expr"); len(expr.Items("case_checks")) != 1 || then.Text("literal", "kind") != "BOOLEAN" {
+		return -1, nil
+	}
+	for i, m := range l.measured {
+		old := keptCase(m.expr)
+		if one, _ := old.Get("then_expr").Integer(); one == 1 && m.measures["count"] != "" &&
+			sqltree.Shape(sqltree.Replace(m.expr, old.Get("then_expr"), check.Get("then_expr"))) == sqltree.Shape(expr) {
+			return i, map[string]string{"count": m.measures["count"]}
+		}
+	}
+	return -1, nil
 }
 
 func (l *layout) hasAll(columns []string) bool {

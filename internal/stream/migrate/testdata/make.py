@@ -38,7 +38,7 @@ def create():
     for line in open(f"{here}/queries.txt"):
         name, rest = line.strip().split("\t")
         words, rest = re.match(r"((?:[DR]STREAM |DISTINCT )*)(.*)", rest).groups()
-        edged("watch", "create", name, "--into", "out", f"SELECT {words}'{name}' AS q, {rest}")
+        edged("watch", "create", name, "--into", "out", "--from", "start" if name == "mixed" else "now", f"SELECT {words}'{name}' AS q, {rest}")
 
 
 def keep(folder, name):
