@@ -125,14 +125,14 @@ func (l *layout) measuresOf(expr *sqltree.Node) (int, map[string]string) {
 		return i, l.measured[i].measures
 	}
 	// count(*) FILTER (f) was a count of CASE WHEN f THEN 1 END, for which true does as well as 1.
-	check := keptCase(expr)
-	if then := check.Get("then_expr"); len(expr.Items("case_checks")) != 1 || then.Text("literal", "kind") != "BOOLEAN" {
+	then := keptCase(expr).Get("then_expr")
+	if len(expr.Items("case_checks")) != 1 || cmp.Or(then.Get("child"), then).Text("literal", "kind") != "BOOLEAN" {
 		return -1, nil
 	}
 	for i, m := range l.measured {
 		old := keptCase(m.expr)
 		if one, _ := old.Get("then_expr").Integer(); one == 1 && m.measures["count"] != "" &&
-			sqltree.Shape(sqltree.Replace(m.expr, old.Get("then_expr"), check.Get("then_expr"))) == sqltree.Shape(expr) {
+			sqltree.Shape(sqltree.Replace(m.expr, old.Get("then_expr"), then)) == sqltree.Shape(expr) {
 			return i, map[string]string{"count": m.measures["count"]}
 		}
 	}
