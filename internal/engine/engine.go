@@ -125,8 +125,8 @@ func openWorker(opts Options, threads int) (*sql.DB, error) {
 		"temp_directory": {opts.Scratch},
 		// A piece's path is a file descriptor, and the next piece may get the same.
 		"enable_external_file_cache": {"false"},
-		// It loses a column of a lateral join over subqueries, and the statement ends in an internal error.
-		"disabled_optimizers": {"projection_pullup"},
+		// Each can lose a column of a lateral join, and the statement then ends in an internal error.
+		"disabled_optimizers": {"projection_pullup,grouping_sets"},
 	}
 	setup := fmt.Sprintf("SET threads = %d; CREATE SCHEMA %s;", threads, shardSchema) + clockMacros("CAST(getvariable('now') AS TIMESTAMPTZ)")
 	return openInstance(settings, setup)

@@ -85,6 +85,7 @@ func TestManyInstantsAreOneStatementAndAgreeWithEachAlone(t *testing.T) {
 		{"SELECT town, v FROM AIR JOIN sites USING (k)", "0,Ely,a|1,Ely,a|1,Rye,b|1,Rye,b", twoTexts},
 		{"SELECT count(*), hour(NOW) * 100 + second(NOW) FROM AIR", "0,1,800|1,3,801|2,0,802|3,1,803", twoNumbers},
 		{"SELECT k, (SELECT count(*) FROM AIR) FROM AIR WHERE k > 1", "1,2,3|1,2,3|3,9,1", twoNumbers},
+		{"SELECT k, count(*) FROM AIR GROUP BY GROUPING SETS ((), (k))", "0,1,1|0,NULL,1|1,1,1|1,2,2|1,NULL,3|2,NULL,0|3,9,1|3,NULL,1", twoNumbers},
 		{"SELECT v FROM AIR", "0,a,1|1,a,1|1,b,2|1,b,3|3,c,1", []vector.Type{vector.Varchar, vector.Bigint}},
 	} {
 		g := generalOf(tc.sql)
