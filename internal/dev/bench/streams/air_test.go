@@ -107,6 +107,9 @@ func live(series func(int) reading, rate int, lasting time.Duration) io.Reader {
 	})
 }
 
+// startUp is time enough for `edged publish` to start. Events wait for that, so their delays are left out.
+const startUp = 2 * time.Second
+
 // history returns so many calm readings of the past, as fast as they are read.
 func history(events int, first time.Time, spacing time.Duration) io.Reader {
 	return lines(1000, func(add func(reading, time.Time)) {

@@ -121,7 +121,7 @@ func (f auctionFiles) race(b *testing.B, binary string, db *oracle.Oracle, q nex
 	}
 	n := startNode(b, binary, f.config())
 	w := n.watch(b, q.cql)
-	w.awaitStart()
+	n.awaitStart(w.child)
 	defer n.profile()()
 	before := cost{n.cpu(), w.cpu()}
 	publishing := f.publish(n.node, q.reads)

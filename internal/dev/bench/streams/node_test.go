@@ -3,7 +3,6 @@
 package streams
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -18,9 +17,7 @@ import (
 	"github.com/edged/edged/agent"
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/base/cgroup"
-	"github.com/edged/edged/internal/base/life"
 	"github.com/edged/edged/internal/dev/bench/benchtest"
-	"github.com/edged/edged/internal/dev/bench/drive"
 	"github.com/edged/edged/privacy"
 	"github.com/edged/edged/testbed"
 )
@@ -114,40 +111,57 @@ func (n node) publish(stream string, events io.Reader) time.Duration {
 	return cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 }
 
-// ask reads the one row of a query's answer into values.
+// ask runs `edged query`, and reads the numbers in its one row into values.
 func (n node) ask(sql string, values ...any) {
 	n.t.Helper()
-	rows, err := drive.Rows(n.t.Context(), n.client, api.QueryRequest{SQL: sql})
-	must(n.t, err)
-	if len(rows) != 1 {
-		n.t.Fatalf("%s gives %d rows", sql, len(rows))
+	var said strings.Builder
+	cmd := n.command("query", "--format", "csv", sql)
+	cmd.Stderr = &said
+	out, err := cmd.Output()
+	if err == nil {
+		_, row, _ := strings.Cut(string(out), "\n")
+		_, err = fmt.Sscan(strings.ReplaceAll(row, ",", " "), values...)
 	}
-	_, err = fmt.Sscan(strings.Join(rows[0], " "), values...)
-	must(n.t, err)
+	if err != nil {
+		n.t.Fatalf("%s: %v\n%s%s", sql, err, out, &said)
+	}
 }
 
-// follow runs a continuous query for the rest of the test, and returns once it has begun.
-func (n node) follow(sql string, each func(row []*string) error) {
-	f, ended := follower{make(chan struct{}), each}, make(chan struct{})
-	n.t.Cleanup(life.Start(n.t.Context(), func(ctx context.Context) {
-		defer close(ended)
-		if err := n.client.Watch(ctx, api.WatchRequest{SQL: sql, FromStart: true}, f); ctx.Err() == nil {
-			n.t.Errorf("%s has ended: %v", sql, err)
+// startWatch runs `edged watch --from start` for the rest of a test, and gives out the CSV that it prints.
+func (n node) startWatch(t testing.TB, cql string, out io.Writer) *child {
+	cmd := n.command("watch", "--from", "start", "--format", "csv", cql)
+	cmd.Stdout = out
+	return spawn(t, cmd)
+}
+
+// awaitStart returns once a watch has begun. It prints nothing until its first row, so rest is the only sign.
+func (n node) awaitStart(client *child) {
+	client.settle()
+	n.settle()
+	client.mustRun()
+}
+
+// follow calls each with a watch's rows as they are printed, and returns once it has begun. No value may have a comma.
+func (n node) follow(cql string, each func(row []string) error) {
+	n.awaitStart(n.startWatch(n.t, cql, &rowWriter{t: n.t, each: each}))
+}
+
+type rowWriter struct {
+	t        testing.TB
+	each     func(row []string) error
+	partial  string
+	pastHead bool
+}
+
+func (w *rowWriter) Write(text []byte) (int, error) {
+	lines := strings.Split(w.partial+string(text), "\n")
+	w.partial = lines[len(lines)-1]
+	for _, line := range lines[:len(lines)-1] {
+		if !w.pastHead {
+			w.pastHead = true
+		} else if err := w.each(strings.Split(line, ",")); err != nil {
+			w.t.Errorf("the row %s: %v", line, err)
 		}
-	}))
-	select {
-	case <-f.began:
-	case <-ended:
-		n.t.FailNow()
 	}
+	return len(text), nil
 }
-
-type follower struct {
-	began chan struct{}
-	each  func(row []*string) error
-}
-
-func (f follower) Head(api.Head) error     { close(f.began); return nil }
-func (f follower) Row(row []*string) error { return f.each(row) }
-func (follower) Warn(string)               {}
-func (follower) Flush() error              { return nil }

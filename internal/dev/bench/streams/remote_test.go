@@ -34,8 +34,8 @@ type alarm struct {
 
 func (n node) alarm() *alarm {
 	a := new(alarm)
-	n.follow(fmt.Sprint("SELECT epoch_us(ts) FROM air [NOW] WHERE pm25 >= ", highLevel), func(row []*string) error {
-		sent, err := strconv.ParseInt(*row[0], 10, 64)
+	n.follow(fmt.Sprint("SELECT epoch_us(ts) FROM air [NOW] WHERE pm25 >= ", highLevel), func(row []string) error {
+		sent, err := strconv.ParseInt(row[0], 10, 64)
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.delays = append(a.delays, time.Since(time.UnixMicro(sent)))
@@ -66,10 +66,16 @@ func BenchmarkRemoteAlert(b *testing.B) {
 	_, home, source := startPair(b, build(b))
 	near, far := source.alarm(), home.alarm()
 	defer source.profile()()
-	m := metrics{}
+	series := func(i int) reading {
+		if first := count(airRate, startUp); i >= first {
+			return smoggy(i - first)
+		}
+		return calm(i)
+	}
+	m, whole := metrics{}, startUp+lasting
 	m["home-cores"] = home.cores(func() {
 		m["source-cores"] = source.cores(func() {
-			m["client-cores"] = source.publish("air", live(smoggy, airRate, lasting)).Seconds() / lasting.Seconds()
+			m["client-cores"] = source.publish("air", live(series, airRate, whole)).Seconds() / whole.Seconds()
 		})
 	})
 	alerts := (count(airRate, lasting) + highEvery - 1) / highEvery
@@ -92,7 +98,9 @@ func BenchmarkSilentFilter(b *testing.B) {
 		perDay       float64
 		cpu          time.Duration
 	}
-	pairs := []*pair{{}, {}, {rate: 1}, {rate: 20}, {rate: 1000}}
+	// The idle pairs are the oldest and the youngest, so that what depends on age shows in the error.
+	pairs := []*pair{{}, {rate: 1}, {rate: 20}, {rate: 1000}, {}}
+	first, busy, last := pairs[0], pairs[1:len(pairs)-1], pairs[len(pairs)-1]
 	for _, p := range pairs {
 		p.cluster, p.home, p.source = startPair(b, binary)
 		if p.rate > 0 {
@@ -100,7 +108,6 @@ func BenchmarkSilentFilter(b *testing.B) {
 			p.source.publish("air", live(calm, 1, 0)) // the first event may be news
 		}
 	}
-	benchtest.Settle(b, pairs[len(pairs)-1].cluster)
 	var all sync.WaitGroup
 	for _, p := range pairs {
 		if p.rate > 0 {
@@ -114,15 +121,15 @@ func BenchmarkSilentFilter(b *testing.B) {
 		})
 	}
 	all.Wait()
-	idle := (pairs[0].perDay + pairs[1].perDay) / 2
-	m := metrics{"idle-MB/day": idle, "error-MB/day": math.Abs(pairs[0].perDay - pairs[1].perDay)}
-	for _, p := range pairs[2:] {
+	idle := (first.perDay + last.perDay) / 2
+	m := metrics{"idle-MB/day": idle, "error-MB/day": math.Abs(first.perDay - last.perDay)}
+	for _, p := range busy {
 		m[fmt.Sprintf("MB/day-at-%d/s", p.rate)] = p.perDay - idle
 		m[fmt.Sprintf("cores-at-%d/s", p.rate)] = p.cpu.Seconds() / lasting.Seconds()
 		// It was silent for want of a high reading, and not because it had stopped.
 		p.source.publish("air", strings.NewReader(string(smoggy(0).appendJSON(nil, time.Now()))))
 	}
-	for _, p := range pairs[2:] {
+	for _, p := range busy {
 		p.alarm.await(b, 1)
 	}
 	m.report(b)

@@ -31,12 +31,12 @@ func (n node) tally(window string) *tally {
 	return t
 }
 
-func (t *tally) add(row []*string) error {
-	if row[2] == nil {
+func (t *tally) add(row []string) error {
+	if row[2] == "" {
 		return nil // of the closers
 	}
-	end, endErr := strconv.ParseInt(*row[0], 10, 64)
-	events, err := strconv.Atoi(*row[1])
+	end, endErr := strconv.ParseInt(row[0], 10, 64)
+	events, err := strconv.Atoi(row[1])
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.events += events
@@ -105,8 +105,8 @@ func pour(sources []node, rate int, lasting, window time.Duration) (cores float6
 // BenchmarkTumblingDelay reports how long after its end a window's first row reaches a client, at a node
 // with two sources of 20,000 events a second. It lasts 30 s times the size.
 func BenchmarkTumblingDelay(b *testing.B) {
-	const rate = 20_000
-	lasting := scaled(30 * time.Second)
+	const rate, window = 20_000, 250 * time.Millisecond
+	lasting := startUp + scaled(30*time.Second)
 	_, nodes := startCluster(b, build(b), testbed.Topology{
 		Nodes:   []testbed.Node{{Name: "home"}, {Name: "north", Config: airStream}, {Name: "south", Config: airStream}},
 		Default: testbed.Shape{Rate: 1e9},
@@ -114,10 +114,10 @@ func BenchmarkTumblingDelay(b *testing.B) {
 	home, sources := nodes[0], nodes[1:]
 	results, m := home.tally("250 MILLISECONDS"), metrics{}
 	defer home.profile()()
-	m["home-cores"] = home.cores(func() { m["source-cores"] = pour(sources, rate, lasting, 250*time.Millisecond) })
+	m["home-cores"] = home.cores(func() { m["source-cores"] = pour(sources, rate, lasting, window) })
 	// The last window waits for `publish` to end and begin again.
 	delays := results.await(b, len(sources)*count(rate, lasting))
-	m.addDelays("", delays[:len(delays)-1])
+	m.addDelays("", delays[startUp/window:len(delays)-1])
 	m.report(b)
 }
 

@@ -94,7 +94,7 @@ func latest(columns int) fold {
 // cost is processor time.
 type cost struct{ daemon, client time.Duration }
 
-// watch is `edged watch --from start`, and all that it has printed.
+// watch is a continuous query, and all that it has printed.
 type watch struct {
 	*child
 	daemon process
@@ -108,11 +108,9 @@ type watch struct {
 
 func (n node) watch(t testing.TB, cql string) *watch {
 	w := &watch{daemon: n.process}
-	cmd := n.command("watch", "--from", "start", "--format", "csv", cql)
-	cmd.Stdout = w
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.child = spawn(t, cmd)
+	w.child = n.startWatch(t, cql, w)
 	return w
 }
 
@@ -132,13 +130,6 @@ func (w *watch) printed() (text []byte, last time.Time, spent cost) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.text, w.last, w.spent
-}
-
-// awaitStart returns once the query has begun. It prints nothing until its first row, so rest is the only sign.
-func (w *watch) awaitStart() {
-	w.settle()
-	w.daemon.settle()
-	w.mustRun()
 }
 
 // await ends the query once its rows equal an answer, and returns what had been spent at the last of them.
