@@ -2,6 +2,7 @@ package stream
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -49,7 +50,7 @@ func (r *runner) admit() (err error) {
 		r.notices.once(r, warning)
 	}
 	same := func(a, b compile.Shards) bool {
-		return slices.Equal(a.Nodes, b.Nodes) && slices.Equal(a.Blind, b.Blind)
+		return slices.Equal(a.Nodes, b.Nodes) && slices.Equal(a.Blind, b.Blind) && maps.EqualFunc(a.Withheld, b.Withheld, slices.Equal)
 	}
 	if slices.EqualFunc(admission.Sources, r.inflow.admitted.Sources, same) && r.inflow.subscriptions != nil {
 		return nil

@@ -93,7 +93,7 @@ func (h *home) draft(ctx context.Context, req Request, bearer exchange.Bearer, o
 func (s *spec) request(source int, shards []shard, admitted compile.Admission, bearer exchange.Bearer) push.Request {
 	r := push.Request{
 		Feed: &s.Plan.Stages[0].Sources[source].Feed, Bearer: bearer, Created: s.Created, Since: plan.Dawn,
-		Blind: admitted.Sources[source].Blind, Label: admitted.Provenance.Label,
+		Blind: admitted.Sources[source].Blind, Withheld: admitted.Sources[source].Withheld, Label: admitted.Provenance.Label,
 		Timed: slices.ContainsFunc(s.Plan.Stages, func(stage plan.Stage) bool { return stage.Mode != plan.EachEvent }),
 	}
 	if source < len(s.Since) {

@@ -7,7 +7,6 @@ import (
 	"github.com/edged/edged/internal/sql/sqlsplit/resolve"
 	"github.com/edged/edged/internal/sql/sqlsplit/secret"
 	"github.com/edged/edged/internal/sql/sqltree"
-	"github.com/edged/edged/internal/sql/sqltype"
 	"github.com/edged/edged/privacy"
 )
 
@@ -25,7 +24,7 @@ func outsidersOf(root *block, query *sqltree.Node, tables catalog.Catalog, membe
 	if query.Contains(func(n *sqltree.Node) bool { return n.Text("show_type") == "DESCRIBE" }) {
 		for _, t := range resolve.Tables(query, tables) {
 			for _, c := range t.Base().Columns {
-				outsiders = outsiders.With(unawareOf(t, c, members, func(privacy.Member) bool { return true }))
+				outsiders = outsiders.With(secret.UnawareOf(t, c, members, func(privacy.Member) bool { return true }))
 			}
 		}
 	}
@@ -40,7 +39,7 @@ func outsidersOf(root *block, query *sqltree.Node, tables catalog.Catalog, membe
 			if !c.unread {
 				read = []string{declared.Name}
 			}
-			outsiders = outsiders.With(unawareOf(l.table, declared, members, func(m privacy.Member) bool { return mayHaveRows(m, l, read) }))
+			outsiders = outsiders.With(secret.UnawareOf(l.table, declared, members, func(m privacy.Member) bool { return mayHaveRows(m, l, read) }))
 		}
 	}
 	return outsiders
@@ -51,28 +50,4 @@ func mayHaveRows(m privacy.Member, l *leaf, columns []string) bool {
 	return len(l.parts) == 0 || slices.ContainsFunc(l.parts, func(p *catalog.Part) bool {
 		return p.HeldBy(m.Name) || p.Policy(p.Copies[0].Node).Of(columns...).Admits(m)
 	})
-}
-
-// unawareOf returns those of the involved members that may not know a column's name, or its fields.
-func unawareOf(t *catalog.Table, c catalog.Column, members []privacy.Member, involved func(privacy.Member) bool) (unaware []string) {
-	hasFields := sqltype.Of(c.Type).HoldsNames()
-	for _, m := range members {
-		knows := func(p *catalog.Part) bool {
-			return slices.ContainsFunc(p.Copies, func(cp catalog.Copy) bool {
-				i := catalog.Find(cp.Columns, c.Name)
-				switch {
-				case i < 0 || hasFields && cp.Columns[i].Type != c.Type:
-					return false
-				case hasFields:
-					return cp.Node == m.Name || p.Policy(cp.Node).Of(c.Name).Admits(m)
-				}
-				return cp.Node == m.Name || p.Policy(cp.Node).Label.Admits(m)
-			})
-		}
-		// Fields that are united from several shards are known only to one that may read them all.
-		if !slices.ContainsFunc(t.Parts, knows) && involved(m) && secret.ShortOf(members, t.Parts, c.Name).Has(m.Name) {
-			unaware = append(unaware, m.Name)
-		}
-	}
-	return unaware
 }

@@ -28,8 +28,14 @@ type Admission struct {
 	Warnings   []string
 }
 
-// Shards are the nodes that a source is read from, and those of them that may not know of its feed's literals.
-type Shards struct{ Nodes, Blind []string }
+// Shards are the nodes that a source is read from.
+type Shards struct {
+	Nodes []string
+	// Blind lists those that may not see its feed, for its literals or its names.
+	Blind []string
+	// Withheld has, for each of those, any columns of the feed whose very names it may not know.
+	Withheld map[string][]string
+}
 
 // Admit checks a compiled query against the cluster as it is now. Its tables are checked whenever they are read.
 func (c *Compiler) Admit(ctx context.Context, q *Compiled, bearer exchange.Bearer) (a Admission, err error) {
@@ -82,9 +88,7 @@ func (c *Compiler) admitIn(scope coordinator.Scope, q *Compiled) (a Admission, e
 			path := access.Path{Read: &sqlsplit.Read{Table: t, Part: part, Columns: append(labelled(&source.Feed), own.Time)}}
 			paths, shards.Nodes, label = append(paths, path), append(shards.Nodes, own.Node), label.Join(path.LabelAt(own.Node))
 		}
-		if source.Feed.Literals {
-			shards.Blind = blind(scope, shards.Nodes, parts, &source.Feed)
-		}
+		shards.findBlind(scope, t, parts, &source.Feed)
 		a.Sources, a.Provenance = append(a.Sources, shards), a.Provenance.Join(exchange.Provenance{Label: label, Tables: []string{t.Name}})
 		if percent := source.Feed.Window.Percent; percent > 0 {
 			a.Warnings = append(a.Warnings, fmt.Sprintf("the results are sampled: they come from about %v%% of stream %s", percent, t.Name))
@@ -131,15 +135,36 @@ func (c *Compiler) partsOf(t *catalog.Table, test *vector.Program) (parts []*cat
 	return parts, nil
 }
 
-// blind lists the nodes that fall short of the label of a feed's columns on some shard. A literal is as telling as the column that it is compared with.
-func blind(scope coordinator.Scope, nodes []string, parts []*catalog.Part, feed *plan.Feed) []string {
-	holders := make([]privacy.Member, len(nodes))
-	for i, name := range nodes {
-		node, _ := scope.Snapshot.Node(name) // one that is unknown has no clearance
-		holders[i] = node.Member
-		holders[i].Name = name
+// findBlind finds the nodes that may not see a feed over some of a stream's shards.
+func (s *Shards) findBlind(scope coordinator.Scope, t *catalog.Table, parts []*catalog.Part, feed *plan.Feed) {
+	var holders []privacy.Member
+	for _, name := range s.Nodes {
+		if name != scope.Snapshot.Self {
+			node, _ := scope.Snapshot.Node(name) // one that is unknown has no clearance
+			node.Member.Name = name
+			holders = append(holders, node.Member)
+		}
 	}
-	return slices.DeleteFunc(secret.ShortOf(holders, parts, labelled(feed)...), func(name string) bool { return name == scope.Snapshot.Self })
+	var blind secret.Members
+	if feed.Literals {
+		// A literal is as telling as the column that it is compared with.
+		blind = secret.ShortOf(holders, parts, labelled(feed)...)
+	}
+	for _, name := range labelled(feed) {
+		i := catalog.Find(t.Columns, name)
+		if i < 0 {
+			continue
+		}
+		unaware := secret.UnawareOf(t, t.Columns[i], holders, func(privacy.Member) bool { return true })
+		blind = blind.With(unaware)
+		for _, node := range unaware {
+			if s.Withheld == nil {
+				s.Withheld = map[string][]string{}
+			}
+			s.Withheld[node] = append(s.Withheld[node], name)
+		}
+	}
+	s.Blind = blind
 }
 
 // members lists the cluster's nodes.

@@ -94,7 +94,7 @@ func TestALiteralIsKeptFromASourceThatFallsShortOfIt(t *testing.T) {
 	kiosk.configure(streamS + "level = 0")
 	clinic.configure(streamS + "level = 2")
 	both := []string{"clinic", "kiosk"}
-	for sql, want := range map[string]Shards{
+	for sql, want := range map[string]struct{ Nodes, Blind []string }{
 		"SELECT sum(v)" + tumbling + "WHERE k = 'smith'":            {both, []string{"kiosk"}},
 		"SELECT count(*) FILTER (k = 'smith')" + tumbling:           {both, []string{"kiosk"}},
 		"SELECT median(v)" + tumbling + "WHERE k LIKE 'smith%'":     {both, []string{"kiosk"}},
@@ -112,6 +112,16 @@ func TestALiteralIsKeptFromASourceThatFallsShortOfIt(t *testing.T) {
 	_, err := kiosk.compile("SELECT v FROM s", Options{})
 	wantFault(t, err, fault.Refused, "WHERE _node NOT IN ('clinic')")
 	if got := kiosk.mustAdmit("SELECT v FROM s WHERE _node NOT IN ('clinic')"); !reflect.DeepEqual(got.Sources[0].Nodes, []string{"kiosk"}) {
+		t.Errorf("it is read from %+v", got)
+	}
+}
+
+func TestANameIsKeptFromASourceThatMayNotKnowIt(t *testing.T) {
+	kiosk, clinic, doctor := clinicCluster(t)
+	kiosk.configure("[streams.s]\nschema = { v = 'INTEGER' }\nlevel = 0")
+	clinic.configure("[streams.s]\nschema = { v = 'INTEGER', diagnosis = 'VARCHAR' }\nlevel = 2")
+	want := Shards{Nodes: []string{"clinic", "kiosk"}, Blind: []string{"kiosk"}, Withheld: map[string][]string{"kiosk": {"diagnosis"}}}
+	if got := doctor.mustAdmit("SELECT diagnosis, sum(v)" + tumbling + "GROUP BY ALL").Sources[0]; !reflect.DeepEqual(got, want) {
 		t.Errorf("it is read from %+v", got)
 	}
 }

@@ -1,6 +1,7 @@
 package push
 
 import (
+	"fmt"
 	"slices"
 	"time"
 	_ "time/tzdata" // a scratch image has no zones
@@ -23,7 +24,7 @@ const (
 // checkFeed returns a feed that can be run with no fault, but for its programs' SQL.
 func checkFeed(f *plan.Feed, bare bool) (*scan.Feed, error) {
 	if bare {
-		f = bareFeed(f)
+		f = bareFeed(f, nil)
 	}
 	checked := &scan.Feed{Feed: f, Bare: bare}
 	part := unsoundPart(f)
@@ -38,9 +39,15 @@ func checkFeed(f *plan.Feed, bare bool) (*scan.Feed, error) {
 	return nil, fault.New(fault.Invalid, "the query's plan is not sound in its %s", part).Fix("Run the same version of edged on every node.")
 }
 
-// bareFeed returns as much of a feed as a node may know that may not know of its literals.
-func bareFeed(f *plan.Feed) *plan.Feed {
-	return &plan.Feed{Stream: f.Stream, Columns: f.Columns}
+// bareFeed returns as much of a feed as a node may know that may not know of its literals, nor the names of some columns.
+func bareFeed(f *plan.Feed, withheld []string) *plan.Feed {
+	bare := &plan.Feed{Stream: f.Stream, Columns: slices.Clone(f.Columns)}
+	for i, c := range f.Columns {
+		if slices.Contains(withheld, c.Name) {
+			bare.Columns[i].Name = fmt.Sprint("edged#", i)
+		}
+	}
+	return bare
 }
 
 // unsoundPart names the first part of a feed that is wrong, or is "".

@@ -177,6 +177,14 @@ func TestABlindNodeIsSentNoLiteral(t *testing.T) {
 	}
 }
 
+func TestABareFeedHasNoWithheldName(t *testing.T) {
+	feed := &plan.Feed{Stream: "s", Columns: []plan.Column{{Name: "v", Type: vector.Bigint}, {Name: "diagnosis", Type: vector.Varchar}}}
+	bare := bareFeed(feed, []string{"diagnosis"})
+	if _, err := checkFeed(bare, true); err != nil || bare.Columns[0].Name != "v" || bare.Columns[1].Name == feed.Columns[1].Name {
+		t.Errorf("it is %+v, %v", bare, err)
+	}
+}
+
 func withCursor(r Request, c Cursor) Request {
 	r.Cursors = []Cursor{c}
 	return r

@@ -35,6 +35,8 @@ type Request struct {
 	Eager bool
 	// Blind lists the nodes that may not know of the feed's literals. They send its bare columns, and the home runs it.
 	Blind []string
+	// Withheld has, for some of those, the columns whose names it may not know. It has none of them.
+	Withheld map[string][]string
 	// Label is that of what the feed reads of all its shards. A node that merges their panes must satisfy it.
 	Label privacy.Label
 }

@@ -41,7 +41,7 @@ func (s *Subscription) openLeg(shards []*shard) {
 		Want: s.want, Retry: first.isRetry, created: r.Created, plan: r.Feed,
 	}
 	if o.Bare {
-		o.plan = bareFeed(r.Feed)
+		o.plan = bareFeed(r.Feed, r.Withheld[first.Node])
 		if r.Feed.Window.Kind == plan.Rows && r.Since < plan.Never {
 			o.Since = plan.Dawn // since the source cannot know which events are the last
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltype"
 	"github.com/edged/edged/privacy"
 )
 
@@ -36,4 +37,28 @@ func ShortOf(members []privacy.Member, parts []*catalog.Part, columns ...string)
 		}
 	}
 	return Members(nil).With(short)
+}
+
+// UnawareOf returns those of the involved members that may not know a column's name, or its fields.
+func UnawareOf(t *catalog.Table, c catalog.Column, members []privacy.Member, involved func(privacy.Member) bool) (unaware []string) {
+	hasFields := sqltype.Of(c.Type).HoldsNames()
+	for _, m := range members {
+		knows := func(p *catalog.Part) bool {
+			return slices.ContainsFunc(p.Copies, func(cp catalog.Copy) bool {
+				i := catalog.Find(cp.Columns, c.Name)
+				switch {
+				case i < 0 || hasFields && cp.Columns[i].Type != c.Type:
+					return false
+				case hasFields:
+					return cp.Node == m.Name || p.Policy(cp.Node).Of(c.Name).Admits(m)
+				}
+				return cp.Node == m.Name || p.Policy(cp.Node).Label.Admits(m)
+			})
+		}
+		// Fields that are united from several shards are known only to one that may read them all.
+		if !slices.ContainsFunc(t.Parts, knows) && involved(m) && ShortOf(members, t.Parts, c.Name).Has(m.Name) {
+			unaware = append(unaware, m.Name)
+		}
+	}
+	return unaware
 }
