@@ -46,8 +46,8 @@ func newGuard(stream *ingest.Stream, f *plan.Feed) *guard {
 // provenance is that of all that its taps are sent. Even their progress tells of the events' number and times.
 func (g *guard) provenance() exchange.Provenance {
 	shard := g.stream.Shard()
-	label := shard.Policy.Of(g.columns...)
-	if ofTime := shard.Policy.Of(shard.Time); !ofTime.Public() {
+	label := shard.Of(g.columns...)
+	if ofTime := shard.Of(shard.Time); !ofTime.Public() {
 		label = label.Join(ofTime)
 	}
 	p := exchange.Provenance{Label: label, Tables: []string{shard.Table}}

@@ -114,7 +114,7 @@ func shake(t *testing.T, seed uint64, homes, sources []*node) {
 	for round := range rounds {
 		source := sources[r.IntN(len(sources))]
 		var events [][]byte
-		for range []int{1, 1, 20, 3000}[r.IntN(4)] {
+		for range []int{1, 1, 1, 20, 20, 200, 200, 3000}[r.IntN(8)] {
 			e := sample{round - r.IntN(3), keys[r.IntN(len(keys))], 1 + r.IntN(100)}
 			logs[source.name], events = append(logs[source.name], e), append(events, at(e.second, e.k, e.v))
 		}

@@ -62,7 +62,7 @@ func TestPanesAreSentWhenTheyAreDueOrWanted(t *testing.T) {
 }
 
 func TestSilenceIsReportedAndSoIsItsEnd(t *testing.T) {
-	nearAndFar(t, func(t *testing.T, home, north *node) {
+	nearAndFar(t, func(_ *testing.T, home, north *node) {
 		f := home.started(request(sums(kIs("a")), "north"))
 		north.publish(at(1, "a", 1))
 		f.until("it is quiet", func() bool { return f.at["north"].Quiet >= 100*time.Millisecond && f.at["north"].Next == 1 })
@@ -123,7 +123,7 @@ func TestARetractionFollowsOnlyItsEvent(t *testing.T) {
 }
 
 func TestARowsWindowStartsWithTheLastOfEachKey(t *testing.T) {
-	nearAndFar(t, func(t *testing.T, home, north *node) {
+	nearAndFar(t, func(_ *testing.T, home, north *node) {
 		north.publish(at(1, "a", 1), at(2, "b", 2), at(5, "a", 3), at(3, "a", 4), at(4, "a", 5), at(9, "a", 6))
 		r := request(lastRows(2), "north")
 		r.Since = second(8)

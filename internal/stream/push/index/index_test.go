@@ -160,8 +160,8 @@ func TestItAgreesWithBruteForce(t *testing.T) {
 	}
 }
 
-func equals(c *plan.Calc, column int, n int64) plan.Term {
-	return plan.Term{Calc: c, Column: column, Values: []vector.Value{{Int: n}}}
+func equals(c *plan.Calc, n int64) plan.Term {
+	return plan.Term{Calc: c, Values: []vector.Value{{Int: n}}}
 }
 
 func ints(values ...int64) vector.Batch {
@@ -173,8 +173,8 @@ func TestProgramsAreSharedAndPacked(t *testing.T) {
 	eval := &toy{}
 	x := New[int](eval, eval.clock)
 	for i := range 1000 {
-		x.Add(plan.Filter{Terms: []plan.Term{equals(calc(fmt.Sprint("mod ", 100+i%100), 0), 0, int64(i/100))}}, columns, i)
-		x.Add(plan.Filter{Terms: []plan.Term{equals(calc("mod 7", 1), 0, 1), equals(nil, 0, -1)}}, columns, i)
+		x.Add(plan.Filter{Terms: []plan.Term{equals(calc(fmt.Sprint("mod ", 100+i%100), 0), int64(i/100))}}, columns, i)
+		x.Add(plan.Filter{Terms: []plan.Term{equals(calc("mod 7", 1), 1), equals(nil, -1)}}, columns, i)
 	}
 	if matches := x.Match(ints(3)); len(matches) != 100 || eval.calls != 2 {
 		t.Errorf("%d matches took %d calls", len(matches), eval.calls)
@@ -185,7 +185,7 @@ func TestABrokenOrSlowProgramIsSetApart(t *testing.T) {
 	eval := &toy{}
 	x := New[string](eval, eval.clock)
 	for _, sql := range []string{"mod 5", "broken", "mod 6", "mod 7", "slow", "mod 8"} {
-		x.Add(plan.Filter{Terms: []plan.Term{equals(calc(sql, 0), 0, 1)}}, columns, sql)
+		x.Add(plan.Filter{Terms: []plan.Term{equals(calc(sql, 0), 1)}}, columns, sql)
 	}
 	var slow []string
 	for range 4 * maxStrikes {
@@ -206,7 +206,7 @@ func TestABrokenOrSlowProgramIsSetApart(t *testing.T) {
 
 func BenchmarkMatch(b *testing.B) {
 	shapes := map[string]func(i int64) []plan.Term{
-		"equal": func(i int64) []plan.Term { return []plan.Term{equals(nil, 0, 2*i)} },
+		"equal": func(i int64) []plan.Term { return []plan.Term{equals(nil, 2*i)} },
 		"between": func(i int64) []plan.Term {
 			return []plan.Term{{Op: plan.GreaterOrEqual, Values: []vector.Value{{Int: 2 * i}}}, {Op: plan.Less, Values: []vector.Value{{Int: 2*i + 1}}}}
 		},
