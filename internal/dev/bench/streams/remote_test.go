@@ -87,7 +87,7 @@ func BenchmarkRemoteAlert(b *testing.B) {
 
 // BenchmarkSilentFilter reports the traffic of a remote filter that never fires, both ways, above that of an idle pair
 // of nodes. All pairs run at once, for 40 s times the size. The error is how far two idle pairs differ, and
-// falls with the size.
+// falls with the size. One pair has 20 events a second and no query, to show what the events alone add.
 func BenchmarkSilentFilter(b *testing.B) {
 	binary, lasting := build(b), scaled(40*time.Second)
 	type pair struct {
@@ -95,16 +95,19 @@ func BenchmarkSilentFilter(b *testing.B) {
 		home, source node
 		alarm        *alarm
 		rate         int
+		unwatched    bool
 		perDay       float64
 		cpu          time.Duration
 	}
 	// The idle pairs are the oldest and the youngest, so that what depends on age shows in the error.
-	pairs := []*pair{{}, {rate: 1}, {rate: 20}, {rate: 1000}, {}}
-	first, busy, last := pairs[0], pairs[1:len(pairs)-1], pairs[len(pairs)-1]
+	pairs := []*pair{{}, {rate: 1}, {rate: 20}, {rate: 1000}, {rate: 20, unwatched: true}, {}}
+	first, busy, unwatched, last := pairs[0], pairs[1:4], pairs[4], pairs[5]
 	for _, p := range pairs {
 		p.cluster, p.home, p.source = startPair(b, binary)
-		if p.rate > 0 {
+		if p.rate > 0 && !p.unwatched {
 			p.alarm = p.home.alarm()
+		}
+		if p.rate > 0 {
 			p.source.publish("air", live(calm, 1, 0)) // the first event may be news
 		}
 	}
@@ -123,6 +126,7 @@ func BenchmarkSilentFilter(b *testing.B) {
 	all.Wait()
 	idle := (first.perDay + last.perDay) / 2
 	m := metrics{"idle-MB/day": idle, "error-MB/day": math.Abs(first.perDay - last.perDay)}
+	m["MB/day-unwatched"] = unwatched.perDay - idle
 	for _, p := range busy {
 		m[fmt.Sprintf("MB/day-at-%d/s", p.rate)] = p.perDay - idle
 		m[fmt.Sprintf("cores-at-%d/s", p.rate)] = p.cpu.Seconds() / lasting.Seconds()
