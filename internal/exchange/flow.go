@@ -14,7 +14,7 @@ const tallyEvery = time.Minute
 
 // Flow is a stream of many small parcels, whose entries would soon push all others out of the audit
 // log. Each parcel is checked as by [Send]. It is recorded before it leaves if none of its provenance
-// has been for a minute, and else counted into the next entry. It is not safe for concurrent use.
+// has been for a minute or it has the first rows, and else counted into the next entry. It is not safe for concurrent use.
 type Flow[T any] struct {
 	door    *Door
 	pass    Pass
@@ -24,11 +24,11 @@ type Flow[T any] struct {
 
 // tally is what has left with one provenance since its last entry.
 type tally struct {
-	provenance  Provenance
-	what        string
-	recorded    time.Time
-	isOwed      bool
-	rows, bytes int64
+	provenance      Provenance
+	what            string
+	recorded        time.Time
+	isOwed, hadRows bool
+	rows, bytes     int64
 }
 
 // NewFlow returns one over a stream.
@@ -54,7 +54,11 @@ func (f *Flow[T]) Send(p Parcel[T], bytes int64, body io.Reader) error {
 		}
 		t := *f.tallies[key]
 		t.isOwed, t.rows, t.bytes = true, t.rows+p.Rows, t.bytes+bytes
-		if err := f.record(&t, tallyEvery); err != nil {
+		age := tallyEvery
+		if p.Rows > 0 && !t.hadRows {
+			age, t.hadRows = 0, true
+		}
+		if err := f.record(&t, age); err != nil {
 			return err
 		}
 		*f.tallies[key] = t

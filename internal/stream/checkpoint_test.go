@@ -98,7 +98,7 @@ func TestANewerFileStartsNothingAndIsLeftAlone(t *testing.T) {
 	meshtest.Eventually(t, "it runs", func() bool { return n.List()[0].State == "running" })
 	n.stop()
 	const newer = "edged watch 3\nanything"
-	n.write("watches/q", newer)
+	n.write("state/watches/q", newer)
 	_, err := Start(n.Config)
 	if kept, _ := os.ReadFile(n.Folder.Path("watches", "q")); !errors.Is(err, stored.ErrNewer) || string(kept) != newer {
 		t.Errorf("got %v, and the file has %q", err, kept)

@@ -129,7 +129,7 @@ func TestAStandingQueryIsCheckedListedAndDropped(t *testing.T) {
 
 	n.comesTo("FROM out ORDER BY total", "a,1|a,2")
 	n.stop()
-	n.write("watches/q", "edged watch 2\ntorn")
+	n.write("state/watches/q", "edged watch 2\ntorn")
 	n.start()
 	meshtest.Eventually(t, "the list shows the damage", func() bool { return strings.Contains(n.List()[0].Problem, "is damaged") })
 	_, err := n.Drop("q")

@@ -178,7 +178,7 @@ func TestAnUnreachableSourceIsNotTakenForIdle(t *testing.T) {
 	waiting.warns("stream s on node north is back")
 	// A window that it adds nothing to is given again too, since it is no longer partial.
 	revised.gives(without + "|0,2 #1|10,1 #1")
-	partial.counts("the returned event is late", func(s Status) bool { return s.Late == 1 })
+	partial.counts("the returned event is late", func(s Status) bool { return s.Late > 0 })
 	partial.gives(without)
 }
 

@@ -36,6 +36,7 @@ type watcher struct {
 	curious  bool
 	frontier int64
 	stale    int
+	largest  int64
 	read     map[[2]string]int64
 }
 
@@ -84,7 +85,9 @@ func (w *watcher) rest() error {
 			}
 		}
 	})
-	return w.watch.rest()
+	err := w.watch.rest()
+	w.locked(func() { w.largest = max(w.largest, r.space.Size()) })
+	return err
 }
 
 // watch starts a query over the retained events and those to come.
@@ -139,8 +142,20 @@ func (w *watcher) await(what string, condition func() bool) {
 // upTo waits until all that was published is read and revised in, and no more can come before a time. It returns the rows so far.
 func (w *watcher) upTo(frontier time.Time) (rows string) {
 	w.t.Helper()
+	w.reaches(frontier.UnixMicro(), true)
+	return w.rows()
+}
+
+// readsAll waits until all that was published is read, and if asked revised in.
+func (w *watcher) readsAll(revised bool) {
+	w.t.Helper()
+	w.reaches(plan.Dawn, revised)
+}
+
+func (w *watcher) reaches(frontier int64, revised bool) {
+	w.t.Helper()
 	w.await("the frontier is reached by "+w.runner.SQL, func() bool {
-		reached := w.frontier >= frontier.UnixMicro() && w.stale == 0
+		reached := w.read != nil && w.frontier >= frontier && (w.stale == 0 || !revised)
 		for _, n := range w.node.cluster {
 			for key, next := range w.read {
 				reached = reached && (key[0] != n.name() || next == n.head(key[1]))
@@ -152,7 +167,6 @@ func (w *watcher) upTo(frontier time.Time) (rows string) {
 		}
 		return reached
 	})
-	return w.rows()
 }
 
 // shown prints a result as its row, and then any revision and missing sources. A retraction is its bounds after a minus.
