@@ -234,7 +234,17 @@ func TestASinkStreamEndsEqualToTheBatchAnswer(t *testing.T) {
 				}
 			}
 			storm(dice, nodes.cluster, []string{"s"}, kill, func() {
-				meshtest.Eventually(t, "the first query has read all", func() bool { return fmt.Sprint(home.List()[0].Events) == home.ask("SELECT count(*) FROM s") })
+				total := home.ask("SELECT count(*) FROM s")
+				meshtest.Eventually(t, "the first query has read all", func() bool {
+					// The sources keep their open panes until they are asked.
+					w, _ := home.find("q0")
+					w.ifIdle(func() {
+						if w.runner != nil {
+							w.runner.inflow.want(plan.Dawn)
+						}
+					})
+					return fmt.Sprint(w.report().Events) == total
+				})
 			})
 			meshtest.Eventually(t, "a window is revised", func() bool { return home.List()[0].Revisions > 0 })
 			kill()
