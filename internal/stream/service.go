@@ -89,7 +89,7 @@ func Start(cfg Config) (*Service, error) {
 		Config: cfg, life: life.New(), states: states, findZone: zoneFinder(), compiler: compile.New(cfg.Queries, cfg.Engine),
 		hub:    push.Start(push.Config{Mesh: cfg.Mesh, Snapshot: cfg.Snapshot, Door: cfg.Door, Streams: cfg.Streams, Engine: cfg.Engine, Log: cfg.Log}),
 		tables: lookup.New(lookup.Config{Engine: cfg.Engine, Coordinator: cfg.Queries, Node: cfg.Mesh.Self().Name, Memory: cfg.Memory}),
-		sinks:  sink.NewSet(sink.Config{Door: cfg.Door, Streams: cfg.Streams, Mesh: cfg.Mesh, Log: cfg.Log}),
+		sinks:  sink.NewSet(sink.Config{Door: cfg.Door, Streams: cfg.Streams, Mesh: cfg.Mesh}),
 	}
 	s := &Service{home: h, registry: newRegistry(h)}
 	if err := s.resume(); err != nil {

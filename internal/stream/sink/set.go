@@ -1,7 +1,6 @@
 package sink
 
 import (
-	"log/slog"
 	"sync"
 
 	"github.com/edged/edged/internal/cluster/mesh"
@@ -15,7 +14,6 @@ type Config struct {
 	Door    *exchange.Door
 	Streams *ingest.Streams
 	Mesh    *mesh.Mesh
-	Log     *slog.Logger
 }
 
 // Set opens the sinks of a node's standing queries, which share one connection for each broker and login.

@@ -138,7 +138,7 @@ func (l *blockList) removeFirst() {
 func (l *blockList) changed() bool { return len(l.touched) > 0 || len(l.removed) > 0 }
 func (l *blockList) size() int64   { return l.bytes }
 
-func (l *blockList) write(w Writer) error {
+func (l *blockList) write(w Writer) {
 	key := func(tag byte, id uint64) []byte { return binary.BigEndian.AppendUint64(l.key(nil, tag), id) }
 	for _, id := range l.removed {
 		w.Delete(key(tagIndex, id))
@@ -153,7 +153,6 @@ func (l *blockList) write(w Writer) error {
 			w.Put(key(tagBlock, b.id), buf)
 		}
 	}
-	return nil
 }
 
 func (l *blockList) saved() {

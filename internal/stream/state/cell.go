@@ -29,13 +29,11 @@ func (c *Cell[V]) size() int64   { return 0 }
 func (c *Cell[V]) saved()        { c.dirty = false }
 func (c *Cell[V]) evict()        {}
 
-func (c *Cell[V]) write(w Writer) error {
+func (c *Cell[V]) write(w Writer) {
 	if !c.dirty {
-		return nil
+		return
 	}
 	data, err := wire.Marshal(&c.value)
-	if err == nil {
-		w.Put(c.key(nil, tagCell), data)
-	}
-	return err
+	c.space.fail(err)
+	w.Put(c.key(nil, tagCell), data)
 }

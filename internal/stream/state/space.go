@@ -50,7 +50,7 @@ type structure interface {
 	changed() bool
 	size() int64
 	// write changes nothing, since the save may fail.
-	write(Writer) error
+	write(Writer)
 	saved()
 	evict()
 }
@@ -69,7 +69,7 @@ func New(store Store) *Space { return &Space{store: store} }
 // Memory returns a space with no disk, for tests and for short work.
 func Memory() *Space { return &Space{} }
 
-// Err returns the first failure to load. Whatever was done since is void.
+// Err returns the first failure to load or to encode. Whatever was done since is void.
 func (s *Space) Err() error { return s.err }
 
 // Changed reports whether there is anything to save.
@@ -93,13 +93,11 @@ func (s *Space) Size() (size int64) {
 // Save gives w what has changed, and calls commit to put that in the store. If it fails, the space is as it was.
 // It must not be called while a table is being iterated.
 func (s *Space) Save(w Writer, commit func() error) error {
+	for _, st := range s.structures {
+		st.write(w)
+	}
 	if s.err != nil {
 		return s.err
-	}
-	for _, st := range s.structures {
-		if err := st.write(w); err != nil {
-			return err
-		}
 	}
 	if err := commit(); err != nil {
 		return err

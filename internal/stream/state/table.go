@@ -162,9 +162,9 @@ func (t *Table[V]) changed() bool { return t.cleared || len(t.cache.dirty) > 0 |
 func (t *Table[V]) size() int64   { return t.cache.size(t.codec.Size) + t.deletedBytes }
 func (t *Table[V]) evict()        { t.cache = cache[V]{} }
 
-func (t *Table[V]) write(w Writer) error {
+func (t *Table[V]) write(w Writer) {
 	if !t.changed() {
-		return nil
+		return
 	}
 	prefix := t.key(make([]byte, 0, 256), tagEntry)
 	if t.cleared {
@@ -183,7 +183,6 @@ func (t *Table[V]) write(w Writer) error {
 	} else {
 		w.Put(t.key(nil, tagCount), binary.AppendUvarint(nil, uint64(t.count)))
 	}
-	return nil
 }
 
 func (t *Table[V]) saved() {

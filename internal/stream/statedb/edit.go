@@ -55,7 +55,7 @@ func (e *editor) clear(digest *uint64, prefix []byte) (done bool, err error) {
 		if len(keys) < chunkChanges || e.isFull() {
 			return len(keys) < chunkChanges, nil
 		}
-		last := append(keys[len(keys)-1], 0)
+		last := slices.Concat(keys[len(keys)-1], []byte{0})
 		if bytes.Compare(last, from) <= 0 {
 			return false, errDigest
 		}
