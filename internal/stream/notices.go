@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/exchange"
 )
 
 const (
@@ -16,6 +19,8 @@ const (
 
 // notices words what a query's owner should know of it.
 type notices struct {
+	// pass is that of a terminal.
+	pass  exchange.Pass
 	given []string
 	// failure is why an expression last failed, as of described.
 	failure   string
@@ -57,7 +62,12 @@ func (n *notices) tell(r *runner) (wait time.Duration) {
 		r.owner.warn(fmt.Sprintf("late events are left out of the results, %d so far; without --final their windows would be revised", late))
 	}
 	if r.Failed > n.failed {
-		r.owner.warn(fmt.Sprintf("an expression has failed on rows that are left out, %d so far: %s", r.Failed, n.failure))
+		warning := fmt.Sprintf("an expression has failed on rows that are left out, %d so far: %s", r.Failed, n.failure)
+		// It may quote an event, so it leaves by the door.
+		if err := r.Door.Deliver(n.pass, r.Provenance, "error", 0, 0); err != nil {
+			warning = fault.From(err).Cause
+		}
+		r.owner.warn(warning)
 	}
 	n.late, n.failed, n.told = late, r.Failed, time.Now()
 	return 0

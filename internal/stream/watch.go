@@ -53,9 +53,10 @@ func (h *home) newWatch(ctx context.Context, req Request, bearer exchange.Bearer
 		return nil, err
 	}
 	w := &watch{out: out, woken: make(chan struct{}, 1)}
+	pass := h.Door.IssueFor(bearer)
 	w.runner = &runner{
 		home: h, spec: &d.spec, progress: start, ctx: ctx, owner: w, bearer: bearer, board: &board{}, space: h.states.Scratch(w.wake),
-		sink: sink.NewTerminal(out, h.Door, h.Door.IssueFor(bearer)), toTerminal: true,
+		sink: sink.NewTerminal(out, h.Door, pass), toTerminal: true, notices: notices{pass: pass},
 	}
 	if err := w.runner.open(); err != nil {
 		w.runner.close()

@@ -167,15 +167,16 @@ func (u tour) watches() {
 	u.publish("01", markup, "1.5")
 	u.publish("02", markup, "2.5")
 	u.publish("03", markup, "3.5")
-	u.See(".legend", markup, "2.5")
+	u.See(".legend", markup, "3.5")
 	u.See(".lineplot .series circle + circle")
 	u.noMarkup()
 
-	// A failure after the first row is no quiet end.
+	// An event on which an expression fails is told of, and the query goes on.
 	u.publish("04", "x", "-1")
-	u.publish("05", "x", "1")
-	u.See(".live .notice.bad", "Failed", "below zero")
-	u.See(".live .status", "failed")
+	u.publish("05", "x", "7.5")
+	u.See(".live .notice.warn", "below zero")
+	u.See(".live .grid td", "7.5")
+	u.See(".live .status", "running")
 	u.See(".live .grid td", "1.5")
 }
 

@@ -183,8 +183,8 @@ func TestPublishingAndWatching(t *testing.T) {
 	full.do("GET /v1/audit", "").has(200, `"to":"token:full"`, `"what":"result"`)
 	// A plan and an error tell of the events too.
 	full.do("POST /v1/explain", "SELECT secret FROM air [NOW]").has(200)
-	failing := bufio.NewReader(full.open("POST /v1/watch?from=start", strings.NewReader("SELECT secret::INTEGER FROM air [NOW]")).Body)
-	if got := nextEvent(t, failing) + nextEvent(t, failing); !strings.Contains(got, "event: error") || !strings.Contains(got, "Could not convert") {
+	failing := bufio.NewReader(full.open("POST /v1/watch?from=start", strings.NewReader("SELECT secret::INTEGER FROM air [NOW] WHERE v < 2")).Body)
+	if got := nextEvent(t, failing) + nextEvent(t, failing); !strings.Contains(got, "event: warning") || !strings.Contains(got, "Could not convert") {
 		t.Errorf("got %q", got)
 	}
 	const entry = `"token":"full","tables":["air"],"label":{"level":2},"what":`
