@@ -23,6 +23,9 @@ const (
 	saveIdleEvents = 1 << 18
 )
 
+// CheckState returns why a stopped node's standing queries would keep it from starting, if they would.
+func CheckState(folder stored.Folder) error { return statedb.Check(folder.Path(statesFile)) }
+
 // record is a standing query's file.
 type record struct {
 	Name        string

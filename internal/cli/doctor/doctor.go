@@ -22,6 +22,7 @@ import (
 	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/job/runner"
+	"github.com/edged/edged/internal/stream"
 	"github.com/edged/edged/privacy"
 )
 
@@ -52,6 +53,7 @@ func Examine(ctx context.Context, dir string) (diagnosis.Facts, error) {
 	x.readConfig()
 	if x.own != nil && !x.isUser() {
 		x.askDaemon(ctx, client)
+		x.readWatches()
 	}
 	x.checkPort()
 	x.checkListeners()
@@ -92,6 +94,16 @@ func (x *examination) readState() {
 	} else {
 		x.Member.Problems = append(x.Member.Problems, fault.New(fault.Refused, "%s was revoked or replaced", x.Member.Name).
 			Fix("To use this machine again, remove %s and join with a new token.", x.folder.Path()))
+	}
+}
+
+// readWatches checks the standing queries' state, unless a daemon has that open.
+func (x *examination) readWatches() {
+	if !x.daemonIs(diagnosis.Stopped) {
+		return
+	}
+	if err := stream.CheckState(x.folder); err != nil {
+		x.Member.Problems = append(x.Member.Problems, err)
 	}
 }
 

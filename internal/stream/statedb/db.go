@@ -69,6 +69,18 @@ func Open(cfg Config) (*DB, error) {
 	return db, nil
 }
 
+// Check returns why Open would refuse a file, if it would. It writes nothing, and no process may have the file open.
+func Check(path string) error {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	f, err := openFile(path)
+	if err != nil {
+		return err
+	}
+	return f.close()
+}
+
 // Close ends every space. What they have not saved is lost.
 func (db *DB) Close() error { return errors.Join(db.durable.close(), db.scratch.close()) }
 
