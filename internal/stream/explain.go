@@ -69,7 +69,10 @@ func (e *explainer) add(node string, steps []string, inputs []int) int {
 // sources adds what is done at each of a source's nodes, and returns the fragments that reach the home.
 func (e *explainer) sources(source int) (outputs []int) {
 	shards, own := e.admission.Sources[source], &e.Plan.Stages[0].Sources[source]
-	sharing := e.hub.Shared(e.request(source, newShards(shards.Nodes), e.admission, e.bearer))
+	request := e.request(source, newShards(shards.Nodes), e.admission, e.bearer)
+	// It is explained as it would run for a terminal or a topic.
+	request.Eager = !request.Timed
+	sharing := e.hub.Shared(request)
 	steps := slices.Concat(own.Steps(), shared(sharing, &own.Feed))
 	at := map[string]int{}
 	for _, node := range shards.Nodes {
