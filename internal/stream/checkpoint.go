@@ -92,9 +92,9 @@ func (w *standing) restore() error {
 		return err
 	}
 	own := rec.Spec
-	outlet := w.sinks.Open(rec.Destination, own.ID)
-	w.outlet.Store(&outlet)
-	w.runner = &runner{home: w.home, spec: &own, progress: at, ctx: w.ctx, owner: w, board: &w.board, space: space, sink: outlet, toStream: rec.Destination.Stream != ""}
+	out := &outlet{w.sinks.Open(rec.Destination, own.ID), at.Passed}
+	w.outlet.Store(out)
+	w.runner = &runner{home: w.home, spec: &own, progress: at, ctx: w.ctx, owner: w, board: &w.board, space: space, sink: out, toStream: rec.Destination.Stream != ""}
 	w.checkpoint.took(w.runner)
 	if err := w.runner.open(); err != nil {
 		return err
@@ -176,6 +176,7 @@ func (c *checkpointer) save(r *runner) (err error) {
 			err = errors.Join(err, errSink)
 			return
 		}
+		r.Passed = r.sink.Trouble().Passed
 		err = r.space.Save(r.progress.encode())
 	})
 	if err == nil {

@@ -50,6 +50,8 @@ type progress struct {
 	// The counts are of the events that were read, left out at their sources as late, dropped
 	// unread, and failed on by an expression, and of the rows that were emitted.
 	Events, Late, Lost, Failed, Results int64 `msgpack:",omitempty"`
+	// Passed counts the results that the sink could never take, as of the last checkpoint.
+	Passed int64 `msgpack:",omitempty"`
 
 	Handover handover `msgpack:",omitempty"`
 }

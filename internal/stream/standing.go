@@ -31,7 +31,7 @@ type standing struct {
 	// stopped is closed once ctx has ended and the query has let go of all.
 	stopped chan struct{}
 	// outlet is set once the query has been read from its file.
-	outlet atomic.Pointer[sink.Sink]
+	outlet atomic.Pointer[outlet]
 	// readmit and checkDue are set by the registry's clock.
 	readmit, checkDue atomic.Bool
 
@@ -45,6 +45,18 @@ type standing struct {
 	// awaitsDisk says that it has failed for want of room.
 	awaitsDisk bool
 	ended      bool
+}
+
+// outlet is a query's sink, which also counts the results that were passed before it was opened.
+type outlet struct {
+	sink.Sink
+	passed int64
+}
+
+func (o *outlet) Trouble() sink.Trouble {
+	trouble := o.Sink.Trouble()
+	trouble.Passed += o.passed
+	return trouble
 }
 
 func (h *home) newStanding(s *scheduler, d Definition) *standing {
@@ -187,7 +199,7 @@ func (w *standing) report() Status {
 	status := w.board.read()
 	status.Name, status.SQL, status.Into = w.Name, w.SQL, w.Destination.String()
 	if outlet := w.outlet.Load(); outlet != nil && status.State != "failed" {
-		trouble := (*outlet).Trouble()
+		trouble := outlet.Trouble()
 		status.Failed, status.Failure = status.Failed+trouble.Passed, cmp.Or(trouble.Why, status.Failure)
 		if trouble.Stalled != "" {
 			status.State, status.Problem, status.Rate = "waiting", trouble.Stalled, 0
