@@ -91,6 +91,10 @@ func TestEveryFixtureOpensWhole(t *testing.T) {
 				wantFixtureLabels(t, n)
 				wantFixtureWindows(n)
 			}
+			if number >= 5 {
+				wantFixtureRevisions(n)
+				wantFixtureCount(n)
+			}
 		})
 	}
 }
@@ -212,6 +216,29 @@ func wantFixtureWindows(n *node) {
 	n.wantAnswer(fixtureResults, want)
 }
 
+const fixturePeaks = "FROM peaks ORDER BY ALL"
+
+func gust(second, speed int) string {
+	return fmt.Sprintf(`{"ts":"2020-01-01T00:%02d:%02dZ","speed":%d,"bearing":90}`+"\n", second/60, second%60, speed)
+}
+
+// wantFixtureRevisions reads a sealed segment, and has a window that was revised once revised again.
+func wantFixtureRevisions(n *node) {
+	n.wantAnswer("SELECT speed, bearing FROM gusts ORDER BY ts", "5.0, 7.0,90 1.0,")
+	n.wantAnswer(fixturePeaks, "final,5.0 revising,7.0")
+	n.publish("gusts", gust(3, 9)+gust(121, 0)).ok()
+	n.awaitAnswer(fixturePeaks, "final,1.0 final,5.0 revising,1.0 revising,9.0")
+	n.awaitListed("revising", "has revised twice", func(w watchListed) bool { return w.Revisions == 2 })
+}
+
+// wantFixtureCount adds to a running count of three events, whose log is gone.
+func wantFixtureCount(n *node) {
+	n.wantAnswer("SELECT count(*) FROM ticks", "0")
+	n.publish("ticks", reading(4, "", 0)+"\n"+reading(5, "", 0)).ok()
+	n.awaitAnswer("SELECT max(n) FROM counts", "4")
+	n.wantAnswer("FROM counts WHERE n > 0", "1 2 3 4")
+}
+
 // newerThan returns a file of a fixture as it would be with a version that this build does not know.
 func newerThan(name, text string) string {
 	if !strings.HasSuffix(name, ".zst") {
@@ -219,7 +246,7 @@ func newerThan(name, text string) string {
 	}
 	data := []byte(text)
 	end := 4 + binary.LittleEndian.Uint32(data[4:])
-	data[8] = 2
+	data[8] = 3
 	binary.LittleEndian.PutUint32(data[end:], crc32.Checksum(data[:end], crc32.MakeTable(crc32.Castagnoli)))
 	return string(data)
 }

@@ -42,6 +42,28 @@ schema = { station = 'VARCHAR', total = 'DOUBLE' }
 retain = '36500d'
 schema = { query = 'VARCHAR', total = 'DOUBLE' }
 
+[streams.ticks]
+time = 'ts'
+lateness = '0s'
+idle = '1h'
+retain = '36500d'
+schema = { ts = 'TIMESTAMP' }
+
+[streams.counts]
+retain = '36500d'
+schema = { n = 'BIGINT' }
+
+[streams.gusts]
+time = 'ts'
+lateness = '0s'
+idle = '1h'
+retain = '36500d'
+schema = { ts = 'TIMESTAMP', speed = 'DOUBLE' }
+
+[streams.peaks]
+retain = '36500d'
+schema = { query = 'VARCHAR', speed = 'DOUBLE' }
+
 [commands.upper]
 run = ['sh', '-c', '[ -e go ] || [ $EDGED_UNIT = a ] && echo $EDGED_UNIT >> ran && tr a-z A-Z']
 `
@@ -61,6 +83,26 @@ var fixtureWatches = map[string]string{
 	"session":   "sum(pm25) AS total FROM air [SESSION 30 SECONDS BY station] GROUP BY station",
 	"rows":      "sum(pm25) AS total FROM air [ROWS 3]",
 	"unbounded": "sum(pm25) AS total FROM air [UNBOUNDED]",
+}
+
+// leaveRevisions leaves a revised window, and its first event in a sealed segment. It returns the config that the node then has.
+func leaveRevisions(hub *node, config string) string {
+	const peak = " AS query, max(speed) AS speed FROM gusts [RANGE 1 MINUTE SLIDE 1 MINUTE]"
+	hub.run("watch create", "revising", "SELECT 'revising'"+peak, "--from", "start", "--into", "peaks").ok()
+	hub.run("watch create", "final", "SELECT 'final'"+peak, "--from", "start", "--into", "peaks", "--final").ok()
+	hub.publish("gusts", gust(1, 5)+gust(61, 1)).ok()
+	hub.awaitAnswer(fixturePeaks, "final,5.0 revising,5.0")
+
+	// Another schema begins another segment.
+	config = strings.Replace(config, "ts = 'TIMESTAMP', speed = 'DOUBLE'", "ts = 'TIMESTAMP', speed = 'DOUBLE', bearing = 'INTEGER'", 1)
+	hub.reload(config)
+	hub.publish("gusts", gust(2, 7)).ok()
+	hub.awaitAnswer(fixturePeaks, "final,5.0 revising,7.0")
+	eventually(hub.t, "the first segment is sealed", func() bool {
+		sealed, _ := filepath.Glob(filepath.Join(hub.dir, "state", "streams", "gusts", "*.parquet"))
+		return sealed != nil
+	})
+	return config
 }
 
 // TestMakeAFixture leaves what [TestEveryFixtureOpensWhole] expects.
@@ -94,9 +136,15 @@ func TestMakeAFixture(t *testing.T) {
 	hub.feed(reading(1, "n", 1), reading(2, "n", 2), reading(61, "n", 4))
 	hub.awaitAnswer("FROM sums", "n,3.0")
 	hub.awaitAnswer(fixtureResults, "rows,1.0+3.0 session,3.0 sliding,3.0 unbounded,1.0+3.0")
+	first.config = leaveRevisions(hub, first.config)
+	hub.run("watch create", "count", "SELECT count(*) AS n FROM ticks [UNBOUNDED]", "--from", "start", "--into", "counts").ok()
+	hub.publish("ticks", reading(1, "", 0)+"\n"+reading(2, "", 0)+"\n"+reading(3, "", 0)).ok()
+	hub.awaitAnswer("SELECT max(n) FROM counts", "2")
 
 	// The paths that are stored lead to the daemon's working folder, wherever a copy is run.
 	hub.stop()
+	// Only the saved state can then give the running count.
+	must(t, os.RemoveAll(filepath.Join(hub.dir, "state", "streams", "ticks")))
 	hub.configure(strings.ReplaceAll(first.config, "path = '", "path = '/proc/self/cwd/"))
 	run := hub.command("run")
 	run.cmd.Dir = hub.dir
