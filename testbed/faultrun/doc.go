@@ -16,7 +16,8 @@
 //   - A job's output that has its name is right, and stays. The job ends with all of
 //     them, after as many resumes as it takes.
 //   - An acknowledged event is stored once, a refused one never, and an uncertain one at
-//     most once. Each result of a standing query is in its stream once.
+//     most once. Each result of a standing query is in its stream once, as its last
+//     revision has it, and under --final there is no revision.
 //   - At each hold no worker keeps a slot, a process or a scratch file, and a query is
 //     answered if a copy of each shard is sure to be in reach.
 //   - After the last heal every node answers every query and runs a job, and no daemon

@@ -18,6 +18,8 @@ const (
 	// Windows are this many seconds long, and start every slide.
 	window, slide = 20, 10
 	alertAbove    = 950
+	// The events of one customer in so many are up to mostLate seconds old.
+	lateOneIn, mostLate = 50, 60
 )
 
 var (
@@ -28,15 +30,30 @@ var (
 // standingQuery writes to a stream of its own name at its home.
 type standingQuery struct {
 	name, home, schema, sql string
+	// final has it never revise. It then reads only the customers whose events are not late.
+	final bool
+	// revises says that a row may be wrong until its window's last revision.
+	revises bool
 	// want returns the rows for the events, once all their windows have closed.
 	want func(d *tables, events []event) []string
 }
 
-var standingQueries = []standingQuery{{
-	"sums", hub, "{ second = 'BIGINT', station = 'BIGINT', n = 'BIGINT', total = 'BIGINT' }",
-	fmt.Sprintf("SELECT epoch(window_end)::BIGINT - %d AS second, customer %% 3 AS station, count(*) AS n, sum(value)::BIGINT AS total "+
-		"FROM air [RANGE %d SECONDS SLIDE %d SECONDS] GROUP BY window_end, station", epoch.Unix(), window, slide),
-	func(_ *tables, events []event) (rows []string) {
+var standingQueries = []standingQuery{
+	sums("sums", hub, false), sums("final_sums", clinic, true), alerts("alerts", clinic, false), alerts("final_alerts", hub, true),
+}
+
+// reads returns the condition on the events that a query reads.
+func reads(final bool) string {
+	if final {
+		return fmt.Sprintf("customer %% %d <> 0", lateOneIn)
+	}
+	return "true"
+}
+
+func sums(name, home string, final bool) standingQuery {
+	sql := fmt.Sprintf("SELECT epoch(window_end)::BIGINT - %d AS second, customer %% 3 AS station, count(*) AS n, sum(value)::BIGINT AS total "+
+		"FROM air [RANGE %d SECONDS SLIDE %d SECONDS] WHERE %s GROUP BY window_end, station", epoch.Unix(), window, slide, reads(final))
+	want := func(_ *tables, events []event) (rows []string) {
 		counts, totals := map[[2]int]int{}, map[[2]int]int{}
 		for _, e := range events {
 			for end := (e.second/slide + 1) * slide; end <= e.second+window; end += slide {
@@ -48,21 +65,24 @@ var standingQueries = []standingQuery{{
 			rows = append(rows, fmt.Sprintf("%d,%d,%d,%d", key[0], key[1], n, totals[key]))
 		}
 		return rows
-	},
-}, {
-	"alerts", clinic, "{ id = 'BIGINT', region = 'BIGINT' }",
-	fmt.Sprintf("SELECT id, region FROM air [NOW] JOIN customers USING (customer) WHERE value > %d", alertAbove),
-	func(d *tables, events []event) (rows []string) {
+	}
+	return standingQuery{name, home, "{ second = 'BIGINT', station = 'BIGINT', n = 'BIGINT', total = 'BIGINT' }", sql, final, !final, want}
+}
+
+func alerts(name, home string, final bool) standingQuery {
+	sql := fmt.Sprintf("SELECT id, region FROM air [NOW] JOIN customers USING (customer) WHERE value > %d AND %s", alertAbove, reads(final))
+	want := func(d *tables, events []event) (rows []string) {
 		for _, e := range events {
 			if e.value > alertAbove {
 				rows = append(rows, fmt.Sprintf("%d,%d", e.id, d.region[e.customer]))
 			}
 		}
 		return rows
-	},
-}}
+	}
+	return standingQuery{name, home, "{ id = 'BIGINT', region = 'BIGINT' }", sql, final, false, want}
+}
 
-// streamConfig lets no source fall idle, so that no event is late however long its node is down.
+// streamConfig lets no source fall idle, so that no event is made late by how long its node is down.
 func streamConfig(node string) (config string) {
 	if slices.Contains(sourceNodes, node) {
 		config = "[streams.air]\nlevel = 0\ntime = 'ts'\nidle = '7d'\nschema = { ts = 'TIMESTAMP', id = 'BIGINT', customer = 'BIGINT', value = 'BIGINT' }\n"
@@ -89,6 +109,8 @@ type event struct {
 	fate                        fate
 }
 
+func (e event) mayBeLate() bool { return e.customer%lateOneIn == 0 }
+
 func (e event) row() string { return fmt.Sprintf("%d,%d,%d", e.id, e.customer, e.value) }
 
 type streams struct {
@@ -112,7 +134,7 @@ func newStreams(r *run) *streams {
 		s.sources = append(s.sources, &source{run: r, node: node, firstID: i * 1e8})
 	}
 	for _, q := range standingQueries {
-		if o := r.edged(q.home, "", "watch", "create", q.name, q.sql, "--into", q.name, "--from", "start"); o.code != 0 {
+		if o := r.edged(q.home, "", "watch", "create", q.name, q.sql, "--into", q.name, "--from", "start", fmt.Sprint("--final=", q.final)); o.code != 0 {
 			r.t.Fatal(o)
 		}
 	}
@@ -128,7 +150,11 @@ func (s *source) sent() []event {
 func (s *source) publish(random *rand.Rand) {
 	batch := make([]event, batchSize)
 	for i := range batch {
-		batch[i] = event{second: int(time.Since(s.began).Seconds()), customer: random.IntN(customerCount), value: random.IntN(1000)}
+		e := event{second: int(time.Since(s.began).Seconds()), customer: random.IntN(customerCount), value: random.IntN(1000)}
+		if e.mayBeLate() {
+			e.second = max(e.second-random.IntN(mostLate), 0)
+		}
+		batch[i] = e
 	}
 	s.send(batch)
 }
@@ -216,20 +242,34 @@ func (s *streams) checkAll() {
 	// Nothing closes the windows of the last events themselves.
 	events = slices.DeleteFunc(events, func(e event) bool { return e.second == until })
 	for _, q := range standingQueries {
-		want := slices.Sorted(slices.Values(q.want(s.tables, events)))
-		var got []string
-		s.await(func() string {
-			got = s.rows(q.home, "FROM "+q.name)
-			if len(got) >= len(want) || slices.ContainsFunc(got, func(row string) bool { return !slices.Contains(want, row) }) {
-				return ""
-			}
-			return fmt.Sprintf("%s has %d results of %d: %s", q.name, len(got), len(want), s.edged(q.home, "", "watch", "list").stdout)
-		})
-		if !slices.Equal(got, want) {
-			s.fail("wrong results in %s: %s", q.name, difference(strings.Join(got, "\n"), strings.Join(want, "\n")))
-		}
-		s.count("results of standing queries, each once", len(got))
+		s.checkResults(q, slices.DeleteFunc(slices.Clone(events), func(e event) bool { return q.final && e.mayBeLate() }))
 	}
+}
+
+// checkResults holds a query's stream to the events that it reads.
+func (s *streams) checkResults(q standingQuery, events []event) {
+	want := slices.Sorted(slices.Values(q.want(s.tables, events)))
+	var got []string
+	differs := func() string { return difference(strings.Join(got, "\n"), strings.Join(want, "\n")) }
+	s.await(func() string {
+		got = s.rows(q.home, "FROM "+q.name)
+		decided := len(got) >= len(want) || slices.ContainsFunc(got, func(row string) bool { return !slices.Contains(want, row) })
+		if slices.Equal(got, want) || decided && !q.revises {
+			return ""
+		}
+		return fmt.Sprintf("in %s %s: %s", q.name, differs(), s.edged(q.home, "", "watch", "list").stdout)
+	})
+	if !slices.Equal(got, want) {
+		s.fail("wrong results in %s: %s", q.name, differs())
+	}
+	s.count("results of standing queries, each once", len(got))
+
+	status, o := listed[struct{ Revisions, Lost, Failed int }](s.run, q.home, "watch", "list", q.name)
+	if len(status) != 1 || (status[0].Revisions > 0) != q.revises || status[0].Lost+status[0].Failed > 0 {
+		s.fail("wrong counts of %s: %+v, from %v", q.name, status, o)
+		return
+	}
+	s.count("windows revised", status[0].Revisions)
 }
 
 // checkLog returns the events that a source has stored, given its rows.
