@@ -121,6 +121,35 @@ func TestDoctorFindsWhyANodeWillNotStart(t *testing.T) {
 		finding{"state", "failed", "cluster-key is damaged", ""})
 }
 
+func TestDoctorChecksTheStateOfStandingQueries(t *testing.T) {
+	t.Parallel()
+	n := startCluster(t, spec{name: "a", config: airStream + totalsStream})[0]
+	n.run("watch create", "totals", tenSeconds+" GROUP BY ALL", "--into", "totals").ok()
+	n.feed(reading(1, "a", 1), reading(11, "a", 2))
+	n.awaitAnswer("FROM totals", "0,1.0")
+	n.restart()
+	sound := finding{"state", "ok", "holds the member a", ""}
+	n.wantDoctor(sound)
+	n.stop()
+	before := listing(t, n.dir)
+	n.wantDoctor(sound)
+	if after := listing(t, n.dir); after != before {
+		t.Errorf("the folder was\n%s\nand is\n%s", before, after)
+	}
+
+	path := filepath.Join(n.dir, "state", "watches.db")
+	must(t, os.Truncate(path, 100))
+	n.wantDoctor(finding{"state", "failed", "watches.db is damaged", "remove the file"})
+	n.run("run").fails(1, "watches.db is damaged")
+
+	// Without it, a query goes by its sources' logs and by what its stream has.
+	must(t, os.Remove(path))
+	n.start()
+	n.feed(reading(21, "a", 0))
+	eventually(t, "the window has closed", func() bool { return n.answer("FROM totals") != "0,1.0" })
+	n.wantAnswer("FROM totals", "0,1.0 10,2.0")
+}
+
 // certify gives the node a certificate that expires after so long.
 func (n *node) certify(left time.Duration) {
 	cert, key, err := tlscert.SelfSigned("a", []string{"127.0.0.1"}, time.Now().AddDate(-tlscert.Years, 0, 0).Add(left))

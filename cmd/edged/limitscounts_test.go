@@ -29,26 +29,42 @@ func (opened) Flush() error          { return nil }
 func TestCountsPastTheLimits(t *testing.T) {
 	t.Parallel()
 	b := startCapped(t)
-	b.reload(holder("", 0, airStream+"[streams.out]\nschema.pm25 = 'DOUBLE'\n[commands.cat]\nrun = ['cat']\n", "").config)
+	b.reload(holder("", 0, airStream+"[commands.cat]\nrun = ['cat']\n", "").config)
 	b.write("in/a", "a")
-	const most, sql = 32, "SELECT pm25 FROM air [NOW]"
+	const mostWatches, mostJobs, sql = 256, 32, "SELECT pm25 FROM air [NOW]"
 	client, watch := b.client(), api.WatchRequest{SQL: sql}
 	ctx, cancel := context.WithCancel(t.Context())
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer cancel()
-	for i := range most {
+	for range mostWatches {
 		began := make(chan error, 2)
 		watching.Go(func() { began <- client.Watch(ctx, watch, opened(began)) })
-		_, err := client.CreateWatch(ctx, api.CreateWatchRequest{WatchRequest: watch, Name: fmt.Sprint("w", i), Into: "out"})
-		work := job.Spec{Input: filepath.Join(b.dir, "in"), Output: filepath.Join(b.dir, fmt.Sprint("out", i)), Follow: true, Stages: []job.Stage{{Command: "cat"}}}
-		must(t, errors.Join(err, <-began, client.RunJob(ctx, job.Request{Spec: work, Detach: true}, func(job.Status) error { return nil })))
+		must(t, <-began)
 	}
-	b.give(nil, "watch", sql).fails(1, "already has 32 watches")
-	b.give(nil, "watch create", "more", sql, "--into", "out").fails(1, "already has 32 standing queries")
+	for i := range mostJobs {
+		work := job.Spec{Input: filepath.Join(b.dir, "in"), Output: filepath.Join(b.dir, fmt.Sprint("out", i)), Follow: true, Stages: []job.Stage{{Command: "cat"}}}
+		must(t, client.RunJob(ctx, job.Request{Spec: work, Detach: true}, func(job.Status) error { return nil }))
+	}
+	b.give(nil, "watch", sql).fails(1, "already has 256 watches")
 	b.give(nil, "task run", "--command", "cat", "--input", "in", "--output", "more").fails(1, "already directing 32 jobs")
-	b.run("watch drop", "w0").ok()
-	b.run("watch create", "more", sql, "--into", "out").ok()
+}
+
+func TestStandingQueriesPastTheLimit(t *testing.T) {
+	t.Parallel()
+	const most, sql = 16_384, "SELECT pm25 FROM air [NOW]"
+	n := newNode(t, spec{name: "board", config: airStream + "[streams.out]\nschema.pm25 = 'DOUBLE'\n"})
+	n.run("init", "--name", "board").ok()
+	// To create them all would take minutes, and one whose file is damaged takes up a place too.
+	for i := range most - 1 {
+		n.write(fmt.Sprint("state/watches/w", i), "")
+	}
+	n.start()
+	n.run("watch create", "last", sql, "--into", "out").ok()
+	n.run("watch create", "more", sql, "--into", "out").fails(1, "already has 16384 standing queries")
+	n.run("watch create", "last", sql, "--into", "out", "--replace").ok()
+	n.run("watch drop", "w0").ok()
+	n.run("watch create", "more", sql, "--into", "out").ok()
 }
 
 func TestTablesPastTheLimits(t *testing.T) {

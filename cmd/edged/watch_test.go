@@ -48,7 +48,7 @@ func TestWatchFromTheCommandLine(t *testing.T) {
 	const sql = "SELECT window_end, town, avg(pm25) AS pm25 FROM air [RANGE 1 MINUTE SLIDE 1 MINUTE] JOIN sites USING (station) GROUP BY ALL"
 	north.feed(reading(1, "n", 10), reading(61, "n", 30))
 	south.feed(reading(2, "s", 20), reading(62, "s", 50))
-	watch := home.command("watch", "--from", "start", "--format", "csv", sql).start()
+	watch := home.command("watch", "--from", "start", "--format", "csv", "--final", sql).start()
 	watch.awaitOutput(2)
 
 	// A source that stops is waited for, and named.
@@ -63,7 +63,7 @@ func TestWatchFromTheCommandLine(t *testing.T) {
 	}
 
 	plan := home.run("explain", sql).ok()
-	for _, want := range []string{"at north: read new events of air → pre-aggregate", "at home: keep air [RANGE 1 MINUTE SLIDE 1 MINUTE]", "join", "emit as each window closes"} {
+	for _, want := range []string{"at north: read air (station, pm25) → pre-aggregate", "at home: #1 = keep air [RANGE 1 MINUTE SLIDE 1 MINUTE]", "join", "emit as each window closes"} {
 		if !strings.Contains(plan, want) {
 			t.Errorf("the plan lacks %q:\n%s", want, plan)
 		}
@@ -78,7 +78,7 @@ func TestFromABrokerToAnAlert(t *testing.T) {
 	broker := mqtttest.Start(t, mqtttest.Options{})
 	alerts := broker.Subscribe("alerts/#")
 	n := startCluster(t, spec{name: "roof", level: 1, config: airStream + "topic = 'sensors/+/air'\n" + broker.Settings()})[0]
-	create := []string{"smog", "SELECT station, max(pm25) AS peak FROM air [RANGE 10 SECONDS SLIDE 10 SECONDS] GROUP BY ALL HAVING peak > 100", "--mqtt", broker.URL, "--topic", "alerts/smog"}
+	create := []string{"smog", "SELECT station, max(pm25) AS peak FROM air [RANGE 10 SECONDS SLIDE 10 SECONDS] GROUP BY ALL HAVING peak > 100", "--mqtt", broker.URL, "--topic", "alerts/smog", "--final"}
 	n.run("watch create", create...).fails(3, "is only public")
 	n.run("watch create", append(create, "--level", "1")...).ok()
 	type listed struct {

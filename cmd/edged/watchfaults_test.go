@@ -108,7 +108,7 @@ func TestAMergingNodeAndAPartitionChangeNoOutput(t *testing.T) {
 		merger = plan.Fragments[i].Site
 		return merger != "home"
 	})
-	home.run("watch create", "sums", sums, "--into", "sums").ok()
+	home.run("watch create", "sums", sums, "--into", "sums", "--final").ok()
 	round(0, sources...)
 	round(1, sources...)
 	must(t, bed.Kill(merger))
