@@ -9,6 +9,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/edged/edged/internal/base/charset"
 	"github.com/edged/edged/internal/source/event"
@@ -51,7 +52,7 @@ func (s *Stream) Publish(ctx context.Context, input io.Reader, tell func(Tally))
 	var lost error
 	var telling sync.WaitGroup
 	telling.Go(func() { durable, lost = report(p.tallies, tell) })
-	err := p.addLines(ctx, newLineReader(input))
+	err := p.addLines(ctx, input)
 	p.Hurry()
 	close(p.tallies)
 	telling.Wait()
@@ -83,9 +84,13 @@ type publisher struct {
 	tallies chan *pendingTally
 }
 
-func (p *publisher) addLines(ctx context.Context, input *bufio.Reader) error {
+func (p *publisher) addLines(ctx context.Context, input io.Reader) error {
+	text, err := newLineReader(input)
+	if err != nil {
+		return err
+	}
 	for {
-		lines, tooLarge, err := readLines(input)
+		lines, tooLarge, err := readLines(text)
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
@@ -153,9 +158,18 @@ func hint(line string, tooLarge bool) string {
 	return ""
 }
 
-// newLineReader reads UTF-8, or UTF-16 that has a byte-order mark.
-func newLineReader(input io.Reader) *bufio.Reader {
-	return bufio.NewReaderSize(charset.NewReader(input), event.MaxSize+len(charset.BOM+"\r\n"))
+// newLineReader waits for the first byte, and then reads UTF-8, or UTF-16 that has a byte-order mark.
+func newLineReader(input io.Reader) (*bufio.Reader, error) {
+	const size = event.MaxSize + len(charset.BOM+"\r\n")
+	raw := bufio.NewReaderSize(input, size)
+	switch first, err := raw.Peek(1); {
+	case errors.Is(err, io.EOF):
+		return raw, nil
+	case err != nil || first[0] < utf8.RuneSelf:
+		// No mark begins with ASCII, so such input is spared the decoder, which reads only 4 KiB at a time.
+		return raw, err
+	}
+	return bufio.NewReaderSize(charset.NewReader(raw), size), nil
 }
 
 // readLines waits for the next line, and returns it with the whole ones that have come after it. If the

@@ -39,7 +39,8 @@ func (q *queue) take() *batch {
 		q.markAt = q.uptime + markSpacing
 	}
 	if b.full {
-		q.pending.Grow(min(b.count(), fullEvents))
+		// With some to spare, since one event more would have every column copied.
+		q.pending.Grow(min(b.count()+b.count()/8, fullEvents))
 		q.makeRoom()
 	}
 	return b
