@@ -5,9 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/edged/edged/internal/base/fault"
@@ -65,17 +68,12 @@ func (c *Client) Publish(ctx context.Context, stream string, input io.Reader) (*
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	context.AfterFunc(ctx, func() { socket.Close() })
-	body, feed := io.Pipe()
-	defer feed.CloseWithError(io.ErrUnexpectedEOF)
-	req, err := http.NewRequest(http.MethodPost, origin+eventsPath+"?stream="+url.QueryEscape(stream), body)
-	if err != nil {
-		return nil, err
-	}
-	req.Close = true
-	go func() { _ = req.Write(socket) }() // the answer says what went wrong
+	// If this fails, the answer says why.
+	_, _ = fmt.Fprintf(socket, "POST %s?stream=%s HTTP/1.1\r\nHost: %s\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n",
+		eventsPath, url.QueryEscape(stream), strings.TrimPrefix(origin, "http://"))
 
 	timeout := time.AfterFunc(replyTimeout, func() { cancel(c.conn.silent()) })
-	resp, err := http.ReadResponse(bufio.NewReader(socket), req)
+	resp, err := http.ReadResponse(bufio.NewReader(socket), nil)
 	timeout.Stop()
 	if err != nil {
 		return nil, c.conn.explain(ctx, err)
@@ -84,16 +82,33 @@ func (c *Client) Publish(ctx context.Context, stream string, input io.Reader) (*
 		return nil, refusalIn(resp)
 	}
 	go func() {
-		// A write fails only once the connection has, and the answer says why.
-		_, err := io.Copy(feed, input)
-		switch {
-		case err == nil:
-			feed.Close()
-		case !errors.Is(err, io.ErrClosedPipe):
+		if err := sendChunks(socket, input); err != nil {
 			cancel(fault.New(fault.Failed, "cannot read the events: %v", err).Fix("Give them on standard input, from a file or a pipe."))
 		}
 	}()
 	return readTallies(ctx, c.conn, resp.Body)
+}
+
+// sendChunks sends a request's body as it comes, with one write for each read, where package http would take
+// three for each 32 KiB. Its error is the input's: a write fails only once the connection has, and the answer says why.
+func sendChunks(socket net.Conn, input io.Reader) error {
+	send := func(data []byte) bool {
+		chunk := net.Buffers{fmt.Appendf(nil, "%x\r\n", len(data)), data, []byte("\r\n")}
+		_, err := chunk.WriteTo(socket)
+		return err == nil
+	}
+	for buffer := make([]byte, 128<<10); ; {
+		n, err := input.Read(buffer)
+		switch {
+		case n > 0 && !send(buffer[:n]):
+			return nil
+		case errors.Is(err, io.EOF):
+			send(nil)
+			return nil
+		case err != nil:
+			return err
+		}
+	}
 }
 
 // readTallies returns the last tally of an answer, however that ends.
