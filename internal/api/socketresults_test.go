@@ -51,7 +51,7 @@ func TestResultsCrossTheSocketWhole(t *testing.T) {
 func readWatch(from io.Reader, out Results) error {
 	lines, reader := bufio.NewReader(from), resultReader{out: out}
 	for {
-		l, err := readLine(lines)
+		l, err := readLine(lines, nil)
 		if err == nil {
 			err = reader.take(l)
 		}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 
 	"github.com/edged/edged/internal/query"
 )
@@ -88,7 +89,8 @@ func serveRows(s Service) http.HandlerFunc {
 	})
 }
 
-func readLine(from *bufio.Reader) (l line, err error) {
+// readLine reads its block into a buffer, if that has room.
+func readLine(from *bufio.Reader, buffer []byte) (l line, err error) {
 	text, err := from.ReadBytes('\n')
 	if err != nil {
 		return l, err
@@ -99,12 +101,12 @@ func readLine(from *bufio.Reader) (l line, err error) {
 	if l.Size < 0 || l.Size > maxBlockBytes {
 		return l, errBadBlock
 	}
-	l.block = make([]byte, l.Size)
+	l.block = slices.Grow(buffer[:0], l.Size)[:l.Size]
 	_, err = io.ReadFull(from, l.block)
 	return l, err
 }
 
-// readLines makes a request, and calls take with each line before the last.
+// readLines makes a request, and calls take with each line before the last. A block is good only during that call.
 func readLines[Req any](ctx context.Context, c *socketConn, path string, req Req, take func(line) error) error {
 	r, err := c.open(ctx, http.MethodPost, path, req)
 	if err != nil {
@@ -112,8 +114,8 @@ func readLines[Req any](ctx context.Context, c *socketConn, path string, req Req
 	}
 	defer r.Close()
 	lines := bufio.NewReaderSize(r, blockBytes)
-	for {
-		l, err := readLine(lines)
+	for l := (line{}); ; {
+		l, err = readLine(lines, l.block)
 		if err != nil {
 			return c.explain(ctx, err)
 		}

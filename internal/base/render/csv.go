@@ -27,7 +27,7 @@ func appendRecord(out []byte, row Row) []byte {
 		}
 		switch {
 		case value == nil:
-		case *value == "" || strings.ContainsAny(*value, ",\"\r\n"):
+		case *value == "" || needsQuotes(*value):
 			out = append(out, '"')
 			out = append(out, strings.ReplaceAll(*value, `"`, `""`)...)
 			out = append(out, '"')
@@ -36,4 +36,14 @@ func appendRecord(out []byte, row Row) []byte {
 		}
 	}
 	return append(out, '\n')
+}
+
+func needsQuotes(text string) bool {
+	for i := range len(text) {
+		// The first test alone passes digits and letters.
+		if c := text[i]; c <= ',' && (c == ',' || c == '"' || c == '\r' || c == '\n') {
+			return true
+		}
+	}
+	return false
 }

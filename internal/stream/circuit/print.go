@@ -22,11 +22,11 @@ func newPrinter(q *plan.Query, env *Env) *printer {
 }
 
 func (p *printer) print(e emission) ([]plan.Result, error) {
-	rows, of, err := p.texts(e)
+	cells, of, err := p.texts(e)
 	if err != nil {
 		return nil, err
 	}
-	results := make([]plan.Result, 0, len(rows))
+	results, width := make([]plan.Result, 0, len(of)), len(p.query.Output.Items)
 	for i := range e.instants {
 		at := &e.instants[i]
 		if at.emptied != nil {
@@ -37,18 +37,18 @@ func (p *printer) print(e emission) ([]plan.Result, error) {
 			results = append(results, plan.Result{At: at.now, Serial: at.serial, Group: &group})
 		}
 		for place := uint64(0); len(of) > 0 && of[0] == int64(i); place++ {
-			result := plan.Result{Row: rows[0], At: at.now, Serial: mix(at.serial, place), Group: at.group}
+			result := plan.Result{Row: cells[:width:width], At: at.now, Serial: mix(at.serial, place), Group: at.group}
 			if at.withdrawn {
 				result = p.retraction(result)
 			}
-			results, rows, of = append(results, result), rows[1:], of[1:]
+			results, cells, of = append(results, result), cells[width:], of[1:]
 		}
 	}
 	return results, nil
 }
 
-// texts returns the rows to be printed, and the index of each one's instant.
-func (p *printer) texts(e emission) (rows []plan.Row, of []int64, err error) {
+// texts returns the values of each row to be printed in turn, and the index of each row's instant.
+func (p *printer) texts(e emission) (cells []*string, of []int64, err error) {
 	in := e.rows
 	if p.query.Stages[len(p.query.Stages)-1].Mode == plan.Closing {
 		// A revision replaces its window's rows, so it need not repeat them.
@@ -57,13 +57,15 @@ func (p *printer) texts(e emission) (rows []plan.Row, of []int64, err error) {
 	if in.Rows == 0 {
 		return nil, nil, nil
 	}
-	in.Columns = append(slices.Clip(in.Columns), describe(e.instants, in.At)...)
+	if readsFrom(p.query.Output, len(in.Columns)) {
+		in.Columns = append(slices.Clip(in.Columns), describe(e.instants, in.At)...)
+	}
 	out, err := p.output.Apply(in)
 	if err != nil {
 		return nil, nil, err
 	}
 	width := len(out.Columns)
-	cells := make([]*string, out.Rows*width)
+	cells = make([]*string, out.Rows*width)
 	for c := range out.Columns {
 		column := &out.Columns[c]
 		for i := range out.Rows {
@@ -72,7 +74,13 @@ func (p *printer) texts(e emission) (rows []plan.Row, of []int64, err error) {
 			}
 		}
 	}
-	return slices.Collect(slices.Chunk(cells, width)), out.At, nil
+	return cells, out.At, nil
+}
+
+// readsFrom reports whether a projection reads any column from one on.
+func readsFrom(p plan.Projection, first int) bool {
+	return p.Calc != nil && slices.ContainsFunc(p.Calc.Reads, func(column int) bool { return column >= first }) ||
+		slices.ContainsFunc(p.Items, func(item plan.Item) bool { return item.Constant == nil && !item.Calculated && item.Index >= first })
 }
 
 // describe returns the columns that the output may read of each row's instant: now(), _revision and _partial.
