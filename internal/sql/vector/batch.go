@@ -110,6 +110,14 @@ func (c *Changes) Extend(o Changes) {
 	c.At, c.Diff = append(c.At, o.At...), append(c.Diff, o.Diff...)
 }
 
+// Grow makes room for so many more.
+func (c *Changes) Grow(count int) {
+	for i := range c.Columns {
+		c.Columns[i].Grow(count)
+	}
+	c.At, c.Diff = slices.Grow(c.At, count), slices.Grow(c.Diff, count)
+}
+
 // Add adds a row that [Batch.AppendRow] has encoded. It reports false if the bytes are no such row.
 func (c *Changes) Add(row string, at, diff int64) bool {
 	c.At, c.Diff = append(c.At, at), append(c.Diff, diff)

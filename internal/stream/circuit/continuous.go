@@ -170,6 +170,8 @@ func (s *continuous) number(rows vector.Changes, repeat int64) emission {
 	var group *plan.Group
 	var row, before []byte
 	var place int64
+	// What no instant lacks need not be asked of each.
+	lacking := rows.Rows > 0 && len(s.env.Missing(rows.At[0]-s.longest, rows.At[rows.Rows-1]+1)) > 0
 	for i, at := range rows.At {
 		row, before = rows.AppendRow(before[:0], i), row
 		serial := mix(s.env.Salt, uint64(at), uint64(repeat), xxhash.Sum64(row))
@@ -177,8 +179,8 @@ func (s *continuous) number(rows vector.Changes, repeat int64) emission {
 		switch {
 		case i == 0 || at != rows.At[i-1]:
 			place, group = 0, nil
-			if missing := s.env.Missing(at-s.longest, at+1); len(missing) > 0 {
-				group = &plan.Group{Partial: missing}
+			if lacking {
+				group = s.partial(at)
 			}
 		case bytes.Equal(row, before):
 			serial = mix(out.instants[i-1].serial, 1)
@@ -186,4 +188,12 @@ func (s *continuous) number(rows vector.Changes, repeat int64) emission {
 		out.rows.At[i], out.instants[i] = int64(i), instant{now: at, time: at, serial: serial, order: repeat<<32 + place, group: group}
 	}
 	return out
+}
+
+// partial returns the group of an instant's rows if they lack some source's events, and else nil.
+func (s *continuous) partial(at int64) *plan.Group {
+	if missing := s.env.Missing(at-s.longest, at+1); len(missing) > 0 {
+		return &plan.Group{Partial: missing}
+	}
+	return nil
 }

@@ -113,9 +113,7 @@ func (w *lastRows) change(rows vector.Changes, _ int64) (vector.Changes, error) 
 	if rows.Rows == 0 {
 		return out, nil
 	}
-	for i := range out.Columns {
-		out.Columns[i].Grow(2 * rows.Rows)
-	}
+	out.Grow(2 * rows.Rows)
 	keys, values := vector.Batch{Columns: rows.Columns[plan.ByColumn:feed.Extra()]}, vector.Batch{Columns: rows.Columns[feed.Payload():]}
 	kept, nodes, offsets := rows.Columns[plan.KeptColumn].Ints, rows.Columns[feed.Extra()].Texts, rows.Columns[feed.Extra()+1].Ints
 	var row []byte

@@ -53,28 +53,5 @@ func (w *sliding) change(rows vector.Changes, upto int64) (vector.Changes, error
 		later.At[i] = at + size
 	}
 	w.leaving.Push(later)
-	return interleave(w.leaving.Pop(upto), entering), nil
-}
-
-// interleave merges two sorted runs of changes.
-func interleave(a, b vector.Changes) vector.Changes {
-	switch {
-	case a.Rows == 0:
-		return b
-	case b.Rows == 0:
-		return a
-	}
-	order := make([]int32, 0, a.Rows+b.Rows)
-	for i, j := 0, 0; i+j < a.Rows+b.Rows; {
-		if j == b.Rows || i < a.Rows && a.At[i] <= b.At[j] {
-			order = append(order, int32(i))
-			i++
-		} else {
-			order = append(order, int32(a.Rows+j))
-			j++
-		}
-	}
-	both := a.Slice(0, a.Rows)
-	both.Extend(b)
-	return both.Take(order)
+	return vector.Merge(w.leaving.Pop(upto), entering), nil
 }

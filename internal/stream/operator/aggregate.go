@@ -100,7 +100,7 @@ func (a *aggregate) eachAlone(s *step, cs calls, in vector.Changes) vector.Chang
 			a.instant.find(nil, len(cs))
 		}
 		if count := a.instant.len(); out.Rows+count > cap(out.At) {
-			reserve(&out, max(count, out.Rows))
+			out.Grow(max(count, out.Rows))
 			grow(results, max(count, out.Rows))
 		}
 		for range a.instant.len() {

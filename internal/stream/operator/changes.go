@@ -75,11 +75,23 @@ func sameRow(columns []vector.Vector, i, j int) bool {
 	// Rows of one instant most often differ in their last columns, where the aggregates are.
 	for c := len(columns) - 1; c >= 0; c-- {
 		v := &columns[c]
-		if v.Compare(i, v, j) != 0 || v.Type.Form == vector.Float && math.Float64bits(v.Floats[i]) != math.Float64bits(v.Floats[j]) {
+		if null := v.IsNull(i); null != v.IsNull(j) || !null && !sameValue(v, i, j) {
 			return false
 		}
 	}
 	return true
+}
+
+func sameValue(v *vector.Vector, i, j int) bool {
+	switch v.Type.Form {
+	case vector.Int:
+		return v.Ints[i] == v.Ints[j]
+	case vector.Float:
+		return math.Float64bits(v.Floats[i]) == math.Float64bits(v.Floats[j])
+	case vector.Wide:
+		return v.Wides[i] == v.Wides[j]
+	}
+	return v.Texts[i] == v.Texts[j]
 }
 
 // Sort orders the changes of each instant, and keeps the order of those that sort alike.

@@ -22,12 +22,6 @@ func addFloat(v *vector.Vector, f float64) {
 	}
 }
 
-// reserve makes room for so many more rows. Append would grow large columns by too little at a time.
-func reserve(c *vector.Changes, rows int) {
-	c.At, c.Diff = slices.Grow(c.At, rows), slices.Grow(c.Diff, rows)
-	grow(c.Columns, rows)
-}
-
 func grow(columns []vector.Vector, rows int) {
 	for i := range columns {
 		columns[i].Grow(rows)

@@ -113,8 +113,13 @@ func (f *Feeder) hold(c vector.Changes, sparse bool) {
 		return
 	}
 	f.note(c)
-	f.rows.Extend(c)
 	f.size += c.Size()
+	if f.rows.Rows == 0 && !sparse {
+		// Most flushes follow one Add, and so need no copy.
+		f.rows = c.Slice(0, c.Rows)
+		return
+	}
+	f.rows.Extend(c)
 	for i := 0; sparse && i < len(f.rows.Columns); i++ {
 		texts := f.rows.Columns[i].Texts
 		for row := f.rows.Rows - c.Rows; row < len(texts); row++ {

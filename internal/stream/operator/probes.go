@@ -64,7 +64,7 @@ func (p *probes) settle() {
 		p.filter()
 	}
 	if p.on == nil && givesPairs(p.Kind) {
-		reserve(&p.out, len(p.found))
+		p.out.Grow(len(p.found))
 	}
 	start := 0
 	for i := 0; i < len(p.pending) && p.err == nil; i++ {
@@ -85,7 +85,7 @@ func (p *probes) settle() {
 // filter leaves no copies of the rows that were found and do not pass On.
 func (p *probes) filter() {
 	pairs := vector.NewChanges(p.pairTypes)
-	reserve(&pairs, len(p.found))
+	pairs.Grow(len(p.found))
 	for i := range p.pending {
 		for c := &p.pending[i]; pairs.Rows < c.end && p.err == nil; {
 			other := p.found[pairs.Rows]

@@ -146,10 +146,7 @@ func (p *page) encode(buf []byte) []byte {
 // withRoom returns no changes, with room for so many.
 func withRoom(types []vector.Type, count int) vector.Changes {
 	c := vector.NewChanges(types)
-	for i := range c.Columns {
-		c.Columns[i].Grow(count)
-	}
-	c.At, c.Diff = slices.Grow(c.At, count), slices.Grow(c.Diff, count)
+	c.Grow(count)
 	return c
 }
 
