@@ -159,6 +159,9 @@ func (t *Timeline) Drop(upto int64) {
 		gone := b.page.before(upto)
 		t.trim(b, gone)
 		t.count -= gone
+		if b.page.isSparse() {
+			t.compact(b)
+		}
 	}
 }
 
