@@ -19,6 +19,8 @@ type aggregate struct {
 	// groups is the state of a Continuous stage, and instant that of one which stands alone.
 	groups  *state.Table[group]
 	instant rollup
+	// usual is how many groups the last instant had, for which the next step makes room at once.
+	usual int
 }
 
 // group is the state for one value of the keys.
@@ -85,6 +87,9 @@ func (a *aggregate) step(s *step, in []vector.Changes) (vector.Changes, error) {
 func (a *aggregate) eachAlone(s *step, cs calls, in vector.Changes) vector.Changes {
 	keys, results := in.Pick(a.Keys), cs.write(0)
 	out := vector.NewChanges(a.types[:len(a.Keys)])
+	if groups := min(a.usual, in.Rows); groups > minSlots && !s.resumed {
+		a.instant.reserve(groups, len(cs))
+	}
 	from := 0
 	for now := range s.instants {
 		if now.begins {
@@ -103,6 +108,7 @@ func (a *aggregate) eachAlone(s *step, cs calls, in vector.Changes) vector.Chang
 			out.Grow(max(count, out.Rows))
 			grow(results, max(count, out.Rows))
 		}
+		a.usual = a.instant.len()
 		for range a.instant.len() {
 			out.At, out.Diff = append(out.At, now.at), append(out.Diff, 1)
 		}
