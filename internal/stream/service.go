@@ -64,6 +64,7 @@ type home struct {
 	tables   *lookup.Service
 	states   *statedb.DB
 	sinks    *sink.Set
+	chorus   *chorus
 	// findZone is time.LoadLocation, once for each name.
 	findZone func(name string) (*time.Location, error)
 }
@@ -90,6 +91,7 @@ func Start(cfg Config) (*Service, error) {
 		hub:    push.Start(push.Config{Mesh: cfg.Mesh, Snapshot: cfg.Snapshot, Door: cfg.Door, Streams: cfg.Streams, Engine: cfg.Engine, Log: cfg.Log}),
 		tables: lookup.New(lookup.Config{Engine: cfg.Engine, Coordinator: cfg.Queries, Node: cfg.Mesh.Self().Name, Memory: cfg.Memory}),
 		sinks:  sink.NewSet(sink.Config{Door: cfg.Door, Streams: cfg.Streams, Mesh: cfg.Mesh}),
+		chorus: &chorus{log: cfg.Log},
 	}
 	s := &Service{home: h, registry: newRegistry(h)}
 	if err := s.resume(); err != nil {
@@ -103,6 +105,7 @@ func Start(cfg Config) (*Service, error) {
 func (s *Service) Close() {
 	s.life.End(fault.New(fault.Unreachable, "node %s is stopping", s.name()).Fix("Watch at another node, or use `edged watch create`."))
 	s.stopAll()
+	s.chorus.flush()
 	s.hub.Close()
 	s.sinks.Close()
 	s.tables.Close()

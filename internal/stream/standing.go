@@ -148,7 +148,7 @@ func (w *standing) fail(err error) {
 		state, why = "waiting", e.Cause
 	}
 	if w.board.halt(state, why) {
-		w.Log.Warn("a standing query has stopped for now", "query", w.Name, "why", why)
+		w.chorus.warn(w.Name, warning{"a standing query has stopped for now", why})
 	}
 	w.retryAt = time.Now().Add(w.pause)
 	w.wakeAfter(w.pause)
@@ -175,14 +175,14 @@ func (w *standing) end() {
 		defer cancel()
 		r.ctx = ctx
 		if err := cmp.Or(r.catchUp(), w.checkpoint.saveIfMoved(r)); err != nil {
-			w.Log.Warn("a standing query has stopped with no new checkpoint, and will go back to its last", "query", w.Name, "why", fault.From(err).Cause)
+			w.chorus.warn(w.Name, warning{"a standing query has stopped with no new checkpoint, and will go back to its last", fault.From(err).Cause})
 		}
 	}
 	w.closeRunner()
 	close(w.stopped)
 }
 
-func (w *standing) warn(warning string) { w.Log.Warn(warning, "query", w.Name) }
+func (w *standing) warn(text string) { w.chorus.warn(w.Name, warning{text: text}) }
 
 func (w *standing) rest() error { return w.checkpoint.rest(w.runner, w.checkDue.Swap(false)) }
 
