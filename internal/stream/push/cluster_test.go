@@ -84,8 +84,10 @@ func newPair(t testing.TB, settings ...string) (home, source *node) {
 	return c[0], c[1]
 }
 
-func startNode(t testing.TB, m *mesh.Mesh) *node {
-	n, log := &node{t: t, dir: t.TempDir()}, slog.New(slog.DiscardHandler)
+func startNode(t testing.TB, m *mesh.Mesh) *node { return startNodeIn(t, m, t.TempDir()) }
+
+func startNodeIn(t testing.TB, m *mesh.Mesh, dir string) *node {
+	n, log := &node{t: t, dir: dir}, slog.New(slog.DiscardHandler)
 	streams := ingest.New(ingest.Options{Dir: filepath.Join(n.dir, "streams"), Log: log, Changed: func() {}})
 	n.audit = exchange.NewAudit(n.dir)
 	n.Hub = start(Config{Mesh: m, Door: exchange.NewDoor(m, n.audit), Streams: streams, Engine: sharedEngine, Log: log}, quickly, func() topology { return farHome{m} })

@@ -5,12 +5,15 @@ package push
 import (
 	"bytes"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/source/ingest"
 	"github.com/edged/edged/internal/sql/vector"
 	"github.com/edged/edged/internal/stream/plan"
 	"github.com/edged/edged/privacy"
@@ -118,7 +121,8 @@ func TestEachUpdateHasItsOwnLabelAndTheAuditLogSumsThem(t *testing.T) {
 	clinic.Close()
 	entries, _, err := clinic.audit.Entries()
 	must(t, err)
-	if len(entries) != 2 || entries[0].Rows+entries[1].Rows != count || entries[1].To != "doctor" {
+	// The first parcel and the first rows are recorded before they leave, and the rest are summed.
+	if len(entries) != 3 || entries[1].Rows != 1 || entries[2].Rows != count-1 || entries[2].To != "doctor" {
 		t.Errorf("the audit log has %+v", entries)
 	}
 }
@@ -202,4 +206,35 @@ func TestAMemberIsHeldToItsQuota(t *testing.T) {
 		_, _, err := home.Probe(t.Context(), request(filter(), "north"))
 		return err == nil
 	})
+}
+
+func TestNoEventAfterATighteningReachesAHomeWhileRowsFlow(t *testing.T) {
+	t.Parallel()
+	kiosk, doctor, clinic := newClinic(t, "level = 0")
+	low, high := kiosk.started(request(filter(), "clinic")), doctor.started(request(filter(), "clinic"))
+	const batches, size = 40, 50
+	flow := func(k string) {
+		for i := range batches {
+			must(t, clinic.writer.Append(t.Context(), ingest.Results{Events: slices.Repeat([][]byte{at(i, k, 1)}, size)}))
+		}
+	}
+	flow("open")
+	low.until("rows flow", func() bool { return low.rows() != "" })
+	flow("open")
+	clinic.configure("level = 0", "columns.k.level = 2")
+	flow("secret")
+
+	low.fails(fault.Refused, "kiosk has level 0")
+	if strings.Contains(low.rows(), "secret") || low.at["clinic"].Next > 2*batches*size {
+		t.Errorf("the kiosk has read up to %d", low.at["clinic"].Next)
+	}
+	high.until("it has all", func() bool { return high.at["clinic"].Next == 3*batches*size })
+	if rows := high.rows(); strings.Count(rows, "open") != 2*batches*size || strings.Count(rows, "secret") != batches*size {
+		t.Errorf("the doctor has %d rows", len(strings.Fields(rows)))
+	}
+	for _, u := range high.updates {
+		if strings.Contains(printRows(u), "secret") && u.Provenance.Label.Level != 2 {
+			t.Errorf("secret rows have the label %v", u.Provenance.Label)
+		}
+	}
 }
