@@ -4,14 +4,11 @@ package streams
 
 import (
 	"fmt"
-	"math"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/edged/edged/internal/dev/bench/benchtest"
 	"github.com/edged/edged/testbed"
 )
 
@@ -82,59 +79,5 @@ func BenchmarkRemoteAlert(b *testing.B) {
 	m.addDelays("local-", near.await(b, alerts))
 	m.addDelays("remote-", far.await(b, alerts))
 	m["beyond-path-ms"] = m["remote-median-ms"] - milliseconds(roundTrip/2)
-	m.report(b)
-}
-
-// BenchmarkSilentFilter reports the traffic of a remote filter that never fires, both ways, above that of an idle pair
-// of nodes. All pairs run at once, for 40 s times the size. The error is how far two idle pairs differ, and
-// falls with the size. One pair has 20 events a second and no query, to show what the events alone add.
-func BenchmarkSilentFilter(b *testing.B) {
-	binary, lasting := build(b), scaled(40*time.Second)
-	type pair struct {
-		cluster      *testbed.Cluster
-		home, source node
-		alarm        *alarm
-		rate         int
-		unwatched    bool
-		perDay       float64
-		cpu          time.Duration
-	}
-	// The idle pairs are the oldest and the youngest, so that what depends on age shows in the error.
-	pairs := []*pair{{}, {rate: 1}, {rate: 20}, {rate: 1000}, {rate: 20, unwatched: true}, {}}
-	first, busy, unwatched, last := pairs[0], pairs[1:4], pairs[4], pairs[5]
-	for _, p := range pairs {
-		p.cluster, p.home, p.source = startPair(b, binary)
-		if p.rate > 0 && !p.unwatched {
-			p.alarm = p.home.alarm()
-		}
-		if p.rate > 0 {
-			p.source.publish("air", live(calm, 1, 0)) // the first event may be news
-		}
-	}
-	var all sync.WaitGroup
-	for _, p := range pairs {
-		if p.rate > 0 {
-			all.Go(func() { p.source.publish("air", live(calm, p.rate, lasting)) })
-		}
-		all.Go(func() {
-			sent, spent := benchtest.Sent(b, p.cluster, ""), p.home.cpu()+p.source.cpu()
-			time.Sleep(lasting)
-			p.perDay = float64(benchtest.Sent(b, p.cluster, "")-sent) / 1e6 * 24 / lasting.Hours()
-			p.cpu = p.home.cpu() + p.source.cpu() - spent
-		})
-	}
-	all.Wait()
-	idle := (first.perDay + last.perDay) / 2
-	m := metrics{"idle-MB/day": idle, "error-MB/day": math.Abs(first.perDay - last.perDay)}
-	m["MB/day-unwatched"] = unwatched.perDay - idle
-	for _, p := range busy {
-		m[fmt.Sprintf("MB/day-at-%d/s", p.rate)] = p.perDay - idle
-		m[fmt.Sprintf("cores-at-%d/s", p.rate)] = p.cpu.Seconds() / lasting.Seconds()
-		// It was silent for want of a high reading, and not because it had stopped.
-		p.source.publish("air", strings.NewReader(string(smoggy(0).appendJSON(nil, time.Now()))))
-	}
-	for _, p := range busy {
-		p.alarm.await(b, 1)
-	}
 	m.report(b)
 }
