@@ -165,6 +165,18 @@ func (c *child) said() string {
 	return string(text[max(0, len(text)-2000):])
 }
 
+// lines counts those of its standard error.
+func (c *child) lines() int {
+	text, err := os.ReadFile(c.log)
+	must(c.t, err)
+	return bytes.Count(text, []byte("\n"))
+}
+
+// lastPeak is peak for one that has ended.
+func (c *child) lastPeak() (mib float64) {
+	return float64(c.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+}
+
 // mustRun fails the test if it has ended.
 func (c *child) mustRun() {
 	c.t.Helper()

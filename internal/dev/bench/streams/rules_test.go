@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/edged/edged/internal/api"
 )
 
@@ -150,16 +152,22 @@ func alertsOf(t testing.TB, rules []rule, series func(int) reading, readings int
 	return alerts
 }
 
-// create makes a standing query of each rule, one after another.
+// create makes a standing query of each rule, a few at a time, so that some are compiled while others wait for the disk.
 func (n node) create(rules []rule, broker string) {
+	var all errgroup.Group
+	all.SetLimit(4)
 	for i, r := range rules {
-		_, err := n.client.CreateWatch(n.t.Context(), api.CreateWatchRequest{
-			WatchRequest: api.WatchRequest{SQL: r.cql()}, Name: ruleName(i), MQTT: broker, Topic: ruleTopic(i),
+		all.Go(func() error {
+			_, err := n.client.CreateWatch(n.t.Context(), api.CreateWatchRequest{
+				WatchRequest: api.WatchRequest{SQL: r.cql()}, Name: ruleName(i), MQTT: broker, Topic: ruleTopic(i),
+			})
+			if err != nil {
+				return fmt.Errorf("%s, %s: %w", ruleName(i), r.cql(), err)
+			}
+			return nil
 		})
-		if err != nil {
-			n.t.Fatalf("%s, %s: %v", ruleName(i), r.cql(), err)
-		}
 	}
+	must(n.t, all.Wait())
 }
 
 // awaitRunning returns once `watch list` says that so many are. It asks seldom, as a long list takes work.
