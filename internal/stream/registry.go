@@ -58,7 +58,7 @@ func (g *registry) find(name string) (w *standing, count int) {
 }
 
 // launch runs a stored query, in the place of any with its name.
-func (g *registry) launch(d Definition) *standing {
+func (g *registry) launch(d Definition) {
 	w := g.home.newStanding(&g.scheduler, d)
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -70,7 +70,6 @@ func (g *registry) launch(d Definition) *standing {
 		g.home.life.Go(func() { g.tend(key) })
 	}
 	w.wake()
-	return w
 }
 
 // tend tells the queries when the cluster's tables change, and when to take a checkpoint. All take it together, in one commit.

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	_ "time/tzdata"
+	_ "time/tzdata" // a board may have no database of zones
 
 	"github.com/edged/edged/discovery"
 	"github.com/edged/edged/internal/base/fault"

@@ -43,7 +43,7 @@ func (s Stream) Policy(owner privacy.Member) catalog.Policy {
 			continue
 		}
 		for _, name := range []string{catalog.EventTime, catalog.EventArrival} {
-			if !slices.ContainsFunc(s.Schema, func(real event.Column) bool { return sqltree.Same(real.Name, name) }) {
+			if !slices.ContainsFunc(s.Schema, func(c event.Column) bool { return sqltree.Same(c.Name, name) }) {
 				p.Labelled = append(p.Labelled, catalog.ColumnLabel{Column: name, Label: c.Label})
 			}
 		}

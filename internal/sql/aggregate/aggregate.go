@@ -19,8 +19,9 @@ const (
 	Count
 	// Sum adds up sums.
 	Sum
-	// Min and Max keep the row whose last argument is the least or the greatest, and give its first.
+	// Min keeps the row whose last argument is the least, and gives its first.
 	Min
+	// Max does so for the greatest.
 	Max
 	// Self is any other that gives the whole's value when applied to the parts' values.
 	Self

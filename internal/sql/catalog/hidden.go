@@ -20,9 +20,9 @@ const (
 var HiddenNames = []string{EventTime, EventArrival, NodeColumn}
 
 // timeColumns returns a stream's hidden times, but for one whose name a real column has.
-func timeColumns(real []Column) (hidden []Column) {
+func timeColumns(declared []Column) (hidden []Column) {
 	for _, name := range []string{EventTime, EventArrival} {
-		if Find(real, name) < 0 {
+		if Find(declared, name) < 0 {
 			hidden = append(hidden, Column{Name: name, Type: "TIMESTAMP WITH TIME ZONE"})
 		}
 	}

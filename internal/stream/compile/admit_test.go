@@ -9,7 +9,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/exchange"
@@ -45,7 +44,7 @@ func TestARestrictedColumnShapesNothingForALowMember(t *testing.T) {
 			"SELECT v FROM s [NOW] SAMPLE 5 PERCENT BY k", "SELECT v FROM (SELECT k, v FROM s [NOW]) [ROWS 1]", "SELECT count(*) FROM (SELECT DISTINCT * FROM s)",
 		} {
 			_, err := kiosk.compile(sql, Options{General: general})
-			wantFault(t, err, fault.Refused, "column k of stream s on node clinic", "[streams.s.columns.k]")
+			wantRefusal(t, err, "column k of stream s on node clinic", "[streams.s.columns.k]")
 		}
 		q, err := kiosk.compile("SELECT v FROM (FROM s [NOW] LIMIT 9)", Options{General: general})
 		must(t, err)
@@ -78,15 +77,15 @@ func TestAQueryIsAdmittedAgainUnderNewLabels(t *testing.T) {
 		t.Error("a new label has not changed the key")
 	}
 	_, err := kiosk.admit(q)
-	wantFault(t, err, fault.Refused, "column ts of stream s")
+	wantRefusal(t, err, "column ts of stream s")
 	_, err = kiosk.compile("SELECT _arrived FROM s [NOW]", Options{})
-	wantFault(t, err, fault.Refused, "column ts of stream s")
+	wantRefusal(t, err, "column ts of stream s")
 
 	clinic.configure(streamS + "level = 2")
 	_, err = kiosk.admit(q)
-	wantFault(t, err, fault.Refused, "stream s on node clinic", "level 2")
+	wantRefusal(t, err, "stream s on node clinic", "level 2")
 	_, err = kiosk.compile("SELECT v FROM s [NOW]", Options{})
-	wantFault(t, err, fault.Refused, "stream s on node clinic", "level 2")
+	wantRefusal(t, err, "stream s on node clinic", "level 2")
 }
 
 func TestALiteralIsKeptFromASourceThatFallsShortOfIt(t *testing.T) {
@@ -110,7 +109,7 @@ func TestALiteralIsKeptFromASourceThatFallsShortOfIt(t *testing.T) {
 		}
 	}
 	_, err := kiosk.compile("SELECT v FROM s", Options{})
-	wantFault(t, err, fault.Refused, "WHERE _node NOT IN ('clinic')")
+	wantRefusal(t, err, "WHERE _node NOT IN ('clinic')")
 	if got := kiosk.mustAdmit("SELECT v FROM s WHERE _node NOT IN ('clinic')"); !reflect.DeepEqual(got.Sources[0].Nodes, []string{"kiosk"}) {
 		t.Errorf("it is read from %+v", got)
 	}
@@ -134,7 +133,7 @@ func TestATableIsHeldOnlyWhereItsLabelsAllow(t *testing.T) {
 	clinic.configure(streamS + "level = 2\n" + fmt.Sprintf(table, "costs", 2))
 	kiosk.configure("[streams.open]\nschema = { k = 'VARCHAR' }\nlevel = 0\n" + fmt.Sprintf(table, "towns", 0))
 	_, err := kiosk.compile("SELECT cost FROM open [NOW] JOIN costs USING (k)", Options{})
-	wantFault(t, err, fault.Refused, "table costs on node clinic")
+	wantRefusal(t, err, "table costs on node clinic")
 
 	// The literal is compared with a column of the clinic's too, so the kiosk is not asked for it.
 	q := doctor.mustCompile("SELECT town FROM towns JOIN s [NOW] USING (k) WHERE k = 'smith' AND town <> 'y'")

@@ -141,7 +141,7 @@ func (n *node) mustCompile(sql string) *Compiled {
 	return q
 }
 
-func wantFault(t testing.TB, err error, kind fault.Kind, words ...string) {
+func wantRefusal(t testing.TB, err error, words ...string) {
 	t.Helper()
 	if err == nil {
 		t.Errorf("no error, and not %q", words)
@@ -149,7 +149,7 @@ func wantFault(t testing.TB, err error, kind fault.Kind, words ...string) {
 	}
 	e := fault.From(err)
 	for _, word := range words {
-		if e.Kind != kind || !strings.Contains(e.Cause+e.Remedy, word) {
+		if e.Kind != fault.Refused || !strings.Contains(e.Cause+e.Remedy, word) {
 			t.Errorf("got %v: %s %s, and not %q", e.Kind, e.Cause, e.Remedy, word)
 		}
 	}

@@ -184,8 +184,9 @@ const (
 	Count Func = iota
 	// Sum gives a value of the form Int or Wide from such values, or a DOUBLE that is the exact sum rounded once.
 	Sum
-	// Min and Max give the other arguments of the row whose last is the least or the greatest, and then that last.
+	// Min gives the other arguments of the row whose last is the least, and then that last.
 	Min
+	// Max does so for the greatest.
 	Max
 	// Spread merges DuckDB's states of a variance. It takes and gives a BIGINT count, a DOUBLE mean and
 	// a DOUBLE sum of squared differences from that. Given one DOUBLE, it takes that as a single value.

@@ -17,14 +17,11 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 )
 
-// MaxID is the most bytes in a space's ID, or in a shared record's key.
+// MaxID is the most bytes in a space's ID.
 const MaxID = 1024
 
-// A space's name in the catalog is one of these, and then its ID.
-const (
-	queryKind  = "q"
-	sharedKind = "s"
-)
+// queryKind starts a space's name in the catalog, and its ID follows.
+const queryKind = "q"
 
 var errClosed = fault.New(fault.Failed, "the state of the continuous query is closed")
 
@@ -152,32 +149,4 @@ func (db *DB) Remove(id string) error {
 		delete(db.open, name)
 	}
 	return nil
-}
-
-// SaveShared durably stores a record that belongs to no one space. An empty one removes it.
-func (db *DB) SaveShared(key string, record []byte) error {
-	if len(record) == 0 {
-		if f := db.durable.existing(); f != nil {
-			return f.remove(sharedKind + key)
-		}
-		return nil
-	}
-	f, err := db.durable.needed()
-	if err != nil {
-		return err
-	}
-	var b batch
-	b.setRecord(record)
-	_, _, err = f.save(sharedKind+key, b.chunks())
-	return err
-}
-
-// Shared returns what SaveShared last stored under a key, or nil.
-func (db *DB) Shared(key string) (record []byte, err error) {
-	f := db.durable.existing()
-	if f == nil {
-		return nil, nil
-	}
-	found, err := f.inspect(sharedKind + key)
-	return found.record, err
 }

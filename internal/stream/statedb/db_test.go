@@ -3,7 +3,6 @@ package statedb
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -160,7 +159,7 @@ func TestFilesAreMadeOnlyWhenNeeded(t *testing.T) {
 	}
 }
 
-func TestSpacesAndSharedRecordsComeAndGo(t *testing.T) {
+func TestSpacesComeAndGo(t *testing.T) {
 	cfg := configIn(t.TempDir(), 1<<20)
 	db := open(t, cfg)
 	for _, id := range []string{"b", "a", "ab"} {
@@ -177,17 +176,13 @@ func TestSpacesAndSharedRecordsComeAndGo(t *testing.T) {
 			}
 		}
 	}
-	must(t, errors.Join(db.SaveShared("b", []byte("shared")), db.SaveShared("c", []byte("gone")), db.SaveShared("c", nil), db.Close()))
+	must(t, db.Close())
 	db = open(t, cfg)
 	ids, err := db.IDs()
 	must(t, err)
-	kept, err := db.Shared("b")
-	must(t, err)
-	gone, err := db.Shared("c")
-	must(t, err)
 	s, table := space(t, db, "a")
-	if !slices.Equal(ids, []string{"ab", "b"}) || string(kept) != "shared" || gone != nil || s.Record() != nil || table.Len() != 0 {
-		t.Errorf("got %q, %q, %q and %q", ids, kept, gone, s.Record())
+	if !slices.Equal(ids, []string{"ab", "b"}) || s.Record() != nil || table.Len() != 0 {
+		t.Errorf("got %q and %q", ids, s.Record())
 	}
 }
 

@@ -99,10 +99,7 @@ func (f *file) inspect(name string) (saved, error) {
 	case l.removed:
 		return saved{}, f.remove(name)
 	}
-	// A shared record is one key, which may be saved meanwhile.
-	if name[:1] == queryKind {
-		err = f.verify(spacePrefix(l.number), l.digest)
-	}
+	err = f.verify(spacePrefix(l.number), l.digest)
 	if err == nil && journaled {
 		err = f.applyJournal(name)
 	}
