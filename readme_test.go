@@ -91,6 +91,7 @@ func onOneSwitch(t *testing.T, count int) (boxes []box) {
 }
 
 func TestThreeFreshBoxesFollowTheREADME(t *testing.T) {
+	testenv.Long(t)
 	testenv.NeedNamespaces(t)
 	for _, program := range []string{"ip", "psql", "curl"} {
 		_, err := exec.LookPath(program)

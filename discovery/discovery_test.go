@@ -16,6 +16,7 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/cluster/state"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func TestOnceAllAreReadyAllKnowEveryOffer(t *testing.T) {
@@ -159,6 +160,7 @@ func TestANodeReturnsOnANewAddressWithItsOldOffer(t *testing.T) {
 }
 
 func TestANodeThatDiesSilentlyIsDownAndThenRedialled(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	a := found(t, "a").run()
 	b := a.invite("b").run()

@@ -17,6 +17,7 @@ import (
 	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/cluster/state"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/privacy"
 )
 
@@ -31,6 +32,7 @@ const (
 // network. Both nodes start before that link exists, as a daemon may at boot,
 // and right is to listen on an address that it does not have yet.
 func TestMDNS(t *testing.T) {
+	testenv.Long(t)
 	switch os.Getenv(roleVariable) {
 	case "left":
 		mdnsLeft(t)

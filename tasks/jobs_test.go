@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/internal/job/runner/runnertest"
 	"github.com/edged/edged/partition"
@@ -206,6 +207,7 @@ func TestAGridsValuesStayText(t *testing.T) {
 }
 
 func TestFollowingTakesAFileOnlyOnceItIsWhole(t *testing.T) {
+	testenv.Long(t)
 	home := startCluster(t, plain("home", upper))[0]
 	spec := newJob(t, tree{"old": "old", "copy.part": "half"}, upperStage)
 	spec.Follow = true

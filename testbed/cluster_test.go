@@ -98,6 +98,7 @@ func trio(t *testing.T) Topology {
 }
 
 func TestEveryBackend(t *testing.T) {
+	testenv.Long(t)
 	for backend, need := range map[Backend]func(testing.TB){
 		InProcess:  func(testing.TB) {},
 		Namespaces: testenv.NeedNamespaces,
@@ -257,6 +258,7 @@ func TestAHostRunsAnyProgramUnderItsCaps(t *testing.T) {
 }
 
 func TestTheImageTakesOtherPrograms(t *testing.T) {
+	testenv.Long(t)
 	testenv.NeedCompose(t)
 	edged := binary(t)
 	t.Parallel()

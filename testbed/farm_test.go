@@ -46,6 +46,7 @@ func eventually(t *testing.T, what string, condition func() bool) {
 
 // It works the file as a person would, and not through a Cluster.
 func TestTheShippedComposeCluster(t *testing.T) {
+	testenv.Long(t)
 	needSQL(t)
 	command, edged := testenv.NeedCompose(t), binary(t)
 	t.Parallel()

@@ -10,10 +10,12 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/job"
 )
 
 func TestAJobOutlivesACutLink(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	const units = 30
 	dir, content := t.TempDir(), func(i int) string { return strings.Repeat(fmt.Sprintln("line", i), 20_000) }

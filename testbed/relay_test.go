@@ -7,11 +7,13 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // Two nodes have a copy of the table. The near one stays alive when its link is cut,
 // but only by way of the far one.
 func TestThePlannerCostsARelayedPath(t *testing.T) {
+	testenv.Long(t)
 	needSQL(t)
 	t.Parallel()
 	dir := t.TempDir()

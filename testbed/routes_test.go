@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/privacy"
 )
 
@@ -54,6 +55,7 @@ func triangle(t *testing.T, direct Shape, middle privacy.Level) (c *Cluster, det
 }
 
 func TestDataMovesOffALinkThatSlows(t *testing.T) {
+	testenv.Long(t)
 	c, detoured := triangle(t, Shape{Delay: 10 * time.Millisecond, Rate: 10e6}, 1)
 	eventually(t, "the direct link is used", func() bool { return !detoured() })
 	must(t, c.SetLink("near", "far", Shape{Delay: 10 * time.Millisecond, Rate: 1e6}))
@@ -74,6 +76,7 @@ func TestDataMovesOffALinkThatSlows(t *testing.T) {
 }
 
 func TestNoDetourThroughANodeBelowTheLabel(t *testing.T) {
+	testenv.Long(t)
 	_, detoured := triangle(t, Shape{Delay: 100 * time.Millisecond, Rate: 1e6}, 0)
 	for range 6 {
 		if detoured() {

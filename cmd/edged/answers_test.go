@@ -12,6 +12,7 @@ import (
 
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/dev/oracle"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 type answer struct{ oracle.Answer }
@@ -80,6 +81,7 @@ func flightFiles(t *testing.T) string {
 }
 
 func TestFlights(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	dir := flightFiles(t)
 	holds := func(files ...string) (config string) {
@@ -105,6 +107,7 @@ func TestFlights(t *testing.T) {
 }
 
 func TestSilos(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	dir := t.TempDir()
 	o, exec := newOracle(t)

@@ -13,11 +13,13 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/api/console/consoletest"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 var pictures = flag.String("pictures", "", "save a picture of each view of the demo's console in this `folder`")
 
 func TestDemo(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	tmp := t.TempDir()
 	demo := command(t, "demo").env("TMPDIR=" + tmp)
@@ -34,6 +36,7 @@ func TestDemo(t *testing.T) {
 }
 
 func TestTheKeptDemo(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	tmp := t.TempDir()
 	kept := command(t, "demo", "--keep").env("TMPDIR=" + tmp).start()

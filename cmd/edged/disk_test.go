@@ -75,6 +75,7 @@ func wantRefusals(hub, lab *node, cause string) {
 }
 
 func TestAFullDiskStopsOnlyWhatNeedsItAndOnlyUntilThereIsRoom(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	disk := testenv.SmallDisk(t, 4<<20)
 	hub, lab, van := startOnDisk(t, disk)
@@ -130,6 +131,7 @@ func TestACardThatWearsOutUnderARunningNode(t *testing.T) {
 }
 
 func TestAllThatWasAcknowledgedOutlivesAPowerCut(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	card := testenv.NewCard(t, 16<<20)
 	hub, lab, van := startOnDisk(t, card.Disk)

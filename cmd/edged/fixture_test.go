@@ -20,6 +20,7 @@ import (
 	"github.com/edged/edged/internal/cluster/pki"
 	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // fixtures has nodes' folders as earlier builds left them. None may ever change.
@@ -67,6 +68,7 @@ func wantPrinted[T any](t *testing.T, what string, got T, want string) {
 }
 
 func TestEveryFixtureOpensWhole(t *testing.T) {
+	testenv.Long(t)
 	all, err := os.ReadDir(fixtures)
 	must(t, err)
 	for _, fixture := range all {

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // sharded is a node whose shard of t has one row, with its own name.
@@ -33,6 +35,7 @@ func (n *node) awaitShards(owners ...string) {
 }
 
 func TestTheClusterOutlivesItsFirstNodeAndEveryPowerCut(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	nodes := startCluster(t, spec{name: "first"}, sharded("a", 0), sharded("b", 0), sharded("c", 0))
 	first, a, b, c := nodes[0], nodes[1], nodes[2], nodes[3]
@@ -75,6 +78,7 @@ func behindNAT(t *testing.T, s spec) spec {
 }
 
 func TestARelayOfLevel0CarriesLevel3BetweenTwoNATs(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	nodes := startCluster(t, spec{name: "kiosk"}, behindNAT(t, sharded("north", 3)), behindNAT(t, sharded("south", 3)))
 	kiosk, north := nodes[0], nodes[1]
@@ -102,6 +106,7 @@ func TestARelayOfLevel0CarriesLevel3BetweenTwoNATs(t *testing.T) {
 }
 
 func TestACloneIsReportedWithItsRemedy(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	nodes := startCluster(t, spec{name: "hub"}, sharded("pi", 0))
 	hub, pi := nodes[0], nodes[1]

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // buildWithoutCgo returns the path of an edged with no SQL engine.
@@ -23,6 +25,7 @@ func buildWithoutCgo(t *testing.T) string {
 }
 
 func TestABuildWithoutCgoHandsQueriesOn(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	binary := buildWithoutCgo(t)
 	owner := startCluster(t, holder("owner", 1, "allow = ['pi', 'low']", "k\n1\n2\n"))[0]

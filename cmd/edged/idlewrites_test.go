@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // files describes each file and folder of a node, so that any write changes a line.
@@ -51,6 +53,7 @@ func startIdle(t testing.TB) []*node {
 
 // Each return of the peer sets off the polls and the exchanges that an idle node makes by the clock.
 func TestAnIdleNodeWritesNothingWhileAPeerComesAndGoes(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := startIdle(t)
 	hub, van := c[0], c[2]

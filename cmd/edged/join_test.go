@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"testing"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func TestInit(t *testing.T) {
@@ -38,6 +40,7 @@ func TestInvite(t *testing.T) {
 }
 
 func TestJoin(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	a := startCluster(t, spec{name: "a"})[0]
 	b, c := newNode(t, spec{name: "b"}), newNode(t, spec{name: "c"})

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func (n *node) importKey(text string) result {
@@ -52,6 +54,7 @@ func TestExportAndBadImports(t *testing.T) {
 }
 
 func TestAnImportedKeyTakesOver(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := startCluster(t, spec{name: "hub"}, spec{name: "heir"}, spec{name: "van"})
 	hub, heir, van := c[0], c[1], c[2]
@@ -77,6 +80,7 @@ func TestAnImportedKeyTakesOver(t *testing.T) {
 }
 
 func TestTwoKeyHoldersConverge(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := startCluster(t, spec{name: "a"}, spec{name: "b"})
 	a, b := c[0], c[1]

@@ -130,6 +130,7 @@ func TestQueriesPastTheLimits(t *testing.T) {
 }
 
 func TestFilesOfSettingsPastTheLimits(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	b := newCapped(t)
 	const table = "[tables.t]\npath = 't.csv'\n"

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 const membersHeader = "name,kind,state,level,tags,holds_key\n"
@@ -88,6 +89,7 @@ func TestSettingAMember(t *testing.T) {
 }
 
 func TestChangesOutlastAbsenceAndOldState(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := startCluster(t, spec{name: "hub"}, spec{name: "away", level: 2}, spec{name: "stays"}, spec{name: "van"})
 	hub, away, stays, van := c[0], c[1], c[2], c[3]

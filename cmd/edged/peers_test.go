@@ -3,9 +3,12 @@ package main
 import (
 	"regexp"
 	"testing"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func TestPeersAndStatus(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	nodes := startCluster(t,
 		spec{name: "hub", level: 2, tags: []string{"clinic", "north"}}, spec{name: "lab", level: 1}, spec{name: "van"})

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 const doorStream = "[streams.door]\nschema = { n = 'BIGINT', who = 'VARCHAR' }\n"
@@ -84,6 +86,7 @@ func TestPublishThatIsCutShortSaysHowFarItGot(t *testing.T) {
 }
 
 func TestAStreamsShardsAreReadLikeATable(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	const labelled = doorStream + "level = 0\ncolumns.who.level = 2\n"
 	nodes := startCluster(t, spec{name: "lobby"}, spec{name: "north", level: 2, config: labelled}, spec{name: "south", level: 2, config: labelled})

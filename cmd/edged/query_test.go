@@ -14,6 +14,7 @@ import (
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/cli/daemon"
 	"github.com/edged/edged/internal/dev/bench/benchtest"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func holder(name string, level int, settings, csv string) spec {
@@ -124,6 +125,7 @@ func TestLabelsFromConfigToAudit(t *testing.T) {
 }
 
 func TestKilledOwner(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	nodes := startCluster(t, holder("a", 0, "", "k\n1\n"), holder("b", 0, "", "k\n2\n"))
 	a, b := nodes[0], nodes[1]

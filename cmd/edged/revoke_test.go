@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func (n *node) sum() result { return n.run("query", "--format", "csv", "SELECT sum(k) AS s FROM t") }
@@ -105,6 +106,7 @@ func TestALoweredNodeStillStarts(t *testing.T) {
 }
 
 func TestStateIsPrivateAndACrashLeavesNoIntermediates(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	home := submitter()
 	home.level = 1

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func TestRunRefusesToStart(t *testing.T) {
@@ -47,6 +48,7 @@ func TestRunInALongFolder(t *testing.T) {
 }
 
 func TestRunJoinsOnceTheInviterIsUp(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	a, b := startCluster(t, spec{name: "a"})[0], newNode(t, spec{name: "b"})
 	token := a.invite(spec{name: "b"})
@@ -72,6 +74,7 @@ func TestRunJoinsOnceTheInviterIsUp(t *testing.T) {
 }
 
 func TestClusterComesBackWithoutItsFirstNode(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	nodes := startCluster(t, spec{name: "a"}, spec{name: "b"}, spec{name: "c"})
 	a, b, c := nodes[0], nodes[1], nodes[2]

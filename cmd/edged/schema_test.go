@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func TestAColumnThatAppearsLaterTakesTheStrictestLabel(t *testing.T) {
@@ -52,6 +54,7 @@ func TestAColumnThatAppearsLaterTakesTheStrictestLabel(t *testing.T) {
 }
 
 func TestASchemaGoesOnlyToThoseWhoSatisfyItsLabel(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	const config = "http_listen = '127.0.0.1:0'\n[tables.people]\npath = 'people.csv'\n" +
 		"[tables.notes]\npath = 'notes.jsonl'\nlevel = 0\ncolumns.calls.level = 2\n" +

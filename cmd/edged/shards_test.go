@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 const (
@@ -30,6 +31,7 @@ func (n *node) awaitTotal(want string) {
 }
 
 func TestAShardIsGivenUpOnlyOnPurpose(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	nodes := startCluster(t, holding("a", "n\n1\n"), holding("b", "n\n100\n"), spec{name: "c"})
 	a, b, c := nodes[0], nodes[1], nodes[2]
@@ -88,6 +90,7 @@ func TestOnlyAReaderForgetsAShard(t *testing.T) {
 }
 
 func TestANodeNamesThoseThatItHasHadNoNewsOf(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	nodes := startCluster(t, holding("a", "n\n1\n"), spec{name: "b", files: map[string]string{"t.csv": "n\n100\n"}})
 	a, b := nodes[0], nodes[1]

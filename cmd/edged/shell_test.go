@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/cli/output"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 const (
@@ -129,6 +130,7 @@ func (n *node) script(text string) result {
 }
 
 func TestAScriptStopsAtTheFirstFailureWithItsCode(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	nodes := startCluster(t, spec{name: "a"}, holder("high", 1, "", "k\n1\n"), visits("gone", "north,2\n"))
 	a := nodes[0]

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/job"
 )
 
@@ -109,6 +110,7 @@ func TestAJobFromFlagsToItsSummary(t *testing.T) {
 }
 
 func TestAJobOutlivesItsInitiator(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	for name, end := range map[string]func(home *node, cli *process){
 		"Ctrl-C":                func(_ *node, cli *process) { cli.signal(os.Interrupt).wait().fails(1, "edged task resume") },

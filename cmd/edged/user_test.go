@@ -14,6 +14,7 @@ import (
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/cli/user"
 	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func TestAClearedUserEntersAtALowNode(t *testing.T) {
@@ -155,6 +156,7 @@ func TestAUserCanInterruptThePrinting(t *testing.T) {
 }
 
 func TestAUserWithoutCgoGetsALargeAnswer(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	binary := buildWithoutCgo(t)
 	hub := startCluster(t, holder("hub", 1, "", "k\n1\n2\n"))[0]

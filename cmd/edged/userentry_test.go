@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // admitUser returns the folder of a user that this node has invited.
@@ -36,6 +38,7 @@ func (n *node) sees() string {
 }
 
 func TestAUserOutlivesTheNodeThatInvitedIt(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	hub := startCluster(t, spec{name: "hub"})[0]
 	ana := hub.admitUser(spec{name: "ana", level: 2})

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/testbed"
 )
 
@@ -97,6 +98,7 @@ func valley(t testing.TB, sourceConfig string) (*testbed.Cluster, map[string]*no
 }
 
 func TestAMergingNodeAndAPartitionChangeNoOutput(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	bed, nodes := valley(t, airStream)
 	home, sources := nodes["home"], []*node{nodes["east"], nodes["west"], nodes["south"]}

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/source/mqtt/mqtttest"
 )
 
@@ -57,6 +58,7 @@ func awaitResults(t *testing.T, received func() []string, want ...string) {
 }
 
 func TestALateEventRevisesItsWindowUnlessFinal(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	broker := mqtttest.Start(t, mqtttest.Options{})
 	n := startCluster(t, spec{name: "roof", config: airStream + totalsStream})[0]
@@ -100,6 +102,7 @@ func TestALateEventRevisesItsWindowUnlessFinal(t *testing.T) {
 }
 
 func TestASiteThatIsDownSilencesNoOtherAndIsHeardOnItsReturn(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	broker := mqtttest.Start(t, mqtttest.Options{})
 	nodes := startCluster(t, spec{name: "home", config: totalsStream}, spec{name: "north", config: airStream}, spec{name: "south", config: airStream})

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/job/runner"
 	"github.com/edged/edged/internal/job/runner/runnertest"
 )
@@ -50,6 +51,7 @@ func module(t testing.TB) *runner.Module {
 }
 
 func TestSameBytesUnderWASI(t *testing.T) {
+	testenv.Long(t)
 	mod, picture := module(t), scene(301, 200)
 	var files [3]bytes.Buffer
 	check(t, errors.Join(jpeg.Encode(&files[0], picture, nil), png.Encode(&files[1], picture), gif.Encode(&files[2], picture, nil)))

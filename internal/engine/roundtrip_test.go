@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/dev/sqlgen"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/sql/sqltype"
 )
 
@@ -22,6 +23,7 @@ var (
 
 // TestValuesOfEveryTypeSurviveAPiece compares, beside each value's text, what that hides: a union's tag and a variant's type.
 func TestValuesOfEveryTypeSurviveAPiece(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	e := open(t)
 	for seed := *firstSeed; seed < *firstSeed+*valueSeeds; seed++ {

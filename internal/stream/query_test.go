@@ -180,6 +180,7 @@ func TestSourcesSendOnlyPanes(t *testing.T) {
 }
 
 func TestSampledAnswersKeepToTheirBounds(t *testing.T) {
+	testenv.Long(t)
 	c := sources(t, 2, "idle = '1h'")
 	const windows = 150
 	dice := rand.New(rand.NewPCG(1, 2))

@@ -51,6 +51,7 @@ type run struct {
 }
 
 func TestFaultRun(t *testing.T) {
+	testenv.Long(t)
 	if !engine.Available {
 		t.Skip("this build has no SQL engine")
 	}

@@ -13,6 +13,7 @@ import (
 )
 
 func TestAWorkerFreesAllThatAVanishedInitiatorHeld(t *testing.T) {
+	testenv.Long(t)
 	testenv.NeedNamespaces(t)
 	edged := program(t)
 	t.Parallel()

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/api/console/consoletest"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // These provoke the browser, and so say which complaints they expect of it.
@@ -84,6 +85,7 @@ func (c *cutter) serve(t *testing.T, address string) string {
 }
 
 func TestAnAnswerThatBreaksOffIsAFailure(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c, proxy := up(t, t.TempDir()), new(cutter)
 	address := proxy.serve(t, c.address)

@@ -7,9 +7,11 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/api/console/consoletest"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func TestTheMapsAreReadableFromOneNodeToFifty(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	script, err := os.ReadFile("testdata/crowds.js")
 	must(t, err)

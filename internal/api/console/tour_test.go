@@ -13,6 +13,7 @@ import (
 	"github.com/edged/edged/internal/api"
 	"github.com/edged/edged/internal/api/console/consoletest"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/job"
 )
 
@@ -23,6 +24,7 @@ type tour struct {
 }
 
 func TestATourInChromium(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := newTown(t)
 	// The browser closes first, as it would log the loss of the node.

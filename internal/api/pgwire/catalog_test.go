@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/dev/testenv"
 	_ "github.com/edged/edged/internal/engine/ceiling" // memory_limit does not bound the huge values that these tests ask for
 )
 
@@ -45,6 +46,7 @@ func TestTheCatalogIsQueriedLikeAnyTable(t *testing.T) {
 }
 
 func TestTheCatalogReachesNothingElse(t *testing.T) {
+	testenv.Long(t)
 	town := newTown(t)
 	c := town.connectAs(town.token("low", 0))
 	file := filepath.Join(t.TempDir(), "secret.csv")

@@ -86,6 +86,7 @@ func TestPsql(t *testing.T) {
 }
 
 func TestPsycopg(t *testing.T) {
+	testenv.Long(t)
 	testenv.Need(t, "Debian's packages python3-psycopg and python3-psycopg2", exec.Command("/usr/bin/python3", "-c", "import psycopg, psycopg2").Run())
 	c := newTown(t)
 	for _, how := range [][2]string{{"psycopg", "text"}, {"psycopg", "binary"}, {"psycopg2", "text"}} {

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // The binary forms are those that PostgreSQL 15 sends for the same text, in the zone Asia/Kolkata.
@@ -74,6 +76,7 @@ var values = []struct {
 }
 
 func TestValuesGoOutAndComeBackInBothForms(t *testing.T) {
+	testenv.Long(t)
 	c := newTown(t).connect("TimeZone=Asia/Kolkata")
 	ask := func(sql string, params [][]byte, oids []uint32, format int16) (string, pgconn.FieldDescription) {
 		r := c.PgConn().ExecParams(t.Context(), sql, params, oids, []int16{format}[:len(params)], []int16{0, 1}).Read()

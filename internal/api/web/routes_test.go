@@ -21,6 +21,7 @@ import (
 	"github.com/edged/edged/internal/api/web"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/dev/oracle"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/privacy"
 )
@@ -47,6 +48,7 @@ func TestTheRoutesAreThoseOfTheOpenAPIFile(t *testing.T) {
 const join = "SELECT id, ward, glucose FROM patients JOIN results USING (id) ORDER BY id"
 
 func TestAnAnswerInEachFormat(t *testing.T) {
+	testenv.Long(t)
 	c := newTown(t)
 	b := c.bearer("lab", api.TokenRequest{})
 	const first, second = `{"id":1,"ward":"a","glucose":5.5}`, `{"id":2,"ward":"=b\r\n\ndata: <i>","glucose":null}`

@@ -19,6 +19,7 @@ import (
 	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/cluster/relay"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/privacy"
 )
 
@@ -173,6 +174,7 @@ func TestAWarmDetourNeedsNoAnswer(t *testing.T) {
 }
 
 func TestADeadPathFailsItsStreamsAndIsMadeAnew(t *testing.T) {
+	testenv.Long(t)
 	for _, victim := range []string{"relay", "bob"} {
 		for _, how := range []string{"stops", "loses power"} {
 			t.Run(victim+" "+how, func(t *testing.T) {
@@ -194,6 +196,7 @@ func TestADeadPathFailsItsStreamsAndIsMadeAnew(t *testing.T) {
 }
 
 func TestAQuietStreamOutlivesTheHeartbeatsTimeout(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	l := newLine(t)
 	s := openVia(t, l.nodes["alice"], "bob", echoProtocol)

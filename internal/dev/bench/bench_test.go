@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/dev/bench/report"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/testbed"
 )
 
@@ -45,6 +46,7 @@ func TestOneWrongAnswerAmongTheRunsFailsTheQuery(t *testing.T) {
 }
 
 func TestBothSystemsOnFleet(t *testing.T) {
+	testenv.Long(t)
 	hosts(t)
 	cache := t.TempDir()
 	// Not the test's own folder, which PostgreSQL's user may not enter.

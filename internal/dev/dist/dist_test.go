@@ -13,6 +13,7 @@ import (
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/dev/dist/disttest"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func TestOnlyDebian12sLibrariesMayBeNeeded(t *testing.T) {
@@ -127,6 +128,7 @@ func TestTheReleaseIsWhole(t *testing.T) {
 }
 
 func TestBothArchivesHaveTheManual(t *testing.T) {
+	testenv.Long(t)
 	disttest.Program(t, "dpkg-deb")
 	r, err := describe(t.Context(), Options{Version: "1.2.0", Maintainer: "a <a@example.invalid>"})
 	must(t, err)

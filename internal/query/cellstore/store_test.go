@@ -16,6 +16,7 @@ import (
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/config"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/query/inventory"
 	"github.com/edged/edged/internal/source/shards"
@@ -205,6 +206,7 @@ func TestAColumnThatChangesItsKindStopsTheRule(t *testing.T) {
 }
 
 func TestTheLimitOfCellsIsReachedAndNamed(t *testing.T) {
+	testenv.Long(t)
 	o := newOwner(t)
 	o.reset(rule(0, "'count(*)'", "'k'", 2))
 	o.write("k\n" + strings.Repeat(numbered("%d", 1, maxCells), 2))

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 var (
@@ -221,6 +223,7 @@ func (h *history) baresSize(ward int) string {
 
 // A member asks after every change and keeps every answer. In half the histories it may count each ward's rows too.
 func TestNoCombinationOfAnswersBaresASmallGroup(t *testing.T) {
+	testenv.Long(t)
 	o, renewals := newOwner(t), 0
 	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
 		h := &history{dice: rand.New(rand.NewPCG(seed, 13)), released: map[cell][]int{}}

@@ -15,6 +15,7 @@ import (
 	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query"
@@ -162,6 +163,7 @@ func TestADelegatedQueryKeepsItsParametersAndZone(t *testing.T) {
 }
 
 func TestADelegatedQueryIsPlannedAgain(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := newCluster(t, cleared("pi", "hub", "a", "b")...)
 	c.node("a").csv("t", "v\n1\n")

@@ -14,6 +14,7 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/query/coordinator"
@@ -36,6 +37,7 @@ func practice(t *testing.T) *cluster {
 }
 
 func TestLineageThroughEveryForm(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := practice(t)
 	kiosk := c.node("kiosk")

@@ -11,6 +11,7 @@ import (
 )
 
 func TestAFullDiskFailsOnlyWhatNeedsIt(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	disk := testenv.SmallDisk(t, 512<<20)
 	meshes := meshtest.New(t, plain("a", "b", "c")...)

@@ -11,6 +11,7 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/mesh"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/query/coordinator"
@@ -57,6 +58,7 @@ func favouring(site, sql string) *coordinator.Trial {
 }
 
 func TestASilentSourceGivesWayToItsReplicaEarly(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := newCluster(t, plain("a", "b", "c")...)
 	a, b := c.node("a"), c.node("b")
@@ -97,6 +99,7 @@ func TestASilentSourceGivesWayToItsReplicaEarly(t *testing.T) {
 }
 
 func TestASiteThatIsDoneWithoutItsPieceHangsNoQuery(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	for _, consumer := range []string{"a", "c"} {
 		t.Run("awaited at "+consumer, func(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/engine"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query"
@@ -118,6 +119,7 @@ func TestFilesAreSeenAsTheyAreNow(t *testing.T) {
 }
 
 func TestLostShards(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := newCluster(t, plain("a", "b", "c")...)
 	a := c.node("a")
@@ -166,6 +168,7 @@ func dieInTransfer(t *testing.T, n *node, betweenParcels bool, end func(*mesh.St
 }
 
 func TestDeathInMidTransferIsNotTheEndOfTheRows(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := newCluster(t, plain("a", "b", "c")...)
 	a, b := c.node("a"), c.node("b")

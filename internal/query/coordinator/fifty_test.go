@@ -14,12 +14,14 @@ import (
 	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/privacy"
 )
 
 // Each node is told only of the first. The clock is virtual, since on a busy machine
 // 2,450 handshakes in one process keep each other from ending in time.
 func TestFiftyNodesConvergeAndAnswer(t *testing.T) {
+	testenv.Long(t)
 	const nodes = 50
 	// The codecs make their channels at their first use, and later tests could not use any made on the virtual clock.
 	packed, err := wire.Pack(nodes)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // office has NULL keys, keys with no partner, and columns that share a name.
@@ -22,6 +24,7 @@ func office(t testing.TB) *cluster {
 }
 
 func TestEveryFormOfSelect(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := office(t)
 	t.Run("plain", func(t *testing.T) { everyForm(t, c) })

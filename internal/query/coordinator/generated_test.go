@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/dev/sqlgen"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/query/coordinator"
 )
@@ -29,6 +30,7 @@ const (
 )
 
 func TestGeneratedQueries(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	l := newLab(t)
 	g := sqlgen.Generator{Rules: query.RuleNames()}

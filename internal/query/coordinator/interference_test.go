@@ -12,6 +12,7 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/dev/oracle"
 	"github.com/edged/edged/internal/dev/sqlgen"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/query/coordinator"
 	"github.com/edged/edged/joinplan"
@@ -37,6 +38,7 @@ type tally struct {
 // may not read: values, names of columns and fields, columns that appear later, and the
 // literals that others compare with those. All that reaches that member must be the same.
 func TestNonInterference(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	var count tally
 	g := sqlgen.Generator{Rules: query.RuleNames()}

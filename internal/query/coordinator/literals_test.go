@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/dev/oracle"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/query/coordinator"
 	"github.com/edged/edged/internal/sql/sqlparam"
@@ -107,6 +108,7 @@ func sentTo(p *coordinator.Plan, site string) string {
 }
 
 func TestASiteLearnsNothingOfLiteralsThatItFallsShortOf(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := registry(t)
 	for _, n := range c.nodes {

@@ -8,11 +8,13 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // The faults that distributed SQL engines are known for, each with its right value.
 
 func TestOuterJoins(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := newCluster(t, plain("a", "b", "c")...)
 	c.node("a").csv("kept", "k,flag\n1,1\n2,0\n3,1\n,1\n")
@@ -129,6 +131,7 @@ func TestTypes(t *testing.T) {
 }
 
 func TestContext(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := newCluster(t, plain("a", "b", "c")...)
 	c.spread("t", "SELECT i AS k, TIMESTAMPTZ '2024-01-01 20:00:00+00' AS at_ FROM range(2000) r(i)", "a", "b")

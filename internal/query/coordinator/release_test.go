@@ -14,6 +14,7 @@ import (
 	"github.com/edged/edged/internal/cluster/state"
 	"github.com/edged/edged/internal/config"
 	"github.com/edged/edged/internal/dev/oracle"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/sql/sqlsplit"
 	"github.com/edged/edged/privacy"
@@ -42,6 +43,7 @@ func clinics(t *testing.T) *cluster {
 }
 
 func TestReleasedAnswersAreThoseOfTheLargeCells(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := clinics(t)
 	for _, sql := range []string{
@@ -238,6 +240,7 @@ func (r drawnRule) disturb(l ledger, all []drawnRule) (other ledger) {
 // Under any rules that a config accepts, the answers are the same whatever the
 // dropped cells hold. So no pair of them, nor any number, gives one away.
 func TestNoReleasedAnswerDependsOnADroppedCell(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := newCluster(t, privacy.Member{Name: "owner", Level: 1}, privacy.Member{Name: "asker"})
 	owner, asker := c.node("owner"), c.node("asker")

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/edged/edged/internal/dev/oracle"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // record is a statement or a query of a sqllogictest file.
@@ -55,6 +56,7 @@ var select5Stride = flag.Int("stride", 25, "run one in so many of select5's quer
 
 // TestSelect5 runs SQLite's joins of 4 to 64 tables, each table on one to five of five nodes.
 func TestSelect5(t *testing.T) {
+	testenv.Long(t)
 	datasets := os.Getenv("EDGED_DATASETS")
 	if datasets == "" {
 		t.Skip("EDGED_DATASETS is not set")

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/query"
 )
 
@@ -24,6 +25,7 @@ func (c *cluster) store(name, table, sql string) {
 }
 
 func TestNestedValuesCrossLinksUnchanged(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	c := newCluster(t, plain("a", "b", "c")...)
 	c.spread("ids", "SELECT i AS id FROM range(4) r(i)", "a", "b")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/sql/sqltree"
 )
 
@@ -23,6 +24,7 @@ const (
 )
 
 func TestADeclaredTypeChangesNoValueInSilence(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	e := open(t)
 	for _, tc := range []struct{ typ, value, want string }{

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 const (
@@ -54,6 +56,7 @@ func TestAFileThatIsSavedSlowlyIsNeverReadInPart(t *testing.T) {
 }
 
 func TestAFileThatWasEmptiedIsNotLeftOutAtOnce(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	for format, fill := range map[string]func(f *folder, name string){
 		"csv":     func(f *folder, name string) { f.write(name, "v\n1\n") },

@@ -13,6 +13,8 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 const (
@@ -64,6 +66,7 @@ func readAll(t *testing.T, file string, cases []saved) {
 }
 
 func TestCSVAsPeopleSaveIt(t *testing.T) {
+	testenv.Long(t)
 	semicolons := swapped(clean, ",", ";")
 	german := dated(swapped(semicolons, "1234.5", "1.234,5", ".", ",", "true", "TRUE"), "25.04.2026", "03.05.2026", "01.12.2026")
 	readAll(t, "a.csv", []saved{
@@ -185,6 +188,7 @@ func TestCSVValuesStayAsTheyAre(t *testing.T) {
 }
 
 func TestAnAmbiguousCSVNamesTheLineAndTheKey(t *testing.T) {
+	testenv.Long(t)
 	readAll(t, "a.csv", []saved{
 		{"day or month", "", "k,d\n1,01/01/2026\n2,03/04/2026\n", `unavailable: …set date_format: a.csv, line 3: "03/04/2026"…"%d/%m/%Y" or "%m/%d/%Y"…`},
 		{"day or year", "", "k,d\n\n1,25/04/26\n", `unavailable: …set date_format: a.csv, line 3: "25/04/26"…"%d/%m/%y" or "%y/%m/%d"…`},

@@ -181,6 +181,7 @@ func TestSQLiteCommitsThatAreOnlyInTheLog(t *testing.T) {
 }
 
 func TestSQLiteWithAWriteThatIsNotFinished(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	f := newFolder(t, open(t), "path = 'a.db'\ntable = 't'", nil)
 	w := f.sqlite("a.db")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/query"
 	"github.com/edged/edged/internal/query/coordinator"
@@ -109,6 +110,7 @@ func TestATableIsLoadedOnceAndAgainOnlyIfItHasChanged(t *testing.T) {
 }
 
 func TestRowsAreKeptWhileTheirSiteIsSlowOrOutOfReach(t *testing.T) {
+	testenv.Long(t)
 	home, north := patientPair(t)
 	home.offer("k,town\n3,Hay\n", 0)
 	partial := Options{AllowPartial: true}

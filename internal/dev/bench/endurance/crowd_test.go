@@ -9,6 +9,7 @@ import (
 
 	"github.com/edged/edged/internal/dev/bench/benchtest"
 	"github.com/edged/edged/internal/dev/bench/tpch"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 const crowd = 50
@@ -27,6 +28,7 @@ func (s shop) putAtOnce(t testing.TB, questions []question) {
 }
 
 func TestASmallBoardTakesACrowd(t *testing.T) {
+	testenv.Long(t)
 	s := openShop(t, t.TempDir(), 0.1)
 	s.putAtOnce(t, s.questions(t, crowd))
 }
