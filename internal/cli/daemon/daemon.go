@@ -25,7 +25,7 @@ func Run(ctx context.Context, dir, joinToken string, reload <-chan os.Signal) er
 	stopBeating := life.Start(ctx, func(ctx context.Context) { systemd.Beat(ctx, self.Responsive) })
 	defer stopBeating()
 
-	limitHeap()
+	tuneHeap()
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	node, err := agent.Start(ctx, dir, agent.Options{JoinToken: joinToken, Log: log})
 	if errors.Is(err, context.Canceled) {
