@@ -23,7 +23,7 @@ const (
 	// A chunk of less than worthCompressing is not compressed.
 	worthCompressing = 96
 	// maxScratch is the largest buffer that is kept for the next chunk.
-	maxScratch = 4 << 20
+	maxScratch = 8 << 20
 )
 
 // ErrMalformed says that bytes are not a chunk of the type and length that they should be.
@@ -99,10 +99,12 @@ func Encode(v *vector.Vector) Chunk {
 	}
 	*buffer = raw
 	if len(raw) >= worthCompressing {
-		c.Data, c.Raw = compressor.EncodeAll(raw, make([]byte, 0, len(raw)/2)), len(raw)
+		*buffer = compressor.EncodeAll(raw, raw)
 	}
-	if c.Data == nil || len(c.Data) >= len(raw) {
-		c.Data, c.Raw = slices.Clone(raw), 0
+	if compressed := (*buffer)[len(raw):]; len(compressed) > 0 && len(compressed) < len(raw) {
+		c.Data, c.Raw = slices.Clone(compressed), len(raw)
+	} else {
+		c.Data = slices.Clone(raw)
 	}
 	return c
 }
