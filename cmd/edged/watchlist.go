@@ -24,7 +24,16 @@ const (
 var watchColumns = []render.Column{
 	{Name: "name"}, {Name: "state"}, {Name: "into"}, {Name: "rate", Kind: render.Number}, {Name: "lag_seconds", Kind: render.Number},
 	{Name: "events", Kind: render.Number}, {Name: "results", Kind: render.Number}, {Name: "late", Kind: render.Number}, {Name: "lost", Kind: render.Number},
-	{Name: "revisions", Kind: render.Number}, {Name: "failed", Kind: render.Number}, {Name: "unreachable", Kind: render.RawJSON}, {Name: "sql"},
+	{Name: "unreachable", Kind: render.RawJSON}, {Name: "sql"}, {Name: "revisions", Kind: render.Number}, {Name: "failed", Kind: render.Number},
+}
+
+// arranged puts the SQL, which is long, at the end of a table. Scripts read the other formats, so a new column comes last there.
+func arranged[Cells ~[]T, T any](format render.Format, cells Cells) Cells {
+	if format != render.Table {
+		return cells
+	}
+	sql := slices.IndexFunc(watchColumns, func(c render.Column) bool { return c.Name == "sql" })
+	return slices.Concat(cells[:sql], cells[sql+1:], cells[sql:sql+1])
 }
 
 func newWatchListCommand() *cobra.Command {
@@ -76,7 +85,7 @@ func pickWatches(list []stream.Status, names []string) (picked []stream.Status, 
 }
 
 func printWatches(stdout io.Writer, format render.Format, list []stream.Status) error {
-	out := render.NewWriter(stdout, format, watchColumns)
+	out := render.NewWriter(stdout, format, arranged(format, watchColumns))
 	for _, w := range list {
 		if format == render.Table {
 			w.SQL = strings.Join(strings.Fields(w.SQL), " ")
@@ -84,10 +93,10 @@ func printWatches(stdout io.Writer, format render.Format, list []stream.Status) 
 		row := render.Row{
 			&w.Name, &w.State, &w.Into, new(fmt.Sprintf("%.1f", w.Rate)), new(fmt.Sprintf("%.1f", w.Lag.Seconds())),
 			output.IntCell(w.Events), output.IntCell(w.Results), output.IntCell(w.Late), output.IntCell(w.Lost),
-			output.IntCell(w.Revisions), output.IntCell(w.Failed), output.ListCell(format, w.Unreachable), &w.SQL,
+			output.ListCell(format, w.Unreachable), &w.SQL, output.IntCell(w.Revisions), output.IntCell(w.Failed),
 		}
 		causes := []render.Field{{Column: render.Column{Name: "problem"}, Value: &w.Problem}, {Column: render.Column{Name: "failure"}, Value: &w.Failure}}
-		if err := out.WriteWith(row, slices.DeleteFunc(causes, func(f render.Field) bool { return *f.Value == "" })); err != nil {
+		if err := out.WriteWith(arranged(format, row), slices.DeleteFunc(causes, func(f render.Field) bool { return *f.Value == "" })); err != nil {
 			return err
 		}
 	}

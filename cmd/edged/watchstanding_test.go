@@ -48,6 +48,9 @@ func TestAnEventOnWhichAnExpressionFailsIsCountedAndStopsNothing(t *testing.T) {
 	home.awaitListed("casting", "has counted it", func(w watchListed) bool { return w.State == "running" && w.Failed == 1 && w.Results == 2 })
 	home.awaitListed("plain", "has no failure", func(w watchListed) bool { return w.Results == 3 && w.Failed == 0 && w.Failure == "" })
 	home.run("watch list").says("casting has left out rows that failed", "CAST(station AS INTEGER)", "'two'")
+	if csv := home.run("watch list", "casting", "--format", "csv").ok(); !strings.Contains(csv, ",lost,unreachable,sql,revisions,failed\n") || !strings.HasSuffix(csv, "> 0,0,1\n") {
+		t.Errorf("a script reads:\n%s", csv)
+	}
 }
 
 func TestAResultTooLargeForTheBrokerIsReportedAndPassed(t *testing.T) {
