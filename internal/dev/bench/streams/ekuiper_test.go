@@ -49,8 +49,8 @@ func freePort(t testing.TB) int {
 // startEKuiper returns once the rules run, over one stream that they share.
 func startEKuiper(t testing.TB, s *site, rules []rule) process {
 	dir, port := t.TempDir(), freePort(t)
-	for _, folder := range []string{"etc", "data", "log", "plugins"} {
-		must(t, os.Mkdir(filepath.Join(dir, folder), 0o700))
+	for _, folder := range []string{"etc/services", "data", "log", "plugins/sources", "plugins/sinks", "plugins/functions", "plugins/portable"} {
+		must(t, os.MkdirAll(filepath.Join(dir, folder), 0o700))
 	}
 	for name, text := range map[string]string{
 		"kuiper.yaml":      fmt.Sprintf(ekuiperConfig, freePort(t), port, freePort(t)),
