@@ -91,7 +91,8 @@ func (b Broker) load() (l login, err error) {
 	var secure bool
 	l.address, secure, _ = address(b.URL)
 	if secure {
-		l.tls = &tls.Config{MinVersion: tls.VersionTLS12}
+		host, _, _ := net.SplitHostPort(l.address) // Flaw has checked it
+		l.tls = &tls.Config{MinVersion: tls.VersionTLS12, ServerName: host}
 	}
 	if b.PasswordFile != "" {
 		text, err := readText(b.PasswordFile, maxText)

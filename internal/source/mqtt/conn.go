@@ -40,6 +40,7 @@ const (
 // queues messages of any size and searches all the unacknowledged ones for each.
 type conn struct {
 	url     string
+	link    *link
 	socket  *socket
 	in      *bufio.Reader
 	connack *packets.Connack
@@ -55,11 +56,7 @@ func connect(ctx context.Context, b Broker, hello *packets.Connect) (*conn, erro
 	if err != nil {
 		return nil, err
 	}
-	dial := (&net.Dialer{Timeout: ioTimeout}).DialContext
-	if l.tls != nil {
-		dial = (&tls.Dialer{NetDialer: &net.Dialer{Timeout: ioTimeout}, Config: l.tls}).DialContext
-	}
-	raw, err := dial(ctx, "tcp", l.address)
+	link, raw, err := dial(ctx, l.address, l.tls)
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return nil, fault.New(fault.Unreachable, "cannot trust the broker at %s: %v", b.URL, err).Fix("Give the CA that signed its certificate, and use a name that the certificate has.")
 	}
@@ -67,7 +64,7 @@ func connect(ctx context.Context, b Broker, hello *packets.Connect) (*conn, erro
 		return nil, fault.New(fault.Unreachable, "cannot reach the broker at %s: %v", b.URL, brief(err)).Fix("Check that it runs, and its address and scheme.")
 	}
 	defer context.AfterFunc(ctx, func() { raw.Close() })()
-	c := &conn{url: b.URL, socket: &socket{Conn: raw}}
+	c := &conn{url: b.URL, link: link, socket: &socket{Conn: raw}}
 	c.in, c.out = bufio.NewReaderSize(c.socket, bufferSize), bufio.NewWriterSize(c.socket, bufferSize)
 	hello.ProtocolName, hello.ProtocolVersion, hello.KeepAlive = "MQTT", 5, keepAlive
 	hello.Username, hello.UsernameFlag = b.Username, b.Username != ""

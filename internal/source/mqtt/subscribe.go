@@ -57,6 +57,8 @@ type Subscription struct {
 	// If another client shares the session, it takes over within that time and is sent them.
 	// If none does they are nobody's, and would in the end block the session.
 	Withhold time.Duration
+	// Gather is for how long messages that follow one another may wait, to be read together.
+	Gather time.Duration
 
 	// stored has a hash, by packet ID, of each message that is durable and whose connection
 	// ended before it could be acknowledged. The broker will send it again under that ID.
@@ -111,6 +113,12 @@ func (s *Subscription) read(ctx context.Context, c *conn, sink Sink, acks *acker
 	var withheld []uint16
 	window := window{hurry: sink.Hurry}
 	defer window.close()
+	c.link.spacing = func() time.Duration {
+		if window.isFull(acks.unacknowledged()) {
+			return 0
+		}
+		return s.Gather
+	}
 	connected := time.Now()
 	for ctx.Err() == nil {
 		// The answers to pings bring it here every few seconds.

@@ -69,6 +69,13 @@ func (w *window) await(silence time.Duration) {
 	w.silence = timer
 }
 
+// isFull reports whether the broker may be waiting, with so many unacknowledged.
+func (w *window) isFull(unacknowledged int) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.trust > 0 && (unacknowledged >= w.peak || time.Now().Before(w.trusted))
+}
+
 func (w *window) cancel() {
 	if w.silence != nil {
 		w.silence.Stop()
