@@ -41,9 +41,11 @@ type queue struct {
 	tail
 	// room is closed when a full batch gives way to another.
 	room chan struct{}
-	// active is the uptime when the last event came that was not early, or the stream began to listen. activeNext is the offset after that event.
+	// active is the uptime when the last event came that was not early, which may be before the boot. activeNext is the offset after that event.
 	active     time.Duration
 	activeNext int64
+	// listening is the uptime since which nothing has kept events from coming.
+	listening time.Duration
 	// tags is nil until there is a writer.
 	tags *tagBudget
 
@@ -78,11 +80,13 @@ func (h health) stalled() string {
 func newQueue(spec streamspec.Stream, log logBounds, now clock.Clock, logger *slog.Logger) *queue {
 	q := &queue{name: spec.Name, logger: logger, log: log, clock: now, wake: make(chan struct{}, 1), room: make(chan struct{}), spec: spec}
 	var head streamlog.Head
+	reading := now()
+	q.active, q.listening = reading.Uptime, reading.Uptime
 	if log != nil {
 		_, head = log.Bounds()
+		q.active -= log.Silence()
 	}
-	reading := now()
-	q.arrivals, q.active = event.NewClock(reading, max(head.Arrival, head.Mark)), reading.Uptime
+	q.arrivals = event.NewClock(reading, max(head.Arrival, head.Mark))
 	q.watermark = watermarkOf(spec, head.Marks)
 	q.durable, q.tail = q.watermark, tail{pending: newBatch(q.schema, head.Next), synced: head.Next, arrival: head.Arrival}
 	q.configure(spec)
@@ -127,7 +131,7 @@ func (q *queue) setBrokerErr(e *fault.Error) {
 	q.status.brokerErr = e
 	if e == nil {
 		q.readClock()
-		q.active = q.uptime
+		q.listening = q.uptime
 	}
 	q.wakeAll()
 }

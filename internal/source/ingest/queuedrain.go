@@ -60,7 +60,7 @@ func (q *queue) finish(b *batch, err error) {
 		q.keep(b, q.uptime)
 		b.finish(nil)
 		if wasFailing {
-			q.active = q.uptime
+			q.listening = q.uptime
 			q.logger.Info("storing events again")
 		}
 		q.notify()

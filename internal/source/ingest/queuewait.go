@@ -89,7 +89,7 @@ func (q *queue) plan(w *waiter) (sleep time.Duration) {
 	if q.spec.Time == "" || w.Quiet {
 		return sleep
 	}
-	idle := q.active + q.spec.Idle - q.uptime
+	idle := max(q.active, q.listening) + q.spec.Idle - q.uptime
 	if idle <= 0 {
 		// Only events that it cannot see yet keep the stream from being idle.
 		idle = q.spec.Idle
@@ -148,6 +148,10 @@ func (q *queue) wakeAll() {
 func (q *queue) quiet(next int64) time.Duration {
 	if q.spec.Time == "" || next < q.activeNext {
 		return 0
+	}
+	// Events that have waited elsewhere get the idle time to come. If none does, the silence was real.
+	if listened := q.uptime - q.listening; listened < q.spec.Idle {
+		return min(listened, q.uptime-q.active)
 	}
 	return q.uptime - q.active
 }

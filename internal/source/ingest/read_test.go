@@ -76,6 +76,20 @@ func TestAMarkOnceToldSurvivesARestart(t *testing.T) {
 	}
 }
 
+func TestASilenceOutlastsARestart(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		n := start(t, timed)
+		n.store(at(time.Now()))
+		pass(time.Hour)
+		n.restart(timed)
+		p, _ := n.await(Wait{})
+		same(t, p.Quiet < p.Idle, true)
+		p, waited := n.await(Wait{Log: p.Log, From: p.Next, Next: event.Never, Mark: event.Never})
+		same(t, waited, p.Idle)
+		same(t, p.Quiet, time.Hour+p.Idle)
+	})
+}
+
 func TestEarlyEventsAreKeptAndReported(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		n := start(t, timed)

@@ -1,6 +1,8 @@
 package ingest
 
 import (
+	"time"
+
 	"github.com/edged/edged/internal/source/event"
 	"github.com/edged/edged/internal/source/streamlog"
 	"github.com/edged/edged/internal/source/streamspec"
@@ -33,4 +35,5 @@ func watermarkOf(spec streamspec.Stream, from event.Marks) event.Watermark {
 // logBounds is what the queue and the offer need of a [streamlog.Log].
 type logBounds interface {
 	Bounds() (before, after streamlog.Head)
+	Silence() time.Duration
 }

@@ -12,6 +12,7 @@ package streamlog
 
 import (
 	"math/rand/v2"
+	"time"
 
 	"github.com/edged/edged/internal/base/clock"
 	"github.com/edged/edged/internal/source/event"
@@ -76,6 +77,9 @@ func (l *Log) recover() error {
 
 // ID returns the log's identity, which is never 0.
 func (l *Log) ID() uint64 { return l.id }
+
+// Silence returns the time that has surely passed since its last event. Only its writer may call it.
+func (l *Log) Silence() time.Duration { return max(l.age.now()-l.age.times.Ended, 0) }
 
 // Bounds returns the log as it was before its oldest event, and as it is after its last.
 func (l *Log) Bounds() (before, after Head) { return l.index.bounds() }
