@@ -114,6 +114,16 @@ func TestAnExpressionThatFailsOnAnEventStopsNoQuery(t *testing.T) {
 		"SELECT sum(CAST(k AS INTEGER))" + window:                      "16",
 		"SELECT CAST(k AS INTEGER), count(*)" + window + " GROUP BY k": "7,1|9,1",
 		"SELECT CAST(max(k) AS INTEGER) FROM s [ROWS 1]":               "7|9",
+		// These need the general operator.
+		"SELECT median(CAST(k AS INTEGER))" + window:                                                           "8.0",
+		"SELECT v, median(CAST(k AS INTEGER)) FROM s [PARTITION BY v ROWS 3] GROUP BY v":                       "1,7.0|3,9.0",
+		"SELECT lag(CAST(k AS INTEGER), 1, 0) OVER (ORDER BY ts)" + window:                                     "0|7",
+		"SELECT CAST(k AS INTEGER), median(v)" + window + " GROUP BY k":                                        "7,1.0|9,3.0",
+		"SELECT median(CAST(k AS INTEGER)) FILTER (v <> 2)" + window:                                           "8.0",
+		"SELECT CASE WHEN count(*) > 1 THEN median(CAST(k AS INTEGER)) END" + window:                           "8.0",
+		"WITH a AS (SELECT *" + window + "), b AS (SELECT k AS t FROM a) SELECT median(CAST(t AS INT)) FROM b": "8.0",
+		"SELECT median(v)" + window + " JOIN range(10) r(i) ON i = CAST(k AS INTEGER)":                         "2.0",
+		"SELECT median(CAST(k AS INTEGER)) FROM range(5) r(i) LEFT JOIN " + window[6:] + " ON i = v":           "8.0",
 	}
 	neighbour := c[0].watch(t, "SELECT v FROM s WHERE v > 1")
 	c[1].publish("s", event(1, "7", 1), event(2, "seven", 2), event(3, "9", 3), event(11, "0", 0))
@@ -129,6 +139,16 @@ func TestAnExpressionThatFailsOnAnEventStopsNoQuery(t *testing.T) {
 		}
 	}
 	neighbour.gives("2|3")
+
+	// An event stays if the query never works the expression out for it.
+	for sql, rows := range map[string]string{
+		"SELECT count(*), median(CASE WHEN v <> 2 THEN CAST(k AS INTEGER) END)" + window:                                            "3,8.0",
+		"SELECT count(*), median(CASE WHEN i <> 2 THEN CAST(k AS INTEGER) END)" + window + " JOIN range(5) r(i) ON i = v":           "3,8.0",
+		"SELECT CAST(k AS INTEGER), count(*) OVER ()" + window + " QUALIFY lag(v) OVER (ORDER BY ts) = 2":                           "9,3",
+		"WITH w AS (FROM " + window[6:] + ") SELECT (SELECT count(*) FROM w), median(CAST(k AS INTEGER)) FROM w WHERE k <> 'seven'": "3,8.0",
+	} {
+		c[0].watch(t, sql).gives(rows)
+	}
 }
 
 func TestAJoinedTableFollowsItsFile(t *testing.T) {

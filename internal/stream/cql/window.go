@@ -117,7 +117,7 @@ func (p *parser) duration() int64 {
 	n := p.number()
 	unit, ok := units[strings.TrimSuffix(p.peek(0), "s")]
 	if !ok {
-		p.failAt(p.next, "a unit of time is missing here\nThe units are MILLISECONDS, SECONDS, MINUTES, HOURS, DAYS and WEEKS.")
+		p.failAt(p.next, "a unit of time is missing here, or is not known\nThe units are MILLISECONDS, SECONDS, MINUTES, HOURS, DAYS and WEEKS.")
 		return 1
 	}
 	p.next++

@@ -54,7 +54,7 @@ func (g *general) ask(s *step, q Question) (results vector.Changes, failed []boo
 	failed = make([]bool, len(q.Instants))
 	for _, f := range answer.Failed {
 		failed[f.Instant] = true
-		s.Fail(1, func() string { return f.Why })
+		s.Fail(1, func() string { return f.Why + " (the whole result of that instant or window is left out)" })
 	}
 	return answer.Where(func(row int) bool { return !failed[answer.At[row]] }).Sorted(), failed, nil
 }

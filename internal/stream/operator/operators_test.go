@@ -3,6 +3,7 @@ package operator
 import (
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -173,7 +174,7 @@ func TestAFailedInstantLeavesTheResultAsItWas(t *testing.T) {
 	out, err := NewGraph(stageOf(plan.Continuous, plan.Sliding, types, 1, n), w.env()).Step(Step{Upto: 3}, []vector.Changes{in})
 	must(t, err)
 	expect(t, out, "0: +1 0 NULL", "2: -1 0 NULL", "2: +1 1 NULL", `2: +1 NULL "NULL"`)
-	if w.failed != 1 || w.describe() != "it fails" {
+	if w.failed != 1 || !strings.HasPrefix(w.describe(), "it fails (the whole result") {
 		t.Errorf("counted %d: %s", w.failed, w.describe())
 	}
 }

@@ -56,6 +56,8 @@ func (t *Term) describe(in []string, types []vector.Type) string {
 		values = append(values, literal(typ, v))
 	}
 	switch {
+	case t.Calc != nil && slices.Equal(values, []string{"false", "true"}):
+		return value + " does not fail"
 	case len(t.Values) > shownValues:
 		return fmt.Sprintf("%s IN (%s, and %d more)", value, list(values), len(t.Values)-shownValues)
 	case len(values) != 1:

@@ -15,7 +15,7 @@ import (
 func Unscheduled(now *sqltree.Node) error {
 	return now.Errorf("this use of the present time cannot be scheduled, as it could change the result at any instant\n" +
 		"In WHERE or HAVING, compare a row's time with now() plus or minus a fixed interval, as in ts < now() - INTERVAL 5 MINUTES. " +
-		"Or select it in the outermost list, or give the window a SLIDE.")
+		"Or select it in the outermost list, or give the window a SLIDE, or for a filter use [NOW].")
 }
 
 // nowIn returns a node of some expressions that reads the instant, or nil.

@@ -80,21 +80,32 @@ func (s *source) push() {
 }
 
 // own returns an expression of a SELECT over the scan's columns and the instant, or nil if it reads anything else.
-func (s *source) own(q, expr *sqltree.Node) *sqltree.Node {
+func (s *source) own(q, expr *sqltree.Node) *sqltree.Node { return s.ownOf(q, s.ref, s.column, expr) }
+
+// column returns the scan's that the query sees under a name, or nil.
+func (s *source) column(name string) *sqltree.Node {
+	if catalog.Find(resolve.Columns(s.ref, s.Tables), name) < 0 || s.scan.Column(name) == nil {
+		return nil
+	}
+	return s.scan.Column(name).Ref()
+}
+
+// ownOf is own for any item of the SELECT's FROM, given what its columns are of the scan's.
+func (s *source) ownOf(q, item *sqltree.Node, column func(name string) *sqltree.Node, expr *sqltree.Node) *sqltree.Node {
 	if s.Calls(expr, sqltree.Aggregate|sqltree.Window) || expr.Contains((*sqltree.Node).IsQuery) {
 		return nil
 	}
 	merged, natural := sqltree.MergedNames(q.Get("from_table"))
 	resolved, why := scalar.Resolver{Env: s.Env, Find: func(names []string, _ bool) *sqltree.Node {
-		if len(names) == 2 && sqltree.Same(names[0], s.ref.Alias()) {
+		if len(names) == 2 && sqltree.Same(names[0], item.Alias()) {
 			names = names[1:]
 		} else if natural || sqltree.ContainsName(merged, names[0]) {
 			return nil // it may be the other side's
 		}
-		if len(names) > 1 || catalog.Find(resolve.Columns(s.ref, s.Tables), names[0]) < 0 || s.scan.Column(names[0]) == nil {
+		if len(names) > 1 {
 			return nil
 		}
-		return s.scan.Column(names[0]).Ref()
+		return column(names[0])
 	}}.Resolve(expr)
 	if why != "" {
 		return nil

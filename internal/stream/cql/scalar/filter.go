@@ -104,11 +104,22 @@ func (e *Env) Filter(conditions []*sqltree.Node, layout []*Column) (f plan.Filte
 	return f
 }
 
+// Check returns a condition that holds wherever a value can be worked out.
+func Check(value *sqltree.Node) *sqltree.Node {
+	return sqltree.IsNotNull(Operator("OPERATOR_IS_NULL", value))
+}
+
 // flagTerm returns the term for a condition that has no constant to keep out of a program: a BOOLEAN column, its negation, or a test for NULL.
 func (e *Env) flagTerm(condition *sqltree.Node, layout []*Column) (plan.Term, bool) {
 	value, want := condition, int64(1)
 	switch condition.Type() {
 	case "OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL":
+		if isNull := condition.Items("children")[0]; condition.Type() == "OPERATOR_IS_NOT_NULL" && isNull.Type() == "OPERATOR_IS_NULL" {
+			// DuckDB could see that all of a Check is true, and spare itself the work.
+			calc := e.Condition([]*sqltree.Node{isNull}, layout)
+			calc.Text[0] = e.Words(isNull.Items("children")[0])
+			return plan.Term{Calc: calc, Values: []vector.Value{{Int: 0}, {Int: 1}}}, true
+		}
 		return plan.Term{Calc: e.Condition([]*sqltree.Node{condition}, layout), Values: []vector.Value{{Int: 1}}}, true
 	case "OPERATOR_NOT":
 		value, want = condition.Items("children")[0], 0
