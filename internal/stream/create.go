@@ -90,16 +90,21 @@ func (h *home) replace(d Definition, draft *draft) error {
 	}
 	stopped, err := h.lastProgress(old)
 	next := &record{Name: d.Name, Destination: d.Destination}
+	repeats := d.FromStart && d.Stream != "" && sqltree.Same(d.Stream, old.Destination.Stream) && stopped.Results > 0
 	switch {
 	case err != nil:
 		// To replace a query whose state is damaged is how it is mended.
 		next.Start, err = draft.begin(h, draft.present())
 		next.Spec = draft.spec
-	case !d.FromStart && reflect.DeepEqual(wireCopy(draft.Plan), old.Spec.Plan):
+	case (!d.FromStart || repeats) && reflect.DeepEqual(wireCopy(draft.Plan), old.Spec.Plan):
 		// Only its flags or its destination change, so it keeps its state, and the label of that.
 		next.Spec, next.Start = old.Spec, old.Start
 		next.Spec.Request = d.Request
 		err = h.checkSink(d.Destination, &next.Spec, stopped.Provenance)
+	case repeats:
+		// Nor can the old ones make way, since they may reach further back than the sources' logs.
+		err = fault.New(fault.Invalid, "stream %s has the earlier results of %s, so --from start would give it those times twice", d.Stream, d.Name).
+			Fix("Leave out --from start, or write to a new stream.")
 	default:
 		next.Start, err = draft.succeed(h, &old.Spec, stopped)
 		next.Spec = draft.spec

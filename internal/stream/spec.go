@@ -147,6 +147,12 @@ func (d *draft) begin(h *home, frontier int64) (p progress, err error) {
 func (d *draft) succeed(h *home, old *spec, stopped progress) (progress, error) {
 	d.ID = old.ID
 	frontier := stopped.Circuit.Frontier(&old.Plan.Query)
+	if d.Plan.Stages[len(d.Plan.Stages)-1].Mode == plan.Closing {
+		var err error
+		if frontier, err = circuit.Handover(stopped.Circuit, &old.Plan.Query, h.findZone); err != nil {
+			return progress{}, err
+		}
+	}
 	if frontier == plan.Dawn {
 		frontier = d.present()
 	}

@@ -201,6 +201,26 @@ func TestAReplacedQueryGoesOnWhereTheOldOneStopped(t *testing.T) {
 	}
 }
 
+func TestAReplacementWithOtherWindowsLeavesNoGapAndRepeatsNoHistory(t *testing.T) {
+	n := sources(t, 1)[0]
+	n.configure(section("s", "lateness = '0s'", "idle = '1h'") + outSection)
+	replace := func(seconds int, fromStart bool) error {
+		sql := fmt.Sprintf("SELECT strftime(window_start, '%%S') AS k, sum(v) AS total FROM s [RANGE %[1]d SECONDS SLIDE %[1]d SECONDS] GROUP BY ALL", seconds)
+		_, err := n.Create(t.Context(), Definition{Name: "q", Request: Request{SQL: sql, FromStart: fromStart}, Destination: sink.Destination{Stream: "out"}, Replace: true})
+		return err
+	}
+	must(t, replace(20, true))
+	n.publish("s", event(1, "a", 1), event(11, "a", 2), event(21, "a", 4), event(26, "a", 8), event(31, "a", 16))
+	n.holds("00,3")
+	must(t, replace(20, true))
+	wantFault(t, replace(5, true), fault.Invalid, "twice")
+	must(t, replace(5, false))
+	n.holds("00,3|20,4|25,8")
+	// Only a window of the new query's can be revised.
+	n.publish("s", event(2, "a", 32), event(22, "a", 64), event(36, "a", 0))
+	n.comesTo("FROM out ORDER BY k", "00,3|20,68|25,8|30,16")
+}
+
 func TestAQueryThatCannotKeepUpShowsItsLag(t *testing.T) {
 	n := sources(t, 1, "idle = '1h'")[0]
 	gate := make(chan struct{})

@@ -65,12 +65,32 @@ func needs(stage *plan.Stage, grids []plan.Grid, instant int64) (since []int64) 
 	return since
 }
 
-// Inherit takes over what another query knew of the revisions of its last windows, if they are the
-// same as this one's. So a window that the other has emitted is replaced, and not given anew.
+// Handover returns the frontier from which a query goes on from another. That is where the other's
+// last window ended, if it has a slide, so that shorter windows leave out none of the time since.
+func Handover(old Progress, of *plan.Query, findZone func(string) (*time.Location, error)) (int64, error) {
+	last := len(of.Stages) - 1
+	stage, done := &of.Stages[last], old.Stages[last].Done
+	w := stage.Sources[0].Feed.Window
+	if w.Kind != plan.Hopping || done <= plan.Dawn {
+		return old.Frontier(of), nil
+	}
+	grids, _, err := gridsOf(stage, findZone)
+	if err != nil {
+		return 0, err
+	}
+	return min(old.Frontier(of), grids[0].Time(grids[0].Next(done)-w.Slide)), nil
+}
+
+// Inherit takes over what another query knew of the revisions of its last windows, if they are the same as this one's. So
+// a window that the other has emitted is replaced, and not given anew. Other windows could replace none, and so stay out of its time.
 func (p *Progress) Inherit(q *plan.Query, old Progress, of *plan.Query) {
 	last, oldLast := len(q.Stages)-1, len(of.Stages)-1
 	own, other := q.Stages[last].Sources[0].Feed.Window, of.Stages[oldLast].Sources[0].Feed.Window
-	if !own.Closes() || own.Kind != other.Kind || own.Size != other.Size || own.Slide != other.Slide || own.Zone != other.Zone {
+	if !own.Closes() {
+		return
+	}
+	if own.Kind != other.Kind || own.Size != other.Size || own.Slide != other.Slide || own.Zone != other.Zone {
+		p.Stages[last].Sealed = new(p.Stages[last].Start)
 		return
 	}
 	ledger := old.Stages[oldLast].Ledger
