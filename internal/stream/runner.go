@@ -59,6 +59,7 @@ type runner struct {
 	inflow  inflow
 	pacer   pacer
 	reviser reviser
+	laggard laggard
 	notices notices
 
 	// readmit says that the cluster's tables or labels have changed. Any goroutine may set it.
@@ -131,7 +132,7 @@ func (r *runner) round() (took bool, wait time.Duration, err error) {
 		if err != nil {
 			return false, 0, err
 		}
-		wait = sooner(wait, untilRevision)
+		wait = sooner(sooner(wait, untilRevision), r.laggard.review(r))
 	}
 	return took, wait, r.owner.rest()
 }

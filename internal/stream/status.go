@@ -74,7 +74,7 @@ func (b *board) show(r *runner, busy bool) {
 	now := time.Now()
 	status := Status{
 		State: "running", Events: r.Events, Results: r.Results, Late: r.Late + r.Circuit.Late, Revisions: r.Circuit.Revised,
-		Lost: r.Lost, Failed: r.Failed, Failure: r.notices.failure,
+		Lost: r.Lost, Failed: r.Failed, Failure: r.notices.failure, Problem: r.laggard.problem,
 	}
 	frontier := r.Circuit.Frontier(&r.Plan.Query)
 	for _, s := range r.allShards() {

@@ -44,6 +44,18 @@ func TestAFastClockMakesNobodyLate(t *testing.T) {
 	}
 }
 
+func TestASourceWithASlowClockIsNamed(t *testing.T) {
+	testenv.Long(t)
+	c := sources(t, 3, "idle = '1h'")
+	w := c[0].watch(t, "SELECT count(*) FROM s [RANGE 10 SECONDS SLIDE 10 SECONDS]")
+	now := time.Now()
+	c[0].publish("s", eventAt(now, "a", 0))
+	c[1].publish("s", eventAt(now, "a", 0))
+	c[2].publish("s", eventAt(now.Add(-time.Hour), "a", 0), eventAt(now.Add(-time.Hour+20*time.Second), "a", 0))
+	w.warns("wait for stream s on node south, whose times are over a minute behind")
+	w.counts("its status says so", func(s Status) bool { return strings.Contains(s.Problem, "node south") })
+}
+
 func TestFinalCountsLateEventsAndLeavesThemOut(t *testing.T) {
 	n := sources(t, 1, "idle = '1h'")[0]
 	w := n.watchWith(t, Request{SQL: perTen, Final: true}, compile.Options{})
