@@ -177,7 +177,7 @@ func (c *checkpointer) save(r *runner) (err error) {
 			return
 		}
 		r.Passed = r.sink.Trouble().Passed
-		err = r.space.Save(r.progress.encode())
+		err = r.space.Save(r.encode())
 	})
 	if err == nil {
 		c.took(r)

@@ -21,7 +21,7 @@ func (g *registry) Create(ctx context.Context, d Definition) (Status, error) {
 	if pki.CheckName(d.Name) != nil {
 		return Status{}, fault.New(fault.Invalid, "%.80q cannot name a standing query", d.Name).Fix("Use letters, digits, dots, hyphens and underscores.")
 	}
-	if err := d.Destination.Check(h.Mesh.Self().Level); err != nil {
+	if err := d.Check(h.Mesh.Self().Level); err != nil {
 		return Status{}, err
 	}
 	ctx, done, err := h.life.Begin(ctx)
@@ -61,7 +61,7 @@ func (g *registry) Create(ctx context.Context, d Definition) (Status, error) {
 		return Status{}, err
 	}
 	g.launch(d)
-	return Status{Name: d.Name, SQL: d.SQL, Into: d.Destination.String(), State: "running"}, nil
+	return Status{Name: d.Name, SQL: d.SQL, Into: d.String(), State: "running"}, nil
 }
 
 // checkSink returns why a destination cannot take a query's results, if it cannot.

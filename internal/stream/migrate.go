@@ -101,7 +101,7 @@ func (m *migration) run(rec *record) error {
 		return err
 	}
 	m.Failed += m.old.Failed
-	return m.space.Save(m.progress.encode())
+	return m.space.Save(m.encode())
 }
 
 // begin gives the runner the old query's progress.

@@ -173,7 +173,7 @@ func (r *runner) put(results []plan.Result) (err error) {
 	r.Puts++
 	r.Results += int64(len(results))
 	r.board.show(r, true)
-	r.owner.block(func() { err = r.sink.Put(r.ctx, results, r.Provenance, r.progress.encode) })
+	r.owner.block(func() { err = r.sink.Put(r.ctx, results, r.Provenance, r.encode) })
 	return err
 }
 

@@ -197,7 +197,7 @@ func (w *standing) report() Status {
 		}
 	})
 	status := w.board.read()
-	status.Name, status.SQL, status.Into = w.Name, w.SQL, w.Destination.String()
+	status.Name, status.SQL, status.Into = w.Name, w.SQL, w.String()
 	if outlet := w.outlet.Load(); outlet != nil && status.State != "failed" {
 		trouble := outlet.Trouble()
 		status.Failed, status.Failure = status.Failed+trouble.Passed, cmp.Or(trouble.Why, status.Failure)

@@ -25,7 +25,7 @@ func tuneHeap() {
 		debug.SetMemoryLimit(int64(host.Memory() / 2))
 	}
 	if os.Getenv("GOGC") == "" {
-		p := pacer{room: min(uint64(host.Memory())/16, mostRoom), growth: usualGrowth}
+		p := pacer{room: min(host.Memory()/16, mostRoom), growth: usualGrowth}
 		p.awaitCollection()
 	}
 }

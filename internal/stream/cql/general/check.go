@@ -95,7 +95,7 @@ func (c *checker) visit(n *sqltree.Node, sure bool) {
 	}
 	if value := c.resolve(n); value != nil {
 		isNew := !slices.ContainsFunc(c.values, func(v *sqltree.Node) bool { return sqltree.Shape(v) == sqltree.Shape(value) })
-		if sure && isNew && len(c.Context.Reads(value)) > 0 && n.Contains(mayFail) {
+		if sure && isNew && len(c.Reads(value)) > 0 && n.Contains(mayFail) {
 			c.values = append(c.values, value)
 		}
 		return

@@ -38,7 +38,7 @@ type builder struct {
 // Build returns a query's result and its columns, which a sample may change. A value that no vector holds is given as VARCHAR.
 func Build(c *algebra.Context, q Query) (algebra.Result, []catalog.Column) {
 	b := &builder{Context: c, Query: q}
-	b.Query.Columns = slices.Clone(q.Columns)
+	b.Columns = slices.Clone(q.Columns)
 	order, sortable := sortOrder(q.Tree)
 	for n := range q.Tree.All() {
 		if _, ok := c.StreamAt(n); ok {
@@ -56,7 +56,7 @@ func Build(c *algebra.Context, q Query) (algebra.Result, []catalog.Column) {
 	}
 	b.refuseNow()
 	b.write(&g.General, order, sortable)
-	return b.result(g, order, sortable), b.Query.Columns
+	return b.result(g, order, sortable), b.Columns
 }
 
 // refuseNow fails if a result that is kept up to date still reads the instant, once the sources have taken their timers.
@@ -71,7 +71,7 @@ func (b *builder) refuseNow() {
 
 // result gives the node its columns, and says how its rows are sorted.
 func (b *builder) result(g *algebra.General, order []sortTerm, sortable bool) algebra.Result {
-	for _, column := range b.Query.Columns {
+	for _, column := range b.Columns {
 		g.Out = append(g.Out, b.Add(scalar.Column{Name: column.Name, Type: vector.HeldAs(column.Type).Name}))
 	}
 	// Only a result that is kept up to date loses the order that DuckDB gave it.
@@ -108,8 +108,8 @@ func (b *builder) write(g *plan.General, order []sortTerm, sortable bool) {
 	for _, term := range order {
 		keys = append(keys, term.sql())
 	}
-	for i := range b.Query.Columns {
-		name, bound := fmt.Sprint("c", i+1), i-len(b.Query.Columns)+len(b.bounds)
+	for i := range b.Columns {
+		name, bound := fmt.Sprint("c", i+1), i-len(b.Columns)+len(b.bounds)
 		value := "result." + name
 		names = append(names, name)
 		if bound >= 0 {

@@ -148,7 +148,7 @@ func (s *source) weigh(q *sqltree.Node, bounded bool) *sqltree.Node {
 		}
 		list = append(list, sqltree.Call("list", sqltree.Struct(fields...)).With("filter", call.Get("filter")))
 		s.bounds = append(s.bounds, function == "avg")
-		s.Query.Columns = append(s.Query.Columns, catalog.Column{Name: s.Query.Columns[i].Name + "_error", Type: vector.Double.Name})
+		s.Columns = append(s.Columns, catalog.Column{Name: s.Query.Columns[i].Name + "_error", Type: vector.Double.Name})
 	}
 	return scaled.With("select_list", sqltree.List(list...))
 }
