@@ -148,6 +148,12 @@ func RowProblem(err error) (why string, byRows bool) {
 	return why, why != cause && !strings.HasPrefix(why, direct.InputFailure)
 }
 
+// IsMalformed reports whether a query has failed on a value that it could not convert or parse.
+func IsMalformed(err error) bool {
+	match := rowError.FindStringSubmatch(fault.From(err).Cause)
+	return match != nil && (match[2] == "Conversion" || match[2] == "Invalid Input")
+}
+
 // sourceColumn matches where DuckDB's message names a column, as a program's user never did.
 var sourceColumn = regexp.MustCompile(` when casting from source column .*`)
 

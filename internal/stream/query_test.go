@@ -140,6 +140,33 @@ func TestAnExpressionThatFailsOnAnEventStopsNoQuery(t *testing.T) {
 	}
 	neighbour.gives("2|3")
 
+	// No source can try these, so the home finds the event.
+	for sql, rows := range map[string]string{
+		"SELECT median(v)" + window + " JOIN range(10) r(i) ON i = k":                                      "2.0",
+		"SELECT v, u" + window + ", LATERAL (SELECT CAST(k AS INTEGER) AS u)":                              "1,7|3,9",
+		"SELECT v, value" + window + ", json_each(k)":                                                      "1,7|3,9",
+		"SELECT median(CAST(k AS INTEGER)) FROM (SELECT DISTINCT k FROM s)":                                "7.0|8.0",
+		"SELECT v, median(CAST(k AS INTEGER)) FROM (SELECT DISTINCT v, k FROM s [ROWS 100]) GROUP BY v":    "1,7.0|3,9.0",
+		"SELECT median(CAST(k AS INTEGER)) FROM (SELECT k" + window + " UNION ALL SELECT k" + window + ")": "8.0",
+	} {
+		w := c[0].watch(t, sql)
+		w.warns("seven")
+		w.await("it gives "+rows, func() bool { return len(w.results) >= len(strings.Split(rows, "|")) })
+		if got := strings.TrimPrefix(w.rows(), "NULL|"); got != rows {
+			t.Errorf("%s\ngives %s", sql, got)
+		}
+	}
+
+	// A failure is no reason to take an event for one with no match.
+	for sql, rows := range map[string]string{
+		"SELECT v FROM s [NOW] ANTI JOIN range(8, 9) r(i) ON CAST(k AS INTEGER) >= i":                            "1|0",
+		"SELECT v FROM s [NOW] WHERE NOT EXISTS (FROM range(8, 9) r(i) WHERE CAST(k AS INTEGER) >= i)":           "1|0",
+		"SELECT v, coalesce(i, 0)" + window + " LEFT JOIN range(8, 9) r(i) ON CAST(k AS INTEGER) > i":            "1,0|3,8",
+		"SELECT v, coalesce(i, 0)" + window + " LEFT JOIN range(8, 9) r(i) ON v <> 2 AND CAST(k AS INTEGER) > i": "1,0|2,0|3,8",
+	} {
+		c[0].watch(t, sql).gives(rows)
+	}
+
 	// An event stays if the query never works the expression out for it.
 	for sql, rows := range map[string]string{
 		"SELECT count(*), median(CASE WHEN v <> 2 THEN CAST(k AS INTEGER) END)" + window:                                            "3,8.0",

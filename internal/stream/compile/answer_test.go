@@ -38,8 +38,8 @@ func (n *node) env(q *Compiled) operator.Env {
 		},
 		Ask: func(g *plan.General, types []vector.Type, question operator.Question) (operator.Answer, error) {
 			answer, meta, err := n.lookup.Ask(ctx, g, types, question, o)
-			if len(answer.Failed)+len(meta.Warnings) > 0 {
-				n.t.Errorf("%s\ngives %v %v", g.Many, answer.Failed, meta.Warnings)
+			if answer.Failure != nil || len(meta.Warnings) > 0 {
+				n.t.Errorf("%s\ngives %v %v", g.Many, answer.Failure, meta.Warnings)
 			}
 			return answer, err
 		},

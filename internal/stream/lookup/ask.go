@@ -14,8 +14,8 @@ import (
 	"github.com/edged/edged/internal/stream/plan"
 )
 
-// Ask runs a General node, whose columns have the given types. An instant whose rows make the SQL
-// fail is listed in the answer, and the others are answered all the same. An error is no row's fault.
+// Ask runs a General node, whose columns have the given types. The answer ends at the first
+// instant whose rows make the SQL fail. An error is no row's fault.
 func (s *Service) Ask(ctx context.Context, g *plan.General, types []vector.Type, q operator.Question, o Options) (operator.Answer, Meta, error) {
 	a := &asking{cluster: s.cluster, General: g, options: o, now: q.Instants, types: types, meta: Meta{Provenance: o.Provenance}}
 	a.answer.Changes = vector.NewChanges(types)
@@ -81,23 +81,23 @@ func (a *asking) work(ctx context.Context, in instants) error {
 		if !byRows {
 			return err
 		}
-		return a.fail(ctx, in, why)
+		return a.fail(ctx, in, why, engine.IsMalformed(err))
 	}
-	failed, part := len(a.answer.Failed), int64(1)
+	part := int64(1)
 	if byRows || engine.NeedsMemory(err) {
 		part = (in.count() + 1) / 2
 	}
 	if err := a.workInParts(ctx, in, part); err != nil {
 		return err
 	}
-	if len(a.answer.Failed) == failed && !engine.NeedsMemory(err) {
+	if a.answer.Failure == nil && !engine.NeedsMemory(err) {
 		a.meta.add(Meta{Warnings: []string{"the results are worked out a few at a time, which is slow, since this fails for many at once: " + why}})
 	}
 	return nil
 }
 
 func (a *asking) workInParts(ctx context.Context, in instants, size int64) error {
-	for from := in.from; from < in.to; from += size {
+	for from := in.from; from < in.to && a.answer.Failure == nil; from += size {
 		if err := a.work(ctx, in.overlap(instants{from, from + size})); err != nil {
 			return err
 		}
@@ -105,18 +105,16 @@ func (a *asking) workInParts(ctx context.Context, in instants, size int64) error
 	return nil
 }
 
-// fail lists an instant as failed. The reason may quote any table that its statement reads, and so takes their labels.
-func (a *asking) fail(ctx context.Context, in instants, why string) error {
-	if len(a.answer.Failed) == 0 {
-		st, release := a.statement(in)
-		defer release()
-		explained, err := a.cluster.Coordinator.Plan(ctx, st)
-		if err != nil {
-			return err
-		}
-		a.meta.add(Meta{Provenance: explained.Provenance})
+// fail ends the answer at an instant. The reason may quote any table that its statement reads, and so takes their labels.
+func (a *asking) fail(ctx context.Context, in instants, why string, malformed bool) error {
+	st, release := a.statement(in)
+	defer release()
+	explained, err := a.cluster.Coordinator.Plan(ctx, st)
+	if err != nil {
+		return err
 	}
-	a.answer.Failed = append(a.answer.Failed, operator.Failure{Instant: int(in.from), Why: why})
+	a.meta.add(Meta{Provenance: explained.Provenance})
+	a.answer.Failure = &operator.Failure{Instant: int(in.from), Why: why, Malformed: malformed}
 	return nil
 }
 

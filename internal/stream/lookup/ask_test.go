@@ -55,12 +55,12 @@ func generalOf(sql string) *plan.General {
 	}
 }
 
-func (n *node) ask(g *plan.General, types []vector.Type, q operator.Question) (rows string, failed []operator.Failure, meta Meta) {
+func (n *node) ask(g *plan.General, types []vector.Type, q operator.Question) (rows string, failed *operator.Failure, meta Meta) {
 	n.t.Helper()
 	answer, meta, err := n.Ask(n.t.Context(), g, types, q, Options{Zone: "Asia/Shanghai"})
 	must(n.t, err)
 	answer.Columns = slices.Insert(answer.Columns, 0, vector.Vector{Type: vector.Bigint, Ints: answer.At})
-	return shown(answer.Batch), answer.Failed, meta
+	return shown(answer.Batch), answer.Failure, meta
 }
 
 func lone(t *testing.T) *node {
@@ -123,16 +123,16 @@ func TestLargeWindowsAreDealtOutWhole(t *testing.T) {
 	}
 }
 
-func TestABadRowFailsOnlyItsInstants(t *testing.T) {
+func TestTheAnswerEndsAtTheFirstInstantOfABadRow(t *testing.T) {
 	n := lone(t)
 	q := questionOf(64, span{1, "7", 0, 1, 1}, span{1, "oops", 20, 22, 1}, span{2, "8", 21, 23, 1})
 	got, failed, meta := n.ask(generalOf("SELECT k, v::BIGINT FROM AIR JOIN sites USING (k)"), twoNumbers, q)
 	const why = "Could not convert string 'oops' to INT64"
-	if ran := len(n.spy.taken()); got != "0,1,7|22,2,8" || !slices.Equal(failed, []operator.Failure{{Instant: 20, Why: why}, {Instant: 21, Why: why}}) || meta.Warnings != nil || ran > 15 {
+	if ran := len(n.spy.taken()); got != "0,1,7" || *failed != (operator.Failure{Instant: 20, Why: why, Malformed: true}) || meta.Warnings != nil || ran > 15 {
 		t.Errorf("%d statements give %s, %v and %q", ran, got, failed, meta.Warnings)
 	}
 	_, failed, meta = n.ask(generalOf("SELECT k, town::BIGINT FROM AIR JOIN sites USING (k)"), twoNumbers, questionOf(1, span{1, "", 0, 1, 1}))
-	if len(failed) != 1 || meta.Provenance.Label.Level != 1 {
+	if failed == nil || meta.Provenance.Label.Level != 1 {
 		t.Errorf("the reasons %v have the provenance %v", failed, meta.Provenance)
 	}
 }

@@ -23,15 +23,17 @@ type Spans struct {
 	Each iter.Seq2[vector.Batch, error]
 }
 
-// Answer has the result at each instant of a Question.
+// Answer has the result at each instant of a Question, up to the first that has none.
 type Answer struct {
 	// At is the instant's index, and the rows are in the result's order.
 	vector.Changes
-	Failed []Failure
+	Failure *Failure
 }
 
 // Failure is an instant that has no result.
 type Failure struct {
 	Instant int
 	Why     string
+	// Malformed says that some value could not be converted or parsed.
+	Malformed bool
 }

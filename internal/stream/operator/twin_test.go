@@ -320,10 +320,11 @@ func answer(_ *plan.General, types []vector.Type, q Question) (Answer, error) {
 	a := Answer{Changes: vector.NewChanges(types)}
 	for at := range inputs {
 		rows, ok := summarize(inputs[at])
-		a.Extend(changesOf(types, int64(at), rows...))
 		if !ok {
-			a.Failed = append(a.Failed, Failure{at, "it fails"})
+			a.Failure = &Failure{Instant: at, Why: "it fails"}
+			break
 		}
+		a.Extend(changesOf(types, int64(at), rows...))
 	}
 	return a, nil
 }

@@ -103,6 +103,9 @@ func NewJoin(c *Context, kind plan.JoinKind, left, right Rel, on ...*sqltree.Nod
 	if kind != plan.Inner {
 		j := &Join{kind: kind, left: left, right: right}
 		j.on = slices.DeleteFunc(slices.Clone(on), func(condition *sqltree.Node) bool { return pushInto(c, &j.right, condition) })
+		if kind != plan.Semi && !isTable(left) {
+			j.left = checked(c, left, j.on)
+		}
 		return j
 	}
 	all := &Product{}

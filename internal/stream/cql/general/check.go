@@ -11,7 +11,7 @@ import (
 )
 
 // check has the stream's sources try the expressions that DuckDB will work out for each event, and leave out
-// the events on which one fails. DuckDB would fail the whole statement, for as long as such an event is in the window.
+// the events on which one fails. DuckDB would fail the whole statement, and to find those events then takes many more.
 func (s *source) check() {
 	if s.Mode == plan.EachEvent {
 		return // each event is an instant, and fails alone
@@ -26,12 +26,13 @@ func (s *source) check() {
 	if len(uses) == 0 {
 		return
 	}
-	c := checker{source: s, item: uses[0], column: func(name string) *sqltree.Node {
+	c := &checker{source: s, item: uses[0], column: func(name string) *sqltree.Node {
 		if !s.Shapes(s.scan.Table, name) {
 			return nil // its label must not come to matter
 		}
 		return s.column(name)
 	}}
+	c.checks = algebra.Checks{Context: s.Context, Own: c.resolve}
 	for c.enter(tree) {
 		c.visitSelect()
 		// What one use of a CTE does with an event is no reason to keep it from another.
@@ -39,7 +40,7 @@ func (s *source) check() {
 			break
 		}
 	}
-	for _, value := range c.values {
+	for _, value := range c.checks.Values {
 		s.input = algebra.Where(s.Context, s.input, scalar.Check(value))
 	}
 }
@@ -50,7 +51,7 @@ type checker struct {
 	// item is in the FROM of q. column gives each of its columns that is an expression over the scan's, and else nil.
 	q, item *sqltree.Node
 	column  func(name string) *sqltree.Node
-	values  []*sqltree.Node
+	checks  algebra.Checks
 }
 
 // enter finds the SELECT that reads the item. It reports false if leaving an event out could bring other rows to light.
@@ -76,53 +77,21 @@ func itemsOf(from *sqltree.Node) []*sqltree.Node {
 func (c *checker) visitSelect() {
 	q := c.q
 	for _, join := range itemsOf(q.Get("from_table")) {
+		c.checks.Visit(sqltree.List(join.Get("function").Args()...), true)
 		// An outer join keeps a row that one of its conditions rejects, perhaps before another could fail.
 		if terms := sqltree.Conjuncts(join.Get("condition")); len(terms) == 1 || join.Text("join_type") == "INNER" {
-			c.visit(sqltree.List(terms...), true)
+			c.checks.Visit(sqltree.List(terms...), true)
 		}
 	}
-	c.visit(sqltree.List(sqltree.Conjuncts(q.Get("where_clause"))...), true)
-	c.visit(q.Get("group_expressions"), true)
+	c.checks.Visit(sqltree.List(sqltree.Conjuncts(q.Get("where_clause"))...), true)
+	c.checks.Visit(q.Get("group_expressions"), true)
 	filters := sqltree.List(q.Get("having"), q.Get("qualify"))
-	c.visit(filters, false)
-	c.visit(sqltree.List(q.Get("select_list"), q.Get("modifiers")), q.Get("having") == nil && q.Get("qualify") == nil)
-}
-
-// visit notes the largest parts of a tree that read only the event. sure says that it is worked out for every row.
-func (c *checker) visit(n *sqltree.Node, sure bool) {
-	if n == nil || n.IsQuery() || n.Class() == "TYPE" || n.Class() == "LAMBDA" {
-		return
-	}
-	if value := c.resolve(n); value != nil {
-		isNew := !slices.ContainsFunc(c.values, func(v *sqltree.Node) bool { return sqltree.Shape(v) == sqltree.Shape(value) })
-		if sure && isNew && len(c.Reads(value)) > 0 && n.Contains(mayFail) {
-			c.values = append(c.values, value)
-		}
-		return
-	}
-	switch {
-	case c.KindOf(n)&(sqltree.Aggregate|sqltree.Window) != 0:
-		// DuckDB works out their arguments first, even for the rows that a FILTER rejects.
-		sure = true
-	case n.Class() == "CASE" || n.Class() == "CONJUNCTION" || n.Type() == "OPERATOR_COALESCE" || n.Type() == "OPERATOR_TRY" || c.KindOf(n)&sqltree.Opaque != 0:
-		sure = false
-	}
-	n.Map(func(child *sqltree.Node) *sqltree.Node {
-		c.visit(child, sure)
-		return child
-	})
-}
-
-// mayFail reports whether a node is a call or a cast that the user wrote.
-func mayFail(n *sqltree.Node) bool {
-	return (n.Class() == "FUNCTION" || n.Class() == "CAST") && n.Position() >= 0 && !scalar.IsOurs(n)
+	c.checks.Visit(filters, false)
+	c.checks.Visit(sqltree.List(q.Get("select_list"), q.Get("modifiers")), q.Get("having") == nil && q.Get("qualify") == nil)
 }
 
 // resolve returns an expression as the sources can work it out, or nil.
 func (c *checker) resolve(n *sqltree.Node) *sqltree.Node {
-	if n.Class() == "" {
-		return nil
-	}
 	if value := c.ownOf(c.q, c.item, c.column, n); value != nil && c.scan.Owns(c.Context, value) {
 		return value
 	}
