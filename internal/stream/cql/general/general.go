@@ -47,6 +47,7 @@ func Build(c *algebra.Context, q Query) (algebra.Result, []catalog.Column) {
 	}
 	for _, s := range b.sources {
 		s.push()
+		s.refuseUnscaled()
 		s.check()
 	}
 	g := &algebra.General{General: plan.General{Why: q.Why}}

@@ -139,7 +139,7 @@ func (s *source) weigh(q *sqltree.Node, bounded bool) *sqltree.Node {
 			call = call.Args()[0]
 		}
 		value, function := summand(call)
-		if function == "" || strings.HasPrefix(s.Query.Columns[i].Name, scalar.Prefix) {
+		if function == "" || call.Class() == "WINDOW" || strings.HasPrefix(s.Query.Columns[i].Name, scalar.Prefix) {
 			continue
 		}
 		fields := []*sqltree.Node{value.As("value")}
@@ -153,20 +153,39 @@ func (s *source) weigh(q *sqltree.Node, bounded bool) *sqltree.Node {
 	return scaled.With("select_list", sqltree.List(list...))
 }
 
+// refuseUnscaled fails if a SELECT counts or adds up the rows of a sample that has no weights.
+func (s *source) refuseUnscaled() {
+	if s.scan.Window.Percent == 0 || s.weighted {
+		return
+	}
+	isSample := func(n *sqltree.Node) bool { return n.IsTable() && n.Position() == s.ref.Position() }
+	for q := range shape.InlineCTEs(s.Tree).All() {
+		if q.Type() != "SELECT_NODE" || !q.Get("from_table").Contains(isSample) {
+			continue
+		}
+		sqltree.List(q.Get("select_list"), q.Get("having"), q.Get("qualify"), q.Get("modifiers")).Walk(func(n *sqltree.Node) bool {
+			if _, function := summand(n); function == "count" || function == "sum" {
+				s.Fail(n.Errorf("this %s would be that of the sample, and not scaled up\nUse a plain aggregate in the SELECT that has the SAMPLE, and any outer join or OVER around that.", function))
+			}
+			return !n.IsQuery()
+		})
+	}
+}
+
 // summand returns what an aggregate adds up, and "count", "sum" or "avg". That is "" for one that is not scaled.
 func summand(call *sqltree.Node) (value *sqltree.Node, function string) {
 	if call.Bool("distinct") || len(call.Args()) > 1 {
 		return nil, ""
 	}
 	value = append(call.Args(), sqltree.Int(1))[0]
-	switch call.Function() {
+	switch sqltree.Fold(call.Text("function_name")) {
 	case "count", "count_star":
 		return presence(value), "count"
 	case "count_if", "countif":
 		return sqltree.Cast(value, vector.Double.Name), "count"
-	case "sum":
+	case "sum", "fsum", "kahan_sum", "sumkahan":
 		return sqltree.Cast(value, vector.Double.Name), "sum"
-	case "avg", "mean":
+	case "avg", "mean", "favg":
 		return sqltree.Cast(value, vector.Double.Name), "avg"
 	}
 	return nil, ""
