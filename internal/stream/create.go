@@ -17,11 +17,11 @@ import (
 
 // Create starts a standing query, once it has been tried and stored.
 func (g *registry) Create(ctx context.Context, d Definition) (Status, error) {
-	h := g.home
+	h, to := g.home, d.Destination
 	if pki.CheckName(d.Name) != nil {
 		return Status{}, fault.New(fault.Invalid, "%.80q cannot name a standing query", d.Name).Fix("Use letters, digits, dots, hyphens and underscores.")
 	}
-	if err := d.Check(h.Mesh.Self().Level); err != nil {
+	if err := to.Check(h.Mesh.Self().Level); err != nil {
 		return Status{}, err
 	}
 	ctx, done, err := h.life.Begin(ctx)
@@ -33,7 +33,7 @@ func (g *registry) Create(ctx context.Context, d Definition) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	if err := h.checkSink(d.Destination, &draft.spec, draft.provenance); err != nil {
+	if err := h.checkSink(to, &draft.spec, draft.provenance); err != nil {
 		return Status{}, err
 	}
 	if slices.ContainsFunc(draft.Plan.Stages[0].Sources, func(from plan.Source) bool { return sqltree.Same(from.Feed.Stream, d.Stream) }) {
@@ -61,7 +61,7 @@ func (g *registry) Create(ctx context.Context, d Definition) (Status, error) {
 		return Status{}, err
 	}
 	g.launch(d)
-	return Status{Name: d.Name, SQL: d.SQL, Into: d.String(), State: "running"}, nil
+	return Status{Name: d.Name, SQL: d.SQL, Into: to.String(), State: "running"}, nil
 }
 
 // checkSink returns why a destination cannot take a query's results, if it cannot.

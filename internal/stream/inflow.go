@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/stream/circuit"
 	"github.com/edged/edged/internal/stream/compile"
 	"github.com/edged/edged/internal/stream/plan"
@@ -38,10 +39,23 @@ func (f *inflow) close() {
 	f.subscriptions = nil
 }
 
-// admit checks the query against the cluster as it is now, and subscribes afresh if its shards have changed.
-func (r *runner) admit() (err error) {
-	var admission compile.Admission
-	r.owner.block(func() { admission, err = r.compiler.Admit(r.ctx, r.Plan, r.bearer) })
+// outdated is the error of a query whose plan no longer fits the columns that it reads.
+type outdated struct{ error }
+
+func (o outdated) Unwrap() error { return o.error }
+
+// admission checks the query against the cluster as it is now.
+func (r *runner) admission() (a compile.Admission, err error) {
+	r.owner.block(func() { a, err = r.compiler.Admit(r.ctx, r.Plan, r.bearer) })
+	if err == nil && a.Outdated != "" {
+		err = outdated{fault.New(fault.Failed, "%s", a.Outdated).Fix("Start the query again. For a standing one, repeat its `watch create` with --replace.")}
+	}
+	return a, err
+}
+
+// admit checks the query, and subscribes afresh if its shards have changed.
+func (r *runner) admit() error {
+	admission, err := r.admission()
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 // of its results. It emits nothing on the way, which is what makes those results exactly once.
 func (r *runner) recover(written progress) error {
 	if r.circuit.Timed() {
-		admission, err := r.compiler.Admit(r.ctx, r.Plan, r.bearer)
+		admission, err := r.admission()
 		if err != nil {
 			return err
 		}

@@ -3,11 +3,14 @@ package stream
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
 	"github.com/edged/edged/internal/base/disk"
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/exchange"
+	"github.com/edged/edged/internal/stream/compile"
 	"github.com/edged/edged/internal/stream/sink"
 )
 
@@ -81,6 +84,9 @@ func (w *standing) turn() {
 		return
 	}
 	wait, err := w.work()
+	if _, ok := errors.AsType[outdated](err); ok && w.runner.Plan.Refills() {
+		wait, err = retryAfter, w.recompile()
+	}
 	switch {
 	case err != nil:
 		w.fail(err)
@@ -102,6 +108,23 @@ func (w *standing) work() (wait time.Duration, err error) {
 		w.runner.readmit.Store(true)
 	}
 	return w.runner.turn()
+}
+
+// recompile replaces the query by itself, for the columns as they now are.
+func (w *standing) recompile() (err error) {
+	w.closeRunner()
+	d := w.Definition
+	d.FromStart = false
+	w.block(func() {
+		var next *draft
+		if next, err = w.draft(w.ctx, d.Request, exchange.Bearer{}, compile.Options{}); err != nil {
+			return
+		}
+		if err = w.checkSink(d.Destination, &next.spec, next.provenance); err == nil {
+			err = w.replace(d, next)
+		}
+	})
+	return err
 }
 
 func (w *standing) wakeAfter(wait time.Duration) {
@@ -197,7 +220,8 @@ func (w *standing) report() Status {
 		}
 	})
 	status := w.board.read()
-	status.Name, status.SQL, status.Into = w.Name, w.SQL, w.String()
+	to := w.Destination
+	status.Name, status.SQL, status.Into = w.Name, w.SQL, to.String()
 	if outlet := w.outlet.Load(); outlet != nil && status.State != "failed" {
 		trouble := outlet.Trouble()
 		status.Failed, status.Failure = status.Failed+trouble.Passed, cmp.Or(trouble.Why, status.Failure)

@@ -221,6 +221,56 @@ func TestAReplacementWithOtherWindowsLeavesNoGapAndRepeatsNoHistory(t *testing.T
 	n.comesTo("FROM out ORDER BY k", "00,3|20,68|25,8|30,16")
 }
 
+func TestAQueryNeverReadsAColumnAsItsFormerType(t *testing.T) {
+	c := sources(t, 2)
+	home, source := c[0], c[1]
+	declare := func(typ string) {
+		source.configure("[streams.w]\nschema = { v = '" + typ + "' }\n")
+	}
+	home.configure("[streams.out]\nschema = { v = 'DOUBLE' }\n[streams.sums]\nschema = { v = 'DOUBLE' }\n[streams.pairs]\nschema = { v = 'DOUBLE' }\n")
+	declare("INTEGER")
+	c.settle()
+	must(t, home.create("high", "SELECT v FROM w WHERE v > 150", sink.Destination{Stream: "out"}))
+	must(t, home.create("sum", "SELECT sum(v) AS v FROM w", sink.Destination{Stream: "sums"}))
+	must(t, home.create("window", "SELECT sum(v) AS v FROM w [ROWS 2]", sink.Destination{Stream: "pairs"}))
+	w := home.watch(t, "FROM w")
+	source.publish("w", `{"v": 151}`)
+	home.comesTo("FROM out", "151.0")
+	home.comesTo("FROM pairs", "151.0")
+	w.gives("151")
+
+	declare("DOUBLE")
+	source.publish("w", `{"v": 180.5}`, `{"v": 181}`)
+	const changed = "column v of stream w has changed from INTEGER to DOUBLE"
+	w.fails(fault.Failed, changed)
+	home.comesTo("FROM out", "151.0|180.5|181.0")
+	home.comesTo("SELECT max(v) FROM pairs", "361.5")
+	// No log is sure to hold all that a running sum does, so only its owner can have it begin again.
+	meshtest.Eventually(t, "the sum has stopped", func() bool {
+		sum := home.List()[1]
+		return sum.State == "failed" && strings.Contains(sum.Problem, changed) && strings.Contains(sum.Problem, "--replace")
+	})
+}
+
+func TestAStandingQueryFollowsTheTypesOfAJoinedFile(t *testing.T) {
+	c := sources(t, 1)
+	n := c[0]
+	declare := func(most string) {
+		n.write("limits.csv", "k,most\na,"+most+"\n")
+		n.configure(section("s") + outSection + "[tables.limits]\npath = 'limits.csv'")
+		c.settle()
+	}
+	declare("5")
+	must(t, n.create("q", "SELECT k, v AS total FROM s [NOW] JOIN limits USING (k) WHERE v > most", sink.Destination{Stream: "out"}))
+	n.publish("s", event(1, "a", 5), event(2, "a", 6))
+	n.holds("a,6")
+	declare("4.5")
+	meshtest.Eventually(t, "an event meets the new limit", func() bool {
+		n.publish("s", event(3, "a", 5))
+		return strings.HasPrefix(n.ask("FROM out"), "a,6|a,5")
+	})
+}
+
 func TestAQueryThatCannotKeepUpShowsItsLag(t *testing.T) {
 	n := sources(t, 1, "idle = '1h'")[0]
 	gate := make(chan struct{})

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/edged/edged/internal/base/fault"
@@ -88,6 +89,9 @@ func (r *runner) lookUp(try func(lookup.Options) (lookup.Meta, error)) (err erro
 	r.derive(meta.Provenance)
 	for _, warning := range meta.Warnings {
 		r.notices.once(r, warning)
+	}
+	if errors.Is(err, lookup.ErrRetyped) {
+		return outdated{err}
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/internal/sql/vector"
 	"github.com/edged/edged/internal/stream/cql"
+	"github.com/edged/edged/internal/stream/cql/algebra"
 	"github.com/edged/edged/internal/stream/plan"
 	"github.com/edged/edged/privacy"
 )
@@ -26,6 +28,8 @@ type Admission struct {
 	Sources    []Shards
 	Provenance exchange.Provenance
 	Warnings   []string
+	// Outdated, unless it is "", says how a stream's columns differ from those that the query was compiled for.
+	Outdated string
 }
 
 // Shards are the nodes that a source is read from.
@@ -81,6 +85,7 @@ func (c *Compiler) admitIn(scope coordinator.Scope, q *Compiled) (a Admission, e
 		if err != nil {
 			return a, err
 		}
+		a.Outdated = cmp.Or(a.Outdated, changeIn(t, &source.Feed))
 		var shards Shards
 		var label privacy.Label
 		for _, part := range parts {
@@ -96,6 +101,19 @@ func (c *Compiler) admitIn(scope coordinator.Scope, q *Compiled) (a Admission, e
 	}
 	a.Warnings = slices.Compact(a.Warnings)
 	return a, scope.Parties.CheckRequester(paths, q.Wide, scope.Snapshot)
+}
+
+// changeIn names a column of a feed that its stream no longer has with that type, or is "".
+func changeIn(t *catalog.Table, feed *plan.Feed) string {
+	for _, c := range feed.Columns {
+		switch i := catalog.Find(t.Columns, c.Name); {
+		case i < 0 && !slices.Contains(catalog.HiddenNames, c.Name) && c.Name != algebra.OffsetColumn:
+			return fmt.Sprintf("stream %s no longer has the column %s", t.Name, c.Name)
+		case i >= 0 && vector.HeldAs(t.Columns[i].Type) != c.Type:
+			return fmt.Sprintf("column %s of stream %s has changed from %s to %s", c.Name, t.Name, c.Type.Name, t.Columns[i].Type)
+		}
+	}
+	return ""
 }
 
 // labelled lists the columns whose labels a feed takes, but for that of its time.

@@ -100,7 +100,8 @@ func (c cluster) run(ctx context.Context, st coordinator.Statement) (*query.Resu
 }
 
 var (
-	errRetyped = fault.New(fault.Invalid, "a column of a table that the query reads has changed its type").Fix("Make the query again.")
+	// ErrRetyped says that a plan is of no more use.
+	ErrRetyped = fault.New(fault.Invalid, "a column of a table that the query reads has changed its type").Fix("Start the query again. For a standing one, repeat its `watch create` with --replace.")
 	// errTooLarge is worded by the caller, who knows of what.
 	errTooLarge = errors.New("the rows outgrew their bound")
 )
@@ -108,7 +109,7 @@ var (
 // read returns the rows of a piece, which must have the types and fit in so many bytes.
 func (c cluster) read(ctx context.Context, piece *engine.Piece, types []vector.Type, most int64) (vector.Batch, error) {
 	if !slices.EqualFunc(piece.Columns, types, func(column catalog.Column, t vector.Type) bool { return column.Type == t.Name }) {
-		return vector.Batch{}, errRetyped
+		return vector.Batch{}, ErrRetyped
 	}
 	rows := vector.NewBatch(types)
 	if piece.Rows == 0 {

@@ -203,7 +203,7 @@ func TestATableWhoseTypesHaveChangedIsNotRead(t *testing.T) {
 	home.wantSites(Options{}, "1,Ely|2,Rye", "")
 	north.offer("k,town\n1.5,Ely\n", 0, home)
 	home.age()
-	if _, _, err := home.Table(t.Context(), sites, Options{}); !errors.Is(err, errRetyped) {
+	if _, _, err := home.Table(t.Context(), sites, Options{}); !errors.Is(err, ErrRetyped) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -13,6 +13,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/edged/edged/internal/sql/catalog"
 	"github.com/edged/edged/internal/sql/vector"
 )
@@ -258,3 +260,10 @@ const (
 	InstantColumn = "edged#instant"
 	NowColumn     = "edged#now"
 )
+
+// Refills reports whether the logs can fill all its windows again. They cannot one that has held every event since it began.
+func (q *Query) Refills() bool {
+	return !slices.ContainsFunc(q.Stages, func(s Stage) bool {
+		return s.Mode == Continuous && slices.ContainsFunc(s.Sources, func(from Source) bool { return from.Feed.Window.Kind == Unbounded })
+	})
+}

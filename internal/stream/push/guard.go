@@ -1,6 +1,7 @@
 package push
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,8 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/source/ingest"
+	"github.com/edged/edged/internal/sql/catalog"
+	"github.com/edged/edged/internal/sql/sqltype"
 	"github.com/edged/edged/internal/stream/plan"
 )
 
@@ -18,6 +21,8 @@ type guard struct {
 	guardKey
 	name    string
 	columns []string
+	// typed are the same, with the types in which they are read.
+	typed []plan.Column
 	// merged is the provenance of what other nodes have given a merger.
 	merged atomic.Pointer[exchange.Provenance]
 	// Once it is shut nothing passes, even if the label is loosened again, since reports have been dropped.
@@ -34,13 +39,25 @@ type guardKey struct {
 }
 
 func newGuard(stream *ingest.Stream, f *plan.Feed) *guard {
-	g := &guard{name: f.Stream}
+	g := &guard{name: f.Stream, typed: slices.Clone(f.Columns)}
 	for _, c := range f.Columns {
 		g.columns = append(g.columns, c.Name)
 	}
-	slices.Sort(g.columns)
-	g.guardKey = guardKey{stream: stream, reads: fmt.Sprintf("%q", g.columns)}
+	slices.SortFunc(g.typed, func(a, b plan.Column) int { return cmp.Compare(a.Name, b.Name) })
+	g.guardKey = guardKey{stream: stream, reads: fmt.Sprintf("%#v", g.typed)}
 	return g
+}
+
+// outgrown returns an error if a column now takes values that its taps would read as others, or as NULL.
+// Their home may not yet have heard of that.
+func (g *guard) outgrown() error {
+	own := g.stream.Shard().Columns
+	for _, c := range g.typed {
+		if i := catalog.Find(own, c.Name); i >= 0 && own[i].Type != c.Type.Name && sqltype.Narrows(sqltype.Of(own[i].Type), sqltype.Of(c.Type.Name)) {
+			return fault.New(fault.Failed, "column %s of stream %s has changed from %s to %s", c.Name, g.name, c.Type.Name, own[i].Type).Fix("Start the query again.")
+		}
+	}
+	return nil
 }
 
 // provenance is that of all that its taps are sent. Even their progress tells of the events' number and times.
@@ -104,7 +121,7 @@ func (gs *guards) isGone(g *guard) bool { return gs.session.hub.Streams.Get(g.na
 // admits returns the provenance of a guard's reports, and whether they may be sent now.
 func (gs *guards) admits(g *guard) (exchange.Provenance, bool) {
 	s, p := gs.session, g.provenance()
-	return p, !g.isShut.Load() && !gs.isGone(g) && (gs.isOwners || s.hub.Door.Admits(s.pass, s.peer, p))
+	return p, !g.isShut.Load() && !gs.isGone(g) && g.outgrown() == nil && (gs.isOwners || s.hub.Door.Admits(s.pass, s.peer, p))
 }
 
 // permit returns why a guard's reports may not be sent: a problem that may pass, or a refusal, which it records.
@@ -114,9 +131,9 @@ func (gs *guards) permit(g *guard) (problem string, refusal error) {
 	case gs.isGone(g):
 		return noStream(s.hub.name, g.name), nil
 	case gs.isOwners:
-		return "", nil
+		return "", g.outgrown()
 	}
-	return "", s.hub.Door.Permit(s.pass, s.peer, p)
+	return "", cmp.Or(s.hub.Door.Permit(s.pass, s.peer, p), g.outgrown())
 }
 
 // check is admits, but ends the guard's taps if it does not.

@@ -21,8 +21,8 @@ func IsBound(w plan.Window, name string) bool {
 	return w.Closes() && (sqltree.Same(name, StartColumn) || sqltree.Same(name, EndColumn))
 }
 
-// offsetColumn has an event's place in its log. No query can name it.
-const offsetColumn = "_offset"
+// OffsetColumn has an event's place in its log. No query can name it.
+const OffsetColumn = "_offset"
 
 // Scan is a stream's window, and the work on it that moves to its sources.
 type Scan struct {
@@ -42,7 +42,7 @@ type Scan struct {
 // NewScan returns one of the stream that an item of FROM names.
 func NewScan(c *Context, ref *sqltree.Node) *Scan {
 	s := &Scan{Stream: c.Streams[ref.Position()], ref: ref}
-	for _, column := range append(s.Table.AllColumns(), catalog.Column{Name: offsetColumn, Type: vector.Bigint.Name}) {
+	for _, column := range append(s.Table.AllColumns(), catalog.Column{Name: OffsetColumn, Type: vector.Bigint.Name}) {
 		if !IsBound(s.Window, column.Name) {
 			s.events = append(s.events, c.Add(scalar.Column{Name: column.Name, Type: column.Type}))
 		}
