@@ -21,7 +21,10 @@ type window struct {
 }
 
 func (w window) compare(o window) int {
-	return cmp.Or(cmp.Compare(w.instant, o.instant), strings.Compare(w.key, o.key), cmp.Compare(w.start, o.start))
+	if w.instant != o.instant {
+		return cmp.Compare(w.instant, o.instant)
+	}
+	return cmp.Or(strings.Compare(w.key, o.key), cmp.Compare(w.start, o.start))
 }
 
 // dealer is the state of a kind of window that closes.

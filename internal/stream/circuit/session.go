@@ -76,7 +76,8 @@ func (w *sessions) add(_ int, rows vector.Changes) []Span {
 	keys, values := vector.Batch{Columns: rows.Columns[plan.ByColumn:feed.Extra()]}, vector.Batch{Columns: rows.Columns[feed.Payload():]}
 	kept, firsts, lasts := rows.Columns[plan.KeptColumn].Ints, rows.Columns[feed.Extra()].Ints, rows.Columns[feed.Extra()+1].Ints
 	timers, earliest := vector.NewChanges(timerTypes), int64(plan.Never)
-	var key []byte
+	timers.Grow(rows.Rows)
+	var key, row []byte
 	for i := range rows.Rows {
 		key = keys.AppendKey(key[:0], i)
 		own, isNew := w.open.Edit(key)
@@ -99,8 +100,9 @@ func (w *sessions) add(_ int, rows vector.Changes) []Span {
 			addTimer(&timers, string(key), s.Last+w.gap)
 		}
 		joined := own.join(s, w.gap)
+		row = values.AppendRow(row[:0], i)
 		for n := int64(0); kept[i] != 0 && n < rows.Diff[i]; n++ {
-			joined.Rows = values.AppendRow(joined.Rows, i)
+			joined.Rows = append(joined.Rows, row...)
 			joined.Count++
 		}
 	}
@@ -143,13 +145,15 @@ type ended struct {
 func (w *sessions) deal(upto int64, work work) (done int64, err error) {
 	done = min(upto, w.timers.Horizon(stepRows))
 	all := w.takeEnded(done)
-	slices.SortFunc(all, func(a, b ended) int { return a.compare(b.window) })
+	order := vector.All(len(all))
+	slices.SortFunc(order, func(a, b int32) int { return all[a].compare(all[b].window) })
 
 	feed := w.feed(0)
-	var windows []window
+	windows := make([]window, 0, len(all))
 	rows := vector.NewChanges(feed.Types()[feed.Payload():])
-	for _, e := range all {
-		switch {
+	rows.Grow(len(all))
+	for _, i := range order {
+		switch e := &all[i]; {
 		case e.instant < w.clock.Start:
 		case e.Doubted != plan.Never:
 			w.clock.withhold(e.key, Span{e.Doubted, e.instant + 1}, w.env.Cut)
@@ -175,22 +179,23 @@ func (w *sessions) deal(upto int64, work work) (done int64, err error) {
 // takeEnded removes the sessions that end before an instant.
 func (w *sessions) takeEnded(upto int64) (all []ended) {
 	fired, again := w.timers.Pop(upto), vector.NewChanges(timerTypes)
-	seen := make(map[string]bool, fired.Rows)
+	all = make([]ended, 0, fired.Rows)
+	// A key may have several timers, and gets one in their place.
+	renewed := map[*open]bool{}
+	var buf []byte
 	for i := range fired.Rows {
 		key := fired.Columns[0].Texts[i]
-		if seen[key] || w.open.Get([]byte(key)) == nil {
-			continue
-		}
-		seen[key] = true
-		own, _ := w.open.Edit([]byte(key))
+		buf = append(buf[:0], key...)
+		own, _ := w.open.Edit(buf)
 		for len(*own) > 0 && (*own)[0].Last+w.gap < upto {
 			s := (*own)[0]
 			all = append(all, ended{window{s.Last + w.gap, s.First, s.Last + w.gap, key}, s})
 			*own = (*own)[1:]
 		}
 		if len(*own) == 0 {
-			w.open.Delete([]byte(key))
-		} else {
+			w.open.Delete(buf)
+		} else if !renewed[own] {
+			renewed[own] = true
 			addTimer(&again, key, (*own)[0].Last+w.gap)
 		}
 	}

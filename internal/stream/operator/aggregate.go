@@ -88,7 +88,7 @@ func (a *aggregate) eachAlone(s *step, cs calls, in vector.Changes) vector.Chang
 	keys, results := in.Pick(a.Keys), cs.write(0)
 	out := vector.NewChanges(a.types[:len(a.Keys)])
 	if groups := min(a.usual, in.Rows); groups > minSlots && !s.resumed {
-		a.instant.reserve(groups, len(cs))
+		a.instant.begin(groups, len(cs))
 	}
 	from := 0
 	for now := range s.instants {
@@ -119,7 +119,7 @@ func (a *aggregate) eachAlone(s *step, cs calls, in vector.Changes) vector.Chang
 		out.Rows = len(out.At)
 	}
 	if !s.More {
-		a.instant = rollup{}
+		a.instant.release()
 		a.bags.reset(nil)
 	}
 	out.Columns = append(out.Columns, results...)

@@ -81,7 +81,7 @@ func (r *roller) take(a *plan.Aggregate, c vector.Changes) {
 	cs.read(c.Batch)
 	known := len(r.groups.cells)
 	if known == 0 {
-		r.groups.reserve(min(r.usual, 4*c.Rows), len(cs))
+		r.groups.begin(min(r.usual, 4*c.Rows), len(cs))
 	}
 	// The pane is the last key.
 	r.groups.add(cs, withColumn(c.Pick(a.Keys), bigints(c.At)), 0, c.Rows, c.Diff)
@@ -131,6 +131,7 @@ func (r *roller) flush() vector.Changes {
 	cs := newCalls(r.rolled.Calls, true, &r.bags)
 	cs.write(count)
 	overflows := groups.drain(cs, keys)
+	groups.release()
 	return r.assemble(vector.Changes{Batch: vector.Batch{Columns: keys[:last], Rows: count}, At: keys[last].Ints, Diff: repeat(1, count)}, cs, overflows)
 }
 

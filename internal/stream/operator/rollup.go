@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"hash/maphash"
 	"slices"
+	"sync"
 
 	"github.com/edged/edged/internal/sql/vector"
 )
@@ -92,7 +93,30 @@ func (r *rollup) reserve(groups, width int) {
 	}
 }
 
-const minSlots = 8
+const (
+	minSlots = 8
+	// manyGroups is the least for which memory is used again. A few must not hold on to that of many.
+	manyGroups = 1024
+)
+
+var spareRollups = sync.Pool{New: func() any { return new(rollup) }}
+
+// begin makes room in one that has no memory, for about so many groups.
+func (r *rollup) begin(groups, width int) {
+	if groups >= manyGroups {
+		*r = *spareRollups.Get().(*rollup)
+		r.slots = nil
+	}
+	r.reserve(groups, width)
+}
+
+// release gives up the memory of one that has been drained.
+func (r *rollup) release() {
+	if cap(r.ends) >= manyGroups {
+		spareRollups.Put(new(*r))
+	}
+	*r = rollup{}
+}
 
 // overflow is a group whose sum is out of the range of a type.
 type overflow struct {
