@@ -13,6 +13,7 @@ import (
 	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/cluster/state"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // pacedConn lets a node on the virtual clock, which starts in 2000, talk to nodes on
@@ -80,6 +81,7 @@ func blackHole(t *testing.T) net.PacketConn {
 // The board runs in the present, then in 2000, then in the present again. It reaches
 // hub by QUIC, and far by the TLS that tunnels share with TCP.
 func TestABoardThatBootsYearsInThePastRejoins(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	hub, nowhere := found(t, "hub").run(), []string{blackHole(t).LocalAddr().String()}
 	far, pi := hub.invite("far"), hub.invite("pi")

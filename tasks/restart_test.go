@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/internal/job"
 )
@@ -52,6 +53,7 @@ func TestADetachedJobGoesOnWhenTheDaemonStarts(t *testing.T) {
 }
 
 func TestADetachedJobSaysWhatItWaitsFor(t *testing.T) {
+	testenv.Long(t)
 	c := startCluster(t, plain("home", idle), plain("a", gated))
 	home, spec := c[0], newJob(t, words(3), upperStage)
 	status := home.detach(spec)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/cluster/state"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/job"
 	"github.com/edged/edged/partition"
 )
@@ -190,6 +191,7 @@ func (n *node) awaitOutput(spec job.Spec, name, want string) {
 }
 
 func TestFollowingRunsANewFileThatTakesAnOldName(t *testing.T) {
+	testenv.Long(t)
 	home := startCluster(t, plain("home", upper))[0]
 	spec := newJob(t, tree{"kept": "one", "taken": "one"}, upperStage)
 	spec.Follow = true

@@ -167,6 +167,7 @@ func story(t *testing.T, c *Cluster) {
 }
 
 func TestANodeReturnsAtTheAddressOfAnother(t *testing.T) {
+	testenv.Long(t)
 	needSQL(t)
 	testenv.NeedNamespaces(t)
 	edged := binary(t)

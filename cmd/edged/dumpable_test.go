@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // nobody is the user whom root's tests become, since root may look into any process.
@@ -78,6 +80,7 @@ func TestNoProcessWithKeysOrDataCanBeDumpedAndAllStillWorks(t *testing.T) {
 }
 
 func TestAProgramThatEmbedsANodeStaysDumpable(t *testing.T) {
+	testenv.Long(t)
 	must(t, copyOf(t, filepath.Join(fixtures, "1")).startUnplugged())
 	if dumpable, err := unix.PrctlRetInt(unix.PR_GET_DUMPABLE, 0, 0, 0, 0); err != nil || dumpable != 1 {
 		t.Errorf("its setting is %d, %v", dumpable, err)

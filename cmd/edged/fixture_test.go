@@ -273,6 +273,7 @@ func (n *node) makeNewer(pattern string) (wantNamed func(said string)) {
 }
 
 func TestANewerFormatIsNamedAndLeftAlone(t *testing.T) {
+	testenv.Long(t)
 	fixture := filepath.Join(fixtures, "2")
 	for _, name := range []string{"identity", "cluster-key", "ledger", "roster", "peers", "adverts/lab", "watches/totals"} {
 		t.Run(name, func(t *testing.T) {

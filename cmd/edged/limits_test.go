@@ -173,6 +173,7 @@ func TestFilesOfSettingsPastTheLimits(t *testing.T) {
 }
 
 func TestInputsPastTheLimits(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	b := startCapped(t)
 	b.give(io.LimitReader(endless("x"), boardMemory), "publish", "air").fails(2, "larger than 256 KiB")

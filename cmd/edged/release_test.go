@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // flat returns a query's rows as "a,b|c,d".
@@ -57,6 +59,7 @@ func TestATotalLessTheReleasedCountsIsNoSmallGroup(t *testing.T) {
 }
 
 func TestACellStandsUntilEnoughOfItsRowsHaveChanged(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	owner, town := startOwner(t, wardRule, wardVisits)
 	const first = "east,20,210|west,10,255"

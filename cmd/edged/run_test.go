@@ -117,6 +117,7 @@ func TestReload(t *testing.T) {
 }
 
 func TestReloadedPeersFindAMovedNode(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	nodes := startCluster(t, spec{name: "a"}, spec{name: "b"})
 	a, b := nodes[0], nodes[1]

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 const bothListeners = httpListener + "pg_listen = '127.0.0.1:0'\n"
@@ -57,6 +59,7 @@ func TestAPublishOnlyTokenFeedsItsStreamsAndReadsNothing(t *testing.T) {
 }
 
 func TestAnExpiredTokensSessionsEnd(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	n := startCluster(t, spec{name: "a", config: bothListeners + airStream})[0]
 	n.run("token", "--ttl", "0s").fails(2, "--ttl")

@@ -18,6 +18,7 @@ import (
 )
 
 func TestAClearedUserEntersAtALowNode(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	clinic, doctor, kiosk := startClinic(t)
 	ana, tom := clinic.admitUser(spec{name: "ana", level: 3}), clinic.admitUser(spec{name: "tom"})

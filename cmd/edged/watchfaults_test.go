@@ -48,6 +48,7 @@ func (n *node) awaitSums(rounds int) {
 }
 
 func TestKillsLeaveTheOutputAsInACalmRun(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	nodes := startCluster(t, spec{name: "home", config: airStream + sumsStream}, spec{name: "north", config: airStream}, spec{name: "south", config: airStream})
 	nodes[0].run("watch create", "sums", sums, "--into", "sums").ok()

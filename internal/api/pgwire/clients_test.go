@@ -96,6 +96,7 @@ func TestPsycopg(t *testing.T) {
 }
 
 func TestJDBC(t *testing.T) {
+	testenv.Long(t)
 	const jar = "/usr/share/java/postgresql.jar"
 	_, err := os.Stat(jar)
 	testenv.Need(t, "Debian's package libpostgresql-jdbc-java", err)

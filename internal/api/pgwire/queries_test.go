@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/edged/edged/internal/api"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 func TestSimpleQueries(t *testing.T) {
@@ -70,6 +71,7 @@ func TestErrorsHaveCodes(t *testing.T) {
 }
 
 func TestAPartialAnswerIsAskedForAndWarnedOf(t *testing.T) {
+	testenv.Long(t)
 	town := newTown(t)
 	c := town.connect()
 	c.gives("4", "SELECT count(*) FROM results")

@@ -22,6 +22,7 @@ import (
 	"github.com/edged/edged/internal/base/host"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
 	"github.com/edged/edged/internal/cluster/state"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/exchange"
 	"github.com/edged/edged/privacy"
 )
@@ -71,6 +72,7 @@ func TestNoRouteButHealthAnswersWithoutAToken(t *testing.T) {
 }
 
 func TestALowTokenGetsNothingAboveItsLevel(t *testing.T) {
+	testenv.Long(t)
 	c := newTown(t)
 	low, full := c.bearer("clinic", at(0, "low")), c.bearer("clinic", api.TokenRequest{Name: "full"})
 	queries := []string{
@@ -184,6 +186,7 @@ func send(t *testing.T, address, text string) net.Conn {
 }
 
 func TestASilentClientIsDropped(t *testing.T) {
+	testenv.Long(t)
 	address, secret := bare(t, 300*time.Millisecond)
 	const post = "POST /v1/query HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n"
 	for sent, want := range map[string]string{

@@ -253,6 +253,7 @@ func TestAClientThatLeavesCancelsItsQuery(t *testing.T) {
 }
 
 func TestAFailureAfterTheFirstRowIsNotTheEndOfTheRows(t *testing.T) {
+	testenv.Long(t)
 	c := newTown(t)
 	for _, format := range []string{"json", "jsonl", "csv", "parquet", "grid"} {
 		resp := c.bearer("lab", api.TokenRequest{Name: format}).open("POST /v1/query?format="+format, strings.NewReader("SELECT md5(i::TEXT) || sha256(i::TEXT) FROM range(400000) r(i)"))

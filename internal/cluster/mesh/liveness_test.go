@@ -10,6 +10,7 @@ import (
 	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/dev/testenv"
 )
 
 // anyRelay is a mesh.Ranker with no preference.
@@ -54,6 +55,7 @@ func tcpOnly(t *testing.T, to string, shut *sync.RWMutex) string {
 }
 
 func TestASilentTCPConnectionIsBypassedAndTakenBack(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	cluster := meshtest.NewCluster()
 	meshes := cluster.Meshes(t, bob, middle)

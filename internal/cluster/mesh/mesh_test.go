@@ -18,6 +18,7 @@ import (
 	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/cluster/mesh"
 	"github.com/edged/edged/internal/cluster/mesh/meshtest"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/privacy"
 )
 
@@ -181,6 +182,7 @@ func TestAProtocolHasOneHandler(t *testing.T) {
 }
 
 func TestOpenSaysWhatIsWrong(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	meshes := meshtest.New(t, alice, bob)
 	a, b := meshes[0], meshes[1]

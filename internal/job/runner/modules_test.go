@@ -23,6 +23,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/edged/edged/internal/base/fault"
+	"github.com/edged/edged/internal/dev/testenv"
 	"github.com/edged/edged/internal/job/runner/runnertest"
 )
 
@@ -64,6 +65,7 @@ func assemble(start, other string, more ...string) []byte {
 }
 
 func TestGuest(t *testing.T) {
+	testenv.Long(t)
 	mod := load(t, must(os.ReadFile(runnertest.Build(t, runnertest.Guest))))
 	run := func(args string, call Call) (string, error) {
 		var out strings.Builder

@@ -113,6 +113,7 @@ func (s sign) shown(l *lab, c sqlgen.Case, p *coordinator.Plan) bool {
 
 // The planted fault is an oracle to which a left join is an inner one.
 func TestAGeneratedFailureShrinks(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	l := newLab(t)
 	l.reword = strings.NewReplacer("LEFT JOIN", "JOIN").Replace

@@ -151,6 +151,7 @@ func TestAWriteWithinTheTickOfACoarseDiskIsSeen(t *testing.T) {
 }
 
 func TestAFileThatIsEmptiedWhileAnotherIsAwaitedIsNotLeftOut(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	f := newFolder(t, open(t), "path = '*'", files{"a.csv": "v\n1\n", "b.csv": "v\n2\n3\n"})
 	f.e.Set.Close()

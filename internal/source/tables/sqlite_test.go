@@ -125,6 +125,7 @@ func TestSQLiteValuesStayAsTheyAre(t *testing.T) {
 
 // The writer sets no timeout, so any lock of ours that is in its way fails the test.
 func TestSQLiteWhileAnotherProgramWrites(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	for _, mode := range []string{"delete", "persist", "wal"} {
 		t.Run(mode, func(t *testing.T) {
