@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/wire"
 	"github.com/edged/edged/internal/stream/plan"
 	"github.com/edged/edged/internal/stream/sink"
@@ -115,8 +116,8 @@ func (r *resultReader) take(l line) error {
 	case l.Head != nil:
 		r.columns = len(l.Head.Columns)
 		return r.out.Head(*l.Head)
-	case l.Row != nil: // from a daemon that has not been restarted since an upgrade
-		return r.out.Row(l.Row)
+	case l.Row != nil:
+		return fault.New(fault.Failed, "the daemon sends its results in another version's form").Fix(restartRemedy)
 	}
 	return nil
 }
