@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -140,9 +141,12 @@ func (r *run) judge(node string, q question, o outcome) (problem string) {
 	return o.String()
 }
 
-// withoutNamed returns the rows of the nodes that the warnings do not name.
+// namesTheAsker matches where a warning names a node that is not missing.
+var namesTheAsker = regexp.MustCompile(`and \w+ has had no news`)
+
+// withoutNamed returns the rows of the nodes that the warnings do not name as missing.
 func withoutNamed(rows, warnings string) string {
-	named := namesANode.FindAllString(warnings, -1)
+	named := namesANode.FindAllString(namesTheAsker.ReplaceAllString(warnings, ""), -1)
 	return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(rows)), func(row string) bool {
 		return slices.Contains(named, namesANode.FindString(row))
 	}), "")
