@@ -19,7 +19,7 @@ func (s *source) check() {
 	tree := shape.InlineCTEs(s.Tree)
 	var uses []*sqltree.Node
 	for n := range tree.All() {
-		if n.IsTable() && n.Position() == s.ref.Position() {
+		if s.isUse(n) {
 			uses = append(uses, n)
 		}
 	}

@@ -158,9 +158,8 @@ func (s *source) refuseUnscaled() {
 	if s.scan.Window.Percent == 0 || s.weighted {
 		return
 	}
-	isSample := func(n *sqltree.Node) bool { return n.IsTable() && n.Position() == s.ref.Position() }
 	for q := range shape.InlineCTEs(s.Tree).All() {
-		if q.Type() != "SELECT_NODE" || !q.Get("from_table").Contains(isSample) {
+		if q.Type() != "SELECT_NODE" || !q.Get("from_table").Contains(s.isUse) {
 			continue
 		}
 		sqltree.List(q.Get("select_list"), q.Get("having"), q.Get("qualify"), q.Get("modifiers")).Walk(func(n *sqltree.Node) bool {

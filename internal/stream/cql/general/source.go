@@ -43,6 +43,9 @@ func (s *source) tableName() string {
 	return fmt.Sprintf("window %d of %s", s.index+1, s.scan.Table.Name)
 }
 
+// isUse reports whether a node is the stream in FROM, or a copy that inlining a CTE has made of it.
+func (s *source) isUse(n *sqltree.Node) bool { return n.IsTable() && n.Position() == s.ref.Position() }
+
 func (s *source) rowsName() string { return "rows of " + s.tableName() }
 
 // read returns the name under which DuckDB is given a column of the input.
