@@ -197,7 +197,7 @@ func (r *runner) pending() *state.Timeline {
 
 // answerPending gives the results of those events, unless its stream has shown that it did so before.
 func (r *runner) answerPending() error {
-	rows := r.pending().Pop(plan.Never)
+	rows := r.pending().Pop(nil, plan.Never)
 	if err := r.space.Err(); err != nil || !r.Handover.Pending {
 		return err
 	}

@@ -75,7 +75,8 @@ func (r *runner) open() (err error) {
 	r.circuit, err = circuit.New(&r.Plan.Query, &r.Circuit, circuit.Env{
 		Eval: r.Engine.Evaluator(), Space: r.space.Space, Scratch: r.scratch.open, Spill: r.scratch.spill,
 		Fail: r.failed, Table: r.table, Ask: r.ask, Zone: r.Plan.Zone, FindZone: r.findZone,
-		Missing: r.missing, Cut: r.cut, Final: r.Final, Salt: xxhash.Sum64String(r.ID), MaxResult: int(min(r.Memory/stateShare, math.MaxInt32)),
+		Missing: r.missing, Cut: r.cut, Final: r.Final, Salt: xxhash.Sum64String(r.ID),
+		Serials: !r.toTerminal && !r.toStream, MaxResult: int(min(r.Memory/stateShare, math.MaxInt32)),
 	})
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package vector
 
 import (
-	"cmp"
 	"slices"
 )
 
@@ -39,13 +38,7 @@ func (b Batch) Pick(columns []int) Batch {
 }
 
 // Take returns a copy of some rows.
-func (b Batch) Take(rows []int32) Batch {
-	taken := Batch{make([]Vector, len(b.Columns)), len(rows)}
-	for i := range b.Columns {
-		taken.Columns[i] = b.Columns[i].Take(rows)
-	}
-	return taken
-}
+func (b Batch) Take(rows []int32) Batch { return (*Arena)(nil).Take(b, rows) }
 
 // Slice returns the rows from one up to another, which it shares.
 func (b Batch) Slice(from, to int) Batch {
@@ -96,7 +89,7 @@ func NewChanges(types []Type) Changes { return Changes{Batch: NewBatch(types)} }
 
 // Take returns a copy of some rows.
 func (c Changes) Take(rows []int32) Changes {
-	return Changes{c.Batch.Take(rows), take(c.At, rows), take(c.Diff, rows)}
+	return Changes{c.Batch.Take(rows), take(nil, c.At, rows), take(nil, c.Diff, rows)}
 }
 
 // Slice returns the rows from one up to another, which it shares.
@@ -126,16 +119,39 @@ func (c *Changes) Add(row string, at, diff int64) bool {
 
 // Where returns the rows for which a test holds.
 func (c Changes) Where(test func(row int) bool) Changes {
-	rows := make([]int32, 0, c.Rows)
-	for i := range c.Rows {
+	first := 0
+	for first < c.Rows && test(first) {
+		first++
+	}
+	if first == c.Rows {
+		return c
+	}
+	rows := All(c.Rows)[:first]
+	for i := first + 1; i < c.Rows; i++ {
 		if test(i) {
 			rows = append(rows, int32(i))
 		}
 	}
-	if len(rows) == c.Rows {
-		return c
-	}
 	return c.Take(rows)
+}
+
+// Split returns the rows for which a test holds, and the others.
+func (c Changes) Split(test func(row int) bool) (yes, no Changes) {
+	yes = c.Where(test)
+	if yes.Rows == c.Rows {
+		return c, c.Slice(0, 0)
+	}
+	return yes, c.Where(func(row int) bool { return !test(row) })
+}
+
+// Negated returns the changes that undo them.
+func (c Changes) Negated() Changes {
+	diffs := make([]int64, c.Rows)
+	for i, diff := range c.Diff {
+		diffs[i] = -diff
+	}
+	c.Diff = diffs
+	return c
 }
 
 // Sorted returns them by instant, and within one in the order that they have.
@@ -143,14 +159,7 @@ func (c Changes) Sorted() Changes {
 	if slices.IsSorted(c.At) {
 		return c
 	}
-	rows := All(c.Rows)
-	slices.SortFunc(rows, func(a, b int32) int {
-		if c.At[a] != c.At[b] {
-			return cmp.Compare(c.At[a], c.At[b])
-		}
-		return int(a - b)
-	})
-	return c.Take(rows)
+	return c.Take(Order(c.At))
 }
 
 // Size returns about how many bytes they hold.

@@ -1,46 +1,55 @@
 package vector
 
-// Merge interleaves two sorted runs of changes with the same types. At one instant, those of the first come first.
-func Merge(a, b Changes) Changes {
+// Merge interleaves two sorted runs of changes with the same types. At one instant, those of x come first.
+// If either has none, the other is returned as it is.
+func (a *Arena) Merge(x, y Changes) Changes {
 	switch {
-	case a.Rows == 0:
-		return b
-	case b.Rows == 0:
-		return a
+	case x.Rows == 0:
+		return y
+	case y.Rows == 0:
+		return x
 	}
-	fromA := make([]bool, a.Rows+b.Rows)
-	for i, j := 0, 0; i < a.Rows; {
-		if j == b.Rows || a.At[i] <= b.At[j] {
-			fromA[i+j] = true
+	// Each row has its place in the result.
+	p := places{a, Lend[int32](a, x.Rows)[:x.Rows], Lend[int32](a, y.Rows)[:y.Rows]}
+	for i, j := 0, 0; i+j < x.Rows+y.Rows; {
+		if j == y.Rows || i < x.Rows && x.At[i] <= y.At[j] {
+			p.x[i] = int32(i + j)
 			i++
 		} else {
+			p.y[j] = int32(i + j)
 			j++
 		}
 	}
-	merged := Changes{Batch{make([]Vector, len(a.Columns)), len(fromA)}, weave(a.At, b.At, fromA), weave(a.Diff, b.Diff, fromA)}
+	merged := Changes{Batch{make([]Vector, len(x.Columns)), x.Rows + y.Rows}, weave(p, x.At, y.At), weave(p, x.Diff, y.Diff)}
 	for i := range merged.Columns {
-		v, o := &a.Columns[i], &b.Columns[i]
+		v, o := &x.Columns[i], &y.Columns[i]
 		merged.Columns[i] = Vector{
-			v.Type, weave(v.Nulls, o.Nulls, fromA), weave(v.Ints, o.Ints, fromA),
-			weave(v.Floats, o.Floats, fromA), weave(v.Wides, o.Wides, fromA), weave(v.Texts, o.Texts, fromA),
+			v.Type, weave(p, v.Nulls, o.Nulls), weave(p, v.Ints, o.Ints), weave(p, v.Floats, o.Floats), weave(p, v.Wides, o.Wides), weave(p, v.Texts, o.Texts),
 		}
 	}
 	return merged
 }
 
-// weave takes each value from the front of one of two lists. An empty one gives zeros, as Nulls does.
-func weave[T any](a, b []T, fromA []bool) []T {
-	if len(a)+len(b) == 0 {
+type places struct {
+	arena *Arena
+	x, y  []int32
+}
+
+// weave puts the values of two lists in their places. An empty one gives zeros, as Nulls does.
+func weave[T element](p places, x, y []T) []T {
+	if len(x)+len(y) == 0 {
 		return nil
 	}
-	woven := make([]T, len(fromA))
-	for i, first := range fromA {
-		switch {
-		case first && len(a) > 0:
-			woven[i], a = a[0], a[1:]
-		case !first && len(b) > 0:
-			woven[i], b = b[0], b[1:]
-		}
+	count := len(p.x) + len(p.y)
+	woven := Lend[T](p.arena, count)[:count]
+	if len(x)+len(y) < count {
+		clear(woven)
+	}
+	for i, value := range x {
+		woven[p.x[i]] = value
+	}
+	for i, value := range y {
+		woven[p.y[i]] = value
 	}
 	return woven
 }

@@ -29,7 +29,7 @@ func TestMergeEqualsAStableSort(t *testing.T) {
 		want := a.Slice(0, a.Rows)
 		want.Extend(b)
 		want = want.Sorted()
-		got := Merge(a, b)
+		got := NewArena().Merge(a, b)
 		same := got.Rows == want.Rows && slices.Equal(got.At, want.At) && slices.Equal(got.Diff, want.Diff)
 		for i := 0; same && i < got.Rows; i++ {
 			same = bytes.Equal(got.AppendRow(nil, i), want.AppendRow(nil, i))

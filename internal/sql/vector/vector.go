@@ -104,15 +104,17 @@ func (v *Vector) Extend(o *Vector) {
 }
 
 // Take returns a copy of the values at some rows.
-func (v *Vector) Take(rows []int32) Vector {
-	return Vector{v.Type, take(v.Nulls, rows), take(v.Ints, rows), take(v.Floats, rows), take(v.Wides, rows), take(v.Texts, rows)}
+func (v *Vector) Take(rows []int32) Vector { return v.take(nil, rows) }
+
+func (v *Vector) take(a *Arena, rows []int32) Vector {
+	return Vector{v.Type, take(a, v.Nulls, rows), take(a, v.Ints, rows), take(a, v.Floats, rows), take(a, v.Wides, rows), take(a, v.Texts, rows)}
 }
 
-func take[T any](values []T, rows []int32) []T {
+func take[T element](a *Arena, values []T, rows []int32) []T {
 	if len(values) == 0 {
 		return nil
 	}
-	taken := make([]T, len(rows))
+	taken := Lend[T](a, len(rows))[:len(rows)]
 	for i, row := range rows {
 		taken[i] = values[row]
 	}

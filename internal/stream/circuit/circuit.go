@@ -14,8 +14,12 @@ import (
 	"github.com/edged/edged/internal/stream/state"
 )
 
-// stepRows is about the most rows that one step works on.
-const stepRows = 1 << 14
+const (
+	// stepRows is about the most rows that one step works on.
+	stepRows = 1 << 14
+	// cachedRows takes its place where a step costs little in itself, so that all its work stays in the processor's cache.
+	cachedRows = 2000
+)
 
 // Env is what a circuit needs of the world.
 type Env struct {
@@ -41,6 +45,8 @@ type Env struct {
 	Final bool
 	// Salt makes the IDs of its groups differ from those of other queries.
 	Salt uint64
+	// Serials says that each result needs one.
+	Serials bool
 	// MaxResult is the most bytes that one step may emit.
 	MaxResult int
 }

@@ -115,8 +115,11 @@ func (s *closing) step(frontier int64) (emission, bool, error) {
 	}
 	clock.Frontier = max(clock.Frontier, min(frontier, grid.Needs(clock.Done-1)))
 	out := emission{rows, make([]instant, len(windows))}
-	for i, w := range windows {
-		out.instants[i] = s.instantOf(w, 0)
+	// Nothing is told of a window that has no rows.
+	for i, index := range rows.At {
+		if i == 0 || index != rows.At[i-1] {
+			out.instants[index] = s.instantOf(windows[index], 0)
+		}
 	}
 	return out, true, nil
 }

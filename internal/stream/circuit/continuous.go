@@ -15,7 +15,7 @@ import (
 // relation is the state of a kind of window that does not close.
 type relation interface {
 	// change takes a feed's rows, in order, and returns all that enters and leaves before an instant.
-	change(rows vector.Changes, upto int64) (vector.Changes, error)
+	change(a *vector.Arena, rows vector.Changes, upto int64) (vector.Changes, error)
 	// due returns the next instant at which a row leaves, and horizon one before which about so many do.
 	due() int64
 	horizon(rows int) int64
@@ -25,7 +25,7 @@ type relation interface {
 type continuous struct {
 	*base
 	// waiting has each source's rows until the frontier passes them.
-	waiting   []*state.Timeline
+	waiting   []*state.Queue
 	relations []relation
 	// result is kept only for RSTREAM.
 	result *wholeResult
@@ -37,7 +37,7 @@ type continuous struct {
 func newContinuous(b *base) *continuous {
 	s := &continuous{base: b, begun: state.NewCell[bool](b.env.Space, b.prefix+"begun")}
 	for i, source := range b.plan.Sources {
-		s.waiting = append(s.waiting, state.NewTimeline(b.env.Space, b.name(i, "waiting"), source.Feed.Types()))
+		s.waiting = append(s.waiting, state.NewQueue(b.env.Space, b.name(i, "waiting"), source.Feed.Types()))
 		switch w := source.Feed.Window; w.Kind {
 		case plan.Rows:
 			s.relations = append(s.relations, newLastRows(b, i))
@@ -101,7 +101,7 @@ func (s *continuous) step(frontier int64) (emission, bool, error) {
 
 // horizon returns the instant up to which the changes make one step.
 func (s *continuous) horizon() int64 {
-	most := stepRows
+	most := cachedRows
 	if s.result != nil {
 		most = max(stepRows/(s.result.rows.Len()+16), 1)
 	}
@@ -114,22 +114,20 @@ func (s *continuous) horizon() int64 {
 
 // work returns the rows that are emitted between two instants, and which repeat of those this is.
 func (s *continuous) work(from, upto int64) (rows vector.Changes, repeat int64, err error) {
+	arena := vector.NewArena()
+	defer arena.Release()
 	sources := make([]vector.Changes, len(s.waiting))
 	var arrivals []int64
 	for i, waiting := range s.waiting {
-		events := waiting.Pop(upto)
+		events := waiting.Pop(arena, upto)
 		if s.result != nil {
 			arrivals = append(arrivals, events.At...)
 		}
-		if sources[i], err = s.relations[i].change(events, upto); err != nil {
+		if sources[i], err = s.relations[i].change(arena, events, upto); err != nil {
 			return rows, 0, err
 		}
 	}
-	changes, err := s.graph.Step(operator.Step{From: from, Upto: upto, Revisable: s.progress.Revisable}, sources)
-	if err != nil {
-		return rows, 0, err
-	}
-	start := s.clock.Start
+	step, start := operator.Step{From: from, Upto: upto, Revisable: s.progress.Revisable, Arena: arena}, s.clock.Start
 	if from < s.clock.Done {
 		// A late event is news, whatever its time, unless the windows are still being filled.
 		repeat = s.clock.Repeats
@@ -138,10 +136,11 @@ func (s *continuous) work(from, upto int64) (rows vector.Changes, repeat int64, 
 		}
 	}
 	if s.result != nil {
-		rows, err = s.result.after(changes, rstreamInstants(arrivals, sources, changes), start)
-		rows = s.emitted(rows)
+		rows, err = s.whole(step, sources, arrivals, start)
 	} else {
-		rows = s.difference(changes, start)
+		rows, err = s.graph.Emit(step, sources)
+		first, _ := slices.BinarySearch(rows.At, start)
+		rows = rows.Slice(first, rows.Rows)
 	}
 	if err == nil {
 		rows, err = s.spelled(rows)
@@ -149,29 +148,29 @@ func (s *continuous) work(from, upto int64) (rows vector.Changes, repeat int64, 
 	return rows, repeat, err
 }
 
-// difference returns the rows that enter the result from an instant on, or for DSTREAM those that leave it.
-func (s *continuous) difference(changes vector.Changes, start int64) vector.Changes {
-	first, _ := slices.BinarySearch(changes.At, start)
-	if first == changes.Rows {
-		return vector.Changes{}
+// whole returns the result at each instant from one on at which RSTREAM emits it.
+func (s *continuous) whole(step operator.Step, sources []vector.Changes, arrivals []int64, start int64) (vector.Changes, error) {
+	changes, err := s.graph.Step(step, sources)
+	if err != nil {
+		return changes, err
 	}
-	changes = operator.Consolidate(s.emitted(changes.Slice(first, changes.Rows)))
-	if s.plan.Emit == plan.Dstream {
-		return negated(changes)
-	}
-	return changes
+	rows, err := s.result.after(changes, rstreamInstants(arrivals, sources, changes), start)
+	return s.emitted(rows), err
 }
 
 // number gives each row an instant of its own. Rows that are emitted together may come in
 // another order when they are worked out again, so a serial goes by the row's values.
 func (s *continuous) number(rows vector.Changes, repeat int64) emission {
+	// What no instant lacks need not be asked of each.
+	lacking := rows.Rows > 0 && len(s.env.Missing(rows.At[0]-s.longest, rows.At[rows.Rows-1]+1)) > 0
+	if s.mayBePlain && !lacking {
+		return emission{rows: rows}
+	}
 	out := emission{rows, make([]instant, rows.Rows)}
 	out.rows.At = make([]int64, rows.Rows)
 	var group *plan.Group
 	var row, before []byte
 	var place int64
-	// What no instant lacks need not be asked of each.
-	lacking := rows.Rows > 0 && len(s.env.Missing(rows.At[0]-s.longest, rows.At[rows.Rows-1]+1)) > 0
 	for i, at := range rows.At {
 		row, before = rows.AppendRow(before[:0], i), row
 		serial := mix(s.env.Salt, uint64(at), uint64(repeat), xxhash.Sum64(row))

@@ -1,6 +1,8 @@
 package circuit
 
 import (
+	"slices"
+
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/edged/edged/internal/sql/vector"
@@ -19,7 +21,11 @@ func (s *eachEvent) add(_ int, rows vector.Changes, _ bool) (emission, error) {
 	if rows.Rows == 0 {
 		return emission{}, nil
 	}
-	instants, step := s.instants(rows), operator.Step{Instants: rows.At}
+	var instants []instant
+	if !s.mayBePlain || s.progress.Revisable || slices.Min(rows.Diff) < 0 {
+		instants = s.instants(rows)
+	}
+	step := operator.Step{Instants: rows.At}
 	// A retraction is worked out as its event was, and so gives the rows to take back.
 	rows.At, rows.Diff = make([]int64, rows.Rows), ones(rows.Rows)
 	for i := range rows.At {
@@ -30,6 +36,13 @@ func (s *eachEvent) add(_ int, rows vector.Changes, _ bool) (emission, error) {
 		return emission{}, err
 	}
 	out, err = s.spelled(s.emitted(out))
+	if instants == nil {
+		times := make([]int64, out.Rows)
+		for i, index := range out.At {
+			times[i] = step.Instants[index]
+		}
+		out.At = times
+	}
 	return emission{out, instants}, err
 }
 

@@ -11,6 +11,7 @@ import (
 // emission is what a stage gives out.
 type emission struct {
 	// rows are in the order of their instants, and each one's At is an index into those. Every Diff is 1.
+	// An emission with no instants is plain: each At is a time, and no row has a group or a serial.
 	rows     vector.Changes
 	instants []instant
 }

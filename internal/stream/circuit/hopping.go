@@ -92,7 +92,7 @@ func (h *hopping) noRows() []vector.Changes {
 func (h *hopping) dealOne(instant int64, work work) error {
 	windows, part := []window{h.windowAt(instant)}, h.noRows()
 	for i, panes := range h.panes {
-		for block := range panes.Range(h.oldest(i, instant), instant) {
+		for block := range panes.Range(nil, h.oldest(i, instant), instant) {
 			if part[i].Rows >= stepRows {
 				if err := work(windows, part, true); err != nil {
 					return err
@@ -101,6 +101,9 @@ func (h *hopping) dealOne(instant int64, work work) error {
 			}
 			block = payload(h.feed(i), block)
 			block.At = make([]int64, block.Rows)
+			if part[i].Rows == 0 {
+				part[i].Grow(min(panes.Rows(), stepRows+block.Rows))
+			}
 			part[i].Extend(block)
 		}
 	}

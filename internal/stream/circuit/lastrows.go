@@ -1,8 +1,9 @@
 package circuit
 
 import (
-	"cmp"
+	"bytes"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/edged/edged/internal/sql/vector"
@@ -13,79 +14,11 @@ import (
 const (
 	// pageRows is how many of a key's rows are stored together, so that a long window is not saved or loaded whole.
 	pageRows = 256
+	// shortPage is the most rows that are quicker to move up than to move to new memory now and then.
+	shortPage = 16
 	// spareRows is how many that have been pushed out a key keeps, to take the place of any that are retracted.
 	spareRows = 64
 )
-
-// entry is an event in a window of rows.
-type entry struct {
-	at     int64
-	node   string
-	offset int64
-	// row is its payload after a byte that says whether the filter has kept it.
-	row string
-}
-
-func (e entry) compare(o entry) int {
-	if e.at != o.at {
-		return cmp.Compare(e.at, o.at)
-	}
-	return cmp.Or(strings.Compare(e.node, o.node), cmp.Compare(e.offset, o.offset), strings.Compare(e.row, o.row))
-}
-
-// page is a run of a key's events, in order.
-type page []entry
-
-func (p page) encode(buf []byte) []byte {
-	buf = appendInts(buf, int64(len(p)))
-	for _, e := range p {
-		buf = appendBytes(appendBytes(appendInts(buf, e.at, e.offset), e.node), e.row)
-	}
-	return buf
-}
-
-func (p *page) decode(r *reader) {
-	for n := r.int(); n > 0 && r.err == nil; n-- {
-		*p = append(*p, entry{at: r.int(), offset: r.int(), node: r.text(), row: r.text()})
-	}
-}
-
-func (p page) size() (bytes int) {
-	for _, e := range p {
-		bytes += 48 + len(e.row)
-	}
-	return bytes
-}
-
-// partition is a key's events: those of the pages from first up to next, and then the tail.
-type partition struct {
-	count, first, next int64
-	tail, spare        page
-}
-
-var pageCodec = state.Codec[page]{
-	Encode: func(buf []byte, p *page) []byte { return p.encode(buf) },
-	Decode: func(data []byte, p *page) error {
-		r := reader{data: data}
-		p.decode(&r)
-		return r.err
-	},
-	Size: func(p *page) int { return p.size() },
-}
-
-var partitionCodec = state.Codec[partition]{
-	Encode: func(buf []byte, p *partition) []byte {
-		return p.spare.encode(p.tail.encode(appendInts(buf, p.count, p.first, p.next)))
-	},
-	Decode: func(data []byte, p *partition) error {
-		r := reader{data: data}
-		p.count, p.first, p.next = r.int(), r.int(), r.int()
-		p.tail.decode(&r)
-		p.spare.decode(&r)
-		return r.err
-	},
-	Size: func(p *partition) int { return 72 + p.tail.size() + p.spare.size() },
-}
 
 // lastRows is the window that holds the last rows of each key.
 type lastRows struct {
@@ -107,60 +40,84 @@ func newLastRows(b *base, source int) *lastRows {
 func (*lastRows) due() int64        { return plan.Never }
 func (*lastRows) horizon(int) int64 { return plan.Never }
 
-func (w *lastRows) change(rows vector.Changes, _ int64) (vector.Changes, error) {
+// change lets every event enter, and at the same instant pushes one out, which may be that event.
+func (w *lastRows) change(a *vector.Arena, rows vector.Changes, _ int64) (vector.Changes, error) {
 	feed := w.feed
-	out := vector.NewChanges(feed.Types()[feed.Payload():])
 	if rows.Rows == 0 {
-		return out, nil
+		return payload(feed, rows), nil
 	}
-	out.Grow(2 * rows.Rows)
-	keys, values := vector.Batch{Columns: rows.Columns[plan.ByColumn:feed.Extra()]}, vector.Batch{Columns: rows.Columns[feed.Payload():]}
+	keys, values := windowKeys(feed, rows), vector.Batch{Columns: rows.Columns[feed.Payload():]}
 	kept, nodes, offsets := rows.Columns[plan.KeptColumn].Ints, rows.Columns[feed.Extra()].Texts, rows.Columns[feed.Extra()+1].Ints
-	var row []byte
-	var node string
-	whole := true
+	out := moves{Changes: a.Changes(values.Types(), rows.Rows)}
+	var e entry
 	for i, at := range rows.At {
-		if nodes[i] != node {
-			node = strings.Clone(nodes[i])
+		if nodes[i] != e.node {
+			e.node = strings.Clone(nodes[i])
 		}
-		w.key, row = keys.AppendKey(w.key[:0], i), values.AppendRow(append(row[:0], byte(kept[i])), i)
+		e.at, e.offset, e.row = at, offsets[i], values.AppendRow(append(e.row[:0], byte(kept[i])), i)
+		if i == 0 {
+			out.encoded.Grow(rows.Rows * min(len(e.row)+8, 256))
+		}
+		w.key, out.now = keys.Of(i), at
 		p, _ := w.partitions.Edit(w.key)
-		emit := func(e entry, diff int64) {
-			whole = whole && (e.row[0] == 0 || out.Add(e.row[1:], at, diff))
-		}
-		if e := (entry{at, node, offsets[i], string(row)}); rows.Diff[i] > 0 {
-			w.enter(p, e, emit)
+		if rows.Diff[i] > 0 {
+			e.row = w.enter(p, &e, &out)
 		} else {
-			w.retract(p, e, emit)
+			w.retract(p, &e, &out)
 		}
 	}
-	if !whole {
-		return out, errDamaged
+	if slices.Min(rows.Diff) < 1 {
+		rows = rows.Where(func(i int) bool { return rows.Diff[i] > 0 })
 	}
-	return out, nil
+	moved, err := out.decode()
+	return a.Merge(payload(feed, rows), moved), err
 }
 
-func (w *lastRows) enter(p *partition, e entry, emit func(entry, int64)) {
+// moves gathers the stored rows that leave the window, or come back to it.
+type moves struct {
+	vector.Changes
+	now     int64
+	encoded strings.Builder
+}
+
+func (m *moves) add(e *entry, diff int64) {
+	if e.row[0] != 0 {
+		m.encoded.Write(e.row[1:])
+		m.At, m.Diff = append(m.At, m.now), append(m.Diff, diff)
+	}
+}
+
+func (m *moves) decode() (vector.Changes, error) {
+	rest, whole := m.encoded.String(), true
+	for ; m.Rows < len(m.At) && whole; m.Rows++ {
+		rest, whole = vector.AddValues(m.Columns, rest)
+	}
+	if !whole || rest != "" {
+		return vector.Changes{}, errDamaged
+	}
+	return m.Changes, nil
+}
+
+// enter stores an event, and returns memory that the next one's row may have.
+func (w *lastRows) enter(p *partition, e *entry, out *moves) (free []byte) {
 	w.insert(p, e)
 	if p.count <= w.feed.Window.Size {
-		emit(e, 1)
-		return
+		return make([]byte, 0, len(e.row))
 	}
 	oldest := w.remove(p, p.first, 0)
-	if oldest != e {
-		emit(e, 1)
-		emit(oldest, -1)
+	out.add(&oldest, -1)
+	if !w.progress.Revisable {
+		return oldest.row
 	}
-	if w.progress.Revisable {
-		i, _ := slices.BinarySearchFunc(p.spare, oldest, entry.compare)
-		p.spare = slices.Insert(p.spare, i, oldest)
-		p.spare = p.spare[max(len(p.spare)-spareRows, 0):]
-	}
+	i := sort.Search(len(p.spare), func(i int) bool { return p.spare[i].compare(&oldest) >= 0 })
+	p.spare = slices.Insert(p.spare, i, oldest)
+	p.spare = p.spare[max(len(p.spare)-spareRows, 0):]
+	return nil
 }
 
 // retract removes an event. A retraction has an offset of its own, so its event is found by time and values.
-func (w *lastRows) retract(p *partition, e entry, emit func(entry, int64)) {
-	same := func(o entry) bool { return o.at == e.at && o.node == e.node && o.row == e.row }
+func (w *lastRows) retract(p *partition, e *entry, out *moves) {
+	same := func(o entry) bool { return o.at == e.at && o.node == e.node && bytes.Equal(o.row, e.row) }
 	if i := slices.IndexFunc(p.spare, same); i >= 0 {
 		p.spare = slices.Delete(p.spare, i, i+1)
 		return
@@ -168,10 +125,11 @@ func (w *lastRows) retract(p *partition, e entry, emit func(entry, int64)) {
 	for number := p.next; number >= p.first; number-- {
 		rows := w.peek(p, number)
 		if i := slices.IndexFunc(rows, same); i >= 0 {
-			emit(w.remove(p, number, i), -1)
+			w.remove(p, number, i)
+			out.add(e, -1)
 			if last := len(p.spare) - 1; last >= 0 {
-				w.insert(p, p.spare[last])
-				emit(p.spare[last], 1)
+				w.insert(p, &p.spare[last])
+				out.add(&p.spare[last], 1)
 				p.spare = p.spare[:last]
 			}
 			return
@@ -203,7 +161,7 @@ func (w *lastRows) edit(p *partition, number int64) *page {
 	return stored
 }
 
-func (w *lastRows) insert(p *partition, e entry) {
+func (w *lastRows) insert(p *partition, e *entry) {
 	number := p.next
 	for ; number > p.first; number-- {
 		if rows := w.peek(p, number); len(rows) > 0 && rows[0].compare(e) <= 0 {
@@ -215,7 +173,11 @@ func (w *lastRows) insert(p *partition, e entry) {
 	for i > 0 && (*rows)[i-1].compare(e) > 0 {
 		i--
 	}
-	*rows = slices.Insert(*rows, i, e)
+	*rows = append(*rows, *e)
+	if i < len(*rows)-1 {
+		copy((*rows)[i+1:], (*rows)[i:])
+		(*rows)[i] = *e
+	}
 	p.count++
 	if len(p.tail) > pageRows {
 		full := p.tail[:pageRows:pageRows]
@@ -228,7 +190,11 @@ func (w *lastRows) insert(p *partition, e entry) {
 func (w *lastRows) remove(p *partition, number int64, i int) entry {
 	rows := w.edit(p, number)
 	e := (*rows)[i]
-	*rows = slices.Delete(*rows, i, i+1)
+	if i == 0 && len(*rows) > shortPage {
+		(*rows)[0], *rows = entry{}, (*rows)[1:]
+	} else {
+		*rows = slices.Delete(*rows, i, i+1)
+	}
 	p.count--
 	for p.first < p.next && len(w.peek(p, p.first)) == 0 {
 		w.pages.Delete(w.pageKey(p.first))

@@ -27,6 +27,9 @@ func (p *printer) print(e emission) ([]plan.Result, error) {
 		return nil, err
 	}
 	results, width := make([]plan.Result, 0, len(of)), len(p.query.Output.Items)
+	for i := 0; e.instants == nil && i < len(of); i++ {
+		results = append(results, plan.Result{Row: cells[i*width:][:width:width], At: of[i]})
+	}
 	for i := range e.instants {
 		at := &e.instants[i]
 		if at.emptied != nil {
@@ -47,7 +50,7 @@ func (p *printer) print(e emission) ([]plan.Result, error) {
 	return results, nil
 }
 
-// texts returns the values of each row to be printed in turn, and the index of each row's instant.
+// texts returns the values of each row to be printed in turn, and each row's At.
 func (p *printer) texts(e emission) (cells []*string, of []int64, err error) {
 	in := e.rows
 	if p.query.Stages[len(p.query.Stages)-1].Mode == plan.Closing {
@@ -68,9 +71,10 @@ func (p *printer) texts(e emission) (cells []*string, of []int64, err error) {
 	cells = make([]*string, out.Rows*width)
 	for c := range out.Columns {
 		column := &out.Columns[c]
-		for i := range out.Rows {
+		texts := column.Print()
+		for i := range texts {
 			if !column.IsNull(i) {
-				cells[i*width+c] = &column.Texts[i]
+				cells[i*width+c] = &texts[i]
 			}
 		}
 	}
@@ -87,7 +91,10 @@ func readsFrom(p plan.Projection, first int) bool {
 func describe(instants []instant, of []int64) []vector.Vector {
 	now, revision, partial := make([]int64, len(of)), make([]int64, len(of)), make([]string, len(of))
 	for i, index := range of {
-		at := &instants[index]
+		at := instant{now: index}
+		if instants != nil {
+			at = instants[index]
+		}
 		now[i], partial[i] = at.now, "[]"
 		if at.group == nil {
 			continue

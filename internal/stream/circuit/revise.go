@@ -85,7 +85,7 @@ type revision struct {
 func (r *revision) run() error {
 	cut, undo := r.Before, vector.Changes{}
 	if r.stage.followsWindows {
-		cut, undo = nil, negated(r.stage.revised)
+		cut, undo = nil, r.stage.revised.Negated()
 	}
 	now, err := r.twin(nil, vector.Changes{})
 	if err != nil {
@@ -157,7 +157,7 @@ func sameRows(a, b vector.Changes) bool {
 	if a.Rows != b.Rows || a.Rows == 0 {
 		return a.Rows == b.Rows
 	}
-	both := negated(a.Slice(0, a.Rows))
+	both := a.Slice(0, a.Rows).Negated()
 	both.Extend(b)
 	both.At = make([]int64, both.Rows)
 	return operator.Consolidate(both).Rows == 0

@@ -73,13 +73,13 @@ func (w *sessions) add(_ int, rows vector.Changes) []Span {
 		return nil
 	}
 	feed, done := w.feed(0), w.clock.Done
-	keys, values := vector.Batch{Columns: rows.Columns[plan.ByColumn:feed.Extra()]}, vector.Batch{Columns: rows.Columns[feed.Payload():]}
+	keys, values := windowKeys(feed, rows), vector.Batch{Columns: rows.Columns[feed.Payload():]}
 	kept, firsts, lasts := rows.Columns[plan.KeptColumn].Ints, rows.Columns[feed.Extra()].Ints, rows.Columns[feed.Extra()+1].Ints
 	timers, earliest := vector.NewChanges(timerTypes), int64(plan.Never)
 	timers.Grow(rows.Rows)
-	var key, row []byte
+	var row []byte
 	for i := range rows.Rows {
-		key = keys.AppendKey(key[:0], i)
+		key := keys.Of(i)
 		own, isNew := w.open.Edit(key)
 		s := session{First: firsts[i], Last: lasts[i], Doubted: plan.Never}
 		// A session that has closed may reach the event, unless an open one has begun before it.
@@ -143,16 +143,13 @@ type ended struct {
 }
 
 func (w *sessions) deal(upto int64, work work) (done int64, err error) {
-	done = min(upto, w.timers.Horizon(stepRows))
+	done = min(upto, w.timers.Horizon(cachedRows))
 	all := w.takeEnded(done)
-	order := vector.All(len(all))
-	slices.SortFunc(order, func(a, b int32) int { return all[a].compare(all[b].window) })
-
 	feed := w.feed(0)
 	windows := make([]window, 0, len(all))
 	rows := vector.NewChanges(feed.Types()[feed.Payload():])
 	rows.Grow(len(all))
-	for _, i := range order {
+	for _, i := range inOrder(all) {
 		switch e := &all[i]; {
 		case e.instant < w.clock.Start:
 		case e.Doubted != plan.Never:
@@ -176,9 +173,24 @@ func (w *sessions) deal(upto int64, work work) (done int64, err error) {
 	return done, work(windows, []vector.Changes{rows}, false)
 }
 
+func inOrder(all []ended) []int32 {
+	instants := make([]int64, len(all))
+	for i := range all {
+		instants[i] = all[i].instant
+	}
+	order := vector.Order(instants)
+	for from, to := 0, 1; from < len(order); from, to = to, to+1 {
+		for to < len(order) && instants[order[to]] == instants[order[from]] {
+			to++
+		}
+		slices.SortFunc(order[from:to], func(a, b int32) int { return all[a].compare(all[b].window) })
+	}
+	return order
+}
+
 // takeEnded removes the sessions that end before an instant.
 func (w *sessions) takeEnded(upto int64) (all []ended) {
-	fired, again := w.timers.Pop(upto), vector.NewChanges(timerTypes)
+	fired, again := w.timers.Pop(nil, upto), vector.NewChanges(timerTypes)
 	all = make([]ended, 0, fired.Rows)
 	// A key may have several timers, and gets one in their place.
 	renewed := map[*open]bool{}

@@ -14,7 +14,7 @@ type unbounded struct{ feed *plan.Feed }
 func (unbounded) due() int64        { return plan.Never }
 func (unbounded) horizon(int) int64 { return plan.Never }
 
-func (u unbounded) change(rows vector.Changes, _ int64) (vector.Changes, error) {
+func (u unbounded) change(_ *vector.Arena, rows vector.Changes, _ int64) (vector.Changes, error) {
 	return payload(u.feed, rows), nil
 }
 
@@ -39,7 +39,7 @@ func newSliding(b *base, source int) *sliding {
 func (w *sliding) due() int64             { return w.leaving.First() }
 func (w *sliding) horizon(rows int) int64 { return w.leaving.Horizon(rows) }
 
-func (w *sliding) change(rows vector.Changes, upto int64) (vector.Changes, error) {
+func (w *sliding) change(a *vector.Arena, rows vector.Changes, upto int64) (vector.Changes, error) {
 	size := w.feed.Window.Size
 	if oldest := w.clock.Done - size; rows.Rows > 0 && rows.At[0] < oldest {
 		// One that is so late that it has left already was never in the window with those that are there now.
@@ -47,11 +47,10 @@ func (w *sliding) change(rows vector.Changes, upto int64) (vector.Changes, error
 		rows = rows.Where(func(i int) bool { return rows.At[i] >= oldest || alone && rows.Diff[i] > 0 })
 	}
 	entering := payload(w.feed, rows)
-	later := negated(entering)
-	later.At = make([]int64, later.Rows)
+	later := vector.Changes{Batch: entering.Batch, At: vector.Lend[int64](a, entering.Rows), Diff: vector.Lend[int64](a, entering.Rows)}
 	for i, at := range entering.At {
-		later.At[i] = at + size
+		later.At, later.Diff = append(later.At, at+size), append(later.Diff, -entering.Diff[i])
 	}
 	w.leaving.Push(later)
-	return vector.Merge(w.leaving.Pop(upto), entering), nil
+	return a.Merge(w.leaving.Pop(a, upto), entering), nil
 }

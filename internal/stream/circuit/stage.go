@@ -23,6 +23,8 @@ type base struct {
 	zone  *time.Location
 	// followsWindows says that its events are the results of other windows.
 	followsWindows bool
+	// mayBePlain says that nothing reads its rows' serials or their order as events.
+	mayBePlain bool
 	// prefix starts the names of its state.
 	prefix    string
 	operators operator.Env
@@ -37,6 +39,7 @@ func (c *Circuit) newBase(index int) (*base, error) {
 	}
 	b := &base{plan: stage, env: env, progress: c.progress, clock: &c.progress.Stages[index], grids: grids, zone: zone, prefix: strconv.Itoa(index) + "/"}
 	b.followsWindows = index > firstTimed(c.query)
+	b.mayBePlain = index == len(c.query.Stages)-1 && !env.Serials
 	b.operators = operator.Env{
 		Eval: env.Eval, Space: env.Space, Prefix: b.prefix, Fail: env.Fail, Ask: env.Ask,
 		Scratch: func() *state.Space { return env.Scratch(false) },
@@ -72,6 +75,11 @@ func payload(feed *plan.Feed, rows vector.Changes) vector.Changes {
 	}
 	rows.Columns = slices.Clip(rows.Columns[feed.Payload():])
 	return rows
+}
+
+// windowKeys returns those of a feed's rows.
+func windowKeys(feed *plan.Feed, rows vector.Changes) vector.Keys {
+	return vector.Batch{Columns: rows.Columns[plan.ByColumn:feed.Extra()], Rows: rows.Rows}.Keys()
 }
 
 // emitted returns the graph's rows as they are emitted: in order, and with no column that only sorts them.
@@ -113,19 +121,10 @@ func (b *base) spelled(rows vector.Changes) (vector.Changes, error) {
 
 func ones(count int) []int64 { return slices.Repeat([]int64{1}, count) }
 
-func negated(rows vector.Changes) vector.Changes {
-	diffs := make([]int64, rows.Rows)
-	for i, diff := range rows.Diff {
-		diffs[i] = -diff
-	}
-	rows.Diff = diffs
-	return rows
-}
-
 // gather returns the rows of a timeline between two instants, sorted.
 func gather(from *state.Timeline, types []vector.Type, start, end int64) vector.Changes {
 	rows := vector.NewChanges(types)
-	for block := range from.Range(start, end) {
+	for block := range from.Range(nil, start, end) {
 		rows.Extend(block)
 	}
 	return rows.Sorted()

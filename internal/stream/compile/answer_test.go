@@ -111,7 +111,7 @@ func (n *node) answer(q *Compiled, full ...bool) []string {
 			if v.IsNull(i) {
 				row = append(row, nil)
 			} else {
-				row = append(row, &v.Texts[i])
+				row = append(row, &v.Print()[i])
 			}
 		}
 		rows = append(rows, slices.Repeat([]string{flat(row, q.Columns)}, int(printed.Diff[i]))...)

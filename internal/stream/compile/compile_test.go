@@ -22,7 +22,7 @@ import (
 
 // rules are queries that users have thousands of, with a place for a number.
 var rules = map[string]string{
-	"filter": "SELECT 'rule %d' AS rule, k, x FROM s [NOW] WHERE k = 'k%[1]d' AND x > %[1]d.5",
+	"filter": "SELECT 'rule %d' AS rule, k, -x FROM s [NOW] WHERE k = 'k%[1]d' AND x > %[1]d.5",
 	"window": "SELECT %d AS rule, window_end, k, avg(x) AS x FROM s [RANGE 1 MINUTE SLIDE 10 SECONDS] GROUP BY ALL HAVING avg(x) > %[1]d AND count(*) > %[1]d",
 	"join":   "SELECT label, v FROM s [NOW] JOIN limits USING (k) WHERE v * 2 BETWEEN 0 AND %d",
 }

@@ -185,5 +185,11 @@ func (o *output) build(q *plan.Query, stage []catalog.Column, held []vector.Type
 		}
 		q.Columns = append(q.Columns, catalog.Column{Name: c.Name, Type: c.Type})
 	}
-	q.Output = o.Projection(values, slices.Repeat([]vector.Type{vector.Varchar}, len(values)), append(layout, o.Now, revision, partial))
+	types := slices.Repeat([]vector.Type{vector.Varchar}, len(values))
+	for i, name := range o.Types(values...) {
+		if t, _ := vector.TypeOf(name); t.Printable() {
+			types[i] = t
+		}
+	}
+	q.Output = o.Projection(values, types, append(layout, o.Now, revision, partial))
 }

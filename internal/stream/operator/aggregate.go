@@ -27,8 +27,10 @@ type aggregate struct {
 type group struct {
 	rows  int64
 	cells []cell
-	// touched says that it has changed at the instant that is being worked out.
-	touched bool
+	// seen says that it has changed in the step that is being worked out, and touched at this instant of
+	// that. result is then its row of the step's results, or noRow.
+	seen, touched bool
+	result        int32
 }
 
 func groupCodec(width int) state.Codec[group] {
@@ -68,15 +70,11 @@ func newAggregate(n node) *aggregate {
 // isTotal reports whether it has a row even for no input.
 func (a *aggregate) isTotal() bool { return len(a.Keys) == 0 && !a.Distinct }
 
+// step is for a stage whose instants stand alone, and revise for a Continuous one.
 func (a *aggregate) step(s *step, in []vector.Changes) (vector.Changes, error) {
-	cs := newCalls(a.Calls, a.groups == nil || a.grows && !s.Revisable, &a.bags)
+	cs := newCalls(a.Calls, true, &a.bags)
 	cs.read(in[0].Batch)
-	var out vector.Changes
-	if a.groups == nil {
-		out = a.eachAlone(s, cs, in[0])
-	} else {
-		out = a.revise(s, cs, in[0])
-	}
+	out := a.eachAlone(s, cs, in[0])
 	if slices.Contains(out.Diff, 0) {
 		out = out.Where(func(row int) bool { return out.Diff[row] != 0 })
 	}
@@ -85,7 +83,7 @@ func (a *aggregate) step(s *step, in []vector.Changes) (vector.Changes, error) {
 
 // eachAlone gives the groups of each instant that ends. One that fails has a Diff of 0.
 func (a *aggregate) eachAlone(s *step, cs calls, in vector.Changes) vector.Changes {
-	keys, results := in.Pick(a.Keys), cs.write(0)
+	keys, results := in.Pick(a.Keys).Keys(), cs.write(nil, 0)
 	out := vector.NewChanges(a.types[:len(a.Keys)])
 	if groups := min(a.usual, in.Rows); groups > minSlots && !s.resumed {
 		a.instant.begin(groups, len(cs))
@@ -96,7 +94,7 @@ func (a *aggregate) eachAlone(s *step, cs calls, in vector.Changes) vector.Chang
 			a.bags.reset(s.room(now))
 		}
 		to := runEnd(in.At, from, now.at)
-		a.instant.add(cs, keys, from, to, in.Diff)
+		a.instant.add(cs, &keys, from, to, in.Diff)
 		from = to
 		if !now.ends {
 			break

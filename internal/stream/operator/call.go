@@ -50,7 +50,7 @@ func (cs calls) read(b vector.Batch) {
 }
 
 // write returns the columns to which put will add, with room for so many rows.
-func (cs calls) write(rows int) []vector.Vector {
+func (cs calls) write(a *vector.Arena, rows int) []vector.Vector {
 	var width int
 	for i := range cs {
 		width += len(cs[i].Types)
@@ -61,8 +61,7 @@ func (cs calls) write(rows int) []vector.Vector {
 		c := &cs[i]
 		c.out, rest = rest[:len(c.Types)], rest[len(c.Types):]
 		for j, t := range c.Types {
-			c.out[j].Type = t
-			c.out[j].Grow(rows)
+			c.out[j] = a.Vector(t, rows)
 		}
 		if c.Func == plan.Sum && c.Types[0].Form != vector.Float {
 			c.least, c.most = integerRange(c.Types[0])
@@ -126,6 +125,26 @@ func (cs calls) put(cells []cell) (outOfRange *vector.Type) {
 		}
 	}
 	return outOfRange
+}
+
+// putEach gives one call's results for each row by itself. Most often they are a column that is at hand.
+func (cs calls) putEach(rows int) (overflows []overflow) {
+	switch c := &cs[0]; {
+	case c.Func == plan.Count && (c.value == nil || c.value.Nulls == nil):
+		c.out = []vector.Vector{bigints(repeat(1, rows))}
+	case c.Func != plan.Count && len(c.Types) == 1 && c.value.Type == c.Types[0]:
+		c.out = []vector.Vector{*c.value}
+	default:
+		cs.write(nil, rows)
+		for row := range rows {
+			var alone [1]cell
+			cs.add(alone[:], row, 1)
+			if t := cs.put(alone[:]); t != nil {
+				overflows = append(overflows, overflow{row, t})
+			}
+		}
+	}
+	return overflows
 }
 
 // describeOverflow returns a function for Env.Fail.

@@ -9,7 +9,7 @@ import (
 type cell struct {
 	// count is the number of values.
 	count int64
-	sum   fixed
+	sum   exactSum
 	// best is the least or the greatest.
 	best  item
 	extra *extra
@@ -41,9 +41,9 @@ const (
 func (c *cell) encode(buf []byte) []byte {
 	buf = append(binary.AppendVarint(buf, c.count), 0)
 	parts := len(buf) - 1
-	if c.sum.size > 0 {
+	if sum := c.sum.exact(); sum.size > 0 {
 		buf[parts] |= hasSum
-		buf = c.sum.encode(buf)
+		buf = sum.encode(buf)
 	}
 	if c.best != (item{}) {
 		buf[parts] |= hasBest
@@ -63,7 +63,9 @@ func (c *cell) decode(r *reader) {
 	c.count = r.int()
 	parts := r.count(hasSum | hasBest | hasExtra)
 	if parts&hasSum != 0 {
-		c.sum.decode(r)
+		var sum fixed
+		sum.decode(r)
+		c.sum = exactSumOf(sum)
 	}
 	if parts&hasBest != 0 {
 		c.best = decodeItem(r)
@@ -76,7 +78,10 @@ func (c *cell) decode(r *reader) {
 }
 
 func (c *cell) size() int {
-	size := int(unsafe.Sizeof(*c)) + 8*cap(c.sum.large) + len(c.best.key)
+	size := int(unsafe.Sizeof(*c)) + len(c.best.key)
+	if x := c.sum.wide; x != nil {
+		size += int(unsafe.Sizeof(*x)) + 8*cap(x.large)
+	}
 	if x := c.extra; x != nil {
 		size += int(unsafe.Sizeof(*x)) + 8*cap(x.squares.large) + x.values.size()
 	}

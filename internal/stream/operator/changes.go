@@ -30,44 +30,10 @@ func runEnd(at []int64, from int, instant int64) int {
 	return from
 }
 
-// fewRows is the most that are quicker to compare in pairs than to hash.
-const fewRows = 8
-
 // Consolidate sums the diffs of equal rows at each instant, and drops those that come to zero. The
 // result is sorted by instant, and within one is in the order in which its rows were first seen.
 func Consolidate(c vector.Changes) vector.Changes {
-	c = c.Sorted()
-	diff := slices.Clone(c.Diff)
-	var key []byte
-	for from, to := range runs(c.At) {
-		if to-from <= fewRows {
-			foldPairs(c.Batch, diff, from, to)
-			continue
-		}
-		seen := make(map[string]int, to-from)
-		for row := from; row < to; row++ {
-			key = c.AppendRow(key[:0], row)
-			if first, ok := seen[string(key)]; ok {
-				diff[first], diff[row] = diff[first]+diff[row], 0
-			} else {
-				seen[string(key)] = row
-			}
-		}
-	}
-	c.Diff = diff
-	return c.Where(func(row int) bool { return diff[row] != 0 })
-}
-
-// foldPairs moves the diff of each row to the first that equals it.
-func foldPairs(b vector.Batch, diff []int64, from, to int) {
-	for row := from + 1; row < to; row++ {
-		for first := from; first < row; first++ {
-			if sameRow(b.Columns, first, row) {
-				diff[first], diff[row] = diff[first]+diff[row], 0
-				break
-			}
-		}
-	}
+	return editsOf(c.Sorted()).net(func(diff int64) bool { return diff != 0 })
 }
 
 // sameRow reports whether two rows have the same encoding.

@@ -77,18 +77,18 @@ func (f *Feeder) Add(e Events, kept []int32) error {
 	f.note(c)
 	closes := f.feed.Window.Closes()
 	if !closes || e.Diff != nil || e.Revisable != nil {
-		alone := func(i int) bool {
-			return c.Diff[i] < 1 || e.Revisable != nil && e.Revisable[rows[i]] || !closes && isLone(c, i)
-		}
-		f.hold(f.roller.rollEach(c.Where(alone)), sparse)
-		c = c.Where(func(i int) bool { return !alone(i) })
+		var alone vector.Changes
+		alone, c = c.Split(func(i int) bool {
+			return !closes && isLone(&c, i) || c.Diff[i] < 1 || e.Revisable != nil && e.Revisable[rows[i]]
+		})
+		f.hold(f.roller.rollEach(alone), sparse)
 	}
 	f.roller.add(c)
 	return nil
 }
 
 // isLone reports whether a row is one event whose neighbours have other panes. Where each time is a pane, it is not worth a group.
-func isLone(c vector.Changes, i int) bool {
+func isLone(c *vector.Changes, i int) bool {
 	return c.Diff[i] == 1 && (i == 0 || c.At[i-1] != c.At[i]) && (i+1 == c.Rows || c.At[i+1] != c.At[i])
 }
 
@@ -100,8 +100,9 @@ func (f *Feeder) Merge(c vector.Changes) {
 		return
 	}
 	f.note(c)
-	f.hold(c.Where(func(row int) bool { return c.Diff[row] < 1 }), false)
-	f.roller.merge(c.Where(func(row int) bool { return c.Diff[row] >= 1 }))
+	leaving, entering := c.Split(func(row int) bool { return c.Diff[row] < 1 })
+	f.hold(leaving, false)
+	f.roller.merge(entering)
 }
 
 // Pass takes in another feeder's output, and leaves its rows as they are.

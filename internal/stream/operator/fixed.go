@@ -96,6 +96,12 @@ func (x *fixed) addTimes(hi, lo uint64, exp int, negative bool, times int64) {
 	}
 }
 
+// addFloat adds copies of a finite number.
+func (x *fixed) addFloat(f float64, times int64) {
+	whole, exp := split(f)
+	x.addTimes(0, whole, exp, f < 0, times)
+}
+
 func abs(n int64) uint64 { return uint64((n ^ n>>63) - n>>63) }
 
 // split returns a finite number's magnitude as a whole number times 2^exp.

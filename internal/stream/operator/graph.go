@@ -16,20 +16,25 @@ type Graph struct {
 	scope scope
 	// operators has one for each node. They are made at the first need, since they read their state.
 	operators []operator
+	timers    []*timer
 	// resumed says that the last step had More.
 	resumed bool
 }
 
-// operator is a node that runs.
-type operator interface {
-	// step takes the changes of each input, which have its columns even if they have no rows.
-	step(s *step, in []vector.Changes) (vector.Changes, error)
+// operator is a node that runs. It takes the changes of each input, which have its columns even if they have no rows.
+type operator func(s *step, in []edits) (edits, error)
+
+// plain returns an operator that takes and gives a row for each change.
+func plain(run func(s *step, in []vector.Changes) (vector.Changes, error)) operator {
+	return func(s *step, in []edits) (edits, error) {
+		changes := make([]vector.Changes, len(in))
+		for i := range in {
+			changes[i] = in[i].changes()
+		}
+		out, err := run(s, changes)
+		return editsOf(out), err
+	}
 }
-
-// stateless is an operator that keeps nothing.
-type stateless func(s *step, in []vector.Changes) (vector.Changes, error)
-
-func (f stateless) step(s *step, in []vector.Changes) (vector.Changes, error) { return f(s, in) }
 
 // NewGraph is cheap.
 func NewGraph(stage *plan.Stage, env Env) *Graph {
@@ -39,27 +44,50 @@ func NewGraph(stage *plan.Stage, env Env) *Graph {
 // Step takes the changes of each source, and gives those of the result. Both are sorted by
 // At, and neither need be consolidated. A source that has no changes may be the zero value.
 func (g *Graph) Step(s Step, sources []vector.Changes) (vector.Changes, error) {
+	out, err := g.run(s, sources)
+	return out.changes(), err
+}
+
+// Emit is Step for a stage that emits by ISTREAM or DSTREAM. It gives the rows that do enter the result, or
+// leave it, once equal ones have cancelled. They are in the stage's order and of its width, and every Diff is positive.
+// Unlike those of Step, they outlast the arena.
+func (g *Graph) Emit(s Step, sources []vector.Changes) (vector.Changes, error) {
+	out, err := g.run(s, sources)
+	if err != nil {
+		return vector.Changes{}, err
+	}
+	if len(g.stage.Order) > 0 {
+		out = editsOf(Sort(out.changes(), g.stage.Order))
+	}
+	out.Columns = out.Columns[:g.stage.Width]
+	if g.stage.Emit == plan.Istream {
+		return out.net(func(diff int64) bool { return diff > 0 }), nil
+	}
+	return out.net(func(diff int64) bool { return diff < 0 }).Negated(), nil
+}
+
+func (g *Graph) run(s Step, sources []vector.Changes) (edits, error) {
 	g.build()
 	nodes := g.stage.Nodes
 	if !g.scope.continuous && len(s.Instants) == 0 {
-		return vector.NewChanges(nodes[len(nodes)-1].Types), nil
+		return edits{Batch: vector.NewBatch(nodes[len(nodes)-1].Types)}, nil
 	}
 	now := &step{Step: s, scope: &g.scope, resumed: g.resumed, sources: sources}
-	outputs := make([]vector.Changes, len(nodes))
-	var in []vector.Changes
+	outputs := make([]edits, len(nodes))
+	var in []edits
 	for i, op := range g.operators {
 		in = in[:0]
 		for _, input := range nodes[i].Inputs {
 			in = append(in, outputs[input])
 		}
-		out, err := op.step(now, in)
+		out, err := op(now, in)
 		// A failure to load is the cause of whatever else goes wrong.
 		err = cmp.Or(g.scope.err(), err)
 		if err != nil {
-			return vector.Changes{}, err
+			return edits{}, err
 		}
-		if out.Rows == 0 {
-			out = vector.NewChanges(nodes[i].Types)
+		if len(out.at) == 0 {
+			out = edits{Batch: vector.NewBatch(nodes[i].Types)}
 		}
 		outputs[i] = out
 	}
@@ -74,10 +102,8 @@ func (g *Graph) Step(s Step, sources []vector.Changes) (vector.Changes, error) {
 func (g *Graph) Due() int64 {
 	g.build()
 	due := int64(plan.Never)
-	for _, op := range g.operators {
-		if t, ok := op.(*timer); ok {
-			due = min(due, t.pending.First())
-		}
+	for _, t := range g.timers {
+		due = min(due, t.pending.First())
 	}
 	return due
 }
@@ -133,33 +159,38 @@ func (g *Graph) operatorFor(index int, n node) operator {
 	switch {
 	case n.Source != nil:
 		source := *n.Source
-		return stateless(func(s *step, _ []vector.Changes) (vector.Changes, error) { return s.sources[source], nil })
+		return plain(func(s *step, _ []vector.Changes) (vector.Changes, error) { return s.sources[source], nil })
 	case n.Table != nil && n.continuous:
-		return newTable(n)
+		return plain(newTable(n).step)
 	case n.Table != nil && g.isOnlyProbed(index):
-		return stateless(func(*step, []vector.Changes) (vector.Changes, error) { return vector.Changes{}, nil })
+		return plain(func(*step, []vector.Changes) (vector.Changes, error) { return vector.Changes{}, nil })
 	case n.Table != nil:
-		return repeatedTable(*n.Table)
+		return plain(repeatedTable(*n.Table))
 	case n.Filter != nil:
-		return applying(NewSelector(*n.Filter, n.Env).Apply)
+		return rowwise(NewSelector(*n.Filter, n.Env).edit)
 	case n.Project != nil:
-		return applying(NewProjector(*n.Project, n.Env).Apply)
+		return rowwise(NewProjector(*n.Project, n.Env).edit)
+	case n.Aggregate != nil && n.continuous:
+		a := newAggregate(n)
+		return func(s *step, in []edits) (edits, error) { return a.revise(s, in[0].changes()) }
 	case n.Aggregate != nil:
-		return newAggregate(n)
+		return plain(newAggregate(n).step)
 	case n.Join != nil && !n.continuous && n.inputs[1].Table != nil:
-		return newTableJoin(n)
+		return plain(newTableJoin(n).step)
 	case n.Join != nil:
-		return newJoin(n)
+		return plain(newJoin(n).step)
 	case n.Rank != nil:
-		return newRank(n)
+		return plain(newRank(n).step)
 	case n.Timer != nil:
-		return newTimer(n)
+		t := newTimer(n)
+		g.timers = append(g.timers, t)
+		return plain(t.step)
 	case n.General != nil:
-		return newGeneral(n)
+		return plain(newGeneral(n).step)
 	case n.Now:
-		return stateless(addNow)
+		return plain(addNow)
 	}
-	return stateless(union)
+	return plain(union)
 }
 
 // isOnlyProbed reports whether a node is read only as the right input of joins.
@@ -172,8 +203,9 @@ func (g *Graph) isOnlyProbed(index int) bool {
 	})
 }
 
-func applying(apply func(vector.Changes) (vector.Changes, error)) stateless {
-	return func(_ *step, in []vector.Changes) (vector.Changes, error) { return apply(in[0]) }
+// rowwise returns an operator whose result for a row depends on nothing else.
+func rowwise(edit func(edits) (edits, error)) operator {
+	return func(_ *step, in []edits) (edits, error) { return edit(in[0]) }
 }
 
 func union(_ *step, in []vector.Changes) (out vector.Changes, _ error) {

@@ -48,4 +48,6 @@ type Step struct {
 	From, Upto int64
 	// Revisable says that sources which only grow may now have retractions too. It never turns false again.
 	Revisable bool
+	// Arena, if set, is for the rows between operators. None keeps them past the step.
+	Arena *vector.Arena
 }

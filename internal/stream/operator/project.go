@@ -19,15 +19,20 @@ func NewProjector(p plan.Projection, env Env) *Projector {
 
 // Apply returns a change for each one on which no expression fails.
 func (p *Projector) Apply(c vector.Changes) (vector.Changes, error) {
-	b, good, err := p.Project(c.Batch, c.Diff)
+	made, err := p.edit(editsOf(c))
+	return made.changes(), err
+}
+
+func (p *Projector) edit(e edits) (edits, error) {
+	b, good, err := p.Project(e.Batch, e.enters)
 	if err != nil {
-		return vector.Changes{}, err
+		return edits{}, err
 	}
-	c.Batch = b
+	e.Batch = b
 	if good != nil {
-		c = c.Take(good)
+		e = e.keep(good)
 	}
-	return c, nil
+	return e, nil
 }
 
 // Project returns a row for each row. If an expression fails on some, good lists the others, and

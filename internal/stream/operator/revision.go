@@ -9,39 +9,45 @@ type revision struct {
 	*aggregate
 	calls calls
 	fail  func(int64, func() string)
-	keys  vector.Batch
-	buf   []byte
-	// touched has the groups that have changed at this instant, and emptied those that have lost their last row at any.
-	touched, emptied []touched
-	// For each row of the output, rows has one of the input with its keys.
-	results  []vector.Vector
-	rows     []int32
-	at, diff []int64
+	keys  vector.Keys
+	// seen has the groups that have changed at any instant, and touched those that have at this one.
+	seen, touched []touched
+	// For each row of the results, keyRows has one of the input with its keys.
+	results []vector.Vector
+	keyRows []int32
+	out     edits
 }
 
 type touched struct {
 	*group
-	// row is one of the input with its keys, and old its former row in the output, or noRow.
-	row, old int
+	// row is one of the input with its keys.
+	row int32
 }
 
-// revise gives the old row and the new of each group at each instant that changes it. Those that are not to be emitted have a Diff of 0.
-func (a *aggregate) revise(s *step, cs calls, in vector.Changes) vector.Changes {
-	most := 2*in.Rows + 1
+// revise retracts the old row of each group, and gives the new, at each instant that changes it.
+func (a *aggregate) revise(s *step, in vector.Changes) (edits, error) {
+	cs := newCalls(a.Calls, a.grows && !s.Revisable, &a.bags)
+	cs.read(in.Batch)
+	most := in.Rows + min(in.Rows, a.groups.Len()) + 1
+	keys := pickCanonical(in.Batch, a.Keys)
 	r := revision{
-		aggregate: a, calls: cs, fail: s.Fail, keys: pickCanonical(in.Batch, a.Keys), results: cs.write(most),
-		rows: make([]int32, 0, most), at: make([]int64, 0, most), diff: make([]int64, 0, most),
+		aggregate: a, calls: cs, fail: s.Fail, keys: keys.Keys(), results: cs.write(s.Arena, most),
+		keyRows: vector.Lend[int32](s.Arena, most), out: newEdits(s.Arena, 2*in.Rows+1),
 	}
+	r.out.enters = vector.Lend[int64](s.Arena, most)
 	if a.isTotal() && a.groups.Len() == 0 {
-		g := r.groupOf(0)
-		g.touched, r.touched = true, []touched{{g, 0, noRow}}
+		t := touched{r.groupOf(nil), 0}
+		t.seen, t.touched, t.result = true, true, noRow
+		r.seen, r.touched = []touched{t}, []touched{t}
 		if in.Rows == 0 || in.At[0] > s.From {
 			r.endInstant(s.From)
 		}
 	}
 	for row, at := range in.At {
-		g := r.groupOf(row)
-		r.touch(g, row, at)
+		g := r.groupOf(r.keys.Of(row))
+		if !g.touched {
+			r.touch(touched{g, int32(row)})
+		}
 		if diff := in.Diff[row]; diff != 0 {
 			g.rows += diff
 			cs.add(g.cells, row, diff)
@@ -50,69 +56,47 @@ func (a *aggregate) revise(s *step, cs calls, in vector.Changes) vector.Changes 
 			r.endInstant(at)
 		}
 	}
-	r.dropEmpty()
-	out := vector.Changes{Batch: r.keys.Take(r.rows), At: r.at, Diff: r.diff}
-	out.Columns = append(out.Columns, r.results...)
-	return out
+	r.endStep()
+	r.out.Batch = s.Arena.Take(keys, r.keyRows)
+	r.out.Columns = append(r.out.Columns, r.results...)
+	return r.out, a.bags.err
 }
 
-func (r *revision) groupOf(row int) *group {
-	r.buf = r.keys.AppendRow(r.buf[:0], row)
-	g, isNew := r.groups.Edit(r.buf)
+func (r *revision) groupOf(key []byte) *group {
+	g, isNew := r.groups.Edit(key)
 	if isNew {
 		g.cells = make([]cell, len(r.calls))
 	}
 	return g
 }
 
-// touch retracts a group's result before the first change to it at an instant.
-func (r *revision) touch(g *group, row int, at int64) {
-	if g.touched {
-		return
+// touch comes before the first change to a group at an instant.
+func (r *revision) touch(t touched) {
+	t.touched, r.touched = true, append(r.touched, t)
+	if !t.seen {
+		t.seen, r.seen = true, append(r.seen, t)
+		t.result, _ = r.put(t, 0) // a failure was counted when it came about
 	}
-	g.touched = true
-	t := touched{g, row, noRow}
-	if (g.rows > 0 || r.isTotal()) && r.emit(t, at, -1) == nil {
-		t.old = len(r.rows) - 1
-	}
-	r.touched = append(r.touched, t)
 }
 
-func (r *revision) emit(t touched, at, diff int64) (outOfRange *vector.Type) {
+// put adds a group's result, and returns its row. That is noRow if it has none, or its sum is out of a type's range.
+func (r *revision) put(t touched, enters int64) (row int32, outOfRange *vector.Type) {
+	if t.rows <= 0 && !r.isTotal() {
+		return noRow, nil
+	}
+	r.keyRows, r.out.enters = append(r.keyRows, t.row), append(r.out.enters, enters)
 	outOfRange = r.calls.put(t.cells)
 	if outOfRange != nil {
-		diff = 0
+		r.unput()
+		return noRow, outOfRange
 	}
-	r.rows, r.at, r.diff = append(r.rows, int32(t.row)), append(r.at, at), append(r.diff, diff)
-	return outOfRange
+	return int32(len(r.keyRows) - 1), nil
 }
 
-// endInstant gives the new result of each group that was touched.
-func (r *revision) endInstant(at int64) {
-	for _, t := range r.touched {
-		t.touched = false
-		if t.rows <= 0 && !r.isTotal() {
-			r.emptied = append(r.emptied, t)
-			continue
-		}
-		row := len(r.rows)
-		outOfRange := r.emit(t, at, 1)
-		switch {
-		case outOfRange != nil:
-			r.fail(1, describeOverflow(outOfRange))
-		case t.old == noRow || !sameRow(r.results, t.old, row):
-		case t.old == row-1:
-			r.truncate(t.old)
-		default:
-			r.diff[t.old], r.diff[row] = 0, 0
-		}
-	}
-	r.touched = r.touched[:0]
-}
-
-// truncate takes back the last rows of the output.
-func (r *revision) truncate(rows int) {
-	r.rows, r.at, r.diff = r.rows[:rows], r.at[:rows], r.diff[:rows]
+// unput takes back the last result.
+func (r *revision) unput() {
+	rows := len(r.keyRows) - 1
+	r.keyRows, r.out.enters = r.keyRows[:rows], r.out.enters[:rows]
 	for i := range r.results {
 		v := &r.results[i]
 		v.Nulls, v.Ints, v.Floats = atMost(v.Nulls, rows), atMost(v.Ints, rows), atMost(v.Floats, rows)
@@ -122,10 +106,34 @@ func (r *revision) truncate(rows int) {
 
 func atMost[T any](values []T, count int) []T { return values[:min(len(values), count)] }
 
-// dropEmpty waits for the end of a step, since a short window empties a group and fills it again many times in one.
-func (r *revision) dropEmpty() {
-	for _, t := range r.emptied {
-		if t.rows != 0 || t.cells == nil {
+// endInstant gives the new result of each group that was touched, in the place of its old.
+func (r *revision) endInstant(at int64) {
+	for _, t := range r.touched {
+		t.touched = false
+		row, outOfRange := r.put(t, 1)
+		if outOfRange != nil {
+			r.fail(1, describeOverflow(outOfRange))
+		}
+		if t.result != noRow && row != noRow && sameRow(r.results, int(t.result), int(row)) {
+			r.unput()
+			continue
+		}
+		if t.result != noRow {
+			r.out.add(t.result, at, -1)
+		}
+		if row != noRow {
+			r.out.add(row, at, 1)
+		}
+		t.result = row
+	}
+	r.touched = r.touched[:0]
+}
+
+// endStep drops the groups that are empty. That waits until now, since a short window empties a group and fills it again many times in a step.
+func (r *revision) endStep() {
+	for _, t := range r.seen {
+		t.seen = false
+		if t.rows != 0 || r.isTotal() {
 			continue
 		}
 		for i := range t.cells {
@@ -133,8 +141,6 @@ func (r *revision) dropEmpty() {
 				r.bags.clear(&x.values)
 			}
 		}
-		t.cells = nil
-		r.buf = r.keys.AppendRow(r.buf[:0], t.row)
-		r.groups.Delete(r.buf)
+		r.groups.Delete(r.keys.Of(int(t.row)))
 	}
 }

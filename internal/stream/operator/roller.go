@@ -84,7 +84,8 @@ func (r *roller) take(a *plan.Aggregate, c vector.Changes) {
 		r.groups.begin(min(r.usual, 4*c.Rows), len(cs))
 	}
 	// The pane is the last key.
-	r.groups.add(cs, withColumn(c.Pick(a.Keys), bigints(c.At)), 0, c.Rows, c.Diff)
+	keys := withColumn(c.Pick(a.Keys), bigints(c.At)).Keys()
+	r.groups.add(cs, &keys, 0, c.Rows, c.Diff)
 	for i := known; i < len(r.groups.cells); i++ {
 		r.cellBytes += r.groups.cells[i].size()
 	}
@@ -99,15 +100,9 @@ func (r *roller) rollEach(c vector.Changes) vector.Changes {
 	}
 	cs := newCalls(r.events.Calls, true, &r.bags)
 	cs.read(c.Batch)
-	cs.write(c.Rows)
-	cells := make([]cell, len(cs))
 	var overflows []overflow
-	for row := range c.Rows {
-		clear(cells)
-		cs.add(cells, row, 1)
-		if t := cs.put(cells); t != nil {
-			overflows = append(overflows, overflow{row, t})
-		}
+	for i := range cs {
+		overflows = append(overflows, cs[i:i+1].putEach(c.Rows)...)
 	}
 	c.Batch = pickCanonical(c.Batch, r.events.Keys)
 	return r.assemble(c, cs, overflows)
@@ -129,7 +124,7 @@ func (r *roller) flush() vector.Changes {
 		keys[i].Grow(count)
 	}
 	cs := newCalls(r.rolled.Calls, true, &r.bags)
-	cs.write(count)
+	cs.write(nil, count)
 	overflows := groups.drain(cs, keys)
 	groups.release()
 	return r.assemble(vector.Changes{Batch: vector.Batch{Columns: keys[:last], Rows: count}, At: keys[last].Ints, Diff: repeat(1, count)}, cs, overflows)
@@ -153,10 +148,10 @@ func (r *roller) assemble(keys vector.Changes, cs calls, overflows []overflow) v
 		kept.Ints = slices.Clone(kept.Ints)
 	}
 	for _, o := range overflows {
-		kept.Ints[o.group] = 0
-		if out.Diff[o.group] > 0 {
+		if kept.Ints[o.group] != 0 && out.Diff[o.group] > 0 {
 			r.fail(out.Columns[plan.CountColumn].Ints[o.group], describeOverflow(o.of))
 		}
+		kept.Ints[o.group] = 0
 	}
 	return r.blankRejected(out)
 }

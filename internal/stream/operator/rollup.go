@@ -19,7 +19,6 @@ type rollup struct {
 	cells []cell
 	// slots are probed linearly, and at most half are used.
 	slots []slot
-	buf   []byte
 }
 
 type slot struct {
@@ -36,24 +35,24 @@ func (r *rollup) len() int { return len(r.ends) }
 func (r *rollup) indexBytes() int { return len(r.keys) + 32*len(r.ends) }
 
 // add takes some rows into their groups. diff has each row's copies, which are positive.
-func (r *rollup) add(cs calls, keys vector.Batch, from, to int, diff []int64) {
-	key := r.buf
+func (r *rollup) add(cs calls, keys *vector.Keys, from, to int, diff []int64) {
 	for row := from; row < to; row++ {
-		key = keys.AppendKey(key[:0], row)
-		cs.add(r.find(key, len(cs)), row, diff[row])
+		cs.add(r.find(keys.Of(row), len(cs)), row, diff[row])
 	}
-	r.buf = key
 }
 
 // find returns the cells of a group, which it starts if there is none. They are good until the next call.
 func (r *rollup) find(key []byte, width int) []cell {
 	if 2*r.len() >= len(r.slots) {
-		r.reserve(max(r.len(), 1), width)
+		r.rehash(2 * r.len())
 	}
 	hash := uint32(maphash.Bytes(hashSeed, key))
 	for i := hash; ; i++ {
 		s := &r.slots[i&uint32(len(r.slots)-1)]
 		if s.group == 0 {
+			if r.len() == cap(r.ends) {
+				r.reserve(max(r.len(), 1), width)
+			}
 			r.keys, r.cells = append(r.keys, key...), append(r.cells, make([]cell, width)...)
 			r.ends = append(r.ends, len(r.keys))
 			*s = slot{hash, int32(r.len())}
@@ -75,8 +74,12 @@ func (r *rollup) key(group int) []byte {
 func (r *rollup) reserve(groups, width int) {
 	r.keys = slices.Grow(r.keys, groups*len(r.keys)/max(r.len(), 1))
 	r.ends, r.cells = slices.Grow(r.ends, groups), slices.Grow(r.cells, groups*width)
+}
+
+// rehash makes slots for so many groups in all.
+func (r *rollup) rehash(groups int) {
 	size := minSlots
-	for size <= 2*(r.len()+groups) {
+	for size <= 2*groups {
 		size *= 2
 	}
 	old := r.slots
@@ -107,7 +110,8 @@ func (r *rollup) begin(groups, width int) {
 		*r = *spareRollups.Get().(*rollup)
 		r.slots = nil
 	}
-	r.reserve(groups, width)
+	r.reserve(groups+groups/4, width)
+	r.rehash(groups)
 }
 
 // release gives up the memory of one that has been drained.

@@ -41,11 +41,13 @@ func (s *Selector) Select(b vector.Batch, rows []int32) ([]int32, error) {
 
 // Apply returns the changes that the filter keeps.
 func (s *Selector) Apply(c vector.Changes) (vector.Changes, error) {
-	rows, err := s.choose(c.Batch, nil, c.Diff)
-	if err != nil || len(rows) == c.Rows {
-		return c, err
-	}
-	return c.Take(rows), nil
+	kept, err := s.edit(editsOf(c))
+	return kept.changes(), err
+}
+
+func (s *Selector) edit(e edits) (edits, error) {
+	rows, err := s.choose(e.Batch, nil, e.enters)
+	return e.keep(rows), err
 }
 
 // choose is Select for rows that may stand for several, or leave.

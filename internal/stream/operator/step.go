@@ -100,7 +100,7 @@ func (sp *spool) push(s *step, c vector.Changes) {
 
 func (sp *spool) all(yield func(vector.Changes) bool) {
 	if sp.rows != nil {
-		sp.rows.Range(plan.Dawn, plan.Never)(yield)
+		sp.rows.Range(nil, plan.Dawn, plan.Never)(yield)
 	}
 }
 

@@ -15,11 +15,9 @@ func (c *cell) addValue(v *vector.Vector, row int, diff int64) {
 	case vector.Float:
 		c.addFloat(v.Floats[row], diff)
 	case vector.Int:
-		c.sum.addTimes(0, abs(v.Ints[row]), 0, v.Ints[row] < 0, diff)
+		c.sum.addInt(vector.Widen(v.Ints[row]), diff)
 	case vector.Wide:
-		n := v.Wides[row]
-		c.sum.addTimes(0, n.Lo, 0, false, diff)
-		c.sum.addTimes(0, abs(n.Hi), 64, n.Hi < 0, diff)
+		c.sum.addInt(v.Wides[row], diff)
 	}
 }
 
@@ -28,9 +26,7 @@ func isFinite(f float64) bool { return f-f == 0 }
 func (c *cell) addFloat(f float64, diff int64) {
 	switch {
 	case isFinite(f):
-		whole, exp := split(f)
-		hi, lo := bits.Mul64(whole, abs(diff))
-		c.sum.add(hi, lo, exp, (f < 0) != (diff < 0))
+		c.sum.addFloat(f, diff)
 	case f > 0:
 		c.more().infinities += diff
 	case f < 0:
@@ -122,8 +118,7 @@ func (c *cell) addSpread(args []vector.Vector, row int, diff int64) {
 	whole, exp := split(mean)
 	hi, lo := bits.Mul64(whole, whole)
 	x.squares.addTimes(hi, lo, 2*exp, false, count)
-	whole, exp = split(squares)
-	x.squares.addTimes(0, whole, exp, squares < 0, diff)
+	x.squares.addFloat(squares, diff)
 }
 
 // putSpread adds its count, its mean and the sum of squared differences from that. With no
@@ -138,16 +133,17 @@ func (c *cell) putSpread(out []vector.Vector, total *fixed) {
 		addFloat(&out[1], math.NaN())
 		addFloat(&out[2], math.NaN())
 	default:
-		addFloat(&out[1], c.sum.over(c.count))
-		addFloat(&out[2], c.squaredDifferences(total))
+		sum := c.sum.exact()
+		addFloat(&out[1], sum.over(c.count))
+		addFloat(&out[2], c.squaredDifferences(&sum, total))
 	}
 }
 
 // squaredDifferences works out (count*squares - sum*sum) / count in total, and rounds once.
-func (c *cell) squaredDifferences(total *fixed) float64 {
-	sum, _ := c.sum.magnitude(make([]uint64, 0, 8))
+func (c *cell) squaredDifferences(exact, total *fixed) float64 {
+	sum, _ := exact.magnitude(make([]uint64, 0, 8))
 	squares, negative := c.extra.squares.magnitude(make([]uint64, 0, 8))
-	sumLow, squaresLow := int(c.sum.low), int(c.extra.squares.low)
+	sumLow, squaresLow := int(exact.low), int(c.extra.squares.low)
 	total.size = 0
 	total.widen(min(2*sumLow, squaresLow), max(2*(sumLow+len(sum)), squaresLow+len(squares)+1)+1)
 	for i, w := range squares {

@@ -34,7 +34,7 @@ func (t *table) step(s *step, _ []vector.Changes) (vector.Changes, error) {
 }
 
 // repeatedTable returns a Table node for instants that stand alone. It gives all the rows at each.
-func repeatedTable(index int) stateless {
+func repeatedTable(index int) func(*step, []vector.Changes) (vector.Changes, error) {
 	return func(s *step, _ []vector.Changes) (out vector.Changes, err error) {
 		held, err := s.table(index)
 		if err != nil {

@@ -19,7 +19,7 @@ func newTimer(n node) *timer {
 func (t *timer) step(s *step, in []vector.Changes) (vector.Changes, error) {
 	changes := schedule(in[0])
 	var out vector.Changes
-	out.Extend(t.pending.Pop(s.Upto))
+	out.Extend(t.pending.Pop(nil, s.Upto))
 	out.Extend(changes.Where(func(row int) bool { return changes.At[row] < s.Upto }))
 	t.pending.Push(changes.Where(func(row int) bool { return changes.At[row] >= s.Upto }))
 	// A row that has left before its time cancels out then, and must not be seen to come and go.

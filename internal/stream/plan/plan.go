@@ -24,8 +24,8 @@ type Query struct {
 	// Stages are its windows' levels, innermost first. The first reads streams. Each other has one
 	// source, whose events are the results of the stage before.
 	Stages []Stage
-	// Columns are those of the results, and Output gives each as VARCHAR. It reads the Width columns
-	// of the last stage, and then three more: the instant as TIMESTAMPTZ, the revision as BIGINT,
+	// Columns are those of the results, and Output gives each as a type that is Printable. It reads the Width
+	// columns of the last stage, and then three more: the instant as TIMESTAMPTZ, the revision as BIGINT,
 	// and the missing sources as a VARCHAR that holds a JSON array.
 	Columns []catalog.Column
 	Output  Projection

@@ -9,7 +9,7 @@ type Result struct {
 	Row Row
 	// At is its instant.
 	At int64
-	// Serial tells it from the query's other results, and is the same when it is worked out again.
+	// Serial tells it from the query's other results, and is the same when it is worked out again. Only a topic is sure to be given one.
 	Serial uint64
 	// Group is shared by results that are revised together. It is nil for one that is whole, and that nothing can replace.
 	Group *Group

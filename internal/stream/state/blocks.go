@@ -109,13 +109,13 @@ func (l *blockList) trim(b *block, count int) {
 }
 
 // compact frees the rows that have been trimmed from a cached block.
-func (l *blockList) compact(b *block) { l.setPage(b, newPage(b.page.view(0, b.count))) }
+func (l *blockList) compact(b *block) { l.setPage(b, newPage(b.page.view(nil, 0, b.count))) }
 
 // split halves a cached block that has more than one instant, between two of them.
 func (l *blockList) split(i int) {
 	b := l.blocks[i]
 	cut := b.page.before(max(b.page.at(b.count/2), b.first+1))
-	l.insert(i, b.page.view(0, cut))
+	l.insert(i, b.page.view(nil, 0, cut))
 	l.trim(b, cut)
 	l.compact(b)
 }

@@ -44,12 +44,12 @@ type Writer interface {
 	Clear(prefix []byte)
 }
 
-// structure is a table, a timeline or a cell.
+// structure is a table, a timeline, a queue or a cell.
 type structure interface {
 	name() string
 	changed() bool
 	size() int64
-	// write changes nothing, since the save may fail.
+	// write forgets no change, since the save may fail.
 	write(Writer)
 	saved()
 	evict()

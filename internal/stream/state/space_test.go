@@ -160,7 +160,7 @@ func TestAValueThatIsBadOrMissingFailsTheSpace(t *testing.T) {
 		s = New(d)
 		NewCell[int](s, "c")
 		NewTable(s, "t", texts)
-		NewTimeline(s, "l", rowTypes).Pop(5)
+		NewTimeline(s, "l", rowTypes).Pop(nil, 5)
 		clear(d.seen)
 		if err := s.Save(d, nil); !errors.Is(err, errDamaged) {
 			t.Errorf("%s: got %v", name, err)

@@ -10,7 +10,7 @@ import (
 )
 
 // Timeline holds changes by their instants, in blocks that are like the leaves of a B-tree.
-// What it returns may share memory with it, and is only to be read.
+// What it returns may share memory with it, and is only to be read. What has to be copied goes to the arena that is given.
 type Timeline struct {
 	blockList
 	count int
@@ -18,14 +18,16 @@ type Timeline struct {
 
 // NewTimeline returns a space's timeline of that name.
 func NewTimeline(s *Space, name string, types []vector.Type) *Timeline {
-	return open(s, name, func(h home) *Timeline {
-		t := &Timeline{blockList: blockList{home: h, types: types}}
-		t.loadIndex()
-		for _, b := range t.blocks {
-			t.count += b.count
-		}
-		return t
-	})
+	return open(s, name, func(h home) *Timeline { return loadTimeline(h, types) })
+}
+
+func loadTimeline(h home, types []vector.Type) *Timeline {
+	t := &Timeline{blockList: blockList{home: h, types: types}}
+	t.loadIndex()
+	for _, b := range t.blocks {
+		t.count += b.count
+	}
+	return t
 }
 
 // Rows returns how many it holds.
@@ -120,7 +122,7 @@ func (t *Timeline) Horizon(rows int) int64 {
 }
 
 // Pop removes the rows before an instant. It returns them by instant, and within one as they were pushed.
-func (t *Timeline) Pop(upto int64) vector.Changes {
+func (t *Timeline) Pop(a *vector.Arena, upto int64) vector.Changes {
 	whole := t.reaching(upto)
 	count, parts := 0, whole
 	for _, b := range t.blocks[:whole] {
@@ -132,9 +134,9 @@ func (t *Timeline) Pop(upto int64) vector.Changes {
 	}
 	var popped vector.Changes
 	if parts > 1 {
-		popped = withRoom(t.types, count)
+		popped = a.Changes(t.types, count)
 	}
-	for part := range t.Range(t.First(), upto) {
+	for part := range t.Range(a, t.First(), upto) {
 		if parts == 1 {
 			popped = part
 		} else {
@@ -167,7 +169,7 @@ func (t *Timeline) Drop(upto int64) {
 
 // Range gives the rows from one instant up to another, a block at a time and in the order of Pop, without
 // filling the cache. Nothing may be pushed or removed meanwhile.
-func (t *Timeline) Range(from, to int64) iter.Seq[vector.Changes] {
+func (t *Timeline) Range(a *vector.Arena, from, to int64) iter.Seq[vector.Changes] {
 	return func(yield func(vector.Changes) bool) {
 		for _, b := range t.blocks[t.reaching(from):] {
 			if b.first >= to {
@@ -178,7 +180,7 @@ func (t *Timeline) Range(from, to int64) iter.Seq[vector.Changes] {
 				return
 			}
 			start, end := p.before(from), p.before(to)
-			if start < end && !yield(p.view(start, end)) {
+			if start < end && !yield(p.view(a, start, end)) {
 				return
 			}
 		}

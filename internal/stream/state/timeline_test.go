@@ -83,7 +83,7 @@ func (w *timelineTwin) step(t *testing.T, random *rand.Rand) {
 	at := min(instant(), instant())
 	switch cut := w.before(at); random.IntN(8) {
 	case 0:
-		if got := rowsOf(t, w.Pop(at)); !slices.Equal(got, w.model[:cut]) {
+		if got := rowsOf(t, w.Pop(nil, at)); !slices.Equal(got, w.model[:cut]) {
 			t.Fatalf("Pop gives %d rows, want %d", len(got), cut)
 		}
 		w.model = w.model[cut:]
@@ -93,7 +93,7 @@ func (w *timelineTwin) step(t *testing.T, random *rand.Rand) {
 	case 2:
 		var got []row
 		to := instant()
-		for part := range w.Range(at, to) {
+		for part := range w.Range(nil, at, to) {
 			got = append(got, rowsOf(t, part)...)
 		}
 		if !slices.Equal(got, w.model[cut:max(cut, w.before(to))]) {
@@ -143,7 +143,7 @@ func TestATrickleFillsBlocksAndAPopRewritesNone(t *testing.T) {
 		}
 		d.save(t, s, nil)
 		d.written = 0
-		line.Pop(2000)
+		line.Pop(nil, 2000)
 		if d.save(t, s, nil); len(line.blocks) > 10 || d.written > 40 {
 			t.Errorf("%s: it has %d blocks, and wrote %d bytes", name, len(line.blocks), d.written)
 		}
@@ -159,7 +159,7 @@ func TestAShortWindowStaysSmallAndPinsNothing(t *testing.T) {
 	line, whole := NewTimeline(s, "l", rowTypes), strings.Repeat("x", 1<<20)
 	for i := range int64(3000) {
 		line.Push(changesOf([]row{{at: i, text: whole[:4]}}))
-		for _, text := range line.Pop(i - 2).Columns[1].Texts {
+		for _, text := range line.Pop(nil, i-2).Columns[1].Texts {
 			if unsafe.StringData(text) == unsafe.StringData(whole) {
 				t.Fatal("it keeps the string that a text was cut from")
 			}
@@ -179,7 +179,7 @@ func FuzzBlocks(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if p, err := decodePage(b, rowTypes, data); err == nil && p.view(0, b.count).Columns[1].Len() != b.count {
+		if p, err := decodePage(b, rowTypes, data); err == nil && p.view(nil, 0, b.count).Columns[1].Len() != b.count {
 			t.Error("the page and its index disagree")
 		}
 	})
@@ -195,7 +195,7 @@ func BenchmarkSliding(b *testing.B) {
 					c.At[i] = now + int64(i) - (now+int64(i))*7%10
 				}
 				line.Push(c)
-				line.Pop(now - size[1])
+				line.Pop(nil, now-size[1])
 			}
 		})
 	}

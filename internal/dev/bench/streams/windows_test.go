@@ -98,11 +98,17 @@ func (r replay) run(b *testing.B, w window, few bool) (spent cost, rows int) {
 	}
 	want, _ := batchAnswer(b, r.db, batch)
 	daemon := process{b, r.node.pid}
-	daemon.settle()
 	defer daemon.profile()()
-	before := daemon.cpu()
-	spent = r.node.watch(b, cql).await(want, nil)
-	spent.daemon -= before
+	// Other work on the machine only ever adds time, so the best run counts.
+	for i := range 3 {
+		daemon.settle()
+		before := daemon.cpu()
+		run := r.node.watch(b, cql).await(want, nil)
+		run.daemon -= before
+		if i == 0 || run.daemon < spent.daemon {
+			spent = run
+		}
+	}
 	return spent, len(want) - 1
 }
 
@@ -121,7 +127,6 @@ func BenchmarkWindows(b *testing.B) {
 }
 
 func (r replay) compare(b *testing.B, few bool) {
-	r.run(b, windows[0], few) // warms the daemon
 	base, baseRows := r.run(b, windows[0], few)
 	for i, w := range windows {
 		b.Run(w.name, func(b *testing.B) {
