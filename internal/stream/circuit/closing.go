@@ -114,6 +114,9 @@ func (s *closing) step(frontier int64) (emission, bool, error) {
 		return emission{}, false, err
 	}
 	clock.Frontier = max(clock.Frontier, min(frontier, grid.Needs(clock.Done-1)))
+	if rows.Rows == 0 {
+		return emission{}, true, nil
+	}
 	out := emission{rows, make([]instant, len(windows))}
 	// Nothing is told of a window that has no rows.
 	for i, index := range rows.At {

@@ -3,6 +3,9 @@ package circuit
 import (
 	"encoding/binary"
 	"errors"
+	"strings"
+
+	"github.com/edged/edged/internal/sql/vector"
 )
 
 var errDamaged = errors.New("the stored state of a window is not as it was written")
@@ -45,4 +48,30 @@ func (r *reader) text() string {
 	text := string(r.data[:size])
 	r.data = r.data[size:]
 	return text
+}
+
+// decoder gathers encoded rows, so that all their texts are parts of one string.
+type decoder struct {
+	vector.Changes
+	encoded strings.Builder
+}
+
+// add takes so many rows, one after the other.
+func (d *decoder) add(rows []byte, count int, at, diff int64) {
+	d.encoded.Grow(len(rows))
+	d.encoded.Write(rows)
+	for range count {
+		d.At, d.Diff = append(d.At, at), append(d.Diff, diff)
+	}
+}
+
+func (d *decoder) decode() (vector.Changes, error) {
+	rest, whole := d.encoded.String(), true
+	for ; d.Rows < len(d.At) && whole; d.Rows++ {
+		rest, whole = vector.AddValues(d.Columns, rest)
+	}
+	if !whole || rest != "" {
+		return vector.Changes{}, errDamaged
+	}
+	return d.Changes, nil
 }

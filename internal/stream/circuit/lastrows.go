@@ -48,16 +48,13 @@ func (w *lastRows) change(a *vector.Arena, rows vector.Changes, _ int64) (vector
 	}
 	keys, values := windowKeys(feed, rows), vector.Batch{Columns: rows.Columns[feed.Payload():]}
 	kept, nodes, offsets := rows.Columns[plan.KeptColumn].Ints, rows.Columns[feed.Extra()].Texts, rows.Columns[feed.Extra()+1].Ints
-	out := moves{Changes: a.Changes(values.Types(), rows.Rows)}
+	out := moves{decoder: decoder{Changes: a.Changes(values.Types(), rows.Rows)}}
 	var e entry
 	for i, at := range rows.At {
 		if nodes[i] != e.node {
 			e.node = strings.Clone(nodes[i])
 		}
 		e.at, e.offset, e.row = at, offsets[i], values.AppendRow(append(e.row[:0], byte(kept[i])), i)
-		if i == 0 {
-			out.encoded.Grow(rows.Rows * min(len(e.row)+8, 256))
-		}
 		w.key, out.now = keys.Of(i), at
 		p, _ := w.partitions.Edit(w.key)
 		if rows.Diff[i] > 0 {
@@ -75,27 +72,14 @@ func (w *lastRows) change(a *vector.Arena, rows vector.Changes, _ int64) (vector
 
 // moves gathers the stored rows that leave the window, or come back to it.
 type moves struct {
-	vector.Changes
-	now     int64
-	encoded strings.Builder
+	decoder
+	now int64
 }
 
-func (m *moves) add(e *entry, diff int64) {
+func (m *moves) move(e *entry, diff int64) {
 	if e.row[0] != 0 {
-		m.encoded.Write(e.row[1:])
-		m.At, m.Diff = append(m.At, m.now), append(m.Diff, diff)
+		m.add(e.row[1:], 1, m.now, diff)
 	}
-}
-
-func (m *moves) decode() (vector.Changes, error) {
-	rest, whole := m.encoded.String(), true
-	for ; m.Rows < len(m.At) && whole; m.Rows++ {
-		rest, whole = vector.AddValues(m.Columns, rest)
-	}
-	if !whole || rest != "" {
-		return vector.Changes{}, errDamaged
-	}
-	return m.Changes, nil
 }
 
 // enter stores an event, and returns memory that the next one's row may have.
@@ -105,7 +89,7 @@ func (w *lastRows) enter(p *partition, e *entry, out *moves) (free []byte) {
 		return make([]byte, 0, len(e.row))
 	}
 	oldest := w.remove(p, p.first, 0)
-	out.add(&oldest, -1)
+	out.move(&oldest, -1)
 	if !w.progress.Revisable {
 		return oldest.row
 	}
@@ -126,10 +110,10 @@ func (w *lastRows) retract(p *partition, e *entry, out *moves) {
 		rows := w.peek(p, number)
 		if i := slices.IndexFunc(rows, same); i >= 0 {
 			w.remove(p, number, i)
-			out.add(e, -1)
+			out.move(e, -1)
 			if last := len(p.spare) - 1; last >= 0 {
 				w.insert(p, &p.spare[last])
-				out.add(&p.spare[last], 1)
+				out.move(&p.spare[last], 1)
 				p.spare = p.spare[:last]
 			}
 			return

@@ -2,6 +2,7 @@ package circuit
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/edged/edged/internal/sql/vector"
 	"github.com/edged/edged/internal/stream/plan"
@@ -17,6 +18,8 @@ type session struct {
 	// Doubted is plan.Never, or the first instant that was not over when a late or retracted event made
 	// the session's true bounds unknown. Only the logs can then say what it holds.
 	Doubted int64
+	// timer is the instant of one that was set for it, or plan.Dawn. It is not stored.
+	timer int64
 }
 
 // open is the sessions of one key that have not ended, in order.
@@ -32,7 +35,7 @@ var openCodec = state.Codec[open]{
 	Decode: func(data []byte, sessions *open) error {
 		r := reader{data: data}
 		for r.more() {
-			*sessions = append(*sessions, session{First: r.int(), Last: r.int(), Doubted: r.int(), Count: int(r.int()), Rows: []byte(r.text())})
+			*sessions = append(*sessions, session{First: r.int(), Last: r.int(), Doubted: r.int(), Count: int(r.int()), Rows: []byte(r.text()), timer: plan.Dawn})
 		}
 		return r.err
 	},
@@ -78,10 +81,11 @@ func (w *sessions) add(_ int, rows vector.Changes) []Span {
 	timers, earliest := vector.NewChanges(timerTypes), int64(plan.Never)
 	timers.Grow(rows.Rows)
 	var row []byte
+	var timed strings.Builder
 	for i := range rows.Rows {
 		key := keys.Of(i)
 		own, isNew := w.open.Edit(key)
-		s := session{First: firsts[i], Last: lasts[i], Doubted: plan.Never}
+		s := session{First: firsts[i], Last: lasts[i], Doubted: plan.Never, timer: plan.Dawn}
 		// A session that has closed may reach the event, unless an open one has begun before it.
 		late := s.First+1 < done && (isNew || s.First < (*own)[0].First || (*own)[0].Doubted != plan.Never)
 		if late {
@@ -97,7 +101,8 @@ func (w *sessions) add(_ int, rows vector.Changes) []Span {
 			continue
 		}
 		if isNew || s.Last+w.gap <= (*own)[0].First {
-			addTimer(&timers, string(key), s.Last+w.gap)
+			timed.Write(key)
+			addTimer(&timers, timed.String()[timed.Len()-len(key):], s.Last+w.gap)
 		}
 		joined := own.join(s, w.gap)
 		row = values.AppendRow(row[:0], i)
@@ -130,90 +135,15 @@ func (o *open) join(s session, gap int64) *session {
 			s.Rows = append(s.Rows, other.Rows...)
 		}
 	}
-	*o = slices.Replace(*o, from, to, s)
+	if from == len(*o) {
+		*o = append(*o, s)
+	} else {
+		*o = slices.Replace(*o, from, to, s)
+	}
 	return &(*o)[from]
 }
 
 func (w *sessions) due() int64 { return w.timers.First() }
-
-// ended is a session that has.
-type ended struct {
-	window
-	session
-}
-
-func (w *sessions) deal(upto int64, work work) (done int64, err error) {
-	done = min(upto, w.timers.Horizon(cachedRows))
-	all := w.takeEnded(done)
-	feed := w.feed(0)
-	windows := make([]window, 0, len(all))
-	rows := vector.NewChanges(feed.Types()[feed.Payload():])
-	rows.Grow(len(all))
-	for _, i := range inOrder(all) {
-		switch e := &all[i]; {
-		case e.instant < w.clock.Start:
-		case e.Doubted != plan.Never:
-			w.clock.withhold(e.key, Span{e.Doubted, e.instant + 1}, w.env.Cut)
-		default:
-			rest, whole := string(e.Rows), true
-			for n := 0; n < e.Count && whole; n++ {
-				rest, whole = vector.AddValues(rows.Columns, rest)
-				rows.At = append(rows.At, int64(len(windows)))
-			}
-			if !whole {
-				return 0, errDamaged
-			}
-			windows = append(windows, e.window)
-		}
-	}
-	if len(windows) == 0 {
-		return done, nil
-	}
-	rows.Rows, rows.Diff = len(rows.At), ones(len(rows.At))
-	return done, work(windows, []vector.Changes{rows}, false)
-}
-
-func inOrder(all []ended) []int32 {
-	instants := make([]int64, len(all))
-	for i := range all {
-		instants[i] = all[i].instant
-	}
-	order := vector.Order(instants)
-	for from, to := 0, 1; from < len(order); from, to = to, to+1 {
-		for to < len(order) && instants[order[to]] == instants[order[from]] {
-			to++
-		}
-		slices.SortFunc(order[from:to], func(a, b int32) int { return all[a].compare(all[b].window) })
-	}
-	return order
-}
-
-// takeEnded removes the sessions that end before an instant.
-func (w *sessions) takeEnded(upto int64) (all []ended) {
-	fired, again := w.timers.Pop(nil, upto), vector.NewChanges(timerTypes)
-	all = make([]ended, 0, fired.Rows)
-	// A key may have several timers, and gets one in their place.
-	renewed := map[*open]bool{}
-	var buf []byte
-	for i := range fired.Rows {
-		key := fired.Columns[0].Texts[i]
-		buf = append(buf[:0], key...)
-		own, _ := w.open.Edit(buf)
-		for len(*own) > 0 && (*own)[0].Last+w.gap < upto {
-			s := (*own)[0]
-			all = append(all, ended{window{s.Last + w.gap, s.First, s.Last + w.gap, key}, s})
-			*own = (*own)[1:]
-		}
-		if len(*own) == 0 {
-			w.open.Delete(buf)
-		} else if !renewed[own] {
-			renewed[own] = true
-			addTimer(&again, key, (*own)[0].Last+w.gap)
-		}
-	}
-	w.timers.Push(again)
-	return all
-}
 
 // reach returns the earliest start of a session that ends at an instant or later.
 func (w *sessions) reach(instant int64) int64 {

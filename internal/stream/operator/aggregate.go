@@ -19,8 +19,6 @@ type aggregate struct {
 	// groups is the state of a Continuous stage, and instant that of one which stands alone.
 	groups  *state.Table[group]
 	instant rollup
-	// usual is how many groups the last instant had, for which the next step makes room at once.
-	usual int
 }
 
 // group is the state for one value of the keys.
@@ -50,12 +48,7 @@ func groupCodec(width int) state.Codec[group] {
 			}
 			return r.end()
 		},
-		Size: func(g *group) (size int) {
-			for i := range g.cells {
-				size += g.cells[i].size()
-			}
-			return size
-		},
+		Size: func(g *group) int { return sizeOfCells(g.cells) },
 	}
 }
 
@@ -85,9 +78,6 @@ func (a *aggregate) step(s *step, in []vector.Changes) (vector.Changes, error) {
 func (a *aggregate) eachAlone(s *step, cs calls, in vector.Changes) vector.Changes {
 	keys, results := in.Pick(a.Keys).Keys(), cs.write(nil, 0)
 	out := vector.NewChanges(a.types[:len(a.Keys)])
-	if groups := min(a.usual, in.Rows); groups > minSlots && !s.resumed {
-		a.instant.begin(groups, len(cs))
-	}
 	from := 0
 	for now := range s.instants {
 		if now.begins {
@@ -106,7 +96,6 @@ func (a *aggregate) eachAlone(s *step, cs calls, in vector.Changes) vector.Chang
 			out.Grow(max(count, out.Rows))
 			grow(results, max(count, out.Rows))
 		}
-		a.usual = a.instant.len()
 		for range a.instant.len() {
 			out.At, out.Diff = append(out.At, now.at), append(out.Diff, 1)
 		}

@@ -87,3 +87,10 @@ func (c *cell) size() int {
 	}
 	return size
 }
+
+func sizeOfCells(cells []cell) (size int) {
+	for i := range cells {
+		size += cells[i].size()
+	}
+	return size
+}

@@ -17,8 +17,8 @@ type roller struct {
 	events, rolled plan.Aggregate
 	groups         rollup
 	bags           bags
-	// width is the number of the feed's columns, and usual that of the groups at the last flush.
-	width, usual int
+	// width is the number of the feed's columns.
+	width int
 	// cellBytes is what the groups' cells took when they were new.
 	cellBytes int
 }
@@ -79,15 +79,12 @@ func (r *roller) take(a *plan.Aggregate, c vector.Changes) {
 	}
 	cs := newCalls(a.Calls, true, &r.bags)
 	cs.read(c.Batch)
-	known := len(r.groups.cells)
-	if known == 0 {
-		r.groups.begin(min(r.usual, 4*c.Rows), len(cs))
-	}
+	known := r.groups.len()
 	// The pane is the last key.
 	keys := withColumn(c.Pick(a.Keys), bigints(c.At)).Keys()
 	r.groups.add(cs, &keys, 0, c.Rows, c.Diff)
-	for i := known; i < len(r.groups.cells); i++ {
-		r.cellBytes += r.groups.cells[i].size()
+	for group := known; group < r.groups.len(); group++ {
+		r.cellBytes += sizeOfCells(r.groups.cells(group, len(cs)))
 	}
 }
 
@@ -113,7 +110,7 @@ func (r *roller) flush() vector.Changes {
 	if count == 0 {
 		return vector.Changes{}
 	}
-	r.groups, r.usual, r.cellBytes = rollup{}, count, 0
+	r.groups, r.cellBytes = rollup{}, 0
 	types, last := r.feed.Types(), len(r.rolled.Keys)
 	keys := make([]vector.Vector, last+1)
 	for i := range keys {

@@ -15,8 +15,8 @@ type rollup struct {
 	// keys has each group's encoded keys in turn, and ends says where each ends.
 	keys []byte
 	ends []int
-	// cells has those of each group in turn.
-	cells []cell
+	// pages have the cells of each group in turn, pageGroups in each.
+	pages [][]cell
 	// slots are probed linearly, and at most half are used.
 	slots []slot
 }
@@ -44,22 +44,18 @@ func (r *rollup) add(cs calls, keys *vector.Keys, from, to int, diff []int64) {
 // find returns the cells of a group, which it starts if there is none. They are good until the next call.
 func (r *rollup) find(key []byte, width int) []cell {
 	if 2*r.len() >= len(r.slots) {
-		r.rehash(2 * r.len())
+		r.rehash()
 	}
 	hash := uint32(maphash.Bytes(hashSeed, key))
 	for i := hash; ; i++ {
 		s := &r.slots[i&uint32(len(r.slots)-1)]
 		if s.group == 0 {
-			if r.len() == cap(r.ends) {
-				r.reserve(max(r.len(), 1), width)
-			}
-			r.keys, r.cells = append(r.keys, key...), append(r.cells, make([]cell, width)...)
-			r.ends = append(r.ends, len(r.keys))
+			r.start(key, width)
 			*s = slot{hash, int32(r.len())}
 		} else if s.hash != hash || !bytes.Equal(r.key(int(s.group-1)), key) {
 			continue
 		}
-		return r.cells[int(s.group-1)*width:]
+		return r.cells(int(s.group-1), width)
 	}
 }
 
@@ -70,18 +66,31 @@ func (r *rollup) key(group int) []byte {
 	return r.keys[r.ends[group-1]:r.ends[group]]
 }
 
-// reserve makes room for so many more groups.
-func (r *rollup) reserve(groups, width int) {
-	r.keys = slices.Grow(r.keys, groups*len(r.keys)/max(r.len(), 1))
-	r.ends, r.cells = slices.Grow(r.ends, groups), slices.Grow(r.cells, groups*width)
+func (r *rollup) cells(group, width int) []cell {
+	return r.pages[group/pageGroups][group%pageGroups*width:][:width]
 }
 
-// rehash makes slots for so many groups in all.
-func (r *rollup) rehash(groups int) {
-	size := minSlots
-	for size <= 2*groups {
-		size *= 2
+// start adds a group. Only the first page grows, so that a few groups take little and many are never copied.
+func (r *rollup) start(key []byte, width int) {
+	number := r.len() / pageGroups
+	if number == len(r.pages) {
+		r.pages = append(r.pages, nil)
+		if number > 0 {
+			r.pages[number] = slices.Grow(*sparePages.Get().(*[]cell), pageGroups*width)
+		}
 	}
+	page := slices.Grow(r.pages[number], width)
+	r.pages[number] = page[:len(page)+width]
+	if r.len() == cap(r.ends) {
+		r.keys, r.ends = slices.Grow(r.keys, len(r.keys)), slices.Grow(r.ends, r.len())
+	}
+	r.keys = append(r.keys, key...)
+	r.ends = append(r.ends, len(r.keys))
+}
+
+// rehash makes four times as many slots.
+func (r *rollup) rehash() {
+	size := max(minSlots, 4*len(r.slots))
 	old := r.slots
 	r.slots = make([]slot, size)
 	for _, s := range old {
@@ -96,28 +105,15 @@ func (r *rollup) rehash(groups int) {
 	}
 }
 
-const (
-	minSlots = 8
-	// manyGroups is the least for which memory is used again. A few must not hold on to that of many.
-	manyGroups = 1024
-)
+const minSlots, pageGroups = 8, 256
 
-var spareRollups = sync.Pool{New: func() any { return new(rollup) }}
-
-// begin makes room in one that has no memory, for about so many groups.
-func (r *rollup) begin(groups, width int) {
-	if groups >= manyGroups {
-		*r = *spareRollups.Get().(*rollup)
-		r.slots = nil
-	}
-	r.reserve(groups+groups/4, width)
-	r.rehash(groups)
-}
+// sparePages have no cells, and their room is zeroed.
+var sparePages = sync.Pool{New: func() any { return new([]cell) }}
 
 // release gives up the memory of one that has been drained.
 func (r *rollup) release() {
-	if cap(r.ends) >= manyGroups {
-		spareRollups.Put(new(*r))
+	for i := 1; i < len(r.pages); i++ {
+		sparePages.Put(new(r.pages[i]))
 	}
 	*r = rollup{}
 }
@@ -133,7 +129,7 @@ func (r *rollup) drain(cs calls, keys []vector.Vector) (overflows []overflow) {
 	encoded := string(r.keys)
 	for group := range r.ends {
 		encoded, _ = vector.AddValues(keys, encoded)
-		if t := cs.put(r.cells[group*len(cs):]); t != nil {
+		if t := cs.put(r.cells(group, len(cs))); t != nil {
 			overflows = append(overflows, overflow{group, t})
 		}
 	}
@@ -142,6 +138,10 @@ func (r *rollup) drain(cs calls, keys []vector.Vector) (overflows []overflow) {
 		r.slots = r.slots[:minSlots]
 	}
 	clear(r.slots)
-	r.keys, r.ends, r.cells = r.keys[:0], r.ends[:0], r.cells[:0]
+	for i := range r.pages[:(r.len()+pageGroups-1)/pageGroups] {
+		clear(r.pages[i])
+		r.pages[i] = r.pages[i][:0]
+	}
+	r.keys, r.ends = r.keys[:0], r.ends[:0]
 	return overflows
 }

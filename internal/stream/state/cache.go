@@ -1,20 +1,16 @@
 package state
 
 import (
-	"maps"
 	"unsafe"
 )
 
-const (
-	// mapSlot is about what a map takes for each key, with its spare room.
-	mapSlot = 48
-	// shrinkAbove is the most keys for which a map keeps its room once most have gone.
-	shrinkAbove = 64
-)
+// mapSlot is about what an index or a map takes for each key, with its spare room.
+const mapSlot = 48
 
 type entry[V any] struct {
-	value V
 	key   string
+	short [24]byte
+	value V
 	// bytes is its size when it was last measured.
 	bytes int
 	// slot is its place in the dirty list, from 1, or 0 if it is clean.
@@ -25,21 +21,11 @@ type entry[V any] struct {
 
 // cache is the entries of a table that are in memory.
 type cache[V any] struct {
-	entries map[string]*entry[V]
-	// peak is the most entries that the map has held.
-	peak int
+	index[V]
 	// dirty has those that are unsaved. The first measured of them have not been edited since they were measured.
 	dirty    []*entry[V]
 	measured int32
 	bytes    int64
-}
-
-func (c *cache[V]) add(e *entry[V]) {
-	if c.entries == nil {
-		c.entries = map[string]*entry[V]{}
-	}
-	c.entries[e.key] = e
-	c.peak = max(c.peak, len(c.entries))
 }
 
 // touch marks an entry as dirty and unmeasured.
@@ -70,19 +56,16 @@ func (c *cache[V]) remove(e *entry[V]) {
 		c.dirty = c.dirty[:last]
 	}
 	c.bytes -= int64(e.bytes)
-	delete(c.entries, e.key)
-
-	// A Go map never gives memory back. The deletions have paid for this copy.
-	if c.peak > shrinkAbove && len(c.entries) < c.peak/8 {
-		smaller := make(map[string]*entry[V], len(c.entries))
-		maps.Copy(smaller, c.entries)
-		c.entries, c.peak = smaller, len(smaller)
+	if c.index.remove(e) {
 		c.dirty = append([]*entry[V](nil), c.dirty...)
 	}
 }
 
 func (c *cache[V]) measure(e *entry[V], sizeOf func(*V) int) {
-	bytes := int(unsafe.Sizeof(*e)) + len(e.key) + mapSlot
+	bytes := int(unsafe.Sizeof(*e)) + mapSlot
+	if len(e.key) > len(e.short) {
+		bytes += len(e.key)
+	}
 	if sizeOf != nil {
 		bytes += sizeOf(&e.value)
 	}

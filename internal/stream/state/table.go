@@ -61,7 +61,7 @@ func (t *Table[V]) Edit(key []byte) (v *V, isNew bool) {
 	e := t.find(key)
 	isNew = e == nil
 	if isNew {
-		e = &entry[V]{key: string(key)}
+		e = newEntry[V](key)
 		_, e.stored = t.deleted[e.key]
 		if e.stored {
 			delete(t.deleted, e.key)
@@ -106,10 +106,10 @@ func (t *Table[V]) All() iter.Seq2[string, *V] {
 		if !whole && !t.allStored(yield) {
 			return
 		}
-		// The cache may move to another map meanwhile, so each key is looked up again.
-		for key := range t.cache.entries {
-			e := t.cache.entries[key]
-			if e != nil && (whole || !e.stored) && !yield(key, &e.value) {
+		for _, listed := range t.cache.entries() {
+			// It may have been deleted meanwhile.
+			e := t.cache.get([]byte(listed.key))
+			if e != nil && (whole || !e.stored) && !yield(e.key, &e.value) {
 				return
 			}
 		}
@@ -121,7 +121,7 @@ func (t *Table[V]) allStored(yield func(string, *V) bool) bool {
 	more := true
 	t.scan(tagEntry, func(key, data []byte) bool {
 		_, deleted := t.deleted[string(key)]
-		switch e := t.cache.entries[string(key)]; {
+		switch e := t.cache.get(key); {
 		case t.cleared:
 			return false
 		case e != nil:
@@ -136,10 +136,10 @@ func (t *Table[V]) allStored(yield func(string, *V) bool) bool {
 }
 
 // isWhole reports whether every key is cached.
-func (t *Table[V]) isWhole() bool { return len(t.cache.entries) == t.count }
+func (t *Table[V]) isWhole() bool { return t.cache.count == t.count }
 
 func (t *Table[V]) find(key []byte) *entry[V] {
-	if e := t.cache.entries[string(key)]; e != nil || t.isWhole() {
+	if e := t.cache.get(key); e != nil || t.isWhole() {
 		return e
 	}
 	if _, deleted := t.deleted[string(key)]; deleted {
@@ -147,7 +147,8 @@ func (t *Table[V]) find(key []byte) *entry[V] {
 	}
 	var e *entry[V]
 	found := t.load(tagEntry, key, func(data []byte) error {
-		e = &entry[V]{key: string(key), stored: true}
+		e = newEntry[V](key)
+		e.stored = true
 		return t.codec.Decode(data, &e.value)
 	})
 	if !found {

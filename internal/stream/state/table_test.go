@@ -125,8 +125,8 @@ func TestKeysThatComeAndGoLeaveNothing(t *testing.T) {
 	for i := range 5000 {
 		table.Delete(fmt.Append(nil, i))
 	}
-	if s.Size() != 0 || s.Changed() || cap(table.cache.dirty) > 2*shrinkAbove || table.cache.peak > shrinkAbove {
-		t.Errorf("it keeps %d bytes, and room for %d keys", s.Size(), table.cache.peak)
+	if s.Size() != 0 || s.Changed() || cap(table.cache.dirty) > 128 || len(table.cache.slots) > 128 {
+		t.Errorf("it keeps %d bytes, and room for %d keys", s.Size(), len(table.cache.slots))
 	}
 }
 

@@ -81,8 +81,8 @@ func (t *Timeline) run(c vector.Changes, from, most, next int) vector.Changes {
 	if count < c.Rows {
 		c = c.Slice(from, from+count)
 	}
-	for c.Rows > 1 && c.Size() > blockBytes {
-		c = c.Slice(0, c.Rows/2)
+	for size := c.Size(); c.Rows > 1 && size > blockBytes; size = c.Size() {
+		c = c.Slice(0, max(int(int64(c.Rows)*blockBytes/int64(size)), 1))
 	}
 	return c
 }
