@@ -15,7 +15,7 @@ const (
 	usualGrowth = 100
 	// Collections that come within busySpacing of each other leave up to mostRoom for garbage.
 	busySpacing = time.Second
-	mostRoom    = 64 << 20
+	mostRoom    = 32 << 20
 )
 
 // tuneHeap fits Go's collector to the machine. GOMEMLIMIT and GOGC override it.

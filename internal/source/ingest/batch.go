@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/edged/edged/internal/source/event"
@@ -25,8 +26,10 @@ type batch struct {
 	watermark event.Watermark
 	// began is the uptime at its first event or tag.
 	began time.Duration
-	// bytes is about how much memory it holds.
+	// bytes is no less than about how much memory it holds.
 	bytes int
+	// texts has the latest of its events' own.
+	texts strings.Builder
 	// tagged has the index in Tags of each writer's.
 	tagged map[string]int
 	// An urgent batch is written at once. So is a full one, which also takes no more. A wanted one holds back a watermark that a reader waits for.
@@ -43,6 +46,17 @@ func newBatch(schema streamlog.Schema, first int64) *batch {
 
 func (b *batch) count() int    { return b.Rows.Rows }
 func (b *batch) isEmpty() bool { return b.count() == 0 && b.Tags == nil }
+
+// copyText returns a copy that shares an allocation with others, of up to 64 KiB.
+func (b *batch) copyText(text string) string {
+	if b.texts.Cap()-b.texts.Len() < len(text) {
+		size := max(min(2*b.texts.Cap(), 64<<10), len(text))
+		b.texts.Reset()
+		b.texts.Grow(size)
+	}
+	b.texts.WriteString(text)
+	return b.texts.String()[b.texts.Len()-len(text):]
+}
 
 // tag adds a tagging, in place of the writer's last.
 func (b *batch) tag(t streamlog.Tagging) {
@@ -61,6 +75,7 @@ func (b *batch) tag(t streamlog.Tagging) {
 // finish lets go of the events, since senders keep their last batch for long.
 func (b *batch) finish(err error) {
 	b.Batch, b.tagged, b.err = streamlog.Batch{}, nil, err
+	b.texts.Reset()
 	close(b.done)
 }
 

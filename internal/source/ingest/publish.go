@@ -1,26 +1,18 @@
 package ingest
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/edged/edged/internal/base/charset"
-	"github.com/edged/edged/internal/source/event"
 )
 
-const (
-	// maxFlaws is how many bad lines a tally names.
-	maxFlaws = 5
-	// linesAtOnce is about the most bytes that are parsed under one hold of the queue's lock.
-	linesAtOnce = 64 << 10
-)
+// maxFlaws is how many bad lines a tally names.
+const maxFlaws = 5
 
 // Tally is what has become of a publisher's first Lines lines.
 type Tally struct {
@@ -85,12 +77,8 @@ type publisher struct {
 }
 
 func (p *publisher) addLines(ctx context.Context, input io.Reader) error {
-	text, err := newLineReader(input)
-	if err != nil {
-		return err
-	}
-	for {
-		lines, tooLarge, err := readLines(text)
+	for text := newLineReader(input); ; {
+		lines, tooLarge, err := text.next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
@@ -156,38 +144,6 @@ func hint(line string, tooLarge bool) string {
 		return " (a carriage return alone does not end a line)"
 	}
 	return ""
-}
-
-// newLineReader waits for the first byte, and then reads UTF-8, or UTF-16 that has a byte-order mark.
-func newLineReader(input io.Reader) (*bufio.Reader, error) {
-	const size = event.MaxSize + len(charset.BOM+"\r\n")
-	raw := bufio.NewReaderSize(input, size)
-	switch first, err := raw.Peek(1); {
-	case errors.Is(err, io.EOF):
-		return raw, nil
-	case err != nil || first[0] < utf8.RuneSelf:
-		// No mark begins with ASCII, so such input is spared the decoder, which reads only 4 KiB at a time.
-		return raw, err
-	}
-	return bufio.NewReaderSize(charset.NewReader(raw), size), nil
-}
-
-// readLines waits for the next line, and returns it with the whole ones that have come after it. If the
-// first is too large, it has only its end. The last needs no line break, unless the input was cut off.
-func readLines(r *bufio.Reader) (lines string, tooLarge bool, err error) {
-	line, err := r.ReadSlice('\n')
-	for errors.Is(err, bufio.ErrBufferFull) {
-		tooLarge = true
-		line, err = r.ReadSlice('\n')
-	}
-	if errors.Is(err, io.EOF) && (tooLarge || len(line) > 0) {
-		err = nil
-	}
-	// Neither call reads the input, so neither fails, and the line stays good.
-	more, _ := r.Peek(min(r.Buffered(), linesAtOnce))
-	more = more[:bytes.LastIndexByte(more, '\n')+1]
-	_, _ = r.Discard(len(more))
-	return string(line) + string(more), tooLarge, err
 }
 
 // trimLine removes the space around one. Where files were joined, each may bring its byte-order mark, even an empty one.

@@ -238,15 +238,20 @@ func (q *queue) isFull() bool {
 // rowBytes is about how much memory an event takes beside its texts.
 func (q *queue) rowBytes() int { return 16*len(q.schema.Columns) + 32 }
 
-// addEvent puts one in the pending batch, or says what is wrong with it.
+// addEvent puts one in the pending batch, or says what is wrong with it. It keeps no part of the text.
 func (q *queue) addEvent(text, topic string) error {
 	row, at, err := q.eventParser.Parse(text, topic, q.now)
-	// A bad line may share its memory with a good one.
-	q.pending.bytes += len(text) + len(topic)
-	if err == nil {
-		q.add(row, q.observe(at))
+	if err != nil {
+		return err
 	}
-	return err
+	q.pending.bytes += len(text) + len(topic)
+	for i := range row {
+		if row[i].Text != "" {
+			row[i].Text = q.pending.copyText(row[i].Text)
+		}
+	}
+	q.add(row, q.observe(at))
+	return nil
 }
 
 // observe tells the watermark of the next event, and returns its stamp.

@@ -72,6 +72,10 @@ func Encode(v *vector.Vector) Chunk {
 	buffer := scratch.Get().(*[]byte)
 	defer release(buffer)
 	var c Chunk
+	// There is room for the data and then for its compressed form, so that neither is moved as it grows.
+	if size := 2 * v.Size(); size > cap(*buffer) {
+		*buffer = make([]byte, 0, size+size/8)
+	}
 	raw, nulls := appendLevels((*buffer)[:0], v)
 	c.Nulls = int64(nulls)
 	switch layoutOf(v.Type).physical {
@@ -97,15 +101,14 @@ func Encode(v *vector.Vector) Chunk {
 	case bytesType:
 		raw = appendTexts(raw, present(v.Texts, v.Nulls, nulls))
 	}
-	*buffer = raw
+	*buffer, c.Data = raw, raw
 	if len(raw) >= worthCompressing {
-		*buffer = compressor.EncodeAll(raw, raw)
+		compressed := compressor.EncodeAll(raw, raw[len(raw):])
+		if len(compressed) < len(raw) {
+			c.Data, c.Raw = compressed, len(raw)
+		}
 	}
-	if compressed := (*buffer)[len(raw):]; len(compressed) > 0 && len(compressed) < len(raw) {
-		c.Data, c.Raw = slices.Clone(compressed), len(raw)
-	} else {
-		c.Data = slices.Clone(raw)
-	}
+	c.Data = slices.Clone(c.Data)
 	return c
 }
 
