@@ -80,9 +80,16 @@ func TestPublishThatIsCutShortSaysHowFarItGot(t *testing.T) {
 	}
 	begin(1).signal(syscall.SIGINT).wait().fails(1, "interrupted; stored at least ")
 	p := begin(2)
+	if problems := n.status().StreamProblems; len(problems) > 0 {
+		t.Errorf("the line that was cut off is taken for a bad one: %v", problems)
+	}
 	n.restart()
+	p.wait().fails(4, "stopping; stored 1 event, up to line 1")
+	p = begin(3)
+	n.kill()
 	p.wait().fails(1, "lost the daemon", "; stored at least ")
-	n.wantAnswer("SELECT n FROM door", "1 2")
+	n.start()
+	n.wantAnswer("SELECT n FROM door", "1 2 3")
 }
 
 func TestAStreamsShardsAreReadLikeATable(t *testing.T) {

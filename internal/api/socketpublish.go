@@ -2,6 +2,7 @@ package api
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/edged/edged/internal/base/fault"
@@ -24,33 +26,47 @@ type published struct {
 	Problem *problem `json:"problem,omitempty"`
 }
 
+// servePublish takes the connection over, so that the events need no framing and the kernel can send them straight from a file.
 func servePublish(streams Streams) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		control := http.NewResponseController(w)
-		// Or the server would wait for the rest of a body that may never end.
-		defer func() { _ = control.SetReadDeadline(time.Now()) }()
 		stream, err := streams.Stream(r.URL.Query().Get("stream"))
+		var conn net.Conn
 		if err == nil {
-			err = control.EnableFullDuplex()
+			// The client sends nothing more until it has the answer's head.
+			conn, _, err = http.NewResponseController(w).Hijack()
 		}
 		if err != nil {
 			writeError(w, err)
 			return
 		}
-		w.Header().Set("Content-Type", "application/jsonl")
-		tell := func(line published) {
-			// If the client has gone, reading its events fails too.
-			_ = json.NewEncoder(w).Encode(line)
-			_ = control.Flush()
-		}
-		tell(published{})
-		tally, err := stream.Publish(r.Context(), r.Body, func(t ingest.Tally) { tell(published{Tally: t}) })
+		defer conn.Close()
+		ctx := r.Context()
+		defer context.AfterFunc(ctx, func() {
+			_, _ = conn.SetReadDeadline(time.Now()), conn.SetWriteDeadline(time.Now().Add(replyTimeout))
+		})()
+		// If the client has gone, reading its events fails too.
+		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Type: application/jsonl\r\nConnection: close\r\n\r\n")
+		tell := func(line published) { _ = json.NewEncoder(conn).Encode(line) }
+		tally, err := stream.Publish(ctx, halfClosed{conn}, func(t ingest.Tally) { tell(published{Tally: t}) })
 		last := published{Tally: tally, Done: true}
 		if err != nil {
-			last.Problem = problemOf(err)
+			last.Problem = problemOf(cmp.Or(context.Cause(ctx), err))
 		}
 		tell(last)
 	}
+}
+
+// halfClosed reads until a client closes its own half. If it has closed both, it was cut off, perhaps within a line.
+type halfClosed struct{ net.Conn }
+
+func (c halfClosed) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if errors.Is(err, io.EOF) {
+		if _, gone := c.Write([]byte("\n")); gone != nil {
+			return n, io.ErrUnexpectedEOF
+		}
+	}
+	return n, err
 }
 
 // ErrUncertain is in the chain of a Publish's error if more may have been stored than its tally says.
@@ -69,7 +85,7 @@ func (c *Client) Publish(ctx context.Context, stream string, input io.Reader) (*
 	defer cancel(nil)
 	context.AfterFunc(ctx, func() { socket.Close() })
 	// If this fails, the answer says why.
-	_, _ = fmt.Fprintf(socket, "POST %s?stream=%s HTTP/1.1\r\nHost: %s\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n",
+	_, _ = fmt.Fprintf(socket, "POST %s?stream=%s HTTP/1.1\r\nHost: %s\r\nConnection: close\r\n\r\n",
 		eventsPath, url.QueryEscape(stream), strings.TrimPrefix(origin, "http://"))
 
 	timeout := time.AfterFunc(replyTimeout, func() { cancel(c.conn.silent()) })
@@ -82,33 +98,23 @@ func (c *Client) Publish(ctx context.Context, stream string, input io.Reader) (*
 		return nil, refusalIn(resp)
 	}
 	go func() {
-		if err := sendChunks(socket, input); err != nil {
+		if err := send(socket, input); err != nil {
 			cancel(fault.New(fault.Failed, "cannot read the events: %v", err).Fix("Give them on standard input, from a file or a pipe."))
 		}
 	}()
 	return readTallies(ctx, c.conn, resp.Body)
 }
 
-// sendChunks sends a request's body as it comes, with one write for each read, where package http would take
-// three for each 32 KiB. Its error is the input's: a write fails only once the connection has, and the answer says why.
-func sendChunks(socket net.Conn, input io.Reader) error {
-	send := func(data []byte) bool {
-		chunk := net.Buffers{fmt.Appendf(nil, "%x\r\n", len(data)), data, []byte("\r\n")}
-		_, err := chunk.WriteTo(socket)
-		return err == nil
+// send sends all the events. Its error is the input's: a write fails only once the connection has, and the answer says why.
+func send(socket net.Conn, input io.Reader) error {
+	_, err := io.Copy(socket, input)
+	if err == nil {
+		_ = socket.(*net.UnixConn).CloseWrite()
 	}
-	for buffer := make([]byte, 128<<10); ; {
-		n, err := input.Read(buffer)
-		switch {
-		case n > 0 && !send(buffer[:n]):
-			return nil
-		case errors.Is(err, io.EOF):
-			send(nil)
-			return nil
-		case err != nil:
-			return err
-		}
+	if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, net.ErrClosed) {
+		return nil
 	}
+	return err
 }
 
 // readTallies returns the last tally of an answer, however that ends.

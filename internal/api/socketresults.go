@@ -5,6 +5,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"net/http"
+	"slices"
+	"strings"
+	"unsafe"
 
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/base/wire"
@@ -99,13 +102,13 @@ type resultReader struct {
 	out     Results
 	columns int
 	group   *plan.Group
-	// Rows and their texts are cut from these, to spare allocations. They are not used twice, since out may keep a row.
+	// Each row is made in these, and its texts are parts of the block, so a replay makes no garbage.
 	values []*string
 	texts  []string
 }
 
 func (r *resultReader) take(l line) error {
-	if err := r.giveBlock(string(l.block)); err != nil {
+	if err := r.giveBlock(unsafe.String(unsafe.SliceData(l.block), len(l.block))); err != nil {
 		return err
 	}
 	switch {
@@ -145,7 +148,20 @@ func (r *resultReader) giveNext(kind byte, block string) (rest string, err error
 	if err != nil {
 		return "", err
 	}
+	if _, forgets := r.out.(RevisableResults); !forgets {
+		result.Row = cloneRow(result.Row)
+	}
 	return block, give(r.out, result)
+}
+
+func cloneRow(row plan.Row) plan.Row {
+	row = slices.Clone(row)
+	for i, value := range row {
+		if value != nil {
+			row[i] = new(strings.Clone(*value))
+		}
+	}
+	return row
 }
 
 func (r *resultReader) cutGroup(block string) (rest string, err error) {
@@ -158,12 +174,11 @@ func (r *resultReader) cutGroup(block string) (rest string, err error) {
 }
 
 func (r *resultReader) cutRow(block string, columns int) (row plan.Row, rest string, err error) {
-	const slab = 1024
-	if len(r.values) < columns {
-		r.values, r.texts = make([]*string, max(slab, columns)), make([]string, max(slab, columns))
+	if len(r.values) < max(columns, 1) {
+		r.values, r.texts = make([]*string, max(columns, 1)), make([]string, max(columns, 1))
 	}
 	row, texts := r.values[:columns:columns], r.texts
-	r.values, r.texts = r.values[columns:], r.texts[columns:]
+	clear(row)
 	for i := range row {
 		size, n := binary.Uvarint([]byte(block[:min(len(block), binary.MaxVarintLen64)]))
 		if n <= 0 || size > uint64(len(block)-n)+1 {

@@ -16,12 +16,16 @@ import (
 // transcript notes all that a watch gives.
 type transcript []any
 
-func (t *transcript) note(what any) error        { *t = append(*t, what); return nil }
-func (t *transcript) Head(head Head) error       { return t.note(len(head.Columns)) }
-func (t *transcript) Row(row []*string) error    { return t.note(row) }
-func (t *transcript) Result(r plan.Result) error { return t.note(r) }
-func (t *transcript) Warn(warning string)        { _ = t.note(warning) }
-func (t *transcript) Flush() error               { return t.note("flush") }
+func (t *transcript) note(what any) error     { *t = append(*t, what); return nil }
+func (t *transcript) Head(head Head) error    { return t.note(len(head.Columns)) }
+func (t *transcript) Row(row []*string) error { return t.note(row) }
+func (t *transcript) Warn(warning string)     { _ = t.note(warning) }
+func (t *transcript) Flush() error            { return t.note("flush") }
+
+func (t *transcript) Result(r plan.Result) error {
+	r.Row = cloneRow(r.Row)
+	return t.note(r)
+}
 
 func TestResultsCrossTheSocketWhole(t *testing.T) {
 	revised := &plan.Group{ID: 7, Revision: 2, Partial: []string{"lab"}}

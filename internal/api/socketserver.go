@@ -83,7 +83,7 @@ func (s *Server) Close() error {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	done, err := s.span.Hold()
+	ctx, done, err := s.span.Begin(r.Context())
 	if err != nil {
 		writeError(w, err)
 		return
@@ -94,5 +94,5 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		writeError(w, ErrStarting)
 		return
 	}
-	(*routes).ServeHTTP(w, r)
+	(*routes).ServeHTTP(w, r.WithContext(ctx))
 }

@@ -63,7 +63,7 @@ type Results interface {
 // RevisableResults is [Results] that can be told which rows are revised, partial or retracted.
 type RevisableResults interface {
 	Results
-	// Result is called in place of Row.
+	// Result is called in place of Row, and must keep neither the row nor its texts.
 	Result(result plan.Result) error
 }
 

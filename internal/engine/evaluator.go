@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -29,12 +30,13 @@ type Evaluator struct {
 	statements *statements
 	// programs lets equal ones share what is learnt of them.
 	programs *lru.Cache[programKey, *program]
+	warm     sync.Once
 }
 
 // NewEvaluator returns one that belongs to no engine. The statements that it keeps open take about so much memory at most.
 func NewEvaluator(memory uint64) *Evaluator {
 	programs, _ := lru.New[programKey, *program](cacheSize) // only a size below 1 is an error
-	return &Evaluator{newStatements(memory), programs}
+	return &Evaluator{statements: newStatements(memory), programs: programs}
 }
 
 // Evaluator returns the engine's own.
@@ -44,7 +46,13 @@ func (e *Engine) Evaluator() vector.Evaluator { return e.evaluator }
 func (e *Evaluator) Close() error { return e.statements.close() }
 
 // Prepare implements [vector.Evaluator].
-func (e *Evaluator) Prepare(p vector.Program) vector.Func { return e.prepare(p) }
+func (e *Evaluator) Prepare(p vector.Program) vector.Func {
+	// So that a query's first event need not wait for the instance. If that fails to open, the first call says why.
+	e.warm.Do(func() {
+		go func() { _, _ = e.statements.instance() }()
+	})
+	return e.prepare(p)
+}
 
 func (e *Evaluator) prepare(p vector.Program) *program {
 	key := keyOf(p)

@@ -37,7 +37,8 @@ func (e *tableEncoder) row(out []byte, row Row) []byte {
 		return e.appendLine(out, line)
 	}
 	e.sample = append(e.sample, line)
-	for _, cell := range line {
+	for i, cell := range line {
+		line[i] = strings.Clone(cell) // the caller may use its memory again
 		e.bytes += len(cell) + len(gap)
 	}
 	if len(e.sample) < sampleRows && e.bytes < sampleBytes {

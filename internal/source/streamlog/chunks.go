@@ -17,19 +17,19 @@ func (s Summary) stampCount() int {
 	return plainStamps
 }
 
-func encodeInts(values []int64) parquet.Chunk {
-	return parquet.Encode(&vector.Vector{Type: vector.Bigint, Ints: values})
+func encodeInts(e *parquet.Encoder, values []int64) parquet.Chunk {
+	return e.Encode(&vector.Vector{Type: vector.Bigint, Ints: values})
 }
 
 // encodeRows returns a chunk for each column, and then one for each stamp that events so summarised have.
-func encodeRows(r Rows, s Summary) (chunks []parquet.Chunk) {
+func encodeRows(e *parquet.Encoder, r Rows, s Summary) (chunks []parquet.Chunk) {
 	for _, v := range r.Columns {
 		v = event.Convert(v, parquet.Stored(v.Type))
-		chunks = append(chunks, parquet.Encode(&v))
+		chunks = append(chunks, e.Encode(&v))
 	}
 	stamps := r.stamps()
 	for _, values := range stamps[:s.stampCount()] {
-		chunks = append(chunks, encodeInts(*values))
+		chunks = append(chunks, encodeInts(e, *values))
 	}
 	return chunks
 }

@@ -36,13 +36,13 @@ type storedBatch struct {
 }
 
 // encode fills in the sizes and the sum, and returns the whole batch.
-func (h *batchHeader) encode(tags []Tagging, chunks []parquet.Chunk) ([]byte, error) {
+func (h *batchHeader) encode(e *parquet.Encoder, tags []Tagging, chunks []parquet.Chunk) ([]byte, error) {
 	front := metaFront + batchHeaderSize + checksum.Size
 	size := front
 	for _, c := range chunks {
 		size += len(c.Data) + 5*binary.MaxVarintLen64
 	}
-	data := make([]byte, front, size)
+	data := e.Scratch(size)[:front]
 	for _, t := range tags {
 		data = appendTagging(data, t)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/edged/edged/internal/base/disk"
+	"github.com/edged/edged/internal/source/streamlog/parquet"
 	"github.com/edged/edged/internal/sql/catalog"
 )
 
@@ -165,5 +166,7 @@ func (t *transcription) flush() error {
 	}
 	t.rows, t.bytes, t.timed = Rows{}, 0, timeColumns(t.timed, rows)
 	summary := rows.Summary()
-	return t.out.addGroup(rows.First, t.after, summary, encodeRows(rows, summary))
+	e := parquet.NewEncoder()
+	defer e.Release()
+	return t.out.addGroup(rows.First, t.after, summary, encodeRows(e, rows, summary))
 }

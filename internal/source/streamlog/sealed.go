@@ -75,15 +75,17 @@ func (w *sealer) write(data []byte) error {
 // addGroup writes a row group, from chunks as [encodeRows] returns them.
 func (w *sealer) addGroup(first int64, after Head, s Summary, chunks []parquet.Chunk) error {
 	b := block{Start: w.size, First: first, After: after, Summary: s}
+	e := parquet.NewEncoder()
+	defer e.Release()
 	numbers := make([]int64, b.count())
 	if !s.hasGroups() {
-		zeros := encodeInts(numbers)
-		chunks = append(chunks, zeros, zeros, encodeInts(slices.Repeat([]int64{-1}, len(numbers))))
+		zeros := encodeInts(e, numbers)
+		chunks = append(chunks, zeros, zeros, encodeInts(e, slices.Repeat([]int64{-1}, len(numbers))))
 	}
 	for i := range numbers {
 		numbers[i] = first + int64(i)
 	}
-	chunks = append(chunks, encodeInts(numbers))
+	chunks = append(chunks, encodeInts(e, numbers))
 
 	data, positions := w.footer.AddGroup(w.size, b.count(), chunks)
 	places := make([]place, len(chunks))

@@ -59,11 +59,13 @@ func (l *Log) Append(b Batch, keep Retention) error {
 	}
 	last := l.index.last()
 	h := b.header(last.after)
+	e := parquet.NewEncoder()
+	defer e.Release()
 	var chunks []parquet.Chunk
 	if h.Count > 0 {
-		chunks = encodeRows(b.Rows, h.Summary)
+		chunks = encodeRows(e, b.Rows, h.Summary)
 	}
-	data, err := h.encode(b.Tags, chunks)
+	data, err := h.encode(e, b.Tags, chunks)
 	if err != nil {
 		return err
 	}
@@ -101,7 +103,7 @@ func (l *Log) roll(last segment, schema Schema) error {
 	var carried []byte
 	if tags := l.index.taggings(); tags != nil {
 		var err error
-		carried, err = (&batchHeader{After: last.after, Summary: noEvents}).encode(tags, nil)
+		carried, err = (&batchHeader{After: last.after, Summary: noEvents}).encode(new(parquet.Encoder), tags, nil)
 		if err != nil {
 			return err
 		}

@@ -39,7 +39,7 @@ var (
 
 func newCompressor() *zstd.Encoder {
 	w, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(256<<10),
-		zstd.WithEncoderConcurrency(2), zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false))
+		zstd.WithEncoderConcurrency(2), zstd.WithEncoderCRC(false))
 	// Its first use makes a channel, which must belong to no test's bubble.
 	w.EncodeAll([]byte{0}, nil)
 	return w
@@ -67,16 +67,34 @@ type Chunk struct {
 // Statistics lets a reader skip a row group. Only a column of 64-bit integers has Min and Max.
 type Statistics struct{ Nulls, Min, Max int64 }
 
-// Encode returns a vector's chunk. Its type must be one that [Stored] returns.
-func Encode(v *vector.Vector) Chunk {
-	buffer := scratch.Get().(*[]byte)
-	defer release(buffer)
-	var c Chunk
-	// There is room for the data and then for its compressed form, so that neither is moved as it grows.
-	if size := 2 * v.Size(); size > cap(*buffer) {
-		*buffer = make([]byte, 0, size+size/8)
+// Encoder makes chunks, in memory that it uses again. Fresh memory would cost a flood of events a tenth of its time.
+type Encoder struct{ raw, chunks []byte }
+
+var encoders = sync.Pool{New: func() any { return new(Encoder) }}
+
+// NewEncoder returns one that must be released.
+func NewEncoder() *Encoder { return encoders.Get().(*Encoder) }
+
+// Release ends the life of its chunks, and of what Scratch has given.
+func (e *Encoder) Release() {
+	if max(cap(e.raw), cap(e.chunks)) <= maxScratch {
+		e.chunks = e.chunks[:0]
+		encoders.Put(e)
 	}
-	raw, nulls := appendLevels((*buffer)[:0], v)
+}
+
+// Scratch returns room for so many bytes, which is good until the next Encode.
+func (e *Encoder) Scratch(size int) []byte {
+	if size > cap(e.raw) {
+		e.raw = make([]byte, 0, size+size/4)
+	}
+	return e.raw
+}
+
+// Encode returns a vector's chunk. Its type must be one that [Stored] returns.
+func (e *Encoder) Encode(v *vector.Vector) Chunk {
+	var c Chunk
+	raw, nulls := appendLevels(e.Scratch(v.Size()), v)
 	c.Nulls = int64(nulls)
 	switch layoutOf(v.Type).physical {
 	case int64Type:
@@ -101,14 +119,18 @@ func Encode(v *vector.Vector) Chunk {
 	case bytesType:
 		raw = appendTexts(raw, present(v.Texts, v.Nulls, nulls))
 	}
-	*buffer, c.Data = raw, raw
-	if len(raw) >= worthCompressing {
-		compressed := compressor.EncodeAll(raw, raw[len(raw):])
-		if len(compressed) < len(raw) {
-			c.Data, c.Raw = compressed, len(raw)
-		}
+	if len(raw) > cap(e.chunks)-len(e.chunks) {
+		// The earlier ones stay where they are.
+		e.chunks = make([]byte, 0, cap(e.chunks)+len(raw)+len(raw)/4)
 	}
-	c.Data = slices.Clone(c.Data)
+	start := len(e.chunks)
+	if len(raw) >= worthCompressing {
+		e.chunks, c.Raw = compressor.EncodeAll(raw, e.chunks), len(raw)
+	}
+	if c.Raw == 0 || len(e.chunks)-start >= len(raw) {
+		e.chunks, c.Raw = append(e.chunks[:start], raw...), 0
+	}
+	c.Data = slices.Clip(e.chunks[start:])
 	return c
 }
 

@@ -38,7 +38,7 @@ func TestChunksOfEveryWidthAndLengthDecodeOntoOneVector(t *testing.T) {
 			for _, rows := range []int{1, 2, 33, 34, 128, 129, 130, 1 + random.IntN(1000)} {
 				v := randomVector(random, typ, rows, bits)
 				want.Extend(&v)
-				if err := Decode(&got, Encode(&v), rows); err != nil {
+				if err := Decode(&got, NewEncoder().Encode(&v), rows); err != nil {
 					t.Fatalf("%d of %s with %d bits: %v", rows, typ.Name, bits, err)
 				}
 			}
@@ -53,7 +53,7 @@ func TestChunksOfEveryWidthAndLengthDecodeOntoOneVector(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	for i, typ := range types {
 		v := randomVector(rand.New(rand.NewPCG(1, 2)), typ, 5, 9)
-		c := Encode(&v)
+		c := NewEncoder().Encode(&v)
 		f.Add(c.Data, uint16(c.Raw), uint8(i), uint16(5))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, raw uint16, typ uint8, rows uint16) {
