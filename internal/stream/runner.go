@@ -172,6 +172,7 @@ func (r *runner) put(results []plan.Result) (err error) {
 		return err
 	}
 	r.Puts++
+	r.urgent = r.urgent || r.toStream && r.circuit.Lags()
 	r.Results += int64(len(results))
 	r.board.show(r, true)
 	r.owner.block(func() { err = r.sink.Put(r.ctx, results, r.Provenance, r.encode) })

@@ -3,9 +3,11 @@
 // Its owner adds the rows that the feeds give, in any order, and says how far time has got. What a
 // circuit holds depends only on those rows and that frontier, and not on the order in which they came.
 // So it can be built again from the logs, which is how a query recovers and how a window is revised.
+// The exception is late events in a window that does not close: see [Circuit.Lags].
 package circuit
 
 import (
+	"slices"
 	"time"
 
 	"github.com/edged/edged/internal/sql/vector"
@@ -219,6 +221,14 @@ func (c *Circuit) frontierAfter(stage int) int64 {
 func (c *Circuit) Adopt(p Progress) {
 	copy(c.progress.Stages, p.Stages)
 	c.progress.Revisable, c.progress.Late, c.progress.Revised = p.Revisable, p.Late, p.Revised
+}
+
+// Lags reports whether it holds rows that go by when they came, which the logs cannot tell.
+func (c *Circuit) Lags() bool {
+	return slices.ContainsFunc(c.stages, func(s stage) bool {
+		own, is := s.(*continuous)
+		return is && own.lags()
+	})
 }
 
 // Timed reports whether any of its results waits for time.

@@ -71,6 +71,11 @@ func (s *continuous) due() int64 {
 	return due
 }
 
+func (s *continuous) lags() bool {
+	w, slides := s.relations[0].(*sliding)
+	return slides && w.lags() || s.graph.Waits()
+}
+
 func (s *continuous) wants() int64 { return s.grids[0].Needs(s.due()) }
 
 func (s *continuous) step(frontier int64) (emission, bool, error) {
@@ -127,8 +132,8 @@ func (s *continuous) work(from, upto int64) (rows vector.Changes, repeat int64, 
 			return rows, 0, err
 		}
 	}
-	step, start := operator.Step{From: from, Upto: upto, Revisable: s.progress.Revisable, Arena: arena}, s.clock.Start
-	if from < s.clock.Done {
+	step, start := operator.Step{From: from, Upto: upto, Late: from < s.clock.Done, Revisable: s.progress.Revisable, Arena: arena}, s.clock.Start
+	if step.Late {
 		// A late event is news, whatever its time, unless the windows are still being filled.
 		repeat = s.clock.Repeats
 		if s.clock.Done > start {

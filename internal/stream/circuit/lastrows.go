@@ -11,29 +11,22 @@ import (
 	"github.com/edged/edged/internal/stream/state"
 )
 
-const (
-	// pageRows is how many of a key's rows are stored together, so that a long window is not saved or loaded whole.
-	pageRows = 256
-	// shortPage is the most rows that are quicker to move up than to move to new memory now and then.
-	shortPage = 16
-	// spareRows is how many that have been pushed out a key keeps, to take the place of any that are retracted.
-	spareRows = 64
-)
+// spareRows is how many that have been pushed out a key keeps, to take the place of any that are retracted.
+const spareRows = 64
 
 // lastRows is the window that holds the last rows of each key.
 type lastRows struct {
 	feed       *plan.Feed
 	progress   *Progress
 	partitions *state.Table[partition]
-	pages      *state.Table[page]
-	// key is that of the partition at hand.
-	key []byte
+	pager
 }
 
 func newLastRows(b *base, source int) *lastRows {
 	return &lastRows{
 		feed: b.feed(source), progress: b.progress,
-		partitions: state.NewTable(b.env.Space, b.name(source, "partitions"), partitionCodec), pages: state.NewTable(b.env.Space, b.name(source, "pages"), pageCodec),
+		partitions: state.NewTable(b.env.Space, b.name(source, "partitions"), partitionCodec),
+		pager:      pager{pages: state.NewTable(b.env.Space, b.name(source, "pages"), pageCodec)},
 	}
 }
 
@@ -122,67 +115,4 @@ func (w *lastRows) retract(p *partition, e *entry, out *moves) {
 			return
 		}
 	}
-}
-
-func (w *lastRows) pageKey(number int64) []byte { return appendInts(w.key, number) }
-
-// peek returns one of a partition's pages to read, and edit to change. The last is its tail.
-func (w *lastRows) peek(p *partition, number int64) page {
-	if number == p.next {
-		return p.tail
-	}
-	if stored := w.pages.Get(w.pageKey(number)); stored != nil {
-		return *stored
-	}
-	return nil
-}
-
-func (w *lastRows) edit(p *partition, number int64) *page {
-	if number == p.next {
-		return &p.tail
-	}
-	stored, _ := w.pages.Edit(w.pageKey(number))
-	return stored
-}
-
-func (w *lastRows) insert(p *partition, e *entry) {
-	number := p.next
-	for ; number > p.first; number-- {
-		if rows := w.peek(p, number); len(rows) > 0 && rows[0].compare(e) <= 0 {
-			break
-		}
-	}
-	rows := w.edit(p, number)
-	i := len(*rows)
-	for i > 0 && (*rows)[i-1].compare(e) > 0 {
-		i--
-	}
-	*rows = append(*rows, *e)
-	if i < len(*rows)-1 {
-		copy((*rows)[i+1:], (*rows)[i:])
-		(*rows)[i] = *e
-	}
-	p.count++
-	if len(p.tail) > pageRows {
-		full := p.tail[:pageRows:pageRows]
-		p.tail = slices.Clone(p.tail[pageRows:])
-		p.next++
-		*w.edit(p, p.next-1) = full
-	}
-}
-
-func (w *lastRows) remove(p *partition, number int64, i int) entry {
-	rows := w.edit(p, number)
-	e := (*rows)[i]
-	if i == 0 && len(*rows) > shortPage {
-		(*rows)[0], *rows = entry{}, (*rows)[1:]
-	} else {
-		*rows = slices.Delete(*rows, i, i+1)
-	}
-	p.count--
-	for p.first < p.next && len(w.peek(p, p.first)) == 0 {
-		w.pages.Delete(w.pageKey(p.first))
-		p.first++
-	}
-	return e
 }

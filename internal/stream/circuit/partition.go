@@ -3,17 +3,26 @@ package circuit
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"strings"
 
+	"github.com/edged/edged/internal/stream/plan"
 	"github.com/edged/edged/internal/stream/state"
 )
 
-// entry is an event in a window of rows.
+const (
+	// pageRows is how many of a key's rows are stored together.
+	pageRows = 256
+	// shortPage is the most rows that are quicker to move up than to move to new memory now and then.
+	shortPage = 16
+)
+
+// entry is an event in a window.
 type entry struct {
 	at     int64
 	node   string
 	offset int64
-	// row is its payload after a byte that says whether the filter has kept it.
+	// row is its payload. In a window of rows, that follows a byte which says whether the filter has kept it.
 	row []byte
 }
 
@@ -76,4 +85,82 @@ var partitionCodec = state.Codec[partition]{
 		return r.err
 	},
 	Size: func(p *partition) int { return 72 + p.tail.size() + p.spare.size() },
+}
+
+// pager keeps each partition's entries in order, in pages, so that a long one is not saved or loaded whole.
+type pager struct {
+	pages *state.Table[page]
+	// key is that of the partition at hand.
+	key []byte
+}
+
+func (w *pager) pageKey(number int64) []byte { return appendInts(slices.Clip(w.key), number) }
+
+// peek returns one of a partition's pages to read, and edit to change. The last is its tail.
+func (w *pager) peek(p *partition, number int64) page {
+	if number == p.next {
+		return p.tail
+	}
+	if stored := w.pages.Get(w.pageKey(number)); stored != nil {
+		return *stored
+	}
+	return nil
+}
+
+func (w *pager) edit(p *partition, number int64) *page {
+	if number == p.next {
+		return &p.tail
+	}
+	stored, _ := w.pages.Edit(w.pageKey(number))
+	return stored
+}
+
+func (w *pager) insert(p *partition, e *entry) {
+	number := p.next
+	for ; number > p.first; number-- {
+		if rows := w.peek(p, number); len(rows) > 0 && rows[0].compare(e) <= 0 {
+			break
+		}
+	}
+	rows := w.edit(p, number)
+	i := len(*rows)
+	for i > 0 && (*rows)[i-1].compare(e) > 0 {
+		i--
+	}
+	*rows = append(*rows, *e)
+	if i < len(*rows)-1 {
+		copy((*rows)[i+1:], (*rows)[i:])
+		(*rows)[i] = *e
+	}
+	p.count++
+	if len(p.tail) > pageRows {
+		full := p.tail[:pageRows:pageRows]
+		p.tail = slices.Clone(p.tail[pageRows:])
+		p.next++
+		*w.edit(p, p.next-1) = full
+	}
+}
+
+func (w *pager) remove(p *partition, number int64, i int) entry {
+	rows := w.edit(p, number)
+	e := (*rows)[i]
+	if i == 0 && len(*rows) > shortPage {
+		(*rows)[0], *rows = entry{}, (*rows)[1:]
+	} else {
+		*rows = slices.Delete(*rows, i, i+1)
+	}
+	p.count--
+	for p.first < p.next && len(w.peek(p, p.first)) == 0 {
+		w.pages.Delete(w.pageKey(p.first))
+		p.first++
+	}
+	return e
+}
+
+// first returns the first entry of a partition that has one. If its page is damaged, the space has failed.
+func (w *pager) first(p *partition) entry {
+	if rows := w.peek(p, p.first); len(rows) > 0 {
+		return rows[0]
+	}
+	return entry{at: plan.Never}
 }

@@ -1,7 +1,7 @@
 package circuit
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/edged/edged/internal/sql/vector"
 	"github.com/edged/edged/internal/stream/plan"
@@ -20,37 +20,72 @@ func (u unbounded) change(_ *vector.Arena, rows vector.Changes, _ int64) (vector
 
 // sliding is the window that holds each row for a time.
 type sliding struct {
-	feed  *plan.Feed
-	clock *Clock
+	feed     *plan.Feed
+	progress *Progress
+	clock    *Clock
 	// leaving has the rows that are in it, each at the instant when it no longer is.
 	leaving *state.Timeline
 	// mixes says that the query's result for a row depends on the window's other rows.
 	mixes bool
+	// keys is nil unless late keys go by their own clocks. Those of two streams would not agree.
+	keys *keyClocks
 }
 
 func newSliding(b *base, source int) *sliding {
 	feed := b.feed(source)
-	return &sliding{
-		feed: feed, clock: b.clock, leaving: state.NewTimeline(b.env.Space, b.name(source, "leaving"), feed.Types()[feed.Payload():]),
-		mixes: slices.ContainsFunc(b.plan.Nodes, func(n plan.Node) bool { return n.Aggregate != nil || n.Rank != nil || n.General != nil }),
+	w := &sliding{feed: feed, progress: b.progress, clock: b.clock, leaving: state.NewTimeline(b.env.Space, b.name(source, "leaving"), feed.Types()[feed.Payload():])}
+	columns, meet := b.plan.Partition()
+	w.mixes = meet && feed.Window.Size > 1
+	if w.mixes && len(b.plan.Sources) == 1 && !b.env.Final {
+		w.keys = newKeyClocks(b, columns)
 	}
+	return w
 }
 
-func (w *sliding) due() int64             { return w.leaving.First() }
+func (w *sliding) lags() bool { return w.keys != nil && w.keys.clocks.Len() > 0 }
+
+func (w *sliding) due() int64 {
+	if w.keys == nil {
+		return w.leaving.First()
+	}
+	return min(w.leaving.First(), w.keys.timers.First())
+}
+
 func (w *sliding) horizon(rows int) int64 { return w.leaving.Horizon(rows) }
 
 func (w *sliding) change(a *vector.Arena, rows vector.Changes, upto int64) (vector.Changes, error) {
-	size := w.feed.Window.Size
-	if oldest := w.clock.Done - size; rows.Rows > 0 && rows.At[0] < oldest {
-		// One that is so late that it has left already was never in the window with those that are there now.
-		alone := !w.mixes || size == 1
-		rows = rows.Where(func(i int) bool { return rows.At[i] >= oldest || alone && rows.Diff[i] > 0 })
+	rows = payload(w.feed, rows)
+	// A retraction must meet its row, and so rows that may have one stay with the frontier.
+	keyed := w.keys != nil && !w.progress.Revisable && rows.Rows > 0 && (rows.At[0] < w.clock.Done || w.lags())
+	if !keyed && (w.keys == nil || w.keys.timers.First() >= upto) {
+		return w.byFrontier(a, rows, upto), nil
 	}
-	entering := payload(w.feed, rows)
+	taken, others := rows, vector.Changes{}
+	if !keyed {
+		taken, others = rows.Slice(0, 0), rows
+	}
+	s := w.keys.take(taken, w.clock.Done, upto, w.leaving)
+	left, leftErr := s.left.decode()
+	returned, returnedErr := s.returned.decode()
+	w.leaving.Push(returned)
+	if keyed {
+		others = rows.Take(s.ordinary)
+	}
+	own := a.Merge(left.Sorted(), taken.Take(s.entering))
+	return a.Merge(w.byFrontier(a, others, upto), own), cmp.Or(leftErr, returnedErr)
+}
+
+// byFrontier lets rows enter, and returns them with all that leave before an instant.
+func (w *sliding) byFrontier(a *vector.Arena, entering vector.Changes, upto int64) vector.Changes {
+	size := w.feed.Window.Size
+	if oldest := w.clock.Done - size; entering.Rows > 0 && entering.At[0] < oldest {
+		// One that is so late that it has left already was never in the window with those that are there now.
+		entering = entering.Where(func(i int) bool { return entering.At[i] >= oldest || !w.mixes && entering.Diff[i] > 0 })
+	}
 	later := vector.Changes{Batch: entering.Batch, At: vector.Lend[int64](a, entering.Rows), Diff: vector.Lend[int64](a, entering.Rows)}
 	for i, at := range entering.At {
 		later.At, later.Diff = append(later.At, at+size), append(later.Diff, -entering.Diff[i])
 	}
 	w.leaving.Push(later)
-	return a.Merge(w.leaving.Pop(a, upto), entering), nil
+	return a.Merge(w.leaving.Pop(a, upto), entering)
 }

@@ -103,9 +103,14 @@ func (g *Graph) Due() int64 {
 	g.build()
 	due := int64(plan.Never)
 	for _, t := range g.timers {
-		due = min(due, t.pending.First())
+		due = min(due, t.first())
 	}
 	return due
+}
+
+// Waits reports whether a Timer is holding back any row that came late.
+func (g *Graph) Waits() bool {
+	return slices.ContainsFunc(g.timers, func(t *timer) bool { return t.waiting.Len() > 0 })
 }
 
 // node is what an operator is made from.

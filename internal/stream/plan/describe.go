@@ -162,10 +162,3 @@ func (s *Stage) describe(n *Node, in []string, types []vector.Type) (step string
 }
 
 func list(items []string) string { return strings.Join(items, ", ") }
-
-func pick(names []string, columns []int) (picked []string) {
-	for _, c := range columns {
-		picked = append(picked, names[c])
-	}
-	return picked
-}
