@@ -64,11 +64,12 @@ func (w *resultWriter) Result(r plan.Result) error {
 	if r.Row == nil {
 		kind = retraction
 	}
-	w.block = append(w.block, kind)
+	block := append(w.block, kind)
 	for _, value := range r.Row {
-		w.block = appendValue(w.block, value)
+		block = appendValue(block, value)
 	}
-	if len(w.block) < blockBytes {
+	w.block = block
+	if len(block) < blockBytes {
 		return nil
 	}
 	return w.send(line{})

@@ -71,8 +71,7 @@ func (e *explainer) sources(source int) (outputs []int) {
 	shards, own := e.admission.Sources[source], &e.Plan.Stages[0].Sources[source]
 	request := e.request(source, newShards(shards.Nodes), e.admission, e.bearer)
 	// It is explained as it would run for a terminal or a topic.
-	request.Eager = !request.Timed
-	sharing := e.hub.Shared(request)
+	sharing := e.hub.Shared(live(request, false))
 	steps := slices.Concat(own.Steps(), shared(sharing, &own.Feed))
 	at := map[string]int{}
 	for _, node := range shards.Nodes {

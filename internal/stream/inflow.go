@@ -9,6 +9,7 @@ import (
 	"github.com/edged/edged/internal/base/fault"
 	"github.com/edged/edged/internal/stream/circuit"
 	"github.com/edged/edged/internal/stream/compile"
+	"github.com/edged/edged/internal/stream/lookup"
 	"github.com/edged/edged/internal/stream/plan"
 	"github.com/edged/edged/internal/stream/push"
 )
@@ -48,7 +49,7 @@ func (o outdated) Unwrap() error { return o.error }
 func (r *runner) admission() (a compile.Admission, err error) {
 	r.owner.block(func() { a, err = r.compiler.Admit(r.ctx, r.Plan, r.bearer) })
 	if err == nil && a.Outdated != "" {
-		err = outdated{fault.New(fault.Failed, "%s", a.Outdated).Fix("Start the query again. For a standing one, repeat its `watch create` with --replace.")}
+		err = outdated{fault.New(fault.Failed, "%s", a.Outdated).Fix(lookup.RestartRemedy)}
 	}
 	return a, err
 }
@@ -73,11 +74,16 @@ func (r *runner) admit() error {
 	r.inflow = inflow{admitted: admission, wanted: plan.Never}
 	for i, source := range admission.Sources {
 		r.follow(i, source.Nodes)
-		request := r.request(i, r.Shards[i], admission, r.bearer)
-		request.Eager = !request.Timed && !r.toStream
+		request := live(r.request(i, r.Shards[i], admission, r.bearer), r.toStream)
 		r.inflow.subscriptions = append(r.inflow.subscriptions, r.hub.Subscribe(request, r.owner.wake))
 	}
 	return nil
+}
+
+// live returns a request that takes events before their sync, if neither state nor a stream would keep what a crash then takes back.
+func live(r push.Request, toStream bool) push.Request {
+	r.Eager = !r.Timed && !toStream
+	return r
 }
 
 // follow makes a source's shards those of some nodes. One that is gone was revoked, or has dropped its stream.

@@ -205,7 +205,7 @@ func (w *exprWriter) aggregate(s scope, k kind) value {
 		case 3:
 			call = sql("count(@)", counted)
 		case 4:
-			call = sql("count(DISTINCT @)", counted)
+			call = sql(pick(w.dice, "count(DISTINCT @)", "count(DISTINCT @)", "approx_count_distinct(@)"), counted)
 		case 5, 6, 7:
 			call = sql(pick(w.dice, "sum(@)", "sum(@)", "sum(@)", "sum(DISTINCT @)", "sum(2)"), arg.phrase)
 		case 8:

@@ -200,3 +200,25 @@ func TestHiddenNode(t *testing.T) {
 		t.Errorf("the columns are %q", got.Columns)
 	}
 }
+
+func TestSketchesMergeAcrossShards(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, plain("a", "b", "c")...)
+	for i, name := range []string{"b", "c"} {
+		text := []byte("g,v,w\n")
+		for n := range 30_000 {
+			text = fmt.Appendf(text, "%d,%d,w%d\n", n%2, 20_000*i+n, 20_000*i+n)
+		}
+		c.node(name).csv("t", string(text))
+	}
+	c.settle()
+	const sketches = "SELECT approx_count_distinct(w), round(approx_quantile(v, 0.9), -3), round(approx_quantile(v / 2, 0.5) FILTER (g = 1), -2) FROM "
+	whole, err := c.oracle.Ask(sketches + "(SELECT i % 2 AS g, 20000 * s + i AS v, 'w' || v AS w FROM range(30000) r(i), range(2) q(s))")
+	must(t, err)
+	if steps := c.agree(t, sketches+"t", whole); !strings.Contains(strings.Join(steps, " "), "partial aggregate") {
+		t.Errorf("the values travel in each of %q", steps)
+	}
+	c.gives(t, sketches+"t WHERE v < 0", "0,NULL,NULL")
+	// If this changes, so must the peer protocol's version: sketches of other hashes would count a value twice.
+	c.gives(t, "SELECT hash('a text of several words'), hash(7::BIGINT), hash(0.5::DOUBLE)", "17199370140843782840,8736873150706563146,14878752034231939099")
+}

@@ -4,6 +4,7 @@ package aggregate
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/edged/edged/internal/sql/sqltree"
 	"github.com/edged/edged/internal/sql/sqltype"
@@ -31,9 +32,12 @@ const (
 	Variance
 	// Sketch has one of HyperLogLog's registers, each of which is a maximum.
 	Sketch
+	// Digest has one of a t-digest's centroids, some of which are single values. Its second argument is a constant.
+	Digest
 )
 
 // SketchBits is how many of a hash's low bits choose its register. The rest give its rank by their trailing zeros.
+// Shards' sketches merge only if all hash alike, so a DuckDB that hashes otherwise needs a new version of the peer protocol.
 const SketchBits = 10
 
 // function is how a name merges, if it is called with so many arguments.
@@ -51,16 +55,22 @@ var functions = map[string]function{
 	"avg": {Mean, 1}, "mean": {Mean, 1},
 	"stddev": {Variance, 1}, "stddev_pop": {Variance, 1}, "stddev_samp": {Variance, 1},
 	"var_pop": {Variance, 1}, "var_samp": {Variance, 1}, "variance": {Variance, 1},
-	"approx_count_distinct": {Sketch, 1},
+	"approx_count_distinct": {Sketch, 1}, "approx_quantile": {Digest, 2},
 }
 
 // widened has the type as which DuckDB averages each integer that has no average of its own.
 var widened = map[string]string{"TINYINT": "BIGINT", "UTINYINT": "BIGINT", "USMALLINT": "BIGINT", "UINTEGER": "BIGINT", "UBIGINT": "HUGEINT"}
 
+// digested has the type as which DuckDB takes the approximate quantile of each that splits.
+var digested = map[string]string{
+	"SMALLINT": "SMALLINT", "INTEGER": "INTEGER", "BIGINT": "BIGINT", "FLOAT": "DOUBLE", "DOUBLE": "DOUBLE",
+	"DATE": "DATE", "TIMESTAMP": "TIMESTAMP", "TIMESTAMP WITH TIME ZONE": "TIMESTAMP WITH TIME ZONE",
+}
+
 // Split is how one call merges.
 type Split struct {
 	Kind Kind
-	// Fields are those of DuckDB's own state, for a Mean or a Variance. DuckDB finishes
+	// Fields are those of DuckDB's own state, if it has one. DuckDB finishes
 	// that, so that the last digit is the one that it would give.
 	Fields []Field
 
@@ -87,6 +97,12 @@ func Of(name string, args ...string) Split {
 	switch {
 	case f.kind == Variance:
 		s.Fields, s.over = []Field{count, {"mean", "DOUBLE"}, {"dsquared", "DOUBLE"}}, "DOUBLE"
+	case f.kind == Sketch:
+		s.Fields, s.over = []Field{{"precision", "UTINYINT"}, {"registers", "UTINYINT[]"}}, args[0]
+	case f.kind == Digest && digested[args[0]] != "":
+		s.Fields, s.over = []Field{count, {"min", "DOUBLE"}, {"max", "DOUBLE"}, {"centroids", "STRUCT(mean DOUBLE, weight DOUBLE)[]"}}, digested[args[0]]
+	case f.kind == Digest:
+		return Split{}
 	case f.kind != Mean:
 	case sqltype.Of(args[0]).Is("DOUBLE", "FLOAT"):
 		s.Fields, s.over = []Field{count, {"value", "DOUBLE"}}, "DOUBLE"
@@ -114,11 +130,19 @@ func (s Split) State(values ...*sqltree.Node) *sqltree.Node {
 	return sqltree.Call("to_aggregate_state", sqltree.Struct(fields...), sqltree.Text(s.function), sqltree.Call("list_value", sqltree.Text(s.over)))
 }
 
-// SQL returns one value that holds a part's result, given the call's text, and the merge of a column of those.
-// They are empty if no one value does.
-func (s Split) SQL(call, column string) (part, merge string) {
+// Width returns about how many bytes a part's result has.
+func (s Split) Width() float64 {
+	if s.Kind == Sketch || s.Kind == Digest {
+		return 1 << SketchBits
+	}
+	return 8
+}
+
+// SQL returns one value that holds a part's result, and the merge of a column of those. It is given
+// the text of the call, and for a Digest that of its constant. They are empty if no one value does.
+func (s Split) SQL(call, constant, column string) (part, merge string) {
 	switch {
-	case s.Kind == Whole || s.Kind == Sketch || functions[s.function].args > 1:
+	case s.Kind == Whole || s.Kind != Digest && functions[s.function].args > 1:
 		return "", ""
 	case s.Kind == Count:
 		return call, fmt.Sprintf("CAST(coalesce(sum(%s), 0) AS BIGINT)", column)
@@ -127,10 +151,14 @@ func (s Split) SQL(call, column string) (part, merge string) {
 	case s.Fields == nil:
 		return call, fmt.Sprintf("%s(%s)", s.function, column)
 	}
-	layout := s.Fields[0].Name + " " + s.Fields[0].Type
-	for _, f := range s.Fields[1:] {
-		layout += ", " + f.Name + " " + f.Type
+	var layout []string
+	for _, f := range s.Fields {
+		layout = append(layout, sqltree.Ident(f.Name)+" "+f.Type)
 	}
-	return fmt.Sprintf("CAST((%s EXPORT_STATE) AS STRUCT(%s))", call, layout),
-		fmt.Sprintf("finalize(combine_aggr(to_aggregate_state(%s, '%s', [%s])))", column, s.function, sqltree.Literal(s.over))
+	signature := "[" + sqltree.Literal(s.over) + "]"
+	if s.Kind == Digest {
+		signature = fmt.Sprintf("[%s, 'FLOAT'], [NULL, CAST(%s AS FLOAT)]", sqltree.Literal(s.over), constant)
+	}
+	return fmt.Sprintf("CAST((%s EXPORT_STATE) AS STRUCT(%s))", call, strings.Join(layout, ", ")),
+		fmt.Sprintf("finalize(combine_aggr(to_aggregate_state(%s, '%s', %s)))", column, s.function, signature)
 }

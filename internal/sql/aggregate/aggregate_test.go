@@ -17,10 +17,12 @@ func TestHowCallsMerge(t *testing.T) {
 		{"arg_max", []string{"VARCHAR", "DATE"}, Max, ""},
 		{"avg", []string{"INTERVAL"}, Whole, ""},
 		{"max", []string{"INTEGER", "INTEGER"}, Whole, ""}, // the greatest few
+		{"approx_quantile", []string{"FLOAT", "FLOAT"}, Digest, "finalize(combine_aggr(to_aggregate_state(p, 'approx_quantile', ['DOUBLE', 'FLOAT'], [NULL, CAST(0.5 AS FLOAT)])))"},
+		{"approx_quantile", []string{"TIME", "FLOAT"}, Whole, ""},
 		{"median", []string{"INTEGER"}, Whole, ""},
 	} {
 		s := Of(tc.function, tc.args...)
-		if _, merge := s.SQL("call", "p"); s.Kind != tc.kind || merge != tc.merge {
+		if _, merge := s.SQL("call", "0.5", "p"); s.Kind != tc.kind || merge != tc.merge {
 			t.Errorf("%s%v is of kind %d, and merges by %q", tc.function, tc.args, s.Kind, merge)
 		}
 	}

@@ -47,54 +47,72 @@ type aggregateInput struct {
 	padded bool
 }
 
-// decompose returns the fills for the placeholders at the shards, and for those in
-// the top. It reports false if some call has no exact merge.
-func (a *aggregates) decompose(d dialect.Dialect, in aggregateInput) (states, merges []string, ok bool) {
-	if len(a.calls) == 0 {
-		return nil, nil, true
-	}
-	texts, args, ok := a.describe(d, in)
-	if !ok {
-		return nil, nil, false
-	}
-	for i, call := range a.calls {
-		column := sqltree.Ident(stateOf(a.placeholders[i]))
-		if in.padded && call.Function() == "count_star" {
-			column = "coalesce(" + column + ", 1)"
-		}
-		types := []string{args[i].Type}[:len(call.Args())]
-		state, merge := aggregate.Of(call.Function(), types...).SQL(texts[i], column)
-		if state == "" || !portable(args[i]) && call.Function() != "count" {
-			return nil, nil, false
-		}
-		placeholder := sqltree.Ident(a.placeholders[i])
-		states = append(states, placeholder, state)
-		merges = append(merges, placeholder, merge)
-	}
-	return states, merges, true
+// decomposition has the fills for the placeholders at the shards, and for those in the top. width is that of a group's states,
+// and plain what it would be if none were a sketch.
+type decomposition struct {
+	states, merges []string
+	width, plain   float64
 }
 
-// describe returns the text of each call, and the type of its one argument.
-func (a *aggregates) describe(d dialect.Dialect, in aggregateInput) (texts []string, args []catalog.Column, ok bool) {
+// decompose reports false if some call has no merge.
+func (a *aggregates) decompose(d dialect.Dialect, in aggregateInput) (parts decomposition, ok bool) {
+	if len(a.calls) == 0 {
+		return parts, true
+	}
+	calls, ok := a.describe(d, in)
+	if !ok {
+		return parts, false
+	}
+	for i, call := range calls {
+		name, column := a.calls[i].Function(), sqltree.Ident(stateOf(a.placeholders[i]))
+		if in.padded && name == "count_star" {
+			column = "coalesce(" + column + ", 1)"
+		}
+		split := aggregate.Of(name, []string{call.first.Type, ""}[:len(a.calls[i].Args())]...)
+		state, merge := split.SQL(call.text, call.constant, column)
+		if state == "" || !portable(call.first) && name != "count" {
+			return parts, false
+		}
+		placeholder := sqltree.Ident(a.placeholders[i])
+		parts.states, parts.merges = append(parts.states, placeholder, state), append(parts.merges, placeholder, merge)
+		parts.width, parts.plain = parts.width+split.Width(), parts.plain+aggregate.Split{}.Width()
+	}
+	return parts, true
+}
+
+// described is a call's text, its first argument, and the text of its second.
+type described struct {
+	text, constant string
+	first          catalog.Column
+}
+
+// describe reports false if any has more than one argument, unless the second is a plain constant.
+func (a *aggregates) describe(d dialect.Dialect, in aggregateInput) (calls []described, ok bool) {
 	var out dialect.Printer
 	var list []*sqltree.Node
-	texts = make([]string, len(a.calls))
+	calls = make([]described, len(a.calls))
 	for i, call := range a.calls {
-		switch args := call.Args(); len(args) {
-		case 0:
+		switch args := call.Args(); {
+		case len(args) == 0:
 			list = append(list, sqltree.Int(1))
-		case 1:
+		case len(args) == 1:
 			list = append(list, args[0])
+		case len(args) == 2 && args[1].Class() == "CONSTANT":
+			list = append(list, args[0])
+			out.Expr(args[1].As(""), &calls[i].constant)
 		default:
-			return nil, nil, false
+			return nil, false
 		}
-		out.Expr(call, &texts[i])
+		out.Expr(call, &calls[i].text)
 	}
 	var probe string
 	out.Query(sqltree.Select(in.from, list...), &probe)
 	if out.Run(d) != nil {
-		return nil, nil, false
+		return nil, false
 	}
 	args, err := d.Describe(fillOne(probe, in.placeholder, stub(in.columns)))
-	return texts, args, err == nil
+	for i, arg := range args {
+		calls[i].first = arg
+	}
+	return calls, err == nil
 }

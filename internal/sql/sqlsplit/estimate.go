@@ -35,8 +35,7 @@ const (
 	// unknownRows is for a query of no table, and unknownValues for a computed key.
 	unknownRows   = 100
 	unknownValues = 200
-	// stateWidth and integerWidth are the bytes on the wire of an aggregate's state, and of an integer or a date.
-	stateWidth   = 8
+	// integerWidth is the bytes on the wire of an integer or a date.
 	integerWidth = 2.5
 	// repeatedRows is the fewest rows over which a dictionary is spread.
 	repeatedRows = 1000

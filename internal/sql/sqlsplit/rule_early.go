@@ -92,13 +92,14 @@ func (r *earlyRule) aggregate(d *draft, top *sqltree.Node) bool {
 	}
 	l := best.leaf
 	input := aggregateInput{from: sqltree.Table(d.placeholder), placeholder: d.placeholder, columns: l.columns, padded: l.attach != nil}
-	states, merges, ok := best.aggregates.decompose(r.binder, input)
-	if !ok {
+	parts, ok := best.aggregates.decompose(r.binder, input)
+	// A sketch may be larger than all the values of its group.
+	if !ok || best.groups*parts.width > best.rows*parts.plain {
 		return true
 	}
 	calls := sqltree.List(best.aggregates.calls...)
 	inner := groupedBy(best.keys, best.groups)
-	inner.fills, inner.fillColumns, inner.barred = states, r.columns.in(calls), r.secrecy.barredFrom(calls)
+	inner.fills, inner.fillColumns, inner.barred = parts.states, r.columns.in(calls), r.secrecy.barredFrom(calls)
 	for _, c := range l.columns {
 		c.output = c.output && slices.Contains(best.keys, c) && slices.Contains(best.output, c)
 	}
@@ -110,7 +111,7 @@ func (r *earlyRule) aggregate(d *draft, top *sqltree.Node) bool {
 		state := stateOf(placeholder)
 		d.view.add(&field{state, sqltree.Column(state)}, state)
 	}
-	d.fills, d.mergesStates = append(d.fills, merges...), true
+	d.fills, d.mergesStates = append(d.fills, parts.merges...), true
 	d.tree = best.top.With("from_table", d.view.from(d.placeholder, r.names))
 	return true
 }

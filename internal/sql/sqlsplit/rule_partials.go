@@ -88,14 +88,12 @@ func (r *partialsRule) grouped(d *draft, g *shardGrouping, shard, top *sqltree.N
 	for _, key := range g.keys {
 		p.rows *= r.estimator.distinctIn(d.view, key)
 	}
-	states, merges, ok := g.aggregates.decompose(r.binder, aggregateInput{from: shard.Get("from_table"), placeholder: d.placeholder, columns: d.joined()})
+	parts, ok := g.aggregates.decompose(r.binder, aggregateInput{from: shard.Get("from_table"), placeholder: d.placeholder, columns: d.joined()})
 	if !ok {
 		return nil
 	}
-	for _, item := range g.aggregates.stateItems() {
-		list = append(list, item)
-		p.width += stateWidth
-	}
+	list = append(list, g.aggregates.stateItems()...)
+	p.width += parts.width
 	if len(list) == 0 {
 		list = append(list, r.names.anyValue())
 	}
@@ -104,7 +102,7 @@ func (r *partialsRule) grouped(d *draft, g *shardGrouping, shard, top *sqltree.N
 		// With no key, even an empty shard would yield a row, and so make a group.
 		shard = shard.With("having", sqltree.Greater(sqltree.Call("count_star"), sqltree.Int(0)))
 	}
-	return r.assemble(d, p, halves{shard: shard, top: top, calls: g.aggregates.calls, states: states, merges: merges})
+	return r.assemble(d, p, halves{shard: shard, top: top, calls: g.aggregates.calls, states: parts.states, merges: parts.merges})
 }
 
 // limited has each shard yield only the rows that could be among the top's first.

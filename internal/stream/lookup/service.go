@@ -101,7 +101,7 @@ func (c cluster) run(ctx context.Context, st coordinator.Statement) (*query.Resu
 
 var (
 	// ErrRetyped says that a plan is of no more use.
-	ErrRetyped = fault.New(fault.Invalid, "a column of a table that the query reads has changed its type").Fix("Start the query again. For a standing one, repeat its `watch create` with --replace.")
+	ErrRetyped = fault.New(fault.Invalid, "a column of a table that the query reads has changed its type").Fix(RestartRemedy)
 	// errTooLarge is worded by the caller, who knows of what.
 	errTooLarge = errors.New("the rows outgrew their bound")
 )
@@ -130,3 +130,6 @@ func (c cluster) read(ctx context.Context, piece *engine.Piece, types []vector.T
 func (c cluster) rowsLimit() int64 { return int64(c.Memory / rowsShare) }
 
 func isKind(err error, kind fault.Kind) bool { return errors.Is(err, fault.OfKind(kind)) }
+
+// RestartRemedy is that for a query whose plan no longer fits what it reads.
+const RestartRemedy = "Start the query again. For a standing one, repeat its `watch create` with --replace."

@@ -65,7 +65,7 @@ func (e edits) net(wanted func(diff int64) bool) vector.Changes {
 	if e.rows == nil {
 		e.rows = vector.All(e.Rows)
 	}
-	out := newEdits(nil, e.Rows)
+	out := edits{rows: vector.Lend[int32](e.arena, e.Rows), at: make([]int64, 0, e.Rows), diff: make([]int64, 0, e.Rows)}
 	var sums []int64
 	for from, to := range runs(e.at) {
 		sums = append(sums[:0], e.diff[from:to]...)

@@ -43,8 +43,12 @@ func (a *aggregate) revise(s *step, in vector.Changes) (edits, error) {
 			r.endInstant(s.From)
 		}
 	}
+	var g *group
 	for row, at := range in.At {
-		g := r.groupOf(r.keys.Of(row))
+		// A row that pushes another out of its window most often has the same keys.
+		if row == 0 || at != in.At[row-1] || !sameRow(keys.Columns, row-1, row) {
+			g = r.groupOf(r.keys.Of(row))
+		}
 		if !g.touched {
 			r.touch(touched{g, int32(row)})
 		}

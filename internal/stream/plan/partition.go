@@ -25,7 +25,7 @@ func (s *Stage) Partition() (columns []int, meet bool) {
 		case n.Rank != nil:
 			narrow(pick(in, n.Rank.Partition))
 		case n.General != nil:
-			narrow(nil)
+			narrow(pick(in, n.General.Keys))
 		}
 		origins[i] = own
 	}

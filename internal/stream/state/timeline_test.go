@@ -200,3 +200,48 @@ func BenchmarkSliding(b *testing.B) {
 		})
 	}
 }
+
+// queueTwin mostly pushes batches that are large and in order, which a queue does not copy.
+type queueTwin struct {
+	timelineTwin
+	queue *Queue
+}
+
+func (w *queueTwin) open(s *Space) { w.queue = NewQueue(s, "q", rowTypes) }
+
+func (w *queueTwin) step(t *testing.T, random *rand.Rand) {
+	if random.IntN(3) == 0 {
+		rows := make([]row, []int{1, blockRows, 3000}[random.IntN(3)])
+		behind := []int64{0, 0, 0, 50}[random.IntN(4)]
+		for i := range rows {
+			w.serial++
+			rows[i] = row{w.serial/w.perInstant - behind, w.serial, "text"}
+		}
+		w.queue.Push(changesOf(rows))
+		w.model = append(w.model, rows...)
+		slices.SortStableFunc(w.model, func(a, b row) int { return cmp.Compare(a.at, b.at) })
+		return
+	}
+	arena := vector.NewArena()
+	defer arena.Release()
+	most, first := random.IntN(4000), w.instantAt(0)
+	upto := w.queue.Horizon(most)
+	cut := w.before(upto)
+	if w.queue.First() != first || cut > max(most, w.before(first+1)) || cut == 0 && len(w.model) > 0 {
+		t.Fatalf("it starts at %d, want %d; and has %d rows before the horizon for %d", w.queue.First(), first, cut, most)
+	}
+	if random.IntN(4) == 0 {
+		upto = w.instantAt(random.IntN(len(w.model) + 1))
+		cut = w.before(upto)
+	}
+	if got := rowsOf(t, w.queue.Pop(arena, upto)); !slices.Equal(got, w.model[:cut]) {
+		t.Fatalf("Pop gives %d rows, want %d", len(got), cut)
+	}
+	w.model = w.model[cut:]
+}
+
+func TestAQueueAgreesWithASortedSlice(t *testing.T) {
+	exercise(t, 200, func(seed uint64) twin {
+		return &queueTwin{timelineTwin: timelineTwin{perInstant: []int64{1, 20, 3000}[seed%3]}}
+	})
+}

@@ -55,6 +55,9 @@ func Build(c *algebra.Context, q Query) (algebra.Result, []catalog.Column) {
 		s.finish()
 		g.Names, g.Inputs, g.Reads = append(g.Names, s.tableName()), append(g.Inputs, s.input), append(g.Reads, s.reads)
 	}
+	if len(b.sources) == 1 && b.Mode == plan.Continuous {
+		g.Keys = b.sources[0].groupKeys()
+	}
 	b.refuseNow()
 	b.write(&g.General, order, sortable)
 	return b.result(g, order, sortable), b.Columns

@@ -186,3 +186,25 @@ func (s *source) relation(many bool) *sqltree.Node {
 	}
 	return sqltree.Derived(q).As(s.ref.Alias()).With("column_name_alias", sqltree.Strings(s.ref.Texts("column_name_alias")...)).With("sample", s.ref.Get("sample"))
 }
+
+// groupKeys returns the columns of the input by which the whole query groups, if no group's result depends on another.
+func (s *source) groupKeys() (keys []int) {
+	q := s.Tree
+	if shape.SelectOver(q, s.ref) != q || len(q.Items("group_sets")) > 1 || s.Calls(q, sqltree.Window) ||
+		sqltree.Modifier(q, "LIMIT_MODIFIER") != nil || sqltree.Modifier(q, "DISTINCT_MODIFIER") != nil {
+		return nil
+	}
+	list, terms := q.Items("select_list"), q.Items("group_expressions")
+	if sqltree.GroupsByAll(q) {
+		terms = list
+	}
+	for _, term := range terms {
+		if place, ok := term.Integer(); ok && place >= 1 && place <= len(list) {
+			term = list[place-1]
+		}
+		if own := s.own(q, term); own != nil && slices.Contains(s.reads, s.Bare(own)) {
+			keys = append(keys, slices.Index(s.reads, s.Bare(own)))
+		}
+	}
+	return keys
+}
