@@ -64,7 +64,8 @@ func (w *resultWriter) Result(r plan.Result) error {
 	if r.Row == nil {
 		kind = retraction
 	}
-	block := append(w.block, kind)
+	block := w.block
+	block = append(block, kind)
 	for _, value := range r.Row {
 		block = appendValue(block, value)
 	}

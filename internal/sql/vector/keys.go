@@ -25,7 +25,8 @@ func (k *Keys) Of(row int) []byte {
 
 func (k *Keys) encode(first int) {
 	const runRows, runBytes = 64, 4 << 10
-	encoded, starts := k.encoded[:0], append(k.starts[:0], 0)
+	encoded, starts := k.encoded[:0], k.starts[:0]
+	starts = append(starts, 0)
 	for row := first; row < min(first+runRows, k.batch.Rows) && len(encoded) < runBytes; row++ {
 		encoded = k.batch.AppendKey(encoded, row)
 		starts = append(starts, len(encoded))
