@@ -26,7 +26,7 @@ type Progress struct {
 	Mark int64
 	// Guess is the mark if no earlier event is still to come. It is at least Mark, and equals it while any event is unread.
 	Guess int64
-	// Quiet is the time since the last event that was not early, or since the start or the
+	// Quiet is the time since the last event that was neither early nor late, or since the start or the
 	// broker's connection if that is later. It is 0 while such an event is unread, and for arrival time.
 	Quiet time.Duration
 	// Idle is the config's.

@@ -41,7 +41,7 @@ type queue struct {
 	tail
 	// room is closed when a full batch gives way to another.
 	room chan struct{}
-	// active is the uptime when the last event came that was not early, which may be before the boot. activeNext is the offset after that event.
+	// active is the uptime when the last event came that was neither early nor late, which may be before the boot. activeNext is the offset after that event.
 	active     time.Duration
 	activeNext int64
 	// listening is the uptime since which nothing has kept events from coming.
@@ -260,7 +260,8 @@ func (q *queue) observe(at int64) streamlog.Stamp {
 	if stamp.Early {
 		q.status.early++
 		q.status.ahead = at - q.now
-	} else {
+	} else if stamp.Time >= stamp.Mark {
+		// A late event moves no watermark, so it must not keep the clock from doing that.
 		q.active, q.activeNext = q.uptime, q.pending.Next()+1
 	}
 	return streamlog.Stamp{Time: stamp.Time, Mark: stamp.Mark, Retracts: -1}

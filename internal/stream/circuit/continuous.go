@@ -25,19 +25,24 @@ type relation interface {
 type continuous struct {
 	*base
 	// waiting has each source's rows until the frontier passes them.
-	waiting   []*state.Queue
+	waiting []*state.Queue
+	// news has those that came after the query began, but are from before its first instant, until the windows are filled.
+	news      []*state.Timeline
 	relations []relation
 	// result is kept only for RSTREAM.
 	result *wholeResult
 	begun  *state.Cell[bool]
 	// longest is the most time for which any window holds a row, of those that go by time.
 	longest int64
+	// timed says that it has a timer.
+	timed bool
 }
 
 func newContinuous(b *base) *continuous {
 	s := &continuous{base: b, begun: state.NewCell[bool](b.env.Space, b.prefix+"begun")}
 	for i, source := range b.plan.Sources {
 		s.waiting = append(s.waiting, state.NewQueue(b.env.Space, b.name(i, "waiting"), source.Feed.Types()))
+		s.news = append(s.news, state.NewTimeline(b.env.Space, b.name(i, "news"), source.Feed.Types()))
 		switch w := source.Feed.Window; w.Kind {
 		case plan.Rows:
 			s.relations = append(s.relations, newLastRows(b, i))
@@ -47,13 +52,20 @@ func newContinuous(b *base) *continuous {
 			s.relations = append(s.relations, unbounded{b.feed(i)})
 		}
 	}
+	s.timed = slices.ContainsFunc(b.plan.Nodes, func(n plan.Node) bool { return n.Timer != nil })
 	if b.plan.Emit == plan.Rstream {
 		s.result = newWholeResult(b)
 	}
 	return s
 }
 
-func (s *continuous) add(source int, rows vector.Changes, _ bool) (emission, error) {
+func (s *continuous) add(source int, rows vector.Changes, backlog bool) (emission, error) {
+	// A migrated query reads again what it has answered.
+	if s.isFirst && !backlog && s.isFilling() && !s.env.Final && s.clock.Sealed == nil {
+		var early vector.Changes
+		early, rows = rows.Split(func(i int) bool { return rows.At[i] < s.clock.Start })
+		s.news[source].Push(early)
+	}
 	for i, at := range rows.At {
 		if at < s.clock.Done && rows.Diff[i] > 0 {
 			s.progress.Late += rows.Columns[plan.CountColumn].Ints[i]
@@ -63,9 +75,15 @@ func (s *continuous) add(source int, rows vector.Changes, _ bool) (emission, err
 	return emission{}, nil
 }
 
+// isFilling reports whether it is still before its first instant, and so emits nothing.
+func (s *continuous) isFilling() bool { return s.clock.Done < s.clock.Start }
+
 func (s *continuous) due() int64 {
 	due := s.graph.Due()
 	for i, waiting := range s.waiting {
+		if s.news[i].Rows() > 0 {
+			due = min(due, s.clock.Start-1)
+		}
 		due = min(due, waiting.First(), s.relations[i].due())
 	}
 	return due
@@ -79,6 +97,11 @@ func (s *continuous) lags() bool {
 func (s *continuous) wants() int64 { return s.grids[0].Needs(s.due()) }
 
 func (s *continuous) step(frontier int64) (emission, bool, error) {
+	for i := 0; i < len(s.news) && !s.isFilling(); i++ {
+		if s.news[i].Rows() > 0 {
+			s.waiting[i].Push(s.news[i].Pop(nil, plan.Never))
+		}
+	}
 	clock, due := s.clock, s.due()
 	upto := max(frontier, clock.Done)
 	switch {
@@ -95,6 +118,9 @@ func (s *continuous) step(frontier int64) (emission, bool, error) {
 		clock.Repeats++
 	default:
 		upto = min(upto, s.horizon())
+		if due < clock.Start {
+			upto = min(upto, clock.Start)
+		}
 	}
 	rows, repeat, err := s.work(due, upto)
 	if err != nil {
@@ -123,29 +149,31 @@ func (s *continuous) work(from, upto int64) (rows vector.Changes, repeat int64, 
 	defer arena.Release()
 	sources := make([]vector.Changes, len(s.waiting))
 	var arrivals []int64
+	step := operator.Step{From: from, Upto: upto, Revisable: s.progress.Revisable, Arena: arena}
 	for i, waiting := range s.waiting {
 		events := waiting.Pop(arena, upto)
 		if s.result != nil {
 			arrivals = append(arrivals, events.At...)
 		}
+		if s.timed {
+			step.Lags = noteLags(step.Lags, events.At, lagsOf(s.feed(i), events, s.clock.Done))
+		}
 		if sources[i], err = s.relations[i].change(arena, events, upto); err != nil {
 			return rows, 0, err
 		}
 	}
-	step, start := operator.Step{From: from, Upto: upto, Late: from < s.clock.Done, Revisable: s.progress.Revisable, Arena: arena}, s.clock.Start
-	if step.Late {
-		// A late event is news, whatever its time, unless the windows are still being filled.
+	if from < s.clock.Done {
 		repeat = s.clock.Repeats
-		if s.clock.Done > start {
-			start = plan.Dawn
-		}
 	}
+	// No step has instants on both sides of the first. After that a late event is news, whatever its time.
+	silent := s.isFilling() && from < s.clock.Start
 	if s.result != nil {
-		rows, err = s.whole(step, sources, arrivals, start)
+		rows, err = s.whole(step, sources, arrivals, silent)
 	} else {
 		rows, err = s.graph.Emit(step, sources)
-		first, _ := slices.BinarySearch(rows.At, start)
-		rows = rows.Slice(first, rows.Rows)
+	}
+	if silent {
+		return vector.Changes{}, repeat, err
 	}
 	if err == nil {
 		rows, err = s.spelled(rows)
@@ -153,13 +181,30 @@ func (s *continuous) work(from, upto int64) (rows vector.Changes, repeat int64, 
 	return rows, repeat, err
 }
 
-// whole returns the result at each instant from one on at which RSTREAM emits it.
-func (s *continuous) whole(step operator.Step, sources []vector.Changes, arrivals []int64, start int64) (vector.Changes, error) {
+// noteLags adds the greatest lag at each instant that has any.
+func noteLags(noted map[int64]int64, instants, lags []int64) map[int64]int64 {
+	for i, lag := range lags {
+		if noted == nil {
+			noted = map[int64]int64{}
+		}
+		if lag > noted[instants[i]] {
+			noted[instants[i]] = lag
+		}
+	}
+	return noted
+}
+
+// whole returns the result at each instant at which RSTREAM emits it.
+func (s *continuous) whole(step operator.Step, sources []vector.Changes, arrivals []int64, silent bool) (vector.Changes, error) {
 	changes, err := s.graph.Step(step, sources)
 	if err != nil {
 		return changes, err
 	}
-	rows, err := s.result.after(changes, rstreamInstants(arrivals, sources, changes), start)
+	var instants []int64
+	if !silent {
+		instants = rstreamInstants(arrivals, sources, changes)
+	}
+	rows, err := s.result.after(changes, instants)
 	return s.emitted(rows), err
 }
 

@@ -12,10 +12,11 @@ import (
 // device that uploads in batches, or a site that is back. By the frontier those rows would leave too soon, or never enter.
 // Here they leave as their key's later events pass them, so the key's results are those of the batch answer.
 type keyClocks struct {
-	size    int64
-	columns []int
-	types   []vector.Type
-	clocks  *state.Table[keyClock]
+	progress *Progress
+	size     int64
+	columns  []int
+	types    []vector.Type
+	clocks   *state.Table[keyClock]
 	pager
 	// timers has each key at or before the instant when its first row leaves, if no event comes.
 	timers *state.Timeline
@@ -47,7 +48,7 @@ var keyClockCodec = state.Codec[keyClock]{
 func newKeyClocks(b *base, columns []int) *keyClocks {
 	feed, space := b.feed(0), b.env.Space
 	return &keyClocks{
-		size: feed.Window.Size, columns: columns, types: feed.Types()[feed.Payload():],
+		progress: b.progress, size: feed.Window.Size, columns: columns, types: feed.Types()[feed.Payload():],
 		clocks: state.NewTable(space, b.name(0, "clocks"), keyClockCodec),
 		pager:  pager{pages: state.NewTable(space, b.name(0, "pages"), pageCodec)},
 		timers: state.NewTimeline(space, b.name(0, "timers"), timerTypes),
@@ -63,15 +64,15 @@ type keyedStep struct {
 	timers         vector.Changes
 }
 
-// take deals with a step's rows up to an instant. Those before done are late, and leaving has the window's other rows.
-func (k *keyClocks) take(rows vector.Changes, done, upto int64, leaving *state.Timeline) *keyedStep {
+// take deals with a step's rows, each of which was so late. Those before done come after their instants, and leaving has the window's other rows.
+func (k *keyClocks) take(rows vector.Changes, lags []int64, done int64, leaving *state.Timeline) *keyedStep {
 	s := &keyedStep{left: decoder{Changes: vector.NewChanges(k.types)}, returned: decoder{Changes: vector.NewChanges(k.types)}, timers: vector.NewChanges(timerTypes)}
 	keys := rows.Pick(k.columns).Keys()
 	punctual := k.latestPunctual(rows, done, leaving)
 	for i, at := range rows.At {
 		k.key = keys.Of(i)
-		known := k.clocks.Get(k.key) != nil
-		if rows.Diff[i] < 1 || !known && (at >= done || at < punctual[string(k.key)]) {
+		// A retraction must meet its row, and so rows that may have one stay with the frontier.
+		if k.progress.Revisable || k.clocks.Get(k.key) == nil && (lags[i] == 0 || at < done && at < punctual[string(k.key)]) {
 			s.ordinary = append(s.ordinary, int32(i))
 			continue
 		}
@@ -82,12 +83,26 @@ func (k *keyClocks) take(rows vector.Changes, done, upto int64, leaving *state.T
 		if at+k.size > c.last {
 			s.entering = append(s.entering, int32(i))
 			k.insert(&c.partition, &entry{at: at + k.size, offset: rows.Diff[i], row: rows.AppendRow(nil, i)})
-			k.advance(c, at, done, s)
+			k.advance(c, at, lags[i], s)
 		}
 	}
-	k.timers.Push(s.timers)
-	k.fire(upto, s)
 	return s
+}
+
+// intercept takes those of some rows that the frontier has reached and their keys' clocks have not, and returns the others.
+// They entered before their keys were known to be late.
+func (k *keyClocks) intercept(leaving vector.Changes, s *keyedStep) vector.Changes {
+	keys := leaving.Pick(k.columns).Keys()
+	return leaving.Where(func(i int) bool {
+		k.key = keys.Of(i)
+		if c := k.clocks.Get(k.key); c == nil || leaving.At[i] <= c.last || leaving.Diff[i] > 0 {
+			return true
+		}
+		c, _ := k.clocks.Edit(k.key)
+		k.insert(&c.partition, &entry{at: leaving.At[i], offset: -leaving.Diff[i], row: leaving.AppendRow(nil, i)})
+		k.settle(c, s)
+		return false
+	})
 }
 
 // latestPunctual returns, for each key that has a late row and no clock, the time of its latest row that goes by the frontier.
@@ -123,25 +138,25 @@ func (k *keyClocks) latestPunctual(rows vector.Changes, done int64, leaving *sta
 }
 
 // advance takes the clock of the key at hand to an event's time, unless it is past that.
-func (k *keyClocks) advance(c *keyClock, at, done int64, s *keyedStep) {
+func (k *keyClocks) advance(c *keyClock, at, lag int64, s *keyedStep) {
 	if at >= c.last {
-		c.last, c.lag = at, max(done-at, 0)
-		k.removeBefore(c, at+1, 0, &s.left)
+		c.last, c.lag = at, lag
+		k.removeBefore(c, at+1, &s.left)
 	}
 	switch {
-	case at < done:
+	case lag > 0:
 		c.lastLate, c.slack = c.last, max(c.slack, min(2*c.lag, k.size))
 	case at-c.lastLate > c.slack:
-		k.removeBefore(c, plan.Never, 0, &s.returned)
+		k.removeBefore(c, plan.Never, &s.returned)
 	}
 	k.settle(c, s)
 }
 
-// removeBefore moves out the rows that leave before an instant, if they do so much later than their own times say.
-func (k *keyClocks) removeBefore(c *keyClock, upto, delay int64, to *decoder) {
-	for c.count > 0 && k.first(&c.partition).at+delay < upto {
+// removeBefore moves out the rows that leave before an instant.
+func (k *keyClocks) removeBefore(c *keyClock, upto int64, to *decoder) {
+	for c.count > 0 && k.first(&c.partition).at < upto {
 		e := k.remove(&c.partition, c.first, 0)
-		to.add(e.row, 1, e.at+delay, -e.offset)
+		to.add(e.row, 1, e.at, -e.offset)
 	}
 }
 
@@ -157,6 +172,7 @@ func (k *keyClocks) settle(c *keyClock, s *keyedStep) {
 
 // fire lets time pass for the keys that have had no event.
 func (k *keyClocks) fire(upto int64, s *keyedStep) {
+	k.timers.Push(s.timers)
 	fired := k.timers.Pop(nil, upto)
 	s.timers = vector.NewChanges(timerTypes)
 	for i, key := range fired.Columns[0].Texts {
@@ -166,7 +182,7 @@ func (k *keyClocks) fire(upto int64, s *keyedStep) {
 		}
 		c, _ := k.clocks.Edit(k.key)
 		c.timer = plan.Never
-		k.removeBefore(c, upto, c.lag+c.slack, &s.left)
+		k.removeBefore(c, upto-c.lag-c.slack, &s.left)
 		k.settle(c, s)
 	}
 	k.timers.Push(s.timers)

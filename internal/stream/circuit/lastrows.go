@@ -40,14 +40,14 @@ func (w *lastRows) change(a *vector.Arena, rows vector.Changes, _ int64) (vector
 		return payload(feed, rows), nil
 	}
 	keys, values := windowKeys(feed, rows), vector.Batch{Columns: rows.Columns[feed.Payload():]}
-	kept, nodes, offsets := rows.Columns[plan.KeptColumn].Ints, rows.Columns[feed.Extra()].Texts, rows.Columns[feed.Extra()+1].Ints
+	flags, nodes, offsets := rows.Columns[plan.KeptColumn].Ints, rows.Columns[feed.Extra()].Texts, rows.Columns[feed.Extra()+1].Ints
 	out := moves{decoder: decoder{Changes: a.Changes(values.Types(), rows.Rows)}}
 	var e entry
 	for i, at := range rows.At {
 		if nodes[i] != e.node {
 			e.node = strings.Clone(nodes[i])
 		}
-		e.at, e.offset, e.row = at, offsets[i], values.AppendRow(append(e.row[:0], byte(kept[i])), i)
+		e.at, e.offset, e.row = at, offsets[i], values.AppendRow(append(e.row[:0], byte(flags[i])), i)
 		w.key, out.now = keys.Of(i), at
 		p, _ := w.partitions.Edit(w.key)
 		if rows.Diff[i] > 0 {

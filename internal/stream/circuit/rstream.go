@@ -44,8 +44,8 @@ func rstreamInstants(arrivals []int64, sources []vector.Changes, result vector.C
 	return slices.Compact(arrivals)
 }
 
-// after applies changes, and returns the whole result at each of some instants, from a start on.
-func (r *wholeResult) after(changes vector.Changes, instants []int64, start int64) (vector.Changes, error) {
+// after applies changes, and returns the whole result at each of some instants.
+func (r *wholeResult) after(changes vector.Changes, instants []int64) (vector.Changes, error) {
 	out := vector.NewChanges(r.plan.Nodes[len(r.plan.Nodes)-1].Types)
 	next, size := 0, 0
 	var row []byte
@@ -59,8 +59,7 @@ func (r *wholeResult) after(changes vector.Changes, instants []int64, start int6
 			}
 		}
 	}
-	first, _ := slices.BinarySearch(instants, start)
-	for _, at := range instants[first:] {
+	for _, at := range instants {
 		apply(at)
 		for row, copies := range r.rows.All() {
 			if !out.Add(row, at, *copies) {

@@ -20,23 +20,22 @@ func (u unbounded) change(_ *vector.Arena, rows vector.Changes, _ int64) (vector
 
 // sliding is the window that holds each row for a time.
 type sliding struct {
-	feed     *plan.Feed
-	progress *Progress
-	clock    *Clock
+	feed  *plan.Feed
+	clock *Clock
 	// leaving has the rows that are in it, each at the instant when it no longer is.
 	leaving *state.Timeline
 	// mixes says that the query's result for a row depends on the window's other rows.
 	mixes bool
-	// keys is nil unless late keys go by their own clocks. Those of two streams would not agree.
+	// keys is nil unless late keys go by their own clocks.
 	keys *keyClocks
 }
 
 func newSliding(b *base, source int) *sliding {
 	feed := b.feed(source)
-	w := &sliding{feed: feed, progress: b.progress, clock: b.clock, leaving: state.NewTimeline(b.env.Space, b.name(source, "leaving"), feed.Types()[feed.Payload():])}
-	columns, meet := b.plan.Partition()
+	w := &sliding{feed: feed, clock: b.clock, leaving: state.NewTimeline(b.env.Space, b.name(source, "leaving"), feed.Types()[feed.Payload():])}
+	columns, meet := b.plan.ClockKey()
 	w.mixes = meet && feed.Window.Size > 1
-	if w.mixes && len(b.plan.Sources) == 1 && !b.env.Final {
+	if b.plan.HasKeyClocks() {
 		w.keys = newKeyClocks(b, columns)
 	}
 	return w
@@ -54,29 +53,28 @@ func (w *sliding) due() int64 {
 func (w *sliding) horizon(rows int) int64 { return w.leaving.Horizon(rows) }
 
 func (w *sliding) change(a *vector.Arena, rows vector.Changes, upto int64) (vector.Changes, error) {
+	rows = kept(w.feed, rows)
+	lags := lagsOf(w.feed, rows, w.clock.Done)
 	rows = payload(w.feed, rows)
-	// A retraction must meet its row, and so rows that may have one stay with the frontier.
-	keyed := w.keys != nil && !w.progress.Revisable && rows.Rows > 0 && (rows.At[0] < w.clock.Done || w.lags())
-	if !keyed && (w.keys == nil || w.keys.timers.First() >= upto) {
-		return w.byFrontier(a, rows, upto), nil
+	if w.keys == nil || lags == nil && !w.lags() && w.keys.timers.First() >= upto {
+		entering := w.enter(a, rows)
+		return a.Merge(w.leaving.Pop(a, upto), entering), nil
 	}
-	taken, others := rows, vector.Changes{}
-	if !keyed {
-		taken, others = rows.Slice(0, 0), rows
+	if lags == nil {
+		lags = make([]int64, rows.Rows)
 	}
-	s := w.keys.take(taken, w.clock.Done, upto, w.leaving)
-	left, leftErr := s.left.decode()
+	s := w.keys.take(rows, lags, w.clock.Done, w.leaving)
+	entering := a.Merge(w.enter(a, rows.Take(s.ordinary)), rows.Take(s.entering))
 	returned, returnedErr := s.returned.decode()
 	w.leaving.Push(returned)
-	if keyed {
-		others = rows.Take(s.ordinary)
-	}
-	own := a.Merge(left.Sorted(), taken.Take(s.entering))
-	return a.Merge(w.byFrontier(a, others, upto), own), cmp.Or(leftErr, returnedErr)
+	leaving := w.keys.intercept(w.leaving.Pop(a, upto), s)
+	w.keys.fire(upto, s)
+	left, leftErr := s.left.decode()
+	return a.Merge(a.Merge(leaving, left.Sorted()), entering), cmp.Or(leftErr, returnedErr)
 }
 
-// byFrontier lets rows enter, and returns them with all that leave before an instant.
-func (w *sliding) byFrontier(a *vector.Arena, entering vector.Changes, upto int64) vector.Changes {
+// enter notes when some rows are to leave by the frontier, and returns those that do enter.
+func (w *sliding) enter(a *vector.Arena, entering vector.Changes) vector.Changes {
 	size := w.feed.Window.Size
 	if oldest := w.clock.Done - size; entering.Rows > 0 && entering.At[0] < oldest {
 		// One that is so late that it has left already was never in the window with those that are there now.
@@ -87,5 +85,5 @@ func (w *sliding) byFrontier(a *vector.Arena, entering vector.Changes, upto int6
 		later.At, later.Diff = append(later.At, at+size), append(later.Diff, -entering.Diff[i])
 	}
 	w.leaving.Push(later)
-	return a.Merge(w.leaving.Pop(a, upto), entering)
+	return entering
 }

@@ -21,6 +21,8 @@ type base struct {
 	// grids has each source's. They agree on the instants.
 	grids []plan.Grid
 	zone  *time.Location
+	// isFirst says that its events are a stream's.
+	isFirst bool
 	// followsWindows says that its events are the results of other windows.
 	followsWindows bool
 	// mayBePlain says that nothing reads its rows' serials or their order as events.
@@ -38,7 +40,7 @@ func (c *Circuit) newBase(index int) (*base, error) {
 		return nil, err
 	}
 	b := &base{plan: stage, env: env, progress: c.progress, clock: &c.progress.Stages[index], grids: grids, zone: zone, prefix: strconv.Itoa(index) + "/"}
-	b.followsWindows = index > firstTimed(c.query)
+	b.isFirst, b.followsWindows = index == 0, index > firstTimed(c.query)
 	b.mayBePlain = index == len(c.query.Stages)-1 && !env.Serials
 	b.operators = operator.Env{
 		Eval: env.Eval, Space: env.Space, Prefix: b.prefix, Fail: env.Fail, Ask: env.Ask,
@@ -67,12 +69,32 @@ func (b *base) name(source int, part string) string {
 	return b.prefix + "source " + strconv.Itoa(source) + " " + part
 }
 
-// payload returns the part of a feed's rows that the query sees, with none of a rejected event.
-func payload(feed *plan.Feed, rows vector.Changes) vector.Changes {
-	if feed.KeepRejected {
-		kept := rows.Columns[plan.KeptColumn].Ints
-		rows = rows.Where(func(i int) bool { return kept[i] != 0 })
+// kept returns those of a feed's rows that are of no rejected event.
+func kept(feed *plan.Feed, rows vector.Changes) vector.Changes {
+	if !feed.KeepRejected {
+		return rows
 	}
+	flags := rows.Columns[plan.KeptColumn].Ints
+	return rows.Where(func(i int) bool { return flags[i] != 0 })
+}
+
+// lagsOf returns how late each of a feed's sorted rows was, at its source or for a stage that has done some instants. It is nil if none was.
+func lagsOf(feed *plan.Feed, rows vector.Changes, done int64) []int64 {
+	stored := feed.LagsOf(rows.Batch)
+	if rows.Rows == 0 || rows.At[0] >= done && (stored == nil || slices.Max(stored) <= 0) {
+		return nil
+	}
+	lags := make([]int64, rows.Rows)
+	copy(lags, stored)
+	for i, at := range rows.At {
+		lags[i] = min(max(lags[i], max(done, at)-at), plan.MaxSpan)
+	}
+	return lags
+}
+
+// payload returns the part of a feed's rows that the query sees.
+func payload(feed *plan.Feed, rows vector.Changes) vector.Changes {
+	rows = kept(feed, rows)
 	rows.Columns = slices.Clip(rows.Columns[feed.Payload():])
 	return rows
 }

@@ -103,6 +103,9 @@ func (c *Compiler) compileIn(ctx context.Context, scope coordinator.Scope, text 
 			q.Stages[i].Sources[j].Feed.Final = o.Final
 		}
 	}
+	for i := range q.Stages[0].Sources {
+		q.Stages[0].Sources[i].Feed.Lags = !o.Final && q.Stages[0].NeedsLags()
+	}
 	return q, nil
 }
 

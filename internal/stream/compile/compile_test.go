@@ -171,7 +171,7 @@ func BenchmarkAdmit(b *testing.B) {
 	}
 }
 
-func TestAStageFallsApartByTheKeysOfAllItsOperators(t *testing.T) {
+func TestAClockKeyIsWhatAStageGroupsRanksOrJoinsBy(t *testing.T) {
 	t.Parallel()
 	n := world(t)
 	for sql, want := range map[string]string{
@@ -181,14 +181,17 @@ func TestAStageFallsApartByTheKeysOfAllItsOperators(t *testing.T) {
 		"SELECT k, count(*) FROM (SELECT DISTINCT k, v FROM @) GROUP BY k":             "1 true",
 		"SELECT k, v FROM @ QUALIFY row_number() OVER (PARTITION BY k ORDER BY v) = 1": "1 true",
 		"SELECT k, max(label), sum(v) FROM @ JOIN limits USING (k) GROUP BY k":         "1 true",
-		"SELECT label, sum(v) FROM @ JOIN limits USING (k) GROUP BY label":             "0 true",
-		"SELECT k, sum(v) AS v FROM @ GROUP BY k ORDER BY v LIMIT 3":                   "0 true",
+		"SELECT label, sum(v) FROM @ JOIN limits USING (k) GROUP BY label":             "1 true",
+		"SELECT k, sum(v) AS v FROM @ GROUP BY k ORDER BY v LIMIT 3":                   "1 true",
 		"SELECT k, median(v) FROM @ GROUP BY k":                                        "1 true",
 		"SELECT median(v), k AS key, lower(k) FROM @ WHERE v > 1 GROUP BY ALL":         "1 true",
-		"SELECT k, median(v) FROM @ GROUP BY 1 ORDER BY 2 LIMIT 1":                     "0 true",
+		"SELECT k, median(v) FROM @ GROUP BY 1 ORDER BY 2 LIMIT 1":                     "1 true",
+		"SELECT k, count(v) FROM limits LEFT JOIN @ USING (k) GROUP BY k":              "1 true",
+		"SELECT k FROM limits l WHERE NOT EXISTS (FROM @ x WHERE x.k = l.k)":           "1 true",
+		"SELECT v, label FROM @ JOIN limits USING (k)":                                 "1 false",
 		"SELECT median(v) FROM @":                                                      "0 true",
 	} {
-		columns, meet := n.mustCompile(strings.Replace(sql, "@", "s [RANGE 1 MINUTE]", 1)).Stages[0].Partition()
+		columns, meet := n.mustCompile(strings.Replace(sql, "@", "s [RANGE 1 MINUTE]", 1)).Stages[0].ClockKey()
 		if got := fmt.Sprint(len(columns), meet); got != want {
 			t.Errorf("%s: got %s, want %s", sql, got, want)
 		}

@@ -97,7 +97,7 @@ func (f *Feeder) assemble(e *Events, rows []int32, panes []int64, payload vector
 	if positions != nil {
 		kept.Ints, payload = keptFlags(positions), takePadded(payload, positions)
 	}
-	columns := make([]vector.Vector, 0, f.feed.Extra()+2+len(payload.Columns))
+	columns := make([]vector.Vector, 0, f.feed.Extra()+3+len(payload.Columns))
 	columns = append(append(columns, kept, bigints(ones)), takeSome(e.Pick(f.feed.By), rows).Columns...)
 	switch {
 	case namesEvents(f.feed):
@@ -106,11 +106,25 @@ func (f *Feeder) assemble(e *Events, rows []int32, panes []int64, payload vector
 		times := bigints(gather(e.Time, rows))
 		columns = append(columns, times, times)
 	}
+	if f.feed.Lags {
+		columns = append(columns, bigints(e.lags(rows)))
+	}
 	c := vector.Changes{Batch: vector.Batch{Columns: append(columns, payload.Columns...), Rows: len(rows)}, At: panes, Diff: ones}
 	if e.Diff != nil {
 		c.Diff = gather(e.Diff, rows)
 	}
 	return c
+}
+
+// lags returns how far some were behind their marks.
+func (e *Events) lags(rows []int32) []int64 {
+	lags := make([]int64, len(rows))
+	for i := 0; e.Mark != nil && i < len(rows); i++ {
+		if mark, at := e.Mark[rows[i]], e.Time[rows[i]]; at < mark {
+			lags[i] = min(mark-at, plan.MaxSpan)
+		}
+	}
+	return lags
 }
 
 // namesEvents reports whether each row of a feed has its event's node and offset.

@@ -46,9 +46,9 @@ type Step struct {
 	// again, for late events. A query's first step is at plan.Dawn with no changes, and gives the
 	// result for empty windows. A changed table counts from From.
 	From, Upto int64
-	// Late says that its changes come after their instants, and that Upto is where the last step ended.
-	// Then, and where keys go by their own clocks, a change may be from before From.
-	Late bool
+	// Lags has how late the events were, for each instant at which any was. What has waited for such events
+	// takes its own instant in a later step, so a change may be from before From.
+	Lags map[int64]int64
 	// Revisable says that sources which only grow may now have retractions too. It never turns false again.
 	Revisable bool
 	// Arena, if set, is for the rows between operators. None keeps them past the step.

@@ -35,6 +35,9 @@ func newRoller(f *plan.Feed, fail func(int64, func() string)) *roller {
 			plan.Call{Func: plan.Min, Args: []int{f.Extra()}, Types: one}, plan.Call{Func: plan.Max, Args: []int{f.Extra() + 1}, Types: one})
 	}
 	payload := f.Payload()
+	if f.Lags {
+		head.Keys = append(head.Keys, payload-1)
+	}
 	r.events = plan.Aggregate{Keys: slices.Concat(head.Keys, shifted(f.Roll.Keys, payload)), Calls: slices.Clone(head.Calls)}
 	r.rolled = plan.Aggregate{Keys: slices.Concat(head.Keys, columnsFrom(payload, len(f.Roll.Keys))), Calls: head.Calls}
 	next := payload + len(f.Roll.Keys)

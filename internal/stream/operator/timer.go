@@ -19,7 +19,7 @@ type timer struct {
 	due     *state.Timeline
 }
 
-// wait is that of some copies of a row, which would have entered at one instant and do so at another, unless they are retracted first.
+// wait is that of some copies of a row, which enter at one instant, but are not known to until another, or until they are retracted.
 type wait struct{ copies, enters, until int64 }
 
 var waitCodec = state.Codec[wait]{
@@ -62,7 +62,8 @@ func (t *timer) schedule(s *step, in vector.Changes) vector.Changes {
 	var key []byte
 	for row, at := range in.At {
 		diff := in.Diff[row]
-		if s.Late || t.waiting.Len() > 0 {
+		lag := s.Lags[at]
+		if lag > 0 || t.waiting.Len() > 0 {
 			key = in.AppendRow(key[:0], row)
 		}
 		if w := t.waiting.Get(key); w != nil && diff < 0 {
@@ -73,7 +74,7 @@ func (t *timer) schedule(s *step, in vector.Changes) vector.Changes {
 		if enter >= leave || enters.IsNull(row) || leaves.IsNull(row) {
 			continue
 		}
-		if until := enter + s.Upto - at; s.Late && diff > 0 && enter > at && until < leave {
+		if until := enter + lag; lag > 0 && diff > 0 && enter > at && until < leave {
 			w, isNew := t.waiting.Edit(key)
 			if isNew {
 				w.enters, w.until = enter, until
@@ -99,7 +100,7 @@ func (t *timer) release(upto int64) vector.Changes {
 	for row, at := range due.At {
 		key = due.AppendRow(key[:0], row)
 		if w := t.waiting.Get(key); w != nil && w.until == at {
-			out.add(int32(row), at, w.copies)
+			out.add(int32(row), w.enters, w.copies)
 			t.waiting.Delete(key)
 		}
 	}

@@ -12,6 +12,7 @@ import "github.com/edged/edged/internal/sql/vector"
 //	By…      the window's keys
 //	…        for Session, the first and last events' times; for Rows and in an EachEvent
 //	         stage, the event's node and offset; and else nothing
+//	lag      BIGINT, if Lags is set: how far the event was behind the watermark that it was stored with, or 0
 //	payload  the columns of Select, or those of Roll if there is one
 type Feed struct {
 	// Stream is "" if the events are the results of the stage before.
@@ -35,6 +36,8 @@ type Feed struct {
 	Roll *Aggregate `msgpack:",omitempty"`
 	// Final drops each event that is late by the watermark that it was stored with.
 	Final bool `msgpack:",omitempty"`
+	// Lags says that its rows tell how late their events were. Its window does not close.
+	Lags bool `msgpack:",omitempty"`
 	// Literals says that it holds some of the user's, and so goes only to a node that may know of them.
 	Literals bool `msgpack:",omitempty"`
 }
@@ -58,14 +61,25 @@ func (f *Feed) Extra() int { return ByColumn + len(f.By) }
 // Payload returns the first column of the payload.
 func (f *Feed) Payload() int { return f.Extra() + len(f.extraTypes()) }
 
-func (f *Feed) extraTypes() []vector.Type {
+// LagsOf returns the lag of each of some of its rows, or nil if they have none.
+func (f *Feed) LagsOf(rows vector.Batch) []int64 {
+	if !f.Lags {
+		return nil
+	}
+	return rows.Columns[f.Payload()-1].Ints
+}
+
+func (f *Feed) extraTypes() (types []vector.Type) {
 	switch {
 	case f.EachEvent || f.Window.Kind == Rows:
-		return []vector.Type{vector.Varchar, vector.Bigint}
+		types = []vector.Type{vector.Varchar, vector.Bigint}
 	case f.Window.Kind == Session:
-		return []vector.Type{vector.Bigint, vector.Bigint}
+		types = []vector.Type{vector.Bigint, vector.Bigint}
 	}
-	return nil
+	if f.Lags {
+		types = append(types, vector.Bigint)
+	}
+	return types
 }
 
 // Types returns those of the rows that it gives.

@@ -250,7 +250,7 @@ type General struct {
 	// Many, unless it is empty, does so for each row of InstantsTable, whose number comes first.
 	// Each input's table then has InstantColumn too. The rows come in the order of those numbers.
 	Many string `msgpack:",omitempty"`
-	// Keys are columns of its one input such that rows which differ in any of them never meet.
+	// Keys are the columns of its one input by which it groups.
 	Keys []int `msgpack:",omitempty"`
 	// Numbered adds each row's place in its result as a last column, a BIGINT.
 	Numbered bool `msgpack:",omitempty"`

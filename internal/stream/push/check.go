@@ -61,7 +61,7 @@ func unsoundPart(f *plan.Feed) string {
 		return "stream"
 	case len(in) > maxColumns || !all(in, isType) || !all(f.Columns, func(c plan.Column) bool { return len(c.Name) <= maxName }):
 		return "columns"
-	case !isWindow(f.Window) || !areKeys(f.By, in):
+	case !isWindow(f.Window) || f.Lags && (f.Window.Closes() || f.EachEvent) || !areKeys(f.By, in):
 		return "window"
 	case len(f.Filter.Terms) > maxList || !all(f.Filter.Terms, func(t plan.Term) bool { return isTerm(t, in) }):
 		return "filter"

@@ -187,11 +187,10 @@ func (s *source) relation(many bool) *sqltree.Node {
 	return sqltree.Derived(q).As(s.ref.Alias()).With("column_name_alias", sqltree.Strings(s.ref.Texts("column_name_alias")...)).With("sample", s.ref.Get("sample"))
 }
 
-// groupKeys returns the columns of the input by which the whole query groups, if no group's result depends on another.
+// groupKeys returns the columns of the input by which the stream's own SELECT groups.
 func (s *source) groupKeys() (keys []int) {
-	q := s.Tree
-	if shape.SelectOver(q, s.ref) != q || len(q.Items("group_sets")) > 1 || s.Calls(q, sqltree.Window) ||
-		sqltree.Modifier(q, "LIMIT_MODIFIER") != nil || sqltree.Modifier(q, "DISTINCT_MODIFIER") != nil {
+	q := shape.SelectOver(s.Tree, s.ref)
+	if q == nil {
 		return nil
 	}
 	list, terms := q.Items("select_list"), q.Items("group_expressions")

@@ -54,8 +54,10 @@ func (g gate) admit(t *Tap, b *batch, rows []int32) []int32 {
 	skips := t.skipsHistory()
 	return slices.DeleteFunc(slices.Clone(rows), func(row int32) bool {
 		offset, at := b.Offset[row], b.Time[row]
+		// A slow device's window has the events that came lately, however old they are.
+		isOld := at < g.history && (!t.Feed.Lags || b.Mark[row] < g.history || b.Revisable != nil && b.Revisable[row])
 		return offset < g.from || offset >= g.to || at < g.since || at >= g.until ||
-			skips && offset < g.fresh && at < g.history || t.isOrphan(b, row)
+			skips && offset < g.fresh && isOld || t.isOrphan(b, row)
 	})
 }
 
