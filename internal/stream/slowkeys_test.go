@@ -114,3 +114,73 @@ func TestDevicesOfAnyDelayHaveTheBatchAnswer(t *testing.T) {
 	want := n.ask("SELECT k, ts, sum(v) OVER (PARTITION BY k ORDER BY ts RANGE INTERVAL 7 SECONDS PRECEDING) FROM s WHERE k <> 'true' ORDER BY ALL")
 	n.comesTo("SELECT k, ts, max(v) FROM out GROUP BY ALL ORDER BY ALL", want)
 }
+
+// drifting publishes two events for each second between two. The slow device's clock is 30 s behind.
+func (n *node) drifting(from, to int) {
+	for now := from; now < to; now++ {
+		n.tick(now)
+		n.publish("s", event(now-30, "slow", now))
+	}
+}
+
+func TestASlowDeviceIsNotSilentInAReplayOrToANewQuery(t *testing.T) {
+	n := sources(t, 1, "idle = '1h'")[0]
+	n.write("devices.csv", "k,town\nslow,x\ntrue,y\n")
+	n.configure(section("s", "lateness = '0s'", "idle = '1h'") + "[tables.devices]\npath = 'devices.csv'")
+	n.cluster.settle()
+	n.drifting(40, 50)
+	const window = "s [RANGE 3 SECONDS]"
+	var silences []*watcher
+	for _, sql := range []string{
+		"SELECT DSTREAM DISTINCT k FROM " + window,
+		"SELECT k FROM devices d WHERE NOT EXISTS (FROM " + window + " x WHERE x.k = d.k)",
+		"SELECT k FROM s [PARTITION BY k ROWS 1] WHERE ts < now() - INTERVAL 3 SECONDS",
+	} {
+		silences = append(silences, n.watch(t, sql), n.watchNew(t, sql))
+	}
+	var sums []*watcher
+	for _, sql := range []string{
+		"SELECT sum(v) FROM " + window + " WHERE v > 0 GROUP BY k",
+		"SELECT sum(v) AS total FROM " + window + " GROUP BY k ORDER BY total DESC LIMIT 1",
+		"SELECT sum(v) FROM " + window + " JOIN devices USING (k) GROUP BY town HAVING town = 'x'",
+		"SELECT CAST(3 * median(v) AS INT) FROM " + window + " GROUP BY k HAVING k = 'slow'",
+	} {
+		sums = append(sums, n.watchNew(t, sql))
+	}
+	each := n.watchNew(t, "SELECT v FROM "+window+" WHERE k = 'slow'")
+	all := slices.Concat(silences, sums, []*watcher{each})
+	for _, w := range all {
+		w.readsAll(false)
+	}
+	// The watermark has not moved since they began.
+	n.publish("s", event(20, "slow", 50))
+	for _, w := range all {
+		w.upTo(second(49))
+	}
+	each.gives("50")
+	for _, w := range sums {
+		w.gives("147")
+	}
+	for _, w := range silences {
+		if got := w.rows(); got != "" {
+			t.Errorf("%s\ngives %s", w.runner.SQL, got)
+		}
+	}
+	for now := 50; now < 62; now++ {
+		n.tick(now)
+	}
+	for _, w := range silences {
+		w.gives("slow")
+	}
+}
+
+func TestLateEventsDoNotStopTheClock(t *testing.T) {
+	testenv.Long(t)
+	n := sources(t, 1, "idle = '1s'")[0]
+	w := n.watch(t, "SELECT DSTREAM DISTINCT k FROM s [RANGE 100 MILLISECONDS] WHERE k = 'true'")
+	n.tick(3600)
+	meshtest.Eventually(t, "the punctual device is missed", func() bool {
+		n.publish("s", event(0, "slow", 0))
+		return w.rows() == "true"
+	})
+}

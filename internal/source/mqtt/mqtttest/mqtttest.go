@@ -140,10 +140,14 @@ func (s *Server) Stop() { s.end(syscall.SIGTERM) }
 func (s *Server) Kill() { s.end(syscall.SIGKILL) }
 
 func (s *Server) end(signal os.Signal) {
-	if s.cmd != nil {
+	// Mosquitto listens before its main loop begins, and forgets a SIGTERM that comes in between.
+	for tick := time.Tick(time.Second); s.cmd != nil; {
 		_ = s.cmd.Process.Signal(signal) // it may have exited
-		<-s.exited
-		s.cmd = nil
+		select {
+		case <-s.exited:
+			s.cmd = nil
+		case <-tick:
+		}
 	}
 }
 
