@@ -56,6 +56,9 @@ type sessions struct {
 	timers *state.Timeline
 }
 
+// rowRoom is the bytes that are set aside for a row.
+const rowRoom = 64
+
 var timerTypes = []vector.Type{{Name: "BLOB", Form: vector.Text}}
 
 func newSessions(b *base) *sessions {
@@ -80,7 +83,7 @@ func (w *sessions) add(_ int, rows vector.Changes) []Span {
 	kept, firsts, lasts := rows.Columns[plan.KeptColumn].Ints, rows.Columns[feed.Extra()].Ints, rows.Columns[feed.Extra()+1].Ints
 	timers, earliest := vector.NewChanges(timerTypes), int64(plan.Never)
 	timers.Grow(rows.Rows)
-	var row []byte
+	var firstRows []byte
 	var timed strings.Builder
 	for i := range rows.Rows {
 		key := keys.Of(i)
@@ -105,9 +108,18 @@ func (w *sessions) add(_ int, rows vector.Changes) []Span {
 			addTimer(&timers, timed.String()[timed.Len()-len(key):], s.Last+w.gap)
 		}
 		joined := own.join(s, w.gap)
-		row = values.AppendRow(row[:0], i)
 		for n := int64(0); kept[i] != 0 && n < rows.Diff[i]; n++ {
-			joined.Rows = append(joined.Rows, row...)
+			if joined.Count == 0 {
+				// Many sessions have only one row. Those that begin together share its allocation, and all last at least a gap.
+				if cap(firstRows)-len(firstRows) < rowRoom {
+					firstRows = make([]byte, 0, rowRoom*min(rows.Rows-i, 64))
+				}
+				start := len(firstRows)
+				firstRows = values.AppendRow(firstRows, i)
+				joined.Rows = slices.Clip(firstRows[start:])
+			} else {
+				joined.Rows = values.AppendRow(joined.Rows, i)
+			}
 			joined.Count++
 		}
 	}
