@@ -172,9 +172,13 @@ func (c *child) lines() int {
 	return bytes.Count(text, []byte("\n"))
 }
 
-// lastPeak is peak for one that has ended.
+// lastPeak is peak for one that has ended. The kernel starts that at its parent's, so it is 0 if that hides it.
 func (c *child) lastPeak() (mib float64) {
-	return float64(c.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+	mib = float64(c.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+	if mib <= (process{c.t, os.Getpid()}).peak() {
+		return 0
+	}
+	return mib
 }
 
 // mustRun fails the test if it has ended.
