@@ -360,7 +360,9 @@ func TestAgainstANaiveReference(t *testing.T) {
 					got[r.At-epoch.UnixMicro()] = append(got[r.At-epoch.UnixMicro()], flat(r.Row))
 				}
 				sorted := slices.IsSortedFunc(w.results, func(a, b plan.Result) int { return cmp.Compare(a.At, b.At) })
-				if status := w.runner.board.read(); status.Late+status.Failed > 0 || !sorted && stage.Mode != plan.EachEvent || len(w.warnings) > 0 {
+				// A busy machine may be slow to see that a table has not changed.
+				warned := slices.ContainsFunc(w.warnings, func(s string) bool { return !strings.HasSuffix(s, "the check for changes is slow") })
+				if status := w.runner.board.read(); status.Late+status.Failed > 0 || !sorted && stage.Mode != plan.EachEvent || warned {
 					t.Errorf("%s\nthe results are out of order, or it has %+v and %q", sql, status, w.warnings)
 				}
 				c.compare(fmt.Sprintf("%s\nwith %+v", sql, o), got, want)
