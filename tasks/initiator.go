@@ -212,16 +212,11 @@ func (in *Initiator) prepare(r *run, resumed bool) (*director, error) {
 		}
 		return nil, errCannotStart(r.stages[i], bids.verdicts[i], r.credentials.Provenance.Label)
 	}
-	if !resumed {
-		if err := r.outputs.Open(); err != nil {
-			return nil, err
-		}
+	begin := r.beginNew
+	if resumed {
+		begin = r.beginAgain
 	}
-	if err := r.outputs.Begin(); err != nil {
-		return nil, err
-	}
-	if err := r.save(); err != nil {
-		r.outputs.Abandon()
+	if err := begin(); err != nil {
 		return nil, err
 	}
 	return newDirector(r, in.network, work, bids), nil

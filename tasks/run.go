@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -216,4 +217,30 @@ func (r *run) save() error {
 		Spec: r.spec, Modules: r.modules, Status: r.status.snapshot(),
 		Detached: r.detached, Label: r.outputProvenance().Label, Unstamped: r.unstamped,
 	})
+}
+
+// beginNew records a job before it makes its folder of temporary files, which after a kill only the record leads to.
+func (r *run) beginNew() error {
+	if err := r.outputs.Open(); err != nil {
+		return err
+	}
+	if err := r.save(); err != nil {
+		return err
+	}
+	if err := r.outputs.Begin(); err != nil {
+		return errors.Join(err, r.journal.Remove(r.id))
+	}
+	return nil
+}
+
+// beginAgain is for a job that has a record, which stays as it was if the folder cannot be made.
+func (r *run) beginAgain() error {
+	if err := r.outputs.Begin(); err != nil {
+		return err
+	}
+	if err := r.save(); err != nil {
+		r.outputs.Abandon()
+		return err
+	}
+	return nil
 }

@@ -155,3 +155,6 @@ func (d Dir) Trim(busy func(id string) bool) (err error) {
 	}
 	return disk.CannotWrite(string(d), err)
 }
+
+// Remove forgets a job that never began.
+func (d Dir) Remove(id string) error { return os.RemoveAll(filepath.Join(string(d), id)) }
